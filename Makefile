@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := .tools/bin/uv
+export UV_PYTHON_DOWNLOADS := never
+
+.PHONY: demo test quick lint lock install sandbox
+
+demo: install sandbox
+	$(BIN)/frankie demo
+
+test: lint sandbox .cache/schemas/ready
+	$(BIN)/pytest -n 3 --dist worksteal
+
+quick: install sandbox
+	$(BIN)/pytest -q -m "not slow" --ignore tests/stories
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/ready
+
+sandbox:
+	@scripts/need bwrap bubblewrap
+
+lock: $(UV)
+	$(UV) pip compile -q pyproject.toml --group dev --universal --python-version 3.11 \
+		--generate-hashes --no-header --no-annotate -o requirements.lock
+
+$(UV):
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need - python3-venv
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install -q uv==0.14.0
+
+.venv/ready: requirements.lock pyproject.toml | $(UV)
+	$(UV) venv -q --allow-existing --python $(PYTHON) .venv
+	$(UV) pip sync -q --python .venv --compile-bytecode --require-hashes requirements.lock
+	$(UV) pip install -q --python .venv --no-deps --editable .
+	@touch $@
+
+# GitHub's published schemas, which the tests hold the simulator's traffic against.
+.cache/schemas/ready: scripts/fetch-schemas
+	@scripts/need npm npm
+	scripts/fetch-schemas $(@D)
+	@touch $@

@@ -1,0 +1,40 @@
+"""Who may command Frankie, and which addresses a sandbox's set-up may reach."""
+
+import ipaddress
+from collections.abc import Collection
+from dataclasses import dataclass
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+_NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
+
+
+@dataclass(frozen=True)
+class Actor:
+    login: str
+    is_bot: bool = False
+    can_write: bool = False
+    is_frankie: bool = False
+
+
+def may_command(actor: Actor) -> bool:
+    return actor.can_write and not actor.is_bot
+
+
+def may_review(actor: Actor, listed_bots: Collection[str]) -> bool:
+    if actor.is_bot:
+        return not actor.is_frankie and bot_name(actor.login) in map(bot_name, listed_bots)
+    return actor.can_write
+
+
+def bot_name(login: str) -> str:
+    """REST gives a bot's login with `[bot]` and GraphQL without; Copilot's reviewer has two names."""
+    name = login.lower().removesuffix("[bot]")
+    return "copilot" if name == "copilot-pull-request-reviewer" else name
+
+
+def may_reach(address: str, listed: Collection[Network]) -> bool:
+    ip = ipaddress.ip_address(address)
+    if isinstance(ip, ipaddress.IPv6Address):  # An IPv4 address in IPv6 dress is judged as what it leads to.
+        ip = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour or ip
+    return (ip.is_global and not ip.is_multicast) or any(ip in network for network in listed)

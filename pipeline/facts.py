@@ -1,0 +1,160 @@
+"""What the stages find out, and a run keeps."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from guardrails.verdict import ChangedTest
+
+
+@dataclass(frozen=True)
+class Spec:
+    text: str
+    answers: str  # What writers have said in the conversation.
+    files: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # Instructions and skills that name things which are gone.
+
+
+@dataclass(frozen=True)
+class Criterion:
+    text: str
+    credit: str = ""  # The writer whose request added or changed it.
+
+
+@dataclass(frozen=True)
+class Gate:
+    criteria: tuple[Criterion, ...] = ()
+    gaps: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    tests_to_change: frozenset[str] = frozenset()
+    placement: str = "spec only"
+
+
+class Cause(StrEnum):
+    SPEC = "spec"
+    LOCAL_CHECK = "local check"
+    GUARD = "guard"
+    CI = "CI"
+    CRITERION = "criterion"
+    CONFLICT = "conflict"
+
+
+@dataclass(frozen=True)
+class Task:
+    """One thing for the next worker to do."""
+
+    id: str
+    cause: Cause
+    text: str
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A change that is not pushed yet. Its commit can be made again, bit for bit, from these fields."""
+
+    parent: str
+    tree: str
+    patch: str  # The name of the stored patch, which applies to the parent, or to its merge with `merging`.
+    message: str
+    at: int
+    merging: str = ""  # The base commit being merged in.
+    tasks: tuple[Task, ...] = ()  # What it does, to be done again if it is dropped.
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    AS_ON_BASE = "fails as on the base"
+    NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class LocalCheck:
+    kind: str
+    command: str
+    status: Status
+    detail: str = ""
+    tests_passed: int | None = None  # None when the runner gave no report.
+
+
+@dataclass(frozen=True)
+class Verification:
+    tree: str
+    checks: tuple[LocalCheck, ...]
+
+    @property
+    def failures(self) -> list[LocalCheck]:
+        return [check for check in self.checks if check.status is Status.FAILED]
+
+    @property
+    def tests_passed(self) -> bool:
+        tests = [check for check in self.checks if check.kind == "test"]
+        return not self.failures and any(check.status is Status.PASSED or check.tests_passed for check in tests)
+
+
+class Blame(StrEnum):
+    OURS = "ours"
+    FLAKY = "flaky"
+    BASE = "base"
+    PERSON = "person"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Why one attempt of one CI check is red."""
+
+    check: str
+    name: str
+    blame: Blame
+    reason: str
+    excerpt: str = ""
+    fingerprint: str = ""
+    rerun: bool = False
+
+
+class Fate(StrEnum):
+    TO_FIX = "to fix"
+    FIXING = "fixing"  # Fixed in the candidate, which is not pushed yet.
+    FIXED = "fixed"
+    ANSWERED = "answered"
+    DECLINED = "declined"
+    ESCALATED = "escalated"
+    NOTED = "noted"  # It asks for nothing.
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """A conversation comment, a review's body, an instruction, or the new comments of one thread."""
+
+    id: str
+    author: str
+    text: str
+    at: float
+    by_bot: bool = False
+    is_instruction: bool = False
+    thread: str = ""
+    fate: Fate | None = None  # None until it is triaged.
+    reply: str = ""
+
+
+class Proof(StrEnum):
+    TEST = "test"
+    CI = "ci"
+    READING = "reading"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    criterion: Criterion
+    met: bool
+    proof: Proof
+    note: str
+    names: tuple[str, ...] = ()  # The tests or the CI job.
+
+
+@dataclass(frozen=True)
+class Receipt:
+    commit: str
+    evidence: tuple[Evidence, ...]
+    changed_tests: tuple[ChangedTest, ...] = ()
+    ci: tuple[tuple[str, str], ...] = ()  # Each CI check with its result.
+    unverified: tuple[str, ...] = ()

@@ -1,0 +1,74 @@
+"""Comments that are posted once."""
+
+from collections.abc import Collection, Sequence
+
+from guardrails.verdict import Finding
+from pipeline.facts import Fate, Feedback
+from pipeline.run import Run, State
+from pipeline.text import code, inert, inert_paragraphs
+
+NOT_A_WRITER = "Only people with write permission can ask me to build, so I have taken the label off again."
+
+_COMMANDS = {
+    "/frankie [--force] [instruction]": "start, restart or steer; `--force` builds despite gaps in the spec",
+    "/frankie_cancel": "stop",
+    "/frankie pause": "hold, until `/frankie resume`",
+    "/frankie status": "say what I am doing",
+    "/frankie allow ID...": "permit findings of the test-integrity guard",
+    "/frankie budget DOLLARS": "raise this pull request's cap",
+    "/frankie skill add NAME": "give the worker a skill; also `skill list` and `skill clear`",
+}
+
+
+def ended(run: Run) -> str:
+    if run.state is State.READY:
+        return f"@{run.requester} {run.head.commit} is ready for its first human review. The receipt is in my comment above."
+    if run.state is State.SPEC_INCOMPLETE:
+        return f"@{run.requester} the spec leaves too much open to build it.\n\n{gaps(run)}"
+    reason = f"{inert_paragraphs(run.stop.text, 1000)}\n\n{run.stop.advice}" if run.stop else ""
+    return f"@{run.requester} I need a person.\n\n{reason}"
+
+
+def gaps(run: Run) -> str:
+    questions = "\n".join(f"{n}. {inert(gap, 600)}" for n, gap in enumerate(run.gate.gaps[:20] if run.gate else (), 1))
+    advice = "Answer in the description or a comment, then comment `/frankie`. With `/frankie --force` I will assume."
+    return f"{questions}\n\n{advice}"
+
+
+def reply(item: Feedback, commit: str) -> str:
+    openings = {
+        Fate.FIXED: f"Fixed in {commit}.",
+        Fate.DECLINED: "Not changed.",
+        Fate.ESCALATED: "This needs a person.",
+    }
+    addressee = "" if item.thread or item.by_bot else f"@{item.author}"
+    opening = f"{addressee} {openings.get(item.fate or Fate.ANSWERED, '')}".strip()
+    return f"{opening}\n\n{inert_paragraphs(item.reply)}".strip()
+
+
+def status(run: Run) -> str:
+    if run.state is State.IDLE:
+        return "I have not been asked to build this. Comment `/frankie` to start."
+    doing = f", at stage {run.stage}" if run.state is State.BUILDING else ""
+    waiting = " Paused." if run.paused else f" Waiting for {run.awaiting}." if run.awaiting else ""
+    return f"**{run.state}**{doing}.{waiting}"
+
+
+def help_text(mistyped: bool) -> str:
+    opening = "I did not understand that command. " if mistyped else ""
+    return f"{opening}I know these:\n\n" + "\n".join(
+        f"- `{command}`: {effect}" for command, effect in _COMMANDS.items()
+    )
+
+
+def budget(asked: float, cap: float) -> str:
+    return f"This pull request's cap is now ${cap:g}" + (", the operator's ceiling." if cap < asked else ".")
+
+
+def unknown_findings(unknown: Collection[str], known: Sequence[Finding]) -> str:
+    listed = f"The open findings are {', '.join(found.id for found in known)}." if known else "No finding is open."
+    return f"I know no finding {', '.join(sorted(unknown))}, and have allowed nothing. {listed}"
+
+
+def skills(names: Sequence[str]) -> str:
+    return "Skills added here: " + (", ".join(map(code, names)) or "none") + "."

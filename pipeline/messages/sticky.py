@@ -1,0 +1,67 @@
+"""The one comment that always shows where a run stands."""
+
+from collections.abc import Iterable, Iterator
+
+from guardrails.budgets import Limits
+from pipeline.messages import notices, receipt
+from pipeline.run import Run, Stage, State
+from pipeline.text import fenced, inert, inert_paragraphs
+
+LIMIT = 60_000  # GitHub takes 65,536 characters.
+
+
+def sticky(run: Run, spent: float, limits: Limits) -> str | None:
+    if run.state is State.IDLE:
+        return None
+    heading = f"### Frankie: {run.state}" + (" (paused)" if run.paused else "")
+    footer = (
+        f"<sub>{run.arming.pushes} of at most {limits.fix_pushes + 1} pushes · round {run.round} · "
+        f"${spent:.2f} of ${run.cap(limits):g} · `/frankie help`</sub>"
+    )
+    return "\n\n".join([heading, _stages(run), *_within_limit(_sections(run)), footer])
+
+
+def _stages(run: Run) -> str:
+    stages = list(Stage)
+    current = len(stages) if run.state is State.READY else stages.index(run.stage)
+    sign = "⏳" if run.working else "⏹️"
+    return " → ".join(
+        f"✅ {stage}" if index < current else f"{sign} **{stage}**" if index == current else stage
+        for index, stage in enumerate(stages)
+    )
+
+
+def _sections(run: Run) -> Iterator[str]:
+    if run.awaiting:
+        yield f"**Waiting for** {run.awaiting}."
+    if run.state is State.CANCELLED and not run.closed:
+        yield "Stopped. Comment `/frankie` to start again."
+    if run.state is State.SPEC_INCOMPLETE:
+        yield notices.gaps(run)
+    if stop := run.stop:
+        yield f"{inert_paragraphs(stop.text)}\n\n**What to do:** {stop.advice}"
+        yield fenced(stop.detail, 20_000) if stop.detail else ""
+    if run.state is State.READY and run.head.receipt:
+        yield from receipt.sections(run, run.head.receipt)
+    elif run.gate and run.gate.criteria:
+        yield receipt.listed("Acceptance criteria", map(receipt.criterion, run.gate.criteria), numbered=True)
+    if run.gate:
+        yield receipt.listed("Assumed", map(inert, run.gate.assumptions))
+    if run.working:
+        yield receipt.listed("Plan", map(inert, run.plan))
+        refused = (f"{inert(found.reason)} ({found.id})" for found in run.findings if found.id not in run.allowed)
+        yield receipt.listed("Refused by the test-integrity guard, and not pushed", refused)
+    if run.notes:
+        yield f"<details><summary>Notes from the last round</summary>\n\n{inert_paragraphs(run.notes[-1])}\n\n</details>"
+    if run.spec:
+        yield receipt.listed("Out of date in this repository's instructions", map(inert, run.spec.notes))
+
+
+def _within_limit(sections: Iterable[str]) -> Iterator[str]:
+    room = LIMIT
+    for section in filter(None, sections):
+        if len(section) > room:
+            yield "*A section was cut here to fit GitHub's size limit.*"
+        else:
+            room -= len(section)
+            yield section

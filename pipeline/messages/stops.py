@@ -1,0 +1,130 @@
+"""Why a run waits, or needs a person, and what that person can do."""
+
+from collections.abc import Collection, Sequence
+
+from guardrails.budgets import Budget, Limits
+from guardrails.verdict import Finding
+from pipeline.facts import Blame, Diagnosis, Feedback, Status
+from pipeline.run import Run, Stop, Why
+from pipeline.snapshot import Snapshot
+from pipeline.text import code, inert
+
+_TRY_AGAIN = "comment `/frankie` to try again, with an instruction if you have one."
+
+APPROVED = Stop(
+    Why.APPROVED,
+    "This pull request needs another commit, but it is approved or queued, so I have pushed nothing.",
+    "Comment `/frankie` if I may push.",
+)
+
+
+def awaited_checks(names: Collection[str]) -> str:
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return "CI: " + ", ".join(map(code, sorted(names)[:5])) + more if names else "CI to start"
+
+
+def awaited_end_of(reason: str) -> str:
+    return f"another try ({inert(reason, 200)})"
+
+
+def declined(reason: str) -> Stop:
+    return Stop(Why.DECLINED, reason, "Once that is mended, comment `/frankie`.")
+
+
+def edited_after_trigger(name: str) -> Stop:
+    text = f"Someone without write permission edited {name} after I was asked to build it."
+    return Stop(Why.DECLINED, text, "Read it as it stands now, then comment `/frankie`.")
+
+
+def blocked(reason: str) -> Stop:
+    first, _, rest = reason.partition("\n")
+    return Stop(Why.BLOCKED, first, "Once that is mended, " + _TRY_AGAIN, rest)
+
+
+def handed_off(reason: str) -> Stop:
+    return Stop(Why.BLOCKED, reason, "Answer in a comment, or push a commit, and I will go on.")
+
+
+def failed(error: str) -> Stop:
+    return Stop(Why.FAILED, "My work keeps failing.", "The operator's log has more. Then " + _TRY_AGAIN, error)
+
+
+def out_of_dollars(cap: float) -> Stop:
+    text = f"The budget of dollars is spent: the next model call could pass this pull request's cap of ${cap:g}."
+    return Stop(Why.DOLLARS, text, "Comment `/frankie budget DOLLARS` to raise the cap, and I will go on from here.")
+
+
+def spent(budget: Budget, run: Run, limits: Limits) -> Stop:
+    if budget is Budget.STEPS:
+        text = f"The budget of steps ({limits.steps} for the life of a pull request) is spent."
+        return Stop(Why.BUDGET, text, "Finish by hand, or open a new pull request from this branch.")
+    amounts = {
+        Budget.FIX_PUSHES: limits.fix_pushes,
+        Budget.LOCAL_RETRIES: limits.local_retries,
+        Budget.BOT_ROUNDS: limits.bot_rounds,
+        Budget.HOURS: limits.hours,
+    }
+    text = "Oscillation: an earlier tree or failure has come back, so I am going in circles."
+    if budget in amounts:
+        text = f"The budget of {budget} ({amounts[budget]:g}) is spent."
+    return Stop(Why.BUDGET, text, "Have a look, then " + _TRY_AGAIN, _open_work(run))
+
+
+def their_commit(run: Run) -> Stop:
+    text = f"Commit {run.head.commit[:7]} is not mine, and it does not pass. I have left it alone."
+    return Stop(Why.THEIR_COMMIT, text, "Push a fix, or comment `/frankie` to have me fix it.", _open_work(run))
+
+
+def guard(findings: Sequence[Finding]) -> Stop:
+    ids = " ".join(finding.id for finding in findings)
+    return Stop(
+        Why.GUARD,
+        "The test-integrity guard has refused my change twice. Nothing was pushed, and the patch is kept.",
+        f"If the change is right, comment `/frankie allow {ids}`. If not, " + _TRY_AGAIN,
+        "\n".join(f"{found.id} {found.path}:{found.line}: {found.reason}" for found in findings),
+    )
+
+
+def workflow_edit(patch: str) -> Stop:
+    text = "The change edits a workflow, and this App has no permission to push one."
+    return Stop(Why.BLOCKED, text, "Apply the workflow's part of the patch yourself, push, and I will go on.", patch)
+
+
+def red(diagnoses: Sequence[Diagnosis]) -> Stop:
+    causes = {
+        Blame.OURS: "is red, and I found nothing to change for it",
+        Blame.FLAKY: "looks flaky, and rerunning it is not possible or has not helped",
+        Blame.BASE: "is required, and is red on the base branch too",
+        Blame.PERSON: "needs a person",
+    }
+    text = "\n".join(f"`{found.name}` {causes[found.blame]}. {found.reason}" for found in diagnoses[:10])
+    return Stop(Why.CI, text, "I will go on when CI turns green, or on `/frankie`.", diagnoses[0].excerpt)
+
+
+def silent_ci(unfinished: Collection[str], missing: Collection[str], pr: Snapshot) -> Stop:
+    lines = [f"There has been no news from CI for {pr.limits.ci_silence_hours:g} hours."]
+    lines += [f"`{name}` has not finished." for name in sorted(unfinished)[:10]]
+    for name in sorted(missing)[:10]:
+        role = "is required" if name in pr.required else "ran on the commit before"
+        lines.append(f"`{name}` {role}, but never reported.")
+    if not pr.checks:
+        lines.append("No check started on this commit.")
+    if pr.draft and not unfinished:
+        lines.append("This pull request is a draft, and CI may skip drafts.")
+    return Stop(Why.CI, "\n".join(lines), "I will go on when CI turns green, or on `/frankie`.")
+
+
+def tests_never_ran(run: Run) -> Stop:
+    checks = run.verification.checks if run.verification else ()
+    detail = "\n".join(f"{c.command}: {c.status}\n{c.detail}" for c in checks if c.status is not Status.PASSED)
+    advice = "Give me a test command that works in `.frankie/config.yml`, or run the tests in CI. Then " + _TRY_AGAIN
+    return Stop(Why.CI, "This repository has tests, but they have not passed here or in CI.", advice, detail)
+
+
+def escalated(items: Sequence[Feedback]) -> Stop:
+    text = "\n".join(f"A comment by {item.author} needs a decision: {item.reply}" for item in items)
+    return Stop(Why.ESCALATED, text, "Say what you want done, or comment `/frankie` to go on as it stands.")
+
+
+def _open_work(run: Run) -> str:
+    return "\n\n".join(task.text for task in run.tasks)

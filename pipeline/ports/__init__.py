@@ -1,0 +1,1 @@
+"""All that the product may do to the world."""

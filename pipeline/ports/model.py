@@ -1,0 +1,45 @@
+"""The model, in the terms of the Messages API."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+Block = dict[str, Any]
+Message = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    model: str
+    system: str
+    tools: Sequence[dict[str, Any]]
+    messages: Sequence[Message]
+    max_tokens: int
+    effort: str
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0  # Neither read from the cache nor written to it.
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True)
+class Completion:
+    content: list[Block]
+    stop_reason: str
+    usage: Usage
+
+
+class PromptTooLong(Exception):
+    pass
+
+
+class Model(Protocol):
+    async def complete(self, prompt: Prompt, on_text: Callable[[str], None] | None = None) -> Completion:
+        """A whole reply, never a broken-off one; or `Unavailable`, `Blocked` or `PromptTooLong`."""
+
+    def price(self, model: str, usage: Usage) -> float:
+        """In dollars. A model with no known price raises `Blocked`."""

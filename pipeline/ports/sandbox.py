@@ -1,0 +1,49 @@
+"""Where repository code and the model's commands run. All that comes back is untrusted."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pipeline.profile.model import RepoStep
+
+
+@dataclass(frozen=True)
+class Source:
+    tree: str
+    pack: Callable[[], Awaitable[bytes]]
+
+
+@dataclass(frozen=True)
+class SetUp:
+    id: str  # Derived from the inputs, and shared with no other pull request.
+    repo: str  # Decides which registry credentials it gets.
+    source: Source
+    steps: tuple[RepoStep, ...]
+    seconds: float
+
+
+class SetUpFailed(Exception):
+    """The message holds the command and the end of its output."""
+
+
+class Sandbox(Protocol):
+    """An offline copy of one tree. It starts at the first call."""
+
+    patch: bytes  # All changes to the tree, as of the last call.
+
+    async def call(self, operation: str, **arguments: Any) -> dict[str, Any]:
+        """Run one of the executor's operations. Cancelling the call kills what it started."""
+
+    async def close(self) -> None: ...
+
+
+class Sandboxes(Protocol):
+    async def has(self, environment: str) -> bool: ...
+
+    async def set_up(self, plan: SetUp) -> None:
+        """Build the environment `plan.id`, with a network."""
+
+    def open(
+        self, source: Source, environment: str | None, patch: bytes = b"", services: tuple[RepoStep, ...] = ()
+    ) -> Sandbox:
+        """A fresh sandbox. Nothing done in it changes the environment."""

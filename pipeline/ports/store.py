@@ -1,0 +1,128 @@
+"""The durable home of runs. Each write that takes a lease raises `LeaseLost` if a newer claim exists."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from pipeline.run import Run, State
+from pipeline.snapshot import Request
+
+
+class RunKey(NamedTuple):
+    repo_id: int
+    number: int
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where to find a pull request. The name can go out of date; the key cannot."""
+
+    key: RunKey
+    installation: int
+    repo: str
+
+    def __str__(self) -> str:
+        return f"{self.repo}#{self.key.number}"
+
+
+@dataclass(frozen=True)
+class Signal:
+    address: Address
+    delivery: str = ""  # A signal with a delivery id is taken once.
+    request: Request | None = None
+    creates: bool = False  # Whether it can be the first news of a run.
+
+
+@dataclass(frozen=True)
+class Lease:
+    key: RunKey
+    epoch: int
+
+
+@dataclass(frozen=True)
+class Row:
+    """A run at a glance."""
+
+    address: Address
+    state: State
+    closed: bool
+    awaiting: str
+    mark: str
+    spent: float
+    due_at: float | None
+    updated_at: float
+
+
+@dataclass(frozen=True)
+class Claim:
+    lease: Lease
+    address: Address
+    run: Run
+    signals: int
+    attempts: int  # Claims since the last release, this one included.
+    spent: float
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    at: float
+    actor: str
+    event: str
+    detail: str
+    state: State
+    before: str
+    after: str
+    round: int
+    model: str
+    cost: float
+
+
+class Store(Protocol):
+    async def signal(self, signal: Signal, now: float) -> bool:
+        """Keep the request, add one to `signals` and make the run due, in one durable write.
+
+        Without a write, answer False for a repeated delivery, or if there is no run and the signal creates none.
+        """
+
+    async def at_commit(self, repo_id: int, commit: str) -> list[Address]:
+        """The runs whose saved head is `commit`."""
+
+    async def due(self, now: float) -> list[RunKey]:
+        """The runs that could be claimed now, those that have waited longest first."""
+
+    async def claim(self, key: RunKey, now: float, until: float) -> Claim | None:
+        """Take a due run whose lease is free or has run out. It stays due until it is released."""
+
+    async def renew(self, lease: Lease, until: float) -> None: ...
+
+    async def signals(self, key: RunKey) -> int: ...
+
+    async def requests(self, key: RunKey) -> list[Request]: ...
+
+    async def save(self, lease: Lease, run: Run, now: float, audit: Sequence[AuditEntry] = ()) -> None: ...
+
+    async def release(self, lease: Lease, seen: int, due_at: float | None) -> bool:
+        """Free the lease. Sleep until `due_at` and answer True only if `signals` is still `seen`; else stay due."""
+
+    async def charge(self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None) -> float:
+        """Add to the run's and the day's spend, and return the run's.
+
+        With `caps` (the run's, the day's), raise `RunCapReached` or `DailyCapReached` in place of passing one.
+        """
+
+    async def append(self, lease: Lease, process: str, index: int, entry: bytes) -> None: ...
+
+    async def journal(self, key: RunKey, process: str) -> list[bytes]: ...
+
+    async def processes(self, key: RunKey) -> list[str]:
+        """The ids of the run's journals."""
+
+    async def put(self, lease: Lease, name: str, value: bytes) -> None: ...
+
+    async def get(self, key: RunKey, name: str) -> bytes | None: ...
+
+    async def rows(self, repo_id: int | None = None) -> list[Row]: ...
+
+    async def run(self, key: RunKey) -> Run | None: ...
+
+    async def audit(self, key: RunKey) -> list[AuditEntry]: ...

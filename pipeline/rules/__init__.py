@@ -1,0 +1,1 @@
+"""The only owner of state changes: `absorb`, `decide` and `record`, all pure."""

@@ -1,0 +1,81 @@
+"""Take in what has happened on the pull request since the last look."""
+
+import hashlib
+from dataclasses import replace
+
+from pipeline.facts import Blame, Cause, Fate
+from pipeline.rules.feedback import gather
+from pipeline.rules.obey import obey
+from pipeline.rules.transitions import arm, drop_candidate, end, land, next_head, wake
+from pipeline.run import Run, State, Why
+from pipeline.snapshot import Result, Snapshot
+
+LAG_SECONDS = 60  # How long GitHub's API may go on showing the head from before Frankie's push.
+
+
+def absorb(run: Run, pr: Snapshot, now: float) -> Run:
+    run = replace(run, mark=pr.mark, closed=not pr.open, merged=pr.merged)
+    requests = [request for request in sorted(pr.requests, key=lambda r: r.at) if request.id not in run.handled]
+    run = replace(run, handled=run.handled | {request.id for request in requests})
+    if not is_stale(run, pr, now):
+        run = _follow_checks(_follow_head(run, pr, now), pr, now)
+    if run.closed:
+        return end(run, State.CANCELLED, None, now) if run.state is State.BUILDING else run
+    for request in requests:
+        run = obey(run, request, pr, now)
+    return _reconsider(gather(run, pr), pr, now)
+
+
+def is_stale(run: Run, pr: Snapshot, now: float) -> bool:
+    head = run.head
+    return pr.head == head.previous and not head.foreign and now < head.since + LAG_SECONDS
+
+
+def _follow_head(run: Run, pr: Snapshot, now: float) -> Run:
+    if pr.head == run.head.commit:
+        return run
+    if run.candidate and pr.head_tree == run.candidate.tree:  # Pushed, and then the worker died.
+        return land(run, pr.head, now)
+    head = next_head(run, pr.head, pr.head_tree, now)
+    run = _without_tasks_of_old_head(replace(run, origin=pr.head))
+    if run.closed or run.state in (State.IDLE, State.SPEC_INCOMPLETE, State.CANCELLED):
+        return replace(run, head=replace(head, previous=""))
+    if not pr.head_by_bot:
+        run = arm(run, now)
+    elif run.state is State.READY:
+        run = wake(run, now)
+    mid_work = bool(run.tasks or run.candidate or run.feedback(Fate.TO_FIX) or not run.gate)
+    return replace(run, head=replace(head, foreign=True, hands_off=not mid_work))
+
+
+def _without_tasks_of_old_head(run: Run) -> Run:
+    candidate = run.candidate
+    if candidate and not candidate.merging and (candidate.tasks or run.feedback(Fate.FIXING)):
+        return replace(run, tasks=tuple(task for task in run.tasks if task.cause is Cause.SPEC))
+    return drop_candidate(run)
+
+
+def _follow_checks(run: Run, pr: Snapshot, now: float) -> Run:
+    news = hashlib.sha256(repr(sorted((check.id, check.result) for check in pr.checks)).encode()).hexdigest()[:16]
+    if news == run.head.news:
+        return run
+    seen = run.head.seen | {check.name for check in pr.checks}
+    run = replace(run, head=replace(run.head, news=news, news_at=now, seen=seen))
+    return wake(drop_candidate(run), now) if _ci_has_recovered(run, pr) else run
+
+
+def _ci_has_recovered(run: Run, pr: Snapshot) -> bool:
+    if run.closed or run.state is not State.NEEDS_HUMAN or not run.stop:
+        return False
+    only_ci_tasks = {task.cause for task in run.tasks} == {Cause.CI} and not run.candidate
+    passing = bool(pr.checks) and all(check.result in (Result.PASSED, Result.SKIPPED) for check in pr.checks)
+    return passing and (run.stop.why is Why.CI or only_ci_tasks)
+
+
+def _reconsider(run: Run, pr: Snapshot, now: float) -> Run:
+    if run.state is not State.READY:
+        return run
+    excused = {diagnosis.check for diagnosis in run.head.diagnoses if diagnosis.blame is Blame.BASE}
+    if pr.conflicting or any(check.red and check.id not in excused for check in pr.checks):
+        return wake(run, now)
+    return run

@@ -1,0 +1,25 @@
+"""The ports and operator choices that one step works with."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline.engine.agent import Allowances, Models
+from pipeline.ports.clock import Clock
+from pipeline.ports.model import Model
+from pipeline.ports.pull_request import Host
+from pipeline.ports.sandbox import Sandboxes
+from pipeline.ports.store import Store
+
+
+@dataclass(frozen=True)
+class Services:
+    store: Store
+    host: Host
+    model: Model
+    sandboxes: Sandboxes
+    clock: Clock
+    models: Models
+    library: Path  # The operator's recipes, manuals and skills.
+    allowances: Allowances = field(default_factory=Allowances)
+    lease_seconds: float = 30
+    poll_seconds: float = 0.2  # How often a busy step asks the store for new signals.

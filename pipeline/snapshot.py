@@ -1,0 +1,105 @@
+"""What the pull request's host shows at one moment."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from guardrails.budgets import Limits
+from guardrails.trust import Actor
+from pipeline.commands import Command
+
+
+@dataclass(frozen=True)
+class Request:
+    """A command, with the identity that GitHub gave to the comment or label event behind it."""
+
+    id: str
+    actor: Actor
+    command: Command
+    at: float
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    text: str
+    foreign_edit_at: float = 0  # When a non-writer made the latest edit.
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: str  # `comment:N` in the conversation, `review:N` for a review's body, `inline:N` in a thread.
+    author: Actor
+    body: str
+    at: float
+    approves: bool = False
+
+
+@dataclass(frozen=True)
+class Thread:
+    id: str
+    path: str
+    line: int | None
+    start_line: int | None
+    hunk: str
+    resolved: bool
+    outdated: bool
+    comments: tuple[Comment, ...]
+
+
+class Result(StrEnum):
+    PENDING = "pending"
+    PASSED = "passed"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    NEEDS_APPROVAL = "needs approval"
+
+
+@dataclass(frozen=True)
+class Check:
+    id: str  # New for each attempt.
+    name: str
+    result: Result
+    summary: str = ""
+    job: int | None = None  # Set for GitHub Actions, whose logs can be read and whose runs can be repeated.
+    workflow_run: int | None = None
+
+    @property
+    def red(self) -> bool:
+        return self.result in (Result.FAILED, Result.CANCELLED, Result.NEEDS_APPROVAL)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    head: str
+    head_tree: str
+    branch: str
+    base: str
+    base_branch: str
+    default_head: str
+    open: bool = True
+    merged: bool = False
+    draft: bool = False
+    declined: str = ""  # Why Frankie may not work on this pull request at all.
+    head_by_bot: bool = False
+    conflicting: bool | None = False  # None while GitHub is still working it out.
+    approved_at: float = 0  # When it was approved or entered the merge queue.
+    labels: frozenset[str] = frozenset()
+    documents: tuple[Document, ...] = ()
+    requests: tuple[Request, ...] = ()
+    comments: tuple[Comment, ...] = ()
+    threads: tuple[Thread, ...] = ()
+    checks: tuple[Check, ...] = ()
+    required: frozenset[str] = frozenset()
+    head_reviewers: frozenset[str] = frozenset()
+    bots: tuple[str, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    runs_ci: bool = True
+    signed_commits: bool = False
+    may_edit_workflows: bool = False
+    mark: str = ""  # Changes whenever the sweep should wake the run.
+
+    def own_comments(self) -> Iterator[Comment]:
+        inline = (comment for thread in self.threads for comment in thread.comments)
+        return (comment for comment in (*self.comments, *inline) if comment.author.is_frankie)

@@ -1,0 +1,65 @@
+"""Text that crosses a trust boundary, on its way in or out."""
+
+import re
+
+from guardrails.secrets import redact
+
+_CODE = r"^[ ]{0,3}(?P<fence>`{3,}(?=[^`\n]*$)|~{3,}).*?(?:^[ ]{0,3}(?P=fence)[`~]*[ \t]*$|\Z)|(?<![\\`])`[^`\n]+`(?!`)"
+_HIDDEN = r"<!--.*?(?:-->|\Z)|^[ ]{0,3}\[[^\]\n]*\]:[ \t]*(?:\#|<>)[ \t]+[(\"'][^\n]*$"
+_CODE_OR_HIDDEN = re.compile(f"(?P<code>{_CODE})|{_HIDDEN}", re.DOTALL | re.MULTILINE)
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    "\ud800-\udfff\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
+)
+_SPAN_OR_MARKUP = re.compile(r"(?P<span>(?<!\S)\(?`[^`\n]+`(?!`))|[\\`*_~\[\]<>|#&$!]|:(?=//)")
+
+
+def visible(markdown: str) -> str:
+    """What a reader of the rendered text can see, which is all that its approver has approved."""
+    plain = _INVISIBLE.sub("", markdown.replace("\r\n", "\n").replace("\r", "\n"))
+    return redact(_CODE_OR_HIDDEN.sub(lambda found: found["code"] or "", plain)).strip()
+
+
+def inert(text: str, limit: int = 2000) -> str:
+    """One line of Markdown in which only code spans take effect: no mention, command, link, image or HTML."""
+    line = clip(" ".join(_INVISIBLE.sub("", text).split()), limit).replace("\n", " ")
+    escaped = _SPAN_OR_MARKUP.sub(lambda found: found["span"] or "\\" + found[0], line)
+    return re.sub(r"(?i)@(?=\w)|^/?(?=frankie\\?_)|^/", "\\g<0>\u200b", escaped)
+
+
+def inert_paragraphs(text: str, limit: int = 6000) -> str:
+    """As `inert`, but keeps lines and code blocks apart."""
+    parts = re.split(r"(?m)^[ \t]*```.*$", clip(text, limit))
+    blocks = (
+        fenced(part) if index % 2 else "\n".join(inert(line, limit) for line in part.splitlines())
+        for index, part in enumerate(parts)
+    )
+    return "\n\n".join(block.strip() for block in blocks if block.strip())
+
+
+def fenced(text: str, limit: int = 6000) -> str:
+    body = clip(text.strip("\n"), limit)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}\n{body}\n{fence}"
+
+
+def code(text: str) -> str:
+    return "`" + clip(" ".join(text.replace("`", "'").split()), 200).replace("\n", " ") + "`"
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep both ends, and say how much is missing."""
+    if len(text) <= limit:
+        return text
+    head = limit // 2
+    return f"{text[:head]}\n[{len(text) - limit:,} characters cut]\n{text[head - limit :]}"
+
+
+def commit_message(text: str) -> str:
+    """A message that closes no issue, mentions nobody and cannot switch CI off."""
+    text = re.sub(r"(?im)\[(skip[ -]ci|ci[ -]skip|no ci|skip actions|actions skip)\]|^skip-checks:.*$", "", text)
+    text = re.sub(
+        r"(?i)\b(clos(e[sd]?|ing)|fix(e[sd])?|resolve[sd]?):?\s+(?=([\w./-]*#|GH-)\d|https?://)", "See ", text
+    )
+    text = re.sub(r"(?<!\w)@(?=\w)", "", _INVISIBLE.sub("", text))
+    return (redact(text).strip()[:5000] or "Apply the spec") + "\n"
