@@ -1,0 +1,6 @@
+"""What a failed CI log says: an excerpt to read, and a fingerprint to compare."""
+
+from pipeline.ci_log.cut import excerpt
+from pipeline.ci_log.identity import fingerprint
+
+__all__ = ["excerpt", "fingerprint"]
