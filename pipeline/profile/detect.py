@@ -1,53 +1,79 @@
 """Find a repository's commands in its files. Nothing is run and no model is asked."""
 
-import json
 import re
-import tomllib
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 from pipeline import repo_settings
+from pipeline.profile.choose import Chosen, choose
+from pipeline.profile.ci.triggers import has_other_ci
+from pipeline.profile.ci.workflows import pull_request_jobs
+from pipeline.profile.ecosystems import is_manifest
+from pipeline.profile.ecosystems.node import SKIPS_DOWNLOAD
 from pipeline.profile.model import CHECK_KINDS, Profile, RepoStep
+from pipeline.profile.reach import Reached, reach
+from pipeline.profile.tools import kind_by_name
+from pipeline.profile.tree import Tree, join
 
-Found = Iterator[tuple[str, RepoStep]]
+__all__ = ["is_manifest", "profile"]
 
-_MANIFEST = re.compile(
-    r"(^|/)(pyproject\.toml|setup\.(py|cfg)|[^/]*requirements[^/]*\.txt|(uv|poetry|yarn)\.lock"
-    r"|package(-lock)?\.json|pnpm-lock\.yaml)$"
-)
-
-
-def is_manifest(path: str) -> bool:
-    """Whether a change to this file can change what set-up installs."""
-    return bool(_MANIFEST.search(path))
+_NO_MANIFEST = "the test files"
+_PATH_UPWARDS = re.compile(r"""(?:\.\./)+[\w./-]*|(?<!\.)\.\.(?=["'\s])""")
 
 
 def profile(files: Mapping[str, bytes]) -> Profile:
-    found = [*_python(files), *_node(files)]
     settings = repo_settings.read_repo_settings(files.get(repo_settings.PATH))
-    steps: dict[str, Any] = {}
-    for kind in ("setup", *CHECK_KINDS, "services"):
-        steps[kind] = tuple(step for of, step in found if of == kind)
-        if (stated := getattr(settings, kind)) is not None:
-            steps[kind] = tuple(RepoStep(source=repo_settings.PATH, **one.model_dump()) for one in stated)
-    return replace(Profile(**steps), has_ci=any(path.startswith(".github/workflows/") for path in files))
+    tree = Tree(files)
+    ran = [(job, [one for script in job.scripts for one in reach(script, tree)]) for job in pull_request_jobs(tree)]
+    return Profile(
+        **_steps(choose(tree, ran)) | _overrides(settings),
+        has_ci=any(job.certain for job, _ in ran) or has_other_ci(tree),
+        test_jobs=tuple(dict.fromkeys(job.name for job, reached in ran if any(map(_runs_tests, reached)))),
+    )
 
 
-def _python(files: Mapping[str, bytes]) -> Found:
-    project = tomllib.loads(files.get("pyproject.toml", b"").decode())
-    manifest = "pyproject.toml" if "build-system" in project or "project" in project else "setup.py"
-    if manifest in files:
-        yield "setup", RepoStep("uv pip install -e . pytest", source=manifest)
-        yield "test", RepoStep("python -m pytest", source=manifest)
-    elif tests := [path for path in files if re.search(r"(^|/)test[^/]*\.py$", path)]:
-        yield "test", RepoStep("python -m unittest discover", source=tests[0])
+def _steps(chosen: list[Chosen]) -> dict[str, Any]:
+    checks = {kind: [_step(one) for one in chosen if one.found.check.kind == kind] for kind in CHECK_KINDS}
+    return {kind: tuple(dict.fromkeys(steps)) for kind, steps in {"setup": _set_up(chosen), **checks}.items()}
 
 
-def _node(files: Mapping[str, bytes]) -> Found:
-    if "package.json" in files:
-        scripts = json.loads(files["package.json"]).get("scripts", {})
-        yield "setup", RepoStep("npm ci" if "package-lock.json" in files else "npm install", source="package.json")
-        yield from (
-            (kind, RepoStep(f"npm run {kind}", source="package.json")) for kind in CHECK_KINDS if kind in scripts
-        )
+def _overrides(settings: repo_settings.RepoSettings) -> dict[str, Any]:
+    return {
+        kind: tuple(RepoStep(source=repo_settings.PATH, **one.model_dump()) for one in stated)
+        for kind in ("setup", *CHECK_KINDS, "services")
+        if (stated := getattr(settings, kind)) is not None
+    }
+
+
+def _runs_tests(reached: Reached) -> bool:
+    if kinds := {one.tool.kind for one in reached.walk() if one.tool}:
+        return "test" in kinds
+    return any(kind_by_name(one.task.name) == "test" for one in reached.walk() if one.task)
+
+
+def _step(chosen: Chosen) -> RepoStep:
+    check = chosen.found.check
+    call = check.reached.call
+    command = chosen.project.offline(check) if chosen.project and check.ecosystem else check.command
+    env = [word for word in dict.fromkeys(call.env) if not re.search(r"[$`]", word) and not SKIPS_DOWNLOAD.match(word)]
+    return RepoStep(" ".join([*env, command]), call.cwd, call.script.source or _NO_MANIFEST, _scope(chosen))
+
+
+def _scope(chosen: Chosen) -> tuple[str, ...]:
+    """A project in a folder is checked when it changes, or a neighbour that its manifest or its workflow names."""
+    project = chosen.project
+    if not project or project.folder == ".":
+        return ()
+    neighbours = [join(project.folder, path) for path in _PATH_UPWARDS.findall(project.tree.text(project.manifest))]
+    folders = [folder for folder in (project.folder, *neighbours) if folder in project.tree.folders]
+    filters = [re.sub(r"\*\*/?\*?", "*", glob) for glob in chosen.found.paths if not glob.startswith("!")]
+    return () if "." in folders else tuple(dict.fromkeys([*(f"{folder}/*" for folder in folders), *filters]))
+
+
+def _set_up(chosen: list[Chosen]) -> list[RepoStep]:
+    steps = []
+    for project in dict.fromkeys(one.project for one in chosen if one.project):
+        found = [one.found for one in chosen if one.project == project]
+        source = project.manifest or found[0].check.reached.call.script.source or _NO_MANIFEST
+        steps += [RepoStep(command, project.folder, source) for command in project.set_up(found)]
+    return steps

@@ -1,0 +1,1 @@
+"""What a repository's CI runs for a pull request."""

@@ -1,0 +1,58 @@
+"""What each ecosystem must say about a project of its kind."""
+
+import re
+from dataclasses import dataclass
+
+from pipeline.profile.checks import Check
+from pipeline.profile.shell import Call
+from pipeline.profile.tree import Tree, folder_of, join, upwards
+
+_FOREIGN = re.compile(r"(?:^|/)(?:\.[^/]+|node_modules|vendor|third_party|examples?|fixtures|testdata|venv)/")
+
+
+@dataclass(frozen=True)
+class Found:
+    check: Check
+    installs: tuple[Call, ...]  # What the repository installs before it runs this check.
+    paths: tuple[str, ...] = ()  # The path filter of its workflow.
+
+
+@dataclass(frozen=True)
+class Project:
+    """A folder with a manifest."""
+
+    tree: Tree
+    folder: str
+    manifest: str
+
+    def has(self, *names: str) -> bool:
+        return bool(self.tree.first(self.folder, *names))
+
+    def text(self, *names: str) -> str:
+        return "\n".join(self.tree.text(join(self.folder, name)) for name in names)
+
+    def own_files(self, pattern: re.Pattern[str], *manifests: str) -> list[str]:
+        """Matching files. Without a manifest, it has only those that no project below it claims."""
+        paths = [path for path in self.tree.under(self.folder) if pattern.search(path) and not _FOREIGN.search(path)]
+        if self.manifest:
+            return paths
+        return [path for path in paths if not any(self.tree.first(at, *manifests) for at in upwards(folder_of(path)))]
+
+    def holds(self, folder: str) -> bool:
+        """Whether a manifest in `folder` belongs to this project's workspace, and is set up with it."""
+        return False
+
+    def stated(self, kind: str) -> list[str]:
+        """Commands that the project's own tasks or settings suggest, best first."""
+        return []
+
+    def usual(self, kind: str) -> list[str]:
+        """Commands that work in any project of this kind."""
+        return []
+
+    def set_up(self, found: list[Found]) -> list[str]:
+        raise NotImplementedError
+
+    def offline(self, check: Check) -> str:
+        """The check's command as the sandbox must run it."""
+        return check.command

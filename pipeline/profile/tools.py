@@ -1,0 +1,123 @@
+"""The checking tools that Frankie knows, and what a task's name says when its tools are unknown."""
+
+import re
+from dataclasses import dataclass
+
+from pipeline.profile.shell import Call
+
+
+@dataclass(frozen=True)
+class Tool:
+    ecosystem: str
+    kind: str
+    pattern: str  # Matches the start of a call.
+    plain: str  # The usual form, for when the repository's own cannot be used.
+    as_written: bool = True  # False when the repository's form needs a network, or a program that is not installed.
+
+    @property
+    def reads_prose(self) -> bool:
+        return bool(re.match(r"codespell|typos|cspell|yamllint|markdownlint|interrogate", self.plain))
+
+    @property
+    def program(self) -> str:
+        return self.plain.removeprefix("python -m ").split()[0]
+
+
+def _named(ecosystem: str, kind: str, *plain_forms: str) -> list[Tool]:
+    return [Tool(ecosystem, kind, plain.split()[0], plain) for plain in plain_forms]
+
+
+_CARGO = r"(?:cargo|cross)(?: \+\S+| --?\S+)*"
+_CARGO_PLUGIN = rf"{_CARGO} (?:hack|minimal-versions|all-features)\b.*"
+_MAVEN, _GRADLE = r"mvnw?(?: \S+)*?", r"gradlew?(?: \S+)*? (?:\S*:)?"
+_SKIPS_TESTS = r"(?=.*-D(?:skipTests|maven.test.skip)(?!=f))"
+
+TOOLS = (
+    Tool("python", "test", r"py\.?test", "python -m pytest"),
+    Tool("python", "test", "unittest", "python -m unittest discover"),
+    Tool("python", "test", r"(?:python[\d.]* (?:\S+ )*)?\S*manage\.py test", "python manage.py test"),
+    Tool("python", "test", r"hatch test", "python -m pytest", as_written=False),
+    Tool("python", "lint", "ruff format", "ruff format --check ."),
+    Tool("python", "lint", r"ruff(?! --version)|hatch fmt", "ruff check ."),
+    *_named("python", "lint", "black --check .", "isort --check-only .", "flake8", "pylint --recursive=y ."),
+    *_named("python", "lint", "codespell", "yamllint .", "pycodestyle", "pydocstyle", "pyflakes .", "bandit -r ."),
+    *_named("python", "lint", "typos", "interrogate", "vulture", "djlint ."),
+    *_named("python", "typecheck", "mypy .", "pyright", "basedpyright", "ty check", "pyrefly check"),
+    Tool("python", "build", r"(?:pyproject-)?build(?= -| \.|$)", "python -m build --no-isolation", as_written=False),
+    Tool("python", "build", r"(?:uv|poetry|hatch|pdm|flit) build", "python -m build --no-isolation", as_written=False),
+    *_named("node", "lint", "eslint .", "prettier --check .", "biome check .", "oxlint", "oxfmt --check", "xo"),
+    *_named("node", "lint", "standard", "stylelint '**/*.css'", "dprint check", "knip", "tslint -p .", "jshint ."),
+    *_named("node", "lint", "markdownlint-cli2", "markdownlint .", "cspell .", "ts-standard", "gts lint"),
+    Tool("node", "lint", "next lint", "next lint"),
+    Tool("node", "typecheck", "tsc|tsgo", "tsc --noEmit"),
+    *_named("node", "typecheck", "vue-tsc --noEmit", "svelte-check", "tsd", "flow check", "tstyche", "dtslint"),
+    Tool("node", "test", r"vitest(?! bench)", "vitest run"),
+    Tool("node", "test", r"_?mocha", "mocha"),
+    *_named("node", "test", "jest", "ava", "tap", "tape test/*.js", "jasmine", "uvu", "borp", "qunit"),
+    Tool("node", "test", r"(?:node|tsx) (?:\S+ )*--test", "node --test"),
+    Tool("node", "test", r"(?:react-scripts|craco) test", "react-scripts test"),
+    Tool("node", "test", "bun test", "bun test"),
+    *(Tool("node", "build", f"{name} build", f"{name} build") for name in ("vite", "next", "nuxt", "astro", "ng")),
+    *_named("node", "build", "webpack", "rollup -c", "tsup", "tsdown", "unbuild"),
+    Tool("go", "test", "go test(?!.* -(?:bench|fuzz))", "go test ./..."),
+    Tool("go", "test", "gotestsum|ginkgo|richgo test", "go test ./...", as_written=False),
+    Tool("go", "build", "go build", "go build ./..."),
+    Tool("go", "lint", "go vet", "go vet ./..."),
+    Tool("go", "lint", "gofmt|go fmt", "gofmt -l . | (! grep .)", as_written=False),
+    Tool("go", "lint", "golangci-lint run", "golangci-lint run"),
+    Tool("go", "lint", "staticcheck", "staticcheck ./..."),
+    Tool("rust", "test", rf"{_CARGO} (?:nextest run|llvm-cov|tarpaulin|insta test)", "cargo test --workspace", False),
+    Tool("rust", "test", rf"{_CARGO_PLUGIN} test", "cargo test --workspace", as_written=False),
+    Tool("rust", "lint", rf"{_CARGO_PLUGIN} clippy", "cargo clippy --workspace", as_written=False),
+    Tool("rust", "typecheck", rf"{_CARGO_PLUGIN} check", "cargo check --workspace", as_written=False),
+    Tool("rust", "build", rf"{_CARGO_PLUGIN} build", "cargo build --workspace", as_written=False),
+    Tool("rust", "test", rf"{_CARGO} test(?!.* --no-run)", "cargo test --workspace"),
+    Tool("rust", "lint", rf"{_CARGO} clippy", "cargo clippy --workspace"),
+    Tool("rust", "lint", rf"{_CARGO} fmt", "cargo fmt --all --check"),
+    Tool("rust", "lint", "rustfmt", "cargo fmt --all --check", as_written=False),
+    Tool("rust", "typecheck", rf"{_CARGO} check", "cargo check --workspace"),
+    Tool("rust", "build", rf"{_CARGO} build", "cargo build --workspace"),
+    Tool("maven", "lint", rf"{_MAVEN} spotless:check", "mvn spotless:check"),
+    Tool("maven", "lint", rf"{_MAVEN} checkstyle:check", "mvn checkstyle:check"),
+    Tool("maven", "build", rf"{_SKIPS_TESTS}{_MAVEN} (?:verify|package|install)", "mvn package -DskipTests"),
+    Tool("maven", "test", rf"{_MAVEN} (?:test|verify|package|install)", "mvn test"),
+    Tool("maven", "build", rf"{_MAVEN} (?:test-)?compile", "mvn package -DskipTests"),
+    Tool("gradle", "build", rf"(?=.* -x (?:test|check)\b){_GRADLE}build", "gradle assemble"),
+    Tool("gradle", "test", rf"{_GRADLE}(?:build|check|test\w*|\w+Test)", "gradle test"),
+    Tool("gradle", "lint", rf"{_GRADLE}(?:(?:spotless|ktlint)Check|checkstyle\w+|detekt)", "gradle check -x test"),
+    Tool("gradle", "build", rf"{_GRADLE}(?:assemble\w*|jar|compile\w+)", "gradle assemble"),
+    *_named("ruby", "test", "rspec", "cucumber"),
+    Tool("ruby", "test", r"rails (?:\S+ )*?test", "rails test"),
+    Tool("ruby", "test", r"ruby -I ?test|minitest", "rake test"),
+    *_named("ruby", "lint", "rubocop", "standardrb", "erb_lint --lint-all", "haml-lint", "brakeman"),
+    *_named("ruby", "typecheck", "srb tc", "steep check"),
+)  # fmt: skip
+_PATTERNS = [(re.compile(rf"(?:{tool.pattern})(?= |$)"), tool) for tool in TOOLS]
+_NO_CHECK = re.compile(r" (?:--version|--help|--init|--install-types$|--collect-only|--watch(?:All)?(?![=\w]))")
+
+_KIND_BY_NAME = {
+    "typecheck": r"type-?checks?|typing|types|tsc|mypy",
+    "lint": r"lint\w*|style|(?:fmt|format)[-_:]?check|check[-_:]?(?:fmt|format\w*)|rubocop|standard",
+    "test": r"(?:run|unit)?tests?|specs?|unit",
+    "build": r"build|compile",
+}
+_COSTLY = re.compile(
+    r"(?i)(?<![a-z])(?:e2e|end.to.end|integration|bench\w*|fuzz\w*|docs?|documentation|browsers?|playwright|cypress"
+    r"|smoke|stress|perf|docker|watch|storybook|examples?|website|miri|wasm\w*|valgrind|[amt]san|codeql|downstream)(?![a-z])"
+)
+
+
+def tool_of(call: Call) -> Tool | None:
+    if _NO_CHECK.search(call.line) or call.words[0].endswith("/build"):
+        return None
+    return next((tool for pattern, tool in _PATTERNS if pattern.match(call.line[:500])), None)
+
+
+def kind_by_name(name: str) -> str:
+    named = (kind for kind, words in _KIND_BY_NAME.items() if re.search(rf"(?<![a-z])(?:{words})(?![a-z])", name))
+    return next(named, "")
+
+
+def is_costly(name: str) -> bool:
+    """Whether a job or a task sounds like one that is left to CI."""
+    return bool(_COSTLY.search(name))
