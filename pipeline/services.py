@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.engine.agent import Allowances, Models
+from pipeline.engine.choices import Allowances, Models
 from pipeline.ports.clock import Clock
 from pipeline.ports.model import Model
 from pipeline.ports.pull_request import Host

@@ -64,6 +64,7 @@ class Check:
     summary: str = ""
     job: int | None = None  # Set for GitHub Actions, whose logs can be read and whose runs can be repeated.
     workflow_run: int | None = None
+    stands_in: bool = False  # For a workflow whose jobs have not appeared.
 
     @property
     def red(self) -> bool:

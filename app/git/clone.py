@@ -14,6 +14,8 @@ from guardrails.verdict import FileChange
 from pipeline.errors import Blocked
 from pipeline.facts import Candidate
 
+FRANKIE = ("Frankie", "frankie@localhost")
+
 
 @dataclass(frozen=True)
 class Remote:
@@ -22,8 +24,6 @@ class Remote:
 
 
 class Clone:
-    author = ("Frankie", "frankie@localhost")
-
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._fetching = asyncio.Lock()
@@ -40,11 +40,13 @@ class Clone:
                 options = ("-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc")
                 await self._git("fetch", *options, "--", remote.url, *wanted, env=_authorized(remote))
 
-    async def push(self, remote: Remote, branch: str, candidate: Candidate, approved: Approved) -> str:
+    async def push(
+        self, remote: Remote, branch: str, candidate: Candidate, approved: Approved, author: tuple[str, str] = FRANKIE
+    ) -> str:
         if approved.tree != candidate.tree:
             raise ValueError("The guard approved another tree.")
         parents = [candidate.parent, *filter(None, [candidate.merging])]
-        commit = await self.commit(approved.tree, parents, candidate.message, candidate.at)
+        commit = await self._commit(approved.tree, parents, candidate.message, candidate.at, author)
         # The commit descends from the parent, so this is a fast-forward. A plain push would undo a person's rewind.
         lease = f"--force-with-lease=refs/heads/{branch}:{candidate.parent}"
         await self._git("push", "-q", lease, "--", remote.url, f"{commit}:refs/heads/{branch}", env=_authorized(remote))
@@ -91,8 +93,8 @@ class Clone:
         tree, *conflicts = (await self._git("merge-tree", *options, ours, theirs, ok=(0, 1))).split(b"\0")
         return tree.decode(), [os.fsdecode(path) for path in conflicts if path]
 
-    async def commit(self, tree: str, parents: Sequence[str], message: str, at: int) -> str:
-        fields = {"NAME": self.author[0], "EMAIL": self.author[1], "DATE": f"@{at} +0000"}
+    async def _commit(self, tree: str, parents: Sequence[str], message: str, at: int, author: tuple[str, str]) -> str:
+        fields = {"NAME": author[0], "EMAIL": author[1], "DATE": f"@{at} +0000"}
         env = {f"GIT_{role}_{name}": value for role in ("AUTHOR", "COMMITTER") for name, value in fields.items()}
         options = [word for parent in parents for word in ("-p", parent)]
         return await self._text("commit-tree", *options, tree, stdin=message.encode(), env=env)
@@ -100,9 +102,11 @@ class Clone:
     async def subjects(self, commit: str, count: int) -> list[str]:
         return (await self._text("log", "--no-merges", "--format=%s", f"-{count}", commit)).splitlines()
 
-    async def pack(self, tree: str) -> bytes:
+    async def bundle(self, tree: str) -> bytes:
+        root = await self._commit(f"{tree}^{{tree}}", [], "The pull request as it stands\n", 0, FRANKIE)
         options = ("-q", "--revs", "--stdout", "--window=0", "--compression=1")
-        return await self._git("pack-objects", *options, stdin=f"{tree}^{{tree}}\n".encode())
+        pack = await self._git("pack-objects", *options, stdin=f"{root}\n".encode())
+        return f"# v2 git bundle\n{root} HEAD\n\n".encode() + pack
 
     async def _edit(self, tree: str, command: tuple[str, ...], stdin: bytes) -> str:
         with tempfile.TemporaryDirectory() as scratch:

@@ -22,7 +22,7 @@ _COMMANDS = {
 
 def ended(run: Run) -> str:
     if run.state is State.READY:
-        return f"@{run.requester} {run.head.commit} is ready for its first human review. The receipt is in my comment above."
+        return f"@{run.requester} {run.head.commit} is ready for its first human review. The receipt is above."
     if run.state is State.SPEC_INCOMPLETE:
         return f"@{run.requester} the spec leaves too much open to build it.\n\n{gaps(run)}"
     reason = f"{inert_paragraphs(run.stop.text, 1000)}\n\n{run.stop.advice}" if run.stop else ""

@@ -52,7 +52,8 @@ def _sections(run: Run) -> Iterator[str]:
         refused = (f"{inert(found.reason)} ({found.id})" for found in run.findings if found.id not in run.allowed)
         yield receipt.listed("Refused by the test-integrity guard, and not pushed", refused)
     if run.notes:
-        yield f"<details><summary>Notes from the last round</summary>\n\n{inert_paragraphs(run.notes[-1])}\n\n</details>"
+        notes = inert_paragraphs(run.notes[-1])
+        yield f"<details><summary>Notes from the last round</summary>\n\n{notes}\n\n</details>"
     if run.spec:
         yield receipt.listed("Out of date in this repository's instructions", map(inert, run.spec.notes))
 

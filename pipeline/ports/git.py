@@ -36,10 +36,7 @@ class Repository(Protocol):
     async def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
         """The merged tree, with markers in the conflicted files, and those files."""
 
-    async def commit(self, tree: str, parents: Sequence[str], message: str, at: int) -> str:
-        """The same arguments always give the same commit."""
-
     async def subjects(self, commit: str, count: int) -> list[str]: ...
 
-    async def pack(self, tree: str) -> bytes:
-        """The tree and its files as a git pack, with no history."""
+    async def bundle(self, tree: str) -> bytes:
+        """A git bundle of one commit that holds the tree and has no history."""

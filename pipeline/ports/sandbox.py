@@ -10,7 +10,7 @@ from pipeline.profile.model import RepoStep
 @dataclass(frozen=True)
 class Source:
     tree: str
-    pack: Callable[[], Awaitable[bytes]]
+    bundle: Callable[[], Awaitable[bytes]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Sandbox(Protocol):
     async def call(self, operation: str, **arguments: Any) -> dict[str, Any]:
         """Run one of the executor's operations. Cancelling the call kills what it started."""
 
-    async def close(self) -> None: ...
+    async def aclose(self) -> None: ...
 
 
 class Sandboxes(Protocol):

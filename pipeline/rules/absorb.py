@@ -59,7 +59,7 @@ def _follow_checks(run: Run, pr: Snapshot, now: float) -> Run:
     news = hashlib.sha256(repr(sorted((check.id, check.result) for check in pr.checks)).encode()).hexdigest()[:16]
     if news == run.head.news:
         return run
-    seen = run.head.seen | {check.name for check in pr.checks}
+    seen = run.head.seen | {check.name for check in pr.checks if not check.stands_in}
     run = replace(run, head=replace(run.head, news=news, news_at=now, seen=seen))
     return wake(drop_candidate(run), now) if _ci_has_recovered(run, pr) else run
 

@@ -80,13 +80,13 @@ def _unpause(run: Run, now: float) -> Run:
 
 
 def _turn_down(run: Run, request: Request) -> Run:
-    if request.id.startswith("comment:"):
-        return run if request.actor.is_bot else _react(run, request, "-1")
-    return _answer(run, request, notices.NOT_A_WRITER) if request.command.verb is Verb.START else run
+    if request.id.startswith("label:") and request.command.verb is Verb.START:
+        return _answer(run, request, notices.NOT_A_WRITER)
+    return _react(run, request, "-1")
 
 
 def _react(run: Run, request: Request, reaction: str) -> Run:
-    is_comment = request.id.startswith("comment:")
+    is_comment = request.id.startswith(("comment:", "inline:"))
     return say(run, Post(f"ack-{request.id}", reaction, react_to=request.id)) if is_comment else run
 
 

@@ -1,0 +1,1 @@
+"""GitHub, behind the pull-request port."""

@@ -1,0 +1,166 @@
+"""Turn GitHub's answers into the records of a snapshot."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from guardrails.trust import Actor
+from pipeline.commands import Command, Verb, parse
+from pipeline.run import LABELS, TRIGGER
+from pipeline.snapshot import Check, Comment, Document, Request, Result, Thread
+from pipeline.text import visible
+
+_RESULTS = {
+    "SUCCESS": Result.PASSED,
+    "NEUTRAL": Result.SKIPPED,
+    "SKIPPED": Result.SKIPPED,
+    "CANCELLED": Result.CANCELLED,
+    "STALE": Result.CANCELLED,
+    "ACTION_REQUIRED": Result.NEEDS_APPROVAL,
+    "PENDING": Result.PENDING,
+    "EXPECTED": Result.PENDING,
+    None: Result.PENDING,
+}
+
+
+@dataclass(frozen=True)
+class People:
+    slug: str
+    writers: Collection[str]
+
+    def actor(self, who: Any) -> Actor:
+        if not who:  # A deleted account.
+            return Actor("ghost")
+        is_bot = who["__typename"] == "Bot"
+        is_frankie = is_bot and who["login"].removesuffix("[bot]") == self.slug
+        return Actor(who["login"], is_bot, not is_bot and who["login"] in self.writers, is_frankie)
+
+    def comment(self, kind: str, node: Any) -> Comment:
+        author, editor = self.actor(node["author"]), self.actor(node["editor"] or node["author"])
+        if editor != author and not editor.can_write and not author.is_frankie:
+            author = Actor(editor.login, editor.is_bot)  # The words are no longer the author's.
+        body = node["body"] if author.is_frankie else visible(node["body"])
+        at = moment(node.get("submittedAt") or node["createdAt"])
+        return Comment(f"{kind}:{node['fullDatabaseId']}", author, body, at, node.get("state") == "APPROVED")
+
+
+def logins(node: Any) -> Iterator[str]:
+    """Every person named anywhere in an answer."""
+    if isinstance(node, dict) and node.get("__typename") == "User":
+        yield node["login"]
+    elif isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from logins(child)
+
+
+def moment(stamp: str | None) -> float:
+    return datetime.fromisoformat(stamp).timestamp() if stamp else 0
+
+
+def mark(pr: Any) -> str:
+    rollup = pr["headRef"] and pr["headRef"]["target"]["statusCheckRollup"]
+    return f"{pr['updatedAt']} {pr['headRefOid']} {pr['mergeable'] == 'CONFLICTING'} {rollup and rollup['state']}"
+
+
+def documents(repository: Any, people: People) -> Iterator[Document]:
+    pr = repository["pullRequest"]
+    yield _document("the pull request", pr, people)
+    for issue in filter(None, (pr["closingIssuesReferences"] or {}).get("nodes") or ()):
+        if issue["repository"]["nameWithOwner"] == repository["nameWithOwner"]:
+            yield _document(f"issue {issue['number']}", issue, people)
+
+
+def _document(name: str, node: Any, people: People) -> Document:
+    edits = [(node["editor"], node["lastEditedAt"]), *((e["actor"], e["createdAt"]) for e in node["renames"]["nodes"])]
+    foreign = (moment(at) for who, at in edits if not people.actor(who).can_write)
+    return Document(name, f"# {visible(node['title'])}\n\n{visible(node['body'])}".strip(), max(foreign, default=0))
+
+
+def conversation(pr: Any, people: People) -> list[Comment]:
+    reviews = [review for review in pr["reviews"]["nodes"] if review["state"] not in ("PENDING", "DISMISSED")]
+    return [
+        *(people.comment("comment", node) for node in pr["comments"]["nodes"]),
+        *(people.comment("review", node) for node in reviews),
+    ]
+
+
+def threads(pr: Any, people: People) -> Iterator[Thread]:
+    for node in pr["reviewThreads"]["nodes"]:
+        if sent := [comment for comment in node["comments"]["nodes"] if comment["state"] != "PENDING"]:
+            comments = tuple(people.comment("inline", comment) for comment in sent)
+            place = (node["path"], node["line"], node["startLine"], sent[0]["diffHunk"][-4000:])
+            yield Thread(node["id"], *place, node["isResolved"], node["isOutdated"], comments)
+
+
+def comment_requests(comments: list[Comment]) -> Iterator[Request]:
+    for comment in comments:
+        if not comment.author.is_bot and (command := parse(comment.body)):
+            yield Request(comment.id, comment.author, command, comment.at)
+
+
+def label_requests(pr: Any, people: People) -> Iterator[Request]:
+    """Applying the trigger starts a run. Taking off the last of Frankie's labels cancels it."""
+    worn: set[str] = set()
+    for event in pr["timelineItems"]["nodes"]:
+        label, actor, added = event["label"]["name"].upper(), people.actor(event["actor"]), is_labelling(event)
+        if label in LABELS:
+            worn = worn | {label} if added else worn - {label}
+            if not actor.is_frankie and (label == TRIGGER if added else not worn):
+                command = Command(Verb.START if added else Verb.CANCEL)
+                yield Request(f"label:{event['id']}", actor, command, moment(event["createdAt"]))
+
+
+def is_labelling(event: Any) -> bool:
+    return bool(event["__typename"] == "LabeledEvent")
+
+
+def approved_at(pr: Any, people: People) -> float:
+    verdicts = {
+        actor.login: review
+        for review in pr["reviews"]["nodes"]
+        if review["state"] not in ("COMMENTED", "PENDING") and (actor := people.actor(review["author"])).can_write
+    }
+    states = {review["state"] for review in verdicts.values()}
+    approvals = [r["submittedAt"] for r in verdicts.values() if r["state"] == "APPROVED"]
+    stamps = [*(() if "CHANGES_REQUESTED" in states else approvals), (pr["mergeQueueEntry"] or {}).get("enqueuedAt")]
+    return max(map(moment, stamps))
+
+
+def checks(commit: Any) -> tuple[Check, ...]:
+    nodes = commit["statusCheckRollup"]["contexts"]["nodes"] if commit["statusCheckRollup"] else []
+    runs = sorted((node for node in nodes if node["__typename"] == "CheckRun"), key=lambda run: run["databaseId"])
+    latest = {(_workflow(run["checkSuite"]), run["name"]): _check_run(run) for run in runs}
+    statuses = (_status(node) for node in nodes if node["__typename"] == "StatusContext")
+    found = (*latest.values(), *statuses)
+    return (*found, *_workflows_without_jobs(commit["checkSuites"]["nodes"], found))
+
+
+def _workflow(suite: Any) -> tuple[str, str] | None:
+    return (run["workflow"]["name"], run["event"]) if (run := suite["workflowRun"]) else None
+
+
+def _check_run(node: Any) -> Check:
+    result = _RESULTS.get(node["conclusion"] if node["status"] == "COMPLETED" else None, Result.FAILED)
+    summary = "\n".join(filter(None, (node["title"], node["summary"])))
+    check = Check(f"run:{node['databaseId']}", node["name"], result, summary)
+    if node["checkSuite"]["workflowRun"] and (ids := re.search(r"/runs/(\d+)/job/(\d+)", node["detailsUrl"] or "")):
+        return replace(check, workflow_run=int(ids[1]), job=int(ids[2]))
+    return check
+
+
+def _status(node: Any) -> Check:
+    id = f"status:{node['context']}:{node['createdAt']}"
+    return Check(id, node["context"], _RESULTS.get(node["state"], Result.FAILED), node["description"] or "")
+
+
+def _workflows_without_jobs(suites: list[Any], found: tuple[Check, ...]) -> Iterator[Check]:
+    """A workflow that is between jobs, awaits approval or cannot start has no check that says so."""
+    explained = {check.workflow_run for check in found if check.result is Result.PENDING or check.red}
+    for suite in {_workflow(suite): suite for suite in suites if suite["workflowRun"]}.values():
+        run, conclusion = suite["workflowRun"], suite["conclusion"] if suite["status"] == "COMPLETED" else None
+        result = _RESULTS.get(conclusion, Result.FAILED)
+        if conclusion in (None, "ACTION_REQUIRED", "STARTUP_FAILURE") and run["databaseId"] not in explained:
+            summary = "The workflow could not start." if result is Result.FAILED else ""
+            yield Check(f"workflow:{run['databaseId']}", run["workflow"]["name"], result, summary, stands_in=True)

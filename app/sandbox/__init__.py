@@ -1,0 +1,1 @@
+"""The sandbox: one executor, and the carriers of its requests."""

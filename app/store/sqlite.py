@@ -1,0 +1,209 @@
+"""The store for one machine."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import json
+
+from app.store import FORMAT
+from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, UserError
+from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
+from pipeline.run import Run, State
+from pipeline.snapshot import Request
+
+T = TypeVar("T")
+
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS runs (
+    repo_id INTEGER, number INTEGER, installation INTEGER, repo TEXT,
+    signals INTEGER DEFAULT 0, epoch INTEGER DEFAULT 0, attempts INTEGER DEFAULT 0,
+    lease_until REAL DEFAULT 0, due_at REAL, updated_at REAL, spent REAL DEFAULT 0,
+    state TEXT DEFAULT 'IDLE', closed INTEGER DEFAULT 0, awaiting TEXT DEFAULT '', mark TEXT DEFAULT '',
+    head TEXT DEFAULT '', PRIMARY KEY (repo_id, number));
+CREATE INDEX IF NOT EXISTS runs_due ON runs (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS runs_head ON runs (repo_id, head);
+CREATE TABLE IF NOT EXISTS deliveries (id TEXT PRIMARY KEY, at REAL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS requests (repo_id, number, id TEXT, request BLOB, PRIMARY KEY (repo_id, number, id));
+CREATE TABLE IF NOT EXISTS journal (
+    repo_id, number, process TEXT, position INTEGER, entry BLOB, PRIMARY KEY (repo_id, number, process, position));
+CREATE TABLE IF NOT EXISTS blobs (repo_id, number, name TEXT, value BLOB, PRIMARY KEY (repo_id, number, name));
+CREATE TABLE IF NOT EXISTS audit (repo_id, number, entry BLOB);
+CREATE INDEX IF NOT EXISTS audit_run ON audit (repo_id, number);
+CREATE TABLE IF NOT EXISTS days (day TEXT PRIMARY KEY, spent REAL);
+PRAGMA user_version = {FORMAT};
+"""
+_KEY = "repo_id = ? AND number = ?"
+_RUN = "run"  # The blob that holds the run itself, apart from the columns that each signal rewrites.
+
+
+class SqliteStore:
+    """One thread does the writes and the long reads, in order. Point reads are quicker on the caller's own."""
+
+    def __init__(self, file: Path) -> None:
+        try:
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._db = sqlite3.connect(file, timeout=30, isolation_level=None, check_same_thread=False)
+            if (found := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+                raise UserError(f"{file} has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie.")
+            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;" + _SCHEMA * (not found))
+        except (OSError, sqlite3.Error) as error:
+            raise UserError(f"The store {file} cannot be opened: {error}. Check FRANKIE_HOME.") from error
+        self._reader = sqlite3.connect(file, timeout=30, isolation_level=None)
+        self._thread = ThreadPoolExecutor(1, "store")
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._reader.close()
+        self._db.close()
+
+    async def signal(self, signal: Signal, now: float) -> bool:
+        key, db = signal.address.key, self._db
+
+        def write() -> bool:
+            once = "INSERT OR IGNORE INTO deliveries VALUES (?, ?)"
+            if (
+                signal.delivery
+                and not db.execute(once, (f"{signal.delivery}/{key.repo_id}/{key.number}", now)).rowcount
+            ):
+                return False
+            db.execute("INSERT OR IGNORE INTO runs (repo_id, number, updated_at) VALUES (?, ?, ?)", (*key, now))
+            db.execute(
+                "UPDATE runs SET installation = ?1, repo = ?2, signals = signals + 1,"
+                " due_at = min(coalesce(due_at, ?3), ?3) WHERE repo_id = ?4 AND number = ?5",
+                (signal.address.installation, signal.address.repo, now, *key),
+            )
+            if request := signal.request:
+                db.execute(
+                    "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?)", (*key, request.id, json.encode(request))
+                )
+            return True
+
+        return (signal.creates or await self.signals(key) > 0) and await self._write(write)
+
+    async def at_commit(self, repo_id: int, commit: str) -> list[Address]:
+        query = "SELECT number, installation, repo FROM runs WHERE repo_id = ? AND head = ?"
+        return [Address(RunKey(repo_id, n), *rest) for n, *rest in self._reader.execute(query, (repo_id, commit))]
+
+    async def due(self, now: float) -> list[RunKey]:
+        query = "SELECT repo_id, number FROM runs WHERE due_at <= ?1 AND lease_until <= ?1 ORDER BY due_at"
+        return [RunKey(*row) for row in self._reader.execute(query, (now,))]
+
+    async def claim(self, key: RunKey, now: float, until: float) -> Claim | None:
+        def write() -> Claim | None:
+            rows = self._db.execute(
+                f"UPDATE runs SET epoch = epoch + 1, attempts = attempts + 1, lease_until = ? WHERE {_KEY}"
+                " AND due_at <= ? AND lease_until <= ? RETURNING epoch, installation, repo, signals, attempts, spent",
+                (until, *key, now, now),
+            ).fetchall()
+            if not rows:
+                return None
+            epoch, installation, repo, signals, attempts, spent = rows[0]
+            run = json.decode(self._get(key, _RUN) or b"{}", type=Run)
+            return Claim(Lease(key, epoch), Address(key, installation, repo), run, signals, attempts, spent)
+
+        return await self._write(write)
+
+    async def renew(self, lease: Lease, until: float) -> None:
+        await self._change(lease, f"UPDATE runs SET lease_until = ? WHERE {_KEY}", until, *lease.key)
+
+    async def signals(self, key: RunKey) -> int:
+        rows = self._reader.execute(f"SELECT signals FROM runs WHERE {_KEY}", key).fetchall()
+        return int(rows[0][0]) if rows else 0
+
+    async def requests(self, key: RunKey) -> list[Request]:
+        rows = await self._read(f"SELECT request FROM requests WHERE {_KEY} ORDER BY rowid", *key)
+        return [json.decode(request, type=Request) for (request,) in rows]
+
+    async def save(self, lease: Lease, run: Run, now: float, audit: Sequence[AuditEntry] = ()) -> None:
+        def write() -> None:
+            self._db.execute(
+                f"UPDATE runs SET state = ?, closed = ?, awaiting = ?, mark = ?, head = ?, updated_at = ? WHERE {_KEY}",
+                (run.state.value, run.closed, run.awaiting, run.mark, run.head.commit, now, *lease.key),
+            )
+            self._db.execute("REPLACE INTO blobs VALUES (?, ?, ?, ?)", (*lease.key, _RUN, json.encode(run)))
+            self._db.executemany("INSERT INTO audit VALUES (?, ?, ?)", [(*lease.key, json.encode(e)) for e in audit])
+
+        await self._write(write, lease)
+
+    async def release(self, lease: Lease, seen: int, due_at: float | None) -> bool:
+        def write() -> bool:
+            update = f"UPDATE runs SET lease_until = 0, attempts = 0, epoch = epoch + 1 WHERE {_KEY}"
+            self._db.execute(update, lease.key)
+            sleep = f"UPDATE runs SET due_at = ? WHERE {_KEY} AND signals = ?"
+            return bool(self._db.execute(sleep, (due_at, *lease.key, seen)).rowcount)
+
+        return await self._write(write, lease)
+
+    async def charge(self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None) -> float:
+        def write() -> float:
+            of_run = f"UPDATE runs SET spent = spent + ? WHERE {_KEY} RETURNING spent"
+            of_day = "INSERT INTO days VALUES (?1, ?2) ON CONFLICT DO UPDATE SET spent = spent + ?2 RETURNING spent"
+            [(run_total,)] = self._db.execute(of_run, (dollars, *lease.key)).fetchall()
+            [(day_total,)] = self._db.execute(of_day, (day, dollars)).fetchall()
+            if caps and run_total > caps[0]:
+                raise RunCapReached
+            if caps and day_total > caps[1]:
+                raise DailyCapReached
+            return float(run_total)
+
+        return await self._write(write, lease)
+
+    async def append(self, lease: Lease, process: str, index: int, entry: bytes) -> None:
+        await self._change(lease, "INSERT INTO journal VALUES (?, ?, ?, ?, ?)", *lease.key, process, index, entry)
+
+    async def journal(self, key: RunKey, process: str) -> list[bytes]:
+        query = f"SELECT entry FROM journal WHERE {_KEY} AND process = ? ORDER BY position"
+        return [entry for (entry,) in await self._read(query, *key, process)]
+
+    async def processes(self, key: RunKey) -> list[str]:
+        query = f"SELECT process FROM journal WHERE {_KEY} AND position = 0 ORDER BY rowid"
+        return [process for (process,) in await self._read(query, *key)]
+
+    async def put(self, lease: Lease, name: str, value: bytes) -> None:
+        await self._change(lease, "REPLACE INTO blobs VALUES (?, ?, ?, ?)", *lease.key, name, value)
+
+    async def get(self, key: RunKey, name: str) -> bytes | None:
+        return await self._on_thread(lambda: self._get(key, name))
+
+    async def rows(self, repo_id: int | None = None) -> list[Row]:
+        columns = "repo_id, number, installation, repo, state, closed, awaiting, mark, spent, due_at, updated_at"
+        where, values = ("", ()) if repo_id is None else ("WHERE repo_id = ?", (repo_id,))
+        rows = await self._read(f"SELECT {columns} FROM runs {where}", *values)
+        return [Row(Address(RunKey(*row[:2]), *row[2:4]), State(row[4]), bool(row[5]), *row[6:]) for row in rows]
+
+    async def run(self, key: RunKey) -> Run | None:
+        stored = await self.get(key, _RUN)
+        return json.decode(stored, type=Run) if stored else None
+
+    async def audit(self, key: RunKey) -> list[AuditEntry]:
+        rows = await self._read(f"SELECT entry FROM audit WHERE {_KEY} ORDER BY rowid", *key)
+        return [json.decode(entry, type=AuditEntry) for (entry,) in rows]
+
+    def _get(self, key: RunKey, name: str) -> bytes | None:
+        rows = self._db.execute(f"SELECT value FROM blobs WHERE {_KEY} AND name = ?", (*key, name)).fetchall()
+        return bytes(rows[0][0]) if rows else None
+
+    async def _read(self, query: str, *values: object) -> list[Any]:
+        return await self._on_thread(lambda: self._db.execute(query, values).fetchall())
+
+    async def _change(self, lease: Lease, statement: str, *values: object) -> None:
+        await self._write(lambda: self._db.execute(statement, values).rowcount, lease)
+
+    async def _write(self, write: Callable[[], T], lease: Lease | None = None) -> T:
+        def transaction() -> T:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                held = f"SELECT 1 FROM runs WHERE {_KEY} AND epoch = ?"
+                if lease and not self._db.execute(held, (*lease.key, lease.epoch)).fetchall():
+                    raise LeaseLost
+                return write()
+
+        return await self._on_thread(transaction)
+
+    async def _on_thread(self, function: Callable[[], T]) -> T:
+        # A cancelled caller's write still happens, so that it cannot be left half in doubt.
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._thread, function))

@@ -1,0 +1,59 @@
+"""Join the ports to this machine's adapters."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, closing
+from pathlib import Path
+
+import aiohttp
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from app.claude import Claude
+from app.github.api import GitHub
+from app.github.host import GitHubHost
+from app.sandbox.bubblewrap import Bubblewrap
+from app.settings import Settings
+from app.store.sqlite import SqliteStore
+from pipeline.engine.choices import Allowances, Models
+from pipeline.errors import UserError
+from pipeline.ports.clock import Clock
+from pipeline.ports.model import Usage
+from pipeline.ports.pull_request import Host
+from pipeline.services import Services
+
+
+@asynccontextmanager
+async def github_host(settings: Settings) -> AsyncIterator[GitHubHost]:
+    key = _private_key(settings)
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=15), trust_env=True) as session:
+        github = GitHub(session, settings.github_api_url, settings.app_id, key)
+        yield GitHubHost(github, settings.home / "clones", settings.limits)
+
+
+@asynccontextmanager
+async def one_machine(settings: Settings, host: Host, clock: Clock, store_file: Path) -> AsyncIterator[Services]:
+    if not settings.anthropic_api_key:
+        raise UserError(f"There is no model key. Set ANTHROPIC_API_KEY, in the environment or {settings.home}/.env.")
+    allowances = Allowances()
+    with closing(SqliteStore(store_file)) as store, closing(Bubblewrap(settings)) as sandboxes:
+        sandboxes.self_test()
+        async with aclosing(Claude(settings, allowances.model)) as model:
+            models = Models(settings.model, settings.fast_model)
+            for name in (models.worker, models.fast):
+                model.price(name, Usage())
+            library = settings.home / "library"
+            yield Services(store, host, model, sandboxes, clock, models, library, allowances, settings.lease_seconds)
+
+
+def _private_key(settings: Settings) -> str:
+    if not settings.app_id or not settings.private_key_file:
+        raise UserError(
+            "No GitHub App is set up. Run `frankie setup`, or set FRANKIE_APP_ID and FRANKIE_PRIVATE_KEY_FILE."
+        )
+    try:
+        key = settings.private_key_file.read_text(encoding="utf-8-sig")
+        load_pem_private_key(key.encode(), None, unsafe_skip_rsa_key_validation=True)
+    except (OSError, ValueError, TypeError) as error:
+        raise UserError(
+            f"FRANKIE_PRIVATE_KEY_FILE: {settings.private_key_file} is no readable PEM key: {error}"
+        ) from error
+    return key

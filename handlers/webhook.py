@@ -1,0 +1,159 @@
+"""Verify a delivery and store what it signals. An event is only a hint to look, except for the command it may hold."""
+
+import hmac
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+from urllib.parse import parse_qs
+
+import msgspec
+from msgspec import Struct
+
+from guardrails.trust import Actor
+from pipeline.commands import parse
+from pipeline.ports.store import Address, RunKey, Signal, Store
+from pipeline.run import TRIGGER
+from pipeline.snapshot import Request
+
+BODY_LIMIT = 25 << 20
+
+_PULL_REQUEST_EVENTS = {
+    "pull_request",
+    "pull_request_review",
+    "pull_request_review_comment",
+    "pull_request_review_thread",
+}
+_CI_EVENTS = {"check_run", "check_suite", "workflow_run", "status"}
+_INSTALLATION_EVENTS = {"installation", "installation_repositories"}
+
+
+class _Id(Struct):
+    id: Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
+
+
+class _Number(Struct):
+    number: Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)]
+
+
+class _Repository(_Id):
+    full_name: str
+
+
+class _User(Struct):
+    login: str
+    type: str = "User"
+
+
+class _Issue(_Number):
+    pull_request: msgspec.Raw = msgspec.Raw()
+
+
+class _Comment(_Id):
+    body: str | None = None
+    user: _User | None = None
+    created_at: datetime | None = None
+    performed_via_github_app: _Id | None = None
+
+
+class _Label(Struct):
+    name: str
+
+
+class _Checks(Struct):
+    head_sha: str
+
+
+class _Event(Struct):
+    """Only the fields that are needed, as skipping the rest is most of the speed."""
+
+    action: str = ""
+    repository: _Repository | None = None
+    installation: _Id | None = None
+    sender: _User | None = None
+    pull_request: _Number | None = None
+    issue: _Issue | None = None
+    comment: _Comment | None = None
+    label: _Label | None = None
+    check_run: _Checks | None = None
+    check_suite: _Checks | None = None
+    workflow_run: _Checks | None = None
+    sha: str = ""
+
+
+_decode = msgspec.json.Decoder(_Event).decode
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    text: str
+    woken: tuple[RunKey, ...] = ()
+    installed: bool = False  # The App has new repositories, which need its labels.
+
+
+@dataclass(frozen=True)
+class Webhook:
+    secret: bytes
+    app_id: str
+    store: Store
+
+    async def receive(self, headers: Mapping[str, str], body: bytes, now: float) -> Answer:
+        """`headers` must answer to lower-case names."""
+        expected = b"sha256=" + hmac.digest(self.secret, body, "sha256").hex().encode()
+        given = headers.get("x-hub-signature-256", "").encode(errors="replace")
+        if not self.secret or not hmac.compare_digest(expected, given):
+            return Answer(401, "X-Hub-Signature-256 is missing or does not match.")
+        kind, delivery = headers.get("x-github-event"), headers.get("x-github-delivery")
+        if not kind or not delivery or not delivery.isascii():
+            return Answer(400, "X-GitHub-Event or X-GitHub-Delivery is missing.")
+        try:
+            event = _decode(_payload(headers.get("content-type", ""), body))
+        except (ValueError, KeyError, RecursionError, msgspec.DecodeError) as error:
+            return Answer(400, f"The body is not a GitHub event: {error}")
+        signals = await self._signals(kind, delivery, event, now)
+        woken = tuple([signal.address.key for signal in signals if await self.store.signal(signal, now)])
+        return Answer(202, "Stored.", woken) if woken else Answer(200, "No run.", (), kind in _INSTALLATION_EVENTS)
+
+    async def _signals(self, kind: str, delivery: str, event: _Event, now: float) -> list[Signal]:
+        if not event.repository or not event.installation:
+            return []
+        if kind in _CI_EVENTS:
+            checks = event.check_run or event.check_suite or event.workflow_run
+            addresses = await self.store.at_commit(event.repository.id, checks.head_sha if checks else event.sha)
+            return [Signal(address, delivery) for address in addresses]
+        is_comment = kind == "issue_comment" and event.issue is not None and len(event.issue.pull_request) > len("null")
+        subject = event.issue if is_comment else event.pull_request if kind in _PULL_REQUEST_EVENTS else None
+        if not subject or self._is_echo(event):
+            return []
+        address = Address(
+            RunKey(event.repository.id, subject.number), event.installation.id, event.repository.full_name
+        )
+        request = _request("comment" if is_comment else "inline", event, now)
+        triggers = event.action == "labeled" and event.label is not None and event.label.name.upper() == TRIGGER
+        return [Signal(address, delivery, request, creates=triggers or request is not None)]
+
+    def _is_echo(self, event: _Event) -> bool:
+        """Frankie's own comments and labels. It still hears of a person who edits or deletes one."""
+        if not event.sender or event.sender.type != "Bot":
+            return False
+        if event.label:
+            return event.label.name.upper() != TRIGGER or event.action == "unlabeled"
+        app = event.comment and event.comment.performed_via_github_app
+        return app is not None and str(app.id) == self.app_id
+
+
+def _payload(content_type: str, body: bytes) -> bytes:
+    if content_type.lower().startswith("application/x-www-form-urlencoded"):
+        return parse_qs(body.decode(), errors="strict")["payload"][0].encode()
+    return body
+
+
+def _request(kind: str, event: _Event, now: float) -> Request | None:
+    """A command is kept as it came, as its comment may be deleted before the step looks."""
+    comment = event.comment
+    if event.action != "created" or not comment or not comment.user or comment.user.type != "User":
+        return None
+    at = comment.created_at.timestamp() if comment.created_at else now
+    command = parse(comment.body or "")
+    return Request(f"{kind}:{comment.id}", Actor(comment.user.login), command, at) if command else None

@@ -1,0 +1,66 @@
+"""On one machine: run a step for each run that is due, and sweep now and then."""
+
+import asyncio
+import logging
+
+from pipeline.errors import Blocked, Unavailable
+from pipeline.ports.store import RunKey
+from pipeline.services import Services
+from pipeline.step import step
+from pipeline.sweep import sweep
+
+log = logging.getLogger(__name__)
+
+FIRST_SWEEP_LOOKS_BACK = 86_400
+CLOCK_SLACK = 120  # Between this machine and GitHub.
+
+
+class Workers:
+    def __init__(self, services: Services, count: int, step_seconds: float, sweep_seconds: float) -> None:
+        self._services, self._clock = services, services.clock
+        self._count, self._step_seconds, self._sweep_seconds = count, step_seconds, sweep_seconds
+        self.busy: dict[RunKey, asyncio.Task[None]] = {}
+        self.hurry, self.sweep_now = asyncio.Event(), asyncio.Event()
+        self.next_sweep = 0.0
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._keep_sweeping())
+            while True:
+                for key in await self._services.store.due(self._clock.now()):
+                    if key not in self.busy and len(self.busy) < self._count:
+                        self.busy[key] = group.create_task(self._step(key))
+                await self._wait(self.hurry, self._clock.now() + 1)
+
+    async def _step(self, key: RunKey) -> None:
+        try:
+            await step(self._services, key, self._step_seconds)
+            self.hurry.set()
+        except Exception:  # Its lease runs out, and it is tried again.
+            log.exception("The step for %s failed", key)
+        finally:
+            del self.busy[key]
+
+    async def _keep_sweeping(self) -> None:
+        since = self._clock.now() - FIRST_SWEEP_LOOKS_BACK
+        while True:
+            began, self.next_sweep = self._clock.now(), 0
+            try:
+                await sweep(self._services.host, self._services.store, self._clock, since - CLOCK_SLACK)
+                since = began
+            except (Unavailable, Blocked) as error:
+                log.warning("The sweep is put off: %s", error)
+            except Exception:
+                log.exception("The sweep failed")
+            self.hurry.set()
+            self.next_sweep = self._clock.now() + self._sweep_seconds
+            await self._wait(self.sweep_now, self.next_sweep)
+
+    async def _wait(self, event: asyncio.Event, until: float) -> None:
+        waits = [asyncio.create_task(event.wait()), asyncio.create_task(self._clock.sleep_until(until))]
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
+        event.clear()

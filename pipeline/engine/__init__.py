@@ -1,0 +1,1 @@
+"""The agent loop. It knows nothing of pull requests."""

@@ -1,0 +1,38 @@
+"""The one way to the model: each call's worst case is reserved before it is made."""
+
+import math
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from pipeline.errors import Blocked, Unavailable
+from pipeline.ports.clock import Clock
+from pipeline.ports.model import Completion, Model, Prompt, PromptTooLong, Usage
+from pipeline.ports.store import Lease, Store
+
+BYTES_PER_TOKEN = 2  # Prose has about four; dense code and numbers come close to two.
+
+
+class Meter:
+    def __init__(self, model: Model, store: Store, lease: Lease, clock: Clock, spent: float) -> None:
+        self._model, self._store, self._lease, self._clock = model, store, lease, clock
+        self.spent = spent
+        self.caps = (math.inf, math.inf)  # The run's and the day's.
+        self.model = ""  # The one that was called last.
+
+    async def complete(self, prompt: Prompt, on_text: Callable[[str], None] | None = None) -> tuple[Completion, float]:
+        """The reply and its cost. A call that is cut off by a crash or a cancel stays charged in full."""
+        size = len(msgspec.json.encode((prompt.system, prompt.tools, prompt.messages)))
+        worst = self._model.price(prompt.model, Usage(cache_write=size // BYTES_PER_TOKEN, output=prompt.max_tokens))
+        day = time.strftime("%Y-%m-%d", time.gmtime(self._clock.now()))
+        self.spent = await self._store.charge(self._lease, day, worst, self.caps)
+        self.model = prompt.model
+        try:
+            completion = await self._model.complete(prompt, on_text)
+        except (Unavailable, Blocked, PromptTooLong):
+            self.spent = await self._store.charge(self._lease, day, -worst)
+            raise
+        cost = self._model.price(prompt.model, completion.usage)
+        self.spent = await self._store.charge(self._lease, day, cost - worst)
+        return completion, cost

@@ -1,0 +1,27 @@
+"""One function for each kind of work. A stage returns facts, never the next stage."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from pipeline import actions
+from pipeline.stages import checks, comprehend, feedback, implement, push, self_verify, spec_review, verify
+from pipeline.stages.context import Context
+
+_STAGES: dict[type[actions.Work], Callable[[Any, Context], Awaitable[actions.Outcome]]] = {
+    actions.Comprehend: comprehend.comprehend,
+    actions.ReviewSpec: spec_review.review_spec,
+    actions.Implement: implement.implement,
+    actions.Verify: verify.verify,
+    actions.Push: push.push,
+    actions.Carry: push.carry,
+    actions.MergeBase: push.merge_base,
+    actions.TriageChecks: checks.triage,
+    actions.Rerun: checks.rerun,
+    actions.TriageFeedback: feedback.triage,
+    actions.SelfVerify: self_verify.self_verify,
+}
+
+
+async def perform(action: actions.Work, context: Context) -> actions.Outcome:
+    await context.pr.fetch(context.snapshot)
+    return await _STAGES[type(action)](action, context)

@@ -1,0 +1,102 @@
+"""Stage 6, for CI: find out why each check is red."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Literal
+
+from guardrails.secrets import redact
+from pipeline.actions import Diagnosed, Rerun, Restarted, TriageChecks
+from pipeline.ci_log import excerpt, fingerprint
+from pipeline.engine.agent import Agent
+from pipeline.engine.recipes import render
+from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
+from pipeline.facts import Blame, Diagnosis
+from pipeline.snapshot import Check, Result
+from pipeline.stages.asking import ask, changed_files
+from pipeline.stages.context import Context, digest
+from pipeline.text import clip
+
+_PLAIN_CASES = {
+    Result.CANCELLED: (Blame.FLAKY, "It was cancelled."),
+    Result.NEEDS_APPROVAL: (Blame.PERSON, "It is waiting for someone's approval."),
+}
+
+
+class CheckClass(Arguments):
+    number: int
+    blame: Literal["ours", "flaky", "base", "person"]
+    reason: str
+
+
+class ChecksDecision(Decision):
+    """Class every check, each with a reason of one sentence."""
+
+    tool = "checks_decide"
+    checks: list[CheckClass]
+
+
+@dataclass
+class _Case:
+    """Checks that fail in the same way."""
+
+    checks: list[Check]
+    fingerprint: str
+    excerpt: str
+    on_base: str | None
+
+    @property
+    def names(self) -> str:
+        return ", ".join(check.name for check in self.checks)
+
+
+async def triage(action: TriageChecks, context: Context) -> Diagnosed:
+    found = [Diagnosis(c.id, c.name, *_PLAIN_CASES[c.result]) for c in action.checks if c.result in _PLAIN_CASES]
+    if cases := await _cases(context, [check for check in action.checks if check.result is Result.FAILED]):
+        classes = await _classify(context, cases)
+        for number, case in enumerate(cases, 1):
+            blame, reason = Blame(classes[number].blame), clip(classes[number].reason, 500)
+            found += [Diagnosis(c.id, c.name, blame, reason, case.excerpt, case.fingerprint) for c in case.checks]
+    return Diagnosed(context.snapshot.head, tuple(found))
+
+
+async def rerun(action: Rerun, context: Context) -> Restarted:
+    await context.pr.rerun(action.checks)
+    return Restarted(frozenset(check.id for check in action.checks))
+
+
+async def _cases(context: Context, failed: list[Check]) -> list[_Case]:
+    base = await context.pr.base_checks(context.snapshot) if failed else ()
+    red_on_base = {check.name: check for check in base if check.result is Result.FAILED}
+    cases: dict[tuple[str, bool], _Case] = {}
+    for check in failed:
+        log = await context.pr.log(check)
+        text = await asyncio.to_thread(excerpt, [log])
+        key = (fingerprint(text), check.name in red_on_base)
+        if key not in cases:
+            twin = red_on_base.get(check.name)
+            on_base = await asyncio.to_thread(excerpt, [await context.pr.log(twin)]) if twin else None
+            cases[key] = _Case([], key[0], text + await _keep(context, check, log, text), on_base)
+        cases[key].checks.append(check)
+    return list(cases.values())
+
+
+async def _keep(context: Context, check: Check, log: bytes, shown: str) -> str:
+    if len(log) <= len(shown):
+        return ""
+    id = f"log-{digest(check.id)[:8]}"
+    await context.put(f"result/{id}", (await asyncio.to_thread(redact, log.decode(errors="replace"))).encode())
+    return f"\n[Search the whole log with tool_result_read, id {id}.]"
+
+
+async def _classify(context: Context, cases: list[_Case]) -> dict[int, CheckClass]:
+    def check(agent: Agent, decision: ChecksDecision) -> None:
+        if sorted(item.number for item in decision.checks) != list(range(1, len(cases) + 1)):
+            raise ToolError(f"Class each of the checks 1 to {len(cases)} once.")
+        for item in decision.checks:
+            if item.blame == "base" and cases[item.number - 1].on_base is None:
+                raise ToolError(f"Check {item.number} is not red on the base branch.")
+
+    task = render("briefs/triage-checks.md", changed=await changed_files(context), cases=cases)
+    about = [check.id for case in cases for check in case.checks]
+    decision = await ask(context, "triage-checks", task, ChecksDecision, verdict(ChecksDecision, check), about)
+    return {item.number: item for item in decision.checks}

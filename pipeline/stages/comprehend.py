@@ -1,0 +1,69 @@
+"""Stage 1: freeze the spec and profile the repository."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+
+from guardrails.trust import may_command
+from pipeline.actions import Comprehend, Comprehended, End
+from pipeline.commands import Verb
+from pipeline.errors import Blocked
+from pipeline.facts import Spec
+from pipeline.messages import stops
+from pipeline.profile.detect import profile
+from pipeline.profile.stale import stale_notes
+from pipeline.run import State
+from pipeline.snapshot import Request
+from pipeline.stages.context import Context
+from pipeline.text import visible
+
+SPEC_LIMIT = 300_000
+
+_PROSE = re.compile(r"(?i)\.(md|markdown|rst|txt|adoc)$")
+_NOT_A_SPEC = re.compile(
+    r"(?i)(^|/)(AGENTS|CLAUDE|SKILL|copilot-instructions|CMakeLists)\.|requirements.*\.txt$|^\.frankie/"
+)
+_SPEC_NAME = re.compile(r"(?i)(?<![a-z])(specs?|specification|plans?|design|rfcs?|prd|proposals?)(?![a-z])")
+
+
+async def comprehend(action: Comprehend, context: Context) -> Comprehended | End:
+    pr = context.snapshot
+    for document in pr.documents:
+        if document.foreign_edit_at >= context.run.asked_at:
+            return End(State.NEEDS_HUMAN, stops.edited_after_trigger(document.name))
+    texts = {document.name: document.text for document in pr.documents}
+    files = await _spec_files(context, mentioned_in="\n".join(texts.values()))
+    text = "\n\n".join(f"## From {name}\n\n{text}" for name, text in {**texts, **files}.items() if text)
+    answers = _answers(context)
+    if (size := len(text) + sum(map(len, answers.values()))) > SPEC_LIMIT:
+        raise Blocked(f"The spec and its comments hold {size:,} characters, and the limit is {SPEC_LIMIT:,}.")
+    trusted = await context.repo.files(pr.default_head)
+    spec = Spec(text, "\n\n".join(answers.values()), tuple(files), await asyncio.to_thread(stale_notes, trusted))
+    return Comprehended(spec, await asyncio.to_thread(profile, trusted), frozenset(answers))
+
+
+async def _spec_files(context: Context, mentioned_in: str) -> Mapping[str, str]:
+    head = await context.repo.files(context.snapshot.head)
+    changed = await context.repo.changed_paths(await context.fork_point(), context.snapshot.head)
+    prose = [path for path in changed if path in head and _PROSE.search(path) and not _NOT_A_SPEC.search(path)]
+    known = context.run.spec.files if context.run.spec else ()
+    if len(prose) < len(changed):  # Beside code, prose is more often its documentation than its spec.
+        prose = [path for path in prose if path in known or path in mentioned_in or _SPEC_NAME.search(path)]
+    return {path: visible(head[path].decode("utf-8-sig", "replace")) for path in prose}
+
+
+def _answers(context: Context) -> dict[str, str]:
+    """What writers have said in the conversation, and the instructions that came with their commands."""
+    commands = {request.id for request in context.snapshot.requests}
+    said = [
+        (comment.at, comment.id, f"{comment.author.login}: {comment.body}")
+        for comment in context.snapshot.comments
+        if may_command(comment.author) and comment.body and comment.id not in commands
+    ]
+    orders = [(r.at, r.id, f"{r.actor.login}: {r.command.text}") for r in context.snapshot.requests if _instructs(r)]
+    unheard = [(i.at, i.id, f"{i.author}: {i.text}") for i in context.run.feedback(None) if i.is_instruction]
+    return {id: text for _, id, text in sorted([*said, *orders, *unheard])}
+
+
+def _instructs(request: Request) -> bool:
+    return may_command(request.actor) and request.command.verb is Verb.START and bool(request.command.text)

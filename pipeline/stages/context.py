@@ -1,0 +1,75 @@
+"""What a stage is given."""
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from pipeline.actions import Outcome
+from pipeline.engine.meter import Meter
+from pipeline.facts import Candidate
+from pipeline.ports.clock import Deadline
+from pipeline.ports.git import Repository
+from pipeline.ports.pull_request import PullRequest
+from pipeline.ports.sandbox import Sandbox, Source
+from pipeline.ports.store import Claim
+from pipeline.run import Run
+from pipeline.services import Services
+from pipeline.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Context:
+    run: Run
+    snapshot: Snapshot
+    claim: Claim
+    pr: PullRequest
+    services: Services
+    meter: Meter
+    deadline: Deadline
+    report: Callable[[Outcome], Awaitable[None]]  # For progress that should show before the stage ends.
+
+    @property
+    def repo(self) -> Repository:
+        return self.pr.repository
+
+    async def fork_point(self) -> str:
+        """Where the pull request's own changes begin."""
+        if (candidate := self.run.candidate) and candidate.merging:
+            return candidate.merging
+        return await self.repo.merge_base(self.snapshot.base, self.snapshot.head)
+
+    def source(self, tree: str) -> Source:
+        return Source(tree, partial(self.repo.bundle, tree))
+
+    def sandbox(self, tree: str, environment: str | None = None, patch: bytes = b"") -> Sandbox:
+        services = self.run.profile.services if environment else ()
+        return self.services.sandboxes.open(self.source(tree), environment, patch, services)
+
+    async def put(self, name: str, value: bytes) -> None:
+        await self.services.store.put(self.claim.lease, name, value)
+
+    async def get(self, name: str) -> bytes | None:
+        return await self.services.store.get(self.claim.lease.key, name)
+
+    async def keep_patch(self, patch: bytes) -> str:
+        await self.put(name := f"patch/{digest(patch)}", patch)
+        return name
+
+    async def start_tree(self, candidate: Candidate) -> tuple[str, list[str]]:
+        """The tree that the candidate's patch applies to, and its conflicted files."""
+        if candidate.merging:
+            return await self.repo.merge(candidate.parent, candidate.merging)
+        return candidate.parent, []
+
+    async def restore(self, candidate: Candidate) -> bytes:
+        """Make the candidate's tree in this machine's clone, which may never have seen it. Return its patch."""
+        patch = await self.get(candidate.patch) or b""
+        start, _ = await self.start_tree(candidate)
+        if await self.repo.apply(start, patch) != candidate.tree:
+            raise ValueError("The stored patch does not give the candidate's tree.")
+        return patch
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

@@ -1,0 +1,40 @@
+"""Put Frankie's own changes before the guard: this push, and all its pushes together."""
+
+import asyncio
+import re
+
+from guardrails.guard import Approved, judge
+from guardrails.verdict import FileChange, Finding
+from pipeline.facts import Candidate
+from pipeline.profile.detect import is_manifest
+from pipeline.stages.context import Context
+
+_CONFLICT_MARKER = re.compile(rb"(?m)^(<{7}|>{7}) [0-9a-f]{40}")
+
+
+async def judge_candidate(context: Context, candidate: Candidate) -> Approved | tuple[Finding, ...]:
+    await context.restore(candidate)
+    diffs = await _diffs(context, candidate)
+    unresolved = tuple(
+        Finding("conflict", change.path, 1, "", "Conflict markers are still here.", "Resolve the conflict.")
+        for change in (diffs[0] if candidate.merging else ())
+        if _CONFLICT_MARKER.search(change.after or b"")
+    )
+    return unresolved or await asyncio.to_thread(judge, candidate.tree, diffs, context.run.permits)
+
+
+async def manifest_findings(context: Context, candidate: Candidate) -> tuple[Finding, ...]:
+    """What stands against running set-up, which has a network, on the candidate's manifests."""
+    diffs = [[change for change in diff if is_manifest(change.path)] for diff in await _diffs(context, candidate)]
+    result = await asyncio.to_thread(judge, candidate.tree, diffs, context.run.permits)
+    return () if isinstance(result, Approved) else result
+
+
+async def _diffs(context: Context, candidate: Candidate) -> list[list[FileChange]]:
+    repo = context.repo
+    if candidate.merging:  # Git's own merge is not Frankie's change. A resolution must keep the tests of both sides.
+        merged, conflicts = await context.start_tree(candidate)
+        starts = [await repo.overlay(merged, side, conflicts) for side in (candidate.parent, candidate.merging)]
+    else:
+        starts = list(dict.fromkeys([candidate.parent, context.run.origin]))
+    return [await repo.changes(start, candidate.tree) for start in starts]

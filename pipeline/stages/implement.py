@@ -1,0 +1,143 @@
+"""Stage 3: one fresh worker takes on the open tasks and feedback."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+from pydantic import Field
+
+from pipeline.actions import Implement, Implemented
+from pipeline.engine.agent import Agent, Job
+from pipeline.engine.journal import Process
+from pipeline.engine.recipes import render
+from pipeline.engine.tools import Arguments, Decision, HandOff, Tool, ToolError, tool, verdict
+from pipeline.errors import Blocked
+from pipeline.facts import Candidate, Fate, Feedback
+from pipeline.ports.sandbox import SetUpFailed
+from pipeline.stages.asking import changed_files, outline, run_worker, spec_brief, without_verdict
+from pipeline.stages.context import Context
+from pipeline.stages.environment import environment_for
+from pipeline.stages.guarding import manifest_findings
+from pipeline.text import clip, commit_message
+
+
+class FeedbackReply(Arguments):
+    id: str
+    outcome: Literal["fixed", "declined"]
+    text: str = Field(description="For the reviewer: what you changed, or why not. The commit's id is added for you.")
+
+
+class TaskComplete(Decision):
+    """Finish the round, once the work is done and you have seen its tests pass."""
+
+    tool = "task_complete"
+    summary: str = Field(description="For the reviewer and the next round: what you did and what you checked. Short.")
+    commit_message: str = Field("", description="Needed if you changed anything.")
+    replies: list[FeedbackReply] = Field([], description="One for each piece of feedback that you were given.")
+
+
+async def implement(action: Implement, context: Context) -> Implemented:
+    run, head = context.run, context.snapshot.head
+    earlier = run.candidate or Candidate(head, run.head.tree, patch="", message="", at=0)
+    start, _ = await context.start_tree(earlier)
+    patch = await context.restore(earlier)
+    environment = await _environment(context, earlier)
+    feedback = run.feedback(Fate.TO_FIX)
+    job = Job(
+        f"implement-{run.round}-{head[:8]}",
+        "implement",
+        await _brief(context, earlier),
+        partial(context.sandbox, start, environment),
+        patch,
+        [_install_tool(context, earlier), verdict(TaskComplete, partial(_check, feedback, patch)), verdict(HandOff)],
+        {task.id: render("briefs/task.md", task=task) for task in run.tasks}
+        | {item.id: render("briefs/feedback.md", item=item, to_fix=True) for item in feedback},
+    )
+    process = await run_worker(context, job, [TaskComplete.tool, HandOff.tool])
+    if not process.verdict or process.verdict.tool == HandOff.tool:
+        reason = process.verdict.content["reason"] if process.verdict else without_verdict(process)
+        unfinished = await _candidate(context, earlier, process, "")
+        return Implemented(unfinished, clip(f"Handed off: {reason}", 2000), frozenset(), (), clip(reason, 4000))
+    done = TaskComplete.model_validate(process.verdict.content)
+    replies = {reply.id: reply for reply in done.replies}
+    return Implemented(
+        await _candidate(context, earlier, process, done.commit_message),
+        clip(done.summary, 2000),
+        frozenset(process.heard),
+        tuple(_settle(item, replies[item.id]) for item in feedback if item.id in replies),
+    )
+
+
+def _check(feedback: tuple[Feedback, ...], patch_before: bytes, agent: Agent, done: TaskComplete) -> None:
+    if missing := {item.id for item in feedback} & agent.process.heard - {reply.id for reply in done.replies}:
+        raise ToolError(f"Add an entry to replies for: {', '.join(sorted(missing))}.")
+    if not agent.sandbox.patch and any(reply.outcome == "fixed" for reply in done.replies):
+        raise ToolError("You call feedback fixed, but nothing has changed. Make the change, or decline and say why.")
+    if agent.sandbox.patch and not patch_before and not done.commit_message.strip():
+        raise ToolError("Give a commit_message.")
+
+
+def _settle(item: Feedback, reply: FeedbackReply) -> Feedback:
+    return replace(item, fate=Fate.FIXING if reply.outcome == "fixed" else Fate.DECLINED, reply=clip(reply.text, 4000))
+
+
+async def _candidate(context: Context, earlier: Candidate, process: Process, message: str) -> Candidate | None:
+    tree = await _patched(context, earlier, process.patch)
+    if tree == context.run.head.tree and not earlier.merging:
+        return None
+    message = earlier.message if earlier.merging else commit_message(message or earlier.message)
+    name = await context.keep_patch(process.patch)
+    return replace(earlier, tree=tree, patch=name, message=message, at=int(process.last.at))
+
+
+async def _patched(context: Context, earlier: Candidate, patch: bytes) -> str:
+    start, _ = await context.start_tree(earlier)
+    if tree := await context.repo.apply(start, patch):
+        return tree
+    raise Blocked("The sandbox returned a patch that does not apply.")
+
+
+async def _environment(context: Context, earlier: Candidate) -> str:
+    """With the unpushed change's dependencies, if the guard passes them and they install; else with the head's."""
+    if context.run.candidate and not await manifest_findings(context, earlier):
+        with suppress(SetUpFailed):
+            return await environment_for(context, earlier.tree)
+    try:
+        return await environment_for(context, context.snapshot.head)
+    except SetUpFailed as error:
+        raise Blocked(f"Setting up the repository failed.\n{error}") from error
+
+
+def _install_tool(context: Context, earlier: Candidate) -> Tool:
+    @tool
+    async def dependencies_install(agent: Agent) -> str:
+        """Install dependencies again, after you have changed a manifest such as pyproject.toml or package.json."""
+        patch = agent.sandbox.patch
+        candidate = replace(earlier, tree=await _patched(context, earlier, patch))
+        if findings := await manifest_findings(context, candidate):
+            raise ToolError("The guard refuses this, so nothing was installed.\n" + "\n".join(map(str, findings)))
+        try:
+            environment = await environment_for(context, candidate.tree)
+        except SetUpFailed as error:
+            raise ToolError(f"Set-up failed.\n{error}") from error
+        await agent.sandbox.aclose()
+        agent.sandbox = context.sandbox((await context.start_tree(earlier))[0], environment, patch)
+        return "Installed. Your changes are kept; files that were not part of them are gone."
+
+    return dependencies_install
+
+
+async def _brief(context: Context, earlier: Candidate) -> str:
+    run = context.run
+    return render(
+        "briefs/implement.md",
+        spec=spec_brief(context),
+        tests_to_change=run.permits.tests,
+        checks=run.profile.checks(),
+        changed=await changed_files(context),
+        files=outline(await context.repo.files(context.snapshot.head)),
+        subjects=await context.repo.subjects(context.snapshot.base, 5),
+        notes=run.notes,
+        unpushed=earlier.message.strip(),
+    )

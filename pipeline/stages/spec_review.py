@@ -1,0 +1,49 @@
+"""Stage 2: turn the spec into checkable criteria, or into questions."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from pipeline.actions import Gated, ReviewSpec
+from pipeline.engine.agent import Agent
+from pipeline.engine.recipes import render
+from pipeline.engine.tools import Decision, ToolError, verdict
+from pipeline.facts import Criterion, Gate
+from pipeline.stages.asking import ask, changed_files, outline, spec_brief
+from pipeline.stages.context import Context
+
+
+class SpecDecision(Decision):
+    """Pass the spec by giving criteria and no gaps, or stop it by giving gaps."""
+
+    tool = "spec_decide"
+    criteria: list[str] = Field([], max_length=40)
+    gaps: list[str] = Field([], max_length=20, description="Questions for the author.")
+    assumptions: list[str] = Field([], description="Choices that you made for the author, and they should know of.")
+    tests_to_change: list[str] = Field([], description="Each is `path::test_name`, or `path` for a whole file.")
+    placement: Literal["spec only", "partly built", "built"] = Field(
+        "spec only", description="How much of the spec the pull request already holds."
+    )
+
+
+async def review_spec(action: ReviewSpec, context: Context) -> Gated:
+    force = context.run.force
+
+    def check(agent: Agent, decision: SpecDecision) -> None:
+        if force and decision.gaps:
+            raise ToolError("The author asked for a build despite the gaps. Turn each into an assumption.")
+        if not decision.criteria and not decision.gaps:
+            raise ToolError("Give either criteria or gaps.")
+
+    task = render(
+        "briefs/spec-review.md",
+        spec=spec_brief(context),
+        changed=await changed_files(context),
+        files=outline(await context.repo.files(context.snapshot.head)),
+        may_edit_workflows=context.snapshot.may_edit_workflows,
+        force=force,
+    )
+    found = await ask(context, "spec-review", task, SpecDecision, verdict(SpecDecision, check), about=task)
+    criteria = () if found.gaps else tuple(map(Criterion, found.criteria))
+    tests = frozenset(found.tests_to_change)
+    return Gated(Gate(criteria, tuple(found.gaps), tuple(found.assumptions), tests, found.placement))
