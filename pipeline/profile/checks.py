@@ -11,10 +11,11 @@ from pipeline.profile.tree import Tree
 
 _NARROWS = re.compile(
     r" (?:-[kmp](?! not)|-pl|-run|--(?:package|projects|filter|tests?|bin|lib|doc|examples?|benches|target|shard"
-    r"|manifest-path|platform|no-default-features|activate-profiles|release))(?=[ =]|$)| -P\w| -Z|\.py\b|::"
+    r"|manifest-path(?! \./Cargo)|platform"
+    r"|no-default-features|activate-profiles|release))(?=[ =]|$)| -P\w| -Z|\.py\b|::"
 )
 _GENERIC = re.compile(r"(?:run|unit)?tests?|specs?|unit|ci|all|run|checks?|cov\w*|only|build|lint|types?|sh|py\w*|\d+")
-_SINGLES_OUT = re.compile(r"^py\.?test(?: -\S+)* \S+\.py(?:::\S+)?(?: -\S+)*$")
+_SINGLES_OUT = re.compile(r"^py\.?test(?: -\S+)* \S+\.py(?:::\S+)?(?: -\S+)*$|^go test(?!.*\.\.\.).* \./\w")
 _NEEDS_MORE = re.compile(r" (?:--target[ =]|-Z|--shard|--splits|--new-from|--changed|--onlyChanged|--archive-file)")
 
 
@@ -78,14 +79,14 @@ def _says_nothing(reached: Reached) -> bool:
 
 
 def _can_run_whole(reached: Reached, tree: Tree) -> bool:
-    call = reached.call
-    launched_badly = hazards.is_unavailable(call, tree)
-    return call.stands_alone and not launched_badly and all(_is_fit(one, tree) for one in reached.walk())
+    return reached.call.stands_alone and all(_is_fit(one, tree) for one in reached.walk())
 
 
 def _is_fit(one: Reached, tree: Tree) -> bool:
     if one.task and (not one.task.runs_offline or hazards.sounds_harmful(one.task.name) or is_costly(one.task.name)):
         return False
+    if "$" in one.call.program:
+        return False  # It could be anything.
     if one.tool and (not one.tool.as_written or one.tool.ecosystem in ("maven", "gradle")):
         return False  # Those two must be told to work offline.
     return not any(hazard(one.call, tree) for hazard in (hazards.is_harmful, hazards.rewrites, hazards.is_unavailable))
@@ -93,19 +94,22 @@ def _is_fit(one: Reached, tree: Tree) -> bool:
 
 def _direct(reached: Reached, tool: Tool, tree: Tree, named_kind: str) -> list[Check]:
     call = reached.call
+    fixes = len(hazards.without_rewriting(call)) < len(call.quoted)
+    tidies_a_build = named_kind == "build" and (fixes or hazards.formats(call))
+    if tidies_a_build or _SINGLES_OUT.search(call.line):
+        return []
     compiles = tool.program == "tsc" and named_kind == "build" and "--noEmit" not in call.words
     kind = "build" if compiles else tool.kind
-    words = [word for word in hazards.without_rewriting(call) if not word.startswith("+")]
-    fixes = len(hazards.without_rewriting(call)) < len(call.quoted)
-    if kind == "test" and _SINGLES_OUT.search(call.line):
-        return []
-    if named_kind == "build" and (fixes or hazards.formats(call)):
-        return []  # It tidies what was built.
-    unusable = hazards.is_harmful(call, tree) or hazards.formats(call) or _NEEDS_MORE.search(call.line)
-    if unusable or not (tool.as_written and call.stands_alone) or (fixes and "--check" in tool.plain):
+    if not _is_usable(call, tool, tree) or (fixes and "--check" in tool.plain):
         return [Check(kind, tool.ecosystem, reached, tool.plain, exact=False)]
     program = "cargo" if call.program == "cross" else call.program
-    return [Check(kind, tool.ecosystem, reached, _as_written(call, [program, *words[1:]]), exact=not fixes)]
+    arguments = [word for word in hazards.without_rewriting(call)[1:] if not word.startswith("+")]  # No `+nightly`.
+    return [Check(kind, tool.ecosystem, reached, _as_written(call, [program, *arguments]), exact=not fixes)]
+
+
+def _is_usable(call: Call, tool: Tool, tree: Tree) -> bool:
+    unfit = hazards.is_harmful(call, tree) or hazards.formats(call) or _NEEDS_MORE.search(call.line)
+    return tool.as_written and call.stands_alone and not unfit
 
 
 def _as_written(call: Call, words: list[str]) -> str:

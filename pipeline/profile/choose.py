@@ -18,9 +18,7 @@ from pipeline.profile.tree import Tree, upwards, within
 
 _TASK_NAMES = {"lint": ("lint",), "typecheck": ("typecheck", "mypy"), "build": ("build",), "test": ("test", "tests")}
 _TASK_FILES = {"make": make.NAMES, "just": recipes.JUSTFILES, "task": recipes.TASKFILES}
-_UNUSUAL = re.compile(
-    r"(?i)nightly|beta|msrv|min(?:imal|imum)|lowest|cross|compat|release|publish|autofix|cov|size|native"
-)
+_UNUSUAL = re.compile(r"(?i)nightly|beta|msrv|min(?:imal|imum)|lowest|cross|compat|release|publish|autofix|cov|native")
 
 Ran = list[tuple[Job, list[Reached]]]
 
@@ -33,7 +31,7 @@ class Chosen:
 
 def choose(tree: Tree, ran: Ran) -> list[Chosen]:
     offered = _without_overlap(_from_ci(tree, ran), tree)
-    chosen = [one for one in offered if not (one.project and is_incidental(one.project.folder))] or offered
+    chosen = [one for one in offered if not is_incidental(one.found.check.reached.call.cwd)] or offered
     ci_is_known = any(one.found.check.kind == "test" for one in chosen)
     in_ci = {one.project for one in chosen}
     for ecosystem, project in projects(tree):
@@ -49,7 +47,7 @@ def _from_ci(tree: Tree, ran: Ran) -> list[Found]:
 
 
 def _is_left_to_ci(job: Job) -> bool:
-    return is_costly(f"{job.name} {job.workflow}") and not re.search(r"(?i)lint|unit|check|\band\b", job.name)
+    return is_costly(f"{job.name} {job.workflow}") and not re.search(r"(?i)lint|unit|\band\b", job.name)
 
 
 def _drawbacks(job: Job, check: Check) -> tuple[int, ...]:
@@ -97,9 +95,9 @@ def _is_covered(new: Chosen, chosen: list[Chosen]) -> bool:
 
 
 def _uses(check: Check) -> list[tuple[str, str]]:
-    """Each tool with its folder. Unittest finds other tests from each folder that it starts in."""
+    """Each tool with its folder. Two tools see other files for each start or project that they are given."""
     uses = [
-        (" ".join([tool.plain, *(call.values("-s", "-p") if tool.program == "unittest" else [])]), call.cwd)
+        (" ".join([tool.plain, *(call.values("-s", "-p") if tool.program in ("unittest", "tsc") else [])]), call.cwd)
         for tool, call in check.tools
         if tool.kind == check.kind
     ]

@@ -12,7 +12,7 @@ from pipeline.profile.ecosystems import is_manifest
 from pipeline.profile.ecosystems.node import SKIPS_DOWNLOAD
 from pipeline.profile.model import CHECK_KINDS, Profile, RepoStep
 from pipeline.profile.reach import Reached, reach
-from pipeline.profile.tools import kind_by_name
+from pipeline.profile.tools import is_costly, kind_by_name
 from pipeline.profile.tree import Tree, join
 
 __all__ = ["is_manifest", "profile"]
@@ -48,7 +48,8 @@ def _overrides(settings: repo_settings.RepoSettings) -> dict[str, Any]:
 def _runs_tests(reached: Reached) -> bool:
     if kinds := {one.tool.kind for one in reached.walk() if one.tool}:
         return "test" in kinds
-    return any(kind_by_name(one.task.name) == "test" for one in reached.walk() if one.task)
+    names = [one.task.name for one in reached.walk() if one.task]
+    return any(kind_by_name(name) == "test" and not is_costly(name) for name in names)
 
 
 def _step(chosen: Chosen) -> RepoStep:
@@ -56,6 +57,7 @@ def _step(chosen: Chosen) -> RepoStep:
     call = check.reached.call
     command = chosen.project.offline(check) if chosen.project and check.ecosystem else check.command
     env = [word for word in dict.fromkeys(call.env) if not re.search(r"[$`]", word) and not SKIPS_DOWNLOAD.match(word)]
+    env = [word for word in env if not command.startswith(f"{word} ")]
     return RepoStep(" ".join([*env, command]), call.cwd, call.script.source or _NO_MANIFEST, _scope(chosen))
 
 

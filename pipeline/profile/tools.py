@@ -103,7 +103,8 @@ _KIND_BY_NAME = {
 }
 _COSTLY = re.compile(
     r"(?i)(?<![a-z])(?:e2e|end.to.end|integration|bench\w*|fuzz\w*|docs?|documentation|browsers?|playwright|cypress"
-    r"|smoke|stress|perf|docker|watch|storybook|examples?|website|miri|wasm\w*|valgrind|[amt]san|codeql|downstream)(?![a-z])"
+    r"|smoke|stress|perf|docker|watch|storybook|examples?|website|miri|wasm\w*|valgrind|[amt]san|codeql|downstream"
+    r"|size)(?![a-z])"
 )
 
 

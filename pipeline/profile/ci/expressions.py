@@ -83,7 +83,8 @@ def _function(name: str, arguments: list[Any], context: Context) -> object:
 def _look_up(keys: list[str], context: Context) -> object:
     value = dig(context, *keys)
     is_unset = value is None and keys[0] in _KNOWN_IN_FULL and context.get(keys[0]) is not None
-    return "" if is_unset else value
+    is_computed = isinstance(value, str) and "${{" in value
+    return "" if is_unset else None if is_computed else value
 
 
 def _truth(value: object) -> bool:

@@ -60,7 +60,7 @@ class _Java(Project):
 
     def set_up(self, found: list[Found]) -> list[str]:
         commands = [self._spelled(one.check, self.set_up_options) for one in found]
-        return [f"{command} || true" if "--fail-never" not in command else command for command in commands]
+        return [command if "--fail-never" in command else f"{command} || true" for command in commands]
 
     def offline(self, check: Check) -> str:
         return self._spelled(check, self.offline_options)
@@ -70,7 +70,7 @@ class _Java(Project):
         if not program.startswith(self.program):
             return check.command
         wrapped = self.tree.first(check.reached.call.cwd, self.wrapper)
-        arguments = re.sub(r"(?<!\S)install(?!\S)", "verify", re.sub(r"(?<!\S)(?:--scan|-U)(?: |$)", "", arguments))
+        arguments = re.sub(r"(?<!\S)install(?!\S)", "verify", re.sub(r"(?<!\S)(?:--scan|-U|-X)(?: |$)", "", arguments))
         return f"{f'./{self.wrapper}' if wrapped else self.program} {options} {arguments}".strip()
 
 

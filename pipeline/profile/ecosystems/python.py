@@ -18,6 +18,12 @@ _CONFIGURED = {
     "typecheck": {"mypy .": ("mypy.ini", ".mypy.ini"), "pyright": ("pyrightconfig.json",)},
 }
 _OTHER_INSTALLERS = {"pdm.lock": "uvx pdm install --group :all", "Pipfile": "uvx pipenv install --dev"}
+_VERSION_FROM_GIT = {
+    r"setuptools.scm|hatch-vcs|flit.scm": "SETUPTOOLS_SCM_PRETEND_VERSION",
+    r'source ?= ?"scm"': "PDM_BUILD_SCM_VERSION",
+    r"uv-dynamic-versioning": "UV_DYNAMIC_VERSIONING_BYPASS",
+    r"poetry-dynamic-versioning": "POETRY_DYNAMIC_VERSIONING_BYPASS",
+}
 _PLUGIN_BY_OPTION = {r"--cov\b": "pytest-cov", r"(?<!\S)-n ?(?:auto|\d)|--numprocesses": "pytest-xdist"}
 
 
@@ -67,11 +73,22 @@ class Python(Project):
 
     def offline(self, check: Check) -> str:
         if check.command == "mypy .":
-            names_files = re.search(r"(?m)^(?:files|packages) ?=", self.text(*_SETTINGS, "mypy.ini"))
-            return "mypy" if names_files else "mypy src" if self._has_src() else check.command
+            return "mypy" if self._tells_mypy_where() else "mypy src" if self._has_src() else check.command
+        if check.kind == "build":
+            return self._with_a_version(check.command)
         installed = self._is_package and (self._has_dependencies or not _is_unittest(check))
         must_find_src = check.kind == "test" and not installed and self._has_src()
         return f"PYTHONPATH=src {check.command}" if must_find_src else check.command
+
+    def _tells_mypy_where(self) -> bool:
+        inis = [table(self.tree.ini(join(self.folder, name)), "mypy") for name in ("mypy.ini", "setup.cfg")]
+        return any({"files", "packages"} & set(one) for one in (table(self._pyproject, "tool", "mypy"), *inis))
+
+    def _with_a_version(self, command: str) -> str:
+        """The tree has no git history to take a version from."""
+        manifests = self.text("pyproject.toml", "setup.py", "setup.cfg")
+        names = [name for plugin, name in _VERSION_FROM_GIT.items() if re.search(plugin, manifests)]
+        return " ".join([*(f"{name}=999.0.0" for name in names), command])
 
     def _has_src(self) -> bool:
         return any(path.endswith(".py") for path in self.tree.under(join(self.folder, "src")))
@@ -82,7 +99,7 @@ class Python(Project):
         needs = [needs_of(self, one) for one in wanted]
         imports_the_code = self.manifest and any(one.check.kind != "lint" or one.check.reached.task for one in wanted)
         steps = self._install(needs) if imports_the_code else [_pip(one.arguments()) for one in needs]
-        return [step for step in (*steps, _pip(self._tools(wanted))) if step]
+        return [self._with_a_version(step) for step in (*steps, _pip(self._tools(wanted))) if step]
 
     def _needs_packages(self, found: Found) -> bool:
         return not _is_unittest(found.check) or self._has_dependencies or bool(stated_needs(self, found).arguments())
@@ -95,7 +112,7 @@ class Python(Project):
             options = [*(f"--extra {name}" for name in extras), *(f"--group {name}" for name in groups)]
             return [" ".join(['uv sync --inexact --all-packages --python "$VIRTUAL_ENV"', *options]), *loose]
         if self.has("poetry.lock") or table(self._pyproject, "tool", "poetry", "dependencies"):
-            return ["uvx poetry install --all-extras --all-groups", *loose]
+            return [" ".join(["uvx poetry install --all-groups", *(f"--extras {name}" for name in extras)]), *loose]
         if others := [command for name, command in _OTHER_INSTALLERS.items() if self.has(name)]:
             return [others[0], *loose]
         itself = ["-e", "."] if self._is_package else ["-r", "requirements.txt"] if self.has("requirements.txt") else []

@@ -22,7 +22,7 @@ _PACKAGE = re.compile(r"[A-Za-z][\w.-]*(?:\[[\w,-]+\])?(?: ?[<>=~!]=? ?[\w.*]+,?
 _NOT_FOR_CHECKS = re.compile(
     r"(?:pip|uv|tox|nox|poetry|pdm|hatch|pipenv|pre.commit|prek|codecov|coveralls|twine)\b(?!ling)"
 )
-_INSTALLERS = ("pip", "pip3", "uv")
+_INSTALLERS = ("pip", "pip3", "uv", "poetry")
 _OPTIONS_WITH_VALUES = (
     *("-r", "--requirement", "-c", "--constraint", "--group", "--extra", "--python", "-p", "-f", "-i"),
     *("--resolution", "--no-binary", "--only-binary", "--upgrade-strategy"),
@@ -52,12 +52,14 @@ def stated_needs(project: Project, found: Found) -> Needs:
     installs = [call for call in found.installs if call.program in _INSTALLERS]
     words = [word for call in found.installs for word in (call.words if call in installs else call.launcher)]
     extras, groups = _declared(project)
-    asked = ",".join([*re.findall(r"(?<!\S)\.\[(.*?)\]", " ".join(words)), *option_values(words, "--extra")])
+    asked = ",".join(
+        [*re.findall(r"(?<!\S)\.\[(.*?)\]", " ".join(words)), *option_values(words, "--extra", "--extras", "-E")]
+    )
     return Needs(
         [name for name in extras if name in re.findall(r"[\w.-]+", asked) or "--all-extras" in words],
         [name for name in groups if name in option_values(words, "--group", "--only-group") or "--all-groups" in words],
         list(dict.fromkeys(file for call in installs for file in _files(call, project))),
-        list(dict.fromkeys([*(name for call in installs for name in _packages(call, project)), *_added(words)])),
+        list(dict.fromkeys([*(name for call in installs for name in _packages(call, project)), *_added(found)])),
     )
 
 
@@ -73,7 +75,7 @@ def conventional_needs(project: Project, kind: str) -> Needs:
 
 def _declared(project: Project) -> tuple[list[str], list[str]]:
     pyproject = project.tree.toml(join(project.folder, "pyproject.toml"))
-    extras = [*table(pyproject, "project", "optional-dependencies")]
+    extras = [*table(pyproject, "project", "optional-dependencies"), *table(pyproject, "tool", "poetry", "extras")]
     extras += table(project.tree.ini(join(project.folder, "setup.cfg")), "options.extras_require")
     if "extras_require" in (script := project.text("setup.py")):
         extras += re.findall(r"""["']([\w-]+)["']\]?\s*[:=]""", script)
@@ -98,7 +100,6 @@ def _packages(call: Call, project: Project) -> list[str]:
     return [word for word in named if join(call.cwd, word) not in project.tree and not word.endswith((".whl", ".gz"))]
 
 
-def _added(words: list[str]) -> list[str]:
-    return [
-        name for name in option_values(words, "--with") if _PACKAGE.fullmatch(name) and not _NOT_FOR_CHECKS.match(name)
-    ]
+def _added(found: Found) -> list[str]:
+    names = [name for call in found.installs for name in option_values(list(call.launcher), "--with")]
+    return [name for name in names if _PACKAGE.fullmatch(name) and not _NOT_FOR_CHECKS.match(name)]

@@ -11,7 +11,7 @@ from pipeline.profile.tree import Tree, folder_of, join, string, string_table, s
 _FOLDER = ("--prefix", "--cwd", "-C", "--dir")
 _FILTER = ("--filter", "-F", "--workspace", "--scope")
 _EVERY_PACKAGE = {"-r", "--recursive", "--workspaces", "-ws", "workspaces"}
-_NOT_A_SCRIPT = {"run", "run-script", "workspaces", "foreach", "recursive"}
+_NOT_A_SCRIPT = {"run", "run-script", "workspace", "workspaces", "foreach", "recursive"}
 _BUILT_IN = {"install", "i", "ci", "add", "publish", "pack", "audit", "config", "version", "cache", "link", "dedupe"}
 
 
@@ -49,24 +49,34 @@ def _is_member(folder: str, glob: str) -> bool:
 
 
 def script(call: Call, tree: Tree) -> Task | None:
-    if (call.program == "node" and "--run" not in call.words) or call.line.startswith("bun test"):
-        return None
     filters = (*_FILTER, "workspace", *(["-w"] if call.program == "npm" else []))
-    names = [
-        word for word in positional(call.arguments, *_FOLDER, *filters) if word not in (*_NOT_A_SCRIPT, "workspace")
-    ]
-    if not names or (names[0] in _BUILT_IN and "run" not in call.words):
+    if not (name := _script_name(call, filters)):
         return None
-    name, folders = names[0], _folders(call, tree, call.values(*filters))
+    folders = _folders(call, tree, call.values(*filters))
     rest = " ".join(word for word in call.quoted[call.words.index(name) + 1 :] if word not in ("--", "--if-present"))
-    if scripts := [
-        one for folder in folders for one in _lifecycle(tree, folder, "test" if name == "t" else name, rest)
-    ]:
+    matching = [(folder, one) for folder in folders for one in scripts_in(tree, folder) if _is_named(one, name)]
+    if scripts := [one for folder, found in matching for one in _lifecycle(tree, folder, found, rest)]:
         return Task(name, scripts, ecosystem="node")
     if call.program in ("npm", "node") or not folders:
         return Task(name, [], runs_offline="--if-present" in call.words)
     # Given no such script, the other managers run an installed program.
-    return Task("", [Script(f"{name} {rest}", folders[0], call.script.source)], ecosystem="node")
+    program = f"node {name}" if join(folders[0], name) in tree else name
+    return Task("", [Script(f"{program} {rest}", folders[0], call.script.source)], ecosystem="node")
+
+
+def _script_name(call: Call, filters: tuple[str, ...]) -> str:
+    if (call.program == "node" and "--run" not in call.words) or call.line.startswith("bun test"):
+        return ""
+    words = positional(call.arguments, *_FOLDER, *filters, "--shell")
+    name = next((word for word in words if word not in _NOT_A_SCRIPT), "")
+    return "" if name in _BUILT_IN and "run" not in call.words else name
+
+
+def _is_named(script: str, asked: str) -> bool:
+    """pnpm takes a pattern between slashes. It is read as a glob, since a repository's own could take forever."""
+    if pattern := re.fullmatch(r"/\^?(.+?)\$?/", asked):
+        return fnmatch(script, re.sub(r"\(.*\)|\.[*+]", "*", pattern[1]) + "*")
+    return script == ("test" if asked == "t" else asked)
 
 
 def _folders(call: Call, tree: Tree, filters: list[str]) -> list[str]:

@@ -130,3 +130,13 @@ def test_manifests_of_every_ecosystem_are_known() -> None:
     manifests = "requirements/dev.txt a/uv.lock pnpm-lock.yaml go.sum Cargo.toml pom.xml build.gradle.kts a.gemspec"
     assert all(map(is_manifest, manifests.split()))
     assert not any(map(is_manifest, ["cart.py", "docs/requirements.md", "mypackage.json"]))
+
+
+def test_a_version_that_comes_from_git_history_is_given_instead() -> None:
+    found = profile_of({"pyproject.toml": '[build-system]\nrequires = ["hatch-vcs"]', **PYTEST})
+    assert found.setup[0].command == "SETUPTOOLS_SCM_PRETEND_VERSION=999.0.0 uv pip install -e ."
+
+
+@pytest.mark.parametrize(("settings", "command"), [('files = ["a"]', "mypy"), ("[tool.x]\npackages = []", "mypy .")])
+def test_mypy_is_given_a_folder_unless_its_settings_name_one(settings: str, command: str) -> None:
+    assert checks({"pyproject.toml": f"{PYPROJECT}[tool.mypy]\n{settings}"}) == [f"typecheck: {command}"]

@@ -86,3 +86,11 @@ def test_reusable_workflows_local_actions_and_known_actions_are_followed() -> No
 def test_end_to_end_jobs_are_left_to_ci_but_count_as_test_jobs() -> None:
     found = profile_of({**GO, **workflow("go test -tags e2e ./...", name="E2E")})
     assert (commands(found.test), found.test_jobs) == (["go test ./..."], ("E2E",))
+
+
+def test_a_run_of_one_package_does_not_stand_for_the_tests() -> None:
+    assert commands(profile_of({**GO, **workflow("go test ./store/")}).test) == ["go test ./..."]
+
+
+def test_a_job_that_only_checks_the_documentation_is_no_test_job() -> None:
+    assert profile_of({"Makefile": "test-docs:\n\tmkdocs build\n", **workflow("make test-docs")}).test_jobs == ()
