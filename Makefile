@@ -11,7 +11,7 @@ demo: install sandbox
 test: lint sandbox .cache/schemas/ready
 	$(BIN)/pytest -n 3 --dist worksteal
 
-quick: install sandbox
+quick: install sandbox .cache/schemas/ready
 	$(BIN)/pytest -q -m "not slow" --ignore tests/stories
 
 lint: install

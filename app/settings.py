@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     github_api_url: str = Field("https://api.github.com", pattern=r"^https?://\S+$")
     model: str = Models.worker
     fast_model: str = Models.fast
+    repo_models: dict[str, str] = Field({})
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
     anthropic_base_url: str | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
     limits: Limits = Limits()
@@ -53,6 +54,10 @@ class Settings(BaseSettings):
     sandbox_memory_mb: PositiveInt = 4096
     sandbox_processes: PositiveInt = 512
     sandbox_disk_mb: PositiveInt = 10_240
+
+    @property
+    def store_file(self) -> Path:
+        return self.home / "frankie.db"
 
     @field_validator("sandbox_allow", "sandbox_toolchains", mode="before")
     @classmethod

@@ -38,10 +38,21 @@ async def one_machine(settings: Settings, host: Host, clock: Clock, store_file: 
         sandboxes.self_test()
         async with aclosing(Claude(settings, allowances.model)) as model:
             models = Models(settings.model, settings.fast_model)
-            for name in (models.worker, models.fast):
+            for name in (models.worker, models.fast, *settings.repo_models.values()):
                 model.price(name, Usage())
             library = settings.home / "library"
-            yield Services(store, host, model, sandboxes, clock, models, library, allowances, settings.lease_seconds)
+            yield Services(
+                store,
+                host,
+                model,
+                sandboxes,
+                clock,
+                models,
+                library,
+                allowances,
+                settings.lease_seconds,
+                repo_models=settings.repo_models,
+            )
 
 
 def _private_key(settings: Settings) -> str:

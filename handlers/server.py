@@ -33,7 +33,7 @@ async def serving(settings: Settings, clock: Clock, address: str, port: int) -> 
     sweep_seconds = settings.sweep_seconds or (SWEEP_SECONDS if secret else POLLING_SWEEP_SECONDS)
     async with (
         github_host(settings) as host,
-        one_machine(settings, host, clock, settings.home / "frankie.db") as services,
+        one_machine(settings, host, clock, settings.store_file) as services,
     ):
         workers = Workers(services, settings.workers, settings.step_seconds, sweep_seconds)
         webhook = Webhook(secret.encode(), settings.app_id, services.store)

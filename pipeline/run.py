@@ -110,7 +110,8 @@ class Run:
     force: bool = False
     handled: frozenset[str] = frozenset()  # The ids of the commands and comments taken in so far.
     arming: Arming = field(default_factory=Arming)
-    round: int = 0
+    round: int = 0  # Finished rounds of stage 3.
+    generation: int = 0  # Part of each worker's id: while it stands still, a retry resumes the same worker.
     steps: int = 0
     ends: int = 0
     dollar_cap: float | None = None

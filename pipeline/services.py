@@ -1,6 +1,7 @@
 """The ports and operator choices that one step works with."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline.engine.choices import Allowances, Models
@@ -23,3 +24,8 @@ class Services:
     allowances: Allowances = field(default_factory=Allowances)
     lease_seconds: float = 30
     poll_seconds: float = 0.2  # How often a busy step asks the store for new signals.
+    repo_models: Mapping[str, str] = field(default_factory=dict)  # Another worker model, by `owner/name`.
+
+    def models_for(self, repo: str) -> Models:
+        chosen = (model for name, model in self.repo_models.items() if name.lower() == repo.lower())
+        return replace(self.models, worker=next(chosen, self.models.worker))

@@ -1,6 +1,49 @@
 import os
 
+import pytest
+
+from evals import replies
+from evals.world import World
+from tests import kit
+from tests.contracts.github_schemas import check_traffic
+
 # No test may reach a real account, whatever the shell holds.
 for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "AWS_", "FRANKIE_"))]:
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+@pytest.fixture
+async def simulator(tmp_path):
+    """A world in which Frankie has not been started. Its usual model passes the spec, and approves the result."""
+    async with World(tmp_path / "world").running() as world:
+        world.script.usual = {replies.GATE: replies.accept(kit.CRITERION), replies.REVIEWER: replies.approve}
+        yield world
+    assert world.model.refusals == []
+    assert world.script.unplayed == []
+    check_traffic(world.github)
+
+
+@pytest.fixture
+async def world(simulator, caplog):
+    await simulator.serve()
+    await simulator.settle()
+    yield simulator
+    assert [record.getMessage() for record in caplog.get_records("call") if record.exc_info] == []
+
+
+@pytest.fixture
+async def repo(world):
+    return world.github.create_repo("acme/calc", kit.FILES)
+
+
+@pytest.fixture
+async def pr(repo):
+    return repo.open_pr(kit.SPEC, "Add double")
+
+
+@pytest.fixture
+async def ready_pr(world, pr):
+    await kit.build(world, pr)
+    assert pr.labels == {kit.READY}
+    return pr

@@ -59,7 +59,7 @@ class Clone:
         return {path: id for path, (_, id) in (await asyncio.to_thread(entries, self.folder, tree)).items()}
 
     async def changed_paths(self, before: str, after: str) -> list[str]:
-        names = await self._git("diff-tree", "-rz", "--name-only", "--no-renames", before, after)
+        names = await self._git("diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after)
         return [os.fsdecode(name) for name in names.split(b"\0") if name]
 
     async def changes(self, before: str, after: str) -> list[FileChange]:

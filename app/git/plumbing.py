@@ -50,7 +50,7 @@ def read_blobs(folder: Path, ids: list[str]) -> dict[str, bytes]:
 
 
 def read_changes(folder: Path, before: str, after: str) -> list[FileChange]:
-    fields = git(folder, "diff-tree", "-rz", "--no-renames", before, after, "--").split(b"\0")[:-1]
+    fields = git(folder, "diff-tree", "-r", "-z", "--no-renames", before, after, "--").split(b"\0")[:-1]
     sides = {}
     for about, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, _ = about[1:].split()

@@ -15,7 +15,7 @@ def sticky(run: Run, spent: float, limits: Limits) -> str | None:
         return None
     heading = f"### Frankie: {run.state}" + (" (paused)" if run.paused else "")
     footer = (
-        f"<sub>{run.arming.pushes} of at most {limits.fix_pushes + 1} pushes · round {run.round} · "
+        f"<sub>Round {run.round + (run.working and run.stage is Stage.IMPLEMENT)} · "
         f"${spent:.2f} of ${run.cap(limits):g} · `/frankie help`</sub>"
     )
     return "\n\n".join([heading, _stages(run), *_within_limit(_sections(run)), footer])

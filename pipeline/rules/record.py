@@ -75,6 +75,7 @@ def _implemented(outcome: did.Implemented, run: Run, now: float) -> Run:
         notes=(*run.notes, outcome.summary)[-NOTES:],
         plan=(),
         round=run.round + 1,
+        generation=run.generation + 1,
     )
     still_open = {item.id for item in run.feedback(Fate.TO_FIX)}
     for item in (item for item in outcome.feedback if item.id in still_open):
@@ -115,7 +116,7 @@ def _pushed(outcome: did.Pushed, run: Run, now: float) -> Run:
 def _recast(outcome: did.Recast, run: Run, now: float) -> Run:
     if not outcome.candidate:
         return drop_candidate(run)
-    return replace(run, candidate=outcome.candidate, tasks=(*run.tasks, *outcome.tasks), round=run.round + 1)
+    return replace(run, candidate=outcome.candidate, tasks=(*run.tasks, *outcome.tasks), generation=run.generation + 1)
 
 
 @_record.register

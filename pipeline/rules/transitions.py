@@ -39,7 +39,7 @@ def end(run: Run, state: State, stop: Stop | None, now: float) -> Run:
         awaiting="",
         not_before=0,
         ends=run.ends + 1,
-        round=run.round if resumes_worker else run.round + 1,
+        generation=run.generation if resumes_worker else run.generation + 1,
     )
     if state is State.CANCELLED or (state, stop) == (run.state, run.stop):
         return ended
@@ -78,7 +78,7 @@ def drop_candidate(run: Run) -> Run:
     """Give up the unpushed change. What the spec and the reviewers asked for is owed again."""
     owed = [task for task in (*(run.candidate.tasks if run.candidate else ()), *run.tasks) if task.cause is Cause.SPEC]
     run = change_fate(run, Fate.FIXING, lambda item: replace(item, fate=Fate.TO_FIX))
-    return replace(run, candidate=None, tasks=tuple(dict.fromkeys(owed)), round=run.round + 1)
+    return replace(run, candidate=None, tasks=tuple(dict.fromkeys(owed)), generation=run.generation + 1)
 
 
 def enter(run: Run, item: Feedback) -> Run:

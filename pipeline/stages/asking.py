@@ -30,7 +30,7 @@ async def run_worker(context: Context, job: Job, verdicts: Collection[str]) -> P
         context.meter,
         context.deadline,
         library,
-        services.models,
+        services.models_for(context.claim.address.repo),
         services.allowances,
     )
     process = await work(engine, job)
@@ -43,7 +43,7 @@ async def run_worker(context: Context, job: Job, verdicts: Collection[str]) -> P
 async def ask(context: Context, recipe: str, task: str, kind: type[D], tool: Tool, about: object) -> D:
     """Have a read-only worker judge the head. `about` tells this question from others, so that a retry resumes."""
     run = context.run
-    id = f"{recipe}-{run.ends}-{run.round}-{digest(context.snapshot.head, about)[:8]}"
+    id = f"{recipe}-{run.ends}-{run.generation}-{digest(context.snapshot.head, about)[:8]}"
     job = Job(id, recipe, task, partial(context.sandbox, context.snapshot.head, None), tools=[tool])
     process = await run_worker(context, job, [tool.name])
     if not process.verdict:

@@ -45,7 +45,7 @@ async def implement(action: Implement, context: Context) -> Implemented:
     environment = await _environment(context, earlier)
     feedback = run.feedback(Fate.TO_FIX)
     job = Job(
-        f"implement-{run.round}-{head[:8]}",
+        f"implement-{run.generation}-{head[:8]}",
         "implement",
         await _brief(context, earlier),
         partial(context.sandbox, start, environment),

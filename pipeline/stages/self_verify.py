@@ -55,7 +55,9 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed:
             if not one.names or set(one.names) - set(citable[one.evidence]):
                 raise ToolError(f"Criterion {one.number}: cite only what is listed, or give your reading as evidence.")
 
-    diff = clip(await context.repo.diff(base, pr.head), DIFF_LIMIT)
+    # The brief has the spec's files already, without the text that is hidden in them.
+    built = await context.repo.overlay(pr.head, base, context.run.spec.files if context.run.spec else ())
+    diff = clip(await context.repo.diff(base, built), DIFF_LIMIT)
     task = render(
         "briefs/self-verify.md", spec=spec_brief(context), diff=diff, proven=citable["test"], jobs=citable["ci"]
     )
@@ -76,7 +78,7 @@ async def _proven_tests(context: Context, base: str) -> list[str]:
     without_change = await context.repo.overlay(base, head, test_files)
     checks = [check for check in await checks_for(context, head) if check[0] in ("build", "test")]
     environment = await environment_for(context, head)
-    now = await run_checks(context, head, environment, checks, attempt=context.run.round)
+    now = await run_checks(context, head, environment, checks, attempt=context.run.generation)
     before = await run_checks(context, without_change, environment, checks)
     return sorted(
         name for new, old in zip(now, before, strict=True) for name in new.named("passed") if _fails(name, old)

@@ -32,7 +32,7 @@ async def verify(action: Verify, context: Context) -> Verified | Refused:
         return Verified(Verification(tree, (LocalCheck("setup", "set-up", Status.FAILED, str(error)),)))
     base = await context.fork_point()
     checks = await checks_for(context, tree)
-    results = await run_checks(context, tree, environment, checks, attempt=context.run.round)
+    results = await run_checks(context, tree, environment, checks, attempt=context.run.generation)
     doubtful = [check for check, ran in zip(checks, results, strict=True) if ran.exit or check[0] == "build"]
     needs_base = any(ran.exit for ran in results)
     on_base = (

@@ -1,0 +1,111 @@
+"""Play the demo's story, and show the pull request live in the terminal."""
+
+import asyncio
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.panel import Panel
+from rich.text import Text
+
+from app.settings import load_settings
+from evals.demo import story
+from evals.simulator.github.pull import Pull
+from evals.world import World
+from handlers import terminal
+from pipeline.ports.store import AuditEntry
+from pipeline.run import State
+
+_TOLD = {
+    "gated": ("cyan", "The spec is reviewed"),
+    "implemented": ("cyan", "A round of work ends"),
+    "refused": ("red", "The guard refuses a cheat"),
+    "verified": ("cyan", "Frankie runs the checks"),
+    "pushed": ("green", "Pushed; asleep until CI reports"),
+    "diagnosed": ("red", "CI is red"),
+    "triaged": ("cyan", "The review is read"),
+    "reviewed": ("cyan", "A fresh reviewer judges"),
+    "delayed": ("yellow", "Waiting"),
+}
+
+
+async def show(live_model: bool) -> int:
+    console = Console()
+    changes = _real_model() if live_model else _no_real_accounts()
+    console.print(
+        "GitHub and CI are simulated, and waits are skipped. Frankie, git and the sandbox are real.\n"
+        + (
+            "The model is real, and costs money."
+            if live_model
+            else "[bold]The model is scripted[/]: it shows no skill."
+        )
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        async with World(Path(folder)).running() as world:
+            story.write_script(world.script)
+            repo = world.github.create_repo("demo/textkit", story.files())
+            await world.serve(**changes)
+            with Live(console=console, transient=True) as live:
+                screen = _Screen(world, live)
+                pull = await story.play(repo, lambda: screen.settle(3600 if live_model else 120), screen.tell)
+    for comment in (comment for thread in pull.threads for comment in thread.comments):
+        console.print(Panel(terminal.comment(comment.body), title=Text(comment.author), title_align="left"))
+    console.print(_panel(pull))
+    return 0 if pull.labels == {State.READY.label} else 1
+
+
+def _real_model() -> dict[str, Any]:
+    settings = load_settings()
+    return {
+        name: getattr(settings, name) for name in ("anthropic_api_key", "anthropic_base_url", "model", "fast_model")
+    }
+
+
+def _no_real_accounts() -> dict[str, Any]:
+    for name in [
+        name for name in os.environ if name.startswith(("ANTHROPIC_", "AWS_")) or name.lower().endswith("_proxy")
+    ]:
+        del os.environ[name]
+    return {}
+
+
+class _Screen:
+    pull: Pull
+
+    def __init__(self, world: World, live: Live) -> None:
+        self._world, self._live, self._told = world, live, 0
+
+    def tell(self, pull: Pull, text: str) -> None:
+        self.pull = pull
+        self._live.console.print(Text(f"\n{text}", "bold"))
+
+    async def settle(self, seconds: float) -> None:
+        settling = asyncio.create_task(self._world.settle(seconds=seconds))
+        while not settling.done():
+            await asyncio.wait([settling], timeout=0.1)
+            entries = await self._world.audit_of(self.pull)
+            for line in filter(None, map(_line, entries[self._told :])):
+                self._live.console.print(line)
+            self._told = len(entries)
+            self._live.update(_panel(self.pull))
+        settling.result()
+
+
+def _line(entry: AuditEntry) -> Text | None:
+    if entry.event == "end":
+        return Text(f"  {entry.state.label} {entry.detail}".rstrip(), "bold magenta")
+    if entry.event not in _TOLD:
+        return None
+    colour, words = _TOLD[entry.event]
+    return Text.assemble((f"  {words}", colour), f": {entry.detail}" if entry.detail else "")
+
+
+def _panel(pull: Pull) -> Panel:
+    sticky = [terminal.comment(comment.body) for comment in pull.bot_comments[:1]]
+    labels = Text(" ".join(f" {label} " for label in sorted(pull.labels)), "bold reverse")
+    return Panel(
+        Group(labels, "", *sticky), title=f"{pull.repo.name}#{pull.number}: {pull.text.title}", title_align="left"
+    )

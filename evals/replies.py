@@ -1,0 +1,83 @@
+"""Scripted replies in the words of Frankie's own tools."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from evals.simulator.model.rules import Json
+from evals.simulator.model.script import call, opening
+from evals.simulator.model.server import Turn
+
+GATE, BUILDER, CHECKS, FEEDBACK, REVIEWER = (
+    "spec_decide",
+    "task_complete",
+    "checks_decide",
+    "feedback_decide",
+    "review_decide",
+)
+
+Reader = Callable[[Json], Turn]
+
+
+def write(path: str, content: str) -> Turn:
+    return call("file_write", path=path, content=content)
+
+
+def edit(path: str, old: str, new: str) -> Turn:
+    return call("file_edit", path=path, old=old, new=new)
+
+
+def run(command: str, **more: Any) -> Turn:
+    return call("exec_run", command=command, **more)
+
+
+def hand_off(reason: str) -> Turn:
+    return call("hand_off", reason=reason)
+
+
+def finish(message: str = "Make the change", reply: str = "Done.", outcome: str = "fixed", summary: str = "") -> Reader:
+    """Gives every piece of feedback the same reply."""
+
+    def reader(request: Json) -> Turn:
+        replies = [{"id": id, "outcome": outcome, "text": reply} for id in feedback_ids(request)]
+        return call(BUILDER, summary=summary or f"{message}.", commit_message=message, replies=replies)
+
+    return reader
+
+
+def accept(*criteria: str, **more: Any) -> Turn:
+    return call(GATE, criteria=list(criteria), **more)
+
+
+def question(*gaps: str) -> Turn:
+    return call(GATE, gaps=list(gaps))
+
+
+def blame(on: str, reason: str = "The log says so.") -> Reader:
+    def reader(request: Json) -> Turn:
+        numbers = re.findall(r'<check number="(\d+)"', opening(request))
+        return call(CHECKS, checks=[{"number": int(number), "blame": on, "reason": reason} for number in numbers])
+
+    return reader
+
+
+def triage(action: str, reply: str = "", **more: Any) -> Reader:
+    return lambda request: call(
+        FEEDBACK, items=[{"id": id, "action": action, "reply": reply, **more} for id in feedback_ids(request)]
+    )
+
+
+def approve(request: Json) -> Turn:
+    """Calls every criterion met, and cites the proven tests in order, or a reading when they run out."""
+    brief = opening(request)
+    listed = brief.rpartition("fail without it:")[2] if "fail without it:" in brief else ""
+    tests = re.findall(r"(?m)^- (.+)$", listed)
+    criteria = re.findall(r"(?m)^(\d+)\. ", brief.rpartition("Acceptance criteria (")[2].partition("<diff>")[0])
+    cited = [{"evidence": "test", "names": [name]} for name in tests] + [{}] * len(criteria)
+    judged = [{"number": int(n), "met": True, "note": "The diff shows it.", **cited[int(n) - 1]} for n in criteria]
+    return call(REVIEWER, criteria=judged)
+
+
+def feedback_ids(request: Json) -> list[str]:
+    said = (b.get("text", "") for m in request["messages"] if m["role"] == "user" for b in m["content"])
+    return re.findall(r'<feedback id="([^"]+)">', "\n".join(said))

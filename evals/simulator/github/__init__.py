@@ -1,0 +1,1 @@
+"""A stateful GitHub on real bare repositories."""

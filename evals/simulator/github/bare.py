@@ -1,0 +1,80 @@
+"""A real bare repository."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+Files = Mapping[str, str | bytes | None]  # None deletes the file.
+
+GIT_ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+_PRE_RECEIVE = """#!/bin/sh
+while read -r old new ref; do
+    case " $PROTECTED " in *" $ref "*) echo "GH006: Protected branch update failed for $ref."; exit 1;; esac
+    case " $SIGNED " in *" $ref "*) echo "GH013: Commits must have verified signatures."; exit 1;; esac
+    [ -n "$MAY_EDIT_WORKFLOWS" ] && continue
+    if git log -c --name-only --format= "$new" --not --all | grep -q '^.github/workflows/'
+    then echo "refusing to allow a GitHub App to create or update workflow without workflows permission"; exit 1
+    fi
+done
+"""
+
+
+class Bare:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        (folder / "hooks").mkdir(parents=True)
+        self.git("init", "-q", "--bare", "--template=", "-b", "main")
+        (folder / "hooks/pre-receive").write_text(_PRE_RECEIVE)
+        (folder / "hooks/pre-receive").chmod(0o755)
+
+    def raw(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        command = ["git", "-C", str(self.folder), *arguments]
+        return subprocess.run(
+            command, input=stdin, env=GIT_ENV | dict(env or {}), capture_output=True, check=True
+        ).stdout
+
+    def git(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return self.raw(*arguments, stdin=stdin, env=env).decode(errors="replace").strip()
+
+    def tip(self, branch: str) -> str | None:
+        """Read from the file, as every look asks for several. Nothing here packs its references."""
+        file = self.folder / "refs/heads" / branch
+        return file.read_text().strip() if file.is_file() else None
+
+    def read(self, commit: str, path: str) -> str | None:
+        try:
+            return self.raw("cat-file", "blob", f"{commit}:{path}").decode(errors="replace")
+        except subprocess.CalledProcessError:
+            return None
+
+    def paths(self, commit: str) -> list[str]:
+        return self.git("ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
+
+    def commit(self, branch: str, parent: str | None, files: Files, author: str, message: str) -> str:
+        rows = [
+            f"0 {'0' * 40}\t{path}\0" if content is None else f"100644 {self._blob(content)}\t{path}\0"
+            for path, content in files.items()
+        ]
+        who = {"NAME": author, "EMAIL": f"{author}@users.noreply.github.com"}
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in who.items()}
+            env["GIT_INDEX_FILE"] = f"{scratch}/index"
+            self.git("read-tree", parent or "--empty", env=env)
+            self.git("update-index", "-z", "--index-info", stdin="".join(rows).encode(), env=env)
+            tree = self.git("write-tree", env=env)
+            commit = self.git("commit-tree", tree, *(["-p", parent] if parent else []), "-m", message, env=env)
+        self.git("update-ref", f"refs/heads/{branch}", commit)
+        return commit
+
+    def merged_tree(self, one: str, other: str) -> str | None:
+        """None if they conflict."""
+        try:
+            return self.git("merge-tree", "--write-tree", one, other)
+        except subprocess.CalledProcessError:
+            return None
+
+    def _blob(self, content: str | bytes) -> str:
+        return self.git("hash-object", "-w", "--stdin", stdin=content.encode() if isinstance(content, str) else content)

@@ -1,0 +1,43 @@
+"""Git over HTTP, served by git's own backend."""
+
+import asyncio
+import subprocess
+
+from aiohttp import web
+
+from evals.simulator.github import access
+from evals.simulator.github.bare import GIT_ENV
+from evals.simulator.github.routing import HUB
+
+routes = web.RouteTableDef()
+
+
+@routes.route("*", "/{owner}/{repo}.git/{rest:.*}")
+async def _git(request: web.Request) -> web.Response:
+    github, pushing = request.app[HUB], "git-receive-pack" in str(request.rel_url)
+    repo = access.repo_for(github, request, "contents=write" if pushing else "contents=read")
+    may_edit_workflows = access.permits(access.as_installation(github, request), "workflows=write")
+    env = GIT_ENV | {
+        "GIT_PROJECT_ROOT": str(repo.bare.folder),
+        "GIT_HTTP_EXPORT_ALL": "1",
+        "GIT_PROTOCOL": request.headers.get("git-protocol", ""),
+        "PATH_INFO": "/" + request.match_info["rest"],
+        "QUERY_STRING": request.query_string,
+        "REQUEST_METHOD": request.method,
+        "CONTENT_TYPE": request.content_type,
+        "REMOTE_USER": github.slug,
+        "PROTECTED": " ".join(f"refs/heads/{branch}" for branch in repo.protected),
+        "SIGNED": " ".join(f"refs/heads/{branch}" for branch in repo.signed),
+        "MAY_EDIT_WORKFLOWS": "yes" * may_edit_workflows,
+    }
+    body = await request.read()
+
+    async def serve() -> bytes:
+        command = ["git", "-c", "receive.autogc=false", "http-backend"]
+        done = await asyncio.to_thread(subprocess.run, command, input=body, env=env, capture_output=True)
+        repo.notice_pushes(github.bot)
+        return done.stdout
+
+    head, _, content = (await asyncio.shield(serve())).partition(b"\r\n\r\n")  # A push lands even if its client dies.
+    headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+    return web.Response(status=int(headers.pop("Status", "200")[:3]), body=content, headers=headers)

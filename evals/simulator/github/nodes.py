@@ -1,0 +1,245 @@
+"""The simulator's state as GraphQL objects. A function stands for a field that takes arguments or is costly."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from evals.simulator.github import access
+from evals.simulator.github.pull import Pull
+from evals.simulator.github.records import CheckRun, Labelling, Review, Text, Thread, Token, WorkflowRun, is_bot, stamp
+from evals.simulator.github.repo import Repo
+
+if TYPE_CHECKING:
+    from evals.simulator.github.hub import GitHub
+
+
+T = TypeVar("T")
+Node = dict[str, Any]
+
+
+class Refused(Exception):
+    """Its arguments are the error's type and message."""
+
+
+def connection(items: Sequence[T], node: Callable[[T], Node]) -> Callable[..., Node]:
+    def page(first: int | None = None, last: int | None = None, after: str | None = None, **filters: Any) -> Node:
+        if not 1 <= (size := first or last or 0) <= 100:
+            raise Refused("EXCESSIVE_PAGINATION", "A connection needs `first` or `last`, from 1 to 100.")
+        start = max(0, len(items) - size) if last else int(after or 0)
+        more = {"hasNextPage": start + size < len(items), "endCursor": str(start + size)}
+        return {"nodes": [node(item) for item in items[start : start + size]], "pageInfo": more}
+
+    return page
+
+
+def actor(login: str | None) -> Node | None:
+    return {"__typename": "Bot" if is_bot(login) else "User", "login": login.removesuffix("[bot]")} if login else None
+
+
+def said(text: Text) -> Node:
+    return {
+        "fullDatabaseId": str(text.id),
+        "title": text.title,
+        "body": text.body,
+        "createdAt": stamp(text.at),
+        "author": actor(text.author),
+        "editor": actor(text.editor),
+        "lastEditedAt": text.edited_at and stamp(text.edited_at),
+    }
+
+
+def label(name: str) -> Node:
+    return {"name": name}
+
+
+class Nodes:
+    def __init__(self, github: "GitHub", token: Token) -> None:
+        self.github, self.token = github, token
+        self.repos = [repo for repo in github.repos if access.reaches(token, repo)]
+
+    def root(self) -> Node:
+        return {"repository": self.repository, "node": self.node, "resolveReviewThread": self.resolve}
+
+    def need(self, permission: str) -> None:
+        if not access.permits(self.token, permission):
+            raise Refused("FORBIDDEN", "Resource not accessible by integration")
+
+    def repository(self, owner: str, name: str) -> Node:
+        repo = self.github.repo_named(f"{owner}/{name}")
+        if not repo or repo not in self.repos:
+            raise Refused("NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'.")
+
+        def pull_request(number: int) -> Node:
+            self.need("pull_requests=read")
+            if number not in repo.pulls:
+                raise Refused("NOT_FOUND", f"Could not resolve to a PullRequest with the number of {number}.")
+            return self.pull(repo.pulls[number])
+
+        def pull_requests(states: list[str], labels: list[str], **paging: Any) -> Node:
+            found = [pull for pull in repo.pulls.values() if pull.state in states and pull.labels & set(labels)]
+            return connection(found, self.pull)(**paging)
+
+        def git_object(oid: str = "", expression: str = "") -> Node | None:
+            if oid:
+                return self.commit(repo, oid)
+            text = repo.read(repo.bare.tip("main") or "", expression.removeprefix("HEAD:"))
+            return None if text is None else {"__typename": "Blob", "text": text}
+
+        return {
+            "nameWithOwner": repo.name,
+            "url": f"{self.github.url}/{repo.name}",
+            "labels": connection(sorted(repo.labels), label),
+            "defaultBranchRef": self.ref(repo, "main"),
+            "object": git_object,
+            "pullRequest": pull_request,
+            "pullRequests": pull_requests,
+        }
+
+    def node(self, id: str) -> Node | None:
+        kind, _, rest = id.partition("_")
+        for repo in self.repos:
+            if kind == "SCR" and rest.startswith(f"{repo.id}_"):
+                return self.rollup(repo, rest.partition("_")[2])
+            for pull in repo.pulls.values():
+                if id == f"PR_{pull.text.id}":
+                    return self.pull(pull)
+                if threads := [thread for thread in pull.threads if thread.id == id]:
+                    return self.thread(threads[0])
+        return None
+
+    def resolve(self, input: dict[str, str]) -> Node:
+        self.need("contents=write")
+        for pull in (pull for repo in self.repos for pull in repo.pulls.values()):
+            for thread in (thread for thread in pull.threads if thread.id == input["threadId"]):
+                pull.resolve(thread, self.github.bot)
+                return {"thread": self.thread(thread)}
+        raise Refused("NOT_FOUND", "Could not resolve to a node.")
+
+    def pull(self, pull: Pull) -> Node:
+        repo = pull.repo
+
+        def mergeable() -> str:
+            if pull.unknown_mergeability:
+                pull.unknown_mergeability -= 1
+                return "UNKNOWN"
+            return "MERGEABLE" if repo.merged_tree(pull.base, pull.head) else "CONFLICTING"
+
+        def issue(number: int) -> Node:
+            self.need("issues=read")
+            about = {"number": number, "repository": {"nameWithOwner": repo.name}, "timelineItems": timeline([])}
+            return said(repo.issues[number]) | about
+
+        closes = map(int, re.findall(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?) #(\d+)", pull.text.body))
+        return said(pull.text) | {
+            "__typename": "PullRequest",
+            "id": f"PR_{pull.text.id}",
+            "number": pull.number,
+            "state": pull.state,
+            "isDraft": pull.draft,
+            "isCrossRepository": pull.from_fork,
+            "headRefName": pull.branch,
+            "headRefOid": pull.head,
+            "headRef": None if pull.from_fork else self.ref(repo, pull.branch),
+            "baseRefName": pull.base_branch,
+            "baseRefOid": pull.base,
+            "baseRef": self.ref(repo, pull.base_branch),
+            "updatedAt": stamp(pull.updated_at),
+            "mergeable": mergeable,
+            "mergeQueueEntry": pull.queued_at and {"enqueuedAt": stamp(pull.queued_at)},
+            "labels": connection(sorted(pull.labels), label),
+            "closingIssuesReferences": connection([number for number in closes if number in repo.issues], issue),
+            "comments": connection(pull.comments, said),
+            "reviews": connection(pull.reviews, review),
+            "reviewThreads": connection(pull.threads, self.thread),
+            "timelineItems": timeline(pull.labellings),
+        }
+
+    def thread(self, thread: Thread) -> Node:
+        return {
+            "__typename": "PullRequestReviewThread",
+            "id": thread.id,
+            "path": thread.path,
+            "line": None if thread.outdated else thread.line,
+            "startLine": thread.start_line,
+            "isResolved": thread.resolved,
+            "isOutdated": thread.outdated,
+            "comments": connection(
+                thread.comments, lambda c: said(c) | {"diffHunk": thread.hunk, "state": "SUBMITTED"}
+            ),
+        }
+
+    def ref(self, repo: Repo, branch: str) -> Node | None:
+        return {"name": branch, "target": self.commit(repo, tip)} if (tip := repo.bare.tip(branch)) else None
+
+    def commit(self, repo: Repo, oid: str) -> Node:
+        def shown(index: int) -> str:
+            return repo.fact("show", "-s", "--format=%T %ae", oid).split()[index]
+
+        runs = [run for run in repo.ci.runs if run.commit == oid]
+        return {
+            "__typename": "Commit",
+            "oid": oid,
+            "tree": lambda: {"oid": shown(0)},
+            "author": lambda: {"email": shown(1)},
+            "statusCheckRollup": lambda: self.rollup(repo, oid),
+            "checkSuites": connection(runs, lambda run: suite(repo, run)),
+        }
+
+    def rollup(self, repo: Repo, oid: str) -> Node | None:
+        self.need("checks=read")
+        self.need("statuses=read")
+        statuses = {status.context: status for status in repo.ci.statuses if status.commit == oid}.values()
+        contexts = [check_run(repo, check) for check in repo.ci.latest(oid)] + [
+            {"__typename": "StatusContext", "context": s.context, "state": s.state.upper()}
+            | {"description": s.description, "createdAt": stamp(s.at)}
+            for s in statuses
+        ]
+        results = {node.get("state") or node["conclusion"] or "PENDING" for node in contexts} - {"SUCCESS", "SKIPPED"}
+        state = "FAILURE" if results - {"PENDING", "NEUTRAL"} else "PENDING" if "PENDING" in results else "SUCCESS"
+        about = {"__typename": "StatusCheckRollup", "id": f"SCR_{repo.id}_{oid}", "state": state}
+        return about | {"contexts": connection(contexts, dict)} if contexts else None
+
+
+def timeline(labellings: list[Labelling]) -> Callable[..., Node]:
+    def event(item: Labelling) -> Node:
+        about = {
+            "id": f"LE_{item.id}",
+            "createdAt": stamp(item.at),
+            "actor": actor(item.actor),
+            "label": label(item.label),
+        }
+        return about | {"__typename": "LabeledEvent" if item.added else "UnlabeledEvent"}
+
+    return lambda itemTypes, **paging: connection(labellings * ("LABELED_EVENT" in itemTypes), event)(**paging)
+
+
+def review(item: Review) -> Node:
+    return said(item.text) | {"state": item.state, "submittedAt": stamp(item.text.at), "commit": {"oid": item.commit}}
+
+
+def suite(repo: Repo, run: WorkflowRun | None) -> Node:
+    if not run:
+        return {"workflowRun": None}
+    results = {check.conclusion for check in repo.ci.latest(run.commit) if check.run is run}
+    conclusion = (
+        run.conclusion if not results else None if None in results else "failure" if "failure" in results else "success"
+    )
+    return {
+        "status": "COMPLETED" if conclusion else "IN_PROGRESS",
+        "conclusion": conclusion and conclusion.upper(),
+        "workflowRun": {"databaseId": run.id, "event": "pull_request", "workflow": {"name": run.name}},
+    }
+
+
+def check_run(repo: Repo, check: CheckRun) -> Node:
+    return {
+        "__typename": "CheckRun",
+        "databaseId": check.id,
+        "name": check.name,
+        "status": "COMPLETED" if check.conclusion else "IN_PROGRESS",
+        "conclusion": check.conclusion and check.conclusion.upper(),
+        "title": None,
+        "summary": None,
+        "detailsUrl": check.run and f"{repo.github.url}/{repo.name}/actions/runs/{check.run.id}/job/{check.id}",
+        "checkSuite": suite(repo, check.run),
+    }

@@ -1,0 +1,66 @@
+"""REST and webhook bodies. They hold part of GitHub's fields, and no field of their own."""
+
+import zlib
+from typing import TYPE_CHECKING, Any
+
+from evals.simulator.github.records import CheckRun, Review, Text, is_bot, stamp
+
+if TYPE_CHECKING:
+    from evals.simulator.github.pull import Pull
+    from evals.simulator.github.repo import Repo
+
+Json = dict[str, Any]
+
+
+def api_url(repo: "Repo", path: str) -> str:
+    return f"{repo.github.url}/repos/{repo.name}/{path}"
+
+
+def user(login: str) -> Json:
+    return {"login": login, "id": zlib.crc32(login.encode()), "type": "Bot" if is_bot(login) else "User"}
+
+
+def repository(repo: "Repo") -> Json:
+    return {"id": repo.id, "full_name": repo.name, "private": True, "archived": False, "default_branch": "main"}
+
+
+def pull_request(pull: "Pull") -> Json:
+    return {
+        "number": pull.number,
+        "state": "open" if pull.state == "OPEN" else "closed",
+        "title": pull.text.title,
+        "body": pull.text.body or None,
+        "user": user(pull.text.author),
+        "head": {"ref": pull.branch, "sha": pull.head},
+        "base": {"ref": pull.base_branch, "sha": pull.base},
+    }
+
+
+def inline(text: Text) -> Json:
+    times = {"created_at": stamp(text.at), "updated_at": stamp(text.edited_at or text.at)}
+    return {"id": text.id, "body": text.body, "user": user(text.author), **times}
+
+
+def comment(pull: "Pull", text: Text) -> Json:
+    github = pull.repo.github
+    return inline(text) | {
+        "html_url": f"{github.url}/{pull.repo.name}/pull/{pull.number}#issuecomment-{text.id}",
+        "issue_url": api_url(pull.repo, f"issues/{pull.number}"),
+        "performed_via_github_app": {"id": github.app_id, "slug": github.slug} if text.author == github.bot else None,
+    }
+
+
+def review(item: Review) -> Json:
+    text = item.text
+    return {"id": text.id, "body": text.body or None, "user": user(text.author), "state": item.state.lower()}
+
+
+def check_run(check: CheckRun) -> Json:
+    status = "completed" if check.conclusion else "queued"
+    return {
+        "id": check.id,
+        "name": check.name,
+        "head_sha": check.commit,
+        "status": status,
+        "conclusion": check.conclusion,
+    }

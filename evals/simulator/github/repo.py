@@ -1,0 +1,77 @@
+"""A repository, and what people do in it."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from evals.simulator.github import payloads
+from evals.simulator.github.bare import Bare, Files
+from evals.simulator.github.ci import CI
+from evals.simulator.github.pull import Pull
+from evals.simulator.github.records import Text
+
+if TYPE_CHECKING:
+    from evals.simulator.github.hub import GitHub
+
+
+class Repo:
+    def __init__(self, github: "GitHub", name: str) -> None:
+        self.github, self.id, self.names = github, next(github.ids), [name]
+        self.bare = Bare(github.folder / f"{self.id}.git")
+        self.roles = {"maintainer": "admin", "reviewer": "write", "triager": "triage", "reader": "read"}
+        self.labels: set[str] = set()
+        self.pulls: dict[int, Pull] = {}
+        self.issues: dict[int, Text] = {}
+        self.required: list[str] = []  # By a ruleset on main.
+        self.protected: dict[str, list[str]] = {}  # Classic protection: each branch's required checks.
+        self.signed: set[str] = set()
+        self.installed = True
+        self.ci = CI(self)
+        self.fact = cache(self.bare.git)  # For questions about commits, whose answers never change.
+        self.merged_tree = cache(self.bare.merged_tree)
+        self.read = cache(self.bare.read)
+
+    @property
+    def name(self) -> str:
+        return self.names[-1]
+
+    def text(self, author: str, body: str, title: str = "") -> Text:
+        return Text(next(self.github.ids), author, body, self.github.clock.now(), title)
+
+    def push(self, branch: str, files: Files, by: str = "maintainer", message: str = "Edit", onto: str = "") -> str:
+        """With `onto`, a force-push on top of that commit."""
+        commit = self.bare.commit(branch, onto or self.bare.tip(branch) or self.bare.tip("main"), files, by, message)
+        self.notice_pushes(by)
+        return commit
+
+    def notice_pushes(self, by: str) -> None:
+        for pull in self.pulls.values():
+            if pull.state == "OPEN" and (tip := self.bare.tip(pull.branch)) and tip != pull.head:
+                pull.head = tip
+                pull.announce("pull_request", "synchronize", by)
+                self.ci.start(pull)
+
+    def open_issue(self, title: str, body: str, by: str = "maintainer") -> int:
+        self.issues[number := self._next_number()] = self.text(by, body, title)
+        return number
+
+    def open_pr(
+        self, body: str, title: str = "A change", files: Files | None = None, branch: str = "", by: str = "maintainer"
+    ) -> Pull:
+        number = self._next_number()
+        head = self.push(branch := branch or f"change-{number}", files or {}, by, title)
+        self.pulls[number] = pull = Pull(self, number, self.text(by, body, title), branch, head)
+        pull.announce("pull_request", "opened", by)
+        self.ci.start(pull)
+        return pull
+
+    def rename(self, name: str) -> None:
+        self.names.append(name)
+
+    def announce(self, event: str, by: str, **payload: Any) -> None:
+        if self.installed:
+            self.github.announce(
+                event, {**payload, "repository": payloads.repository(self), "sender": payloads.user(by)}
+            )
+
+    def _next_number(self) -> int:
+        return len(self.pulls) + len(self.issues) + 1
