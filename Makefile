@@ -3,12 +3,12 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo test quick lint lock install sandbox
+.PHONY: demo test quick lint lock install sandbox browser
 
 demo: install sandbox
 	$(BIN)/frankie demo
 
-test: lint sandbox .cache/schemas/ready
+test: lint sandbox browser .cache/schemas/ready
 	$(BIN)/pytest -n 3 --dist worksteal
 
 quick: install sandbox .cache/schemas/ready
@@ -24,6 +24,9 @@ install: .venv/ready
 
 sandbox:
 	@scripts/need bwrap bubblewrap
+
+browser:
+	@scripts/need chromium chromium
 
 lock: $(UV)
 	$(UV) pip compile -q pyproject.toml --group dev --universal --python-version 3.11 \
