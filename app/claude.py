@@ -1,9 +1,11 @@
 """The model port, on Anthropic's SDK."""
 
 import asyncio
+import os
 from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import genai_prices
 
@@ -15,23 +17,21 @@ from pipeline.ports.model import Completion, Prompt, PromptTooLong, Usage
 if TYPE_CHECKING:
     import anthropic
 
+    Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+
+_PRICE_LISTS = {"anthropic": "anthropic", "bedrock": "aws", "vertex": "google"}
+_MARK = {"cache_control": {"type": "ephemeral"}}
 _PASSING_TROUBLE = (200, 408, 409, 429)  # An error in mid-stream carries the stream's own status.
 
 
 class Claude:
     def __init__(self, settings: Settings, seconds: float) -> None:
         self._settings, self._seconds = settings, seconds
-        self._client = asyncio.create_task(self._connect())
-
-    async def _connect(self) -> "anthropic.AsyncAnthropic":
-        """The SDK takes seconds to import, and nothing else need wait for it."""
-        sdk = await asyncio.to_thread(import_module, "anthropic")
-        key = self._settings.anthropic_api_key
-        client = sdk.AsyncAnthropic(api_key=key and key.get_secret_value(), base_url=self._settings.anthropic_base_url)
-        return cast("anthropic.AsyncAnthropic", client)
+        self._client = asyncio.create_task(asyncio.to_thread(_connect, settings))
 
     async def aclose(self) -> None:
-        await (await self._client).close()
+        with suppress(Blocked):
+            await (await self._client).close()
 
     def price(self, model: str, usage: Usage) -> float:
         tokens = genai_prices.Usage(
@@ -41,7 +41,8 @@ class Claude:
             output_tokens=usage.output,
         )
         try:
-            return float(genai_prices.calc_price(tokens, model, provider_id="anthropic").total_price)
+            prices = _PRICE_LISTS[self._settings.provider]
+            return float(genai_prices.calc_price(tokens, self._id(model), provider_id=prices).total_price)
         except LookupError as error:
             raise Blocked(f"The model {model} has no known price, so its cost cannot be capped.") from error
 
@@ -51,26 +52,60 @@ class Claude:
 
         try:
             async with asyncio.timeout(self._seconds):
-                return await _stream(client, prompt, on_text)
+                return await _stream(client, replace(prompt, model=self._id(prompt.model)), on_text)
         except anthropic.APIStatusError as error:
             raise _translate(error) from error
         except (anthropic.APIConnectionError, TimeoutError) as error:
             raise Unavailable("the model API cannot be reached") from error
+        except Exception as error:
+            raise _sign_in_trouble(error, self._settings.provider) or error from None
+
+    def _id(self, model: str) -> str:
+        """A plain name works with every provider. A provider's own id is left as it is."""
+        plain = self._settings.provider == "bedrock" and model.startswith("claude-")
+        return f"global.anthropic.{model}" if plain else model
 
 
-async def _stream(
-    client: "anthropic.AsyncAnthropic", prompt: Prompt, on_text: Callable[[str], None] | None
-) -> Completion:
+def _connect(settings: Settings) -> "Client":
+    """On a thread, as the SDK takes seconds to import. The clouds' clients find credentials in their usual places."""
+    import anthropic
+
+    region, key = settings.provider_region, settings.anthropic_api_key
+    try:
+        if settings.provider == "bedrock":
+            return anthropic.AsyncAnthropicBedrock(aws_region=region)
+        if settings.provider == "vertex":
+            if not (project := settings.vertex_project or os.environ.get("ANTHROPIC_VERTEX_PROJECT_ID")):
+                raise Blocked("No Google Cloud project is set for vertex. Set FRANKIE_VERTEX_PROJECT.")
+            region = region or os.environ.get("CLOUD_ML_REGION") or "global"
+            return anthropic.AsyncAnthropicVertex(region=region, project_id=project)
+    except ValueError as error:
+        raise Blocked(f"No region is set for {settings.provider}. Set FRANKIE_PROVIDER_REGION.") from error
+    return anthropic.AsyncAnthropic(
+        api_key=key.get_secret_value() if key else None, base_url=settings.anthropic_base_url
+    )
+
+
+def _sign_in_trouble(error: Exception, provider: str) -> Exception | None:
+    """The clouds' libraries raise their own errors, and the SDK a RuntimeError, when credentials are wanting."""
+    library = type(error).__module__.partition(".")[0]
+    if provider == "anthropic" or not (library in ("botocore", "google") or type(error) is RuntimeError):
+        return None
+    return Blocked(f"Frankie cannot sign in to {provider}: {redact(str(error))}")
+
+
+async def _stream(client: "Client", prompt: Prompt, on_text: Callable[[str], None] | None) -> Completion:
+    # The first cache marker serves every process of a recipe; the second follows the end of the history.
+    *earlier, last = prompt.messages
+    marked = last | {"content": [*last["content"][:-1], last["content"][-1] | _MARK]}
     request: dict[str, Any] = {
         "model": prompt.model,
         "max_tokens": prompt.max_tokens,
-        # The first marker serves every process of a recipe; the second follows the end of the history.
-        "system": [{"type": "text", "text": prompt.system, "cache_control": {"type": "ephemeral"}}],
-        "cache_control": {"type": "ephemeral"},
+        "system": [{"type": "text", "text": prompt.system, **_MARK}],
         "output_config": {"effort": prompt.effort},
         # These are plain JSON already, and the SDK would walk the whole history again on every turn.
         "messages": [],
-        "extra_body": {"messages": prompt.messages, "tools": prompt.tools},
+        "extra_body": {"messages": [*earlier, marked], "tools": prompt.tools},
     }
     message = None
     async with client.messages.stream(**request) as stream:

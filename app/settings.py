@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from dotenv import dotenv_values
 from pydantic import Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
@@ -36,6 +36,9 @@ class Settings(BaseSettings):
     private_key_file: Path | None = None
     webhook_secret: SecretStr | None = None
     github_api_url: str = Field("https://api.github.com", pattern=r"^https?://\S+$")
+    provider: Literal["anthropic", "bedrock", "vertex"] = "anthropic"
+    provider_region: str | None = None  # By default AWS_REGION on Bedrock, and CLOUD_ML_REGION on Vertex.
+    vertex_project: str | None = None
     model: str = Models.worker
     fast_model: str = Models.fast
     repo_models: dict[str, str] = Field({})

@@ -31,7 +31,7 @@ async def github_host(settings: Settings) -> AsyncIterator[GitHubHost]:
 
 @asynccontextmanager
 async def one_machine(settings: Settings, host: Host, clock: Clock, store_file: Path) -> AsyncIterator[Services]:
-    if not settings.anthropic_api_key:
+    if settings.provider == "anthropic" and not settings.anthropic_api_key:
         raise UserError(f"There is no model key. Set ANTHROPIC_API_KEY, in the environment or {settings.home}/.env.")
     allowances = Allowances()
     with closing(SqliteStore(store_file)) as store, closing(Bubblewrap(settings)) as sandboxes:

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from evals.simulator.clock import SkippingClock
 from evals.simulator.listening import listening
-from evals.simulator.model import rules
+from evals.simulator.model import clouds, rules
 from evals.simulator.model.rules import Json
 
 KEY = "simulated-model-key"
@@ -54,14 +54,18 @@ class ModelServer:
     async def running(self) -> AsyncIterator[None]:
         application = web.Application(client_max_size=32 << 20)
         application.router.add_post("/v1/messages", self._messages)
+        application.router.add_post(clouds.BEDROCK, self._messages)
+        application.router.add_post(clouds.VERTEX, self._messages)
         async with listening(application) as self.url:
             yield
 
     async def _messages(self, http: web.Request) -> web.Response:
-        if KEY not in (http.headers.get("x-api-key"), http.headers.get("authorization", "").removeprefix("Bearer ")):
+        given = (http.headers.get("x-api-key"), http.headers.get("authorization", "").removeprefix("Bearer "))
+        on_bedrock = http.path.startswith("/model/")
+        if KEY not in given and not (on_bedrock and clouds.is_signed_for_bedrock(http)):
             return _error(401, {"type": "authentication_error", "message": "invalid key"})
         body = await http.read()
-        parts = rules.prefixes(request := json.loads(body))
+        parts = rules.prefixes(request := json.loads(body) | clouds.fields_in_path(http))
         try:
             for violation in rules.violations(request, parts, self.window):
                 raise LookupError(violation)
@@ -74,6 +78,8 @@ class ModelServer:
         if turn.status != 200:
             return _error(turn.status, turn.error, turn.headers)
         message = self._message(request, turn, parts[-1].digest, usage)
+        if on_bedrock:
+            return clouds.bedrock_stream(_events(message, turn))
         if not request.get("stream"):
             return web.json_response(message)
         events = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(message, turn))
