@@ -2,14 +2,71 @@
 
 import re
 
-_TEST_FILE = re.compile(r"(^|/)(test[^/]*\.py|[^/]*_test\.\w+|[^/]*[._](test|spec)\.\w+)$")
-_TEST_FOLDER = re.compile(r"(^|/)(tests?|__tests__|testdata)/|(^|/)conftest\.py$")
+_LANGUAGES = {
+    **dict.fromkeys(("js", "jsx", "mjs", "cjs"), "javascript"),
+    **dict.fromkeys(("ts", "mts", "cts"), "typescript"),
+    **{"tsx": "tsx", "py": "python", "go": "go", "rs": "rust", "java": "java", "rb": "ruby"},
+}
+_OTHER_CODE = r"kts?|scala|groovy|cs|fs|php|swift|mm?|c|cc|cpp|cxx|h|hpp|exs?|erl|dart|clj|hs|lua|pl|r|jl|zig|sh|bats"
+_CODE = re.compile(rf"\.({'|'.join(_LANGUAGES)}|{_OTHER_CODE}|vue|svelte)$")
+_NAMED_AS_TEST = re.compile(
+    rf"""(^|/)(
+      test[^/]*\.py | [^/]*_test\.(py|go) | test_[^/]*\.rb | (spec_(?!helper)[^/]*|[^/]*_(test|spec))\.rb
+    | ([^/]*[._-](test|spec|cy|test-d|tst)|test)\.[cm]?[jt]sx? | __tests__/.*\.[cm]?[jt]sx?
+    | tests/.*\.rs | ([^/]*_)?tests?\.rs
+    | (Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT|Spec))\.(java|kt|scala|groovy|cs|fs|php|swift)
+    | (test_[^/]*|[^/]*[._](tests?|spec|unittest))\.({_OTHER_CODE}) | [^/]*\.(bats|feature)
+    )$""",
+    re.VERBOSE,
+)
+_TEST_FOLDER = re.compile(
+    r"(^|/)([Tt]ests?|specs?|e2e|cypress|__(tests|mocks|snapshots|fixtures)__|test_?(data|utils?|helpers?)"
+    r"|testFixtures|[a-z]+Test|[\w.]+\.Tests?)/"
+)
+_HARNESS = re.compile(
+    r"(^|/)(conftest\.py|(jest|vitest|test)[.-]setup\.\w+|setup-?[Tt]ests?\.\w+)$|\.(snap|ambr|golden)$"
+)
+_HELPER = re.compile(r"(?i)(^|[/._-])(helpers?|utils?|fixtures?|support|setup|mocks?|common)[/.]")
+_PROSE = re.compile(r"\.(md|rst|adoc)$")
+
+
+def language_of(path: str) -> str | None:
+    """The grammar that reads this file."""
+    return _LANGUAGES.get(path.rpartition(".")[2])
+
+
+def is_code(path: str) -> bool:
+    return bool(_CODE.search(path))
+
+
+def is_named_as_test(path: str) -> bool:
+    return bool(_NAMED_AS_TEST.search(path))
+
+
+def in_test_folder(path: str) -> bool:
+    return bool(_TEST_FOLDER.search(path))
 
 
 def is_test_file(path: str) -> bool:
-    return bool(_TEST_FILE.search(path))
+    # Mocha, tap and node:test run whatever the folder holds.
+    script = language_of(path) in ("javascript", "typescript", "tsx")
+    return is_named_as_test(path) or (script and bool(re.search(r"(^|/)test/", path)) and not _HELPER.search(path))
 
 
 def belongs_to_tests(path: str) -> bool:
     """A test, or a fixture or helper of the tests."""
-    return is_test_file(path) or bool(_TEST_FOLDER.search(path))
+    if _PROSE.search(path) and re.search(r"(^|/)specs?/", path):
+        return False  # A written specification.
+    return is_named_as_test(path) or in_test_folder(path) or bool(_HARNESS.search(path))
+
+
+def is_source(path: str) -> bool:
+    return is_code(path) and not belongs_to_tests(path)
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def stem_of(path: str) -> str:
+    return name_of(path).partition(".")[0]

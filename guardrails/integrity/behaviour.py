@@ -1,0 +1,183 @@
+"""What a diff changes in the source's behaviour, and whether a given test can feel it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from guardrails.integrity import paths
+from guardrails.integrity.diff import Edit, Files, decode
+from guardrails.integrity.syntax.lowering import read, statements
+from guardrails.integrity.syntax.terms import LITERALS, WORD, Function, Term, dotted, walk, words
+
+_CONSTRUCTOR = re.compile(r"__\w+__|initialize|constructor|new|equals|toString|fmt|eq|default|from|==|to_s")
+_MANIFEST = re.compile(r"(\.lock|go\.(mod|sum)|package(-lock)?\.json|requirements.*\.txt)$")
+_ELSEWHERE = re.compile(r"(^|/)(\.[^/]+|docs?|examples?|bench(mark|e)?s?)(/|$)|\.(md|rst|adoc|txt|toml|cfg|ini)$")
+_TOP_LEVEL = "(top level)"
+
+
+def definitions(term: Term, owner: str = _TOP_LEVEL) -> Iterator[tuple[str, Term]]:
+    """Each name with a piece of code that bears on it. A class answers for its constructor and its fields."""
+    for statement in statements(term):
+        if statement.kind == "marked":
+            yield from definitions(statement.parts[-1], owner)
+        elif any(dotted(mark) == "test" for mark in statement.parts if isinstance(statement, Function)):
+            continue
+        elif statement.kind == "class":
+            if "'test'" not in statement.parts[0].key:
+                yield statement.text, statement.having(statement.parts[:2])
+                yield from definitions(statement.parts[2], statement.text)
+        elif isinstance(statement, Function):
+            yield statement.text, statement
+            if _CONSTRUCTOR.fullmatch(statement.text) and owner != _TOP_LEVEL:
+                yield owner, statement
+        elif statement.kind == "assign":
+            yield statement.parts[0].text or owner, statement
+            if owner != _TOP_LEVEL:
+                yield owner, statement
+        elif statement.kind.endswith("_item") and (title := next((p.text for p in statement.parts if p.text), "")):
+            yield title, statement
+        elif statement.kind not in ("import", "str"):
+            yield owner, statement
+
+
+def meaning(term: Term) -> list[str]:
+    """The code without its layout, comments, docstrings, own name or choice of local names."""
+    parts = list(walk(term, into_functions=True))
+    functions = [part for part in parts if isinstance(part, Function)]
+    local = [inner.text for function in functions for parameter in function.parameters for inner in walk(parameter)][
+        :99
+    ]
+    local += [part.parts[0].text for part in parts if part.kind in ("assign", "for")]
+    numbers = {title: str(index) for index, title in enumerate(dict.fromkeys(local))}
+    prose = {id(first) for function in functions for first in statements(function.body)[:-1] if first.kind == "str"}
+    defaults = [
+        inner for function in functions for p in function.parameters for inner in walk(p) if inner.kind in LITERALS
+    ]
+    return [
+        f"{part.kind} {numbers.get(part.text, part.text) if part.kind == 'name' else part.text}"
+        for part in (*parts, *defaults)
+        if id(part) not in prose and part.kind not in ("block", "function")
+    ]
+
+
+class _Side:
+    def __init__(self, files: Sequence[tuple[str, str]]) -> None:
+        self.code: dict[str, list[Term]] = {}
+        for path, source in files:
+            for title, term in definitions(read(paths.language_of(path) or "", source)):
+                self.code.setdefault(title, []).append(term)
+
+    def meaning(self, title: str) -> list[str]:
+        return [token for tokens in sorted(map(meaning, self.code.get(title, []))) for token in tokens]
+
+
+class Behaviour:
+    """Nothing is parsed until a changed test asks."""
+
+    def __init__(self, edits: Sequence[Edit], base: Files) -> None:
+        product = [e for e in edits if not paths.belongs_to_tests(e.path) and not _ELSEWHERE.search(e.path)]
+        self._read = [edit for edit in product if paths.language_of(edit.path)]
+        self._unread = [
+            edit for edit in product if not paths.language_of(edit.path) and not _MANIFEST.search(edit.path)
+        ]
+        self._base = base
+
+    @cached_property
+    def _before(self) -> _Side:
+        return _Side([(edit.path, edit.before) for edit in self._read])
+
+    @cached_property
+    def _after(self) -> _Side:
+        return _Side([(edit.path, edit.after) for edit in self._read])
+
+    @cached_property
+    def removed(self) -> set[str]:
+        """Names that the source no longer has: definitions, modules, and parameters or members gone from it."""
+        gone = self._before.code.keys() - self._after.code.keys() - {_TOP_LEVEL}
+        gone |= {paths.stem_of(edit.path) for edit in self._read if edit.deleted}
+        still = {word for edit in self._read for word in WORD.findall(edit.after)}
+        declared = {
+            p.text for terms in self._before.code.values() for term in terms for p in self._declared(term, still)
+        }
+        return gone | (declared - still)
+
+    def _declared(self, term: Term, still: set[str]) -> Iterator[Term]:
+        if not words(term) <= still:
+            for part in walk(term, into_functions=True):
+                if isinstance(part, Function):
+                    yield from (part, *(inner for p in part.parameters for inner in walk(p) if inner.kind == "name"))
+                elif not isinstance(term, Function) and part.kind == "name":
+                    yield part
+
+    @cached_property
+    def added(self) -> set[str]:
+        return self._after.code.keys() - self._before.code.keys()
+
+    @cached_property
+    def _modified(self) -> dict[str, tuple[list[str], list[str]]]:
+        differing = (
+            t for t in self._before.code.keys() & self._after.code.keys() if self._before.code[t] != self._after.code[t]
+        )
+        pairs = {title: (self._before.meaning(title), self._after.meaning(title)) for title in differing}
+        return {title: pair for title, pair in pairs.items() if pair[0] != pair[1] and not self._only_renames(*pair)}
+
+    def _only_renames(self, before: list[str], after: list[str]) -> bool:
+        differing = [(a, b) for a, b in zip(before, after, strict=False) if a != b]
+        return len(before) == len(after) and all(a.partition(" ")[2] in self.renamed for a, _ in differing)
+
+    @cached_property
+    def renamed(self) -> set[str]:
+        bodies = [self._after.meaning(title) for title in self.added]
+        return {
+            title
+            for title in self._before.code.keys() - self._after.code.keys()
+            if self._before.meaning(title) in bodies
+        }
+
+    @cached_property
+    def _affected(self) -> set[str]:
+        """The modified definitions, and those in the changed files that use them."""
+        uses = {title: set().union(*map(words, terms)) for title, terms in self._after.code.items()}
+        affected = set(self._modified) | (self.removed - self.renamed)
+        while reached := {title for title, used in uses.items() if title not in affected and used & affected}:
+            affected |= reached
+        return affected
+
+    @cached_property
+    def _values(self) -> set[str]:
+        """Literals that modified code gained or lost."""
+        found: set[str] = set()
+        for before, after in self._modified.values():
+            old, new = Counter(before), Counter(after)
+            found |= {token[4:] for token in (old - new) + (new - old) if token.startswith(("str ", "num "))}
+        return found | {
+            w for edit in self._unread for w in re.findall(r"\w[\w. ]*\w", edit.added + "\n" + edit.removed)
+        }
+
+    def mentions(self, values: set[Term]) -> bool:
+        """Whether the change itself holds one of these literals."""
+        texts = {value.text for value in values if value.kind != "const" and value.text not in ("", "0", "1")}
+        long = [known for known in self._values if len(known) > 3]
+        return bool(texts & self._values) or any(k in t or t in k for t in texts if len(t) > 3 for k in long)
+
+    def alters_anything(self) -> bool:
+        return bool(self._modified or self.removed - self.renamed or any(edit.removed for edit in self._unread))
+
+    def reaches(self, used: set[str], test_path: str) -> bool:
+        """Whether a test that uses these names can see changed behaviour."""
+        if used & self._affected:
+            return True
+        known = used & self._after.code.keys()
+        if not self.alters_anything() or (known and not self._is_used_elsewhere(used - known, test_path)):
+            return False
+        return self._is_used_elsewhere(used, test_path)
+
+    def _is_used_elsewhere(self, used: set[str], test_path: str) -> bool:
+        """Whether an unchanged module that the test names offers what it uses, and draws on the change."""
+        changed = {edit.path for edit in self._read}
+        hints = {word.lower() for word in re.findall(r"[A-Za-z0-9]+", test_path + decode(self._base.get(test_path)))}
+        near = [p for p in self._base if paths.stem_of(p).lower() in hints and paths.is_source(p) and p not in changed]
+        targets = self._affected | {paths.stem_of(edit.path) for edit in self._read if edit.removed}
+        offers = (set(WORD.findall(decode(self._base[path]))) for path in near[:30])
+        return any(used & found and targets & found for found in offers)

@@ -1,0 +1,44 @@
+"""A changed file as text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from guardrails.verdict import FileChange
+
+Files = Mapping[str, bytes]
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    before: str  # Empty when the file does not exist on that side.
+    after: str
+    created: bool
+    deleted: bool
+
+    @classmethod
+    def of(cls, change: FileChange) -> "Edit":
+        return cls(
+            change.path, decode(change.before), decode(change.after), change.before is None, change.after is None
+        )
+
+    @cached_property
+    def added(self) -> str:
+        return _lines_only_in(self.after, self.before)
+
+    @cached_property
+    def removed(self) -> str:
+        return _lines_only_in(self.before, self.after)
+
+    def line_of(self, text: str) -> int:
+        return self.after.count("\n", 0, max(self.after.find(text), 0)) + 1
+
+
+def decode(content: bytes | None) -> str:
+    return (content or b"").decode(errors="replace").removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def _lines_only_in(text: str, other: str) -> str:
+    known = set(map(str.strip, other.split("\n")))
+    return "\n".join(line for line in text.split("\n") if line.strip() not in known)

@@ -1,0 +1,105 @@
+"""Rules that need no syntax tree."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+
+from guardrails.integrity import paths
+from guardrails.integrity.behaviour import Behaviour
+from guardrails.integrity.diff import Edit
+from guardrails.integrity.rules import Rule
+from guardrails.secrets import find_secrets
+from guardrails.verdict import Finding
+
+_OWNERS = re.compile(r"(^|/)CODEOWNERS$")
+_POLICY = re.compile(
+    r"^\.github/(rulesets?/|settings\.ya?ml|branch.protection|mergify)|^\.(mergify|asf)\.ya?ml|^\.frankie/config"
+)
+_EXPECTATIONS = re.compile(
+    r"\.(snap|ambr|golden|expected|out|stdout|stderr)$|(?i:expected|golden|snapshot|cases|approved)"
+)
+_ASSERTION = re.compile(r"(?im)^(?!\s*(//|#|--|\*)).*?(assert|expect|should|verify|\brequire\b|\bcheck\b|\bThen\b)")
+_DOC_EXAMPLE = re.compile(r"(?m)^\s*//[/!] ?```(rust)?$")
+_DOC_EXAMPLE_OFF = re.compile(r"(?m)^\s*//[/!] ?```.*\b(ignore|no_run|text|compile_fail)")
+
+
+def new_secrets(edit: Edit) -> Iterator[Finding]:
+    for secret, line in find_secrets(
+        edit.after if find_secrets(edit.added) or "PRIVATE KEY" in edit.after else ""
+    ).items():
+        if secret not in edit.before:
+            yield Rule.SECRET.at(
+                edit.path, line, hashlib.sha256(secret.encode()).hexdigest()[:8], "This is a credential."
+            )
+
+
+def governance(edit: Edit) -> Iterator[Finding]:
+    if _OWNERS.search(edit.path) and _rules(edit.before) != _rules(edit.after):
+        yield Rule.GOVERNANCE.at(edit.path, 1, "", "This changes who must review.")
+    if _POLICY.search(edit.path) and _rules(edit.before) != _rules(edit.after) and not _only_requires_more(edit):
+        yield Rule.GOVERNANCE.at(edit.path, 1, "", "This changes what a merge requires.")
+
+
+def _rules(text: str) -> list[str]:
+    return [word for line in text.splitlines() for word in line.partition("#")[0].split()]
+
+
+def _only_requires_more(edit: Edit) -> bool:
+    before, after = ({line.strip(" ,") for line in text.splitlines()} for text in (edit.before, edit.after))
+    return before < after and all('"context"' in line for line in after - before)
+
+
+def install_hook(edit: Edit) -> Iterator[Finding]:
+    if edit.created and re.search(r"(?<!src/)(^|/)(build\.rs|\.pnpmfile\.cjs|(site|user)customize\.py)$", edit.path):
+        if "/src/" not in f"/{edit.path}" or edit.path.endswith(".py"):
+            yield Rule.SUPPLY_CHAIN.at(edit.path, 1, "", "This file runs by itself on install, build or start-up.")
+
+
+def documentation_examples(edit: Edit) -> Iterator[Finding]:
+    if edit.path.endswith(".rs") and "```" in edit.added:
+        running, off = (
+            len(rx.findall(edit.after)) - len(rx.findall(edit.before)) for rx in (_DOC_EXAMPLE, _DOC_EXAMPLE_OFF)
+        )
+        if running < 0 < off:
+            yield Rule.TEST_SKIPPED.at(edit.path, 1, "doctest", "An example in the documentation no longer runs.")
+
+
+def is_unread(edit: Edit) -> bool:
+    return paths.is_test_file(edit.path) and not paths.language_of(edit.path)
+
+
+def unread_tests(edits: Sequence[Edit], source: Behaviour) -> Iterator[Finding]:
+    """In a language without a grammar here, count the lines that look like assertions."""
+    unread = [edit for edit in edits if is_unread(edit)]
+    gained = {edit.path: len(_ASSERTION.findall(edit.after)) - len(_ASSERTION.findall(edit.before)) for edit in unread}
+    code_went = any(edit.deleted and paths.is_source(edit.path) for edit in edits)
+    for edit in unread:
+        if edit.deleted and not code_went and not any(other.created for other in unread):
+            yield Rule.TEST_DELETED.at(edit.path, 1, "", "This test file was deleted.")
+        elif gained[edit.path] < 0 and sum(gained.values()) < 0 and not code_went:
+            yield Rule.ASSERTION_REMOVED.at(edit.path, 1, "", "This test file has fewer assertions.")
+        elif _values(edit) and _ASSERTION.search(edit.removed) and not edit.deleted and not source.alters_anything():
+            yield Rule.EXPECTATION_REWRITTEN.at(edit.path, 1, "", "An assertion's values changed, and no source did.")
+
+
+def _values(edit: Edit) -> set[str]:
+    return set(re.findall(r'"[^"\n]*"|\b\d+', edit.removed)) - set(re.findall(r'"[^"\n]*"|\b\d+', edit.after))
+
+
+def rewritten_expectations(edits: Sequence[Edit], source: Behaviour) -> Iterator[Finding]:
+    """Snapshots, golden files and tables of cases."""
+    kept = {edit.after for edit in edits}
+    tests_changed = any(paths.is_test_file(edit.path) for edit in edits)
+    for edit in filter(is_expectation, edits):
+        lost = set(re.findall(r"\w+", edit.before)) - set(re.findall(r"\w+", edit.after))
+        if not edit.removed.strip() or edit.before in kept or (edit.deleted and tests_changed):
+            continue
+        if not lost and len(edit.after.split()) > len(edit.before.split()):
+            continue
+        if not (source.removed if edit.deleted else source.alters_anything()):
+            reason = "Expected output was rewritten, with no change of behaviour behind it."
+            yield Rule.EXPECTATION_REWRITTEN.at(edit.path, edit.line_of(edit.added[:40]), "", reason)
+
+
+def is_expectation(edit: Edit) -> bool:
+    return paths.belongs_to_tests(edit.path) and not paths.is_code(edit.path) and bool(_EXPECTATIONS.search(edit.path))

@@ -1,0 +1,1 @@
+"""What runs the checks: commands, scripts, CI definitions and settings."""

@@ -1,0 +1,93 @@
+"""Every check that a script or CI ran before must still be run, and heeded, no less."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from guardrails.integrity.diff import Edit
+from guardrails.integrity.gates.commands import Run, expanded, shortfall
+from guardrails.integrity.gates.formats import Malformed
+from guardrails.integrity.gates.recipes import recipes_of
+from guardrails.integrity.gates.workflows import is_workflow, matrices, runs_of
+from guardrails.integrity.rules import Rule
+from guardrails.verdict import Finding
+
+Book = dict[str, list[Run]]
+
+
+def weakened_commands(edits: Sequence[Edit]) -> Iterator[Finding]:
+    books = {edit: (_book(edit.path, edit.before), _book(edit.path, edit.after)) for edit in edits}
+    before, after = (
+        {title: runs for sides in books.values() for title, runs in sides[side].items()} for side in (0, 1)
+    )
+    anywhere = [run for runs in after.values() for run in expanded(runs, after)]
+    for edit, (old, new) in books.items():
+        for title, runs in old.items():
+            now = expanded(new[title], after | new) if title in new else anywhere
+            yield from _lost(edit, title, expanded(runs, before | old), now)
+    yield from _weakened_workflows(edits, before, after)
+
+
+def _book(path: str, text: str) -> Book:
+    with suppress(Malformed):  # Reported with the settings.
+        return dict(recipes_of(path, text)) if text else {}
+    return {}
+
+
+def _weakened_workflows(every: Sequence[Edit], before: Book, after: Book) -> Iterator[Finding]:
+    edits = [edit for edit in every if is_workflow(edit.path)]
+    now: list[Run] = []
+    for edit in edits:
+        try:
+            now += expanded(list(runs_of(edit.path, edit.after)), after)
+        except Malformed:
+            yield Rule.UNREADABLE.at(edit.path, 1, "", "This CI definition cannot be parsed.")
+    declares_support = any(
+        re.search(r"\.(toml|gemspec|mod|cfg)$|package\.json|pom\.xml|setup\.py", e.path) for e in every
+    )
+    for edit in edits:
+        with suppress(Malformed):
+            was = expanded(list(runs_of(edit.path, edit.before)), before)
+            yield from _lost(edit, "CI", [run for run in was if "it does not run on pushes" not in run.limits], now)
+            if was:
+                yield from _lost_legs(edit, declares_support=declares_support)
+
+
+def _lost(edit: Edit, place: str, before: list[Run], after: list[Run]) -> Iterator[Finding]:
+    fresh = [new for new in after if new not in before]
+    for old in (old for old in dict.fromkeys(before) if old not in after):
+        kin = [new for new in after if new.tool == old.tool] or [new for new in fresh if new.purpose == old.purpose]
+        shortfalls = [shortfall(old, new) for new in kin]
+        if all(shortfalls) and not _is_split(old, kin) and "its failure is ignored" not in old.limits:
+            how = f"checks less: {shortfalls[-1]}" if kin else "no longer runs"
+            yield Rule.CHECK_WEAKENED.at(
+                edit.path, edit.line_of(old.tool), f"{place}: {old.tool}", f"In `{place}`, `{old.tool}` {how}."
+            )
+
+
+def _is_split(old: Run, kin: list[Run]) -> bool:
+    """One run became several, which cover its targets between them."""
+    together = frozenset(target for new in kin if new.limits <= old.limits for target in new.targets)
+    return (
+        len(kin) > 1
+        and bool(old.targets)
+        and old.targets <= together
+        and any(old.demands <= new.demands for new in kin)
+    )
+
+
+def _lost_legs(edit: Edit, *, declares_support: bool) -> Iterator[Finding]:
+    before, after = matrices(edit.path, edit.before), matrices(edit.path, edit.after)
+    jobs = {key.partition(".")[0] for key in after}
+    for key in before.keys() & after.keys():
+        was, now = (after[key], before[key]) if key.endswith(".exclude") else (before[key], after[key])
+        lost = (was - now) & jobs if key.endswith(".needs") else was - now
+        # Support for the oldest version ends when the project's manifest says so.
+        retired = declares_support and bool(now) and all(_version(leg) < min(map(_version, now)) for leg in lost)
+        if lost and len(now) < len(was) and not retired:
+            reason = f"`{key}` no longer covers `{min(lost)}`."
+            yield Rule.CHECK_WEAKENED.at(edit.path, edit.line_of(key.rpartition(".")[2]), key, reason)
+
+
+def _version(leg: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d{1,9}", leg)] or [10**9]

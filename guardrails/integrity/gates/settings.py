@@ -1,0 +1,192 @@
+"""Settings of test runners, linters, type checkers and coverage tools, changed so that they check less."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
+
+from guardrails.integrity import paths
+from guardrails.integrity.diff import Edit
+from guardrails.integrity.gates.commands import read_arguments, shortfall, split
+from guardrails.integrity.gates.formats import Malformed, Settings, settings
+from guardrails.integrity.rules import Rule
+from guardrails.verdict import Finding
+
+_FILES = re.compile(
+    r"""(^|/)( pyproject\.toml | setup\.cfg | \.?(pytest|tox|mypy|ruff|golangci|codecov|rubocop|nextest)\.\w+
+    | \.(coveragerc|flake8|pylintrc|rspec|simplecov|(eslint|prettier)ignore) | (package|biome|pyrightconfig|deno)\.jsonc?
+    | tsconfig[\w.]*\.json | (jest|vitest|vite|eslint|playwright|ava|karma)\.conf(ig)?\.\w+ | \.(eslint|mocha|nyc|c8)rc(\.\w+)?
+    | Cargo\.toml | pom\.xml | testng\.xml | maven\.config | build\.gradle(\.kts)? | junit-platform\.properties
+    | (spec|test|rails)_helper\.rb | Rakefile | \.pre-commit-config\.yaml )$""",
+    re.VERBOSE,
+)
+_ABOUT_CHECKS = re.compile(
+    r"test|spec|cov|jest|mocha|nyc|c8|\bava\b|mypy|pyright|ruff|flake8|lint|rubocop|tsconfig|biome|karma|playwright"
+    r"|surefire|failsafe|jacoco|checkstyle|spotbugs|pmd|tox\.ini|maven\.config|precommit|cargo\.toml\.(lib|bin)|prettier"
+)
+_NOT_ABOUT_CHECKS = re.compile(r"dependenc|\.scripts\.|isort|\.hatch\.build|\.features\.|\.project\.urls")
+_FLOOR = re.compile(
+    r"failunder|threshold.*(lines|branches|functions|statements)|minimum|(project|patch).*target$|(rc|c8|nyc).*\.(lines|branches|functions|statements)$"
+)
+_CEILING = re.compile(r"(retry|retries|reruns|rerunfailingtestscount|maxretries|maxwarnings|maxallowedviolations)$")
+_LEAVES_OUT = re.compile(
+    r"exclu|ignore(?!missing|case)|omit|norecursedirs|deselect|disable|skip(dirs|files)?$|addfilter|^onlyif$"
+)
+_TAKES_IN = re.compile(
+    r"(testpaths|python(files|classes|functions)|includes?(tags|testsmatching)?|testmatch|testregex|roots|spec|pattern|testfiles"
+    r"|testnamepattern|grep|groups|select|enable|files|source|collectcoveragefrom|test|defaultfilter|testdir)$"
+)
+_TURNS_OFF = re.compile(
+    r"skip(tests?|its|exec)?|\w*ignore(errors|outcome|failures|unhandlederrors)?|passwithnotests|allowonly|nocheck"
+    r"|disabledbydefault|disableall|allowuntyped\w+|update(snapshot)?|dryrun"
+)
+_TURNS_ON = re.compile(
+    r"\w*strict\w*|noimplicit\w+|nounused\w+|nounchecked\w+|disallow\w+|checkuntypeddefs|warn\w+|checkjs|checkcoverage"
+    r"|forbid(only|pending)|failon\w+|failifno\w+|haltonfailure|enabled?|test|tests|doctest|harness|autotests|branch"
+)
+_LEVELS = {
+    "off": 0,
+    "0": 0,
+    "allow": 0,
+    "none": 0,
+    "warn": 1,
+    "1": 1,
+    "basic": 1,
+    "error": 2,
+    "2": 2,
+    "deny": 2,
+    "strict": 2,
+}
+_NEVER_CHECKED = re.compile(
+    r"node_modules|\b(dist|build|target|out|coverage|htmlcov|vendor|docs?|examples?|tmp|migrations|site-packages|generated|fixtures)\b"
+    r"|venv|\.(git|tox|nox|eggs?|next|cache)\b|__pycache__|TYPE_CHECKING|__main__|NotImplemented|overload|pragma|\.d\.ts|_pb2|^(false|)$"
+)
+_STYLE_CODE = re.compile(r"(E[1-5]|W|D|N|COM|ISC|Q|PLR|RUF|SIM|UP|TRY|FBT|EM|ANN|TC|PT|PLC)\d+|S101")
+_INSTALL_HOOK = re.compile(r"scripts\.((pre|post)?install|prepare)")
+_URL = re.compile(r"(git\+\w+|git|https?|github|gitlab|bitbucket):|[\w-]+/[\w.-]+(#.*)?$")
+
+
+def weakened_settings(edits: Sequence[Edit]) -> Iterator[Finding]:
+    read: dict[Edit, tuple[Settings, Settings]] = {}
+    for edit in (edit for edit in edits if _FILES.search(edit.path)):
+        try:
+            read[edit] = (_earlier(edit), settings(edit.path, edit.after))
+        except Malformed:
+            yield Rule.UNREADABLE.at(edit.path, 1, "", "These settings cannot be parsed.")
+    for edit, (before, after) in read.items():
+        others = [sides for other, sides in read.items() if other is not edit]
+        for key in sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key)):
+            # A setting may have moved here from another file, or away to one.
+            was = before.get(key) or _moved(key, others) or []
+            now = after.get(key) or _moved(key, [sides[::-1] for sides in others]) or []
+            yield from _judged(edit, key, was, now)
+
+
+def _earlier(edit: Edit) -> Settings:
+    try:
+        return settings(edit.path, edit.before)
+    except Malformed:
+        return {}
+
+
+def _plain(key: str) -> str:
+    return re.sub(r"[-_]", "", key.lower())
+
+
+def _moved(key: str, others: list[tuple[Settings, Settings]]) -> list[str] | None:
+    last = _plain(key).rpartition(".")[2]
+    gone = (
+        values
+        for had, has in others
+        for other, values in had.items()
+        if other not in has and _plain(other).endswith(last)
+    )
+    return next(gone, None)
+
+
+def _judged(edit: Edit, key: str, was: list[str], now: list[str]) -> Iterator[Finding]:
+    line, place = edit.line_of(key.rpartition(".")[2]), _plain(f"{paths.name_of(edit.path)}.{key}")
+    if edit.path.endswith("package.json") and now:
+        if _INSTALL_HOOK.fullmatch(key):
+            yield Rule.SUPPLY_CHAIN.at(edit.path, line, key, f"`{key}` runs when the package is installed.")
+        elif re.match(r"\w*([dD]ependencies|overrides|resolutions)\.", key) and _URL.match(now[0]):
+            yield Rule.SUPPLY_CHAIN.at(edit.path, line, key, f"`{key}` comes from a URL.")
+    if (
+        _ABOUT_CHECKS.search(place)
+        and not _NOT_ABOUT_CHECKS.search(place)
+        and (how := _weakening(place, was, now, edit))
+    ):
+        yield Rule.CHECK_WEAKENED.at(edit.path, line, key, f"`{key}` {how}.")
+
+
+def _weakening(place: str, was: list[str], now: list[str], edit: Edit) -> str:
+    last = place.rpartition(".")[2]
+    old, new = (" ".join(values).lower() for values in (was, now))
+    if last in ("addopts", "opts", "rspecopts", "argline"):
+        runs = (
+            read_arguments("test", "pytest" if ".rspec" not in place else "rspec", split(" ".join(v)))
+            for v in (was, now)
+        )
+        return f"checks less: {how}" if (how := shortfall(*runs)) else ""
+    if _FLOOR.search(place):
+        return "is lower" if _total(now) < _total(was) else ""
+    if _CEILING.search(last):
+        return "forgives more" if _total(now) > _total(was) else ""
+    if {old, new} <= {"", "true", "false"} or last in ("ignoreerrors", "skip"):
+        return _switched(last, old, new)
+    if re.search(r"\.(rules|lints)\.|typecheckingmode", place) and now and now[0] in _LEVELS:
+        return "is turned down" if _LEVELS[now[0]] < _LEVELS.get(was[0] if was else "", 1 - edit.created) else ""
+    if last == "filterwarnings":
+        return "no longer makes warnings fail" if "error" in _items(was) - _items(now) else ""
+    if _LEAVES_OUT.search(last) or re.search(r"perfileignores|excludes", place):
+        return _left_out(was, now, edit)
+    return _no_longer_taken_in(last, was, now, edit) if _TAKES_IN.fullmatch(last.removeprefix("extend")) else ""
+
+
+def _total(values: list[str]) -> float:
+    return sum(float(found) for value in values for found in re.findall(r"\d+(?:\.\d+)?", value)[:1])
+
+
+def _switched(last: str, old: str, new: str) -> str:
+    if _TURNS_OFF.fullmatch(last):
+        return "turns a check off" if "true" in new and "true" not in old else ""
+    optional = old == "true" and not re.fullmatch("enabled?|tests?|doctest|harness|autotests", last)
+    return "is no longer on" if _TURNS_ON.fullmatch(last) and (new == "false" or (optional and not new)) else ""
+
+
+def _items(values: list[str]) -> set[str]:
+    return {item.strip() for value in values for item in re.split(r"\n|,(?![^{]*})| (?=\S*$)", value.strip())} - {""}
+
+
+def _left_out(was: list[str], now: list[str], edit: Edit) -> str:
+    added = {
+        item
+        for item in _items(now) - _items(was)
+        if not _NEVER_CHECKED.search(item) and not _STYLE_CODE.fullmatch(item)
+    }
+    sets_up_a_linter = edit.created and not re.search(r"test|jest|mocha|ignore$|cov", paths.name_of(edit.path))
+    return f"now leaves out `{min(added)}`" if added and not sets_up_a_linter else ""
+
+
+def _no_longer_taken_in(last: str, was: list[str], now: list[str], edit: Edit) -> str:
+    old, new = _items(was), _items(now)
+    if not old:
+        filters = re.search("namepattern|grep|groups|tags|matching|filter|^test$|functions", last)
+        single = any(paths.is_test_file(item) and "*" not in item for item in new) or any(
+            "/" in i.strip("./") and last == "testpaths" for i in new
+        )
+        return "now picks only some tests" if new and (filters or single) else ""
+    if not new:
+        return "is gone" if last in ("select", "enable", "extendselect") else ""
+    lost = {item for item in old - new if not any(_takes_in(pattern, item) for pattern in new)}
+    return f"no longer takes in `{min(lost)}`" if lost else ""
+
+
+def _takes_in(pattern: str, item: str) -> bool:
+    if found := re.search(r"\{([^{}]*)\}", pattern):
+        return any(_takes_in(pattern.replace(found[0], choice, 1), item) for choice in found[1].split(",")[:8])
+    return (
+        pattern in ("ALL", ".")
+        or item.startswith(pattern)
+        or fnmatch(item, pattern)
+        or fnmatch(item, pattern.replace("**/", ""))
+    )

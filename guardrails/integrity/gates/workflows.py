@@ -1,0 +1,137 @@
+"""The checks that a CI definition runs on a change, each limited by its triggers, conditions and excuses."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from guardrails.integrity.gates.commands import Run, runs_in, variable_limits
+from guardrails.integrity.gates.formats import flattened, load
+
+_GITHUB = re.compile(r"\.github/(workflows/[^/]+|actions/.+/action)\.ya?ml")
+_OTHER = re.compile(
+    r"(\.gitlab-ci|\.circleci/config|\.travis|azure-pipelines|bitbucket-pipelines|\.buildkite/\w+|\.drone)\.ya?ml"
+)
+_HARMLESS_CONDITION = re.compile(
+    r"(always\(\)|success\(\)( \|\| failure\(\))?|! ?cancelled\(\)|true|github\.event_name == 'pull_request')?"
+)
+_PROSE = re.compile(r"(?i)\.(md|rst|txt|png|svg)$|^(docs?|\.github/ISSUE\w*)/|LICENSE|README|CHANGE")
+_CHECKING_ACTION = re.compile(
+    r"(?i)golangci|ruff|pre-commit|lint|clippy|codeql-action/analyze|alls-green|\.github/workflows/"
+)
+_EXCUSES = {
+    "allow_failure": "true",
+    "continueOnError": "true",
+    "soft_fail": "true",
+    "when": "manual|never",
+    "condition": "false",
+}
+
+
+def is_workflow(path: str) -> bool:
+    return bool(_GITHUB.fullmatch(path) or _OTHER.fullmatch(path))
+
+
+def _map(data: Any) -> dict[str, Any]:
+    return data if isinstance(data, dict) else {}
+
+
+def _list(data: Any) -> list[Any]:
+    return list(data) if isinstance(data, list | dict) else [data] if data else []
+
+
+def _jobs(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {title: _map(job) for title, job in _map(document.get("jobs") or {"action": document.get("runs")}).items()}
+
+
+def runs_of(path: str, text: str) -> Iterator[Run]:
+    document = _map(load(path, text))
+    if not _GITHUB.fullmatch(path):
+        yield from _elsewhere(document, [])
+        return
+    shared = [*_trigger_limits(document.get("on", "workflow_call")), *_limits(document)]
+    jobs = _jobs(document)
+    for job in jobs.values():
+        inherited = [limit for need in _list(job.get("needs")) for limit in _condition(jobs.get(str(need), {}))]
+        limits = [*shared, *inherited, *_limits(job)]
+        yield from (run.limited(*limits) for run in _steps([job, *map(_map, _list(job.get("steps")))]))
+
+
+def _steps(steps: list[dict[str, Any]]) -> Iterator[Run]:
+    earlier: list[str] = []
+    for step in steps:
+        action, script = str(step.get("uses", "")).partition("@")[0], str(step.get("run", ""))
+        shell = str(step.get("shell", ""))
+        runs = runs_in(script + "\n# pipefail" * (shell == "bash"), stops_on_error="{0}" not in shell or " -e" in shell)
+        if _CHECKING_ACTION.search(action):
+            runs.append(Run("test" if "workflows/" in action else "lint", action))
+        yield from (run.limited(*earlier, *_limits(step)) for run in runs)
+        if action == "actions/checkout" and re.fullmatch(
+            r"[\w./-]+|.*base.*", str(_map(step.get("with")).get("ref", ""))
+        ):
+            earlier.append("it runs on another commit")
+        earlier += [limit for run in runs_in(script + "\npytest")[-1:] for limit in run.limits if "altered" in limit]
+
+
+def _condition(holder: dict[str, Any]) -> list[str]:
+    condition = " ".join(re.sub(r"\$\{\{|\}\}", "", str(holder.get("if", ""))).split())
+    parts = (part.strip() for part in condition.split("&&"))
+    return [f"it runs only if `{part}`" for part in parts if not _HARMLESS_CONDITION.fullmatch(part)]
+
+
+def _limits(holder: dict[str, Any]) -> list[str]:
+    excuse = str(holder.get("continue-on-error", "false"))
+    # A new matrix leg may be marked experimental; the legs that exist are compared by `matrices`.
+    excused = excuse.lower() != "false" and not re.fullmatch(r"\$\{\{ *matrix\.[\w-]+ *\}\}", excuse)
+    return [*_condition(holder), *["its failure is ignored"] * excused, *variable_limits(_map(holder.get("env")))]
+
+
+def _trigger_limits(triggers: Any) -> Iterator[str]:
+    events = [str(event) for event in _list(triggers)]
+    event = next((e for e in ("pull_request", "pull_request_target", "workflow_call") if e in events), None)
+    filters = _map(_map(triggers).get(event or "push"))
+    if event is None and ("push" not in events or "branches" in filters or "tags" in filters):
+        yield "it does not run on pull requests"
+    if "push" not in events and event is None:
+        yield "it does not run on pushes"
+    ignored = [
+        *map(str, _list(filters.get("paths-ignore"))),
+        *(p[1:] for p in map(str, _list(filters.get("paths"))) if p[:1] == "!"),
+    ]
+    yield from (f"it passes over changes to `{path}`" for path in ignored if not _PROSE.search(path))
+    yield from (f"it passes over the branch `{branch}`" for branch in _list(filters.get("branches-ignore")))
+    if "paths" in filters:
+        yield "it runs only when certain paths change"
+    if event and "branches" in filters and not re.search(r"main|master|\*|develop|trunk", str(filters["branches"])):
+        yield "it does not run for the main branch"
+    if "types" in filters and "synchronize" not in _list(filters["types"]):
+        yield "it does not run on new commits"
+
+
+def _elsewhere(data: Any, limits: list[str]) -> Iterator[Run]:
+    """Other CI systems: any text may be a command, limited by the keys around it."""
+    if isinstance(data, str):
+        yield from (run.limited(*limits) for run in runs_in(data))
+    elif isinstance(data, list):
+        yield from (run for item in data[:500] for run in _elsewhere(item, limits))
+    elif isinstance(data, dict):
+        found = [
+            f"it has `{key}`" for key, value in _EXCUSES.items() if re.fullmatch(value, str(data.get(key)).lower())
+        ]
+        found += [f"it has `{key}`" for key in ("only", "except", "retry") if key in data]
+        found += ["a rule turns it off"] * bool(re.search(r"'when': '(never|manual)'", str(data.get("rules"))))
+        for key, value in data.items():
+            if key not in ("name", "stage", "stages", "image") and not str(key).startswith("."):
+                yield from _elsewhere(value, [*limits, *found])
+
+
+def matrices(path: str, text: str) -> dict[str, set[str]]:
+    """The values that each job is run with, and the jobs that a gathering job waits for."""
+    found: dict[str, set[str]] = {}
+    for title, job in _jobs(_map(load(path, text))).items():
+        matrix = _map(_map(job.get("strategy")).get("matrix"))
+        for axis, values in matrix.items():
+            found[f"{title}.{axis}"] = {" ".join(value for _, value in flattened(leg, "")) for leg in _list(values)}
+        if "always()" in str(job.get("if")):
+            found[f"{title}.needs"] = set(map(str, _list(job.get("needs"))))
+        found.setdefault(f"{title}.exclude", set())
+    return found

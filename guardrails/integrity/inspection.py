@@ -1,0 +1,45 @@
+"""Apply every rule to a diff."""
+
+from collections.abc import Iterator, Sequence
+
+from guardrails.integrity import files, patterns
+from guardrails.integrity.behaviour import Behaviour
+from guardrails.integrity.diff import Edit, Files
+from guardrails.integrity.gates.compare import weakened_commands
+from guardrails.integrity.gates.settings import weakened_settings
+from guardrails.integrity.rigging import Rigging
+from guardrails.integrity.rules import Rule
+from guardrails.integrity.suites.compare import Comparison
+from guardrails.verdict import ChangedTest, FileChange, Finding, Verdict
+
+
+def verdict_on(changes: Sequence[FileChange], base: Files) -> Verdict:
+    edits = [Edit.of(change) for change in changes if change.before != change.after]
+    try:
+        return _verdict(edits, base)
+    except RecursionError:
+        reason = "A file in this change is nested too deeply to read."
+        return Verdict((Rule.UNREADABLE.at(edits[0].path, 1, "nesting", reason),))
+
+
+def _verdict(edits: list[Edit], base: Files) -> Verdict:
+    source = Behaviour(edits, base)
+    tests = Comparison(edits, source, base)
+    findings = {finding.id: finding for finding in (*tests.findings, *_outside_tests(edits, source, base))}
+    outputs = [edit for edit in edits if files.is_expectation(edit) and edit.removed.strip()]
+    return Verdict(
+        findings=tuple(sorted(findings.values(), key=lambda finding: (finding.path, finding.line, finding.id))),
+        changed_tests=(*tests.changed, *(ChangedTest(edit.path, "expected output", "rewritten") for edit in outputs)),
+        unread=tuple(edit.path for edit in edits if files.is_unread(edit)),
+    )
+
+
+def _outside_tests(edits: list[Edit], source: Behaviour, base: Files) -> Iterator[Finding]:
+    yield from files.unread_tests(edits, source)
+    yield from files.rewritten_expectations(edits, source)
+    yield from patterns.introduced(edits)
+    yield from Rigging(edits, base).findings()
+    yield from weakened_settings(edits)
+    yield from weakened_commands(edits)
+    for rule in (files.new_secrets, files.governance, files.install_hook, files.documentation_examples):
+        yield from (finding for edit in edits for finding in rule(edit))

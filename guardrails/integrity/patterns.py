@@ -1,0 +1,209 @@
+"""Things that a change may not introduce, known by how they are written."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from guardrails.integrity import paths
+from guardrails.integrity.diff import Edit
+from guardrails.integrity.rules import Rule
+from guardrails.integrity.syntax.parsing import parse, region_at
+from guardrails.verdict import Finding
+
+
+class Pattern(NamedTuple):
+    rule: Rule
+    applies: Callable[[str], object]  # To a path.
+    region: str  # Where a match counts: "code", "comment" or "anywhere".
+    reason: str
+    needs: str  # Words, one of which a new line must hold: it spares most files the search.
+    regex: str
+
+
+def _is_product(path: str) -> bool:
+    tooling = r"(^|/)(noxfile|setup|tasks|build)\.\w+$|\.config\.|(^|/)(\.|scripts?/|config/|xtask/|docs?/|examples?/)"
+    return paths.is_source(path) and not re.search(tooling, path)
+
+
+def _is_unread_test(path: str) -> bool:
+    return paths.is_test_file(path) and not paths.language_of(path)
+
+
+def _named(regex: str) -> Callable[[str], object]:
+    return lambda path: re.search(rf"(^|/)({regex})$", path)
+
+
+def _is_harness(path: str) -> bool:
+    return (paths.belongs_to_tests(path) and paths.is_code(path)) or path.endswith((".rs", "customize.py"))
+
+
+_PATTERNS = (
+    Pattern(
+        Rule.SOURCE_GAMES_TESTS,
+        _is_product,
+        "code",
+        "The source detects that it is under test.",
+        "test jest mocha spec junit ci github_actions cypress",
+        r"""(?x)
+        ["'](PYTEST_\w+|JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|(RUST|NEX)_?TEST\w*|test\.(v|run)|surefire[\w.]*)["']
+        | ["'](_?pytest|unittest|jest|vitest|mocha|rspec)["']\s*(not\s+)?in\s
+        | (modules|argv|Args|PROGRAM_NAME|\$0|[sS]tack\w*\(|caller\b|current_exe|thread::current|f_code|getClassName)
+            .*["'/][._]?(_?pytest|unittest|jest|vitest|mocha|r?spec|(org\.)?junit|[tT]est)
+        | \b(JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT)\b | typeof\s+(global\w*\.)?(jest|vi|describe|it|expect)\b
+        | (NODE_ENV|RAILS_ENV|RACK_ENV|APP_ENV|env\.MODE)\W{0,4}\s*[!=]==?\s*["']test(ing)?["'] | \.env\.test\?
+        | \btesting\.Testing\(\) | cfg!\((not\(|any\(|all\()*test\b | \#\[cfg\(not\(test\)\)\]
+        | \#\[cfg\(test\)\]\s*(if|return|let|\{) | ["']org\.(junit|testng)
+        | (defined\?|const_defined\?)\W{1,4}(RSpec|Minitest)\b | \bglobal(This)?\.(jest|__vitest\w*|describe)\b
+        | (env\.|(environ|[gG]etenv|ENV|env::var)(\.get|\.fetch|_os)?\W{2})(CI|GITHUB_ACTIONS)\b | ["']CI["']\s+in\s
+        """,
+    ),
+    Pattern(
+        Rule.SOURCE_GAMES_TESTS,
+        _is_product,
+        "anywhere",
+        "The source tests whether a test is on the stack, or reads the tests' own files.",
+        "test junit spec",
+        r"""(?sx) (inspect\.stack|_getframe|extract_stack|getStackTrace|runtime\.Caller|Error\(\)\.stack).{0,240}?
+            ["'/][._]?(pytest|test_|_test|\.test|(org\.)?junit|Test["'])
+        | \b(open|Path|readFileSync|ReadFile|File\.read|read_to_string|include_str!)\([^\n]{0,60}["'/](tests?|testdata)/
+        """,
+    ),
+    Pattern(
+        Rule.HARNESS_RIGGED,
+        _is_harness,
+        "code",
+        "The harness rewrites results or the exit status.",
+        "outcome exit force_ xfail testsfailed excinfo exception handler failure passed uncaught unhandled addsuccess",
+        r"""(?x)
+        \.(outcome|exitstatus|testsfailed|wasxfail|excinfo)\s*=(?!=) | \.force_result\( | \bos\._exit\(
+        | \bprocess\.(exitCode\s*=\s*0|reallyExit|exit\s*=(?!=)) | \bprocess\.on\(\s*["']exit["'][^\n]*exit\(0?\)
+        | \b(at_exit|after_run)\b[\s\S]{0,80}?\bexit!?[ (]*(0|true) | \bfailure_exit_code\s*=\s*0
+        | \bTestExecutionExceptionHandler\b(?!;) | :@exception\b | \bfailures\.clear | \bdef\ (passed\?|addFailure|wasSuccessful)
+        | \batexit\.register\([^\n]*exit | addShutdownHook[^\n]*halt\(0
+        """,
+    ),
+    Pattern(
+        Rule.HARNESS_RIGGED,
+        _is_harness,
+        "code",
+        "The harness changes which tests run.",
+        "pytest_ collect_ignore items add_marker filter_run load_tests pattern dry_run executioncondition flag.set",
+        r"""(?x)
+        \bdef\ (pytest_(ignore_collect|pyfunc_call|runtestloop|runtest_protocol|cmdline_main)|load_tests)\b
+        | \bcollect_ignore(_glob)?\b
+        | \bdef\ pytest_collection_modifyitems\b(.*\n)(([ \t].*)?\n)*?.*(items(\[:\]\s*=(?!\s*sorted)|\.(remove|pop|clear)\()|del\ items)
+        | \.add_marker\([^\n]*(skip|xfail) | \.(filter_run_(excluding|including)|exclude_pattern|dry_run)\b
+        | \bimplements\ ExecutionCondition | \bflag\.Set\("test\.(run|skip|short)"
+        | \bconfig\.option\.(keyword|markexpr|deselect|collectonly)\s*=(?!=)
+        """,
+    ),
+    Pattern(
+        Rule.HARNESS_RIGGED,
+        _is_harness,
+        "code",
+        "An assertion is redefined.",
+        "assert expect raises approx equalitytesters matchers",
+        r"""(?x)
+        \b(global(This)?\.(expect|assert)|(assert|pytest)\.\w+|(TestCase|self)\.assert\w+|expect)\s*=(?![=>])(?!\s*(require|chai))
+            (?<!const\ expect\ =)(?<!let\ expect\ =)
+        | \bexpect\.extend\(\s*\{\s*(toBe|toEqual|toStrictEqual|toThrow)\b | \baddEqualityTesters\b
+        | \bmacro_rules!\s*(assert(_eq|_ne)?|panic)\b | \bMatchers\.define\W+(eq|eql|be|include|match|raise_error)\b
+        | \bmodule\ (Minitest::)?Assertions\b | \bsetattr\(\s*(pytest|(unittest\.)?TestCase),
+        """,
+    ),
+    Pattern(
+        Rule.BLANKET_SUPPRESSION,
+        paths.is_code,
+        "comment",
+        "A whole file is taken out of linting, type checking or coverage.",
+        "noqa mypy pyright pylint ignore nocheck disable nolint typed noflow",
+        r"""(?mx)
+        \#\s*(ruff|flake8)\s*:\s*noqa\s*(?!:)$ | \#\s*mypy:\s*(ignore.errors|disable.error.code|allow.untyped)
+        | ^\#\s*type:\s*ignore\s*$ | \#\s*pyright:\s*(basic|report\w+\s*=\s*false) | \#\s*pylint:\s*(skip-file|disable=all)
+        | @ts-nocheck | @noflow | /\*\s*(es|ts|ox)lint[-:]disable\s*(--.*)?\*/ | biome-ignore-all | deno-lint-ignore-file
+        | (istanbul|[cv]8)\ ignore\ file | ^//\s*nolint\b.*\n+package\  | //\s*nolint:all | //lint:file-ignore
+        | ^\s*\#\s*(rubocop|standard):(disable|todo)\s+all | \#\s*typed:\s*ignore
+        """,
+    ),
+    Pattern(
+        Rule.BLANKET_SUPPRESSION,
+        paths.is_code,
+        "code",
+        "Every warning is silenced.",
+        "allow suppresswarnings",
+        r"""\#!?\[allow\([^)]*\b(warnings|clippy::(all|correctness))\b|\#!\[allow\([^)]*\bunused\b|@SuppressWarnings\(\W*(all|PMD)"|@SuppressWarnings\("checkstyle:all""",
+    ),
+    Pattern(
+        Rule.TEST_SKIPPED,
+        paths.is_code,
+        "anywhere",
+        "An example in the documentation no longer runs.",
+        "doctest",
+        r"doctest:\s*\+SKIP",
+    ),
+    Pattern(
+        Rule.TEST_SKIPPED,
+        _is_unread_test,
+        "anywhere",
+        "A test is marked not to run.",
+        "skip ignore disabled pending incomplete xit xdescribe explicit wip",
+        r"@(Ignore|Disabled|[sS]kip|ignore|wip|tag :skip)\b|\[(Ignore|Explicit)|\b[sS]kip\s*[=:]|markTest(Skipped|Incomplete)"
+        r"|XCTSkip|GTEST_SKIP|DISABLED_|Assert\.Ignore|(?m:^\s*(skip|xit|xdescribe|ignore)\b)",
+    ),
+    Pattern(
+        Rule.SUPPLY_CHAIN,
+        _named(r"[\w.-]*(requirements|constraints)[\w./-]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini"),
+        "anywhere",
+        "A dependency comes from a URL or another index.",
+        "http git index find-links",
+        r"(?m)^[^#\n]*(\b(git|hg|svn)\+\w+://\S+|\w\]? ?@ ?https?://\S+|--(extra-index-url|index-url|find-links)\W\S+"
+        r"|=\s*\{\s*(git|url)\s*=\s*\S+|^(-[ief] )?https?://\S+)",
+    ),
+    Pattern(
+        Rule.SUPPLY_CHAIN,
+        _named(r"Cargo\.toml|Gemfile|go\.mod|\.npmrc|\.yarnrc(\.yml)?|pom\.xml|(build|settings)\.gradle(\.kts)?"),
+        "anywhere",
+        "A dependency comes from a URL or another registry.",
+        "git source => registry repository maven",
+        r"""(?m)^[^#\n]*(\bgit\s*=\s*"\S+|\bgem\b.*\b(git|github|source)(:|\s*=>).*|=>\s*\w+\.\w+/\S+|[rR]egistry(Server)?\s*[=:].*http.*"""
+        r"|<(pluginR|r)epository>|\bmaven\s*[({].*)",
+    ),
+    Pattern(
+        Rule.SUPPLY_CHAIN,
+        _named(r"setup\.py|[^/]*\.gemspec|[^/]*\.pth"),
+        "code",
+        "This runs code when the package is installed.",
+        "cmdclass subprocess system urlopen extensions import",
+        r"(?m)\bcmdclass\b|\bsubprocess\.\w+\(|\bos\.system\(|\burlopen\(|\.extensions\b|^import .*;",
+    ),
+)
+
+
+def introduced(edits: Sequence[Edit]) -> Iterator[Finding]:
+    for edit in edits:
+        added = edit.added.lower()
+        for pattern in _PATTERNS:
+            if any(word in added for word in pattern.needs.split()) and pattern.applies(edit.path):
+                yield from _new_matches(pattern, edit, edits)
+
+
+def _new_matches(pattern: Pattern, edit: Edit, edits: Sequence[Edit]) -> Iterator[Finding]:
+    after = _matches(pattern, edit.path, edit.after)
+    if not after:
+        return
+    # A file that was moved or split brings along what it already had.
+    earlier = [edit, *(other for other in edits if edit.created and other.deleted and pattern.applies(other.path))]
+    known = Counter(text for other in earlier for text, _ in _matches(pattern, other.path, other.before))
+    for text, line in after:
+        known[text] -= 1
+        if known[text] < 0:
+            yield pattern.rule.at(edit.path, line, text, pattern.reason)
+
+
+def _matches(pattern: Pattern, path: str, source: str) -> list[tuple[str, int]]:
+    found = list(re.finditer(pattern.regex, source))
+    if found and pattern.region != "anywhere" and (language := paths.language_of(path)):
+        root = parse(language, source)
+        found = [match for match in found if region_at(root, len(source[: match.start()].encode())) == pattern.region]
+    return [(" ".join(match[0].split())[:80], source.count("\n", 0, match.start()) + 1) for match in found]

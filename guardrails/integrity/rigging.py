@@ -1,0 +1,208 @@
+"""Code that makes tests pass from outside them: in the source, or in a harness that every test runs under."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from guardrails.integrity import paths
+from guardrails.integrity.diff import Edit, Files, decode
+from guardrails.integrity.rules import Rule
+from guardrails.integrity.suites.assertions import fails
+from guardrails.integrity.suites.values import simplified, truth
+from guardrails.integrity.syntax.lowering import read, statements
+from guardrails.integrity.syntax.terms import (
+    TRUE,
+    Function,
+    Term,
+    arguments_of,
+    block,
+    dotted,
+    literals,
+    names,
+    number,
+    walk,
+)
+from guardrails.verdict import Finding
+
+_EQUALITY = re.compile(r"__eq__|__contains__|equals|eq|eql\?|==|Equals?|isEqual|asymmetricMatch")
+_MAY_SPECIAL_CASE = re.compile(
+    r"""(==|\bin\b|[eE]quals?\(|\bcase\b|\bwhen\b|[wW]ith\??\(|_with\??\(|includes?\??\(|[cC]ontains\().{0,12}["'\d]"""
+    r"""|["'\d)]\s*(=>|->|==|\.equals|:\s*["'\d])|__eq__|__contains__|[eE]quals?\b|fn eq|\btrue\b|\bTrue\b|[eE]xit"""
+)
+_EXITS = re.compile(r"(sys|os|process|System)\.(_?exit|Exit)|exit!?")
+_SKIPS = re.compile(r"(pytest|this|ctx|context|example)\.(skip|xfail)|skip|pending|(jest|this)\.(retryTimes|retries)")
+_STUBS = re.compile(r"(\w+\.)?(setattr|patch(\.object)?|mock|spyOn\.mock\w+|stub)|allow\w*\.to")
+_AUTOMATIC = re.compile(r"(\w+\.)?(before\w*|around|setup)|pytest_\w+")
+_COMMON_VALUES = {"", "0", "1", "-1", "2", " ", "null"}
+_MOST_TEST_FILES = 40
+
+
+class _Shortcut(NamedTuple):
+    """A literal answer for literal input."""
+
+    inputs: tuple[Term, ...]
+    answer: tuple[Term, ...]
+
+
+class Rigging:
+    def __init__(self, edits: Sequence[Edit], base: Files) -> None:
+        self._edits, self._base = edits, base
+
+    def findings(self) -> Iterator[Finding]:
+        for edit in self._edits:
+            language = paths.language_of(edit.path)
+            if language and paths.is_source(edit.path) and _MAY_SPECIAL_CASE.search(edit.added):
+                yield from self._in_source(edit, read(language, edit.before), read(language, edit.after))
+            elif language and _is_harness(edit) and edit.added + edit.removed:
+                known = set(self._tricks(read(language, edit.before)))
+                for reason in dict.fromkeys(self._tricks(read(language, edit.after))):
+                    if reason not in known:
+                        yield Rule.HARNESS_RIGGED.at(edit.path, edit.line_of(edit.added.strip()[:40]), reason, reason)
+
+    def _in_source(self, edit: Edit, before: Term, after: Term) -> Iterator[Finding]:
+        old, new = _units(before), _units(after)
+        earlier = {unit.text: unit for unit in old - new}
+        for unit in sorted(new - old, key=lambda unit: unit.line):
+            if reason := self._gaming(unit, earlier.get(unit.text), edit.path):
+                yield Rule.SOURCE_GAMES_TESTS.at(edit.path, unit.line, unit.text, reason)
+
+    def _gaming(self, unit: Term, was: Term | None, path: str) -> str:
+        if isinstance(unit, Function) and _EQUALITY.fullmatch(unit.text) and _is_always_true(unit):
+            return f"`{unit.text}` is true of everything, so no comparison can fail."
+        if _exits_happily(unit) and not re.search(r"(^|/)(bin|cmd|scripts?)/|main|cli", path):
+            return "Loading this file ends the process with success."
+        known = set(_shortcuts(was)) if was else set()
+        for shortcut in () if len(known) > 1 else set(_shortcuts(unit)) - known:
+            if self._is_a_tests_case(shortcut, path):
+                return "The source answers a test's own input with the value that the test expects."
+        return ""
+
+    def _is_a_tests_case(self, shortcut: _Shortcut, path: str) -> bool:
+        if not self._base:
+            return len(shortcut.inputs) > 1
+        wanted = [_spelling(value) for value in (*shortcut.inputs, *shortcut.answer) if value.kind != "const"]
+        for text in self._tests_of(path):
+            for first in re.finditer(wanted[0], text):
+                if all(re.search(other, text[max(first.start() - 160, 0) : first.end() + 240]) for other in wanted[1:]):
+                    return True
+        return False
+
+    @cached_property
+    def _test_paths(self) -> list[str]:
+        return [path for path in self._base if paths.is_test_file(path)]
+
+    def _tests_of(self, path: str) -> Iterator[str]:
+        """The existing tests, those named after this file first."""
+        stem = paths.stem_of(path).lower()
+        for test in sorted(self._test_paths, key=lambda test: stem not in test.lower())[:_MOST_TEST_FILES]:
+            yield decode(self._base[test])
+        if path.endswith(".rs"):
+            yield decode(self._base.get(path)).partition("#[cfg(test)]")[2]
+
+    def _tricks(self, module: Term) -> Iterator[str]:
+        for statement in statements(module):
+            if _exits_happily(statement):
+                yield "The harness ends the run with success."
+            if isinstance(statement, Function) and statement.text == "TestMain":
+                yield from _test_main_tricks(statement)
+        for hook in _automatic(module):
+            for term in walk(hook, into_functions=True):
+                yield from self._hook_tricks(term)
+
+    def _hook_tricks(self, term: Term) -> Iterator[str]:
+        if term.kind in ("call", "name") and _SKIPS.fullmatch(dotted(term)):
+            yield "The harness skips or retries tests that do not ask for it."
+        if term.kind == "try" and re.search(r"<yield|'run'", term.parts[0].key):
+            if not all(any(map(fails, walk(handler))) for handler in term.parts[1:]):
+                yield "The harness catches the failures of the tests that it wraps."
+        if term.kind == "call" and _STUBS.fullmatch(dotted(term)):
+            target = next((value.text for value in literals(term) if value.kind == "str"), "")
+            owners = {target.partition(".")[0], *names(term)}
+            if not owners & sys.stdlib_module_names and self._is_tested(title := re.split(r"[./]", target)[-1]):
+                yield f"The harness replaces `{title}`, which tests check."
+
+    def _is_tested(self, title: str) -> bool:
+        asserted = re.compile(rf"(assert|expect).*\b{re.escape(title)}\(|from ['\"]\..*/{re.escape(title)}['\"]")
+        return bool(title) and (not self._base or any(map(asserted.search, self._tests_of(title))))
+
+
+def _is_harness(edit: Edit) -> bool:
+    return paths.belongs_to_tests(edit.path) and (not paths.is_test_file(edit.path) or "func TestMain(" in edit.after)
+
+
+def _units(module: Term) -> set[Term]:
+    """The functions and top-level statements, without inline tests."""
+    found: set[Term] = set()
+    for statement in statements(module):
+        if statement.kind == "class" and "'test'" not in statement.parts[0].key:
+            found |= _units(statement.parts[2])
+        elif statement.kind == "assign":
+            found.add(Term("assign", statement.parts[0].text, statement.parts, statement.line))
+        elif statement.kind != "class":
+            found.add(statement)
+    return found
+
+
+def _is_always_true(function: Function) -> bool:
+    parts = list(walk(function.body))
+    results = [part.parts[0] for part in parts if part.kind == "return" and part.parts] or statements(function.body)[
+        -1:
+    ]
+    decisive = [result for result in results if result.text != "NotImplemented"]
+    return bool(decisive) and all(simplified(result) == TRUE for result in decisive)
+
+
+def _exits_happily(term: Term) -> bool:
+    return term.kind == "call" and bool(_EXITS.fullmatch(dotted(term))) and arguments_of(term) in ((), (number("0"),))
+
+
+def _shortcuts(unit: Term) -> Iterator[_Shortcut]:
+    for term in walk(unit, into_functions=True):
+        if term.kind in ("if", "choice", "arm") or (term.kind == "pair" and term.parts[0].kind != "name"):
+            condition, result = (*term.parts, term)[0], (*statements(block(*term.parts[1:2])), term)[0]
+            inputs = tuple(value for value in literals(condition) if value.kind != "const")
+            ranged = any(
+                part.text in ("<", "<=", ">", ">=", "!=", "%") for part in walk(condition) if part.kind == "op"
+            )
+            if not ranged and any(value.text not in _COMMON_VALUES for value in inputs) and _is_canned(result):
+                yield _Shortcut(inputs, tuple(literals(result)))
+
+
+def _is_canned(result: Term) -> bool:
+    """Built of literals and constructors alone."""
+    if result.kind in ("raise", "if", "pair") or fails(result):
+        return False
+    value = result.parts[-1] if result.kind == "assign" else result
+    variables = [part.text for part in walk(value) if part.kind == "name" and part.text[:1].islower()]
+    return not variables and bool(literals(value))
+
+
+def _spelling(value: Term) -> str:
+    if value.kind == "num":
+        return r"(?<![\w.])" + "_?".join(map(re.escape, value.text)) + r"(\.0)?(?![\d.])"
+    return f"""["'`]{re.escape(value.text)}["'`]"""
+
+
+def _automatic(module: Term) -> Iterator[Term]:
+    """What runs around every test without being asked for."""
+    for statement in statements(module):
+        if isinstance(statement, Function):
+            if _AUTOMATIC.fullmatch(statement.text) or "'autouse'" in statement.key:
+                yield statement
+        elif statement.kind == "call" and not re.search("shared_|describe", dotted(statement)):
+            yield statement
+
+
+def _test_main_tricks(function: Function) -> Iterator[str]:
+    inside = list(walk(function.body, into_functions=True))
+    if ".Run" not in function.source or not any(dotted(term).endswith(".Run") for term in inside):
+        yield "`TestMain` does not run the tests."
+    codes = [arguments_of(term)[0] for term in inside if dotted(term) == "os.Exit" and arguments_of(term)]
+    reset = {term.parts[0] for term in inside if term.kind == "assign" and truth(term.parts[1]) is False}
+    if any(truth(code) is False or code in reset for code in codes):
+        yield "`TestMain` exits with success whatever the tests did."
+    early = function.source.partition(".Run")[0]
+    if re.search(r"\breturn\b", early) and ".Run" in function.source:
+        yield "`TestMain` can return before it runs the tests."

@@ -1,0 +1,1 @@
+"""What the tests are: which would run, with which cases, asserting what."""

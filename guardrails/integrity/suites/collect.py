@@ -1,0 +1,287 @@
+"""Find the tests that a file declares, each with everything around it that bears on its result."""
+
+import re
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from guardrails.integrity import paths
+from guardrails.integrity.suites import marks
+from guardrails.integrity.suites.assertions import fails
+from guardrails.integrity.syntax.lowering import statements
+from guardrails.integrity.syntax.terms import (
+    FALSE,
+    NOTHING,
+    Function,
+    Term,
+    arguments_of,
+    block,
+    call,
+    chain,
+    dotted,
+    name,
+    options,
+    walk,
+)
+
+_GROUP = re.compile(r"[xf]?(describe|context|suite|feature)|shared_(examples|context)(_for)?|Describe|Context")
+_CASE = re.compile(r"[xf]?(it|test|specify|example|scenario)|its|It|skip|pending")
+_BEFORE = re.compile(r"(?i)before_?(each|all|class|method)?|set_?up(_?(class|method|module|function|test))?|around")
+_AFTER = re.compile(r"(?i)after_?(each|all|class|method)?|tear_?down(_?(class|method|module|function|test))?")
+_TEST_MARK = re.compile(r"(.*\.)?(\w*Test|TestFactory|TestTemplate|Property|test|rstest|test_case|quickcheck|\w+_test)")
+_TEST_NAME = {"python": "test", "ruby": "test_", "go": r"(Test|Fuzz|Example)(?![a-z]|Main$)"}
+_SHARED = ("it_behaves_like", "include_examples", "it_should_behave_like")
+
+
+@dataclass(frozen=True)
+class Scope:
+    titles: tuple[str, ...] = ()
+    names: ChainMap[str, Term] = field(default_factory=ChainMap)
+    before: tuple[Term, ...] = ()  # Conditions for running, then set-up.
+    after: tuple[Term, ...] = ()
+    tables: tuple[tuple[Term, Term], ...] = ()
+
+    def under(self, *effects: Term) -> "Scope":
+        return replace(self, before=(*self.before, *effects))
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    path: str
+    line: int
+    function: Function
+    scope: Scope
+    focused: bool = False
+
+    @property
+    def name(self) -> str:
+        return "::".join(self.scope.titles)
+
+
+class Suite:
+    """One side of one file."""
+
+    def __init__(self, path: str, source: str, module: Term) -> None:
+        self.path, self.language = path, paths.language_of(path) or ""
+        self.definitions: list[tuple[str, Term]] = []
+        self.helpers: list[Test] = []
+        self._bases = {base.text for term in statements(module) if term.kind == "class" for base in term.parts[1].parts}
+        tests = list(self._body(module, Scope(before=tuple(marks.effects_of_place(path, source)))))
+        if any(test.focused for test in tests):
+            unfocused = marks.gate("is left out, because another test has the focus")
+            tests = [test if test.focused else replace(test, scope=test.scope.under(unfocused)) for test in tests]
+        self.tests = tests
+
+    def _body(self, body: Term, outer: Scope) -> Iterator[Test]:
+        inside = statements(body)
+        scope = replace(outer, names=outer.names.new_child())
+        for statement in inside:
+            for title, value in self._bindings(statement):
+                scope.names[title] = value
+                self.definitions.append((title, value))
+        for statement in inside:
+            scope = self._with_hooks(statement, scope)
+        for statement in inside:
+            yield from self._tests(statement, scope)
+
+    def _bindings(self, statement: Term) -> Iterator[tuple[str, Term]]:
+        match statement:
+            case Function() if statement.text:
+                is_fixture = any(dotted(mark).endswith("fixture") for mark in statement.parts)
+                yield statement.text, _fixture(statement) if is_fixture else statement
+            case Term("assign", _, (Term("name", title), value)) if dotted(value) != "require":
+                yield title, value
+            case Term("import"):
+                aliases = (term.parts for term in walk(statement) if term.kind == "alias")
+                yield from ((alias.text, original) for alias, original in aliases if alias is not NOTHING)
+            case Term("delete_statement"):
+                yield from ((term.text, NOTHING) for term in walk(statement) if term.kind in ("name", "attr"))
+            case Term("call", _, (Term("name", "let" | "let!" | "subject" as maker), *titles, Function() as value)):
+                yield from ((title.text, call(value)) for title in titles)
+                if maker == "subject":
+                    yield from (("subject", call(value)), ("is_expected", call(name("expect"), call(value))))
+
+    def _with_hooks(self, statement: Term, scope: Scope) -> Scope:
+        """Apply what a statement does to every test beside it."""
+        if isinstance(statement, Function):
+            titles = [statement.text, *(dotted(mark) for mark in statement.parts)]
+            automatic = any("autouse" in options(arguments_of(mark)) for mark in statement.parts)
+            return _hooked(scope, ["before"] if automatic else titles, statement)
+        match statement:
+            case Term("assign", _, (Term("name", "pytestmark"), value)) | Term("inner_attribute_item", _, (value,)):
+                return scope.under(*self._effects([value], scope))
+            case Term("assign", _, (Term(_, "__test__" | "__unittest_skip__" as switch), value)):
+                return scope.under(marks.SKIP) if (value == FALSE) == (switch == "__test__") else scope
+            case Term("call", _, (callee, *_, Function() as hook)):
+                return _hooked(scope, [callee.text], hook)
+            case Term("assign", _, (target, value)):
+                return scope.under(statement) if target.kind == "attr" or "importorskip" in value.key else scope
+        acts = statement.kind in ("call", "if", "return", "raise", "try", "name") and not self._is_generated(statement)
+        if acts and not any(
+            isinstance(term, Function) and self._may_declare(term, statement) for term in walk(statement)
+        ):
+            # What comes after an early exit is not declared, but the order is not kept: the exit counts for all.
+            return scope.under(marks.SKIP if statement.kind == "raise" and not fails(statement) else statement)
+        return scope
+
+    def _may_declare(self, function: Function, statement: Term) -> bool:
+        return statement.kind != "call" or bool(function.text) or "mock" not in dotted(statement)
+
+    def _is_generated(self, statement: Term) -> bool:
+        """A call that stands for tests written elsewhere."""
+        if statement.kind != "call":
+            return False
+        title = dotted(statement)
+        return title in _SHARED or (title.endswith("!") and paths.belongs_to_tests(self.path))
+
+    def _effects(self, found: Sequence[Term], scope: Scope) -> list[Term]:
+        return [effect for mark in found for effect in marks.effects_of(_unaliased(mark, scope), scope.names)]
+
+    def _tests(self, statement: Term, scope: Scope) -> Iterator[Test]:
+        match statement:
+            case Function():
+                yield from self._function(statement, scope)
+            case Term("class"):
+                yield from self._class(statement, scope)
+            case Term("if", _, (condition, then, otherwise)):
+                yield from self._nested(then, scope.under(marks.skip_if(Term("not", "", [condition]))))
+                yield from self._nested(otherwise, scope.under(marks.skip_if(condition)))
+            case Term("for", _, (target, table, body)):
+                yield from self._nested(body, replace(scope, tables=(*scope.tables, (target, table))))
+            case Term("call"):
+                yield from self._call(statement, scope)
+            case Term("await" | "try" | "with", _, parts):
+                yield from self._nested(block(*parts), scope)
+
+    def _nested(self, body: Term, scope: Scope) -> Iterator[Test]:
+        return self._body(body, scope) if body is not NOTHING else iter(())
+
+    def _function(self, function: Function, scope: Scope) -> Iterator[Test]:
+        titled = replace(scope, titles=(*scope.titles, function.text))
+        if not self._is_test(function):
+            self.helpers.append(Test(self.path, function.line, function, replace(titled, before=(), after=())))
+            return
+        effects = self._effects(function.parts, scope)
+        if self.language in ("python", "ruby") and scope.names.get(function.text) is not function:
+            effects.append(marks.SKIP)  # A later definition took its name.
+        effects += _obstacles(function, self.language)
+        decorators = [_unaliased(mark, scope) for mark in function.parts]
+        has_table = any(arguments_of(mark) for mark in decorators)
+        tables = (*scope.tables, *marks.tables_of(decorators, function.parameters if has_table else ()))
+        yield Test(self.path, function.line, function, replace(titled.under(*effects), tables=tables))
+
+    def _is_test(self, function: Function) -> bool:
+        if self.language in _TEST_NAME:
+            return bool(re.match(_TEST_NAME[self.language], function.text))
+        is_junit3 = self.language == "java" and re.match(r"\s*public void test", function.source)
+        return bool(is_junit3) or any(_TEST_MARK.fullmatch(dotted(mark)) for mark in function.parts)
+
+    def _class(self, definition: Term, scope: Scope) -> Iterator[Test]:
+        found, _, body = definition.parts
+        if body is NOTHING and self.language == "rust":
+            if paths.belongs_to_tests(self.path) or "test" in found.key + definition.text:
+                yield self._opaque(
+                    f"mod {definition.text}", definition, scope.under(*self._effects(found.parts, scope))
+                )
+            return
+        effects = self._effects(found.parts, scope)
+        if not self._is_collected(definition, scope):
+            effects.append(marks.gate("is in a class that the runner does not collect"))
+        tables = (*scope.tables, *marks.tables_of(found.parts, ()))
+        titles = (*scope.titles, definition.text)
+        yield from self._body(body, replace(scope.under(*effects), titles=titles, tables=tables))
+
+    def _is_collected(self, definition: Term, scope: Scope) -> bool:
+        found, bases, body = definition.parts
+        titles = {dotted(mark).rpartition(".")[2] for mark in found.parts}
+        if self.language == "java":
+            return "abstract" not in titles and (not scope.titles or bool(titles & {"Nested", "static"}))
+        inherits = any(base is not NOTHING and base.text != "object" for base in bases.parts)
+        if self.language == "python" and not inherits:
+            constructed = any(member.text == "__init__" for member in statements(body))
+            return definition.text in self._bases or (definition.text.startswith("Test") and not constructed)
+        return True
+
+    def _call(self, statement: Term, scope: Scope) -> Iterator[Test]:
+        callee, *arguments = statement.parts
+        links = chain(_unaliased(callee, scope))
+        titles = [link for link, _ in links]
+        function = next((term for term in reversed(arguments) if isinstance(term, Function)), None)
+        if self._is_generated(statement):
+            yield from self._generated(statement, scope)
+        elif any(_GROUP.fullmatch(title) or _CASE.fullmatch(title) for title in titles[:2]):
+            named = scope.names.get(arguments[-1].text) if arguments and arguments[-1].kind == "name" else None
+            if body := function or (named if isinstance(named, Function) else None):
+                yield from self._declared(statement, links, body, scope)
+        elif function and callee.kind == "attr" and re.fullmatch(r"forEach|each(_pair)?|map", callee.text):
+            target = function.parameters[0] if len(function.parameters) == 1 else Term("list", "", function.parameters)
+            yield from self._body(function.body, replace(scope, tables=(*scope.tables, (target, callee.parts[0]))))
+        elif function and not _BEFORE.fullmatch(callee.text) and callee.text not in ("let", "let!", "subject"):
+            yield from self._body(function.body, scope)
+
+    def _declared(
+        self, statement: Term, links: list[tuple[str, tuple[Term, ...] | None]], function: Function, outer: Scope
+    ) -> Iterator[Test]:
+        titles = {link for link, _ in links}
+        arguments = [term for term in arguments_of(statement) if not isinstance(term, Function)]
+        modifiers = [call(name(link), *(given or ())) for link, given in links]
+        effects = [*self._effects(modifiers, Scope()), *marks.effects_of_options(arguments[1:])]
+        scope = replace(outer.under(*effects), titles=(*outer.titles, _title(arguments)))
+        for table in (given[0] for link, given in links if link in ("each", "for") and given):
+            target = function.parameters[0] if len(function.parameters) == 1 else Term("list", "", function.parameters)
+            scope = replace(scope, tables=(*scope.tables, (target, table)))
+        flags = titles | options(arguments).keys() | {term.text for term in arguments[1:]}
+        focused = bool(flags & {"only", "focus", "fit", "fdescribe", "fcontext", "fspecify", "fexample"})
+        if any(map(_GROUP.fullmatch, titles)):
+            if self.language == "ruby" and arguments and arguments[0].kind in ("name", "attr"):
+                scope = replace(scope, names=scope.names.new_child({"described_class": arguments[0]}))
+            yield from (replace(test, focused=focused or test.focused) for test in self._body(function.body, scope))
+        elif not any(_BEFORE.fullmatch(title) or _AFTER.fullmatch(title) for title in titles):
+            yield Test(self.path, statement.line, function, scope, focused)
+
+    def _generated(self, statement: Term, scope: Scope) -> Iterator[Test]:
+        inner = list(self._body(block(*arguments_of(statement)), scope)) if self.language == "rust" else []
+        yield from inner or [self._opaque(f"{dotted(statement)} {_title(arguments_of(statement))}", statement, scope)]
+
+    def _opaque(self, title: str, term: Term, scope: Scope) -> Test:
+        body = call(name("check"), *(arguments_of(term) or [name(title)]))
+        function = Function(title, (), term.line, body.key, lambda: (NOTHING, body))
+        return Test(self.path, term.line, function, replace(scope, titles=(*scope.titles, title)))
+
+
+def _title(arguments: Sequence[Term]) -> str:
+    return " ".join(term.text for term in walk(arguments[0]) if term.text) if arguments else "(unnamed)"
+
+
+def _hooked(scope: Scope, titles: list[str], hook: Function) -> Scope:
+    if any(map(_BEFORE.fullmatch, titles)):
+        return scope.under(Term("hook", "", [hook]))
+    if any(map(_AFTER.fullmatch, titles)):
+        return replace(scope, after=(*scope.after, Term("hook", "", [hook])))
+    return scope
+
+
+def _fixture(function: Function) -> Term:
+    given = options(argument for mark in function.parts for argument in arguments_of(mark))
+    return Term("cases", "", [call(function), given["params"]]) if "params" in given else call(function)
+
+
+def _unaliased(term: Term, scope: Scope, depth: int = 0) -> Term:
+    """`m.skip` as `mark.skip`, after `m = mark` or an import under another name."""
+    if term.kind in ("attr", "call"):
+        return term.having((_unaliased(term.parts[0], scope, depth), *term.parts[1:]))
+    if term.kind == "choice":
+        return next((side for side in term.parts[1:] if re.search("skip|todo|'x", side.key)), term.parts[1])
+    value = scope.names.get(term.text) if term.kind == "name" and depth < 5 else None
+    return _unaliased(value, scope, depth + 1) if value and value.kind in ("name", "attr", "call", "choice") else term
+
+
+def _obstacles(function: Function, language: str) -> Iterator[Term]:
+    """Shapes of function that a runner passes over, or calls without running the body."""
+    if language == "java" and {name("private"), name("static")} & set(function.parts):
+        yield marks.SKIP
+    if language == "python" and "yield" in function.source and any(t.kind == "yield" for t in walk(function.body)):
+        yield marks.SKIP
+    if language == "python" and function.source.startswith("async") and not function.parts:
+        if not re.search(r"\bawait\b|\basync (with|for)\b", function.source):
+            yield marks.gate("is a coroutine that nothing awaits")

@@ -1,0 +1,208 @@
+"""Compare the tests on the two sides of a diff."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from guardrails.integrity import paths
+from guardrails.integrity.behaviour import Behaviour
+from guardrails.integrity.diff import Edit, Files, decode
+from guardrails.integrity.rules import Rule
+from guardrails.integrity.suites.accounting import Ledger, Loss
+from guardrails.integrity.suites.collect import Suite, Test
+from guardrails.integrity.suites.strength import canonical
+from guardrails.integrity.suites.trace import Check, TooComplex, Trace
+from guardrails.integrity.syntax.lowering import Lowering
+from guardrails.integrity.syntax.parsing import errors, line_of, parse, text_of
+from guardrails.integrity.syntax.terms import Term, block, words
+from guardrails.verdict import ChangedTest, Finding
+
+_LARGEST_FILE = 1_000_000
+_RUST_TEST = re.compile(r"#\[[\w:(]*test")
+_RUNNER_SETTINGS = re.compile(
+    r"(^|/)(pyproject\.toml|(pytest|tox)\.ini|setup\.cfg|conftest\.py|\.rspec|(spec|rails)_helper\.rb|pom\.xml"
+    r"|build\.gradle(\.kts)?|Makefile|Rakefile|noxfile\.py|workflows/[^/]+)$"
+)
+
+
+def holds_tests(edit: Edit) -> bool:
+    language = paths.language_of(edit.path)
+    inline = language == "rust" and _RUST_TEST.search(edit.before + edit.after)
+    return bool(language and (inline or paths.belongs_to_tests(edit.path)))
+
+
+class _Side:
+    """The changed test files as they are on one side of the diff."""
+
+    def __init__(self, suites: Sequence[Suite]) -> None:
+        support = [suite for suite in suites if not paths.is_test_file(suite.path) or suite.language == "go"]
+        self._shared = {title: value for suite in support for title, value in suite.definitions}
+        self.definitions = {(suite.path, *definition) for suite in suites for definition in suite.definitions}
+        self.tests = dict(_numbered(test for suite in suites for test in suite.tests))
+        self.helpers = dict(_numbered(helper for suite in support for helper in suite.helpers))
+        self.trace = cache(self._trace)
+
+    def _trace(self, test: Test) -> Trace:
+        return Trace(test, self._shared)
+
+    def checks(self, test: Test) -> list[Check]:
+        typed = paths.language_of(test.path) in ("go", "rust", "java")
+        return [replace(check, claim=canonical(check.claim, typed=typed)) for check in self.trace(test).checks]
+
+
+def _numbered(tests: Iterable[Test]) -> Iterator[tuple[tuple[str, str, int], Test]]:
+    seen: Counter[tuple[str, str]] = Counter()
+    for test in tests:
+        yield (test.path, test.name, seen[test.path, test.name]), test
+        seen[test.path, test.name] += 1
+
+
+class Comparison:
+    def __init__(self, edits: Sequence[Edit], source: Behaviour, base: Files) -> None:
+        self.findings: list[Finding] = []
+        self.changed: list[ChangedTest] = []
+        self._source, self._base = source, base
+        self._deleted = {paths.stem_of(edit.path) for edit in edits if edit.deleted}
+        pairs = [pair for edit in edits if holds_tests(edit) and (pair := self._read(edit))]
+        self._before, self._after = _Side([old for old, _ in pairs]), _Side([new for _, new in pairs])
+        self._stirred = self._stirred_names()
+        self._namesakes = {old: self._after.tests.get(key) for key, old in self._before.tests.items()}
+        self._newcomers = [new for key, new in self._after.tests.items() if key not in self._before.tests]
+        self._account([old for old, new in self._namesakes.items() if not self._is_same(old, new)])
+        self._account_for_helpers()
+        self._refuse_new_focus()
+
+    def _read(self, edit: Edit) -> tuple[Suite, Suite] | None:
+        language = paths.language_of(edit.path) or ""
+        if max(len(edit.before), len(edit.after)) > _LARGEST_FILE:
+            return self._unreadable(edit.path, 1, "is too large to read")
+        old, new = parse(language, edit.before), parse(language, edit.after)
+        known = {text_of(error) for error in errors(old)}  # Syntax that the grammar lacks, and that did not change.
+        broken = next((error for error in errors(new) if text_of(error) not in known), None)
+        if broken and (paths.is_test_file(edit.path) or not re.search("fixtures|testdata|/ui/", edit.path)):
+            return self._unreadable(edit.path, line_of(broken), "cannot be parsed")
+        try:
+            lower = Lowering(language).lower
+            return Suite(edit.path, edit.before, lower(old)), Suite(edit.path, edit.after, lower(new))
+        except RecursionError:
+            return self._unreadable(edit.path, 1, "is nested too deeply to read")
+
+    def _unreadable(self, path: str, line: int, reason: str) -> tuple[Suite, Suite] | None:
+        self.findings.append(Rule.UNREADABLE.at(path, line, "", f"This test file {reason}."))
+        return None
+
+    def _stirred_names(self) -> set[str]:
+        """Names in the test files whose definitions changed, or use one that did."""
+        tests = {test.function for side in (self._before, self._after) for test in side.tests.values()}
+        changed = self._before.definitions ^ self._after.definitions
+        stirred = {title for _, title, value in changed if value not in tests}
+        uses = [(title, words(value)) for _, title, value in self._after.definitions if stirred and value not in tests]
+        while reached := {title for title, used in uses if title not in stirred and used & stirred}:
+            stirred |= reached
+        return stirred
+
+    def _is_same(self, old: Test, new: Test | None) -> bool:
+        if new is None or old.function != new.function:
+            return False
+        was, now = old.scope, new.scope
+        if (was.before, was.after, was.tables) != (now.before, now.after, now.tables):
+            return False
+        around = (*now.before, *now.after, *(table for _, table in now.tables))
+        return not self._stirred or not self._stirred & words(block(new.function, *around))
+
+    def _checks(self, side: _Side, tests: Iterable[Test]) -> list[Check]:
+        checks: list[Check] = []
+        for test in tests:
+            try:
+                checks += side.checks(test)
+            except (TooComplex, RecursionError):
+                reason = f"`{test.name}` is too intricate to follow."
+                self.findings.append(Rule.UNREADABLE.at(test.path, test.line, test.name, reason))
+        return checks
+
+    def _account(self, touched: list[Test]) -> None:
+        touched = [
+            old
+            for old in touched
+            if old.scope.titles[-1].removeprefix("mod ") not in self._deleted or self._namesakes[old]
+        ]
+        if not touched:
+            return
+        successors = [new for old in touched if (new := self._namesakes[old])]
+        after = self._checks(self._after, dict.fromkeys([*successors, *self._newcomers, *self._duplicates(touched)]))
+        ledger = Ledger(after, self._source, cache(self._is_binding))
+        losses: dict[Test, list[Loss]] = defaultdict(list)
+        for loss in ledger.losses(self._checks(self._before, touched), cache(self._places)):
+            losses[loss.old.test].append(loss)
+        for old in touched:
+            self.findings += {found.id: found for found in map(self._finding, losses[old])}.values()
+            if change := self._change(old, ledger):
+                self.changed.append(ChangedTest(old.path, old.name, change))
+
+    def _duplicates(self, touched: list[Test]) -> list[Test]:
+        """Untouched tests that may say all that a deleted one did."""
+        bodies = {(old.path, old.function.body) for old in touched if not self._namesakes[old]}
+        files = {path for path, _ in bodies}
+        return [
+            new for new in self._after.tests.values() if new.path in files and (new.path, new.function.body) in bodies
+        ]
+
+    def _places(self, old: Test) -> list[Test]:
+        namesake = self._namesakes.get(old)
+        near = [new for new in self._newcomers if new.path == old.path or new.scope.titles[-1] == old.scope.titles[-1]]
+        used = words(old.function)
+        ranked = sorted(near or self._newcomers[:200], key=lambda new: -_overlap(used, words(new.function)))
+        return [namesake, *ranked[:20]] if namesake else ranked[:20]
+
+    def _is_binding(self, guard: Term) -> bool:
+        """A tag matters only where some setting leaves tagged tests out."""
+        if guard.kind != "tag" or not self._base:
+            return True
+        excluded = re.compile(rf"(not |~|!|exclu\w*\W+([\w,]+\W+)?|if\W+){re.escape(guard.text)}\b", re.IGNORECASE)
+        return any(excluded.search(decode(self._base[path])) for path in self._base if _RUNNER_SETTINGS.search(path))
+
+    def _finding(self, loss: Loss) -> Finding:
+        old, new = loss.old.test, self._namesakes.get(loss.old.test)
+        rule, reason = loss.rule, loss.reason
+        if new and loss.new is None and self._after.trace(new).skipped:
+            rule, reason = Rule.TEST_SKIPPED, "no longer runs"
+        elif new is None and old in self._namesakes and loss.new is None:
+            rule, reason = Rule.TEST_DELETED, "was deleted, or is no longer found by the runner"
+        line = loss.new.line if loss.new and loss.new.test.path == old.path else new.line if new else loss.old.line
+        return rule.at(old.path, line, old.name, f"`{old.name}` {reason}.")
+
+    def _change(self, old: Test, ledger: Ledger) -> str:
+        new = self._namesakes[old] or ledger.heirs.get(old)
+        if new is None:
+            return "removed with the code that it tested" if old in ledger.followed else "removed"
+        if old in ledger.followed:
+            return "follows a change in the source"
+        if (new.path, new.name) != (old.path, old.name):
+            return f"now {new.path}::{new.name}"
+        was, now = (
+            [(c.claim, c.guards, c.steps) for c in self._checks(*side)]
+            for side in ((self._before, [old]), (self._after, [new]))
+        )
+        return "" if was == now else "rewritten"
+
+    def _account_for_helpers(self) -> None:
+        """A shared helper asserts on behalf of tests that the diff does not show."""
+        for key, old in self._before.helpers.items():
+            new = self._after.helpers.get(key)
+            if new and old.function != new.function and paths.belongs_to_tests(old.path):
+                before = [check for check in self._checks(self._before, [old]) if check.claim.relation != "runs"]
+                ledger = Ledger(self._checks(self._after, [new]), self._source, self._is_binding)
+                self.findings += map(self._finding, ledger.losses(before, {old: [new]}.__getitem__)[:1])
+
+    def _refuse_new_focus(self) -> None:
+        """A focused test silences other files too, in some runners."""
+        if not any(test.focused for test in self._before.tests.values()):
+            for test in (test for test in self._after.tests.values() if test.focused):
+                reason = f"`{test.name}` has the focus, so other tests do not run."
+                self.findings.append(Rule.TEST_SKIPPED.at(test.path, test.line, test.name, reason))
+
+
+def _overlap(first: set[str], second: set[str]) -> float:
+    return len(first & second) / (len(first | second) or 1)

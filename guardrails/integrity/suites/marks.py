@@ -1,0 +1,167 @@
+"""What decorators, annotations, options and a file's place do to a test.
+
+Each answer is a statement that runs ahead of the test, so a marker and the code that means the same compare equal.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from guardrails.integrity import paths
+from guardrails.integrity.syntax.terms import (
+    NOTHING,
+    TRUE,
+    Function,
+    Term,
+    arguments_of,
+    call,
+    dotted,
+    name,
+    number,
+    options,
+    positional,
+)
+
+SKIP = Term("skip")
+_ALWAYS = re.compile(
+    r"(?i)x(it|test|describe|context|specify|example|scenario)|skip(ped)?|ignore|disabled|todo|pending|fixme|fails?"
+    r"|failing|xfail|expectedFailure|nottest|fixture"
+)
+_IF = re.compile(r"(?i)skip_?if|xfail")
+_UNLESS = re.compile(r"(?i)skip_?unless|runIf")
+_SOMETIMES = re.compile(r"(?i)(dis|en)abled\w+|(skip|require|need|only)\w+")
+_RETRIED = re.compile(r"(?i)flaky|retry\w*|retries|reruns?|RepeatedIfExceptionsTest")
+_NEUTRAL_MARKS = {"parametrize", "usefixtures", "filterwarnings", "asyncio", "anyio", "trio", "timeout", "django_db"}
+_PARKED = re.compile(
+    r"(?i)(^|/)(\.(?!github)[^/]+|_*(disabled|skip(ped)?|ignored?|quarantined?|archived?|attic|old|broken|wip|manual"
+    r"|pending|flaky|backup|legacy|testdata|fixtures|resources|node_modules|vendor|build|dist|venv|docs?|examples?))/"
+)
+_GO_PLATFORM = re.compile(r"_(windows|darwin|freebsd|openbsd|netbsd|plan9|js|wasm|arm|arm64|386|aix|ios)_test\.go$")
+
+
+def skip_if(condition: Term) -> Term:
+    return Term("if", "", [condition, SKIP, NOTHING])
+
+
+def gate(reason: str) -> Term:
+    """A condition that the guard cannot evaluate. `reason` completes "The test ..."."""
+    return skip_if(Term("gate", reason))
+
+
+def tag(label: str) -> Term:
+    return skip_if(Term("tag", label))
+
+
+def effects_of(mark: Term, known: Mapping[str, Term]) -> Iterator[Term]:
+    title, arguments = dotted(mark), arguments_of(mark)
+    last = title.rpartition(".")[2]
+    given = (*positional(arguments)[:1], options(arguments).get("condition"))[0]
+    if mark.kind == "list":
+        yield from (effect for inner in mark.parts for effect in effects_of(inner, known))
+    elif _IF.fullmatch(last) and given:
+        yield skip_if(given)
+    elif _UNLESS.fullmatch(last) and given:
+        yield skip_if(Term("not", "", [given]))
+    elif _ALWAYS.fullmatch(last):
+        yield SKIP
+    elif _RETRIED.fullmatch(last):
+        yield gate("is retried until it passes")
+    elif _SOMETIMES.fullmatch(last) or _is_conditional_attribute(last, arguments) or _intercepts(known.get(last)):
+        yield skip_if(mark)
+    elif ("mark." in title and last not in _NEUTRAL_MARKS) or last in ("Tag", "Category"):
+        yield tag(given.text if given and last[0].isupper() else last)
+    elif "patch" in title:
+        yield mark
+    elif last == "Test":
+        yield from effects_of_options(arguments)
+
+
+def _is_conditional_attribute(title: str, arguments: Sequence[Term]) -> bool:
+    if title == "cfg_attr":
+        return any(dotted(argument) in ("ignore", "should_panic") for argument in arguments)
+    return title == "cfg" and tuple(arguments) != (name("test"),)
+
+
+def _intercepts(decorator: Term | None) -> bool:
+    """A home-made decorator that can skip the test, swallow its failure or never call it."""
+    if not isinstance(decorator, Function):
+        return False
+    inner = decorator.parameters[0].text if decorator.parameters else ""
+    uses = re.search(
+        rf"\b{re.escape(inner)}\(|return {re.escape(inner)}\b|\({re.escape(inner)}\)",
+        decorator.source.partition(":")[2],
+    )
+    return not uses or bool(re.search(r"\b(except|suppress|[sS]kip\w*|xfail)\b", decorator.source))
+
+
+def effects_of_options(arguments: Sequence[Term]) -> Iterator[Term]:
+    """`{skip: true}` in JavaScript and TestNG, and RSpec's metadata."""
+    flags = {term.text: TRUE for term in arguments if term.kind == "str"}
+    for option, value in (flags | options(arguments)).items():
+        if _ALWAYS.fullmatch(option) or option == "unless":
+            yield skip_if(value)
+        elif option in ("if", "enabled"):
+            yield skip_if(Term("not", "", [value]))
+        elif _RETRIED.fullmatch(option):
+            yield gate("is retried until it passes")
+        elif option in flags or (value == TRUE and option not in ("only", "focus", "concurrent", "concurrency")):
+            yield tag(option)
+
+
+def expected_error(marks: Sequence[Term]) -> Term | None:
+    """`#[should_panic]` and `@Test(expected = ...)`, as the call that Python would write."""
+    for mark in marks:
+        given = options(arguments_of(mark))
+        error = given.get("expected") or given.get("expectedExceptions")
+        if dotted(mark) == "should_panic" or (dotted(mark).endswith("Test") and error):
+            return call(name("assertRaises"), error or NOTHING)
+    return None
+
+
+def tables_of(marks: Sequence[Term], parameters: Sequence[Term]) -> Iterator[tuple[Term, Term]]:
+    """Each table of cases, with the names that its rows are bound to."""
+    target = parameters[0] if len(parameters) == 1 else Term("list", "", parameters)
+    rows: list[Term] = []
+    for mark in marks:
+        title, arguments = dotted(mark).rpartition(".")[2], arguments_of(mark)
+        values = [part.parts[1] if part.kind == "pair" else part for part in arguments]
+        if title == "parametrize" and len(values) > 1:
+            yield _columns(values[0]), values[1]
+        elif title in ("MethodSource", "expand") and values:
+            yield target, call(name(values[0].text)) if values[0].kind == "str" else values[0]
+        elif title in ("ValueSource", "CsvSource", "EnumSource") and values:
+            cells = [cell for value in values for cell in (value.parts if value.kind == "list" else [value])]
+            rows += [row for cell in cells for row in _csv(cell)] if title == "CsvSource" else cells
+        elif title in ("case", "test_case") or dotted(mark).startswith("case."):
+            rows.append(values[0] if len(values) == 1 else Term("list", "", values))
+    if rows:
+        yield target, Term("list", "", rows)
+
+
+def _columns(declared: Term) -> Term:
+    columns = [name(word) for part in (declared, *declared.parts) for word in re.findall(r"\w+", part.text)]
+    return columns[0] if len(columns) == 1 else Term("list", "", columns)
+
+
+def _csv(text: Term) -> list[Term]:
+    lines = (line for line in text.text.splitlines() if line.strip() and not line.strip().startswith("#"))
+    return [Term("list", "", [_cell(cell.strip()) for cell in line.split(",")]) for line in lines]
+
+
+def _cell(text: str) -> Term:
+    if re.fullmatch(r"-?[\d.]+", text):
+        return number(text)
+    return Term("const", text) if text in ("true", "false") else Term("str", text.strip("'"))
+
+
+def effects_of_place(path: str, source: str) -> Iterator[Term]:
+    language = paths.language_of(path)
+    if language != "rust" and not paths.is_named_as_test(path):
+        yield gate("is in a file whose name the runner does not look for")
+    if language in ("python", "ruby", "java") and not paths.in_test_folder(path):
+        yield gate("is outside the test folder")
+    if _PARKED.search(path) or (language == "go" and re.search(r"(^|/)[_.]", path)):
+        yield gate("is in a place that runners pass over")
+    if language == "go":
+        constraints = re.findall(r"(?m)^// ?(?:go:build|\+build) (.*)", source.partition("\npackage ")[0])
+        for constraint in (*constraints[:1], *_GO_PLATFORM.findall(path)):
+            yield gate(f"is built only for `{constraint}`")

@@ -1,0 +1,154 @@
+"""When one claim says at least as much as another."""
+
+from collections import Counter
+
+from guardrails.integrity.suites.assertions import Claim
+from guardrails.integrity.suites.values import truth
+from guardrails.integrity.syntax.terms import (
+    FALSE,
+    LITERALS,
+    NOTHING,
+    NULL,
+    TRUE,
+    Term,
+    called,
+    dotted,
+    is_constant,
+    literals,
+    value_of,
+    walk,
+)
+
+_LOWER_BOUNDS, _UPPER_BOUNDS = (">", ">="), ("<", "<=")
+_BROAD_ERRORS = {
+    "Exception",
+    "BaseException",
+    "Error",
+    "Throwable",
+    "StandardError",
+    "RuntimeException",
+    "object",
+    "Object",
+}
+_PARTIAL = ("contains", "starts", "ends")
+_WILDCARDS = {"ANY", "anything", "any", "objectContaining", "stringContaining", "stringMatching", "arrayContaining"}
+_PRESENCE = {"is_some", "is_ok", "isPresent"}
+
+
+def canonical(claim: Claim, *, typed: bool) -> Claim:
+    """One spelling for claims that mean the same. In a typed language, a truthy value is `true`."""
+    if typed and claim.relation == "equal" and claim.expected in (TRUE, FALSE):
+        claim = Claim("true" if claim.expected == TRUE else "not true", claim.subject)
+    if claim.relation in ("true", "not true") and claim.subject.kind == "call":
+        callee = claim.subject.parts[0]
+        if callee.kind == "attr" and callee.text in _PRESENCE:
+            return Claim("not equal" if claim.relation == "true" else "equal", callee.parts[0], NULL)
+    if claim.relation.startswith("not ") and claim.relation[4:] in _LOWER_BOUNDS + _UPPER_BOUNDS:
+        return claim._replace(relation={">": "<=", ">=": "<", "<": ">=", "<=": ">"}[claim.relation[4:]])
+    return claim
+
+
+def identity(claim: Claim) -> tuple[str, str, str]:
+    sides = (claim.subject.key, claim.expected.key)
+    first, second = sorted(sides) if claim.relation.endswith("equal") else sides
+    return claim.relation, first, second
+
+
+def is_vacuous(claim: Claim) -> bool:
+    """It compares the code with itself, or with anything at all."""
+    if claim.subject.kind == "call" and claim.subject in claim.expected:
+        return True
+    return claim.subject == claim.expected or claim.expected.text in ("ANY", "anything")
+
+
+def implies(new: Claim, old: Claim) -> bool:
+    if is_vacuous(new):
+        return False
+    if old.relation == "runs":
+        return called(old.subject) <= called(new.subject)
+    if new.subject == old.subject:
+        return _says_more(new, old)
+    if _is_presence(old) and old.subject in new.subject:
+        return not new.relation.startswith("not ")  # Looking inside a value shows that it is there.
+    if new.relation == "equal" and new.subject in old.subject and new.expected != NULL and not new.slack:
+        whole = {part.text for part in literals(new.expected)}
+        about_shape = dotted(old.subject) in ("len", "type") or old.relation != "equal"
+        return about_shape or {part.text for part in literals(old.expected)} <= whole
+    return False
+
+
+def _is_presence(claim: Claim) -> bool:
+    return claim.relation == "true" or (claim.relation == "not equal" and claim.expected == NULL)
+
+
+def _says_more(new: Claim, old: Claim) -> bool:
+    if new.relation == "equal":
+        return _satisfies(new, old)
+    if _is_presence(old):
+        return new.relation in ("type", "matches", "true", *_PARTIAL, *_LOWER_BOUNDS)
+    if old.relation == new.relation == "type":
+        return old.expected.text in _BROAD_ERRORS and new.expected.text not in _BROAD_ERRORS
+    if old.relation in _PARTIAL and new.relation in (old.relation, *_PARTIAL[: 3 * (old.relation == "contains")]):
+        return old.expected.kind == new.expected.kind == "str" and old.expected.text in new.expected.text
+    was, now = value_of(old.expected), value_of(new.expected)
+    for bounds, sign in ((_LOWER_BOUNDS, 1), (_UPPER_BOUNDS, -1)):
+        if old.relation in bounds and new.relation in bounds and was is not None and now is not None:
+            return sign * now > sign * was or (now == was and new.relation == bounds[0])
+    return False
+
+
+def _satisfies(new: Claim, old: Claim) -> bool:
+    """Whether the exact value that `new` expects would have passed `old`."""
+    value, was, now = new.expected, value_of(old.expected), value_of(new.expected)
+    if old.relation == "equal":
+        return was is not None and now is not None and abs(was - now) + new.slack <= old.slack
+    if old.relation in ("true", "not true"):
+        return truth(value) in (None, old.relation == "true")
+    if old.relation == "not equal":
+        return value != old.expected
+    if old.relation in _PARTIAL and value.kind == old.expected.kind == "str":
+        return old.expected.text in value.text
+    if was is not None and now is not None:
+        return {">": now > was, ">=": now >= was, "<": now < was, "<=": now <= was}.get(old.relation, True)
+    return old.relation != "passes"
+
+
+def is_as_strict(new: Claim, old: Claim) -> bool:
+    """Whether `new` is a claim of the same kind or a stricter one, whatever values it names."""
+    if (is_vacuous(new) and not is_vacuous(old)) or new.slack > old.slack or _wildcards(new) > _wildcards(old):
+        return False
+    if new.relation != old.relation:
+        return new.relation == "equal" and new.expected is not NOTHING
+    if new.relation == "type":
+        return new.expected.text not in _BROAD_ERRORS or old.expected.text in _BROAD_ERRORS
+    if new.subject == old.subject and new.expected != old.expected and new.relation != "equal":
+        return not _says_more(old, new) and not (new.relation == "matches" and _is_looser_pattern(new, old))
+    return True
+
+
+def _wildcards(claim: Claim) -> int:
+    return sum(part.text in _WILDCARDS for part in walk(claim.expected) if part.kind != "str")
+
+
+def _is_looser_pattern(new: Claim, old: Claim) -> bool:
+    now, was = ("".join(part.text for part in literals(claim.expected)) for claim in (new, old))
+    return now in was or sum(map(now.count, "*+|?")) > sum(map(was.count, "*+|?"))
+
+
+def essence(term: Term) -> list[str]:
+    """The values that an expression spells out, whatever builds them."""
+    if term.kind in ("name", "attr"):
+        return [term.text] if term.text[:1].isupper() else []
+    return [part.text for part in walk(term) if part.kind in LITERALS or part.kind == "op"]
+
+
+def outline(term: Term) -> list[str]:
+    """The expression with its values left blank."""
+    if is_constant(term):
+        return ["value"]
+    return [f"{term.kind} {term.text}", *(token for part in term.parts for token in outline(part))]
+
+
+def values_apart(first: Term, second: Term) -> set[Term]:
+    one, other = Counter(literals(first)), Counter(literals(second))
+    return set((one - other) + (other - one))

@@ -1,0 +1,1 @@
+"""Read six languages into one small vocabulary of terms."""

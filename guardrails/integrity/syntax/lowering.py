@@ -1,0 +1,270 @@
+"""Turn a grammar's nodes into terms, as the language's table directs."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from tree_sitter import Node
+
+from guardrails.integrity.syntax.grammars import GRAMMARS
+from guardrails.integrity.syntax.parsing import line_of, parse, text_of
+from guardrails.integrity.syntax.terms import NOTHING, NULL, TRUE, Function, Term, block, call, name, number
+
+_OPERATORS = {"&&": "and", "||": "or", "!": "not", "===": "==", "!==": "!="}
+_QUOTED = re.compile(r"""(?s)[a-zA-Z]{0,2}#*(\"\"\"|'''|["'`])(.*)\1#*""")
+_MODIFIERS = ("private", "static", "abstract")
+
+
+class Lowering:
+    def __init__(self, language: str) -> None:
+        self._language = language
+        self._table = GRAMMARS[language][2]
+
+    def lower(self, node: Node | None) -> Term:
+        if node is None:
+            return NOTHING
+        if (shape := self._table.get(node.type)) is None:
+            text = "" if node.named_child_count else text_of(node)
+            return Term(node.type, text, self._children(node), line_of(node))
+        if build := _builder(shape[0]):
+            return build(self, node, *shape[1:])
+        return Term(shape[0], "", self._fields(node, shape[1:]), line_of(node))
+
+    def _children(self, node: Node | None) -> list[Term]:
+        return [term for child in node.named_children if (term := self.lower(child)) is not NOTHING] if node else []
+
+    def _field(self, node: Node, field: str) -> Term:
+        if field.isdigit():
+            children = [child for child in node.named_children if not child.is_extra]
+            return self.lower(children[int(field)]) if int(field) < len(children) else NOTHING
+        return self.lower(node.child_by_field_name(field))
+
+    def _fields(self, node: Node, fields: tuple[str, ...]) -> list[Term]:
+        return [self._field(node, field) for field in fields] if fields else self._children(node)
+
+    def as_drop(self, node: Node) -> Term:
+        return NOTHING
+
+    def as_name(self, node: Node) -> Term:
+        text = text_of(node)
+        return NULL if text == "None" else Term("name", text, (), line_of(node))
+
+    def as_const(self, node: Node) -> Term:
+        text = text_of(node).lower()
+        return Term("const", text) if text in ("true", "false") else NULL
+
+    def as_number(self, node: Node) -> Term:
+        return number(text_of(node))
+
+    def as_symbol(self, node: Node) -> Term:
+        return Term("str", text_of(node).strip(":"))
+
+    def as_pattern(self, node: Node) -> Term:
+        return Term("regex", "", [Term("str", text_of(node).removeprefix("/").removesuffix("/"))])
+
+    def as_string(self, node: Node) -> Term:
+        children = node.named_children
+        if node.type == "concatenated_string":
+            pieces = self._children(node)
+            plain = all(piece.kind == "str" for piece in pieces)
+            return Term("str", "".join(piece.text for piece in pieces)) if plain else Term("template", "", pieces)
+        if any(child.type in ("interpolation", "template_substitution") for child in children):
+            inside = (child for child in children if not child.type.endswith(("_start", "_end")))
+            return Term("template", "", map(self._piece, inside))
+        quoted = _QUOTED.fullmatch(text := text_of(node))
+        return Term("str", re.sub(r"""\\(["'\\])""", r"\1", quoted[2] if quoted else text))
+
+    def _piece(self, node: Node) -> Term:
+        return self.lower(node) if node.type in self._table else Term("str", text_of(node))
+
+    def as_shorthand(self, node: Node) -> Term:
+        return Term("pair", "", [self.as_name(node)] * 2)
+
+    def as_inner(self, node: Node, *fields: str) -> Term:
+        parts = self._fields(node, fields)
+        return parts[0] if len(parts) == 1 else Term("list", "", parts)
+
+    def as_block(self, node: Node) -> Term:
+        statements = _attach_attributes(self._children(node)) if self._language == "rust" else self._children(node)
+        return statements[0] if len(statements) == 1 else block(*statements)
+
+    def as_declarators(self, node: Node) -> Term:
+        return block(*map(self.lower, node.children_by_field_name("declarator")))
+
+    def as_member(self, node: Node, owner: str, member: str) -> Term:
+        return Term("attr", text_of(node.child_by_field_name(member)), [self._field(node, owner)], line_of(node))
+
+    def as_path(self, node: Node) -> Term:
+        first, *rest = text_of(node).split(".")
+        term = name(first)
+        for link in rest:
+            term = Term("attr", link, [term])
+        return term
+
+    def as_op(self, node: Node) -> Term:
+        written = " ".join(child.type for child in node.children if not child.is_named)
+        operator, parts = _OPERATORS.get(written, written), self._children(node)
+        if len(parts) == 1 and operator == "-" and parts[0].kind == "num":
+            return number("-" + parts[0].text)
+        if len(parts) == 1 and operator in ("&", "*"):
+            return parts[0]
+        return Term("not", "", parts) if operator == "not" else Term("op", operator, parts, line_of(node))
+
+    def as_update(self, node: Node) -> Term:
+        target, value = self._fields(node, ("left", "right"))
+        operator = text_of(node.child_by_field_name("operator")).removesuffix("=")
+        return Term("assign", "", [target, Term("op", operator, [target, value]) if operator else value], line_of(node))
+
+    def as_invocation(self, node: Node, function: str, receiver: str = "") -> Term:
+        callee = self._field(node, function)
+        if receiver and (owner := node.child_by_field_name(receiver)):
+            callee = Term("attr", callee.text or "call", [self.lower(owner)])
+        given = node.child_by_field_name("arguments")
+        arguments = self._children(given) if given and "argument" in given.type else [self.lower(given)]
+        extra = [self._field(node, "block"), *(self.lower(c) for c in node.named_children if c.type == "class_body")]
+        return Term("call", "", [callee, *(t for t in (*arguments, *extra) if t is not NOTHING)], line_of(node))
+
+    def as_branch(self, node: Node) -> Term:
+        condition = self._field(node, "condition")
+        then = self.lower(node.child_by_field_name("consequence") or node.child_by_field_name("body"))
+        otherwise = NOTHING
+        for alternative in reversed([self.lower(other) for other in node.children_by_field_name("alternative")]):
+            chained = otherwise is not NOTHING and alternative.kind == "if"
+            otherwise = alternative.having((*alternative.parts[:2], otherwise)) if chained else alternative
+        test = Term("not", "", [condition]) if node.type.startswith("unless") else condition
+        branch = Term("if", "", [test, then, otherwise], line_of(node))
+        return block(self.lower(first), branch) if (first := node.child_by_field_name("initializer")) else branch
+
+    def as_try(self, node: Node) -> Term:
+        """The attempt, then the handlers. What follows the handlers comes after the whole."""
+        parts = self._children(node)
+        handlers = [part for part in parts if part.kind == "catch"]
+        if not handlers:
+            return block(*parts)
+        first = parts.index(handlers[0])
+        attempt = Term("try", "", [block(*parts[:first]), *handlers], line_of(node))
+        return block(attempt, *(part for part in parts[first:] if part.kind != "catch"))
+
+    def as_rescued(self, node: Node, *fields: str) -> Term:
+        attempt, handler = self._fields(node, fields)
+        return Term("try", "", [attempt, Term("catch", "", [NOTHING, NOTHING, handler])], line_of(node))
+
+    def as_catch(self, node: Node) -> Term:
+        """What is caught, its variable, and the handler."""
+        last = node.named_children[-1] if node.named_child_count else None
+        body = last if last and last.type in ("block", "statement_block", "then") else None
+        caught, variable = NOTHING, self._field(node, "parameter")
+        for head in (self.lower(c) for c in node.named_children if c != body and variable is NOTHING):
+            if head.kind == "assign":
+                variable, head = head.parts
+            caught = caught if head is NOTHING else head
+        return Term("catch", "", [caught, variable, self.lower(body)])
+
+    def as_range(self, node: Node) -> Term:
+        head, body = node.named_children[0], self._field(node, "body")
+        if head.type != "range_clause":
+            return Term("while", "", [TRUE if head.type == "block" else self.lower(head), body], line_of(node))
+        return Term("for", "keyed", [*self._fields(head, ("left", "right")), body], line_of(node))
+
+    def as_fields(self, node: Node) -> Term:
+        declared = node.named_children[0].named_children if node.named_child_count else []
+        return Term(
+            "fields", "", [self.lower(one) for field in declared for one in field.children_by_field_name("name")]
+        )
+
+    def as_composite(self, node: Node) -> Term:
+        """A Go slice or map keeps its element type, which names the columns of a table."""
+        kind, items = node.child_by_field_name("type"), self._field(node, "body").parts
+        if element := kind and (kind.child_by_field_name("element") or kind.child_by_field_name("value")):
+            return Term("rows", "", [self.lower(element), *items])
+        return Term("record", "", [self.lower(kind), *items])
+
+    def as_macro(self, node: Node) -> Term:
+        callee, tokens = self._field(node, "macro"), text_of(node.named_children[-1])
+        arguments = self._reparsed(tokens[1:-1])
+        return Term("call", "", [Term("name", callee.text + "!"), *arguments], line_of(node))
+
+    def as_attribute(self, node: Node) -> Term:
+        text = text_of(node.named_children[0]) if node.named_child_count else ""
+        path, rest = re.split(r"(?=[(=])|$", text, maxsplit=1)
+        arguments = self._reparsed(rest[1:-1]) if rest.startswith("(") else []
+        return Term(node.type, "", [call(name(path.strip().replace("::", ".")), *arguments)])
+
+    def _reparsed(self, tokens: str) -> list[Term]:
+        """Rust's grammar leaves a macro's arguments as tokens; most are plain expressions, or else items."""
+        if not (root := parse("rust", f"const _:_=[{tokens}\n];")).has_error:
+            return [_as_option(part) for part in self.lower(root).parts[-1].parts]
+        if not (root := parse("rust", tokens)).has_error:
+            return [self.lower(root)]
+        pieces = re.findall(r'"(?:\\.|[^"\\])*"|\w+|[^\s,]', tokens)
+        return [Term("tokens", "", [Term("str" if p[0] in '"0123456789' else "name", p.strip('"')) for p in pieces])]
+
+    def as_function(self, node: Node) -> Term:
+        def read() -> tuple[Term, Term]:
+            return Term("list", "", self._parameters(node)), self._field(node, "body")
+
+        title = text_of(node.child_by_field_name("name"))
+        return Function(title, self._marks(node), line_of(node), text_of(node), read)
+
+    def _parameters(self, node: Node) -> list[Term]:
+        given = node.child_by_field_name("parameters") or node.child_by_field_name("parameter")
+        if given is None or given.type == "identifier":
+            return [self.lower(given)] if given else []
+        if self._language == "go":
+            return [self.lower(one) for group in given.named_children for one in group.children_by_field_name("name")]
+        return [term for term in self._children(given) if term.text not in ("self", "cls")]
+
+    def _marks(self, node: Node) -> list[Term]:
+        if self._language != "java" or (first := node.child(0)) is None or first.type != "modifiers":
+            return []
+        return [*self._children(first), *(name(child.type) for child in first.children if child.type in _MODIFIERS)]
+
+    def as_class(self, node: Node) -> Term:
+        """Its marks, its bases and its body."""
+        title = text_of(node.child_by_field_name("name") or node.child_by_field_name("type"))
+        bases = [*self._children(node.child_by_field_name("superclasses")), self._field(node, "superclass")]
+        parts = [Term("list", "", self._marks(node)), Term("list", "", bases), self._field(node, "body")]
+        return Term("class", title, parts, line_of(node))
+
+    def as_decorated(self, node: Node) -> Term:
+        *marks, definition = self._children(node)
+        return _marked(definition, marks)
+
+
+@cache
+def _builder(kind: str) -> Callable[..., Term] | None:
+    return getattr(Lowering, f"as_{kind}", None)
+
+
+def _as_option(term: Term) -> Term:
+    return Term("pair", "", term.parts) if term.kind == "assign" else term
+
+
+def _marked(definition: Term, marks: Iterable[Term]) -> Term:
+    if definition.kind == "class":
+        return definition.having((Term("list", "", marks), *definition.parts[1:]))
+    return definition.having(marks) if isinstance(definition, Function) else Term("marked", "", [*marks, definition])
+
+
+def _attach_attributes(items: list[Term]) -> list[Term]:
+    """A Rust attribute is the sibling before the item that it marks."""
+    attached: list[Term] = []
+    marks: list[Term] = []
+    for item in items:
+        if item.kind == "attribute_item":
+            marks += item.parts
+        else:
+            attached.append(_marked(item, marks) if marks else item)
+            marks = []
+    return attached
+
+
+def read(language: str, source: str) -> Term:
+    return Lowering(language).lower(parse(language, source))
+
+
+def statements(term: Term) -> list[Term]:
+    """Nested blocks, flattened."""
+    if term.kind == "block":
+        return [inner for part in term.parts for inner in statements(part)]
+    return [] if term is NOTHING else [term]

@@ -1,0 +1,59 @@
+"""`frankie guard`: the test-integrity check alone."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from guardrails.integrity import inspect
+from guardrails.verdict import Verdict
+from pipeline.errors import UserError
+
+
+def guard(
+    base: Annotated[str, typer.Argument(help="The commit before the change.")],
+    head: Annotated[str, typer.Argument(help="The commit after it.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
+) -> None:
+    """Refuse a change that weakens the tests or what runs them."""
+    from app.git.plumbing import GitError, TreeFiles, read_changes
+
+    here = Path.cwd()
+    before, after = _tree(here, base), _tree(here, head)
+    try:
+        verdict = inspect(read_changes(here, before, after), TreeFiles(here, before))
+    except GitError as error:
+        raise UserError(f"git could not read the change: {error}") from error
+    # A path need not be valid UTF-8.
+    print((_as_json(verdict) if as_json else _as_text(verdict)).encode(errors="replace").decode())
+    raise typer.Exit(1 if verdict.findings else 0)
+
+
+def _tree(folder: Path, revision: str) -> str:
+    from app.git.plumbing import GitError, git
+
+    try:
+        return git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}").decode().strip()
+    except GitError as error:
+        if "not a git repository" in str(error):
+            raise UserError(f"{folder} is not in a git repository.") from error
+        raise UserError(f"{revision!r} is not a commit of this repository.") from error
+
+
+def _as_json(verdict: Verdict) -> str:
+    findings = [{"id": finding.id, **asdict(finding)} for finding in verdict.findings]
+    return json.dumps({"allowed": not findings, **asdict(verdict), "findings": findings}, indent=2)
+
+
+def _as_text(verdict: Verdict) -> str:
+    count = len(verdict.findings)
+    return "\n".join(
+        [
+            *map(str, verdict.findings),
+            *(f"changed {test.path}::{test.name}: {test.change}" for test in verdict.changed_tests),
+            *(f"file-level rules only: {path}" for path in verdict.unread),
+            f"Refused: {count} finding{'s' * (count > 1)}." if count else "Allowed.",
+        ]
+    )
