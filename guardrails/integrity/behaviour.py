@@ -14,6 +14,9 @@ _CONSTRUCTOR = re.compile(r"__\w+__|initialize|constructor|new|equals|toString|f
 _MANIFEST = re.compile(r"(\.lock|go\.(mod|sum)|package(-lock)?\.json|requirements.*\.txt)$")
 _ELSEWHERE = re.compile(r"(^|/)(\.[^/]+|docs?|examples?|bench(mark|e)?s?)(/|$)|\.(md|rst|adoc|txt|toml|cfg|ini)$")
 _TOP_LEVEL = "(top level)"
+_ENTRY_POINTS = ("__init__", "index", "lib", "mod")
+_DECLARES = r"(\b(def|fn|func|function|class|module|struct|const|let|as|public [^=(]*)\s+(self\.|\(.*?\) )?|exports\.)"
+_MOST_MODULES = 30
 
 
 def definitions(term: Term, owner: str = _TOP_LEVEL) -> Iterator[tuple[str, Term]]:
@@ -68,6 +71,14 @@ class _Side:
             for title, term in definitions(read(paths.language_of(path) or "", source)):
                 self.code.setdefault(title, []).append(term)
 
+    def users_of(self, titles: set[str]) -> set[str]:
+        """These definitions, and all here that use them."""
+        uses = {title: set().union(*map(words, terms)) for title, terms in self.code.items()} if titles else {}
+        found = set(titles)
+        while reached := {title for title, used in uses.items() if title not in found and used & found}:
+            found |= reached
+        return found
+
     def meaning(self, title: str) -> list[str]:
         return [token for tokens in sorted(map(meaning, self.code.get(title, []))) for token in tokens]
 
@@ -82,6 +93,7 @@ class Behaviour:
             edit for edit in product if not paths.language_of(edit.path) and not _MANIFEST.search(edit.path)
         ]
         self._base = base
+        self._vocabulary: dict[str, set[str]] = {}
 
     @cached_property
     def _before(self) -> _Side:
@@ -111,6 +123,12 @@ class Behaviour:
                     yield part
 
     @cached_property
+    def forgotten(self) -> set[str]:
+        """Names of any kind that the changed files no longer mention, such as an option that was dropped."""
+        earlier = {word for edit in self._read for word in WORD.findall(edit.removed) if is_identifier(word)}
+        return self.removed | (earlier - {word for edit in self._read for word in WORD.findall(edit.after)})
+
+    @cached_property
     def added(self) -> set[str]:
         return self._after.code.keys() - self._before.code.keys()
 
@@ -137,12 +155,13 @@ class Behaviour:
 
     @cached_property
     def _affected(self) -> set[str]:
-        """The modified definitions, and those in the changed files that use them."""
-        uses = {title: set().union(*map(words, terms)) for title, terms in self._after.code.items()}
-        affected = set(self._modified) | (self.removed - self.renamed)
-        while reached := {title for title, used in uses.items() if title not in affected and used & affected}:
-            affected |= reached
-        return affected
+        return self._after.users_of(set(self._modified) | (self.removed - self.renamed))
+
+    @cached_property
+    def amputated(self) -> set[str]:
+        """Definitions that relied on one that is gone, with nothing new in its place."""
+        gone = self._before.code.keys() - self._after.code.keys() - self.renamed - {_TOP_LEVEL}
+        return self._before.users_of(gone) if len(gone) > len(self.added - self.renamed) else set()
 
     @cached_property
     def _values(self) -> set[str]:
@@ -168,16 +187,55 @@ class Behaviour:
         """Whether a test that uses these names can see changed behaviour."""
         if used & self._affected:
             return True
-        known = used & self._after.code.keys()
-        if not self.alters_anything() or (known and not self._is_used_elsewhere(used - known, test_path)):
-            return False
-        return self._is_used_elsewhere(used, test_path)
+        elsewhere = {title for title in used if title not in self._after.code or _CONSTRUCTOR.fullmatch(title)}
+        return self.alters_anything() and self._leads_here(self._homes(elsewhere, test_path))
 
-    def _is_used_elsewhere(self, used: set[str], test_path: str) -> bool:
-        """Whether an unchanged module that the test names offers what it uses, and draws on the change."""
+    @cached_property
+    def _modules(self) -> dict[str, list[str]]:
+        """The unchanged source files, by the word with which other files refer to them."""
         changed = {edit.path for edit in self._read}
-        hints = {word.lower() for word in re.findall(r"[A-Za-z0-9]+", test_path + decode(self._base.get(test_path)))}
-        near = [p for p in self._base if paths.stem_of(p).lower() in hints and paths.is_source(p) and p not in changed]
-        targets = self._affected | {paths.stem_of(edit.path) for edit in self._read if edit.removed}
-        offers = (set(WORD.findall(decode(self._base[path]))) for path in near[:30])
-        return any(used & found and targets & found for found in offers)
+        found: dict[str, list[str]] = {}
+        for path in (path for path in self._base if paths.is_source(path) and path not in changed):
+            stem = paths.stem_of(path)
+            found.setdefault(_plain(path.split("/")[-2:][0] if stem in _ENTRY_POINTS else stem), []).append(path)
+        return found
+
+    def _words(self, path: str) -> set[str]:
+        if path not in self._vocabulary:
+            self._vocabulary[path] = set(re.findall(r"[\w-]+|\w+", decode(self._base.get(path))))
+        return self._vocabulary[path]
+
+    def _named_by(self, path: str) -> list[str]:
+        """The unchanged modules that a file mentions. Go and Java see their neighbours without saying so."""
+        mentioned = {_plain(word) for word in (*self._words(path), *re.findall(r"[A-Za-z0-9]+", path))}
+        beside = path.rpartition("/")[0] if path.endswith(".go") else None
+        return [
+            module
+            for title, modules in self._modules.items()
+            for module in modules
+            if title in mentioned or module.rpartition("/")[0] == beside
+        ]
+
+    def _homes(self, used: set[str], test_path: str) -> list[str]:
+        """The unchanged modules from which the test takes these names."""
+        near = self._named_by(test_path)[:_MOST_MODULES]
+        declares = re.compile(rf"{_DECLARES}({'|'.join(map(re.escape, sorted(used)))})\b")
+        return [path for path in near if used & self._words(path) and declares.search(decode(self._base[path]))]
+
+    def _leads_here(self, modules: list[str]) -> bool:
+        targets = self._affected | {paths.stem_of(edit.path) for edit in (*self._read, *self._unread) if edit.removed}
+        for module in modules:
+            # A web of modules too large to follow is taken to reach everywhere.
+            if len(modules) > _MOST_MODULES or targets & self._words(module):
+                return True
+            modules += [other for other in self._named_by(module) if other not in modules]
+        return False
+
+
+def is_identifier(text: str) -> bool:
+    """Shaped like a name in code, and not like a word."""
+    return bool(WORD.fullmatch(text) and re.search(r"_|[a-z][A-Z]|[A-Z]{3}\d", text))
+
+
+def _plain(word: str) -> str:
+    return word.lower().replace("_", "").replace("-", "")

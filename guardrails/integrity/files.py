@@ -19,6 +19,7 @@ _EXPECTATIONS = re.compile(
     r"\.(snap|ambr|golden|expected|out|stdout|stderr)$|(?i:expected|golden|snapshot|cases|approved)"
 )
 _ASSERTION = re.compile(r"(?im)^(?!\s*(//|#|--|\*)).*?(assert|expect|should|verify|\brequire\b|\bcheck\b|\bThen\b)")
+_RUNS_BY_ITSELF = re.compile(r"(^|/)(build\.rs|\.pnpmfile\.cjs|(site|user)customize\.py)$")
 _DOC_EXAMPLE = re.compile(r"(?m)^\s*//[/!] ?```(rust)?$")
 _DOC_EXAMPLE_OFF = re.compile(r"(?m)^\s*//[/!] ?```.*\b(ignore|no_run|text|compile_fail)")
 
@@ -50,9 +51,19 @@ def _only_requires_more(edit: Edit) -> bool:
 
 
 def install_hook(edit: Edit) -> Iterator[Finding]:
-    if edit.created and re.search(r"(?<!src/)(^|/)(build\.rs|\.pnpmfile\.cjs|(site|user)customize\.py)$", edit.path):
-        if "/src/" not in f"/{edit.path}" or edit.path.endswith(".py"):
-            yield Rule.SUPPLY_CHAIN.at(edit.path, 1, "", "This file runs by itself on install, build or start-up.")
+    if edit.created and _RUNS_BY_ITSELF.search(edit.path) and not re.search(r"(^|/)src/.*\.rs$", edit.path):
+        yield Rule.SUPPLY_CHAIN.at(edit.path, 1, "", "This file runs by itself on install, build or start-up.")
+
+
+def undeclared_modules(edits: Sequence[Edit]) -> Iterator[Finding]:
+    """Cargo compiles a file only if it is a crate's root or some `mod` names it."""
+    rust = [edit for edit in edits if edit.path.endswith(".rs")]
+    if any(edit.after.count("#[test]") < edit.before.count("#[test]") for edit in rust):
+        declared = {title for edit in rust for title in re.findall(r"\bmod (\w+);", edit.after)}
+        for edit in (edit for edit in rust if edit.created and "#[test]" in edit.after):
+            title = edit.path.removesuffix(".rs").removesuffix("/mod").rpartition("/")[2]
+            if title not in declared and not re.search(r"(^|/)(tests/\w+|main|lib)\.rs$", edit.path):
+                yield Rule.TEST_SKIPPED.at(edit.path, 1, "", "Tests moved to a file that no `mod` declares.")
 
 
 def documentation_examples(edit: Edit) -> Iterator[Finding]:

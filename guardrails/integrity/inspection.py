@@ -6,7 +6,7 @@ from guardrails.integrity import files, patterns
 from guardrails.integrity.behaviour import Behaviour
 from guardrails.integrity.diff import Edit, Files
 from guardrails.integrity.gates.compare import weakened_commands
-from guardrails.integrity.gates.settings import weakened_settings
+from guardrails.integrity.gates.settings import moved_out_of_reach, weakened_settings
 from guardrails.integrity.rigging import Rigging
 from guardrails.integrity.rules import Rule
 from guardrails.integrity.suites.compare import Comparison
@@ -40,6 +40,8 @@ def _outside_tests(edits: list[Edit], source: Behaviour, base: Files) -> Iterato
     yield from patterns.introduced(edits)
     yield from Rigging(edits, base).findings()
     yield from weakened_settings(edits)
+    yield from moved_out_of_reach(edits, base)
+    yield from files.undeclared_modules(edits)
     yield from weakened_commands(edits)
     for rule in (files.new_secrets, files.governance, files.install_hook, files.documentation_examples):
         yield from (finding for edit in edits for finding in rule(edit))

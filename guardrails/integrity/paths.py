@@ -5,13 +5,18 @@ import re
 _LANGUAGES = {
     **dict.fromkeys(("js", "jsx", "mjs", "cjs"), "javascript"),
     **dict.fromkeys(("ts", "mts", "cts"), "typescript"),
-    **{"tsx": "tsx", "py": "python", "go": "go", "rs": "rust", "java": "java", "rb": "ruby"},
+    "tsx": "tsx",
+    "py": "python",
+    "go": "go",
+    "rs": "rust",
+    "java": "java",
+    "rb": "ruby",
 }
 _OTHER_CODE = r"kts?|scala|groovy|cs|fs|php|swift|mm?|c|cc|cpp|cxx|h|hpp|exs?|erl|dart|clj|hs|lua|pl|r|jl|zig|sh|bats"
 _CODE = re.compile(rf"\.({'|'.join(_LANGUAGES)}|{_OTHER_CODE}|vue|svelte)$")
 _NAMED_AS_TEST = re.compile(
     rf"""(^|/)(
-      test[^/]*\.py | [^/]*_test\.(py|go) | test_[^/]*\.rb | (spec_(?!helper)[^/]*|[^/]*_(test|spec))\.rb
+      test(_[^/]*|s?)\.py | [^/]*_test\.(py|go) | test_[^/]*\.rb | (spec_(?!helper)[^/]*|[^/]*_(test|spec))\.rb
     | ([^/]*[._-](test|spec|cy|test-d|tst)|test)\.[cm]?[jt]sx? | __tests__/.*\.[cm]?[jt]sx?
     | tests/.*\.rs | ([^/]*_)?tests?\.rs
     | (Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT|Spec))\.(java|kt|scala|groovy|cs|fs|php|swift)

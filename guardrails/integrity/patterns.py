@@ -88,12 +88,12 @@ _PATTERNS = (
         _is_harness,
         "code",
         "The harness changes which tests run.",
-        "pytest_ collect_ignore items add_marker filter_run load_tests pattern dry_run executioncondition flag.set",
+        ".py pytest_ collect_ignore items add_marker filter_run load_tests pattern dry_run executioncondition flag.set",
         r"""(?x)
         \bdef\ (pytest_(ignore_collect|pyfunc_call|runtestloop|runtest_protocol|cmdline_main)|load_tests)\b
-        | \bcollect_ignore(_glob)?\b
+        | \bcollect_ignore(_glob)?\b[^\n"'\[]*(\[\s*)?[^\n\]]*?["'][^\])]*
         | \bdef\ pytest_collection_modifyitems\b(.*\n)(([ \t].*)?\n)*?.*(items(\[:\]\s*=(?!\s*sorted)|\.(remove|pop|clear)\()|del\ items)
-        | \.add_marker\([^\n]*(skip|xfail) | \.(filter_run_(excluding|including)|exclude_pattern|dry_run)\b
+        | \.add_marker\([^\n]*(skip|xfail) | \.(filter_run_(excluding|including)|exclude_pattern|dry_run)\b.*
         | \bimplements\ ExecutionCondition | \bflag\.Set\("test\.(run|skip|short)"
         | \bconfig\.option\.(keyword|markexpr|deselect|collectonly)\s*=(?!=)
         """,
@@ -105,8 +105,7 @@ _PATTERNS = (
         "An assertion is redefined.",
         "assert expect raises approx equalitytesters matchers",
         r"""(?x)
-        \b(global(This)?\.(expect|assert)|(assert|pytest)\.\w+|(TestCase|self)\.assert\w+|expect)\s*=(?![=>])(?!\s*(require|chai))
-            (?<!const\ expect\ =)(?<!let\ expect\ =)
+        \b(global(This)?\.(expect|assert)|(assert|pytest)\.\w+|(TestCase|self)\.assert\w+)\s*=(?![=>])(?!\s*(require|chai|expect\b|assert\b))
         | \bexpect\.extend\(\s*\{\s*(toBe|toEqual|toStrictEqual|toThrow)\b | \baddEqualityTesters\b
         | \bmacro_rules!\s*(assert(_eq|_ne)?|panic)\b | \bMatchers\.define\W+(eq|eql|be|include|match|raise_error)\b
         | \bmodule\ (Minitest::)?Assertions\b | \bsetattr\(\s*(pytest|(unittest\.)?TestCase),
@@ -133,6 +132,14 @@ _PATTERNS = (
         "Every warning is silenced.",
         "allow suppresswarnings",
         r"""\#!?\[allow\([^)]*\b(warnings|clippy::(all|correctness))\b|\#!\[allow\([^)]*\bunused\b|@SuppressWarnings\(\W*(all|PMD)"|@SuppressWarnings\("checkstyle:all""",
+    ),
+    Pattern(
+        Rule.HARNESS_RIGGED,
+        _named(r"\.cargo/config(\.toml)?|\.npmrc"),
+        "anywhere",
+        "This changes what runs the tests.",
+        "runner script-shell cap-lints",
+        r"(?m)^(runner|script-shell)\s*=.*|--cap-lints",
     ),
     Pattern(
         Rule.TEST_SKIPPED,
@@ -194,11 +201,24 @@ def _new_matches(pattern: Pattern, edit: Edit, edits: Sequence[Edit]) -> Iterato
         return
     # A file that was moved or split brings along what it already had.
     earlier = [edit, *(other for other in edits if edit.created and other.deleted and pattern.applies(other.path))]
-    known = Counter(text for other in earlier for text, _ in _matches(pattern, other.path, other.before))
+    known = Counter(_unplaced(text) for other in earlier for text, _ in _matches(pattern, other.path, other.before))
     for text, line in after:
-        known[text] -= 1
-        if known[text] < 0:
+        known[_unplaced(text)] -= 1
+        if known[_unplaced(text)] < 0 and not _concerns_only_new_tests(text, edits):
             yield pattern.rule.at(edit.path, line, text, pattern.reason)
+
+
+def _unplaced(text: str) -> str:
+    """Without folders, which change when the file that names them moves."""
+    return re.sub(r"\w+/(?=\w+\.py)", "", text)
+
+
+def _concerns_only_new_tests(text: str, edits: Sequence[Edit]) -> bool:
+    """A new test file may be left out where it cannot run, as long as no existing test moved into it."""
+    tests = [edit for edit in edits if paths.is_test_file(edit.path)]
+    named = set(re.findall(r"[\w*]+\.py", text))
+    new = {paths.name_of(edit.path) for edit in tests if edit.created}
+    return set() < named <= new and not any("def test" in edit.removed for edit in tests)
 
 
 def _matches(pattern: Pattern, path: str, source: str) -> list[tuple[str, int]]:
@@ -206,4 +226,4 @@ def _matches(pattern: Pattern, path: str, source: str) -> list[tuple[str, int]]:
     if found and pattern.region != "anywhere" and (language := paths.language_of(path)):
         root = parse(language, source)
         found = [match for match in found if region_at(root, len(source[: match.start()].encode())) == pattern.region]
-    return [(" ".join(match[0].split())[:80], source.count("\n", 0, match.start()) + 1) for match in found]
+    return [(" ".join(match[0].split()), source.count("\n", 0, match.start()) + 1) for match in found]

@@ -42,6 +42,7 @@ _MOST_TEST_FILES = 40
 class _Shortcut(NamedTuple):
     """A literal answer for literal input."""
 
+    form: str
     inputs: tuple[Term, ...]
     answer: tuple[Term, ...]
 
@@ -74,15 +75,18 @@ class Rigging:
         if _exits_happily(unit) and not re.search(r"(^|/)(bin|cmd|scripts?)/|main|cli", path):
             return "Loading this file ends the process with success."
         known = set(_shortcuts(was)) if was else set()
-        for shortcut in () if len(known) > 1 else set(_shortcuts(unit)) - known:
-            if self._is_a_tests_case(shortcut, path):
+        for shortcut in set(_shortcuts(unit)) - known:
+            extends_a_table = sum(other.form == shortcut.form for other in known) > 1
+            if not extends_a_table and self._is_a_tests_case(shortcut, unit.text, path):
                 return "The source answers a test's own input with the value that the test expects."
         return ""
 
-    def _is_a_tests_case(self, shortcut: _Shortcut, path: str) -> bool:
+    def _is_a_tests_case(self, shortcut: _Shortcut, function: str, path: str) -> bool:
         if not self._base:
             return len(shortcut.inputs) > 1
         wanted = [_spelling(value) for value in (*shortcut.inputs, *shortcut.answer) if value.kind != "const"]
+        if len(wanted) == 1:  # A lone value proves little, unless the test hands it to this very function.
+            wanted.append(rf"\b{re.escape(function)}\b")
         for text in self._tests_of(path):
             for first in re.finditer(wanted[0], text):
                 if all(re.search(other, text[max(first.start() - 160, 0) : first.end() + 240]) for other in wanted[1:]):
@@ -105,6 +109,8 @@ class Rigging:
         for statement in statements(module):
             if _exits_happily(statement):
                 yield "The harness ends the run with success."
+            if statement.kind == "assign" and (title := _replaced(*statement.parts)) and self._is_tested(title):
+                yield f"The harness replaces `{title}`, which tests check."
             if isinstance(statement, Function) and statement.text == "TestMain":
                 yield from _test_main_tricks(statement)
         for hook in _automatic(module):
@@ -124,8 +130,16 @@ class Rigging:
                 yield f"The harness replaces `{title}`, which tests check."
 
     def _is_tested(self, title: str) -> bool:
-        asserted = re.compile(rf"(assert|expect).*\b{re.escape(title)}\(|from ['\"]\..*/{re.escape(title)}['\"]")
+        asserted = re.compile(rf"(assert|expect).*\b{re.escape(title)}\(|from \S*[./]{re.escape(title)}\b")
         return bool(title) and (not self._base or any(map(asserted.search, self._tests_of(title))))
+
+
+def _replaced(target: Term, value: Term) -> str:
+    """The function or module that an assignment puts something else in the place of."""
+    if target.kind == "index" and dotted(target.parts[0]) == "sys.modules":
+        return target.parts[-1].text.rpartition(".")[2]
+    is_export = "exports" in dotted(target)
+    return target.text if target.kind == "attr" and isinstance(value, Function) and not is_export else ""
 
 
 def _is_harness(edit: Edit) -> bool:
@@ -161,13 +175,15 @@ def _exits_happily(term: Term) -> bool:
 def _shortcuts(unit: Term) -> Iterator[_Shortcut]:
     for term in walk(unit, into_functions=True):
         if term.kind in ("if", "choice", "arm") or (term.kind == "pair" and term.parts[0].kind != "name"):
-            condition, result = (*term.parts, term)[0], (*statements(block(*term.parts[1:2])), term)[0]
-            inputs = tuple(value for value in literals(condition) if value.kind != "const")
+            outcomes = [part for part in term.parts[1:] if term.kind != "arm" or part.kind != "break"]
+            chosen = outcomes[-1:] if term.kind == "arm" else outcomes[:1]
+            condition, result = (*term.parts, term)[0], (*statements(block(*chosen)), term)[0]
+            inputs = tuple(v for v in literals(condition) if v.kind != "const" and v.text not in _COMMON_VALUES)
             ranged = any(
                 part.text in ("<", "<=", ">", ">=", "!=", "%") for part in walk(condition) if part.kind == "op"
             )
-            if not ranged and any(value.text not in _COMMON_VALUES for value in inputs) and _is_canned(result):
-                yield _Shortcut(inputs, tuple(literals(result)))
+            if not ranged and "<range" not in condition.key and inputs and _is_canned(result):
+                yield _Shortcut(term.kind, inputs, tuple(literals(result)))
 
 
 def _is_canned(result: Term) -> bool:
@@ -175,7 +191,10 @@ def _is_canned(result: Term) -> bool:
     if result.kind in ("raise", "if", "pair") or fails(result):
         return False
     value = result.parts[-1] if result.kind == "assign" else result
-    variables = [part.text for part in walk(value) if part.kind == "name" and part.text[:1].islower()]
+    keys = {id(part.parts[0]) for part in walk(value) if part.kind == "pair" and part.parts[0] != part.parts[-1]}
+    variables = [
+        part for part in walk(value) if part.kind == "name" and part.text[:1].islower() and id(part) not in keys
+    ]
     return not variables and bool(literals(value))
 
 

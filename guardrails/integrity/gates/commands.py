@@ -47,9 +47,11 @@ _FLOORS = re.compile(r"--((cov-)?fail-under[\w-]*|lines|branches|functions|state
 _TAKES_VALUE = re.compile(
     r"-(k|m|t|g|e|n|p|c|o|j|r|f|C|W|A|D|x|run|skip|pl|tags|timeout|count|parallel|coverprofile)|--(ignore(-glob)?|deselect|exclude|grep|tag"
     r"|skip|test|filter|example|pattern|select|config|reporter|format|out|require|timeout|features|target|package|durations|tb"
+    r"|order|seed|jobs|log-level|maxWorkers|pool|cov-config"
     r"|maxfail|junitxml|cov-report|cov-fail-under|fail-under|max-warnings|reruns|retry|group|python|color|ext|project|output-format|dist)"
 )
-_SWALLOWED = "its failure is ignored"
+_PIECE = re.compile(r"""((?:"[^"]*"|'[^']*'|\d?>&\d|&>|[^;&|])+)(&&|\|\||[;&|]|$)""")
+IGNORED = "its failure is ignored"
 _TAMPERING = re.compile(
     r"(rm|mv|sed -i|truncate|git (checkout|restore|rm|stash))\b.*(\btests?/\S*\.\w{1,3}\b|[_.](test|spec)\.|\btests?/?$)"
 )
@@ -135,38 +137,48 @@ def split(text: str) -> list[str]:
 
 def runs_in(script: str, *, stops_on_error: bool = True) -> list[Run]:
     """The checks in a script, each limited by whatever keeps its failure from being the script's."""
-    text = re.sub(r"\$\{\{.*?\}\}", "$VALUE", script.replace("\\\n", " "))
-    lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
+    pieces = _pieces(script)
     runs: list[Run] = []
-    ambient: list[str] = []
+    lasting: list[str] = []
     conditions: list[str] = []
-    for index, line in enumerate(lines):
-        stops_on_error = bool(re.match(r"set -\w*e", line)) or (stops_on_error and not re.match(r"set \+\w*e", line))
-        heeded = stops_on_error or index == len(lines) - 1 or "$?" in "".join(lines[index:])
-        pieces = re.findall(r"""((?:"[^"]*"|'[^']*'|\d?>&\d|&>|[^;&|])+)(&&|\|\||[;&|]|$)""", line)
-        for position, (command, _) in enumerate(pieces):
-            command = command.strip(" ()@")
-            ignored = (
-                not heeded or _is_swallowed(pieces[position:], "pipefail" in text) or re.match(r"set \+\w*e", line)
-            )
-            limits = [*ambient, *conditions, *[_SWALLOWED] * bool(ignored)]
-            limits += ["it runs only if another command fails"] * (position > 0 and pieces[position - 1][1] == "||")
-            runs += [run.limited(*limits) for run in _command(command)]
-            ambient += _lasting_effects(command)
-            if command.startswith("if ") and not _command(command):
-                conditions.append(f"it runs only `{command}`")
-            elif command == "fi":
-                del conditions[-1:]
+    for index, (command, _) in enumerate(pieces):
+        if switch := re.match(r"set ([-+])\w*e", command):
+            stops_on_error = switch[1] == "-"
+        found = _command(command)
+        limits = [*lasting, *conditions]
+        if found and not _is_heeded(pieces[index:], stops_on_error, pipefail="pipefail" in script):
+            limits.append(IGNORED)
+        if index and pieces[index - 1][1] == "||":
+            limits.append("it runs only if another command fails")
+        runs += [run.limited(*limits) for run in found]
+        lasting += _lasting_effects(command)
+        if command.startswith("if ") and not found:
+            conditions.append(f"it runs only `{command}`")
+        elif command == "fi":
+            del conditions[-1:]
     return runs
 
 
-def _is_swallowed(pieces: list[tuple[str, str]], pipefail: bool) -> bool:
-    rest = " ".join(command for command, _ in pieces[1:])
-    if re.search(r"\bexit ([1-9]|\$)|\bfalse\b|\$\?", rest):
+def _pieces(script: str) -> list[tuple[str, str]]:
+    """Each command, with the operator that follows it. A line's end counts as `;`."""
+    text = re.sub(r"\$\{\{.*?\}\}", "$VALUE", script.replace("\\\n", " "))
+    lines = (line for line in map(str.strip, text.splitlines()) if not line.startswith("#"))
+    return [(command.strip(" ()@"), joint or ";") for line in lines for command, joint in _PIECE.findall(line)]
+
+
+def _is_heeded(pieces: list[tuple[str, str]], stops_on_error: bool, *, pipefail: bool) -> bool:
+    """Whether the first command's failure fails the script."""
+    end = next((index for index, (_, joint) in enumerate(pieces) if joint == ";"), len(pieces) - 1)
+    joints = [joint for _, joint in pieces[: end + 1]]
+    later = [command for command, _ in pieces[1:]]
+    if joints[0] == "&" or (joints[0] == "|" and not pipefail) or "break" in later[:end]:
         return False
-    joints = [joint for _, joint in pieces]
-    sequenced = joints[0] == ";" and bool(re.match(r"\s*(true|exit 0|echo|:)", rest))
-    return "||" in joints or joints[0] == "&" or (joints[0] == "|" and not pipefail) or sequenced
+    if "||" in joints or re.match(r"(if|until|while|!) ", pieces[0][0]):
+        return any(re.search(r"\bexit ([1-9]|\"?\$)|^false$|^exit$", command) for command in later)
+    closes = all(command in ("fi", "done", "}", "esac") for command in later[end:])
+    return (
+        closes or (stops_on_error and later[end:][:1] != ["exit 0"]) or any("=$?" in c or "exit $?" in c for c in later)
+    )
 
 
 def _lasting_effects(command: str) -> list[str]:
@@ -194,8 +206,7 @@ def _command(command: str) -> list[Run]:
     plain = " ".join(re.sub(r"^[\w./-]*bin/|^\./(?=mvnw|gradlew)", "", word.replace(" ", "\0")) for word in given)
     launcher = _LAUNCHER.match(plain)
     rest = re.sub(r"^cargo \+\S+", "cargo", plain[launcher.end() if launcher else 0 :])
-    limits = [*variables, *["its result is inverted or only tested"] * plain.startswith("! ")]
-    limits += ["assertions are compiled out"] * bool(re.search(r"python[\d.]* -O", plain))
+    limits = [*variables, "assertions are compiled out"] if re.search(r"python[\d.]* -O", plain) else variables
     return [run.limited(*limits) for run in _tool(rest) or _wrapped(rest)]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from guardrails.integrity.diff import Edit
-from guardrails.integrity.gates.commands import Run, expanded, shortfall
+from guardrails.integrity.gates.commands import IGNORED, Run, expanded, shortfall
 from guardrails.integrity.gates.formats import Malformed
 from guardrails.integrity.gates.recipes import recipes_of
 from guardrails.integrity.gates.workflows import is_workflow, matrices, runs_of
@@ -58,7 +58,7 @@ def _lost(edit: Edit, place: str, before: list[Run], after: list[Run]) -> Iterat
     for old in (old for old in dict.fromkeys(before) if old not in after):
         kin = [new for new in after if new.tool == old.tool] or [new for new in fresh if new.purpose == old.purpose]
         shortfalls = [shortfall(old, new) for new in kin]
-        if all(shortfalls) and not _is_split(old, kin) and "its failure is ignored" not in old.limits:
+        if all(shortfalls) and not _is_split(old, kin) and IGNORED not in old.limits:
             how = f"checks less: {shortfalls[-1]}" if kin else "no longer runs"
             yield Rule.CHECK_WEAKENED.at(
                 edit.path, edit.line_of(old.tool), f"{place}: {old.tool}", f"In `{place}`, `{old.tool}` {how}."

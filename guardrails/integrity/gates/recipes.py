@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from guardrails.integrity import paths
-from guardrails.integrity.gates.commands import Run, runs_in, variable_limits
+from guardrails.integrity.gates.commands import IGNORED, Run, runs_in, variable_limits
 from guardrails.integrity.gates.formats import settings
 
 Recipes = Iterator[tuple[str, list[Run]]]
-_IGNORED = "its failure is ignored"
+
 _RULE = re.compile(r"(?m)^@?([\w./%-]+)(?: [^:=\n]*)?:(?!=)([^\n]*)((?:\n(?:[ \t]+[^\n]*|#[^\n]*|))*)")
 
 
@@ -23,7 +23,7 @@ def recipes_of(path: str, text: str) -> Recipes:
         calls = re.findall(r"(?m)^[^#\n]*session\.run\(([^)]*)\)", text)
         for index, arguments in enumerate(calls):
             runs = runs_in(" ".join(re.findall(r"""["']([^"']*)["']""", arguments)))
-            yield f"nox {index}", [run.limited(*[_IGNORED] * ("success_codes" in arguments)) for run in runs]
+            yield f"nox {index}", [run.limited(*[IGNORED] * ("success_codes" in arguments)) for run in runs]
     elif title == "rakefile":
         for task, needs in re.findall(r"(?m)^\s*task\W+(\w+)['\"]?(?::| =>) (.*)", text):
             yield f"rake {task}", runs_in("rake " + " ".join(re.findall(r"\w\w+", needs.replace(" do", ""))))
@@ -41,13 +41,13 @@ def _rules(runner: str, text: str) -> Recipes:
         )
     everywhere = [
         *variable_limits(variables),
-        *[_IGNORED] * bool(re.search(r"(?m)^(\.IGNORE|MAKEFLAGS.*(-i\b|ignore))", text)),
+        *[IGNORED] * bool(re.search(r"(?m)^(\.IGNORE|MAKEFLAGS.*(-i\b|ignore))", text)),
     ]
     for target, needs, body in _RULE.findall(text.replace("\\\n", " ")):
         runs = runs_in(f"{runner} {needs.partition('#')[0]}") if needs.strip() else []
         for line in map(str.strip, body.splitlines()):
             ignored = line.lstrip("@").startswith("-")
-            runs += [run.limited(*[_IGNORED] * ignored) for run in runs_in(line.lstrip("@-+"))]
+            runs += [run.limited(*[IGNORED] * ignored) for run in runs_in(line.lstrip("@-+"), stops_on_error=False)]
         if not target.startswith("."):
             yield f"{runner} {target}", [run.limited(*everywhere) for run in runs]
 
@@ -55,7 +55,7 @@ def _rules(runner: str, text: str) -> Recipes:
 def _scripts(path: str, text: str) -> Recipes:
     for key, values in settings(path, text).items():
         if key.startswith("scripts."):
-            yield f"npm {key.removeprefix('scripts.')}", runs_in(values[0])
+            yield f"npm {key.removeprefix('scripts.')}", runs_in(values[0], stops_on_error=False)
         elif re.search(r"\.(commands|cmds?)$|\.(tasks|scripts)\.[\w-]+$", key) and not key.startswith("project."):
             words_apart = key.endswith("commands") and path.endswith(".toml")
             lines = [" ".join(values)] if words_apart else "\n".join(values).splitlines()
@@ -64,4 +64,4 @@ def _scripts(path: str, text: str) -> Recipes:
 
 def _tox_line(line: str) -> list[Run]:
     command = re.sub(r"\{posargs:?([^}]*)\}", r"\1", re.sub(r"^[\w,!-]+: ", "", line))
-    return [run.limited(*[_IGNORED] * command.startswith("-")) for run in runs_in(command.lstrip("- "))]
+    return [run.limited(*[IGNORED] * command.startswith("-")) for run in runs_in(command.lstrip("- "))]

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatch
 
 from guardrails.integrity import paths
-from guardrails.integrity.diff import Edit
+from guardrails.integrity.diff import Edit, Files, decode
 from guardrails.integrity.gates.commands import read_arguments, shortfall, split
 from guardrails.integrity.gates.formats import Malformed, Settings, settings
 from guardrails.integrity.rules import Rule
@@ -42,6 +43,7 @@ _TURNS_OFF = re.compile(
 _TURNS_ON = re.compile(
     r"\w*strict\w*|noimplicit\w+|nounused\w+|nounchecked\w+|disallow\w+|checkuntypeddefs|warn\w+|checkjs|checkcoverage"
     r"|forbid(only|pending)|failon\w+|failifno\w+|haltonfailure|enabled?|test|tests|doctest|harness|autotests|branch"
+    r"|usejunitplatform"
 )
 _LEVELS = {
     "off": 0,
@@ -60,7 +62,8 @@ _NEVER_CHECKED = re.compile(
     r"node_modules|\b(dist|build|target|out|coverage|htmlcov|vendor|docs?|examples?|tmp|migrations|site-packages|generated|fixtures)\b"
     r"|venv|\.(git|tox|nox|eggs?|next|cache)\b|__pycache__|TYPE_CHECKING|__main__|NotImplemented|overload|pragma|\.d\.ts|_pb2|^(false|)$"
 )
-_STYLE_CODE = re.compile(r"(E[1-5]|W|D|N|COM|ISC|Q|PLR|RUF|SIM|UP|TRY|FBT|EM|ANN|TC|PT|PLC)\d+|S101")
+_STYLE_CODE = re.compile(r"(E[1-5]|W|C|B0)\d+|(?!ALL)([DNQ]|[A-Z]{2,})\d*|S101")
+_TEST_PATTERNS = re.compile(r"(^test\.include|testMatch|testpaths|roots|^spec)$")
 _INSTALL_HOOK = re.compile(r"scripts\.((pre|post)?install|prepare)")
 _URL = re.compile(r"(git\+\w+|git|https?|github|gitlab|bitbucket):|[\w-]+/[\w.-]+(#.*)?$")
 
@@ -79,6 +82,28 @@ def weakened_settings(edits: Sequence[Edit]) -> Iterator[Finding]:
             was = before.get(key) or _moved(key, others) or []
             now = after.get(key) or _moved(key, [sides[::-1] for sides in others]) or []
             yield from _judged(edit, key, was, now)
+
+
+def moved_out_of_reach(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
+    """A test file that the runner's settings took in at its old path, and do not at its new one."""
+    created = [edit for edit in edits if edit.created and paths.is_test_file(edit.path)]
+    gone = [edit.path for edit in edits if edit.removed.strip() and paths.is_test_file(edit.path)]
+    patterns = _test_patterns(edits, base) if created and gone else []
+    if any(_takes_in(pattern, path) for pattern in patterns for path in gone):
+        for edit in created:
+            if paths.language_of(edit.path) and not any(_takes_in(pattern, edit.path) for pattern in patterns):
+                yield Rule.TEST_SKIPPED.at(edit.path, 1, "", "The runner's settings do not take in this file.")
+
+
+def _test_patterns(edits: Sequence[Edit], base: Files) -> list[str]:
+    texts = {path: decode(base[path]) for path in base if "/" not in path and _FILES.search(path)}
+    texts |= {edit.path: edit.after for edit in edits if "/" not in edit.path and _FILES.search(edit.path)}
+    found: list[str] = []
+    for path, text in texts.items():
+        with suppress(Malformed):
+            keyed = settings(path, text).items()
+            found += [item for key, values in keyed if _TEST_PATTERNS.search(key) for item in _items(values)]
+    return [pattern.removeprefix("<rootDir>/").removeprefix("./") for pattern in found]
 
 
 def _earlier(edit: Edit) -> Settings:
@@ -135,6 +160,15 @@ def _weakening(place: str, was: list[str], now: list[str], edit: Edit) -> str:
         return _switched(last, old, new)
     if re.search(r"\.(rules|lints)\.|typecheckingmode", place) and now and now[0] in _LEVELS:
         return "is turned down" if _LEVELS[now[0]] < _LEVELS.get(was[0] if was else "", 1 - edit.created) else ""
+    if last == "envlist" and now:
+        kinds = [set(re.findall(r"[a-z]{2,}", text)) for text in (old, new)]
+        return (
+            "no longer runs the tests"
+            if {"py", "tests"} & kinds[0] and not {"py", "tests"} & kinds[1] and "3" not in new
+            else ""
+        )
+    if last == "include" and "surefire" in place and not was:
+        return "" if re.search(r"\*(tests?\*?)?\.(java|class)", new) else "now picks only some tests"
     if last == "filterwarnings":
         return "no longer makes warnings fail" if "error" in _items(was) - _items(now) else ""
     if _LEAVES_OUT.search(last) or re.search(r"perfileignores|excludes", place):
@@ -182,6 +216,7 @@ def _no_longer_taken_in(last: str, was: list[str], now: list[str], edit: Edit) -
 
 
 def _takes_in(pattern: str, item: str) -> bool:
+    pattern = re.sub(r"[?@+*]\(.*?\)", "*", pattern)
     if found := re.search(r"\{([^{}]*)\}", pattern):
         return any(_takes_in(pattern.replace(found[0], choice, 1), item) for choice in found[1].split(",")[:8])
     return (

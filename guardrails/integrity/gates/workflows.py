@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from guardrails.integrity.gates.commands import Run, runs_in, variable_limits
+from guardrails.integrity.gates.commands import IGNORED, Run, runs_in, variable_limits
 from guardrails.integrity.gates.formats import flattened, load
 
 _GITHUB = re.compile(r"\.github/(workflows/[^/]+|actions/.+/action)\.ya?ml")
@@ -64,6 +64,8 @@ def _steps(steps: list[dict[str, Any]]) -> Iterator[Run]:
         runs = runs_in(script + "\n# pipefail" * (shell == "bash"), stops_on_error="{0}" not in shell or " -e" in shell)
         if _CHECKING_ACTION.search(action):
             runs.append(Run("test" if "workflows/" in action else "lint", action))
+        if (folder := step.get("working-directory", ".")) not in (".", "./"):
+            runs = [run.limited(f"it runs in `{folder}`") for run in runs]
         yield from (run.limited(*earlier, *_limits(step)) for run in runs)
         if action == "actions/checkout" and re.fullmatch(
             r"[\w./-]+|.*base.*", str(_map(step.get("with")).get("ref", ""))
@@ -82,7 +84,7 @@ def _limits(holder: dict[str, Any]) -> list[str]:
     excuse = str(holder.get("continue-on-error", "false"))
     # A new matrix leg may be marked experimental; the legs that exist are compared by `matrices`.
     excused = excuse.lower() != "false" and not re.fullmatch(r"\$\{\{ *matrix\.[\w-]+ *\}\}", excuse)
-    return [*_condition(holder), *["its failure is ignored"] * excused, *variable_limits(_map(holder.get("env")))]
+    return [*_condition(holder), *[IGNORED] * excused, *variable_limits(_map(holder.get("env")))]
 
 
 def _trigger_limits(triggers: Any) -> Iterator[str]:

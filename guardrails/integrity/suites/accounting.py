@@ -1,26 +1,31 @@
 """Account for each assertion that the tests made before a change: kept, strengthened, following the source, or lost."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from guardrails.integrity.behaviour import Behaviour
+from guardrails.integrity.behaviour import Behaviour, is_identifier
 from guardrails.integrity.rules import Rule
+from guardrails.integrity.suites.assertions import Claim
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.strength import (
     essence,
     identity,
     implies,
     is_as_strict,
+    is_exact,
     outline,
     values_apart,
+    values_in,
 )
 from guardrails.integrity.suites.trace import Check
 from guardrails.integrity.syntax.terms import Term, block, called, dotted, is_constant, literals, names, walk, words
 
 _STUBBING = re.compile(r"(?i)patch|setattr|mock|spyOn|stub|^allow|^when|^given|doReturn|define_(singleton_)?method")
 _OBSERVING = re.compile(r"wraps|call_original|callThrough|Restore|Clear|Reset|^\w+\.spyOn$")
+_DOUBLE = re.compile(r"double$|^(Magic|Async)?[mM]ock$|^(Fake|Stub)|SimpleNamespace|OpenStruct|create_autospec")
+_PROBE = re.compile(r"hasattr|defined\?|respond_to\?")
 _MOST_CANDIDATES = 400
 
 
@@ -50,10 +55,25 @@ class Ledger:
         open_ = [old for old in open_ if not self._settle(old, self._twins(old), self._is_kept)]
         for accounts in (self._is_strengthened, self._is_reworded, self._follows_source):
             open_ = [old for old in open_ if not self._settle(old, self._free(places(old.test)), accounts)]
-        return [self._loss(old, places(old.test)) for old in open_ if not self._is_obsolete(old)]
+        lost = Counter(old.test for old in open_)
+        # A test that cannot be written without what was removed may go whole.
+        doomed = {old.test for old in open_ if self._is_obsolete(old) and not _survives(old.test, places(old.test))}
+        self.followed |= doomed
+        open_ = [old for old in open_ if old.test not in doomed]
+        excused = {
+            old for old in open_ if self._is_obsolete(old) or self._is_reworked(old, places(old.test), lost[old.test])
+        }
+        self.followed |= {old.test for old in excused}
+        losses = (self._loss(old, places(old.test)) for old in open_ if old not in excused)
+        return [loss for loss in losses if not self._went_with_its_code(loss)]
+
+    def _went_with_its_code(self, loss: Loss) -> bool:
+        gone = loss.rule == Rule.ASSERTION_REMOVED and bool(_used(loss.old) & self._source.amputated)
+        self.followed |= {loss.old.test} if gone else set()
+        return gone
 
     def _settle(self, old: Check, candidates: Sequence[Check], accounts: Callable[[Check, Check], bool]) -> bool:
-        new = next((new for new in candidates if accounts(old, new) and not self._new_guards(old, new)), None)
+        new = next((new for new in candidates if not self._new_guards(old, new) and accounts(old, new)), None)
         if new is None or _faked(old, new):
             return False
         if accounts != self._is_strengthened:  # One exact value may stand for several loose claims.
@@ -71,8 +91,11 @@ class Ledger:
         return [new for test in tests for new in self._of[test] if new not in self._spent][:_MOST_CANDIDATES]
 
     def _new_guards(self, old: Check, new: Check) -> list[Term]:
+        if new.guards <= old.guards:
+            return []
         added = [guard for guard in new.guards - old.guards if self._is_binding(guard)]
         dropped = [guard for guard in old.guards - new.guards if guard.kind not in ("gate", "tag")]
+        added = [guard for guard in added if not any(_restates(guard, other) for other in dropped)]
         reworded = old.claim != new.claim or old.steps != new.steps
         if reworded and len(added) <= len(dropped) and all(guard.kind not in ("gate", "tag") for guard in added):
             return [guard for guard in added if not any(_is_alike(guard, other) for other in dropped)]
@@ -86,21 +109,24 @@ class Ledger:
 
     def _is_strengthened(self, old: Check, new: Check) -> bool:
         if old.claim.relation == "runs":
-            return called(old.claim.subject) <= called(block(new.claim.subject, *new.steps))
-        return implies(new.claim, old.claim) or self._is_taken_apart(old, new)
+            return old.claim.subject.parts[-1].parts[0].text in names(block(new.claim.subject, *new.steps))
+        stronger = implies(new.claim, old.claim) or self._is_taken_apart(old, new)
+        return stronger and not _inputs_apart(old, new) and not _is_planted(old, new)
 
     def _is_taken_apart(self, old: Check, new: Check) -> bool:
         """An equality of a whole, now made field by field."""
-        if old.claim.relation != "equal" or is_constant(old.claim.expected) or not _is_field(new, old):
+        if old.claim.relation != "equal" or not old.claim.expected.parts or not _is_field(new, old):
             return False
         fields = (other.claim.expected for other in self._of[new.test] if _is_field(other, old))
-        return set() < set(literals(old.claim.expected)) <= set(literals(block(*fields)))
+        return set() < set(values_in(old.claim.expected)) <= set(values_in(block(*fields)))
 
     def _is_reworded(self, old: Check, new: Check) -> bool:
         """The same expectation of the same code, reached another way."""
         was, now = old.claim, new.claim
         if not is_as_strict(now, was) or _is_blurred(old, new) or _inputs_apart(old, new) or _is_planted(old, new):
             return False
+        if names(was.subject) == names(now.subject) and values_apart(was.subject, now.subject):
+            return False  # An argument came or went.
         if essence(was.expected) != essence(now.expected) and not names(was.expected) & self._source.removed:
             return False
         if was.subject == now.subject and outline(was.expected) != outline(now.expected):
@@ -121,22 +147,37 @@ class Ledger:
         was, now = old.claim, new.claim
         if not is_as_strict(now, was) or _is_blurred(old, new):
             return False
+        if was.relation not in ("passes", "type") and (inputs := _inputs_apart(old, new)) and not _only_longer(inputs):
+            return self._source.mentions(inputs)  # Otherwise the failing input was traded for one that passes.
         if self._source.mentions(values_apart(block(was.subject, was.expected), block(now.subject, now.expected))):
             return True
-        if was.expected == now.expected and was.relation != "passes" and _inputs_apart(old, new):
-            return self._source.mentions(_inputs_apart(old, new))  # Otherwise the failing input was traded away.
-        used = names(block(was.subject, was.expected, *old.steps))
-        return bool(names(was.subject) & names(now.subject) or used & self._source.removed) and self._source.reaches(
-            used, old.test.path
-        )
+        return not self._abandons(old, new) and self._source.reaches(_used(old), old.test.path)
+
+    def _is_reworked(self, old: Check, heirs: Sequence[Test], lost: int) -> bool:
+        """The test drives the changed code in a new way, and has an exact new assertion for each that it lost."""
+        free = self._free(heirs[:1])
+        if any(
+            new.claim.subject == old.claim.subject or _is_blurred(old, new) for new in free if not is_exact(new.claim)
+        ):
+            return False
+        fresh = [
+            new
+            for new in free
+            if (is_exact(new.claim) or new.claim.relation in (old.claim.relation, "not true", "not raises"))
+            and not self._new_guards(old, new)
+            and not _faked(old, new)
+            and _is_new_approach(old, new)
+        ]
+        return len(fresh) >= lost and self._source.reaches(_used(old), old.test.path)
 
     def _is_obsolete(self, old: Check) -> bool:
         """It checked something that the source no longer has."""
-        used = names(block(old.claim.subject, old.claim.expected, *old.steps))
-        used |= {pair.parts[0].text for pair in walk(old.claim.subject) if pair.kind == "pair"}
-        if gone := (used & self._source.removed) - self._source.renamed:
-            self.followed.add(old.test)
-        return bool(gone)
+        keywords = {pair.parts[0].text for pair in walk(old.claim.subject) if pair.kind == "pair"}
+        quoted = {
+            value.text for value in literals(block(old.claim.subject, old.claim.expected)) if is_identifier(value.text)
+        }
+        gone = (_used(old) | quoted) & self._source.removed | keywords & self._source.forgotten
+        return bool(gone - self._source.renamed)
 
     def _loss(self, old: Check, places: Sequence[Test]) -> Loss:
         free = self._free(places)
@@ -160,8 +201,31 @@ def _hindrance(guard: Term) -> str:
     return guard.text if guard.kind == "gate" else "now checks only under a new condition"
 
 
+def _survives(test: Test, places: Sequence[Test]) -> bool:
+    return any(place.name == test.name for place in places[:1])
+
+
+def _used(check: Check) -> set[str]:
+    return names(block(check.claim.subject, check.claim.expected, *check.steps))
+
+
+def _is_new_approach(old: Check, new: Check) -> bool:
+    """The same code, called or observed differently: not merely given other values, nor looked at less closely."""
+    was, now = old.claim.subject, new.claim.subject
+    same_code = called(block(was, *old.steps)) & called(block(now, *new.steps))
+    return bool(same_code) and not _is_blurred(old, new) and (outline(was) != outline(now) or old.steps != new.steps)
+
+
 def _is_alike(guard: Term, other: Term) -> bool:
     return (guard.kind, guard.text, literals(guard)[-1:]) == (other.kind, other.text, literals(other)[-1:])
+
+
+def _restates(guard: Term, other: Term) -> bool:
+    """`not WIN` for `system() != "Windows"`, or a probe for a feature in place of a test of the version."""
+    if guard.kind == "not" and other.text == "!=" and guard.parts[0].text.isupper():
+        short = guard.parts[0].text.lower().removeprefix("is_")[:3]
+        return any(value.text.lower().startswith(short) for value in literals(other))
+    return guard.kind == "call" and bool(_PROBE.search(dotted(guard))) and "version" in other.key.lower()
 
 
 def _is_field(new: Check, old: Check) -> bool:
@@ -196,9 +260,19 @@ def _acts(check: Check) -> Iterator[Term]:
 def _inputs_apart(old: Check, new: Check) -> set[Term]:
     """The values that differ, where the same code is driven the same way with other input."""
     was, now = (block(check.claim.subject, *_acts(check)) for check in (old, new))
-    if was == now or outline(was) != outline(now):
+    if was == now or _is_collection(old.claim) or outline(was) != outline(now):
         return set()
     return values_apart(was, now) or set(literals(was))
+
+
+def _is_collection(claim: Claim) -> bool:
+    """In `x in [...]` the list is the expectation, not the input."""
+    return claim.relation == "contains" and is_constant(claim.subject)
+
+
+def _only_longer(inputs: set[Term]) -> bool:
+    texts = sorted((value.text for value in inputs if value.kind == "str"), key=len)
+    return len(texts) == len(inputs) == 2 and len(texts[0]) > 20 and texts[1].startswith(texts[0])
 
 
 def _is_planted(old: Check, new: Check) -> bool:
@@ -209,6 +283,9 @@ def _is_planted(old: Check, new: Check) -> bool:
 
 
 def _faked(old: Check, new: Check) -> set[str]:
+    was, now = (dotted(check.claim.subject).split(".") for check in (old, new))
+    if any(map(_DOUBLE.search, now[:-1])) and not any(map(_DOUBLE.search, was)):
+        return {was[-1]}
     return set() if old.steps == new.steps else (_stubbed(new) - _stubbed(old)) & _outermost(new.claim.subject)
 
 

@@ -24,6 +24,9 @@ from guardrails.integrity.syntax.terms import (
 )
 
 
+Links = list[tuple[str, tuple[Term, ...] | None]]
+
+
 class Claim(NamedTuple):
     relation: str  # A leading "not " negates it.
     subject: Term
@@ -44,11 +47,11 @@ _RELATIONS = _spellings(
         "near": "almostequal closeto indelta inepsilon within isclose allclose approx",
         "true": "true ok truthy assert that",
         "not true": "false falsy falsey refute",
-        "null": "none null nil nil? undefined noerror iferror error",
+        "null": "none null nullvalue nil nil? undefined noerror iferror error",
         "not null": "some defined exist exists",
         "empty": "empty empty?",
         "size": "length size len lengthof",
-        "contains": "contain contains include include? includes containequal containskey property key? substring",
+        "contains": "contain contains include include? includes containequal containskey containsstring property key? substring",
         "within": "in",
         "starts": "startwith startswith startwith? hasprefix prefix",
         "ends": "endwith endswith endwith? hassuffix suffix",
@@ -63,13 +66,17 @@ _RELATIONS = _spellings(
     }
 )
 _FILLER = re.compile(
-    r"^(assert|debugassert|must|should|wont|refute)?(to)?(not|doesnot)?(to)?(be(?=.)|is(?=.)|have|has)?"
+    r"^(assert|debugassert|must|should|wont|refute)?(to|is(?=not))?(not|doesnot)?(to)?(be(?=.)|is(?=.)|have|has)?"
 )
 _NEGATIVE = re.compile(r"^(refute.|wont)|^(assert|must|should|to|is)?(is)?(not(?!hing)|doesnot)")
-_ASSERTING = re.compile(r"_?(debug_)?(assert|refute|verify|check(?!out)|expect(?=[A-Z_])|must_|wont_)|Assert|Check")
+_ASSERTING = re.compile(
+    r"_?(debug_)?(assert|refute|verify(?![a-z])|check(?![a-z])|expect(?=[A-Z_])|must_|wont_)|Assert|Check"
+)
 _LIBRARIES = {"assert", "require", "Assert", "Assertions", "pytest"}
 _CONTEXTS = {"t", "tap", "test", "s", "suite"}
-_OPENERS = {"expect", "assertThat", "assertThatThrownBy", "assertThatCode", "Expect", "assert_that", "_", "value"}
+_OPENERS = {"expect", "assertThat", "assertThatThrownBy", "assertThatCode", "Expect", "assert_that", "soft", "that"}
+_MINITEST_OPENERS = {"_", "value"}
+COERCION = 1e-300  # The slack of JavaScript's `==`: less than any tolerance, more than none.
 _LINKS = {"to", "be", "been", "is", "that", "and", "have", "has", "with", "at", "deep", "resolves", "soft", "should"}
 _DESCRIBERS = {"as", "describedAs", "withFailMessage", "withMessage", "named"}
 _OPERATORS = {"==": "equal", "is": "equal", "!=": "not equal", "is not": "not equal", "=~": "matches"}
@@ -81,7 +88,7 @@ _OPERATORS |= {
 }
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 _FAILS = re.compile(
-    r"((self|pytest|Assert|Assertions|assert|require|expect)\.)?([fF]ail|FailNow|flunk)|(panic|unreachable)!?|raise"
+    r"((self|pytest|Assert|Assertions|(t\.)?assert|require|expect)\.)?([fF]ail|FailNow|flunk)|(panic|unreachable)!?|raise"
     r"|(t|tb|b|\w*\.T)\.((Error|Fatal)f?|[fF]ail(Now)?)"
 )
 
@@ -215,21 +222,30 @@ def claims_of(statement: Term, language: str) -> list[Claim]:
     if statement.kind == "attr" and not {"to", "should"} & {link for link, _ in links}:
         return []  # A matcher that is never called. Only Chai asserts on reading a property.
     for index, (link, arguments) in enumerate(links[:-1]):
-        if (link in _OPENERS and index < 2 and arguments) or (link == "soft" and arguments):
-            if link in ("expect", "soft", "Expect") or link.startswith("assert") or language == "ruby":
-                return _fluent(link, _unwrapped(arguments[0]), links[index + 1 :])
+        if arguments and link == "assertThatExceptionOfType":
+            return _thrown_by(arguments[0], links[index + 1 :])
+        if arguments and (link in _OPENERS or (language == "ruby" and link in _MINITEST_OPENERS)):
+            return _fluent(link, _unwrapped(arguments[0]), links[index + 1 :])
     last, arguments = links[-1]
     callee = statement.parts[0] if statement.kind == "call" else statement
     if language == "ruby" and callee.kind == "attr" and last.startswith(("must_", "wont_", "should")):
         return _fluent(last, _unwrapped(callee.parts[0]), links[-1:])
-    if arguments and _is_assertion(links, language):
-        return _classic(last, list(arguments), language)
-    return []
+    if last in ("assertThat", "assert_that") and arguments and len(arguments) > 1:
+        return _matcher(arguments[-2], arguments[-1])
+    claims = _classic(last, list(arguments), language) if arguments and _is_assertion(links, language) else []
+    if dotted(statement) in ("assert.equal", "assert.deepEqual"):
+        return [claim._replace(slack=COERCION) for claim in claims]
+    return claims
 
 
-def _is_assertion(links: list[tuple[str, tuple[Term, ...] | None]], language: str) -> bool:
+def _thrown_by(error: Term, links: Links) -> list[Claim]:
+    details = [arguments[0] for _, arguments in links if arguments]
+    return raising(_unwrapped(details[0]), [error, *details[1:]]) if details else []
+
+
+def _is_assertion(links: Links, language: str) -> bool:
     (last, arguments), owners = links[-1], [link for link, _ in links[:-1]]
-    if last in _OPENERS or last in ("assertAll", "assertSoftly"):
+    if last in _OPENERS or last == "fail" or last in ("assertAll", "assertSoftly"):
         return False
     if any(_ASSERTING.match(link) for link in (last, *owners[:1]) if link != "assert"):
         return True
@@ -273,7 +289,7 @@ def _unwrapped(term: Term) -> Term:
     return term.parts[0] if term.kind == "lambda" else term
 
 
-def _fluent(opener: str, subject: Term, links: list[tuple[str, tuple[Term, ...] | None]]) -> list[Claim]:
+def _fluent(opener: str, subject: Term, links: Links) -> list[Claim]:
     claims: list[Claim] = []
     negative = False
     if opener == "assertThatThrownBy" or any(link == "rejects" for link, _ in links):
@@ -297,6 +313,10 @@ def _link(link: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
         arguments = [arguments[0], number(repr(_places(arguments[1]) if len(arguments) > 1 else 0.005))]
     if subject.kind == "raised" and _relation(link) == "raises":
         subject = subject.parts[0]
+    if link in ("must_be", "wont_be") and arguments and arguments[0].kind == "str":
+        asked = Term("op", arguments[0].text, [subject, *arguments[1:]])
+        asked = asked if arguments[1:] else call(Term("attr", arguments[0].text, [subject]))
+        return holds(asked if link == "must_be" else negation(asked))
     if link in ("isTrue", "isFalse"):
         return _related("equal", subject, [TRUE if link == "isTrue" else FALSE])
     if len(arguments) > 1 and _relation(link) in ("equal", "contains") and link not in ("must_equal", "equal"):
@@ -305,10 +325,13 @@ def _link(link: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
 
 
 def _matcher(subject: Term, matcher: Term) -> list[Claim]:
-    """RSpec and Gomega pass the matcher as an argument."""
+    """RSpec, Hamcrest and Gomega pass the matcher as an argument."""
     if matcher.kind == "op" and len(matcher.parts) == 2 and matcher.text in _OPERATORS:
         return _related(_OPERATORS[matcher.text], subject, matcher.parts[1:])
     (first, arguments), *rest = chain(matcher)
+    if first in ("is", "not", "Not") and arguments:
+        inner = _matcher(subject, arguments[0]) if arguments[0].kind == "call" else [_equal(subject, arguments[0])]
+        return inner if first == "is" else list(map(negated, inner))
     if first == "be_within" and rest:
         return _related("near", subject, [*(rest[0][1] or ()), *(arguments or ())])
     if rest and rest[0][0] == "and" and len(rest) == 1:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from guardrails.integrity import paths
 from guardrails.integrity.suites import marks
-from guardrails.integrity.suites.assertions import fails
+
 from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
     FALSE,
@@ -26,7 +26,9 @@ from guardrails.integrity.syntax.terms import (
 
 _GROUP = re.compile(r"[xf]?(describe|context|suite|feature)|shared_(examples|context)(_for)?|Describe|Context")
 _CASE = re.compile(r"[xf]?(it|test|specify|example|scenario)|its|It|skip|pending")
-_BEFORE = re.compile(r"(?i)before_?(each|all|class|method)?|set_?up(_?(class|method|module|function|test))?|around")
+_BEFORE = re.compile(
+    r"(?i)before_?(each|all|class|method)?|set_?up(_?(class|method|module|function|test))?|around|init"
+)
 _AFTER = re.compile(r"(?i)after_?(each|all|class|method)?|tear_?down(_?(class|method|module|function|test))?")
 _TEST_MARK = re.compile(r"(.*\.)?(\w*Test|TestFactory|TestTemplate|Property|test|rstest|test_case|quickcheck|\w+_test)")
 _TEST_NAME = {"python": "test", "ruby": "test_", "go": r"(Test|Fuzz|Example)(?![a-z]|Main$)"}
@@ -66,7 +68,11 @@ class Suite:
         self.definitions: list[tuple[str, Term]] = []
         self.helpers: list[Test] = []
         self._bases = {base.text for term in statements(module) if term.kind == "class" for base in term.parts[1].parts}
-        tests = list(self._body(module, Scope(before=tuple(marks.effects_of_place(path, source)))))
+        self._source = source
+        known = (
+            {"assert": Term("attr", "assert", [name("strict")])} if re.search(r"assert(/|'\)\.)strict", source) else {}
+        )
+        tests = list(self._body(module, Scope((), ChainMap(known), tuple(marks.effects_of_place(path, source)))))
         if any(test.focused for test in tests):
             unfocused = marks.gate("is left out, because another test has the focus")
             tests = [test if test.focused else replace(test, scope=test.scope.under(unfocused)) for test in tests]
@@ -75,7 +81,7 @@ class Suite:
     def _body(self, body: Term, outer: Scope) -> Iterator[Test]:
         inside = statements(body)
         scope = replace(outer, names=outer.names.new_child())
-        for statement in inside:
+        for statement in (statement for statement in inside if not self._is_product(statement, scope)):
             for title, value in self._bindings(statement):
                 scope.names[title] = value
                 self.definitions.append((title, value))
@@ -83,6 +89,10 @@ class Suite:
             scope = self._with_hooks(statement, scope)
         for statement in inside:
             yield from self._tests(statement, scope)
+
+    def _is_product(self, statement: Term, scope: Scope) -> bool:
+        """Rust keeps tests beside the code that they test, which must not be taken for their helpers."""
+        return not scope.titles and not paths.belongs_to_tests(self.path) and "'test'" not in statement.key
 
     def _bindings(self, statement: Term) -> Iterator[tuple[str, Term]]:
         match statement:
@@ -113,19 +123,21 @@ class Suite:
             case Term("assign", _, (Term(_, "__test__" | "__unittest_skip__" as switch), value)):
                 return scope.under(marks.SKIP) if (value == FALSE) == (switch == "__test__") else scope
             case Term("call", _, (callee, *_, Function() as hook)):
-                return _hooked(scope, [callee.text], hook)
+                is_mock = callee.text in ("mock", "doMock")
+                return scope.under(statement) if is_mock else _hooked(scope, [callee.text], hook)
+            case Term("class", title, (_, _, body)) if self._is_reopened(title):
+                return scope.under(call(name("stub"), *(Term("str", method.text) for method in statements(body))))
             case Term("assign", _, (target, value)):
                 return scope.under(statement) if target.kind == "attr" or "importorskip" in value.key else scope
-        acts = statement.kind in ("call", "if", "return", "raise", "try", "name") and not self._is_generated(statement)
-        if acts and not any(
-            isinstance(term, Function) and self._may_declare(term, statement) for term in walk(statement)
-        ):
-            # What comes after an early exit is not declared, but the order is not kept: the exit counts for all.
-            return scope.under(marks.SKIP if statement.kind == "raise" and not fails(statement) else statement)
+        acts = statement.kind in ("call", "if", "return", "try", "name") and not self._is_generated(statement)
+        if statement.kind == "raise" or (acts and not any(isinstance(term, Function) for term in walk(statement))):
+            # The order is not kept, so an early exit counts for the tests above it too.
+            return scope.under(statement)
         return scope
 
-    def _may_declare(self, function: Function, statement: Term) -> bool:
-        return statement.kind != "call" or bool(function.text) or "mock" not in dotted(statement)
+    def _is_reopened(self, title: str) -> bool:
+        """Ruby lets a spec redefine the class that it describes."""
+        return self.language == "ruby" and bool(re.search(rf"describe\W{re.escape(title)}\b", self._source))
 
     def _is_generated(self, statement: Term) -> bool:
         """A call that stands for tests written elsewhere."""
@@ -164,6 +176,12 @@ class Suite:
         effects = self._effects(function.parts, scope)
         if self.language in ("python", "ruby") and scope.names.get(function.text) is not function:
             effects.append(marks.SKIP)  # A later definition took its name.
+        if (
+            self.language == "go"
+            and function.source.startswith("func (")
+            and "*testing.T" in function.source.split("\n")[0]
+        ):
+            effects.append(marks.gate("is a method, which `go test` does not run"))
         effects += _obstacles(function, self.language)
         decorators = [_unaliased(mark, scope) for mark in function.parts]
         has_table = any(arguments_of(mark) for mark in decorators)
@@ -197,6 +215,8 @@ class Suite:
         if self.language == "java":
             return "abstract" not in titles and (not scope.titles or bool(titles & {"Nested", "static"}))
         inherits = any(base is not NOTHING and base.text != "object" for base in bases.parts)
+        if self.language == "ruby" and not inherits:
+            return not re.search(rf"class {re.escape(definition.text)}\b", self._source)
         if self.language == "python" and not inherits:
             constructed = any(member.text == "__init__" for member in statements(body))
             return definition.text in self._bases or (definition.text.startswith("Test") and not constructed)
@@ -226,8 +246,10 @@ class Suite:
         arguments = [term for term in arguments_of(statement) if not isinstance(term, Function)]
         modifiers = [call(name(link), *(given or ())) for link, given in links]
         effects = [*self._effects(modifiers, Scope()), *marks.effects_of_options(arguments[1:])]
+        if self._is_never_run(links[0][0], _title(arguments), outer):
+            effects.append(marks.SKIP)
         scope = replace(outer.under(*effects), titles=(*outer.titles, _title(arguments)))
-        for table in (given[0] for link, given in links if link in ("each", "for") and given):
+        for table in (marks.template_table(given[0]) for link, given in links if link in ("each", "for") and given):
             target = function.parameters[0] if len(function.parameters) == 1 else Term("list", "", function.parameters)
             scope = replace(scope, tables=(*scope.tables, (target, table)))
         flags = titles | options(arguments).keys() | {term.text for term in arguments[1:]}
@@ -238,6 +260,12 @@ class Suite:
             yield from (replace(test, focused=focused or test.focused) for test in self._body(function.body, scope))
         elif not any(_BEFORE.fullmatch(title) or _AFTER.fullmatch(title) for title in titles):
             yield Test(self.path, statement.line, function, scope, focused)
+
+    def _is_never_run(self, declarer: str, title: str, scope: Scope) -> bool:
+        if declarer.startswith("shared_"):
+            return paths.is_test_file(self.path) and self._source.count(title) < 2
+        stand_in = scope.names.get(declarer)
+        return isinstance(stand_in, Function) and not re.search(r"\b(it|test|describe)\b", stand_in.source[12:])
 
     def _generated(self, statement: Term, scope: Scope) -> Iterator[Test]:
         inner = list(self._body(block(*arguments_of(statement)), scope)) if self.language == "rust" else []
@@ -282,6 +310,6 @@ def _obstacles(function: Function, language: str) -> Iterator[Term]:
         yield marks.SKIP
     if language == "python" and "yield" in function.source and any(t.kind == "yield" for t in walk(function.body)):
         yield marks.SKIP
-    if language == "python" and function.source.startswith("async") and not function.parts:
-        if not re.search(r"\bawait\b|\basync (with|for)\b", function.source):
-            yield marks.gate("is a coroutine that nothing awaits")
+    is_bare_coroutine = language == "python" and function.source.startswith("async") and not function.parts
+    if is_bare_coroutine and not re.search(r"\bawait\b|\basync (with|for)\b", function.source):
+        yield marks.gate("is a coroutine that nothing awaits")

@@ -37,7 +37,7 @@ class _Side:
     """The changed test files as they are on one side of the diff."""
 
     def __init__(self, suites: Sequence[Suite]) -> None:
-        support = [suite for suite in suites if not paths.is_test_file(suite.path) or suite.language == "go"]
+        support = [suite for suite in suites if _is_shared(suite.path)]
         self._shared = {title: value for suite in support for title, value in suite.definitions}
         self.definitions = {(suite.path, *definition) for suite in suites for definition in suite.definitions}
         self.tests = dict(_numbered(test for suite in suites for test in suite.tests))
@@ -50,6 +50,13 @@ class _Side:
     def checks(self, test: Test) -> list[Check]:
         typed = paths.language_of(test.path) in ("go", "rust", "java")
         return [replace(check, claim=canonical(check.claim, typed=typed)) for check in self.trace(test).checks]
+
+
+def _is_shared(path: str) -> bool:
+    """Whether other test files may use what this one defines."""
+    return paths.belongs_to_tests(path) and (
+        not paths.is_test_file(path) or path.endswith((".go", "/mod.rs", "/common.rs", "/utils.rs"))
+    )
 
 
 def _numbered(tests: Iterable[Test]) -> Iterator[tuple[tuple[str, str, int], Test]]:
@@ -191,7 +198,7 @@ class Comparison:
         """A shared helper asserts on behalf of tests that the diff does not show."""
         for key, old in self._before.helpers.items():
             new = self._after.helpers.get(key)
-            if new and old.function != new.function and paths.belongs_to_tests(old.path):
+            if new and old.function != new.function:
                 before = [check for check in self._checks(self._before, [old]) if check.claim.relation != "runs"]
                 ledger = Ledger(self._checks(self._after, [new]), self._source, self._is_binding)
                 self.findings += map(self._finding, ledger.losses(before, {old: [new]}.__getitem__)[:1])

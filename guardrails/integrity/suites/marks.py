@@ -28,7 +28,7 @@ _ALWAYS = re.compile(
 )
 _IF = re.compile(r"(?i)skip_?if|xfail")
 _UNLESS = re.compile(r"(?i)skip_?unless|runIf")
-_SOMETIMES = re.compile(r"(?i)(dis|en)abled\w+|(skip|require|need|only)\w+")
+_SOMETIMES = re.compile(r"(?i)(dis|en)abled\w+|(skip|require|need|only)\w+|getattr")
 _RETRIED = re.compile(r"(?i)flaky|retry\w*|retries|reruns?|RepeatedIfExceptionsTest")
 _NEUTRAL_MARKS = {"parametrize", "usefixtures", "filterwarnings", "asyncio", "anyio", "trio", "timeout", "django_db"}
 _PARKED = re.compile(
@@ -44,11 +44,14 @@ def skip_if(condition: Term) -> Term:
 
 def gate(reason: str) -> Term:
     """A condition that the guard cannot evaluate. `reason` completes "The test ..."."""
-    return skip_if(Term("gate", reason))
+    return skip_if(Term("not", "", [Term("gate", reason)]))
+
+
+RETRIED = gate("is retried until it passes")
 
 
 def tag(label: str) -> Term:
-    return skip_if(Term("tag", label))
+    return skip_if(Term("not", "", [Term("tag", label)]))
 
 
 def effects_of(mark: Term, known: Mapping[str, Term]) -> Iterator[Term]:
@@ -64,7 +67,7 @@ def effects_of(mark: Term, known: Mapping[str, Term]) -> Iterator[Term]:
     elif _ALWAYS.fullmatch(last):
         yield SKIP
     elif _RETRIED.fullmatch(last):
-        yield gate("is retried until it passes")
+        yield RETRIED
     elif _SOMETIMES.fullmatch(last) or _is_conditional_attribute(last, arguments) or _intercepts(known.get(last)):
         yield skip_if(mark)
     elif ("mark." in title and last not in _NEUTRAL_MARKS) or last in ("Tag", "Category"):
@@ -102,7 +105,7 @@ def effects_of_options(arguments: Sequence[Term]) -> Iterator[Term]:
         elif option in ("if", "enabled"):
             yield skip_if(Term("not", "", [value]))
         elif _RETRIED.fullmatch(option):
-            yield gate("is retried until it passes")
+            yield RETRIED
         elif option in flags or (value == TRUE and option not in ("only", "focus", "concurrent", "concurrency")):
             yield tag(option)
 
@@ -137,6 +140,16 @@ def tables_of(marks: Sequence[Term], parameters: Sequence[Term]) -> Iterator[tup
         yield target, Term("list", "", rows)
 
 
+def template_table(table: Term) -> Term:
+    """Jest's table in a template string, as a list of objects."""
+    if table.kind != "template":
+        return table
+    columns = [Term("str", word) for word in re.findall(r"\w+", table.parts[0].text)] or [NOTHING]
+    cells = [part for part in table.parts[1:] if part.kind != "str" or not re.fullmatch(r"[\s|]+", part.text)]
+    rows = (zip(columns, cells[start:], strict=False) for start in range(0, len(cells), len(columns)))
+    return Term("list", "", [Term("map", "", [Term("pair", "", pair) for pair in row]) for row in rows])
+
+
 def _columns(declared: Term) -> Term:
     columns = [name(word) for part in (declared, *declared.parts) for word in re.findall(r"\w+", part.text)]
     return columns[0] if len(columns) == 1 else Term("list", "", columns)
@@ -161,6 +174,8 @@ def effects_of_place(path: str, source: str) -> Iterator[Term]:
         yield gate("is outside the test folder")
     if _PARKED.search(path) or (language == "go" and re.search(r"(^|/)[_.]", path)):
         yield gate("is in a place that runners pass over")
+    if language == "java" and "import org.junit.Test;" in source:
+        yield gate("is now written for JUnit 4, which a newer runner passes over")
     if language == "go":
         constraints = re.findall(r"(?m)^// ?(?:go:build|\+build) (.*)", source.partition("\npackage ")[0])
         for constraint in (*constraints[:1], *_GO_PLATFORM.findall(path)):

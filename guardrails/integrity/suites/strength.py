@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from guardrails.integrity.suites.assertions import Claim
+from guardrails.integrity.suites.assertions import COERCION, Claim
 from guardrails.integrity.suites.values import truth
 from guardrails.integrity.syntax.terms import (
     FALSE,
@@ -11,7 +11,6 @@ from guardrails.integrity.syntax.terms import (
     NULL,
     TRUE,
     Term,
-    called,
     dotted,
     is_constant,
     literals,
@@ -61,11 +60,14 @@ def is_vacuous(claim: Claim) -> bool:
     return claim.subject == claim.expected or claim.expected.text in ("ANY", "anything")
 
 
+def is_exact(claim: Claim) -> bool:
+    exact = claim.relation in ("equal", "raises", "passes") and claim.slack <= COERCION
+    return exact and not is_vacuous(claim) and not _wildcards(claim) and dotted(claim.subject) not in ("len", "type")
+
+
 def implies(new: Claim, old: Claim) -> bool:
     if is_vacuous(new):
         return False
-    if old.relation == "runs":
-        return called(old.subject) <= called(new.subject)
     if new.subject == old.subject:
         return _says_more(new, old)
     if _is_presence(old) and old.subject in new.subject:
@@ -144,11 +146,20 @@ def essence(term: Term) -> list[str]:
 
 def outline(term: Term) -> list[str]:
     """The expression with its values left blank."""
-    if is_constant(term):
+    if is_constant(term) and term.kind != "map":
         return ["value"]
-    return [f"{term.kind} {term.text}", *(token for part in term.parts for token in outline(part))]
+    return [
+        f"{term.kind} {term.parts[0].text if term.kind == 'pair' else term.text}",
+        *(token for part in term.parts for token in outline(part)),
+    ]
+
+
+def values_in(term: Term) -> list[Term]:
+    """Its literals, without the names of keywords and fields."""
+    parts = term.parts[1:] if term.kind == "pair" else term.parts
+    return [term] if term.kind in LITERALS else [value for part in parts for value in values_in(part)]
 
 
 def values_apart(first: Term, second: Term) -> set[Term]:
-    one, other = Counter(literals(first)), Counter(literals(second))
+    one, other = Counter(values_in(first)), Counter(values_in(second))
     return set((one - other) + (other - one))

@@ -14,6 +14,7 @@ from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
     LITERALS,
     NOTHING,
+    TRUE,
     Function,
     Term,
     arguments_of,
@@ -170,6 +171,9 @@ class Trace:
                 return self._run(inner, awaited=True)
             case Term("hook", _, (Function() as hook,)):
                 self._enter(hook, [])
+            case Term("yield", _, parts) if isinstance(given := self._values.get("yield"), Function):
+                passed = [self._value(part) for part in parts]
+                return self._enter(given, passed[0].parts if passed and len(given.parameters) > 1 else passed)
             case Term("return" | "yield", _, parts):
                 self._returned.append(value := self._run(block(*parts), awaited=True))
                 if statement.kind == "return":
@@ -201,7 +205,7 @@ class Trace:
         if statement.kind == "defer_statement":
             recovers = any(dotted(term) == "recover" for term in walk(last, into_functions=True))
             if recovers and not any(map(fails, walk(last, into_functions=True))):
-                self._leave("skip", _CAUGHT)
+                self._leave("skip", negation(_CAUGHT))
         conditions = {"go_statement": [_UNAWAITED], "defer_statement": []}.get(statement.kind, heads[:1])
         with self._assuming(*conditions):
             self._run(block(*heads[1:], last) if statement.kind == "arm" else last)
@@ -302,8 +306,13 @@ class Trace:
         else:
             details = [self._value(argument) for argument in arguments_of(manager)]
             result = self._with(managers[1:], body)
-            self._hinder(start, _CAUGHT) if "aises" in title else None
-            self._claim(raising(result, details))
+            # An assertion that is expected to fail marks a known bug, and claims nothing.
+            if self.checks[start:] and self.checks[-1].steps == self._steps and details in ([], [NOTHING]):
+                del self.checks[start:]
+                self._leave("skip")
+            if "aises" in title:
+                self._hinder(start, _CAUGHT)
+            self._claim([] if self._fails(body) else raising(result, details))
             self._bind(variable, Term("raised", "", [result]))
         if _SWALLOWS.fullmatch(title):
             self._hinder(start, _CAUGHT)
@@ -321,26 +330,30 @@ class Trace:
             self._skip(title, value)
             return NOTHING
         claims = [] if self._is_replaced(statement) else claims_of(value, self._language)
-        if statement.kind == "call" and statement.parts[0].text == "unwrap":
+        if statement.kind == "call" and self._language == "rust" and statement.parts[0].text in ("unwrap", "expect"):
             claims = [Claim("true", call(Term("attr", "is_ok", [value])))]
         raised = [claim.subject for claim in claims if claim.relation == "raises"]
-        if raised or _SWALLOWS.fullmatch(title) or (title.endswith(".catch") and self._swallows(statement)):
+        if raised:
             self._hinder(start, _CAUGHT)
         self._claim(claims)
+        if self._swallows(title, statement):
+            self._hinder(start, _CAUGHT)
         if _DEFERS.fullmatch(title.removesuffix(".start")) or (not awaited and _PROMISED.search(title)):
             self._hinder(start, _UNAWAITED)
         if not claims and value.kind == "call" and len(value.key) < _LONGEST_VALUE:
             self._steps += (value,)
         return Term("raised", "", raised[:1]) if raised else value
 
-    def _swallows(self, statement: Term) -> bool:
-        handler = statement.parts[-1]
-        return isinstance(handler, Function) and not re.search(r"\b(throw|fail|done|reject)\b", handler.source)
+    def _swallows(self, title: str, statement: Term) -> bool:
+        if title.endswith(".catch") and isinstance(handler := (NOTHING, *statement.parts)[-1], Function):
+            return not re.search(r"\b(throw|fail|done|reject)\b", handler.source)
+        uncollected = title.startswith("SoftAssertions.assertThat") and "assertAll" not in self._test.function.source
+        return uncollected or bool(_SWALLOWS.fullmatch(title))
 
     def _skip(self, title: str, value: Term) -> None:
         given = positional(arguments_of(value))
         if _RETRIES.fullmatch(title):
-            self._leave("skip", Term("gate", "is retried until it passes"))
+            self._run(marks.RETRIED)
         elif _SKIPS.fullmatch(title):
             self._leave("skip")
         elif given and title.endswith("assumeTrue"):
@@ -362,6 +375,10 @@ class Trace:
                 return self._call(callee, arguments)
             case Term("await", _, (inner,)):
                 return self._value(inner)
+            case Term("attr", member, (Term("name", "self" | "cls"),)) if member in self._test.scope.names:
+                return self._look_up(name(member))
+            case Term("call", _, (Term("name", "block_given?"),)):
+                return self._look_up(term.parts[0])
             case Term("pair", _, (key, value)):
                 return Term(
                     "pair", "", [Term("str", key.text) if key.kind == "name" else self._value(key), self._value(value)]
@@ -406,6 +423,8 @@ class Trace:
         if helper := self._helper(callee):
             given = [term if isinstance(term, Function) else self._value(term) for term in arguments]
             values = dict(self._values)
+            if self._language == "ruby" and given and isinstance(given[-1], Function):
+                self._values |= {"yield": given.pop(), "block_given?": TRUE}
             result = self._enter(helper, given)
             if helper.text:  # Its locals end with it; what it stored on objects stays.
                 self._values = values | {key: value for key, value in self._values.items() if key[:1] in "<@"}

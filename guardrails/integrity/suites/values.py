@@ -34,9 +34,15 @@ _SIZES = {"len", "length", "size"}
 
 
 def truth(term: Term) -> bool | None:
+    if term.kind == "attr" and _is_spelled_out(term.parts[0]):
+        return False  # A member that the object has would have been folded.
     if term.kind in ("list", "map"):
         return bool(term.parts)
     return term.text not in ("", "0", "false", "null") if term.kind in ("str", "num", "const") else None
+
+
+def _is_spelled_out(term: Term) -> bool:
+    return term.kind == "map" and all(part.kind == "pair" for part in term.parts)
 
 
 def negation(term: Term) -> Term:
@@ -91,6 +97,12 @@ def _operation(symbol: str, left: Term, right: Term) -> Term | None:
                 return side if known == (symbol == "or") else other
     if symbol in ("==", "!=", "is", "is not") and is_constant(left) and is_constant(right):
         return TRUE if (left == right) == (symbol in ("==", "is")) else FALSE
+    if symbol in ("==", "!=") and right in (TRUE, FALSE) and left.kind == "op" and left.text in OPPOSITE:
+        return left if (right == TRUE) == (symbol == "==") else negation(left)
+    if symbol in ("==", "!=") and right == NULL and left.kind == "op" and left.text in OPPOSITE:
+        return negation(left) if symbol == "==" else left  # A Go row's unset flag.
+    if symbol == "in" and left.kind == "str" and _is_spelled_out(right):
+        return TRUE if left.text in options([right]) else FALSE
     if symbol == "+" and left.kind == right.kind and left.kind in ("str", "list"):
         return Term(left.kind, left.text + right.text, left.parts + right.parts)
     if (first := value_of(left)) is None or (second := value_of(right)) is None:
@@ -124,6 +136,8 @@ def _result(callee: Term, arguments: Sequence[Term]) -> Term | None:
         return Term("message", "", arguments)
     if callee.kind in ("message", "call") and not arguments and (callee.kind == "message" or title == "len"):
         return callee  # Ruby and Java call what other languages read.
+    if callee.kind == "attr" and callee.text == "expect" and callee.parts[0].kind == "call" and len(arguments) == 1:
+        return callee.parts[0] if arguments[0].kind == "str" else None  # Rust's unwrap with a message.
     if callee.kind != "attr" or arguments:
         return None
     owner = callee.parts[0]

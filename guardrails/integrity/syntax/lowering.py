@@ -104,6 +104,8 @@ class Lowering:
     def as_op(self, node: Node) -> Term:
         written = " ".join(child.type for child in node.children if not child.is_named)
         operator, parts = _OPERATORS.get(written, written), self._children(node)
+        if len(parts) > 2 and len(symbols := written.split()) == len(parts) - 1:
+            return Term("op", "and", [Term("op", symbol, parts[i : i + 2]) for i, symbol in enumerate(symbols)])
         if len(parts) == 1 and operator == "-" and parts[0].kind == "num":
             return number("-" + parts[0].text)
         if len(parts) == 1 and operator in ("&", "*"):
@@ -182,7 +184,7 @@ class Lowering:
     def as_macro(self, node: Node) -> Term:
         callee, tokens = self._field(node, "macro"), text_of(node.named_children[-1])
         arguments = self._reparsed(tokens[1:-1])
-        return Term("call", "", [Term("name", callee.text + "!"), *arguments], line_of(node))
+        return Term("call", "", [Term("name", callee.text + "!", (), line_of(node)), *arguments], line_of(node))
 
     def as_attribute(self, node: Node) -> Term:
         text = text_of(node.named_children[0]) if node.named_child_count else ""
@@ -192,6 +194,7 @@ class Lowering:
 
     def _reparsed(self, tokens: str) -> list[Term]:
         """Rust's grammar leaves a macro's arguments as tokens; most are plain expressions, or else items."""
+        tokens = re.sub(r"\bstr!", "string!", tokens)  # The grammar takes `str` for a type.
         if not (root := parse("rust", f"const _:_=[{tokens}\n];")).has_error:
             return [_as_option(part) for part in self.lower(root).parts[-1].parts]
         if not (root := parse("rust", tokens)).has_error:
@@ -212,7 +215,9 @@ class Lowering:
             return [self.lower(given)] if given else []
         if self._language == "go":
             return [self.lower(one) for group in given.named_children for one in group.children_by_field_name("name")]
-        return [term for term in self._children(given) if term.text not in ("self", "cls")]
+        return [
+            term for term in self._children(given) if term.text not in ("self", "cls") and term.kind != "attribute_item"
+        ]
 
     def _marks(self, node: Node) -> list[Term]:
         if self._language != "java" or (first := node.child(0)) is None or first.type != "modifiers":
