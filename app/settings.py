@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -50,6 +51,11 @@ class Settings(BaseSettings):
     lease_seconds: PositiveFloat = 30
     sweep_seconds: PositiveFloat | None = None
 
+    slack_signing_secret: SecretStr | None = None
+    slack_bot_token: SecretStr | None = None
+    slack_users: Annotated[dict[str, str], NoDecode] = Field({})
+    slack_api_url: str = Field("https://slack.com/api", pattern=r"^https?://\S+$")
+
     sandbox_allow: Annotated[tuple[IPvAnyNetwork, ...], NoDecode] = ()
     sandbox_toolchains: Annotated[tuple[Path, ...], NoDecode] = ()
     sandbox_ca_bundle: Path | None = None
@@ -61,6 +67,22 @@ class Settings(BaseSettings):
     @property
     def store_file(self) -> Path:
         return self.home / "frankie.db"
+
+    @property
+    def github_url(self) -> str:
+        """The site that people see."""
+        api = self.github_api_url.rstrip("/")
+        return api.removesuffix("/api/v3") if api.endswith("/api/v3") else api.replace("://api.", "://", 1)
+
+    @field_validator("slack_users", mode="before")
+    @classmethod
+    def _pairs(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        pairs = [re.fullmatch(r"(?i)([UW][A-Z0-9]+)\s*=\s*@?([\w-]+)", pair) for pair in cls._split(value)]
+        if not all(pairs):
+            raise ValueError("write Slack member ids and GitHub logins, as in U012AB3CD=login,U045EF6GH=other")
+        return {pair[1].upper(): pair[2] for pair in pairs if pair}
 
     @field_validator("sandbox_allow", "sandbox_toolchains", mode="before")
     @classmethod

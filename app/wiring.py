@@ -12,6 +12,7 @@ from app.github.api import GitHub
 from app.github.host import GitHubHost
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
+from app.slack import slack_chat
 from app.store.sqlite import SqliteStore
 from pipeline.engine.choices import Allowances, Models
 from pipeline.errors import UserError
@@ -52,6 +53,7 @@ async def one_machine(settings: Settings, host: Host, clock: Clock, store_file: 
                 allowances,
                 settings.lease_seconds,
                 repo_models=settings.repo_models,
+                chat=slack_chat(settings),
             )
 
 

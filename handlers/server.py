@@ -4,11 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from aiohttp import web
+from pydantic import SecretStr
 
+from app.github.locating import locate
 from app.settings import Settings
 from app.wiring import github_host, one_machine
+from handlers.slack import Slack
 from handlers.webhook import BODY_LIMIT, Webhook
 from handlers.workers import Workers
 from pipeline.errors import UserError
@@ -29,15 +33,22 @@ class Server:
 
 @asynccontextmanager
 async def serving(settings: Settings, clock: Clock, address: str, port: int) -> AsyncIterator[Server]:
-    secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
+    secret = _revealed(settings.webhook_secret)
     sweep_seconds = settings.sweep_seconds or (SWEEP_SECONDS if secret else POLLING_SWEEP_SECONDS)
     async with (
         github_host(settings) as host,
         one_machine(settings, host, clock, settings.store_file) as services,
     ):
         workers = Workers(services, settings.workers, settings.step_seconds, sweep_seconds)
-        webhook = Webhook(secret.encode(), settings.app_id, services.store)
-        runner = web.AppRunner(_application(webhook, workers, clock), access_log=None, auto_decompress=False)
+        webhook = Webhook(secret, settings.app_id, services.store)
+        slack = Slack(
+            _revealed(settings.slack_signing_secret),
+            settings.slack_users,
+            settings.github_url,
+            services.store,
+            partial(locate, host.github),
+        )
+        runner = web.AppRunner(_application(webhook, slack, workers, clock), access_log=None, auto_decompress=False)
         await runner.setup()
         try:
             await web.TCPSite(runner, address, port).start()
@@ -52,9 +63,13 @@ async def serving(settings: Settings, clock: Clock, address: str, port: int) -> 
             await asyncio.wait([working])
 
 
-def _application(webhook: Webhook, workers: Workers, clock: Clock) -> web.Application:
-    async def deliver(request: web.Request) -> web.Response:
-        answer = await webhook.receive(request.headers, await request.read(), clock.now())
+def _revealed(secret: SecretStr | None) -> bytes:
+    return secret.get_secret_value().encode() if secret else b""
+
+
+def _application(webhook: Webhook, slack: Slack, workers: Workers, clock: Clock) -> web.Application:
+    async def deliver(receiver: Webhook | Slack, request: web.Request) -> web.Response:
+        answer = await receiver.receive(request.headers, await request.read(), clock.now())
         if answer.woken:
             workers.hurry.set()
         if answer.installed:
@@ -65,5 +80,7 @@ def _application(webhook: Webhook, workers: Workers, clock: Clock) -> web.Applic
         return web.Response(text="ok")
 
     application = web.Application(client_max_size=BODY_LIMIT + 1)
-    application.add_routes([web.post("/webhook", deliver), web.get("/healthz", health)])
+    application.router.add_post("/webhook", partial(deliver, webhook))
+    application.router.add_post("/slack", partial(deliver, slack))
+    application.router.add_get("/healthz", health)
     return application

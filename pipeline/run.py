@@ -91,6 +91,15 @@ class Post:
 
 
 @dataclass(frozen=True)
+class Follower:
+    """Someone who gave a command in chat, and waits there to hear the end."""
+
+    reply_to: str
+    asked_at: float
+    refused: bool = False
+
+
+@dataclass(frozen=True)
 class Run:
     state: State = State.IDLE
     since: float = 0  # When the state last changed, or the run was paused.
@@ -132,6 +141,7 @@ class Run:
     findings: tuple[Finding, ...] = ()  # Those refused since the last push.
     ledger: tuple[Feedback, ...] = ()
     outbox: tuple[Post, ...] = ()
+    followers: tuple[Follower, ...] = ()
     mark: str = ""
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline.engine.choices import Allowances, Models
+from pipeline.ports.chat import Chat
 from pipeline.ports.clock import Clock
 from pipeline.ports.model import Model
 from pipeline.ports.pull_request import Host
@@ -25,6 +26,7 @@ class Services:
     lease_seconds: float = 30
     poll_seconds: float = 0.2  # How often a busy step asks the store for new signals.
     repo_models: Mapping[str, str] = field(default_factory=dict)  # Another worker model, by `owner/name`.
+    chat: Chat | None = None
 
     def models_for(self, repo: str) -> Models:
         chosen = (model for name, model in self.repo_models.items() if name.lower() == repo.lower())

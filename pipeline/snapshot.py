@@ -17,6 +17,7 @@ class Request:
     actor: Actor
     command: Command
     at: float
+    reply_to: str = ""  # The sender's id in chat, for a command that came from there.
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from pipeline.services import Services
 from pipeline.snapshot import Snapshot
 from pipeline.stages import perform
 from pipeline.stages.context import Context
+from pipeline.telling import tell
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +93,9 @@ class _Step:
                 case Sleep():
                     await self._record(action)
                     await self._show()
-                    return action.until
+                    run, retry_at = await tell(self.services.chat, self.claim.address, self.run, self.now())
+                    await self._save(run)
+                    return min(filter(None, (action.until, retry_at)), default=None)
                 case End():
                     await self._record(action)
                 case Reply():

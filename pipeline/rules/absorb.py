@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pipeline.facts import Blame, Cause, Fate
 from pipeline.rules.feedback import gather
+from pipeline.rules.followers import follow
 from pipeline.rules.obey import obey
 from pipeline.rules.transitions import arm, drop_candidate, end, land, next_head, wake
 from pipeline.run import Run, State, Why
@@ -16,7 +17,7 @@ LAG_SECONDS = 60  # How long GitHub's API may go on showing the head from before
 def absorb(run: Run, pr: Snapshot, now: float) -> Run:
     run = replace(run, mark=pr.mark, closed=not pr.open, merged=pr.merged)
     requests = [request for request in sorted(pr.requests, key=lambda r: r.at) if request.id not in run.handled]
-    run = replace(run, handled=run.handled | {request.id for request in requests})
+    run = follow(replace(run, handled=run.handled | {request.id for request in requests}), requests)
     if not is_stale(run, pr, now):
         run = _follow_checks(_follow_head(run, pr, now), pr, now)
     if run.closed:

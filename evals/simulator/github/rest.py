@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from evals.simulator.github import access, git_http, graph, payloads, repo_routes
+from evals.simulator.github import access, git_http, graph, lookup_routes, payloads, repo_routes
 from evals.simulator.github.records import Call, Token, stamp
 from evals.simulator.github.routing import HUB, page
 
@@ -24,7 +24,7 @@ def application(github: "GitHub") -> web.Application:
     app.add_routes(git_http.routes)
     app.add_routes([web.get("/job-logs/{job}", repo_routes.log_download), web.post("/api/graphql", graph.answer)])
     app.router.add_post("/graphql", graph.answer)
-    for route in (*routes, *repo_routes.routes):
+    for route in (*routes, *lookup_routes.routes, *repo_routes.routes):
         assert isinstance(route, web.RouteDef)
         for prefix in ("", "/api/v3"):  # Enterprise Server has the same routes, under a prefix.
             app.router.add_route(route.method, prefix + route.path, route.handler)
@@ -73,6 +73,8 @@ async def _token(request: web.Request) -> web.Response:
         raise access.refusal(web.HTTPNotFound, "Not Found")
     wishes = await request.json()
     ids, permissions = wishes.get("repository_ids"), wishes.get("permissions", github.permissions)
+    if names := wishes.get("repositories"):
+        ids = [next((r.id for r in github.repos if r.name.partition("/")[2] == name), 0) for name in names]
     repos = [repo for repo in github.repos if repo.installed and repo.id in (ids or ())]
     granted = Token(None, github.permissions, 0)
     if len(repos) != len(ids or ()) or not all(access.permits(granted, "=".join(pair)) for pair in permissions.items()):

@@ -1,0 +1,50 @@
+"""The chat port on Slack's Web API. A command's response_url lasts half an hour, which a run often outlives."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import aiohttp
+
+from app.settings import Settings
+from pipeline.errors import Blocked, Unavailable
+from pipeline.messages.chat import escaped
+from pipeline.ports.store import Address
+
+_PASSING = {"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+
+
+@dataclass(frozen=True)
+class SlackChat:
+    api_url: str
+    github_url: str
+    token: str = field(repr=False)
+
+    async def tell(self, to: str, about: Address, text: str) -> None:
+        """A direct message, as others in the command's channel may have no right to know of the repository."""
+        link = f"<{self.github_url}/{about.repo}/pull/{about.key.number}|{about}>"
+        await self.call("chat.postMessage", channel=to, text=f"{link}: {escaped(text)}", unfurl_links=False)
+
+    async def call(self, method: str, **arguments: Any) -> Any:
+        try:
+            answer = await self._post(method, arguments)
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            raise Unavailable("Slack cannot be reached") from error
+        if not answer.get("ok"):  # Most of Slack's refusals come as 200.
+            raise (Unavailable if answer.get("error") in _PASSING else Blocked)(f"Slack answered {answer.get('error')}")
+        return answer
+
+    async def _post(self, method: str, arguments: dict[str, Any]) -> Any:
+        headers = {"authorization": f"Bearer {self.token}", "content-type": "application/json; charset=utf-8"}
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10), trust_env=True) as session,
+            session.post(f"{self.api_url.rstrip('/')}/{method}", json=arguments, headers=headers) as response,
+        ):
+            if response.status == 429:
+                raise Unavailable("Slack's rate limit", float(response.headers.get("retry-after", 60)))
+            response.raise_for_status()
+            return await response.json()
+
+
+def slack_chat(settings: Settings) -> SlackChat | None:
+    token = settings.slack_bot_token
+    return SlackChat(settings.slack_api_url, settings.github_url, token.get_secret_value()) if token else None
