@@ -11,7 +11,7 @@ demo: install sandbox
 test: lint sandbox browser .cache/schemas/ready
 	$(BIN)/pytest -n 3 --dist worksteal
 
-quick: install sandbox .cache/schemas/ready
+quick: install sandbox .cache/schemas/ready .cache/aws/ready
 	$(BIN)/pytest -q -m "not slow" --ignore tests/stories
 
 lint: install
@@ -48,3 +48,5 @@ $(UV):
 	@scripts/need npm npm
 	scripts/fetch-schemas $(@D)
 	@touch $@
+
+include deploy/aws.mk

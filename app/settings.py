@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     step_seconds: PositiveFloat = 1800
     lease_seconds: PositiveFloat = 30
     sweep_seconds: PositiveFloat | None = None
+    aws_stack: str = Field("", pattern=r"^([a-z][a-z0-9-]*)?$")
 
     slack_signing_secret: SecretStr | None = None
     slack_bot_token: SecretStr | None = None

@@ -47,3 +47,11 @@ async def ready_pr(world, pr):
     await kit.build(world, pr)
     assert pr.labels == {kit.READY}
     return pr
+
+
+@pytest.fixture(scope="session")
+def aws(tmp_path_factory):
+    from tests.aws.emulator import emulating
+
+    with emulating(tmp_path_factory.mktemp("aws")) as emulator:
+        yield emulator

@@ -1,4 +1,4 @@
-"""The store that the operating commands read."""
+"""The store that the operating commands read: the deployment's if FRANKIE_AWS_STACK names one, else this machine's."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,5 +10,15 @@ from pipeline.ports.store import Store
 
 @contextmanager
 def open_store(settings: Settings) -> Iterator[Store]:
-    with closing(SqliteStore(settings.store_file)) as store:
+    with _deployed(settings.aws_stack) if settings.aws_stack else closing(SqliteStore(settings.store_file)) as store:
+        yield store
+
+
+@contextmanager
+def _deployed(name: str) -> Iterator[Store]:
+    from app.aws.account import Account  # botocore is slow to import.
+    from app.aws.stack import Stack
+    from app.store.dynamodb import DynamoStore
+
+    with closing(DynamoStore(Stack.named(Account(), name))) as store:
         yield store

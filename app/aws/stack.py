@@ -1,0 +1,44 @@
+"""One deployment: its table, its bucket and its queue."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Self
+
+from app.aws.account import Account, Refused
+from pipeline.errors import UserError
+from pipeline.ports.store import RunKey
+
+LONGEST_DELAY = 900  # SQS's. The sweep finds the timers that are further off.
+
+
+@dataclass(frozen=True)
+class Stack:
+    account: Account
+    table: str
+    bucket: str
+    queue: str
+
+    @classmethod
+    def named(cls, account: Account, name: str) -> Self:
+        found = outputs(account, name)
+        return cls(account, found["Table"], found["Bucket"], found["Queue"])
+
+    def wake(self, key: RunKey, at: float = 0) -> None:
+        """A message only hurries the step: one that is lost or doubled does no harm."""
+        delay = max(0, math.ceil(at - time.time()))
+        if delay <= LONGEST_DELAY:
+            body = f"[{key.repo_id}, {key.number}]"
+            self.account.call("sqs", "send_message", QueueUrl=self.queue, MessageBody=body, DelaySeconds=delay)
+
+
+def outputs(account: Account, name: str) -> dict[str, str]:
+    advice = "Check FRANKIE_AWS_STACK and AWS_DEFAULT_REGION, or run `make deploy`."
+    try:
+        [stack] = account.call("cloudformation", "describe_stacks", StackName=name)["Stacks"]
+    except Refused as error:
+        raise UserError(f"The stack {name} cannot be read. {error} {advice}") from error
+    found = {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", ())}
+    if not {"Table", "Bucket", "Queue"} <= found.keys():
+        raise UserError(f"The stack {name} is not a finished deployment of Frankie. {advice}")
+    return found

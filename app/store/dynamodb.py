@@ -1,0 +1,289 @@
+"""The store on AWS: one table, with S3 for large values. A write that makes a run due also wakes a step.
+
+pk                   sk
+repo/REPO            run/NUMBER       the row: lease, signals, spend, and the run at a glance
+requests/REPO/NUMBER ID               commands, as they came
+data/REPO/NUMBER     blob/, journal/, process/, audit/    all that a step writes; closed to the webhook
+delivery/ID          -                expires
+day/DATE             -                expires
+"""
+
+import asyncio
+import hashlib
+import itertools
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from msgspec import json
+
+from app.aws.stack import Stack
+from app.store import FORMAT
+from app.store.dynamodb_table import Change, Item, Place, Table, setting
+from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, Unavailable, UserError
+from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
+from pipeline.run import Run, State
+from pipeline.snapshot import Request
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+LARGE = 64_000  # An item holds 400 KB, but each KB of it is paid for.
+DELIVERIES_KEPT = 7 * 86_400  # GitHub redelivers for three days.
+DAYS_KEPT = 400 * 86_400
+
+_RUN = "blob/run"
+_NO_HEAD = "-"  # Every row has a head, so that the index of heads lists them all.
+_SWEEP = Place("sweep")
+
+
+class _NotNeeded(Exception):
+    pass
+
+
+class DynamoStore:
+    """One thread does the writes, in order, so that a step's writes never contend with each other."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack, self._table = stack, Table(stack.account, stack.table)
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._serial = itertools.count()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    async def signal(self, signal: Signal, now: float) -> bool:
+        key = signal.address.key
+
+        def write() -> bool:
+            row = self._table.get(_row(key))
+            if not row and not signal.creates:
+                return False
+            try:
+                self._table.together(*_signalling(signal, now, min(row.get("due_at", now), now)))
+            except _NotNeeded:
+                return False
+            self._wake(key, 0)
+            return True
+
+        return await self._write(write)
+
+    async def at_commit(self, repo_id: int, commit: str) -> list[Address]:
+        if not 0 < len(commit) <= 64:  # No key may be empty or long.
+            return []
+        query, values = "#pk = :pk AND #head = :head", {"pk": f"repo/{repo_id}", "head": commit}
+        rows = await asyncio.to_thread(self._table.query, query, values, IndexName="heads", ConsistentRead=True)
+        return [_address(row) for row in rows]
+
+    async def due(self, now: float) -> list[RunKey]:
+        """The index may lag a little. The claim decides."""
+        query, values = "#waits = :waits AND #due_at <= :now", {"waits": "yes", "now": now}
+        rows = await asyncio.to_thread(self._table.query, query, values, IndexName="due")
+        return [_key(row) for row in rows if row["lease_until"] <= now]
+
+    async def claim(self, key: RunKey, now: float, until: float) -> Claim | None:
+        change = Change(
+            _row(key),
+            "SET #lease_until = :until ADD #epoch :one, #attempts :one",
+            {"now": now, "until": until, "one": 1},
+            "#due_at <= :now AND #lease_until <= :now",
+            _NotNeeded,
+        )
+        try:
+            row = await self._write(lambda: self._table.change(change))
+        except _NotNeeded:
+            return None
+        lease, run = Lease(key, row["epoch"]), await self.run(key) or Run()
+        return Claim(lease, _address(row), run, row["signals"], row["attempts"], float(row.get("spent", 0)))
+
+    async def renew(self, lease: Lease, until: float) -> None:
+        await self._write(lambda: self._table.change(_held(lease, "SET #lease_until = :until", until=until)))
+
+    async def signals(self, key: RunKey) -> int:
+        return int((await asyncio.to_thread(self._table.get, _row(key))).get("signals", 0))
+
+    async def requests(self, key: RunKey) -> list[Request]:
+        items = await asyncio.to_thread(self._table.query, "#pk = :pk", {"pk": _requests(key)}, ConsistentRead=True)
+        return [json.decode(item["value"], type=Request) for item in sorted(items, key=lambda item: item["came"])]
+
+    async def save(self, lease: Lease, run: Run, now: float, audit: Sequence[AuditEntry] = ()) -> None:
+        glance = {"state": run.state.value, "closed": run.closed, "awaiting": run.awaiting, "mark": run.mark}
+        row = setting(_row(lease.key), glance | {"head": run.head.commit or _NO_HEAD, "updated_at": now})
+        values = {_RUN: json.encode(run)} | ({f"audit/{self._order(lease)}": json.encode(audit)} if audit else {})
+        await self._keep(lease.key, values, _held(lease, row.update, **row.values))
+
+    async def release(self, lease: Lease, seen: int, due_at: float | None) -> bool:
+        free = "ADD #epoch :one SET #lease_until = :zero, #attempts = :zero"
+        timer = " REMOVE #due_at" if due_at is None else ", #due_at = :due_at"
+        sleep = _held(lease, free + timer, one=1, zero=0, due_at=due_at, seen=seen)
+
+        def write() -> bool:
+            try:
+                self._table.change(replace(sleep, condition=f"{sleep.condition} AND #signals = :seen"))
+            except LeaseLost:  # Or there is a new signal.
+                self._table.change(replace(sleep, update=free))
+                self._wake(lease.key, 0)
+                return False
+            if due_at is not None:
+                self._wake(lease.key, due_at)
+            return True
+
+        return await self._write(write)
+
+    async def charge(self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None) -> float:
+        dollars = round(dollars, 12)  # A sum that needs more than 38 digits is refused.
+        of_run, of_day = caps or (math.inf, math.inf)
+        values = {"dollars": dollars, "expires": int(time.time() + DAYS_KEPT), "room": round(of_day - dollars, 12)}
+        daily = Change(Place(f"day/{day}"), "ADD #spent :dollars SET #expires = :expires", values)
+        if math.isfinite(of_day):
+            room = "#spent <= :room" + " OR attribute_not_exists(#spent)" * (dollars <= of_day)
+            daily = replace(daily, condition=room, otherwise=DailyCapReached)
+
+        def write() -> float:
+            row = self._table.get(_row(lease.key))  # Only the lease's holder changes the run's spend.
+            total = round(float(row.get("spent", 0)) + dollars, 12)
+            if total > of_run and row["epoch"] == lease.epoch:
+                raise RunCapReached
+            self._table.together(_held(lease, "ADD #spent :dollars", dollars=dollars), daily)
+            return total
+
+        return await self._write(write)
+
+    async def append(self, lease: Lease, process: str, index: int, entry: bytes) -> None:
+        listing = {f"process/{self._order(lease)}": process.encode()} if index == 0 else {}
+        values = {f"{_journal(process)}{index:09}": entry, **listing}
+        await self._keep(lease.key, values, _held(lease), condition="attribute_not_exists(#pk)")
+
+    async def journal(self, key: RunKey, process: str) -> list[bytes]:
+        return await self._under(key, _journal(process))
+
+    async def processes(self, key: RunKey) -> list[str]:
+        return [process.decode() for process in await self._under(key, "process/")]
+
+    async def put(self, lease: Lease, name: str, value: bytes) -> None:
+        await self._keep(lease.key, {f"blob/{name}": value}, _held(lease))
+
+    async def get(self, key: RunKey, name: str) -> bytes | None:
+        def read() -> bytes | None:
+            item = self._table.get(_data(key, f"blob/{name}"))
+            return self._value(item) if item else None
+
+        return await asyncio.to_thread(read)
+
+    async def rows(self, repo_id: int | None = None) -> list[Row]:
+        def read() -> list[Item]:
+            return self._table.scan("heads") if repo_id is None else self._table.under(Place(f"repo/{repo_id}", "run/"))
+
+        return [_glance(row) for row in await asyncio.to_thread(read)]
+
+    async def run(self, key: RunKey) -> Run | None:
+        stored = await self.get(key, _RUN.removeprefix("blob/"))
+        return json.decode(stored, type=Run) if stored else None
+
+    async def audit(self, key: RunKey) -> list[AuditEntry]:
+        saves = await self._under(key, "audit/")
+        return [entry for entries in saves for entry in json.decode(entries, type=list[AuditEntry])]
+
+    async def swept_at(self) -> float | None:
+        """When the last whole sweep began. On one machine, the server remembers that."""
+        return (await asyncio.to_thread(self._table.get, _SWEEP)).get("at")
+
+    async def mark_swept(self, at: float) -> None:
+        await self._write(lambda: self._table.change(setting(_SWEEP, {"at": at})))
+
+    def _wake(self, key: RunKey, at: float) -> None:
+        try:
+            self._stack.wake(key, at)
+        except (Unavailable, UserError) as error:
+            log.warning("%s waits for the sweep: %s", key, error)
+
+    def _order(self, lease: Lease) -> str:
+        return f"{lease.epoch:012}/{next(self._serial):012}"
+
+    async def _keep(self, key: RunKey, values: dict[str, bytes], fence: Change, **terms: Any) -> None:
+        def write() -> None:
+            changes = [setting(_data(key, name), self._fields(key, value), **terms) for name, value in values.items()]
+            self._table.together(fence, *changes)
+
+        await self._write(write)
+
+    def _fields(self, key: RunKey, value: bytes) -> Item:
+        """An object is named for its content, so a worker that has lost its lease cannot spoil one."""
+        if len(value) <= LARGE:
+            return {"value": value, "object": "", "format": FORMAT}
+        name = f"store/{key.repo_id}/{key.number}/{hashlib.sha256(value).hexdigest()}"
+        self._stack.account.call("s3", "put_object", Bucket=self._stack.bucket, Key=name, Body=value)
+        return {"value": b"", "object": name, "format": FORMAT}
+
+    def _value(self, item: Item) -> bytes:
+        if (found := item["format"]) > FORMAT:
+            raise UserError(f"The table has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie.")
+        if name := item["object"]:
+            return bytes(self._stack.account.call("s3", "get_object", Bucket=self._stack.bucket, Key=name)["Body"])
+        return bytes(item["value"])
+
+    async def _under(self, key: RunKey, prefix: str) -> list[bytes]:
+        return await asyncio.to_thread(lambda: [self._value(item) for item in self._table.under(_data(key, prefix))])
+
+    async def _write(self, write: Callable[[], T]) -> T:
+        # A cancelled caller's write still happens, and before any later one.
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._thread, write))
+
+
+def _signalling(signal: Signal, now: float, due_at: float) -> list[Change]:
+    address, key = signal.address, signal.address.key
+    always = {"installation": address.installation, "repo": address.repo, "due_at": due_at, "waits": "yes"}
+    first = {"lease_until": 0, "head": _NO_HEAD, "updated_at": now}
+    update = f"{setting(_row(key), always).update}, {_unless_set(*first)} ADD #signals :one"
+    changes = [Change(_row(key), update, {**always, **first, "one": 1})]
+    if signal.delivery:
+        place, expiry = Place(f"delivery/{signal.delivery}/{key.repo_id}/{key.number}"), int(now + DELIVERIES_KEPT)
+        changes += [setting(place, {"expires": expiry}, condition="attribute_not_exists(#pk)", otherwise=_NotNeeded)]
+    if request := signal.request:
+        values = {"value": json.encode(request), "came": time.time_ns()}
+        changes += [Change(Place(_requests(key), request.id), f"SET {_unless_set(*values)}", values)]
+    return changes
+
+
+def _unless_set(*names: str) -> str:
+    return ", ".join(f"#{name} = if_not_exists(#{name}, :{name})" for name in names)
+
+
+def _held(lease: Lease, update: str = "", **values: Any) -> Change:
+    return Change(_row(lease.key), update, values | {"epoch": lease.epoch}, "#epoch = :epoch", LeaseLost)
+
+
+def _row(key: RunKey) -> Place:
+    return Place(f"repo/{key.repo_id}", f"run/{key.number}")
+
+
+def _requests(key: RunKey) -> str:
+    return f"requests/{key.repo_id}/{key.number}"
+
+
+def _data(key: RunKey, name: str) -> Place:
+    return Place(f"data/{key.repo_id}/{key.number}", name)
+
+
+def _journal(process: str) -> str:
+    return f"journal/{quote(process, safe='')}/"
+
+
+def _key(row: Item) -> RunKey:
+    return RunKey(int(row["pk"].removeprefix("repo/")), int(row["sk"].removeprefix("run/")))
+
+
+def _address(row: Item) -> Address:
+    return Address(_key(row), row["installation"], row["repo"])
+
+
+def _glance(row: Item) -> Row:
+    state, spent = State(row.get("state", State.IDLE)), float(row.get("spent", 0))
+    words = (row.get("awaiting", ""), row.get("mark", ""))
+    return Row(_address(row), state, row.get("closed", False), *words, spent, row.get("due_at"), row["updated_at"])
