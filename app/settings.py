@@ -47,6 +47,7 @@ class Settings(BaseSettings):
     anthropic_base_url: str | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
     limits: Limits = Limits()
     workers: PositiveInt = 8
+    dashboard_token: SecretStr | None = Field(None, min_length=16)
     step_seconds: PositiveFloat = 1800
     lease_seconds: PositiveFloat = 30
     sweep_seconds: PositiveFloat | None = None
@@ -68,6 +69,10 @@ class Settings(BaseSettings):
     @property
     def store_file(self) -> Path:
         return self.home / "frankie.db"
+
+    @property
+    def builds_file(self) -> Path:
+        return self.home / "builds.db"
 
     @property
     def github_url(self) -> str:

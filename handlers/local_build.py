@@ -26,6 +26,7 @@ OUTAGES = 3  # A person at a terminal would rather be told than kept waiting.
 
 _NEXT = {
     State.READY: "Review it with `git diff HEAD...{branch}`.",
+    State.CANCELLED: "The build was cancelled. Run this command again to go on.",
     State.SPEC_INCOMPLETE: "Answer the questions in the spec, or run again with --force.",
     State.NEEDS_HUMAN: "There is no pull request to comment on: run this command again, with --allow ID for a finding.",
 }
@@ -38,7 +39,7 @@ async def build_locally(spec: Path, folder: Path, force: bool, allow: list[str],
         folder, document, settings.home / "clones", settings.limits, lambda body: live.update(terminal.comment(body))
     )
     # Its own store, or a server on this machine would claim the run.
-    async with one_machine(settings, pr, SystemClock(), settings.home / "builds.db") as services:
+    async with one_machine(settings, pr, SystemClock(), settings.builds_file) as services:
         if pr.repo.is_dirty():
             console.print("Building on the last commit; uncommitted changes are left out, and left alone.")
         commands = [Command(Verb.ALLOW, " ".join(allow))] if allow else [Command(Verb.START, force=force)]

@@ -27,7 +27,9 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
     pr = repository["pullRequest"]
     own_branch = pr["state"] == "OPEN" and pr["headRef"] and not pr["isCrossRepository"]
     people, base_rules, head_rules = await asyncio.gather(
-        _people(api, {*reading.logins(pr), *(r.actor.login for r in stored if not r.actor.is_bot)}),
+        _people(
+            api, {*reading.logins(pr), *(r.actor.login for r in stored if not (r.actor.is_bot or r.actor.can_write))}
+        ),
         _rules(api, pr["baseRefName"]),
         _rules(api, pr["headRefName"] if own_branch else None),
     )

@@ -18,7 +18,7 @@ def sticky(run: Run, spent: float, limits: Limits) -> str | None:
         f"<sub>Round {run.round + (run.working and run.stage is Stage.IMPLEMENT)} · "
         f"${spent:.2f} of ${run.cap(limits):g} · `/frankie help`</sub>"
     )
-    return "\n\n".join([heading, _stages(run), *_within_limit(_sections(run)), footer])
+    return "\n\n".join([heading, _stages(run), *_within_limit(sections(run)), footer])
 
 
 def _stages(run: Run) -> str:
@@ -31,7 +31,7 @@ def _stages(run: Run) -> str:
     )
 
 
-def _sections(run: Run) -> Iterator[str]:
+def sections(run: Run) -> Iterator[str]:
     if run.awaiting:
         yield f"**Waiting for** {run.awaiting}."
     if run.state is State.CANCELLED and not run.closed:
