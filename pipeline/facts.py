@@ -27,6 +27,7 @@ class Gate:
     assumptions: tuple[str, ...] = ()
     tests_to_change: frozenset[str] = frozenset()
     placement: str = "spec only"
+    pointers: str = ""  # What the gate learnt of the code, so that the builder need not find it again.
 
 
 class Cause(StrEnum):

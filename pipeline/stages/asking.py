@@ -14,7 +14,7 @@ from pipeline.errors import Blocked
 from pipeline.stages.context import Context, digest
 
 PROTECTED_RECIPES = ("spec-review", "self-verify")
-LISTED_PATHS = 150
+LISTED_PATHS = 250
 
 D = TypeVar("D", bound=Decision)
 
@@ -70,7 +70,10 @@ async def changed_files(context: Context) -> str:
 def outline(paths: Collection[str]) -> str:
     """Every path if there are few; else the folders with their sizes, as deep as fits."""
     if len(paths) <= LISTED_PATHS:
-        return "\n".join(paths)
+        by_folder: dict[str, list[str]] = {}
+        for folder, _, name in (path.rpartition("/") for path in paths):
+            by_folder.setdefault(folder or ".", []).append(name)
+        return "\n".join(f"{folder}/: {', '.join(names)}" for folder, names in by_folder.items())
     for depth in (3, 2, 1):
         folders = Counter("/".join(path.split("/")[:-1][:depth]) + "/" if "/" in path else path for path in paths)
         if len(folders) <= LISTED_PATHS:

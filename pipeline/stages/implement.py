@@ -139,5 +139,6 @@ async def _brief(context: Context, earlier: Candidate) -> str:
         files=outline(await context.repo.files(context.snapshot.head)),
         subjects=await context.repo.subjects(context.snapshot.base, 5),
         notes=run.notes,
+        pointers=run.gate.pointers if run.gate and not run.notes else "",
         unpushed=earlier.message.strip(),
     )

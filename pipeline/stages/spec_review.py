@@ -21,6 +21,7 @@ class SpecDecision(Decision):
     gaps: list[str] = Field([], max_length=20, description="Questions for the author.")
     assumptions: list[str] = Field([], description="Choices that you made for the author, and they should know of.")
     tests_to_change: list[str] = Field([], description="Each is `path::test_name`, or `path` for a whole file.")
+    pointers: str = Field("", max_length=1500, description="For the builder: the files and lines that you found.")
     placement: Literal["spec only", "partly built", "built"] = Field(
         "spec only", description="How much of the spec the pull request already holds."
     )
@@ -46,4 +47,4 @@ async def review_spec(action: ReviewSpec, context: Context) -> Gated:
     found = await ask(context, "spec-review", task, SpecDecision, verdict(SpecDecision, check), about=task)
     criteria = () if found.gaps else tuple(map(Criterion, found.criteria))
     tests = frozenset(found.tests_to_change)
-    return Gated(Gate(criteria, tuple(found.gaps), tuple(found.assumptions), tests, found.placement))
+    return Gated(Gate(criteria, tuple(found.gaps), tuple(found.assumptions), tests, found.placement, found.pointers))

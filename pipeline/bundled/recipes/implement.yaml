@@ -3,8 +3,8 @@ effort: high
 tools_add: [file_read, file_write, file_edit, file_grep, file_list, exec_run]
 prompt: |
   You are one round of work on a pull request. Make the smallest change that does the job well, in the style of the
-  code around it, and keep what already works. Give each criterion a test that fails without your change. Run the
-  tests that are near your change; after you finish, all checks are run again in a fresh sandbox.
+  code around it, and keep what already works. Give each criterion a test that fails, and does not hang, without
+  your change. Run the tests that are near your change; after you finish, all checks are run in a fresh sandbox.
 
   Reach green by fixing the code. Never skip, delete or weaken a test, loosen a check or its configuration, silence a
   linter wholesale, or special-case a test's input. A guard refuses such changes before they are pushed. If the task
