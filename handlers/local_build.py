@@ -1,6 +1,5 @@
 """Drive the pipeline on a local branch until it ends."""
 
-import getpass
 from pathlib import Path
 
 import msgspec
@@ -42,16 +41,19 @@ async def build_locally(spec: Path, folder: Path, force: bool, allow: list[str],
     async with one_machine(settings, pr, SystemClock(), settings.builds_file) as services:
         if pr.repo.is_dirty():
             console.print("Building on the last commit; uncommitted changes are left out, and left alone.")
-        commands = [Command(Verb.ALLOW, " ".join(allow))] if allow else [Command(Verb.START, force=force)]
+        earlier = await services.store.run(pr.address.key) or Run()
+        if unknown := set(allow) - {finding.id for finding in earlier.findings}:
+            raise UserError(f"No finding {min(unknown)} is open for this spec and commit. Run without --allow.")
+        command = Command(Verb.ALLOW, " ".join(allow)) if allow else Command(Verb.START, force=force)
         with live:
-            run, spent = await _drive(services, pr.address, commands, settings.step_seconds)
+            run, spent = await _drive(services, pr.address, command, settings.step_seconds)
     branch = pr.branch if pr.branch in pr.repo.heads else None
     if as_json:
         report = {"state": run.state, "branch": branch, "commit": run.head.commit, "cost": round(spent, 4)}
         print(msgspec.json.encode(report | {"gate": run.gate, "stop": run.stop, "receipt": run.head.receipt}).decode())
     else:
         advice = _NEXT[run.state].format(branch=branch) if branch or run.state is not State.READY else ""
-        console.print(f"\n{f'The branch is {branch}.' if branch else 'Nothing was changed.'} {advice}", markup=False)
+        print(f"\n\n{f'The branch is {branch}.' if branch else 'Nothing was changed.'}\n{advice}".rstrip())
     return 0 if run.state is State.READY else 1
 
 
@@ -67,11 +69,10 @@ def _read_spec(file: Path) -> Document:
     return Document(file.name, text)
 
 
-async def _drive(services: Services, address: Address, commands: list[Command], seconds: float) -> tuple[Run, float]:
+async def _drive(services: Services, address: Address, command: Command, seconds: float) -> tuple[Run, float]:
     store, clock, key = services.store, services.clock, address.key
-    for command in commands:
-        request = Request(f"terminal:{clock.now()}", Actor(getpass.getuser(), can_write=True), command, clock.now())
-        await store.signal(Signal(address, request=request, creates=True), clock.now())
+    request = Request(f"terminal:{clock.now()}", Actor("terminal", can_write=True), command, clock.now())
+    await store.signal(Signal(address, request=request, creates=True), clock.now())
     while True:
         await step(services, key, seconds)
         [row] = [row for row in await store.rows(key.repo_id) if row.address.key == key]

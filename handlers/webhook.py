@@ -18,13 +18,12 @@ from pipeline.snapshot import Request
 
 BODY_LIMIT = 25 << 20
 
-_PULL_REQUEST_EVENTS = {
-    "pull_request",
-    "pull_request_review",
-    "pull_request_review_comment",
-    "pull_request_review_thread",
+_CI_EVENTS = {"check_run": "check_run", "check_suite": "check_suite", "workflow_run": "workflow_run", "status": "sha"}
+_SUBJECTS = {  # The events that can concern a run, and the field that says which.
+    **{f"pull_request{suffix}": "pull_request" for suffix in ("", "_review", "_review_comment", "_review_thread")},
+    "issue_comment": "issue",
+    **_CI_EVENTS,
 }
-_CI_EVENTS = {"check_run", "check_suite", "workflow_run", "status"}
 _INSTALLATION_EVENTS = {"installation", "installation_repositories"}
 
 
@@ -81,7 +80,11 @@ class _Event(Struct):
     sha: str = ""
 
 
-_decode = msgspec.json.Decoder(_Event).decode
+class _OtherEvent(Struct):
+    """Any JSON object."""
+
+
+_decode, _decode_other = (msgspec.json.Decoder(_Event).decode, msgspec.json.Decoder(_OtherEvent).decode)
 
 
 @dataclass(frozen=True)
@@ -108,12 +111,17 @@ class Webhook:
         if not kind or not delivery or not delivery.isascii():
             return Answer(400, "X-GitHub-Event or X-GitHub-Delivery is missing.")
         try:
-            event = _decode(_payload(headers.get("content-type", ""), body))
+            payload = _payload(headers.get("content-type", ""), body)
+            event = _decode(payload) if kind in _SUBJECTS else _decode_other(payload)
         except (ValueError, KeyError, RecursionError, msgspec.DecodeError) as error:
             return Answer(400, f"The body is not a GitHub event: {error}")
+        if not isinstance(event, _Event):
+            return Answer(200, "No run.", installed=kind in _INSTALLATION_EVENTS)
+        if not event.repository or not getattr(event, _SUBJECTS[kind]):
+            return Answer(400, f"A {kind} event needs the fields repository and {_SUBJECTS[kind]}.")
         signals = await self._signals(kind, delivery, event, now)
         woken = tuple([signal.address.key for signal in signals if await self.store.signal(signal, now)])
-        return Answer(202, "Stored.", woken) if woken else Answer(200, "No run.", (), kind in _INSTALLATION_EVENTS)
+        return Answer(202, "Stored.", woken) if woken else Answer(200, "No run.")
 
     async def _signals(self, kind: str, delivery: str, event: _Event, now: float) -> list[Signal]:
         if not event.repository or not event.installation:
@@ -123,7 +131,7 @@ class Webhook:
             addresses = await self.store.at_commit(event.repository.id, checks.head_sha if checks else event.sha)
             return [Signal(address, delivery) for address in addresses]
         is_comment = kind == "issue_comment" and event.issue is not None and len(event.issue.pull_request) > len("null")
-        subject = event.issue if is_comment else event.pull_request if kind in _PULL_REQUEST_EVENTS else None
+        subject = event.issue if is_comment else event.pull_request
         if not subject or self._is_echo(event):
             return []
         address = Address(

@@ -32,17 +32,19 @@ class Command:
 
 _CALL = re.compile(r"(?i) {0,3}(/[a-z][\w-]*|frankie[_-]cancel)[:,.!]?(?:\s+(.*))?")
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
-_FORCE = re.compile(r"(?i)(?<!\S)(--?|[\u2013\u2014]-?)force(?!\S)")
+_DASHES = r"(?:--?|[\u2013\u2014]-?)"  # Phones and word processors turn two hyphens into a dash.
+_FORCE = re.compile(rf"(?i)^{_DASHES}force(?!\S)|\s{_DASHES}force$")
+_QUOTED = re.compile(r"(?is)<(pre|code|blockquote)>.*?</\1>")
 _BARE_VERBS = (Verb.PAUSE, Verb.RESUME, Verb.STATUS, Verb.HELP, Verb.SKILL_LIST, Verb.SKILL_CLEAR)
 _WITH_ARGUMENTS = {
     Verb.ALLOW: re.compile(r"(?i)allow\s+((?:`?G-[0-9a-f]{8}`?[\s,.]*)+)"),
     Verb.BUDGET: re.compile(r"(?i)budget\s+\$?(\d{1,6}(?:\.\d+)?)(?:\s*(?:\$|usd|dollars))?"),
-    Verb.SKILL_ADD: re.compile(r"(?i)skill\s+add\s+([\w.-]+(?:\s+--once)?)"),
+    Verb.SKILL_ADD: re.compile(r"(?i)skill\s+add\s+([\w.-]+(?: --once)?)"),
 }
 
 
 def parse(comment: str) -> Command | None:
-    lines = visible(comment).split("\n")
+    lines = _QUOTED.sub("", visible(comment)).split("\n")
     if comment.lstrip("\r\n").startswith(("    ", "\t")):  # An indented code block.
         lines[0] = ""
     fence = ""
@@ -67,7 +69,7 @@ def _command(name: str, line: str, following: str) -> Command | None:
     if words in _BARE_VERBS:
         return Command(Verb(words))
     for verb, pattern in _WITH_ARGUMENTS.items():
-        if found := pattern.fullmatch(line.rstrip(".")):
+        if found := pattern.fullmatch(re.sub(rf"(?i)\s+{_DASHES}once$", " --once", line.rstrip("."))):
             return Command(verb, found[1])
     instruction, forced = _FORCE.subn("", line)
     if _looks_mistyped(instruction.strip().lower()):
@@ -76,7 +78,7 @@ def _command(name: str, line: str, following: str) -> Command | None:
 
 
 def _looks_mistyped(instruction: str) -> bool:
-    if re.match(r"(--?|[\u2013\u2014])\w|(budget|skill)\b|allow\s+`?g-", instruction):
+    if re.match(rf"{_DASHES}\w|(budget|skill)\b|allow\s+`?g-", instruction):
         return True
     return " " not in instruction and _resembles(instruction, ["cancel", "allow", "force", *_BARE_VERBS])
 

@@ -5,26 +5,40 @@ import re
 from guardrails.secrets import redact
 
 _CODE = r"^[ ]{0,3}(?P<fence>`{3,}(?=[^`\n]*$)|~{3,}).*?(?:^[ ]{0,3}(?P=fence)[`~]*[ \t]*$|\Z)|(?<![\\`])`[^`\n]+`(?!`)"
-_HIDDEN = r"<!--.*?(?:-->|\Z)|^[ ]{0,3}\[[^\]\n]*\]:[ \t]*(?:\#|<>)[ \t]+[(\"'][^\n]*$"
-_CODE_OR_HIDDEN = re.compile(f"(?P<code>{_CODE})|{_HIDDEN}", re.DOTALL | re.MULTILINE)
+_HIDDEN = r"<!--.*?(?:-->|\Z)|<\?[^?]{0,5000}\?>|<!\[CDATA\[[^\]]{0,5000}\]\]>"
+_DEFINITION = r"^[ ]{0,3}\[(?P<label>[^\]\n]{1,999})\]:[ \t]*(?P<target>\S+)(?:[ \t]+[(\"'][^\n]*)?$"
+_ATTRIBUTES = r"<(?P<tag>a|b|i|p|div|span|img|details|summary|sub|sup)\s[^<>]{0,5000}>"
+_CODE_OR_HIDDEN = re.compile(f"(?P<code>{_CODE})|{_HIDDEN}|{_DEFINITION}|{_ATTRIBUTES}", re.DOTALL | re.MULTILINE)
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f"
     "\ud800-\udfff\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
 )
-_SPAN_OR_MARKUP = re.compile(r"(?P<span>(?<!\S)\(?`[^`\n]+`(?!`))|[\\`*_~\[\]<>|#&$!]|:(?=//)")
+_SKIP_CI = re.compile(r"(?im)\[(skip[ -]ci|ci[ -]skip|no ci|skip actions|actions skip)\]|^skip-checks:.*$")
+_SPAN_OR_MARKUP = re.compile(r"(?P<span>(?<!\S)\(?`[^`\n]+`(?!`))|[\\`*_~\[\]<>|#&$!]|:(?=//)|@|(?<=frankie)-")
 
 
 def visible(markdown: str) -> str:
     """What a reader of the rendered text can see, which is all that its approver has approved."""
     plain = _INVISIBLE.sub("", markdown.replace("\r\n", "\n").replace("\r", "\n"))
-    return redact(_CODE_OR_HIDDEN.sub(lambda found: found["code"] or "", plain)).strip()
+    used = set(re.findall(r"\[([^\[\]\n]+)\](?!:)", plain))
+
+    def shown(found: re.Match[str]) -> str:
+        if found["label"] in used:
+            return f"[{found['label']}]: {found['target']}"
+        return f"<{found['tag']}>" if found["tag"] else found["code"] or ""
+
+    return redact(_CODE_OR_HIDDEN.sub(shown, plain)).strip()
 
 
 def inert(text: str, limit: int = 2000) -> str:
     """One line of Markdown in which only code spans take effect: no mention, command, link, image or HTML."""
     line = clip(" ".join(_INVISIBLE.sub("", text).split()), limit).replace("\n", " ")
-    escaped = _SPAN_OR_MARKUP.sub(lambda found: found["span"] or "\\" + found[0], line)
-    return re.sub(r"(?i)@(?=\w)|^/?(?=frankie\\?_)|^/", "\\g<0>\u200b", escaped)
+    escaped = _SPAN_OR_MARKUP.sub(lambda found: found["span"] or _escape(found[0]), line)
+    return re.sub("^/", r"\\/", escaped)
+
+
+def _escape(mark: str) -> str:
+    return f"{mark}\u200b" if mark == "@" else f"\\{mark}"  # A backslash does not stop a mention.
 
 
 def inert_paragraphs(text: str, limit: int = 6000) -> str:
@@ -38,7 +52,8 @@ def inert_paragraphs(text: str, limit: int = 6000) -> str:
 
 
 def fenced(text: str, limit: int = 6000) -> str:
-    body = clip(text.strip("\n"), limit)
+    # Other bots take a line such as /approve for a command even in a code block.
+    body = re.sub(r"(?m)^(?=/[\w-]+(\s|$))", " ", clip(text.replace("\r", "").strip("\n"), limit))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
     return f"{fence}\n{body}\n{fence}"
 
@@ -57,9 +72,8 @@ def clip(text: str, limit: int) -> str:
 
 def commit_message(text: str) -> str:
     """A message that closes no issue, mentions nobody and cannot switch CI off."""
-    text = re.sub(r"(?im)\[(skip[ -]ci|ci[ -]skip|no ci|skip actions|actions skip)\]|^skip-checks:.*$", "", text)
-    text = re.sub(
-        r"(?i)\b(clos(e[sd]?|ing)|fix(e[sd])?|resolve[sd]?):?\s+(?=([\w./-]*#|GH-)\d|https?://)", "See ", text
-    )
-    text = re.sub(r"(?<!\w)@(?=\w)", "", _INVISIBLE.sub("", text))
+    text = re.sub(r"(?<!\w)@+(?=\w)", "", _INVISIBLE.sub("", text))
+    text = re.sub(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?=([\w./-]*#|GH-)\d|https?://)", "See ", text)
+    while _SKIP_CI.search(text):  # Taking one out can close up another around it.
+        text = _SKIP_CI.sub("", text)
     return (redact(text).strip()[:5000] or "Apply the spec") + "\n"

@@ -1,0 +1,62 @@
+import pytest
+
+from pipeline.commands import Command, Verb, parse
+
+START, CANCEL, MISTYPED = Command(Verb.START), Command(Verb.CANCEL), Command(Verb.MISTYPED)
+FORCE = Command(Verb.START, force=True)
+
+
+@pytest.mark.parametrize(
+    ("comment", "command"),
+    [
+        ("/frankie", START),
+        ("\ufeff /Frankie\xa0\r\n", START),
+        ("Looks right now.\r\n\r\n/FRANKIE", START),
+        ("```\n/frankie_cancel\n```\n/frankie", START),
+        ("/frankie --force", FORCE),
+        ("/frankie \u2014force", FORCE),
+        ("/frankie \u2013Force", FORCE),
+        ("/frankie --force use tabs", Command(Verb.START, "use tabs", force=True)),
+        ("/frankie use tabs --force", Command(Verb.START, "use tabs", force=True)),
+        ("/frankie add a --force flag to the tool", Command(Verb.START, "add a --force flag to the tool")),
+        ("/frankie, use tabs\r\nand rename it", Command(Verb.START, "use tabs\nand rename it")),
+        ("/frankie help me with the parser", Command(Verb.START, "help me with the parser")),
+        ("/frankie allow empty names", Command(Verb.START, "allow empty names")),
+        ("/frankie_cancel", CANCEL),
+        ("frankie_cancel", CANCEL),
+        ("/frankie-cancel please", CANCEL),
+        ("/frankie Cancel.", CANCEL),
+        ("/frankie stop", CANCEL),
+        ("/frankie Pause", Command(Verb.PAUSE)),
+        ("/frankie  skill   list", Command(Verb.SKILL_LIST)),
+        ("/frankie skill add house-style", Command(Verb.SKILL_ADD, "house-style")),
+        ("/frankie skill add house-style \u2014Once", Command(Verb.SKILL_ADD, "house-style --once")),
+        ("/frankie budget $40.50", Command(Verb.BUDGET, "40.50")),
+        ("/frankie allow G-0123abcd, G-89abcdef", Command(Verb.ALLOW, "G-0123abcd, G-89abcdef")),
+        *[(typo, MISTYPED) for typo in ("/franky", "/frankie_cancle", "/frankie cancle", "/frankie --froce")],
+        *[(typo, MISTYPED) for typo in ("/frankie budget lots", "/frankie allow G-12", "/frankie skill")],
+    ],
+)
+def test_a_command_is_read_as_people_type_it(comment, command):
+    assert parse(comment) == command
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "",
+        "Try /frankie here",
+        "> /frankie",
+        "`/frankie`",
+        "```\n/frankie\n```",
+        "~~~\n```\n/frankie\n~~~",
+        "    /frankie",
+        "<!--\n/frankie\n-->",
+        "<pre>\n/frankie\n</pre>",
+        "<blockquote>\n/frankie\n</blockquote>",
+        "/frankie/docs is the folder",
+        "/retest",
+    ],
+)
+def test_quoted_hidden_and_other_text_is_no_command(comment):
+    assert parse(comment) is None

@@ -1,0 +1,67 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from pipeline.commands import parse
+from pipeline.text import code, commit_message, fenced, inert, inert_paragraphs, visible
+
+MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+PIECES = ["`", "``", "```", "~~~", "\n", "\r", " ", "    ", "\\", "(", "- ", "> ", "|", "---", "x", "\u2028", "&#64;a"]
+PIECES += ["@someone", "<img src=x>", "<!-- x -->", "![x](http://a.example/x)", "/frankie", "frankie_cancel", "#12"]
+
+
+@settings(derandomize=True, max_examples=1500, deadline=None)
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=12).map("".join),
+    st.sampled_from([inert, inert_paragraphs, fenced, code]),
+)
+def test_posted_text_stays_text(text, as_text):
+    posted = as_text(text)
+    tokens = [token for block in MARKDOWN.parse(posted) for token in (block, *(block.children or ()))]
+
+    assert not {token.type for token in tokens} & {"html_block", "html_inline", "image", "link_open"}
+    assert not any(re.search(r"@\w", token.content) for token in tokens if token.type == "text")
+    assert parse(posted) is None
+
+
+def test_code_spans_and_blocks_survive_posting():
+    text = "Use `a<b>` *now*.\n```python\nx = [1]\n```"
+
+    assert inert_paragraphs(text) == "Use `a<b>` \\*now\\*.\n\n```\nx = [1]\n```"
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        "<!-- HIDDEN -->",
+        "<!--\nHIDDEN",
+        "<!\u200b-- HIDDEN -->",
+        "[//]: # (HIDDEN)",
+        '[note]: <> "HIDDEN"',
+        '[unused]: http://a.example "HIDDEN"',
+        "<?x HIDDEN ?>",
+        "<![CDATA[ HIDDEN ]]>",
+        '<span title="HIDDEN">a</span>',
+        "".join(chr(0xE0000 + ord(letter)) for letter in "HIDDEN"),
+    ],
+)
+def test_what_a_reader_cannot_see_is_dropped(hidden):
+    seen = visible(f"Shown.\r\n\r\n{hidden}")
+
+    assert seen.startswith("Shown.") and seen.isascii() and "HIDDEN" not in seen
+
+
+def test_what_a_reader_can_see_is_kept():
+    spec = "Write `<!-- toc -->` in a List<int>, as [the docs] say:\n\n```html\n<!-- end -->\n```\n\n[the docs]: http://a.example"
+
+    assert visible(spec) == spec
+
+
+def test_a_commit_message_closes_nothing_mentions_nobody_and_keeps_ci_on():
+    message = "Add x [skip ci]\n\nFixes #12, closes acme/calc#3, thanks @someone\n\nskip-checks: true"
+
+    assert commit_message(message) == "Add x \n\nSee #12, See acme/calc#3, thanks someone\n"
+    assert "skip ci" not in commit_message("Add x [skip [skip ci]ci] [skip\u200b ci]")
