@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo test quick lint lock install sandbox browser
+.PHONY: demo test quick lint lock schema install sandbox browser
 
 demo: install sandbox
 	$(BIN)/frankie demo
@@ -27,6 +27,9 @@ sandbox:
 
 browser:
 	@scripts/need chromium chromium
+
+schema: install
+	$(BIN)/python scripts/config-schema > docs/config.schema.json
 
 lock: $(UV)
 	$(UV) pip compile -q pyproject.toml --group dev --universal --python-version 3.11 \

@@ -1,6 +1,5 @@
 """The operator's settings: environment variables, or a `.env` in FRANKIE_HOME."""
 
-import difflib
 import os
 import re
 from collections.abc import Iterator
@@ -8,17 +7,46 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from dotenv import dotenv_values
-from pydantic import Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    DirectoryPath,
+    Field,
+    FilePath,
+    HttpUrl,
+    IPvAnyNetwork,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
+from app.setting_mistakes import explain, mistake, refuse_senseless, refuse_unknown, variable
 from guardrails.budgets import Limits
-from pipeline.engine.choices import Models
+from pipeline.engine.choices import Allowances, Models
 from pipeline.errors import UserError
 
 
 def default_home() -> Path:
-    return Path(os.environ.get("FRANKIE_HOME") or "~/.frankie").expanduser().absolute()
+    return _expanded(os.environ.get("FRANKIE_HOME") or "~/.frankie")
+
+
+def _expanded(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path.expanduser raises for an unknown user.)
+
+
+def web_address(address: str) -> str:
+    try:
+        HttpUrl(address)
+    except ValidationError:
+        raise ValueError("it should be a whole address, such as https://host/path") from None
+    return address.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(web_address)]
+Expanded = BeforeValidator(_expanded)
 
 
 class Settings(BaseSettings):
@@ -30,13 +58,15 @@ class Settings(BaseSettings):
         extra="ignore",
         populate_by_name=True,
         frozen=True,
+        allow_inf_nan=False,
+        str_strip_whitespace=True,
     )
 
-    home: Path = Field(default_factory=default_home)
+    home: Annotated[Path, Expanded] = Field(default_factory=default_home)
     app_id: str = ""
-    private_key_file: Path | None = None
+    private_key_file: Annotated[Path, Expanded] | None = None
     webhook_secret: SecretStr | None = None
-    github_api_url: str = Field("https://api.github.com", pattern=r"^https?://\S+$")
+    github_api_url: Url = "https://api.github.com"
     provider: Literal["anthropic", "bedrock", "vertex"] = "anthropic"
     provider_region: str | None = None  # By default AWS_REGION on Bedrock, and CLOUD_ML_REGION on Vertex.
     vertex_project: str | None = None
@@ -44,23 +74,26 @@ class Settings(BaseSettings):
     fast_model: str = Models.fast
     repo_models: dict[str, str] = Field({})
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
-    anthropic_base_url: str | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
+    anthropic_base_url: Url | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
     limits: Limits = Limits()
     workers: PositiveInt = 8
     dashboard_token: SecretStr | None = Field(None, min_length=16)
-    step_seconds: PositiveFloat = 1800
+    step_seconds: float = Field(1800, ge=Allowances.model + 2 * Allowances.short)  # Or no model call could ever start.
     lease_seconds: PositiveFloat = 30
     sweep_seconds: PositiveFloat | None = None
+    retention_days: PositiveFloat = 30
+    cache_gb: PositiveFloat = 20
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     aws_stack: str = Field("", pattern=r"^([a-z][a-z0-9-]*)?$")
 
     slack_signing_secret: SecretStr | None = None
     slack_bot_token: SecretStr | None = None
     slack_users: Annotated[dict[str, str], NoDecode] = Field({})
-    slack_api_url: str = Field("https://slack.com/api", pattern=r"^https?://\S+$")
+    slack_api_url: Url = "https://slack.com/api"
 
     sandbox_allow: Annotated[tuple[IPvAnyNetwork, ...], NoDecode] = ()
-    sandbox_toolchains: Annotated[tuple[Path, ...], NoDecode] = ()
-    sandbox_ca_bundle: Path | None = None
+    sandbox_toolchains: Annotated[tuple[Annotated[DirectoryPath, Expanded], ...], NoDecode] = ()
+    sandbox_ca_bundle: Annotated[FilePath, Expanded] | None = None
     sandbox_setup_env: dict[str, dict[str, str]] = Field({}, repr=False)  # By `owner/name` pattern.
     sandbox_memory_mb: PositiveInt = 4096
     sandbox_processes: PositiveInt = 512
@@ -95,34 +128,52 @@ class Settings(BaseSettings):
     def _split(cls, value: Any) -> Any:
         return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
-    @field_validator("home", "private_key_file", "sandbox_ca_bundle")
+    @field_validator("provider", "log_level", mode="before")
     @classmethod
-    def _expand(cls, path: Path | None) -> Path | None:
-        return path and path.expanduser().absolute()
+    def _any_case(cls, value: str) -> str:
+        return value.strip().lower()
+
+    @field_validator("app_id")
+    @classmethod
+    def _number(cls, value: str) -> str:
+        if not re.fullmatch("[0-9]*", value):
+            raise ValueError("it should be the number shown as App ID on the App's settings page, not the Client ID")
+        return value
+
+    @field_validator("github_api_url")
+    @classmethod
+    def _not_the_site(cls, address: str) -> str:
+        if HttpUrl(address).host in ("github.com", "www.github.com"):
+            raise ValueError("it should be https://api.github.com, or https://HOST/api/v3 for Enterprise Server")
+        return address
+
+    @field_validator("anthropic_api_key", "slack_bot_token")
+    @classmethod
+    def _fit_for_a_header(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret and not re.fullmatch("[!-~]+", secret.get_secret_value()):
+            raise ValueError("it holds a space, a curly quote or another character that no key has. Paste it again")
+        return secret
 
 
 def load_settings() -> Settings:
     file = default_home() / ".env"
     try:
-        in_file = dotenv_values(file, encoding="utf-8-sig")
-        _refuse_unknown(dict.fromkeys(in_file, str(file)) | dict.fromkeys(os.environ, "the environment"))
-        return Settings(_env_file=file)
+        refuse_unknown(file, [*setting_names(), variable("limits")])
+        settings = Settings(_env_file=file)
     except ValidationError as error:
-        problem = error.errors()[0]
-        name = "FRANKIE_" + "__".join(part for part in problem["loc"] if isinstance(part, str)).upper()
-        raise UserError(f"{name} in {'the environment' if name in os.environ else file}: {problem['msg']}") from error
-    except (SettingsError, UnicodeDecodeError, OSError) as error:
-        raise UserError(f"The settings in the environment or {file} cannot be read: {error}") from error
+        raise explain(error, file) from None
+    except SettingsError as error:
+        raise mistake(
+            variable(str(error).split('"')[1]), file, 'it should be JSON, such as {"name": "value"}'
+        ) from None
+    except UnicodeDecodeError:
+        raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise UserError(f"{file} cannot be read: {error.strerror}. Check it, and FRANKIE_HOME.") from None
+    refuse_senseless(settings.limits, file)
+    return settings
 
 
-def _refuse_unknown(places: dict[str, str]) -> None:
-    known = list(_names())
-    for name, place in places.items():
-        if name.upper().startswith("FRANKIE_") and name.upper() not in known:
-            close = difflib.get_close_matches(name.upper(), known, 1, 0)[0]
-            raise UserError(f"{name} in {place} is not a setting. Did you mean {close}?")
-
-
-def _names() -> Iterator[str]:
-    yield from (f"FRANKIE_{name.upper()}" for name in Settings.model_fields)
-    yield from (f"FRANKIE_LIMITS__{field.name.upper()}" for field in fields(Limits))
+def setting_names() -> Iterator[str]:
+    yield from (variable(name) for name in Settings.model_fields if name != "limits")
+    yield from (variable("limits", field.name) for field in fields(Limits))

@@ -1,7 +1,8 @@
 """Read a YAML file that a person wrote into a typed value, or say which key is wrong."""
 
 import difflib
-from typing import TYPE_CHECKING, TypeVar
+import re
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -19,21 +20,41 @@ class Document(BaseModel):
 D = TypeVar("D", bound=BaseModel)
 
 
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML would silently keep only the last of two equal keys."""
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise yaml.YAMLError(f"the key {key.value} comes a second time on line {key.start_mark.line + 1}")
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def read_yaml(kind: type[D], source: str | bytes, file: str) -> D:
     try:
-        content = yaml.safe_load(source)
+        content = yaml.load(source, _Loader)
         return kind.model_validate({} if content is None else content)
-    except yaml.YAMLError as error:
-        raise UserError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from error
     except ValidationError as error:
-        raise UserError(f"{file}: " + "; ".join(_explain(kind, problem) for problem in error.errors())) from error
+        raise UserError(f"{file}: " + "; ".join(_explain(kind, problem) for problem in error.errors()[:5])) from error
+    except (yaml.YAMLError, ValueError, RecursionError) as error:  # A ValueError is what an impossible date gives.
+        raise UserError(f"{file} is not valid YAML: {_where(error)}") from error
+
+
+def _where(error: Exception) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
+        return f"{error.problem}, at line {mark.line + 1}, column {mark.column + 1}"
+    return " ".join(str(error).split())
 
 
 def _explain(kind: type[BaseModel], problem: "ErrorDetails") -> str:
     key = ".".join(map(str, problem["loc"])) or "the top level"
     if problem["type"] != "extra_forbidden":
-        return f"{key}: {problem['msg']}"
+        said = re.sub(r"valid tuple", "list", problem["msg"].removeprefix("Value error, "))
+        return f"{key}: {re.sub(r'valid dictionary or instance of .*', 'mapping of keys to values', said)}"
     schema = kind.model_json_schema()
     known = [name for part in (schema, *schema.get("$defs", {}).values()) for name in part.get("properties", {})]
-    close = difflib.get_close_matches(str(problem["loc"][-1]), known, 1)
-    return f"unknown key {key}" + (f" (did you mean {close[0]}?)" if close else "")
+    close = difflib.get_close_matches(str(problem["loc"][-1]).lower(), known, 1)
+    return f"unknown key {key}" + (
+        f" (did you mean {close[0]}?)" if close else f" (the keys are {', '.join(dict.fromkeys(known))})"
+    )

@@ -3,7 +3,16 @@
 from dataclasses import replace
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from guardrails.budgets import Limits
 from pipeline.documents import Document, read_yaml
@@ -11,38 +20,64 @@ from pipeline.documents import Document, read_yaml
 PATH = ".frankie/config.yml"
 
 
-class RepoLimits(Document):
-    fix_pushes: NonNegativeInt | None = None
-    local_retries: NonNegativeInt | None = None
-    hours: PositiveFloat | None = None
-    dollars: PositiveFloat | None = None
+def _listed(value: object) -> object:
+    """One item may stand for a list of one."""
+    return [value] if isinstance(value, str | dict) else value
 
 
-class RepoCommand(Document):
-    command: str = Field(min_length=1)
-    cwd: str = "."
-    paths: tuple[str, ...] = Field((), description="Run only when a changed file matches one of these globs.")
+def _inside(folder: str) -> str:
+    if folder.startswith("/") or ".." in folder.split("/"):
+        raise ValueError("it should be a folder inside the repository, given from its root")
+    return folder
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+
+
+class _Section(Document):
+    model_config = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: object) -> object:
+        """A key whose lines have all been commented out says nothing."""
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+class RepoLimits(_Section):
+    fix_pushes: NonNegativeInt | None = Field(None, strict=True, description="Pushes that mend, after the first.")
+    local_retries: NonNegativeInt | None = Field(None, strict=True, description="Local retries before each push.")
+    hours: PositiveFloat | None = Field(None, description="Hours of working and waiting for CI.")
+    dollars: PositiveFloat | None = Field(None, description="Model spending over a pull request's life.")
+
+
+class RepoCommand(_Section):
+    command: str = Field(min_length=1, description="A shell command.")
+    cwd: Annotated[str, AfterValidator(_inside)] = Field(".", description="Where to run it, from the root.")
+    paths: Names = Field((), description="Run only when a changed file matches one of these globs.")
     seconds: PositiveInt | None = Field(None, description="The time limit.")
 
 
 def _as_commands(value: object) -> object:
-    items = [value] if isinstance(value, str | dict) else value
-    return (
-        [{"command": item} if isinstance(item, str) else item for item in items] if isinstance(items, list) else items
-    )
+    if not isinstance(items := _listed(value), list):
+        return items
+    return [{"command": item} if isinstance(item, str) else item for item in items]
 
 
-Commands = Annotated[tuple[RepoCommand, ...] | None, BeforeValidator(_as_commands)]
+Commands = Annotated[
+    tuple[RepoCommand, ...] | None,
+    BeforeValidator(_as_commands, json_schema_input_type=str | RepoCommand | list[str | RepoCommand] | None),
+]
 
 
-class RepoSettings(Document):
-    bots: tuple[str, ...] = Field((), description="Reviewer bots whose feedback Frankie acts on and waits for.")
-    limits: RepoLimits = RepoLimits()
-    setup: Commands = None
-    lint: Commands = None
-    typecheck: Commands = None
-    build: Commands = None
-    test: Commands = None
+class RepoSettings(_Section):
+    bots: Names = Field((), description="Reviewer bots whose feedback Frankie acts on and waits for.")
+    limits: RepoLimits = Field(RepoLimits(), description="These can lower the operator's limits, and never raise them.")
+    setup: Commands = Field(None, description="Install dependencies. Only these commands have a network.")
+    lint: Commands = Field(None, description="In place of the detected lint commands; [] for none.")
+    typecheck: Commands = Field(None, description="In place of the detected type checks; [] for none.")
+    build: Commands = Field(None, description="In place of the detected build commands; [] for none.")
+    test: Commands = Field(None, description="In place of the detected test commands; [] for none.")
     services: Commands = Field(None, description="Run before the checks, to start servers on loopback.")
 
     def lower(self, limits: Limits) -> Limits:
