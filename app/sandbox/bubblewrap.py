@@ -1,7 +1,6 @@
 """Carry the executor's requests into a bubblewrap sandbox on this machine."""
 
 import asyncio
-import base64
 import json
 import os
 import shutil
@@ -13,6 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from app.sandbox.carrier import ANSWER_LIMIT, Carried, limits, not_laid
 from app.sandbox.mounts import EXECUTOR, PYTHON, mounts
 from app.sandbox.proxy import proxy
 from app.sandbox.setup_env import CA_VARIABLES, variables_for, without_values
@@ -21,7 +21,6 @@ from pipeline.errors import Blocked, UserError
 from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
 from pipeline.profile.model import RepoStep
 
-ANSWER_LIMIT = 128 << 20
 GRACE_SECONDS = 300  # Beyond a request's own time limit, for laying out a large tree or starting services.
 
 _ISOLATION = (
@@ -88,30 +87,19 @@ class Bubblewrap:
         return _Sandbox(self, source, binds, patch, services)
 
 
-class _Sandbox:
+class _Sandbox(Carried):
     def __init__(
         self, host: Bubblewrap, source: Source, binds: list[str], patch: bytes = b"", services: Sequence[RepoStep] = ()
     ) -> None:
-        self._host, self._source, self._binds, self._services = host, source, binds, services
-        self.patch = patch
+        super().__init__(source, patch, services)
+        self._host, self._binds = host, binds
         self._folder: Path | None = None
         self._process: asyncio.subprocess.Process | None = None
-        self._one_at_a_time = asyncio.Lock()
 
-    async def call(self, operation: str, **arguments: Any) -> dict[str, Any]:
-        async with self._one_at_a_time:
-            try:
-                if not self._process:
-                    await self._start()
-                answer = await self._ask({"operation": operation, **arguments})
-                self.patch = base64.b64decode(answer.pop("patch")) if "patch" in answer else self.patch
-                return answer
-            except (ConnectionError, TimeoutError, ValueError, TypeError):
-                await self.aclose()
-                return {"error": "The sandbox died or hung. It has been put back as it was before this call."}
-            except BaseException:
-                await self.aclose()
-                raise
+    async def _carry(self, request: dict[str, Any]) -> dict[str, Any]:
+        if not self._process:
+            await self._start()
+        return await self._ask(request)
 
     async def keep_environment(self, place: Path) -> None:
         await self._kill()
@@ -141,15 +129,13 @@ class _Sandbox:
             env={},
             limit=ANSWER_LIMIT,
         )
-        limits = {name: getattr(settings, f"sandbox_{name}") for name in ("memory_mb", "processes", "disk_mb")}
-        self._send({"root": "/sandbox", "env": {"PATH": self._host.mounts.path}, **limits})
-        lay = {"operation": "lay", "bundle": "/sandbox/source.bundle", "patch": base64.b64encode(self.patch).decode()}
+        self._send({"root": "/sandbox", "env": {"PATH": self._host.mounts.path}, **limits(settings)})
         try:
-            answer = await self._ask(lay | {"services": [asdict(step) for step in self._services]})
+            answer = await self._ask(self._lay("/sandbox/source.bundle"))
         except (ValueError, ConnectionError) as error:
             raise Blocked("The sandbox does not start. `frankie doctor` can tell the operator why.") from error
         if "error" in answer:
-            raise Blocked(f"The sandbox could not lay out the repository.\n{answer['error']}")
+            raise not_laid(answer["error"])
 
     def _send(self, message: dict[str, Any]) -> None:
         assert self._process and self._process.stdin
