@@ -1,4 +1,4 @@
-"""Join the ports to this machine's adapters."""
+"""Join the ports to their adapters."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, closing
@@ -19,6 +19,8 @@ from pipeline.errors import UserError
 from pipeline.ports.clock import Clock
 from pipeline.ports.model import Usage
 from pipeline.ports.pull_request import Host
+from pipeline.ports.sandbox import Sandboxes
+from pipeline.ports.store import Store
 from pipeline.services import Services
 
 
@@ -32,29 +34,38 @@ async def github_host(settings: Settings) -> AsyncIterator[GitHubHost]:
 
 @asynccontextmanager
 async def one_machine(settings: Settings, host: Host, clock: Clock, store_file: Path) -> AsyncIterator[Services]:
+    with closing(SqliteStore(store_file)) as store, closing(Bubblewrap(settings)) as sandboxes:
+        sandboxes.self_test()
+        async with joined(settings, host, clock, store, sandboxes) as services:
+            yield services
+
+
+@asynccontextmanager
+async def joined(
+    settings: Settings, host: Host, clock: Clock, store: Store, sandboxes: Sandboxes
+) -> AsyncIterator[Services]:
+    """All that is the same wherever Frankie runs."""
     if settings.provider == "anthropic" and not settings.anthropic_api_key:
         raise UserError(f"There is no model key. Set ANTHROPIC_API_KEY, in the environment or {settings.home}/.env.")
     allowances = Allowances()
-    with closing(SqliteStore(store_file)) as store, closing(Bubblewrap(settings)) as sandboxes:
-        sandboxes.self_test()
-        async with aclosing(Claude(settings, allowances.model)) as model:
-            models = Models(settings.model, settings.fast_model)
-            for name in (models.worker, models.fast, *settings.repo_models.values()):
-                model.price(name, Usage())
-            library = settings.home / "library"
-            yield Services(
-                store,
-                host,
-                model,
-                sandboxes,
-                clock,
-                models,
-                library,
-                allowances,
-                settings.lease_seconds,
-                repo_models=settings.repo_models,
-                chat=slack_chat(settings),
-            )
+    async with aclosing(Claude(settings, allowances.model)) as model:
+        models = Models(settings.model, settings.fast_model)
+        for name in (models.worker, models.fast, *settings.repo_models.values()):
+            model.price(name, Usage())
+        library = settings.home / "library"
+        yield Services(
+            store,
+            host,
+            model,
+            sandboxes,
+            clock,
+            models,
+            library,
+            allowances,
+            settings.lease_seconds,
+            repo_models=settings.repo_models,
+            chat=slack_chat(settings),
+        )
 
 
 def _private_key(settings: Settings) -> str:
