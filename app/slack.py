@@ -6,7 +6,7 @@ from typing import Any
 import aiohttp
 
 from app.settings import Settings
-from pipeline.errors import Blocked, Unavailable
+from pipeline.errors import Blocked, Unavailable, UserError
 from pipeline.messages.chat import escaped
 from pipeline.ports.store import Address
 
@@ -48,3 +48,12 @@ class SlackChat:
 def slack_chat(settings: Settings) -> SlackChat | None:
     token = settings.slack_bot_token
     return SlackChat(settings.slack_api_url, settings.github_url, token.get_secret_value()) if token else None
+
+
+def refuse_half_set_up(settings: Settings) -> None:
+    given = {
+        "FRANKIE_SLACK_SIGNING_SECRET": settings.slack_signing_secret,
+        "FRANKIE_SLACK_BOT_TOKEN": settings.slack_bot_token,
+    }
+    if any(given.values()) and (missing := [name for name, value in given.items() if not value]):
+        raise UserError(f"Slack is half set up: {missing[0]} is missing. Set it too, or neither.")

@@ -1,6 +1,7 @@
-"""Frankie on one machine: the webhook, the workers and the sweep."""
+"""Frankie on one machine: the webhook, Slack, the workers and the sweep."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -9,15 +10,20 @@ from functools import partial
 from aiohttp import web
 from pydantic import SecretStr
 
+from app.github.api import GitHub
 from app.github.locating import locate
+from app.retention import tidy
 from app.settings import Settings
+from app.slack import refuse_half_set_up
 from app.wiring import github_host, one_machine
+from handlers.listening import listening
 from handlers.slack import Slack
 from handlers.webhook import BODY_LIMIT, Webhook
 from handlers.workers import Workers
-from pipeline.errors import UserError
 from pipeline.ports.clock import Clock
 from pipeline.services import Services
+
+log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 300
 POLLING_SWEEP_SECONDS = 30  # With no webhook, the sweep is all the news there is.
@@ -26,50 +32,43 @@ POLLING_SWEEP_SECONDS = 30  # With no webhook, the sweep is all the news there i
 @dataclass(frozen=True)
 class Server:
     port: int
+    github: GitHub
     services: Services
     workers: Workers
     working: asyncio.Task[None]
 
 
+def sweep_seconds(settings: Settings) -> float:
+    return settings.sweep_seconds or (SWEEP_SECONDS if settings.webhook_secret else POLLING_SWEEP_SECONDS)
+
+
 @asynccontextmanager
 async def serving(settings: Settings, clock: Clock, address: str, port: int) -> AsyncIterator[Server]:
-    secret = _revealed(settings.webhook_secret)
-    sweep_seconds = settings.sweep_seconds or (SWEEP_SECONDS if secret else POLLING_SWEEP_SECONDS)
+    """On leaving, the requests under way are answered first. Then each step stops, and frees its run at once."""
+    refuse_half_set_up(settings)
     async with (
         github_host(settings) as host,
         one_machine(settings, host, clock, settings.store_file) as services,
     ):
-        workers = Workers(services, settings.workers, settings.step_seconds, sweep_seconds)
-        webhook = Webhook(secret, settings.app_id, services.store)
-        slack = Slack(
-            _revealed(settings.slack_signing_secret),
-            settings.slack_users,
-            settings.github_url,
-            services.store,
-            partial(locate, host.github),
-        )
-        runner = web.AppRunner(_application(webhook, slack, workers, clock), access_log=None, auto_decompress=False)
-        await runner.setup()
+        tidying = partial(tidy, settings, services.store)
+        workers = Workers(services, settings.workers, settings.step_seconds, sweep_seconds(settings), tidying)
+        application = _application(settings, host.github, services, workers)
+        working = None
         try:
-            await web.TCPSite(runner, address, port).start()
-        except OSError as error:
-            raise UserError(f"Cannot listen on {address}:{port}: {error.strerror}. Choose another --port.") from error
-        working = asyncio.create_task(workers.run())
-        try:
-            yield Server(runner.addresses[0][1], services, workers, working)
+            async with listening(application, address, port) as bound:
+                working = asyncio.create_task(workers.run())
+                yield Server(bound, host.github, services, workers, working)
         finally:
-            await runner.cleanup()
-            working.cancel()
-            await asyncio.wait([working])
+            if working:
+                working.cancel()
+                await asyncio.wait([working])
 
 
-def _revealed(secret: SecretStr | None) -> bytes:
-    return secret.get_secret_value().encode() if secret else b""
-
-
-def _application(webhook: Webhook, slack: Slack, workers: Workers, clock: Clock) -> web.Application:
+def _application(settings: Settings, github: GitHub, services: Services, workers: Workers) -> web.Application:
     async def deliver(receiver: Webhook | Slack, request: web.Request) -> web.Response:
-        answer = await receiver.receive(request.headers, await request.read(), clock.now())
+        answer = await receiver.receive(request.headers, await request.read(), services.clock.now())
+        workers.metrics.requests.labels(request.path, answer.status).inc()
+        log.debug("%s answered %d: %s", request.path, answer.status, answer.text)
         if answer.woken:
             workers.hurry.set()
         if answer.installed:
@@ -79,8 +78,15 @@ def _application(webhook: Webhook, slack: Slack, workers: Workers, clock: Clock)
     async def health(request: web.Request) -> web.Response:
         return web.Response(text="ok")
 
+    webhook = Webhook(_revealed(settings.webhook_secret), settings.app_id, services.store)
+    secret = _revealed(settings.slack_signing_secret)
+    slack = Slack(secret, settings.slack_users, settings.github_url, services.store, partial(locate, github))
     application = web.Application(client_max_size=BODY_LIMIT + 1)
     application.router.add_post("/webhook", partial(deliver, webhook))
     application.router.add_post("/slack", partial(deliver, slack))
     application.router.add_get("/healthz", health)
     return application
+
+
+def _revealed(secret: SecretStr | None) -> bytes:
+    return secret.get_secret_value().encode() if secret else b""

@@ -1,8 +1,10 @@
-"""On one machine: run a step for each run that is due, and sweep now and then."""
+"""On one machine: run a step for each run that is due, and now and then sweep and tidy up."""
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 
+from handlers.metrics import Metrics
 from pipeline.errors import Blocked, Unavailable
 from pipeline.ports.store import RunKey
 from pipeline.services import Services
@@ -12,20 +14,30 @@ from pipeline.sweep import sweep
 log = logging.getLogger(__name__)
 
 FIRST_SWEEP_LOOKS_BACK = 86_400
+TIDY_SECONDS = 3600
 CLOCK_SLACK = 120  # Between this machine and GitHub.
 
 
 class Workers:
-    def __init__(self, services: Services, count: int, step_seconds: float, sweep_seconds: float) -> None:
+    def __init__(
+        self,
+        services: Services,
+        count: int,
+        step_seconds: float,
+        sweep_seconds: float,
+        tidy: Callable[[float], Awaitable[None]],
+    ) -> None:
         self._services, self._clock = services, services.clock
         self._count, self._step_seconds, self._sweep_seconds = count, step_seconds, sweep_seconds
         self.busy: dict[RunKey, asyncio.Task[None]] = {}
         self.hurry, self.sweep_now = asyncio.Event(), asyncio.Event()
         self.next_sweep = 0.0
+        self._tidy, self.metrics = tidy, Metrics(services.store, services.clock)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._keep_sweeping())
+            group.create_task(self._keep_tidying())
             while True:
                 for key in await self._services.store.due(self._clock.now()):
                     if key not in self.busy and len(self.busy) < self._count:
@@ -34,9 +46,11 @@ class Workers:
 
     async def _step(self, key: RunKey) -> None:
         try:
-            await step(self._services, key, self._step_seconds)
+            with self.metrics.steps.time(), self.metrics.busy.track_inprogress():
+                await step(self._services, key, self._step_seconds)
             self.hurry.set()
         except Exception:  # Its lease runs out, and it is tried again.
+            self.metrics.failures.inc()
             log.exception("The step for %s failed", key)
         finally:
             del self.busy[key]
@@ -48,6 +62,7 @@ class Workers:
             try:
                 await sweep(self._services.host, self._services.store, self._clock, since - CLOCK_SLACK)
                 since = began
+                self.metrics.swept.set(began)
             except (Unavailable, Blocked) as error:
                 log.warning("The sweep is put off: %s", error)
             except Exception:
@@ -55,6 +70,14 @@ class Workers:
             self.hurry.set()
             self.next_sweep = self._clock.now() + self._sweep_seconds
             await self._wait(self.sweep_now, self.next_sweep)
+
+    async def _keep_tidying(self) -> None:
+        while True:
+            try:
+                await self._tidy(self._clock.now())
+            except Exception:
+                log.exception("Tidying up failed")
+            await asyncio.sleep(TIDY_SECONDS)
 
     async def _wait(self, event: asyncio.Event, until: float) -> None:
         waits = [asyncio.create_task(event.wait()), asyncio.create_task(self._clock.sleep_until(until))]

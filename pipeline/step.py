@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from guardrails.secrets import redact
-from pipeline import audit
+from pipeline import audit, logs
 from pipeline.actions import Began, Crashed, Delayed, End, Outcome, Posted, Reply, Sleep, Work
 from pipeline.engine.meter import Meter
 from pipeline.errors import Blocked, DailyCapReached, Gone, LeaseLost, OutOfTime, RunCapReached, Unavailable, UserError
@@ -33,10 +33,11 @@ DAY = 86_400
 async def step(services: Services, key: RunKey, seconds: float) -> None:
     now = services.clock.now()
     if claim := await services.store.claim(key, now, now + services.lease_seconds):
-        try:
-            await _Step(services, claim, Deadline(services.clock, now + seconds)).run_under_lease()
-        except LeaseLost:
-            log.warning("%s was claimed by another worker", claim.address)
+        with logs.about(claim.address):
+            try:
+                await _Step(services, claim, Deadline(services.clock, now + seconds)).run_under_lease()
+            except LeaseLost:
+                log.warning("%s was claimed by another worker", claim.address)
 
 
 class _Step:
@@ -184,6 +185,7 @@ class _Step:
             self.run = run
             async with self.writing:
                 await self.store.save(self.lease, self.run, self.now(), entries)
+            logs.audited(entries)
 
     async def _show(self) -> None:
         async with self.writing:

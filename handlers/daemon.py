@@ -1,0 +1,38 @@
+"""The life of `frankie serve` as a process: start, say so, and stop gracefully on a signal."""
+
+import asyncio
+import logging
+import signal
+from contextlib import AsyncExitStack, suppress
+
+from app.clock import SystemClock
+from app.github.registration import signed_in_app
+from app.settings import Settings
+from handlers.listening import listening
+from handlers.server import serving, sweep_seconds
+from pipeline.errors import Unavailable
+
+log = logging.getLogger(__name__)
+
+Place = tuple[str, int]
+
+
+async def serve_until_stopped(settings: Settings, place: Place, metrics: Place | None) -> None:
+    stop = asyncio.Event()  # Not a cancellation, so that a second signal cannot break off the stop itself.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with serving(settings, SystemClock(), *place) as server, AsyncExitStack() as more:
+        server.working.add_done_callback(lambda _: stop.set())
+        if metrics:
+            application = server.workers.metrics.application()
+            port = await more.enter_async_context(listening(application, *metrics, "--metrics-port"))
+            log.info("Metrics are at http://%s:%d/metrics", metrics[0], port)
+        with suppress(Unavailable):  # An outage is no reason not to start, but a wrong key is.
+            await signed_in_app(server.github)
+        print(f"Frankie is listening on http://{place[0]}:{server.port}", flush=True)
+        if not settings.webhook_secret:
+            log.info("There is no webhook, so GitHub is polled every %g s", sweep_seconds(settings))
+        await stop.wait()
+        if server.working.done():
+            server.working.result()
+        log.info("Stopping. %d runs under way will go on at the next start", len(server.workers.busy))

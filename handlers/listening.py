@@ -1,0 +1,30 @@
+"""Serve an application, or say why the address cannot be had."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from pipeline.errors import UserError
+
+DRAIN_SECONDS = 10  # For the requests under way at a stop. GitHub waits no longer either.
+
+
+@asynccontextmanager
+async def listening(
+    application: web.Application, address: str, port: int, option: str = "--port"
+) -> AsyncIterator[int]:
+    """Yields the port."""
+    runner = web.AppRunner(application, access_log=None, auto_decompress=False, shutdown_timeout=DRAIN_SECONDS)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, address, port).start()
+        except (OSError, UnicodeError) as error:
+            number = getattr(error, "errno", None) or 0
+            reason = os.strerror(number) if number > 0 else "that is no address of this machine"
+            raise UserError(f"Cannot listen on {address}:{port}: {reason}. Check the address and {option}.") from error
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()
