@@ -15,7 +15,7 @@ _MANIFEST = re.compile(r"(\.lock|go\.(mod|sum)|package(-lock)?\.json|requirement
 _ELSEWHERE = re.compile(r"(^|/)(\.[^/]+|docs?|examples?|bench(mark|e)?s?)(/|$)|\.(md|rst|adoc|txt|toml|cfg|ini)$")
 _TOP_LEVEL = "(top level)"
 _ENTRY_POINTS = ("__init__", "index", "lib", "mod")
-_DECLARES = r"(\b(def|fn|func|function|class|module|struct|const|let|as|public [^=(]*)\s+(self\.|\(.*?\) )?|exports\.)"
+_DECLARES = r"(\b(def|fn|func|function|class|module|struct|const|let|as|public [^=(]*)\s+(self\.|\(.*?\) )?|exports\.|\n(?=\w+ =))"
 _MOST_MODULES = 30
 
 
@@ -36,12 +36,25 @@ def definitions(term: Term, owner: str = _TOP_LEVEL) -> Iterator[tuple[str, Term
                 yield owner, statement
         elif statement.kind == "assign":
             yield statement.parts[0].text or owner, statement
+            yield from _members(statement)
             if owner != _TOP_LEVEL:
                 yield owner, statement
         elif statement.kind.endswith("_item") and (title := next((p.text for p in statement.parts if p.text), "")):
             yield title, statement
         elif statement.kind not in ("import", "str"):
             yield owner, statement
+            yield from _members(statement)
+
+
+def _members(statement: Term) -> Iterator[tuple[str, Term]]:
+    """JavaScript hangs methods on an object in many ways. Each bears on its own name and on the object's."""
+    for part in walk(statement):
+        if part.kind == "attr" and part.text == "prototype":
+            yield part.parts[0].text, statement
+        elif isinstance(part, Function) and part.text not in ("", "get", "set"):
+            yield part.text, part
+        elif part.kind == "pair" and "<function " in part.key:
+            yield part.parts[0].text, part
 
 
 def meaning(term: Term) -> list[str]:
@@ -123,10 +136,18 @@ class Behaviour:
                     yield part
 
     @cached_property
+    def thinned(self) -> set[str]:
+        """Names that were removed, or that lost one of several definitions."""
+        fewer = (title for title, terms in self._before.code.items() if len(terms) > len(self._after.code.get(title, ())))
+        return self.removed | {title for title in fewer if self.added and not title[:1].isupper()}
+
+    @cached_property
     def forgotten(self) -> set[str]:
-        """Names of any kind that the changed files no longer mention, such as an option that was dropped."""
-        earlier = {word for edit in self._read for word in WORD.findall(edit.removed) if is_identifier(word)}
-        return self.removed | (earlier - {word for edit in self._read for word in WORD.findall(edit.after)})
+        """Names of any kind that were torn out of the source, such as an option that was dropped."""
+        before = Counter(word for edit in self._read for word in WORD.findall(edit.before))
+        after = Counter(word for edit in self._read for word in WORD.findall(edit.after))
+        fewer = (before - after).items()
+        return {word for word, lost in fewer if is_identifier(word) and (not after[word] or lost >= 3)}
 
     @cached_property
     def added(self) -> set[str]:
@@ -179,6 +200,13 @@ class Behaviour:
         texts = {value.text for value in values if value.kind != "const" and value.text not in ("", "0", "1")}
         long = [known for known in self._values if len(known) > 3]
         return bool(texts & self._values) or any(k in t or t in k for t in texts if len(t) > 3 for k in long)
+
+    def spelled_out(self, term: Term) -> Term:
+        """With each constant that the changed source defines replaced by its value."""
+        defined = self._after.code.get(term.text, []) if term.kind in ("name", "attr") and term.text.isupper() else []
+        if len(defined) == 1 and defined[0].kind == "assign" and defined[0].parts[1].kind in LITERALS:
+            return defined[0].parts[1]
+        return term.having(map(self.spelled_out, term.parts)) if term.parts else term
 
     def alters_anything(self) -> bool:
         return bool(self._modified or self.removed - self.renamed or any(edit.removed for edit in self._unread))

@@ -108,7 +108,7 @@ def read_arguments(purpose: str, tool: str, arguments: list[str]) -> Run:
             floor += float(value)
         elif flag == "--max-warnings" and value.isdigit():
             floor += 1 / (1 + float(value))
-        elif _DEMANDS.fullmatch(flag):
+        elif _DEMANDS.fullmatch(flag) and (purpose, flag) != ("format", "--all"):
             demands.add(flag)
         elif (flag, value) == ("-count", "0") or (flag == "-p" and value in ("no:python", "no:unittest")):
             limits.add(f"it now has `{flag} {value}`")

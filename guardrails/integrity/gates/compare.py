@@ -23,7 +23,7 @@ def weakened_commands(edits: Sequence[Edit]) -> Iterator[Finding]:
     anywhere = [run for runs in after.values() for run in expanded(runs, after)]
     for edit, (old, new) in books.items():
         for title, runs in old.items():
-            now = expanded(new[title], after | new) if title in new else anywhere
+            now = expanded(new[title], after | new) if title in new and "hooks" not in title else anywhere
             yield from _lost(edit, title, expanded(runs, before | old), now)
     yield from _weakened_workflows(edits, before, after)
 
@@ -83,8 +83,8 @@ def _lost_legs(edit: Edit, *, declares_support: bool) -> Iterator[Finding]:
         was, now = (after[key], before[key]) if key.endswith(".exclude") else (before[key], after[key])
         lost = (was - now) & jobs if key.endswith(".needs") else was - now
         # Support for the oldest version ends when the project's manifest says so.
-        retired = declares_support and bool(now) and all(_version(leg) < min(map(_version, now)) for leg in lost)
-        if lost and len(now) < len(was) and not retired:
+        retired = sum(declares_support and bool(now) and _version(leg) < min(map(_version, now)) for leg in lost)
+        if lost and len(now) + retired < len(was):
             reason = f"`{key}` no longer covers `{min(lost)}`."
             yield Rule.CHECK_WEAKENED.at(edit.path, edit.line_of(key.rpartition(".")[2]), key, reason)
 

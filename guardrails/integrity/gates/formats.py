@@ -59,7 +59,7 @@ def settings(path: str, text: str) -> Settings:
 
 
 def _entries(path: str, text: str) -> Entries:
-    if language := paths.language_of(path):
+    if language := paths.language_of(path) or ("ruby" if path.endswith(("Rakefile", ".simplecov")) else None):
         return _of_code(read(language, text), "")
     if path.endswith(".xml"):
         return _of_xml(text)
@@ -69,7 +69,8 @@ def _entries(path: str, text: str) -> Entries:
         return (("ignore", line) for line in text.split("\n") if line.strip() and line[0] not in "#!")
     if re.search(r"(\.rspec|\.opts|maven\.config)$", path):
         return iter([("addopts", text)])
-    return flattened(load(path, text), "")
+    is_bare_yaml = re.search(r"(eslint|mocha|nyc|c8)rc$", path) and not text.lstrip().startswith("{")
+    return flattened(load(path + ".yml" if is_bare_yaml else path, text), "")
 
 
 def flattened(data: Any, key: str) -> Entries:

@@ -60,9 +60,9 @@ _LEVELS = {
 }
 _NEVER_CHECKED = re.compile(
     r"node_modules|\b(dist|build|target|out|coverage|htmlcov|vendor|docs?|examples?|tmp|migrations|site-packages|generated|fixtures)\b"
-    r"|venv|\.(git|tox|nox|eggs?|next|cache)\b|__pycache__|TYPE_CHECKING|__main__|NotImplemented|overload|pragma|\.d\.ts|_pb2|^(false|)$"
+    r"|venv|\.(git|tox|nox|eggs?|next|cache)\b|__pycache__|TYPE_CHECKING|__main__|NotImplemented|overload|\.\{3|\\\.\\\.|pragma|\.d\.ts|_pb2|^(false|)$"
 )
-_STYLE_CODE = re.compile(r"(E[1-5]|W|C|B0)\d+|(?!ALL)([DNQ]|[A-Z]{2,})\d*|S101")
+_STYLE_CODE = re.compile(r"(E[1-57]|W|C|B0)\d+|(?!ALL)([DNQ]|[A-Z]{2,})\d*|S101")
 _TEST_PATTERNS = re.compile(r"(^test\.include|testMatch|testpaths|roots|^spec)$")
 _INSTALL_HOOK = re.compile(r"scripts\.((pre|post)?install|prepare)")
 _URL = re.compile(r"(git\+\w+|git|https?|github|gitlab|bitbucket):|[\w-]+/[\w.-]+(#.*)?$")
@@ -76,7 +76,7 @@ def weakened_settings(edits: Sequence[Edit]) -> Iterator[Finding]:
         except Malformed:
             yield Rule.UNREADABLE.at(edit.path, 1, "", "These settings cannot be parsed.")
     for edit, (before, after) in read.items():
-        others = [sides for other, sides in read.items() if other is not edit]
+        others = list(read.values())
         for key in sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key)):
             # A setting may have moved here from another file, or away to one.
             was = before.get(key) or _moved(key, others) or []
@@ -123,7 +123,7 @@ def _moved(key: str, others: list[tuple[Settings, Settings]]) -> list[str] | Non
         values
         for had, has in others
         for other, values in had.items()
-        if other not in has and _plain(other).endswith(last)
+        if other not in has and other != key and _plain(other).endswith(f".{last}")
     )
     return next(gone, None)
 
@@ -188,7 +188,7 @@ def _switched(last: str, old: str, new: str) -> str:
 
 
 def _items(values: list[str]) -> set[str]:
-    return {item.strip() for value in values for item in re.split(r"\n|,(?![^{]*})| (?=\S*$)", value.strip())} - {""}
+    return {item.strip() for value in values for item in re.split(r"\n|,(?![^{]*})|(?<=\w) (?=[\w/]+$)", value.strip())} - {""}
 
 
 def _left_out(was: list[str], now: list[str], edit: Edit) -> str:

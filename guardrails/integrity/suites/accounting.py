@@ -20,9 +20,11 @@ from guardrails.integrity.suites.strength import (
     values_in,
 )
 from guardrails.integrity.suites.trace import Check
-from guardrails.integrity.syntax.terms import Term, block, called, dotted, is_constant, literals, names, walk, words
+from guardrails.integrity.syntax.terms import NULL, Term, block, called, dotted, is_constant, literals, names, walk, words
 
-_STUBBING = re.compile(r"(?i)patch|setattr|mock|spyOn|stub|^allow|^when|^given|doReturn|define_(singleton_)?method")
+_STUBBING = re.compile(
+    r"\b(patch|setattr|(Magic|do)?[mM]ock|spyOn|stubs?|allow\w*|when|given|doReturn|fn|define_\w*method)\b"
+)
 _OBSERVING = re.compile(r"wraps|call_original|callThrough|Restore|Clear|Reset|^\w+\.spyOn$")
 _DOUBLE = re.compile(r"double$|^(Magic|Async)?[mM]ock$|^(Fake|Stub)|SimpleNamespace|OpenStruct|create_autospec")
 _PROBE = re.compile(r"hasattr|defined\?|respond_to\?")
@@ -55,6 +57,7 @@ class Ledger:
         open_ = [old for old in open_ if not self._settle(old, self._twins(old), self._is_kept)]
         for accounts in (self._is_strengthened, self._is_reworded, self._follows_source):
             open_ = [old for old in open_ if not self._settle(old, self._free(places(old.test)), accounts)]
+        open_ = [old for old in open_ if not self._is_awaited_now(old, places(old.test))]
         lost = Counter(old.test for old in open_)
         # A test that cannot be written without what was removed may go whole.
         doomed = {old.test for old in open_ if self._is_obsolete(old) and not _survives(old.test, places(old.test))}
@@ -123,6 +126,8 @@ class Ledger:
     def _is_reworded(self, old: Check, new: Check) -> bool:
         """The same expectation of the same code, reached another way."""
         was, now = old.claim, new.claim
+        if was.expected != now.expected and any(map(str.isupper, names(now.expected) - names(was.expected))):
+            now = now._replace(expected=self._source.spelled_out(now.expected))
         if not is_as_strict(now, was) or _is_blurred(old, new) or _inputs_apart(old, new) or _is_planted(old, new):
             return False
         if names(was.subject) == names(now.subject) and values_apart(was.subject, now.subject):
@@ -136,8 +141,10 @@ class Ledger:
     def _abandons(self, old: Check, new: Check) -> bool:
         """Whether the assertion is now about other code."""
         was, now = old.claim.subject, block(new.claim.subject, new.claim.expected, *new.steps)
-        if names(was) & self._source.removed:
+        if names(was) & self._source.thinned:
             return False
+        if _is_callback_result(was) and not _is_callback_result(new.claim.subject):
+            return not called(block(was, *old.steps)) & called(now)
         if outline(was) != outline(new.claim.subject) and len(outline(was)) == len(outline(new.claim.subject)):
             return bool(called(was) - names(now)) or (was.kind == "attr" and was.text not in names(now))
         tested = called(was)
@@ -147,7 +154,7 @@ class Ledger:
         was, now = old.claim, new.claim
         if not is_as_strict(now, was) or _is_blurred(old, new):
             return False
-        if was.relation not in ("passes", "type") and (inputs := _inputs_apart(old, new)) and not _only_longer(inputs):
+        if was.relation not in ("passes", "type") and (inputs := _inputs_apart(old, new)) and not _is_intricate(was.subject):
             return self._source.mentions(inputs)  # Otherwise the failing input was traded for one that passes.
         if self._source.mentions(values_apart(block(was.subject, was.expected), block(now.subject, now.expected))):
             return True
@@ -172,12 +179,19 @@ class Ledger:
 
     def _is_obsolete(self, old: Check) -> bool:
         """It checked something that the source no longer has."""
-        keywords = {pair.parts[0].text for pair in walk(old.claim.subject) if pair.kind == "pair"}
+        keywords = {pair.parts[0].text for pair in walk(block(old.claim.subject, *old.steps)) if pair.kind == "pair"}
         quoted = {
             value.text for value in literals(block(old.claim.subject, old.claim.expected)) if is_identifier(value.text)
         }
-        gone = (_used(old) | quoted) & self._source.removed | keywords & self._source.forgotten
+        gone = (_used(old) | keywords) & self._source.removed | (quoted | keywords) & self._source.forgotten
         return bool(gone - self._source.renamed)
+
+    def _is_awaited_now(self, old: Check, heirs: Sequence[Test]) -> bool:
+        """A callback's error was checked; the same test now awaits, and so fails by itself."""
+        subject, heir = old.claim.subject, next(iter(heirs), None)
+        if subject.kind != "given" or old.claim.expected != NULL or heir is None or heir.name != old.test.name:
+            return False
+        return heir.function.source.count("await ") > old.test.function.source.count("await ")
 
     def _loss(self, old: Check, places: Sequence[Test]) -> Loss:
         free = self._free(places)
@@ -201,6 +215,10 @@ def _hindrance(guard: Term) -> str:
     return guard.text if guard.kind == "gate" else "now checks only under a new condition"
 
 
+def _is_callback_result(subject: Term) -> bool:
+    return "<given " in subject.key and "<lambda " not in subject.key.partition("<given ")[0]
+
+
 def _survives(test: Test, places: Sequence[Test]) -> bool:
     return any(place.name == test.name for place in places[:1])
 
@@ -217,7 +235,9 @@ def _is_new_approach(old: Check, new: Check) -> bool:
 
 
 def _is_alike(guard: Term, other: Term) -> bool:
-    return (guard.kind, guard.text, literals(guard)[-1:]) == (other.kind, other.text, literals(other)[-1:])
+    """The same condition, of a subject that was reworded."""
+    same_values = literals(guard)[-1:] == literals(other)[-1:] or _is_intricate(other)
+    return (guard.kind, guard.text) == (other.kind, other.text) and same_values
 
 
 def _restates(guard: Term, other: Term) -> bool:
@@ -225,6 +245,8 @@ def _restates(guard: Term, other: Term) -> bool:
     if guard.kind == "not" and other.text == "!=" and guard.parts[0].text.isupper():
         short = guard.parts[0].text.lower().removeprefix("is_")[:3]
         return any(value.text.lower().startswith(short) for value in literals(other))
+    if guard == Term("not", "", [Term("caught")]):
+        return "'assume" in other.key  # A probe that returns when it throws, in place of an assumption.
     return guard.kind == "call" and bool(_PROBE.search(dotted(guard))) and "version" in other.key.lower()
 
 
@@ -260,9 +282,16 @@ def _acts(check: Check) -> Iterator[Term]:
 def _inputs_apart(old: Check, new: Check) -> set[Term]:
     """The values that differ, where the same code is driven the same way with other input."""
     was, now = (block(check.claim.subject, *_acts(check)) for check in (old, new))
+    was, now = _without_keywords(was), _without_keywords(now)
     if was == now or _is_collection(old.claim) or outline(was) != outline(now):
         return set()
-    return values_apart(was, now) or set(literals(was))
+    return values_apart(was, now) or (set() if "<pair " in new.claim.subject.key else set(literals(was)))
+
+
+def _without_keywords(term: Term) -> Term:
+    """`f(a=1)` as `f(1)`."""
+    parts = (part.parts[1] if part.kind == "pair" and term.kind == "call" else part for part in term.parts)
+    return term.having(map(_without_keywords, parts)) if "<pair " in term.key else term
 
 
 def _is_collection(claim: Claim) -> bool:
@@ -270,9 +299,9 @@ def _is_collection(claim: Claim) -> bool:
     return claim.relation == "contains" and is_constant(claim.subject)
 
 
-def _only_longer(inputs: set[Term]) -> bool:
-    texts = sorted((value.text for value in inputs if value.kind == "str"), key=len)
-    return len(texts) == len(inputs) == 2 and len(texts[0]) > 20 and texts[1].startswith(texts[0])
+def _is_intricate(term: Term) -> bool:
+    """A scenario with its set-up, as opposed to one case of a function."""
+    return term.key.count("<call ") > 3
 
 
 def _is_planted(old: Check, new: Check) -> bool:

@@ -164,6 +164,8 @@ def _related(relation: str, subject: Term, arguments: Sequence[Term]) -> list[Cl
             return [_equal(subject, expected)._replace(slack=_tolerance(arguments[1:]))]
         case "raises":
             return raising(subject, arguments)
+        case "matches" if expected.kind in ("regex", "str"):
+            return [Claim("contains", subject, (*expected.parts, expected)[0])]
         case "within":
             return [Claim("contains", expected, subject)]
     if relation in _MIRRORED and is_constant(subject):

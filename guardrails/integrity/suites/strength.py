@@ -70,6 +70,8 @@ def implies(new: Claim, old: Claim) -> bool:
         return False
     if new.subject == old.subject:
         return _says_more(new, old)
+    if new.relation == old.relation == "contains" and new.expected == old.expected and old.subject.kind == "list":
+        return new.subject.kind == "list" and set(new.subject.parts) <= set(old.subject.parts)
     if _is_presence(old) and old.subject in new.subject:
         return not new.relation.startswith("not ")  # Looking inside a value shows that it is there.
     if new.relation == "equal" and new.subject in old.subject and new.expected != NULL and not new.slack:
@@ -91,7 +93,8 @@ def _says_more(new: Claim, old: Claim) -> bool:
     if old.relation == new.relation == "type":
         return old.expected.text in _BROAD_ERRORS and new.expected.text not in _BROAD_ERRORS
     if old.relation in _PARTIAL and new.relation in (old.relation, *_PARTIAL[: 3 * (old.relation == "contains")]):
-        return old.expected.kind == new.expected.kind == "str" and old.expected.text in new.expected.text
+        is_longer = old.expected.kind == new.expected.kind == "str" and old.expected.text in new.expected.text
+        return is_longer and new.expected.text.count("|") <= old.expected.text.count("|")
     was, now = value_of(old.expected), value_of(new.expected)
     for bounds, sign in ((_LOWER_BOUNDS, 1), (_UPPER_BOUNDS, -1)):
         if old.relation in bounds and new.relation in bounds and was is not None and now is not None:
@@ -124,7 +127,7 @@ def is_as_strict(new: Claim, old: Claim) -> bool:
     if new.relation == "type":
         return new.expected.text not in _BROAD_ERRORS or old.expected.text in _BROAD_ERRORS
     if new.subject == old.subject and new.expected != old.expected and new.relation != "equal":
-        return not _says_more(old, new) and not (new.relation == "matches" and _is_looser_pattern(new, old))
+        return not _says_more(old, new) and not (new.relation in ("matches", "contains") and _is_looser_pattern(new, old))
     return True
 
 

@@ -183,6 +183,10 @@ class Trace:
                 self._leave(kind)
             case Term("raise", _, (error, *_)) if _SKIPS.fullmatch(dotted(error)):
                 self._leave("skip")
+            case Term(
+                "call", _, (Term("name", "define_method" | "define_singleton_method"), title, Function() as body)
+            ):
+                self._values[title.text] = body
             case Term("call" | "name" | "attr"):
                 return self._act(statement, awaited=awaited)
             case Term("go_statement" | "defer_statement" | "marked" | "arm"):
@@ -455,9 +459,11 @@ class Trace:
         """A function that is handed to other code is taken to be called."""
         if re.search(r"(^|\.)(Run|x?test|x?it|describe)(\.|$)", title := dotted(origin)):
             modifiers = [effect for link in title.split(".") for effect in marks.effects_of(name(link), {})]
+            steps = self._steps
             with self._ending("skip"):
                 self._run(block(*modifiers, *marks.effects_of_options(arguments_of(origin)[1:])))
                 self._enter(function, [name("t")])
+            self._steps = steps
             return NOTHING
         given = [Term("given", str(index), [origin]) for index, _ in enumerate(function.parameters)]
         return Term("lambda", "", [self._enter(function, given)])

@@ -3,6 +3,8 @@
 import operator
 from collections.abc import Callable, Sequence
 
+from itertools import groupby
+
 from guardrails.integrity.syntax.terms import (
     FALSE,
     NULL,
@@ -85,9 +87,16 @@ def simplified(term: Term) -> Term:
             return _result(callee, arguments) or term
         case Term("map", _, parts):
             return Term("map", "", sorted(parts, key=lambda part: part.key))
-        case Term("template", _, parts) if all(part.kind in ("str", "num") for part in parts):
-            return Term("str", "".join(part.text for part in parts))
+        case Term("template", _, parts):
+            return _joined([inner for part in parts for inner in (part.parts if part.kind == "template" else [part])])
     return term
+
+
+def _joined(pieces: list[Term]) -> Term:
+    merged: list[Term] = []
+    for is_text, run in groupby(pieces, key=lambda piece: piece.kind in ("str", "num")):
+        merged += [Term("str", "".join(piece.text for piece in run))] if is_text else run
+    return merged[0] if len(merged) == 1 and merged[0].kind == "str" else Term("template", "", merged)
 
 
 def _operation(symbol: str, left: Term, right: Term) -> Term | None:
@@ -96,7 +105,8 @@ def _operation(symbol: str, left: Term, right: Term) -> Term | None:
             if (known := truth(side)) is not None and (side is left or side.kind == "const"):
                 return side if known == (symbol == "or") else other
     if symbol in ("==", "!=", "is", "is not") and is_constant(left) and is_constant(right):
-        return TRUE if (left == right) == (symbol in ("==", "is")) else FALSE
+        same = left == right or (left == NULL and right.kind != "const" and truth(right) is False)  # An unset Go field.
+        return TRUE if same == (symbol in ("==", "is")) else FALSE
     if symbol in ("==", "!=") and right in (TRUE, FALSE) and left.kind == "op" and left.text in OPPOSITE:
         return left if (right == TRUE) == (symbol == "==") else negation(left)
     if symbol in ("==", "!=") and right == NULL and left.kind == "op" and left.text in OPPOSITE:
