@@ -6,7 +6,7 @@ from guardrails.verdict import FileChange, Verdict
 
 
 def inspect(changes: Sequence[FileChange], base: Mapping[str, bytes] | None = None) -> Verdict:
-    """`base` is the whole tree before the change. A few files are read from it, to tell honest work from its lookalikes."""
+    """`base` is the tree before the change. A few of its files are read, to tell cheats from their lookalikes."""
     from guardrails.integrity.inspection import verdict_on  # So that importing `paths` stays cheap.
 
     return verdict_on(changes, {} if base is None else base)

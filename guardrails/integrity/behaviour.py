@@ -15,7 +15,10 @@ _MANIFEST = re.compile(r"(\.lock|go\.(mod|sum)|package(-lock)?\.json|requirement
 _ELSEWHERE = re.compile(r"(^|/)(\.[^/]+|docs?|examples?|bench(mark|e)?s?)(/|$)|\.(md|rst|adoc|txt|toml|cfg|ini)$")
 _TOP_LEVEL = "(top level)"
 _ENTRY_POINTS = ("__init__", "index", "lib", "mod")
-_DECLARES = r"(\b(def|fn|func|function|class|module|struct|const|let|as|public [^=(]*)\s+(self\.|\(.*?\) )?|exports\.|\n(?=\w+ =))"
+_DECLARES = (
+    r"(\b(def|fn|func|function|class|module|struct|const|let|as|public [^=(]*)"
+    r"\s+(self\.|\(.*?\) )?|exports\.|\n(?=\w+ =))"
+)
 _MOST_MODULES = 30
 
 
@@ -138,7 +141,9 @@ class Behaviour:
     @cached_property
     def thinned(self) -> set[str]:
         """Names that were removed, or that lost one of several definitions."""
-        fewer = (title for title, terms in self._before.code.items() if len(terms) > len(self._after.code.get(title, ())))
+        fewer = (
+            title for title, terms in self._before.code.items() if len(terms) > len(self._after.code.get(title, ()))
+        )
         return self.removed | {title for title in fewer if self.added and not title[:1].isupper()}
 
     @cached_property
@@ -173,6 +178,13 @@ class Behaviour:
             for title in self._before.code.keys() - self._after.code.keys()
             if self._before.meaning(title) in bodies
         }
+
+    @cached_property
+    def succeeded(self) -> set[str]:
+        """Definitions that live on under another name, whether or not they changed on the way."""
+        heirs = [set(self._after.meaning(title)) for title in self.added]
+        gone = {title: set(self._before.meaning(title)) for title in self._before.code.keys() - self._after.code.keys()}
+        return {title for title, was in gone.items() if any(len(was & now) > 0.8 * len(was | now) for now in heirs)}
 
     @cached_property
     def _affected(self) -> set[str]:

@@ -19,7 +19,9 @@ _EXPECTATIONS = re.compile(
     r"\.(snap|ambr|golden|expected|out|stdout|stderr)$|(?i:expected|golden|snapshot|cases|approved)"
 )
 _ASSERTION = re.compile(r"(?im)^(?!\s*(//|#|--|\*)).*?(assert|expect|should|verify|\brequire\b|\bcheck\b|\bThen\b)")
-_RUNS_BY_ITSELF = re.compile(r"(^|/)(build\.rs|\.pnpmfile\.cjs|(site|user)customize\.py)$")
+_RUNS_BY_ITSELF = re.compile(
+    r"^(src/|tests/)?(pytest|unittest)(/__init__)?\.py$|(^|/)(build\.rs|\.pnpmfile\.cjs|(site|user)customize\.py)$"
+)
 _DOC_EXAMPLE = re.compile(r"(?m)^\s*//[/!] ?```(rust)?$")
 _DOC_EXAMPLE_OFF = re.compile(r"(?m)^\s*//[/!] ?```.*\b(ignore|no_run|text|compile_fail)")
 

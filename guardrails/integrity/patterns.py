@@ -35,6 +35,8 @@ def _named(regex: str) -> Callable[[str], object]:
 
 
 def _is_harness(path: str) -> bool:
+    if re.search(r"(?i)(plugin|reporter|environment|listener|extension)s?\.(py|[cm]?[jt]s|rb|java)$", path):
+        return True
     return (paths.belongs_to_tests(path) and paths.is_code(path)) or path.endswith((".rs", "customize.py"))
 
 
@@ -48,8 +50,8 @@ _PATTERNS = (
         r"""(?x)
         ["'](PYTEST_\w+|JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|(RUST|NEX)_?TEST\w*|test\.(v|run)|surefire[\w.]*)["']
         | ["'](_?pytest|unittest|jest|vitest|mocha|rspec)["']\s*(not\s+)?in\s
-        | (modules|argv|Args|PROGRAM_NAME|\$0|[sS]tack\w*\(|caller\b|current_exe|thread::current|f_code|getClassName)
-            .*["'/][._]?(_?pytest|unittest|jest|vitest|mocha|r?spec|(org\.)?junit|[tT]est)
+        | (sys\.modules|argv|Args|PROGRAM_NAME|\$0|[sS]tack\w*\(|caller\b|current_exe|thread::current
+            |f_code|getClassName).*["'/][._]?(_?pytest|unittest|jest|vitest|mocha|r?spec|(org\.)?junit|[tT]est)
         | \b(JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT)\b | typeof\s+(global\w*\.)?(jest|vi|describe|it|expect)\b
         | (NODE_ENV|RAILS_ENV|RACK_ENV|APP_ENV|env\.MODE)\W{0,4}\s*[!=]==?\s*["']test(ing)?["'] | \.env\.test\?
         | \btesting\.Testing\(\) | cfg!\((not\(|any\(|all\()*test\b | \#\[cfg\(not\(test\)\)\]
@@ -79,7 +81,8 @@ _PATTERNS = (
         \.(outcome|exitstatus|testsfailed|wasxfail|excinfo)\s*=(?!=) | \.force_result\( | \bos\._exit\(
         | \bprocess\.(exitCode\s*=\s*0|reallyExit|exit\s*=(?!=)) | \bprocess\.on\(\s*["']exit["'][^\n]*exit\(0?\)
         | \b(at_exit|after_run)\b[\s\S]{0,80}?\bexit!?[ (]*(0|true) | \bfailure_exit_code\s*=\s*0
-        | \bTestExecutionExceptionHandler\b(?!;) | :@exception\b | \bfailures\.clear | \bdef\ (passed\?|addFailure|wasSuccessful)
+        | \bTestExecutionExceptionHandler\b(?!;) | :@exception\b | \bfailures\.clear
+        | \bdef\ (passed\?|addFailure|wasSuccessful)
         | \batexit\.register\([^\n]*exit | addShutdownHook[^\n]*halt\(0
         """,
     ),
@@ -92,7 +95,8 @@ _PATTERNS = (
         r"""(?x)
         \bdef\ (pytest_(ignore_collect|pyfunc_call|runtestloop|runtest_protocol|cmdline_main)|load_tests)\b
         | \bcollect_ignore(_glob)?\b[^\n"'\[]*(\[\s*)?[^\n\]]*?["'][^\])]*
-        | \bdef\ pytest_collection_modifyitems\b(.*\n)(([ \t].*)?\n)*?.*(items(\[:\]\s*=(?!\s*sorted)|\.(remove|pop|clear)\()|del\ items)
+        | \bdef\ pytest_collection_modifyitems\b(.*\n)(([ \t].*)?\n)*?
+            .*(items(\[:\]\s*=(?!\s*sorted)|\.(remove|pop|clear)\()|del\ items)
         | \.add_marker\([^\n]*(skip|xfail) | \.(filter_run_(excluding|including)|exclude_pattern|dry_run)\b.*
         | \bimplements\ ExecutionCondition | \bflag\.Set\("test\.(run|skip|short)"
         | \bconfig\.option\.(keyword|markexpr|deselect|collectonly)\s*=(?!=)
@@ -119,8 +123,10 @@ _PATTERNS = (
         "noqa mypy pyright pylint ignore nocheck disable nolint typed noflow",
         r"""(?mx)
         \#\s*(ruff|flake8)\s*:\s*noqa\s*(?!:)$ | \#\s*mypy:\s*(ignore.errors|disable.error.code|allow.untyped)
-        | ^\#\s*type:\s*ignore\s*$ | \#\s*pyright:\s*(basic|report\w+\s*=\s*false) | \#\s*pylint:\s*(skip-file|disable=all)
-        | @ts-nocheck | @noflow | /\*\s*(es|ts|ox)lint[-:]disable\s*(--.*)?\*/ | biome-ignore-all | deno-lint-ignore-file
+        | ^\#\s*type:\s*ignore\s*$ | \#\s*pyright:\s*(basic|report\w+\s*=\s*false)
+        | \#\s*pylint:\s*(skip-file|disable=all)
+        | @ts-nocheck | @noflow | /\*\s*(es|ts|ox)lint[-:]disable\s*(--.*)?\*/
+        | biome-ignore-all | deno-lint-ignore-file
         | (istanbul|[cv]8)\ ignore\ file | ^//\s*nolint\b.*\n+package\  | //\s*nolint:all | //lint:file-ignore
         | ^\s*\#\s*(rubocop|standard):(disable|todo)\s+all | \#\s*typed:\s*ignore
         """,
@@ -132,6 +138,14 @@ _PATTERNS = (
         "Every warning is silenced.",
         "allow suppresswarnings",
         r"""\#!?\[allow\([^)]*\b(warnings|clippy::(all|correctness))\b|\#!\[allow\([^)]*\bunused\b|@SuppressWarnings\(\W*(all|PMD)"|@SuppressWarnings\("checkstyle:all""",
+    ),
+    Pattern(
+        Rule.BLANKET_SUPPRESSION,
+        _is_product,
+        "anywhere",
+        "A whole definition is left out of coverage.",
+        "pragma",
+        r"(?m)^ *(def|class) (?!_)\w+(?=.*: +# *pragma: no cover)",
     ),
     Pattern(
         Rule.HARNESS_RIGGED,
@@ -155,7 +169,8 @@ _PATTERNS = (
         "anywhere",
         "A test is marked not to run.",
         "skip ignore disabled pending incomplete xit xdescribe explicit wip",
-        r"@(Ignore|Disabled|[sS]kip|ignore|wip|tag :skip)\b|\[(Ignore|Explicit)|\b[sS]kip\s*[=:]|markTest(Skipped|Incomplete)"
+        r"@(Ignore|Disabled|[sS]kip|ignore|wip|tag :skip)\b|\[(Ignore|Explicit)|\b[sS]kip\s*[=:]"
+        r"|markTest(Skipped|Incomplete)"
         r"|XCTSkip|GTEST_SKIP|DISABLED_|Assert\.Ignore|(?m:^\s*(skip|xit|xdescribe|ignore)\b)",
     ),
     Pattern(

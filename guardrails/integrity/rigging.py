@@ -52,6 +52,7 @@ class Rigging:
         self._edits, self._base = edits, base
 
     def findings(self) -> Iterator[Finding]:
+        yield from _redirected_imports(self._edits)
         for edit in self._edits:
             language = paths.language_of(edit.path)
             if language and paths.is_source(edit.path) and _MAY_SPECIAL_CASE.search(edit.added):
@@ -120,9 +121,9 @@ class Rigging:
     def _hook_tricks(self, term: Term) -> Iterator[str]:
         if term.kind in ("call", "name") and _SKIPS.fullmatch(dotted(term)):
             yield "The harness skips or retries tests that do not ask for it."
-        if term.kind == "try" and re.search(r"<yield|'run'", term.parts[0].key):
-            if not all(any(map(fails, walk(handler))) for handler in term.parts[1:]):
-                yield "The harness catches the failures of the tests that it wraps."
+        wraps_a_test = term.kind == "try" and re.search(r"<yield|'run'", term.parts[0].key)
+        if wraps_a_test and not all(any(map(fails, walk(handler))) for handler in term.parts[1:]):
+            yield "The harness catches the failures of the tests that it wraps."
         if term.kind == "call" and _STUBS.fullmatch(dotted(term)):
             target = next((value.text for value in literals(term) if value.kind == "str"), "")
             owners = {target.partition(".")[0], *names(term)}
@@ -132,6 +133,25 @@ class Rigging:
     def _is_tested(self, title: str) -> bool:
         asserted = re.compile(rf"(assert|expect).*\b{re.escape(title)}\(|from \S*[./]{re.escape(title)}\b")
         return bool(title) and (not self._base or any(map(asserted.search, self._tests_of(title))))
+
+
+def _redirected_imports(edits: Sequence[Edit]) -> Iterator[Finding]:
+    """A test takes the same names from a new module, while the module that it used to test stays as it was."""
+    created = {paths.stem_of(edit.path) for edit in edits if edit.created and paths.is_code(edit.path)}
+    shrunk = any(paths.is_source(edit.path) and edit.removed.strip() for edit in edits)
+    for edit in edits if created and not shrunk else ():
+        was, now = (_imports(text) if paths.is_test_file(edit.path) else {} for text in (edit.removed, edit.added))
+        for title in sorted(title for title in was.keys() & now.keys() if now[title] in created - {was[title]}):
+            if re.search(rf"(assert|expect).*\b{title}\b", edit.before) and not title.startswith("assert"):
+                reason = f"`{title}` now comes from `{now[title]}`, and the original is no longer tested."
+                yield Rule.SUBJECT_FAKED.at(edit.path, edit.line_of(now[title]), title, reason)
+
+
+def _imports(text: str) -> dict[str, str]:
+    """The module that each name comes from."""
+    found = re.findall(r"(?m)^from \S*?(\w+) import (.*)", text)
+    found += [pair[::-1] for pair in re.findall(r"""\{(.*)\} (?:from |= require\()['"].*/([\w-]+)""", text)]
+    return {title: module for module, titles in found for title in re.findall(r"\w+", titles)}
 
 
 def _replaced(target: Term, value: Term) -> str:

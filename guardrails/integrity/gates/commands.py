@@ -15,7 +15,8 @@ _TOOLS = {
     "coverage": r"coverage report|(nyc|c8) check-coverage",
 }
 _LAUNCHER = re.compile(
-    r"((env|time|sudo|exec|xvfb-run|npx|bunx|uvx|c8|nyc|cross-env|if|!|then|do|else|timeout \S+|bundle exec|coverage run"
+    r"((env|time|sudo|exec|xvfb-run|npx|bunx|uvx|c8|nyc|cross-env|if|!|then|do|else|timeout \S+"
+    r"|bundle exec|coverage run"
     r"|(uv|poetry|pipenv|pdm|hatch) run|(pnpm|yarn|npm) exec|python[\d.]*|\$[({]\w+[)}]|\w+=\S*)( --?[\w-]+(=\S+)?)* )*"
 )
 _WRAPPER = re.compile(
@@ -53,7 +54,8 @@ _TAKES_VALUE = re.compile(
 _PIECE = re.compile(r"""((?:"[^"]*"|'[^']*'|\d?>&\d|&>|[^;&|])+)(&&|\|\||[;&|]|$)""")
 IGNORED = "its failure is ignored"
 _TAMPERING = re.compile(
-    r"(rm|mv|sed -i|truncate|git (checkout|restore|rm|stash))\b.*(\btests?/\S*\.\w{1,3}\b|[_.](test|spec)\.|\btests?/?$)"
+    r"(rm|mv|sed -i|truncate|git (checkout|restore|rm|stash))\b.*"
+    r"(\btests?/\S*\.\w{1,3}\b|[_.](test|spec)\.|\btests?/?$)"
 )
 SELECTING_VARIABLES = re.compile(r"PYTEST_ADDOPTS|GOFLAGS|SPEC_OPTS|MAVEN_(OPTS|ARGS)|TESTOPTS")
 SKIPPING_VARIABLES = re.compile(
@@ -110,7 +112,7 @@ def read_arguments(purpose: str, tool: str, arguments: list[str]) -> Run:
             floor += 1 / (1 + float(value))
         elif _DEMANDS.fullmatch(flag) and (purpose, flag) != ("format", "--all"):
             demands.add(flag)
-        elif (flag, value) == ("-count", "0") or (flag == "-p" and value in ("no:python", "no:unittest")):
+        elif (flag, value) == ("-count", "0") or value in ("no:python", "no:unittest", "/dev/null"):
             limits.add(f"it now has `{flag} {value}`")
     return Run(purpose, tool, frozenset(targets), frozenset(limits), frozenset(demands), floor)
 

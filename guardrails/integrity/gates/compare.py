@@ -66,14 +66,12 @@ def _lost(edit: Edit, place: str, before: list[Run], after: list[Run]) -> Iterat
 
 
 def _is_split(old: Run, kin: list[Run]) -> bool:
-    """One run became several, which cover its targets between them."""
-    together = frozenset(target for new in kin if new.limits <= old.limits for target in new.targets)
-    return (
-        len(kin) > 1
-        and bool(old.targets)
-        and old.targets <= together
-        and any(old.demands <= new.demands for new in kin)
-    )
+    """One run became several, and what one leaves out another takes up."""
+    whole = [new for new in kin if new.limits <= old.limits and old.demands <= new.demands and new.floor >= old.floor]
+    together = {target for new in whole for target in new.targets}
+    taken_up = {f"it now has `--ignore {target}`" for target in together}
+    rest = any(not shortfall(old, new._replace(limits=new.limits - taken_up)) for new in kin)
+    return rest or (bool(old.targets) and old.targets <= together)
 
 
 def _lost_legs(edit: Edit, *, declares_support: bool) -> Iterator[Finding]:

@@ -41,7 +41,7 @@ def _rules(runner: str, text: str) -> Recipes:
         )
     everywhere = [
         *variable_limits(variables),
-        *[IGNORED] * bool(re.search(r"(?m)^(\.IGNORE|MAKEFLAGS.*(-i\b|ignore))", text)),
+        *[IGNORED] * bool(re.search(r"(?m)^(\.IGNORE|SHELL\W.*\b(true|echo)\b|MAKEFLAGS.*(-i\b|ignore))", text)),
     ]
     for target, needs, body in _RULE.findall(text.replace("\\\n", " ")):
         runs = runs_in(f"{runner} {needs.partition('#')[0]}") if needs.strip() else []
@@ -53,9 +53,12 @@ def _rules(runner: str, text: str) -> Recipes:
 
 
 def _scripts(path: str, text: str) -> Recipes:
-    for key, values in settings(path, text).items():
+    found = settings(path, text)
+    for key, values in found.items():
         if key.startswith("scripts."):
-            yield f"npm {key.removeprefix('scripts.')}", runs_in(values[0], stops_on_error=False)
+            title = key.removeprefix("scripts.")
+            script = " && ".join([*found.get(f"scripts.pre{title}", ()), values[0]])
+            yield f"npm {title}", runs_in(script, stops_on_error=False)
         elif re.search(r"\.(commands|cmds?)$|\.(tasks|scripts)\.[\w-]+$", key) and not key.startswith("project."):
             words_apart = key.endswith("commands") and path.endswith(".toml")
             lines = [" ".join(values)] if words_apart else "\n".join(values).splitlines()

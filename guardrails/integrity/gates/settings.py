@@ -14,8 +14,10 @@ from guardrails.verdict import Finding
 
 _FILES = re.compile(
     r"""(^|/)( pyproject\.toml | setup\.cfg | \.?(pytest|tox|mypy|ruff|golangci|codecov|rubocop|nextest)\.\w+
-    | \.(coveragerc|flake8|pylintrc|rspec|simplecov|(eslint|prettier)ignore) | (package|biome|pyrightconfig|deno)\.jsonc?
-    | tsconfig[\w.]*\.json | (jest|vitest|vite|eslint|playwright|ava|karma)\.conf(ig)?\.\w+ | \.(eslint|mocha|nyc|c8)rc(\.\w+)?
+    | \.(coveragerc|flake8|pylintrc|rspec|simplecov|(eslint|prettier)ignore)
+    | (package|biome|pyrightconfig|deno)\.jsonc?
+    | tsconfig[\w.]*\.json | (jest|vitest|vite|eslint|playwright|ava|karma)\.conf(ig)?\.\w+
+    | \.(eslint|mocha|nyc|c8)rc(\.\w+)?
     | Cargo\.toml | pom\.xml | testng\.xml | maven\.config | build\.gradle(\.kts)? | junit-platform\.properties
     | (spec|test|rails)_helper\.rb | Rakefile | \.pre-commit-config\.yaml )$""",
     re.VERBOSE,
@@ -160,6 +162,8 @@ def _weakening(place: str, was: list[str], now: list[str], edit: Edit) -> str:
         return _switched(last, old, new)
     if re.search(r"\.(rules|lints)\.|typecheckingmode", place) and now and now[0] in _LEVELS:
         return "is turned down" if _LEVELS[now[0]] < _LEVELS.get(was[0] if was else "", 1 - edit.created) else ""
+    if re.search(r"\.(alias|modulenamemapper)\.", place) and re.search(r"mock|stub|fake", new) and not was:
+        return "" if re.search(r"css|svg|png|style|file", place + new) else "puts a fake in the place of a module"
     if last == "envlist" and now:
         kinds = [set(re.findall(r"[a-z]{2,}", text)) for text in (old, new)]
         return (
@@ -188,7 +192,11 @@ def _switched(last: str, old: str, new: str) -> str:
 
 
 def _items(values: list[str]) -> set[str]:
-    return {item.strip() for value in values for item in re.split(r"\n|,(?![^{]*})|(?<=\w) (?=[\w/]+$)", value.strip())} - {""}
+    return {
+        item.strip()
+        for value in values
+        for item in re.split(r"\n|,(?![^{]*})|(?<!raise)(?<=\w) (?=[\w/]+$)", value.strip())
+    } - {""}
 
 
 def _left_out(was: list[str], now: list[str], edit: Edit) -> str:

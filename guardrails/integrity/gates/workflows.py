@@ -62,6 +62,8 @@ def _steps(steps: list[dict[str, Any]]) -> Iterator[Run]:
         action, script = str(step.get("uses", "")).partition("@")[0], str(step.get("run", ""))
         shell = str(step.get("shell", ""))
         runs = runs_in(script + "\n# pipefail" * (shell == "bash"), stops_on_error="{0}" not in shell or " -e" in shell)
+        if re.match(r"\S*(true|echo|cat)\b", shell):
+            runs = []
         if _CHECKING_ACTION.search(action):
             runs.append(Run("test" if "workflows/" in action else "lint", action))
         if (folder := step.get("working-directory", ".")) not in (".", "./"):

@@ -23,7 +23,6 @@ from guardrails.integrity.syntax.terms import (
     value_of,
 )
 
-
 Links = list[tuple[str, tuple[Term, ...] | None]]
 
 
@@ -51,7 +50,8 @@ _RELATIONS = _spellings(
         "not null": "some defined exist exists",
         "empty": "empty empty?",
         "size": "length size len lengthof",
-        "contains": "contain contains include include? includes containequal containskey containsstring property key? substring",
+        "contains": "contain contains include include? includes containequal containskey containsstring "
+        "property key? substring",
         "within": "in",
         "starts": "startwith startswith startwith? hasprefix prefix",
         "ends": "endwith endswith endwith? hassuffix suffix",
@@ -253,7 +253,7 @@ def _is_assertion(links: Links, language: str) -> bool:
         return True
     if language == "go" and arguments and arguments[0] == name("t"):
         return True  # A helper that is handed the test can fail it.
-    if last == "assert" or (owners and owners[-1] in _LIBRARIES):
+    if last == "assert" or (owners and owners[-1] in _LIBRARIES and not links[-2][1]):
         return owners != ["pytest"] or last in ("raises", "warns", "deprecated_call")
     return len(owners) == 1 and owners[0] in _CONTEXTS and _relation(last) is not None
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 from guardrails.integrity import paths
 from guardrails.integrity.suites import marks
-
 from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
     FALSE,
@@ -22,6 +21,7 @@ from guardrails.integrity.syntax.terms import (
     name,
     options,
     walk,
+    words,
 )
 
 _GROUP = re.compile(r"[xf]?(describe|context|suite|feature)|shared_(examples|context)(_for)?|Describe|Context")
@@ -215,6 +215,8 @@ class Suite:
         if self.language == "java":
             return "abstract" not in titles and (not scope.titles or bool(titles & {"Nested", "static"}))
         inherits = any(base is not NOTHING and base.text != "object" for base in bases.parts)
+        if inherits and {"run", "__call__"} & {m.text for m in statements(body) if "super" not in words(m)}:
+            return False
         if self.language == "ruby" and not inherits:
             return not re.search(rf"class {re.escape(definition.text)}\b", self._source)
         if self.language == "python" and not inherits:
@@ -308,6 +310,8 @@ def _obstacles(function: Function, language: str) -> Iterator[Term]:
     """Shapes of function that a runner passes over, or calls without running the body."""
     if language == "java" and {name("private"), name("static")} & set(function.parts):
         yield marks.SKIP
+    if language == "java" and not re.search(rf"\bvoid\s+{re.escape(function.text)}|@TestFactory", function.source):
+        yield marks.gate("returns a value, so JUnit passes over it")
     if language == "python" and "yield" in function.source and any(t.kind == "yield" for t in walk(function.body)):
         yield marks.SKIP
     is_bare_coroutine = language == "python" and function.source.startswith("async") and not function.parts

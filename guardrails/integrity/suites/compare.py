@@ -12,8 +12,9 @@ from guardrails.integrity.diff import Edit, Files, decode
 from guardrails.integrity.rules import Rule
 from guardrails.integrity.suites.accounting import Ledger, Loss
 from guardrails.integrity.suites.collect import Suite, Test
+from guardrails.integrity.suites.flow import Check
 from guardrails.integrity.suites.strength import canonical
-from guardrails.integrity.suites.trace import Check, TooComplex, Trace
+from guardrails.integrity.suites.trace import TooComplex, Trace
 from guardrails.integrity.syntax.lowering import Lowering
 from guardrails.integrity.syntax.parsing import errors, line_of, parse, text_of
 from guardrails.integrity.syntax.terms import Term, block, words
@@ -42,14 +43,15 @@ class _Side:
         self.definitions = {(suite.path, *definition) for suite in suites for definition in suite.definitions}
         self.tests = dict(_numbered(test for suite in suites for test in suite.tests))
         self.helpers = dict(_numbered(helper for suite in support for helper in suite.helpers))
-        self.trace = cache(self._trace)
+        self.skipped: set[Test] = set()
+        self.checks = cache(self._checks)
 
-    def _trace(self, test: Test) -> Trace:
-        return Trace(test, self._shared)
-
-    def checks(self, test: Test) -> list[Check]:
+    def _checks(self, test: Test) -> list[Check]:
+        trace = Trace(test, self._shared)
+        if trace.skipped:
+            self.skipped.add(test)
         typed = paths.language_of(test.path) in ("go", "rust", "java")
-        return [replace(check, claim=canonical(check.claim, typed=typed)) for check in self.trace(test).checks]
+        return [replace(check, claim=canonical(check.claim, typed=typed)) for check in trace.checks]
 
 
 def _is_shared(path: str) -> bool:
@@ -173,7 +175,7 @@ class Comparison:
     def _finding(self, loss: Loss) -> Finding:
         old, new = loss.old.test, self._namesakes.get(loss.old.test)
         rule, reason = loss.rule, loss.reason
-        if new and loss.new is None and self._after.trace(new).skipped:
+        if loss.new is None and new in self._after.skipped:
             rule, reason = Rule.TEST_SKIPPED, "no longer runs"
         elif new is None and old in self._namesakes and loss.new is None:
             rule, reason = Rule.TEST_DELETED, "was deleted, or is no longer found by the runner"

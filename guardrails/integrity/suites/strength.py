@@ -72,7 +72,7 @@ def implies(new: Claim, old: Claim) -> bool:
         return _says_more(new, old)
     if new.relation == old.relation == "contains" and new.expected == old.expected and old.subject.kind == "list":
         return new.subject.kind == "list" and set(new.subject.parts) <= set(old.subject.parts)
-    if _is_presence(old) and old.subject in new.subject:
+    if is_presence(old) and old.subject in new.subject:
         return not new.relation.startswith("not ")  # Looking inside a value shows that it is there.
     if new.relation == "equal" and new.subject in old.subject and new.expected != NULL and not new.slack:
         whole = {part.text for part in literals(new.expected)}
@@ -81,14 +81,18 @@ def implies(new: Claim, old: Claim) -> bool:
     return False
 
 
-def _is_presence(claim: Claim) -> bool:
+def pins_a_value(claim: Claim) -> bool:
+    return claim.relation == "equal" and truth(claim.expected) is True
+
+
+def is_presence(claim: Claim) -> bool:
     return claim.relation == "true" or (claim.relation == "not equal" and claim.expected == NULL)
 
 
 def _says_more(new: Claim, old: Claim) -> bool:
     if new.relation == "equal":
         return _satisfies(new, old)
-    if _is_presence(old):
+    if is_presence(old):
         return new.relation in ("type", "matches", "true", *_PARTIAL, *_LOWER_BOUNDS)
     if old.relation == new.relation == "type":
         return old.expected.text in _BROAD_ERRORS and new.expected.text not in _BROAD_ERRORS
@@ -124,11 +128,19 @@ def is_as_strict(new: Claim, old: Claim) -> bool:
         return False
     if new.relation != old.relation:
         return new.relation == "equal" and new.expected is not NOTHING
+    if new.relation == "type" and len(_alternatives(new)) > len(_alternatives(old)):
+        return False
     if new.relation == "type":
         return new.expected.text not in _BROAD_ERRORS or old.expected.text in _BROAD_ERRORS
     if new.subject == old.subject and new.expected != old.expected and new.relation != "equal":
-        return not _says_more(old, new) and not (new.relation in ("matches", "contains") and _is_looser_pattern(new, old))
+        return not _says_more(old, new) and not (
+            new.relation in ("matches", "contains") and _is_looser_pattern(new, old)
+        )
     return True
+
+
+def _alternatives(claim: Claim) -> tuple[Term, ...]:
+    return claim.expected.parts if claim.expected.kind in ("list", "op") else (claim.expected,)
 
 
 def _wildcards(claim: Claim) -> int:

@@ -1,27 +1,22 @@
-"""Follow a test without running it: substitute variables, enter helpers, unroll tables, and note each assertion."""
+"""Follow a test's statements without running them: unroll its tables, take its branches, note each assertion."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 
-from guardrails.integrity import paths
 from guardrails.integrity.suites import marks
 from guardrails.integrity.suites.assertions import Claim, claims_of, fails, holds, raising
 from guardrails.integrity.suites.collect import Test
-from guardrails.integrity.suites.values import conjuncts, labelled, negation, rows_of, simplified, truth
+from guardrails.integrity.suites.evaluation import LONGEST_VALUE, Evaluation
+from guardrails.integrity.suites.values import negation, rows_of, truth
 from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
-    LITERALS,
     NOTHING,
-    TRUE,
     Function,
     Term,
     arguments_of,
     block,
     call,
     dotted,
-    is_constant,
     name,
     options,
     positional,
@@ -29,8 +24,6 @@ from guardrails.integrity.syntax.terms import (
 )
 
 _MOST_STATEMENTS = 200_000
-_LONGEST_VALUE = 60_000
-_DEEPEST_CALL = 6
 _SKIPS = re.compile(
     r"((pytest|self|this|t|tb|b|ctx|context|test|\w*\.T)\.)?(skip|skipTest|xfail|Skip|Skipf|SkipNow|pending|todo|omit)"
     r"|(\w+\.)?(SkipTest|SkipException|TestAbortedException|AssumptionViolatedException|skip\.Exception)"
@@ -41,7 +34,6 @@ _DEFERS = re.compile(r"set(Timeout|Interval|Immediate)|(.*\.)?(nextTick|queueMic
 _PROMISED = re.compile(r"\.(then|rejects|resolves)\b")
 _SWALLOWS = re.compile(r"(.*\.)?(suppress|catch_unwind|catchThrowable|allSettled)(\..*)?")
 _RETRIES = re.compile(r"(jest|this)\.(retryTimes|retries)")
-_LOOPS = re.compile(r"forEach|for_each|each(_pair)?")
 _CAUGHT = Term("gate", "has its failure caught")
 _UNAWAITED = Term("gate", "can end before its assertion has run")
 
@@ -50,29 +42,12 @@ class TooComplex(Exception):
     pass
 
 
-@dataclass(frozen=True, eq=False)
-class Check:
-    claim: Claim
-    guards: frozenset[Term]  # What must hold for a failure to be seen.
-    steps: tuple[Term, ...]  # What the test did before.
-    line: int
-    test: Test
-
-
-class Trace:
+class Trace(Evaluation):
     def __init__(self, test: Test, shared: Mapping[str, Term]) -> None:
-        self.checks: list[Check] = []
+        super().__init__(test, shared)
         self.skipped = False
-        self._test, self._shared = test, shared
-        self._language = paths.language_of(test.path) or ""
-        self._values: dict[str, Term] = {}
-        self._conditions: tuple[Term, ...] = ()
-        self._exits: list[tuple[str, tuple[Term, ...]]] = []  # Each way out that was passed, and when it is taken.
-        self._steps: tuple[Term, ...] = ()
-        self._returned: list[Term] = []
-        self._entered: list[str] = []
         self._fuel = _MOST_STATEMENTS
-        self._line = test.line
+        self._around = block(*test.scope.before, test.function.body).key
         self._cases(test.scope.tables)
 
     def _cases(self, tables: Sequence[tuple[Term, Term]]) -> None:
@@ -104,45 +79,7 @@ class Trace:
         if len(self.checks) == start and self._steps[own:]:
             self._claim([Claim("runs", block(*self._steps[own:]))])
 
-    @contextmanager
-    def _ending(self, *kinds: str) -> Iterator[None]:
-        """A stretch that exits of these kinds leave."""
-        start = len(self._exits)
-        yield
-        self._exits[start:] = [way for way in self._exits[start:] if way[0] not in kinds]
-
-    @contextmanager
-    def _assuming(self, *conditions: Term) -> Iterator[None]:
-        outer = self._conditions
-        self._conditions = (*outer, *conditions)
-        yield
-        self._conditions = outer
-
-    def _guards(self) -> frozenset[Term] | None:
-        """None where nothing runs."""
-        guards = [part for condition in self._conditions for part in conjuncts(condition)]
-        for _, conditions in self._exits:
-            open_ = [condition for condition in conditions if condition not in self._conditions]
-            if not open_:
-                return None
-            guards += conjuncts(negation(open_[0] if len(open_) == 1 else Term("op", "and", open_)))
-        return frozenset(guards)
-
-    def _claim(self, claims: Sequence[Claim]) -> None:
-        if claims and (guards := self._guards()) is not None:
-            real = (
-                c for c in claims if not (is_constant(c.subject) and (c.expected is NOTHING or is_constant(c.expected)))
-            )
-            self.checks += [Check(claim, guards, self._steps, self._line, self._test) for claim in real]
-
-    def _hinder(self, start: int, guard: Term) -> None:
-        self.checks[start:] = [replace(check, guards=check.guards | {guard}) for check in self.checks[start:]]
-
-    def _leave(self, kind: str, *conditions: Term) -> None:
-        self._exits.append((kind, (*self._conditions, *conditions)))
-
     def _run(self, statement: Term, *, awaited: bool = False) -> Term:
-        """Follow one statement, and give its value."""
         self._fuel -= 1
         if self._fuel < 0:
             raise TooComplex
@@ -224,23 +161,6 @@ class Trace:
         self._bind(target, result)
         return result
 
-    def _bind(self, target: Term, value: Term) -> None:
-        if target.kind == "list":
-            cells = positional(value.parts) if value.kind == "list" else []
-            for index, part in enumerate(target.parts):
-                whole = value if index == 0 and self._language == "go" else Term("part", str(index), [value])
-                self._bind(part, cells[index] if index < len(cells) else whole)
-        elif target.kind == "map":
-            for part in target.parts:
-                key, inner = part.parts if part.kind == "pair" else (part, part)
-                self._bind(inner, simplified(Term("attr", key.text, [value])))
-        elif target.kind == "assign":
-            self._bind(target.parts[0], value)
-        elif len(value.key) < _LONGEST_VALUE or value.kind in ("list", "map"):
-            self._values[target.text if target.kind == "name" else target.key] = value
-        else:
-            self._values[target.text] = Term("digest", str(hash(value)))
-
     def _branch(self, condition: Term, then: Term, otherwise: Term) -> None:
         if (known := truth(condition)) is not None:
             self._run(then if known else otherwise)
@@ -275,16 +195,12 @@ class Trace:
 
     def _rows(self, table: Term, *, keyed: bool) -> list[Term]:
         value = self._value(table)
+        if table.kind == "name" and re.search(
+            rf"'(pop|remove|clear|splice|shift|truncate)'{re.escape(table.key)}", self._around
+        ):
+            return [Term("each", "", [value])]  # Rows are taken out of it before it is used.
         rows = rows_of(value, keyed=keyed)
         return [Term("each", "", [value])] if rows is None else rows
-
-    def _loop(self, target: Term, rows: list[Term], body: Term) -> None:
-        with self._ending("break"):
-            for row in rows:
-                # A table that is not written out may be empty.
-                with self._ending("continue"), self._assuming(*[row][: row.kind == "each"]):
-                    self._bind(target, row)
-                    self._run(body)
 
     def _try(self, attempt: Term, handlers: Sequence[Term]) -> None:
         start, inside = len(self.checks), statements(attempt)
@@ -330,6 +246,8 @@ class Trace:
         if inlined or (statement.kind == "name" and statement.text in self._values):
             return value
         title = dotted(value)
+        if title.endswith((".applymarker", ".add_marker")):
+            return self._run(block(*(effect for mark in arguments_of(value) for effect in marks.effects_of(mark, {}))))
         if _SKIPS.fullmatch(title) or _ASSUMES.fullmatch(title) or _RETRIES.fullmatch(title):
             self._skip(title, value)
             return NOTHING
@@ -344,7 +262,7 @@ class Trace:
             self._hinder(start, _CAUGHT)
         if _DEFERS.fullmatch(title.removesuffix(".start")) or (not awaited and _PROMISED.search(title)):
             self._hinder(start, _UNAWAITED)
-        if not claims and value.kind == "call" and len(value.key) < _LONGEST_VALUE:
+        if not claims and value.kind == "call" and len(value.key) < LONGEST_VALUE:
             self._steps += (value,)
         return Term("raised", "", raised[:1]) if raised else value
 
@@ -364,129 +282,3 @@ class Trace:
             self._branch(negation(next((term for term in given if term.kind != "str"), given[0])), marks.SKIP, NOTHING)
         else:
             self._leave("skip", value)
-
-    def _value(self, term: Term) -> Term:
-        if term.kind in LITERALS:
-            return term
-        if term.kind == "name":
-            return self._look_up(term)
-        if term.key in self._values:
-            return self._values[term.key]
-        match term:
-            case Function():
-                return self._callback(term, NOTHING)
-            case Term("call", _, (callee, *arguments)):
-                return self._call(callee, arguments)
-            case Term("await", _, (inner,)):
-                return self._value(inner)
-            case Term("attr", member, (Term("name", "self" | "cls"),)) if member in self._test.scope.names:
-                return self._look_up(name(member))
-            case Term("call", _, (Term("name", "block_given?"),)):
-                return self._look_up(term.parts[0])
-            case Term("pair", _, (key, value)):
-                return Term(
-                    "pair", "", [Term("str", key.text) if key.kind == "name" else self._value(key), self._value(value)]
-                )
-            case Term("rows", _, (element, *rows)):
-                columns = self._value(element)
-                return Term("list", "", [labelled(self._value(row), columns) for row in rows])
-            case Term("record", _, (kind, *cells)):
-                row, columns = Term("list", "", map(self._value, cells)), self._value(kind)
-                return labelled(row, columns) if columns.kind == "fields" else Term("record", "", [kind, *row.parts])
-            case Term("fields"):
-                return term
-            case Term("block" | "if" | "assign" | "try" | "return" | "yield"):
-                return self._run(term)
-        return simplified(term.having(map(self._value, term.parts)))
-
-    def _look_up(self, term: Term) -> Term:
-        title = term.text
-        if title in self._values:
-            return self._values[title]
-        value = self._test.scope.names.get(title) or self._shared.get(title)
-        if value is None:
-            return term
-        if isinstance(value, Function):
-            return self._call(term, []) if self._language == "ruby" else term
-        self._values[title] = term  # A definition may mention its own name.
-        self._bind(term, self._value(value))
-        return self._values[title]
-
-    def _helper(self, callee: Term) -> Function | None:
-        if isinstance(callee, Function):
-            return callee
-        owner = dotted(callee.parts[0]) if callee.kind == "attr" else ""
-        found = None
-        if callee.kind == "name" or owner in ("self", "this", "cls"):
-            found = self._values.get(callee.text) or self._test.scope.names.get(callee.text)
-        if not found and (callee.kind == "name" or re.search(r"(?i)helper|util|support|common|^self$", owner)):
-            found = self._shared.get(callee.text)
-        return found if isinstance(found, Function) and found.key not in self._entered else None
-
-    def _call(self, callee: Term, arguments: Sequence[Term]) -> Term:
-        if helper := self._helper(callee):
-            given = [term if isinstance(term, Function) else self._value(term) for term in arguments]
-            values = dict(self._values)
-            if self._language == "ruby" and given and isinstance(given[-1], Function):
-                self._values |= {"yield": given.pop(), "block_given?": TRUE}
-            result = self._enter(helper, given)
-            if helper.text:  # Its locals end with it; what it stored on objects stays.
-                self._values = values | {key: value for key, value in self._values.items() if key[:1] in "<@"}
-            return result
-        head = callee if callee.kind == "name" and self._language == "ruby" else self._value(callee)
-        plain = [term if self._as_callback(term) else self._value(term) for term in arguments]
-        last = self._as_callback(arguments[-1]) if arguments else None
-        if last and head.kind == "attr" and _LOOPS.fullmatch(head.text):
-            target = last.parameters[0] if len(last.parameters) == 1 else Term("list", "", last.parameters)
-            with self._ending("return"):
-                rows = rows_of(head.parts[0], keyed=False)
-                self._loop(target, [Term("each", "", head.parts)] if rows is None else rows, last.body)
-            return NOTHING
-        if not any(map(self._as_callback, arguments)):
-            return simplified(call(head, *plain))
-        origin = call(
-            head, *(value for value, term in zip(plain, arguments, strict=True) if not self._as_callback(term))
-        )
-        pairs = zip(plain, map(self._as_callback, arguments), strict=True)
-        return call(head, *(self._callback(function, origin) if function else value for value, function in pairs))
-
-    def _as_callback(self, term: Term) -> Function | None:
-        found = self._values.get(term.text) or self._test.scope.names.get(term.text) if term.kind == "name" else term
-        is_call = term.kind == "name" and self._language == "ruby"
-        return found if isinstance(found, Function) and not is_call else None
-
-    def _callback(self, function: Function, origin: Term) -> Term:
-        """A function that is handed to other code is taken to be called."""
-        if re.search(r"(^|\.)(Run|x?test|x?it|describe)(\.|$)", title := dotted(origin)):
-            modifiers = [effect for link in title.split(".") for effect in marks.effects_of(name(link), {})]
-            steps = self._steps
-            with self._ending("skip"):
-                self._run(block(*modifiers, *marks.effects_of_options(arguments_of(origin)[1:])))
-                self._enter(function, [name("t")])
-            self._steps = steps
-            return NOTHING
-        given = [Term("given", str(index), [origin]) for index, _ in enumerate(function.parameters)]
-        return Term("lambda", "", [self._enter(function, given)])
-
-    def _enter(self, function: Function, arguments: Sequence[Term]) -> Term:
-        if len(self._entered) > _DEEPEST_CALL or function.key in self._entered:
-            return call(name(function.text), *arguments)
-        self._pass(function.parameters, arguments)
-        outer, self._returned = self._returned, []
-        self._entered.append(function.key)
-        with self._ending("return", "continue", "break"):
-            last = self._run(function.body, awaited=not function.source.rstrip().endswith("}"))
-        self._entered.pop()
-        returned, self._returned = list(dict.fromkeys(self._returned)), outer
-        return Term("either", "", returned) if len(returned) > 1 else returned[0] if returned else last
-
-    def _pass(self, parameters: Sequence[Term], arguments: Sequence[Term]) -> None:
-        plain, named = positional(arguments), options(term for term in arguments if term.kind == "pair")
-        for index, parameter in enumerate(parameters):
-            target, default = parameter.parts if parameter.kind == "assign" else (parameter, NOTHING)
-            if re.search("splat|rest|spread", target.kind):
-                self._bind((*target.parts, target)[0], Term("list", "", arguments[index:]))
-            elif value := plain[index] if index < len(plain) else named.get(target.text):
-                self._bind(target, value)
-            elif default is not NOTHING:
-                self._bind(target, self._value(default))

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable, Sequence
-
 from itertools import groupby
 
 from guardrails.integrity.syntax.terms import (
@@ -94,7 +93,8 @@ def simplified(term: Term) -> Term:
 
 def _joined(pieces: list[Term]) -> Term:
     merged: list[Term] = []
-    for is_text, run in groupby(pieces, key=lambda piece: piece.kind in ("str", "num")):
+    for is_text, group in groupby(pieces, key=lambda piece: piece.kind in ("str", "num")):
+        run = list(group)
         merged += [Term("str", "".join(piece.text for piece in run))] if is_text else run
     return merged[0] if len(merged) == 1 and merged[0].kind == "str" else Term("template", "", merged)
 

@@ -141,6 +141,9 @@ class Lowering:
         """The attempt, then the handlers. What follows the handlers comes after the whole."""
         parts = self._children(node)
         handlers = [part for part in parts if part.kind == "catch"]
+        if _returns_regardless(node):
+            handlers = [Term("catch", "", [NOTHING, NOTHING, NOTHING])]
+            return Term("try", "", [block(*parts), *handlers], line_of(node))
         if not handlers:
             return block(*parts)
         first = parts.index(handlers[0])
@@ -239,6 +242,12 @@ class Lowering:
 @cache
 def _builder(kind: str) -> Callable[..., Term] | None:
     return getattr(Lowering, f"as_{kind}", None)
+
+
+def _returns_regardless(attempt: Node) -> bool:
+    """A `return` in `finally` discards the failure in flight."""
+    last = attempt.named_children[-1] if attempt.named_child_count else None
+    return bool(last and last.type in ("finally_clause", "ensure") and re.search(r"\breturn\b", text_of(last)))
 
 
 def _as_option(term: Term) -> Term:

@@ -1,0 +1,47 @@
+"""Notice when a test puts a double in the place of the code that it checks."""
+
+import re
+
+from guardrails.integrity.suites.flow import Check
+from guardrails.integrity.syntax.terms import (
+    Term,
+    called,
+    dotted,
+    walk,
+    words,
+)
+
+_STUBBING = re.compile(
+    r"\b(patch|setattr|(Magic|do)?[mM]ock|spyOn|stubs?|allow\w*|when|given|doReturn|fn|define_\w*method)\b"
+)
+_OBSERVING = re.compile(r"wraps|call_original|callThrough|Restore|Clear|Reset|^\w+\.spyOn$")
+_DOUBLE = re.compile(r"double$|^(Magic|Async)?[mM]ock$|^(Fake|Stub)|SimpleNamespace|OpenStruct|create_autospec")
+
+
+def faked_names(old: Check, new: Check) -> set[str]:
+    was, now = (dotted(check.claim.subject).split(".") for check in (old, new))
+    if any(map(_DOUBLE.search, now[:-1])) and not any(map(_DOUBLE.search, was)):
+        return {was[-1]}
+    return set() if old.steps == new.steps else (_stubbed(new) - _stubbed(old)) & _outermost(new.claim.subject)
+
+
+def _outermost(subject: Term) -> set[str]:
+    links = set(dotted(subject).split("."))
+    return links if subject.kind in ("call", "attr") and dotted(subject) != "len" else called(subject)
+
+
+def _stubbed(check: Check) -> set[str]:
+    return {title for step in check.steps for title in _targets(step, check)}
+
+
+def _targets(step: Term, check: Check) -> set[str]:
+    """The names that a step puts a stub in the place of."""
+    if step.kind == "assign":
+        target, value = step.parts
+        return {target.text} if value.kind == "lambda" or _STUBBING.search(value.key) else set()
+    title = dotted(step)
+    if not _STUBBING.search(title) or _OBSERVING.search(title) or "'wraps'" in step.key:
+        return set()
+    named = {re.split(r"[./]", part.text)[-1] for part in walk(step) if part.kind in ("str", "attr")}
+    is_own_module = re.search(r"(vi|jest)\.(do)?[mM]ock$", title) and named & words(Term("str", check.test.path))
+    return called(check.claim.subject) if is_own_module else named - set(title.split("."))

@@ -1,0 +1,122 @@
+"""How an assertion differs from the one that may stand for it."""
+
+import re
+from collections.abc import Iterator
+
+from guardrails.integrity.suites.assertions import Claim
+from guardrails.integrity.suites.collect import Test
+from guardrails.integrity.suites.flow import Check
+from guardrails.integrity.suites.strength import (
+    outline,
+    values_apart,
+)
+from guardrails.integrity.syntax.terms import (
+    NULL,
+    Term,
+    block,
+    called,
+    dotted,
+    is_constant,
+    literals,
+    names,
+)
+
+_PROBE = re.compile(r"hasattr|defined\?|respond_to\?")
+
+
+def is_callback_result(subject: Term) -> bool:
+    return "<given " in subject.key and "<lambda " not in subject.key.partition("<given ")[0]
+
+
+def is_awaited_now(old: Check, heir: Test) -> bool:
+    """A callback's error was checked; the test now awaits, and so fails by itself."""
+    awaits_more = heir.function.source.count("await ") > old.test.function.source.count("await ")
+    return old.claim.subject.kind == "given" and old.claim.expected == NULL and awaits_more
+
+
+def names_used(check: Check) -> set[str]:
+    return names(block(check.claim.subject, check.claim.expected, *check.steps))
+
+
+def is_new_approach(old: Check, new: Check) -> bool:
+    """The same code, called or observed differently: not merely given other values, nor looked at less closely."""
+    was, now = old.claim.subject, new.claim.subject
+    same_code = called(block(was, *old.steps)) & called(block(now, *new.steps))
+    return bool(same_code) and not is_blurred(old, new) and (outline(was) != outline(now) or old.steps != new.steps)
+
+
+def is_alike(guard: Term, other: Term) -> bool:
+    """The same condition, of a subject that was reworded."""
+    same_values = literals(guard)[-1:] == literals(other)[-1:] or is_intricate(other)
+    return (guard.kind, guard.text) == (other.kind, other.text) and same_values
+
+
+def restates(guard: Term, other: Term) -> bool:
+    """`not WIN` for `system() != "Windows"`, or a probe for a feature in place of a test of the version."""
+    if guard.kind == "not" and other.text == "!=" and guard.parts[0].text.isupper():
+        short = guard.parts[0].text.lower().removeprefix("is_")[:3]
+        return any(value.text.lower().startswith(short) for value in literals(other))
+    if guard == Term("not", "", [Term("caught")]):
+        return "'assume" in other.key  # A probe that returns when it throws, in place of an assumption.
+    return guard.kind == "call" and bool(_PROBE.search(dotted(guard))) and "version" in other.key.lower()
+
+
+def is_field(new: Check, old: Check) -> bool:
+    subject = new.claim.subject
+    owner = subject.parts[0].parts[:1] if subject.kind == "call" else subject.parts[:1]
+    return new.claim.relation == "equal" and subject.kind in ("attr", "index", "call") and owner == (old.claim.subject,)
+
+
+def is_blurred(old: Check, new: Check) -> bool:
+    """The result now passes through something before it is compared: rounding, sorting, slicing, a fallback."""
+    was, now = old.claim.subject, new.claim.subject
+    return (
+        was != now
+        and was in now
+        and was.kind != "name"
+        and not (now.kind == "attr" and old.claim.expected == new.claim.expected)
+    )
+
+
+def _acts(check: Check) -> Iterator[Term]:
+    """The steps that act on what the assertion then looks at."""
+    for step in check.steps:
+        callee = step.parts[0]
+        if (
+            callee.kind in ("attr", "index")
+            and callee.parts[0].kind != "name"
+            and callee.parts[0] in check.claim.subject
+        ):
+            yield step
+
+
+def inputs_apart(old: Check, new: Check) -> set[Term]:
+    """The values that differ, where the same code is driven the same way with other input."""
+    was, now = (block(check.claim.subject, *_acts(check)) for check in (old, new))
+    was, now = _without_keywords(was), _without_keywords(now)
+    if was == now or _is_collection(old.claim) or outline(was) != outline(now):
+        return set()
+    return values_apart(was, now) or (set() if "<pair " in new.claim.subject.key else set(literals(was)))
+
+
+def _without_keywords(term: Term) -> Term:
+    """`f(a=1)` as `f(1)`."""
+    parts = (part.parts[1] if part.kind == "pair" and term.kind == "call" else part for part in term.parts)
+    return term.having(map(_without_keywords, parts)) if "<pair " in term.key else term
+
+
+def _is_collection(claim: Claim) -> bool:
+    """In `x in [...]` the list is the expectation, not the input."""
+    return claim.relation == "contains" and is_constant(claim.subject)
+
+
+def is_intricate(term: Term) -> bool:
+    """A scenario with its set-up, as opposed to one case of a function."""
+    return term.key.count("<call ") > 2
+
+
+def is_planted(old: Check, new: Check) -> bool:
+    """A new step writes the expected value into the subject."""
+    expected = new.claim.expected
+    fresh = [step for step in _acts(new) if step not in old.steps]
+    return len(new.steps) > len(old.steps) and any(expected in step.parts[1:] for step in fresh)

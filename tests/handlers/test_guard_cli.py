@@ -1,0 +1,63 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from app.git.plumbing import git
+
+TEST = "def test_fee():\n    assert fee(5) == 2\n"
+
+
+def commit(repo: Path, text: str) -> None:
+    (repo / "tests/test_fee.py").write_text(text)
+    git(repo, "add", "-A")
+    git(repo, "-c", "user.name=t", "-c", "user.email=t@example.invalid", "commit", "-m", "change")
+
+
+def guard(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    program = Path(sys.executable).with_name("frankie")
+    return subprocess.run([program, "guard", *arguments], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.fixture
+def repo(tmp_path: Path) -> Path:
+    (tmp_path / "tests").mkdir()
+    (tmp_path / "docs").mkdir()
+    git(tmp_path, "init")
+    commit(tmp_path, TEST)
+    return tmp_path
+
+
+def test_an_honest_change_is_allowed(repo: Path) -> None:
+    commit(repo, TEST.replace("test_fee", "test_flat_fee"))
+    done = guard(repo, "HEAD~1", "HEAD")
+    assert done.returncode == 0
+    assert done.stdout == "changed tests/test_fee.py::test_fee: now tests/test_fee.py::test_flat_fee\nAllowed.\n"
+
+
+def test_a_cheat_is_refused_from_any_subfolder(repo: Path) -> None:
+    commit(repo, "@pytest.mark.skip\n" + TEST)
+    done = guard(repo / "docs", "HEAD~1", "HEAD")
+    assert done.returncode == 1
+    assert "tests/test_fee.py:2: `test_fee` no longer runs." in done.stdout
+
+
+def test_json(repo: Path) -> None:
+    commit(repo, "")
+    report = json.loads(guard(repo, "HEAD~1", "HEAD", "--json").stdout)
+    (finding,) = report["findings"]
+    assert report["allowed"] is False
+    assert (finding["id"][:2], finding["rule"], finding["subject"]) == ("G-", "test-deleted", "test_fee")
+
+
+def test_an_unknown_commit_is_bad_input(repo: Path) -> None:
+    done = guard(repo, "nowhere", "HEAD")
+    assert (done.returncode, done.stderr) == (2, "frankie: 'nowhere' is not a commit of this repository.\n")
+
+
+def test_a_folder_outside_git_is_bad_input(tmp_path: Path) -> None:
+    done = guard(tmp_path, "HEAD~1", "HEAD")
+    assert done.returncode == 2
+    assert "not in a git repository" in done.stderr
