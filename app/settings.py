@@ -77,7 +77,7 @@ class Settings(BaseSettings):
     anthropic_base_url: Url | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
     limits: Limits = Limits()
     workers: PositiveInt = 8
-    dashboard_token: SecretStr | None = Field(None, min_length=16)
+    dashboard_token: SecretStr | None = None
     step_seconds: float = Field(1800, ge=Allowances.model + 2 * Allowances.short)  # Or no model call could ever start.
     lease_seconds: PositiveFloat = 30
     sweep_seconds: PositiveFloat | None = None

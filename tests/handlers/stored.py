@@ -1,0 +1,65 @@
+"""Runs put straight into a store, for the tests that only read them."""
+
+import time
+import zlib
+from contextlib import closing
+
+import msgspec
+
+from app.store.sqlite import SqliteStore
+from pipeline.engine.journal import Answered, Replied, Started
+from pipeline.facts import Criterion, Evidence, Gate, Proof, Receipt, Spec
+from pipeline.ports.model import Usage
+from pipeline.ports.store import Address, AuditEntry, RunKey, Signal
+from pipeline.run import Head, Run, State, Stop, Why
+
+HOSTILE = (
+    "[red]rich[/red] \x1b]0;title\x07 "
+    '</pre></details></title>"><script>document.title="run"</script><img src=/planted><a href=/planted>tag</a>'
+    " [link](/planted) ![image](/planted) <details> **bold** " + "long" * 30
+)
+
+
+async def keep(store, name, run, at=None, due_at=None, audit=(), journals=None):
+    """Return the path of its page."""
+    repo, _, number = name.partition("#")
+    key, at = RunKey(zlib.crc32(repo.encode()), int(number)), at or time.time()
+    await store.signal(Signal(Address(key, 1, repo), creates=True), at)
+    claim = await store.claim(key, at, at + 30)
+    await store.save(claim.lease, run, at, audit)
+    for id, entries in (journals or {}).items():
+        for index, entry in enumerate(entries):
+            await store.append(claim.lease, id, index, msgspec.json.encode(entry))
+    await store.release(claim.lease, claim.signals, due_at)
+    return f"/runs/{key.repo_id}/{key.number}"
+
+
+async def keep_in(file, name, run, **more):
+    with closing(SqliteStore(file)) as store:
+        return await keep(store, name, run, **more)
+
+
+def started(task="Build it."):
+    return Started(1, "implement", "a-model", "high", 1000, "Be careful.", [], task)
+
+
+def exchange(command, output, failed=False):
+    call = {"type": "tool_use", "id": "call", "name": "exec_run", "input": {"command": command}}
+    result = {"type": "tool_result", "tool_use_id": "call", "content": output, "is_error": failed}
+    return [Replied(2, [call], Usage(10, 5, 100), 0.25), Answered(3, [result])]
+
+
+async def keep_hostile_runs(store):
+    """`HOSTILE` is wherever a person, a log or a model can put text. Return the paths of the pages."""
+    spec, gate = Spec(f"## From the pull request\n\n# {HOSTILE}", ""), Gate((Criterion(HOSTILE),), (HOSTILE,))
+    receipt = Receipt(
+        "c0ffee", (Evidence(Criterion(HOSTILE), True, Proof.READING, HOSTILE),), ci=((HOSTILE, "passed"),)
+    )
+    runs = [
+        Run(State.NEEDS_HUMAN, spec=spec, gate=gate, stop=Stop(Why.BLOCKED, HOSTILE, "Mend it.", f"```\n{HOSTILE}")),
+        Run(State.SPEC_INCOMPLETE, spec=spec, gate=gate),
+        Run(State.READY, spec=spec, gate=gate, notes=(HOSTILE,), head=Head("c0ffee", receipt=receipt)),
+    ]
+    audit = [AuditEntry(1, HOSTILE, "command", HOSTILE, State.READY, "", "", 1, HOSTILE, 1)]
+    journals = {"w": [started(HOSTILE), *exchange(HOSTILE, HOSTILE)]}
+    return [await keep(store, f"acme/calc#{n}", run, audit=audit, journals=journals) for n, run in enumerate(runs, 1)]
