@@ -28,8 +28,11 @@ class GitHubHost:
 
     def pull_request(self, address: Address) -> GitHubPullRequest:
         repo_id, number = address.key
-        clone = self._clones.setdefault(repo_id, Clone(self._folder / f"{repo_id}.git"))
-        return GitHubPullRequest(RepoApi(self.github, address.installation, repo_id), number, clone, self._limits)
+        api = RepoApi(self.github, address.installation, repo_id)
+        return GitHubPullRequest(api, number, self.clone(repo_id), self._limits)
+
+    def clone(self, repo_id: int) -> Clone:
+        return self._clones.setdefault(repo_id, Clone(self._folder / f"{repo_id}.git"))
 
     async def survey(self, since: float) -> AsyncIterator[Survey]:
         """One repository's trouble does not keep the others from being swept. It is raised at the end."""

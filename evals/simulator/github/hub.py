@@ -8,6 +8,7 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from evals.simulator.clock import SkippingClock
 from evals.simulator.github import rest
-from evals.simulator.github.bare import Files
+from evals.simulator.github.bare import Bare, Files
 from evals.simulator.github.records import Call, Token
 from evals.simulator.github.repo import Repo
 from evals.simulator.listening import listening
@@ -43,13 +44,18 @@ class Delivery:
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
 
+@cache
+def _app_key() -> rsa.RSAPrivateKey:
+    return rsa.generate_private_key(65537, 2048)
+
+
 class GitHub:
     app_id, slug, installation = 4242, "frankie", 77
     webhook_secret = "simulated-webhook-secret"
 
     def __init__(self, folder: Path, clock: SkippingClock) -> None:
         self.folder, self.clock, self.url = folder, clock, ""
-        self.key = rsa.generate_private_key(65537, 2048)
+        self.key = _app_key()
         self.permissions = dict(PERMISSIONS)
         self.repos: list[Repo] = []
         self.tokens: dict[str, Token] = {}
@@ -88,6 +94,9 @@ class GitHub:
         if files:
             repo.push("main", files, message="Start the project")
         return repo
+
+    def make_bare(self, repo_id: int) -> Bare:
+        return Bare(self.folder / f"{repo_id}.git")
 
     def repo_named(self, name: str) -> Repo | None:
         return next((repo for repo in self.repos if name in repo.names), None)

@@ -4,7 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from evals.simulator.github import payloads
-from evals.simulator.github.bare import Bare, Files
+from evals.simulator.github.bare import Files
 from evals.simulator.github.ci import CI
 from evals.simulator.github.pull import Pull
 from evals.simulator.github.records import Text
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Repo:
     def __init__(self, github: "GitHub", name: str) -> None:
         self.github, self.id, self.names = github, next(github.ids), [name]
-        self.bare = Bare(github.folder / f"{self.id}.git")
+        self.bare = github.make_bare(self.id)
         self.roles = {"maintainer": "admin", "reviewer": "write", "triager": "triage", "reader": "read"}
         self.labels: set[str] = set()
         self.pulls: dict[int, Pull] = {}
