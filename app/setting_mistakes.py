@@ -22,7 +22,7 @@ def variable(*path: str) -> str:
     return name if name.startswith("ANTHROPIC_") else f"FRANKIE_{name}"
 
 
-def mistake(name: str, file: Path, problem: str) -> UserError:
+def mistake(name: str, file: Path | str, problem: str) -> UserError:
     place = "the environment" if any(key.upper() == name and value for key, value in os.environ.items()) else file
     return UserError(f"{name} in {place}: {problem}.")
 
@@ -50,7 +50,7 @@ def _names_in(file: Path) -> list[str]:
     return [binding.key for binding in bindings if binding.key]
 
 
-def explain(error: ValidationError, file: Path) -> UserError:
+def explain(error: ValidationError, file: Path | str) -> UserError:
     problem = error.errors()[0]
     field, *within = map(str, problem["loc"])
     if problem["type"] == "string_pattern_mismatch":
@@ -60,7 +60,7 @@ def explain(error: ValidationError, file: Path) -> UserError:
     return mistake(variable(field, *within[:1]) if field == "limits" else variable(field), file, said)
 
 
-def refuse_senseless(limits: Limits, file: Path) -> None:
+def refuse_senseless(limits: Limits, file: Path | str) -> None:
     for name, value in asdict(limits).items():
         if not 0 <= value < math.inf or (value == 0 and name in _NEVER_ZERO):
             least = "more than 0" if name in _NEVER_ZERO else "0 or more"

@@ -4,11 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, closing
 from pathlib import Path
 
-import aiohttp
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
-
 from app.claude import Claude
-from app.github.api import GitHub
+from app.github.connecting import connected
 from app.github.host import GitHubHost
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
@@ -26,9 +23,7 @@ from pipeline.services import Services
 
 @asynccontextmanager
 async def github_host(settings: Settings) -> AsyncIterator[GitHubHost]:
-    key = _private_key(settings)
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=15), trust_env=True) as session:
-        github = GitHub(session, settings.github_api_url, settings.app_id, key)
+    async with connected(settings) as github:
         yield GitHubHost(github, settings.home / "clones", settings.limits)
 
 
@@ -66,18 +61,3 @@ async def joined(
             repo_models=settings.repo_models,
             chat=slack_chat(settings),
         )
-
-
-def _private_key(settings: Settings) -> str:
-    if not settings.app_id or not settings.private_key_file:
-        raise UserError(
-            "No GitHub App is set up. Run `frankie setup`, or set FRANKIE_APP_ID and FRANKIE_PRIVATE_KEY_FILE."
-        )
-    try:
-        key = settings.private_key_file.read_text(encoding="utf-8-sig")
-        load_pem_private_key(key.encode(), None, unsafe_skip_rsa_key_validation=True)
-    except (OSError, ValueError, TypeError) as error:
-        raise UserError(
-            f"FRANKIE_PRIVATE_KEY_FILE: {settings.private_key_file} is no readable PEM key: {error}"
-        ) from error
-    return key

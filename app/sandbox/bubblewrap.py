@@ -12,7 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from app.sandbox.carrier import ANSWER_LIMIT, Carried, limits, not_laid
+from app.sandbox.carrier import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
 from app.sandbox.mounts import EXECUTOR, PYTHON, mounts
 from app.sandbox.proxy import proxy
 from app.sandbox.setup_env import CA_VARIABLES, variables_for, without_values
@@ -20,8 +20,6 @@ from app.settings import Settings
 from pipeline.errors import Blocked, UserError
 from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
 from pipeline.profile.model import RepoStep
-
-GRACE_SECONDS = 300  # Beyond a request's own time limit, for laying out a large tree or starting services.
 
 _ISOLATION = (
     "--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --hostname sandbox --uid 1000 --gid 1000 "

@@ -13,6 +13,7 @@ from pipeline.ports.sandbox import Source
 from pipeline.profile.model import RepoStep
 
 ANSWER_LIMIT = 128 << 20
+GRACE_SECONDS = 300  # Beyond a request's own time limit, for laying out a large tree or starting services.
 
 
 class Carried(ABC):
