@@ -98,6 +98,7 @@ class Settings(BaseSettings):
     sandbox_memory_mb: PositiveInt = 4096
     sandbox_processes: PositiveInt = 512
     sandbox_disk_mb: PositiveInt = 10_240
+    sandbox_output_mb: PositiveInt = 200
 
     @property
     def store_file(self) -> Path:

@@ -16,6 +16,8 @@ GATE, BUILDER, CHECKS, FEEDBACK, REVIEWER = (
     "review_decide",
 )
 
+COMMANDS = "commands_decide"
+
 Reader = Callable[[Json], Turn]
 
 
@@ -51,6 +53,10 @@ def accept(*criteria: str, **more: Any) -> Turn:
 
 def question(*gaps: str) -> Turn:
     return call(GATE, gaps=list(gaps))
+
+
+def propose(*test: str, setup: tuple[str, ...] = ()) -> Turn:
+    return call(COMMANDS, test=[{"command": one} for one in test], setup=[{"command": one} for one in setup])
 
 
 def blame(on: str, reason: str = "The log says so.") -> Reader:

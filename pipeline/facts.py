@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from guardrails.verdict import ChangedTest
+from guardrails.verdict import ChangedTest, Finding
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,16 @@ class LocalCheck:
     status: Status
     detail: str = ""
     tests_passed: int | None = None  # None when the runner gave no report.
+    flaky: str = ""  # The tests that passed only when run again.
+    proposed: bool = False  # A model proposed the command.
 
 
 @dataclass(frozen=True)
 class Verification:
     tree: str
     checks: tuple[LocalCheck, ...]
+    changed_tests: tuple[ChangedTest, ...] = ()  # Those that passed before the change, and fare otherwise now.
+    findings: tuple[Finding, ...] = ()  # On such tests, let through by a person.
 
     @property
     def failures(self) -> list[LocalCheck]:
@@ -139,6 +143,7 @@ class Feedback:
 
 class Proof(StrEnum):
     TEST = "test"
+    NEW_TEST = "new test"  # Without the change it cannot even be loaded.
     CI = "ci"
     READING = "reading"
 
@@ -159,3 +164,4 @@ class Receipt:
     changed_tests: tuple[ChangedTest, ...] = ()
     ci: tuple[tuple[str, str], ...] = ()  # Each CI check with its result.
     unverified: tuple[str, ...] = ()
+    allowed: tuple[str, ...] = ()  # The guard's findings that a person allowed.

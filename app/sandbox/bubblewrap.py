@@ -55,10 +55,13 @@ class Bubblewrap:
 
     def command(self, binds: Sequence[str], *program: str) -> list[str]:
         options = [*_ISOLATION.split(), *binds, *self.mounts.arguments, "--setenv", "PATH", self.mounts.path]
-        return [shutil.which("bwrap") or "bwrap", *options, "--remount-ro", "/", *program]
+        return [shutil.which("bwrap") or "bwrap", *options, "--remount-ro", "/dev", "--remount-ro", "/", *program]
 
     async def has(self, environment: str) -> bool:
-        return (self.environments / environment).is_dir()
+        with suppress(FileNotFoundError):
+            os.utime(self.environments / environment)  # Its age is the time since its last use.
+            return True
+        return False
 
     async def set_up(self, plan: SetUp) -> None:
         variables = variables_for(plan.repo, self.settings.sandbox_setup_env)
@@ -117,6 +120,7 @@ class _Sandbox(Carried):
             (folder / name).mkdir()
         (folder / "source.bundle").write_bytes(await self._source.bundle())
         binds = ["--bind", str(folder), "/sandbox", "--bind", f"{folder}/tmp", "/tmp", *self._binds]
+        binds += ["--bind", f"{folder}/tmp", "/dev/shm"]  # Else it would be memory that no limit counts.
         command = self._host.command(binds, str(PYTHON), "-I", "-S", EXECUTOR)
         # No environment: bubblewrap's own would be readable from inside.
         self._process = await asyncio.create_subprocess_exec(

@@ -51,7 +51,7 @@ class Carried(ABC):
 
 
 def limits(settings: Settings) -> dict[str, int]:
-    return {name: getattr(settings, f"sandbox_{name}") for name in ("memory_mb", "processes", "disk_mb")}
+    return {name: getattr(settings, f"sandbox_{name}") for name in ("memory_mb", "processes", "disk_mb", "output_mb")}
 
 
 def not_laid(error: object) -> Blocked:

@@ -4,8 +4,10 @@ It is no boundary: the code that it runs can tamper with it, so the worker trust
 """
 
 import base64
+import codecs
 import json
 import os
+import re
 import resource
 import select
 import shutil
@@ -26,9 +28,17 @@ Answer = dict[str, Any]
 MB = 1 << 20
 PAGE_BYTES = 28_000
 OUTPUT_KEPT = 2 * MB
-OUTPUT_LIMIT = 200 * MB
 PATCH_LIMIT = 20 * MB
-CACHES = "__pycache__/ *.pyc .*_cache/ .hypothesis/ .coverage .coverage.* .tox/ .nox/ *.egg-info/ node_modules/"
+SERVER_SECONDS = 30
+CACHES = (
+    "__pycache__/ *.pyc .*_cache/ .hypothesis/ .coverage .coverage.* htmlcov/ .tox/ .nox/ *.egg-info/ node_modules/ "
+    ".nyc_output/ .eslintcache *.tsbuildinfo .turbo/ .gradle/ dump.rdb"
+)
+# Each Python of the environment runs the file that CHECK_STARTUP names. A wrapper could replace PYTHONPATH.
+STARTUP = (
+    "import os; (lambda path: path and exec(compile(__import__('pathlib').Path(path).read_text(), path, 'exec'), "
+    "{'__name__': 'startup'}))(os.environ.get('CHECK_STARTUP'))\n"
+)
 
 
 class Refusal(Exception):
@@ -38,11 +48,13 @@ class Refusal(Exception):
 class Executor:
     """`root` holds the folders work, env, home and tmp. Set-up and later work must see them at the same paths."""
 
-    def __init__(self, root: str, env: dict[str, str], memory_mb: int, processes: int, disk_mb: int) -> None:
+    def __init__(
+        self, root: str, env: dict[str, str], memory_mb: int, processes: int, disk_mb: int, output_mb: int = 200
+    ) -> None:
         self.root, self.work, self.installed = Path(root), Path(root, "work"), Path(root, "env")
         self.env = _environment(self.root, env)
-        self.memory, self.processes, self.disk = memory_mb * MB, processes, disk_mb * MB
-        self.free_at_start = shutil.disk_usage(self.work).free
+        self.memory, self.processes, self.disk, self.output = memory_mb * MB, processes, disk_mb * MB, output_mb * MB
+        self.free_at_start, self.next_weighing = shutil.disk_usage(self.work).free, 0.0
         self.base, self.patch = "", b""
         self.services: list[dict[str, Any]] = []
         self.spared = set(_children(os.getpid()))
@@ -83,7 +95,8 @@ class Executor:
             **(_relay_to(proxy) if proxy else {}),
         }
         venv = f'uv venv -q {"--seed " * bool(steps)}"$VIRTUAL_ENV"'
-        python = {"command": f"{venv} || {venv} --clear --no-project --no-config --python python3", "cwd": "."}
+        plain = f"{venv} --clear --no-project --no-config --python python3"  # The tree has no say in this one.
+        python = {"command": f"{venv} || {plain}" if steps else plain, "cwd": "."}
         deadline = time.monotonic() + seconds
         for step in (python, *steps):
             ran = self._run(step["command"], step["cwd"], deadline - time.monotonic(), env)
@@ -95,7 +108,17 @@ class Executor:
                 os.removedirs(file.parent)
         shutil.rmtree(self.work / ".git")
         shutil.move(self.work, self.installed / "products")
-        return {}
+        for packages in self.installed.glob("venv/lib/*/site-packages"):
+            (packages / "frankie.pth").write_text(STARTUP)
+        return self._kept_credentials(env)
+
+    def _kept_credentials(self, env: dict[str, str]) -> Answer:
+        """What set-up leaves behind is seen by the model and the checks."""
+        if not (secrets := "\n".join(line for value in credentials(env) for line in value.split("\n") if line)):
+            return {}
+        search = ["grep", "-rlFa", "-D", "skip", "-f", "-", "."]
+        files = subprocess.run(search, cwd=self.installed, input=secrets.encode(), capture_output=True).stdout
+        return {"error": f"Set-up left a registry credential in:\n{os.fsdecode(files[:2000])}"} if files else {}
 
     def do_read(self, path: str, start: int, lines: int) -> Answer:
         if not (file := self.work / path).is_file():
@@ -112,22 +135,26 @@ class Executor:
     def do_write(self, path: str, content: str) -> Answer:
         file = self._own(path)
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content.encode())
+        old, new = file.read_bytes() if file.is_file() else b"", content.encode()
+        mark = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) and not new.startswith(codecs.BOM_UTF8) else b""
+        file.write_bytes(mark + _ending_lines_as(old, new))
         return {"output": f"Wrote {path}.{self._track(file)}"}
 
     def do_edit(self, path: str, old: str, new: str) -> Answer:
-        file = self._own(path)
-        content, before, after = file.read_bytes(), old.encode(), new.encode()
-        if b"\r" not in before + after and content.count(b"\r\n") * 2 > content.count(b"\n"):
-            before, after = before.replace(b"\n", b"\r\n"), after.replace(b"\n", b"\r\n")
-        if not before or before == after:
+        if not (file := self._own(path)).is_file():
+            raise Refusal(f"{path} is not a file. Create it with file_write.")
+        if not old or old == new:
             raise Refusal("`old` must not be empty, and `new` must differ from it.")
-        if (first := content.find(before)) < 0:
+        content, lines = file.read_bytes(), old.encode().split(b"\n")
+        pattern = re.compile(rb"\r?\n".join(map(re.escape, lines)))
+        if not (found := pattern.search(content)):
             raise Refusal(f"`old` is not in {path}. Read the file, and copy the text exactly, without line numbers.")
-        if content.find(before, first + 1) >= 0:
+        start, end = found.span()
+        if pattern.search(content, start + (2 if found[0].startswith(b"\r\n") else 1)):
             raise Refusal(f"`old` matches more than one place in {path}. Include more of the lines around it.")
-        file.write_bytes(content.replace(before, after))
-        line = content.count(b"\n", 0, first) + 1
+        around = found[0] if len(lines) > 1 else content[start : content.find(b"\n", end) + 1] or content
+        file.write_bytes(content[:start] + _ending_lines_as(around, new.encode()) + content[end:])
+        line = content.count(b"\n", 0, start) + 1
         return {"output": f"Edited {path} at line {line}.{self._track(file)}"}
 
     def do_grep(self, pattern: str, path: str, context: int) -> Answer:
@@ -146,21 +173,51 @@ class Executor:
             notes.append(f"[Not part of your change unless you `git add` them: {os.fsdecode(b' '.join(new[:20]))}]")
         return {"output": "\n".join(filter(None, notes))}
 
-    def do_check(self, command: str, cwd: str, seconds: float, env: dict[str, str]) -> Answer:
+    def do_check(
+        self,
+        command: str,
+        cwd: str,
+        seconds: float,
+        env: dict[str, str],
+        files: dict[str, str] | None = None,
+        junit: str = "",
+        restore: bool = False,
+    ) -> Answer:
+        """`files` go in the folder of reports first. New JUnit files in the tree that match `junit` are reports too."""
         self._start_services()
-        with tempfile.TemporaryDirectory(dir=self.root / "tmp") as reports:
-            ran = self._run(command, cwd, seconds, {k: v.replace("{reports}", reports) for k, v in env.items()})
-            files = [file for file in Path(reports).iterdir() if file.is_file() and file.stat().st_size < 30 * MB]
-            return ran | {"reports": {file.name: file.read_text(errors="replace") for file in files}}
+        with tempfile.TemporaryDirectory(dir=self.root / "tmp", ignore_cleanup_errors=True) as reports:
+            for name, content in (files or {}).items():
+                (file := Path(reports, name)).parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(content.replace("{python}", sys.executable))
+                file.chmod(0o755)
+            old = self._junit_files(junit)
+            env = {k: v.replace("{reports}", reports).replace("{PATH}", self.env["PATH"]) for k, v in env.items()}
+            ran = self._run(command, cwd, seconds, env)
+            found = [*Path(reports).iterdir(), *(file for file, _ in self._junit_files(junit) - old)]
+            kept = {str(f): f.read_text(errors="replace") for f in found if f.is_file() and f.stat().st_size < 30 * MB}
+        if restore:
+            self._git("checkout-index", "-afq")
+        return ran | {
+            "reports": {name.removeprefix(f"{reports}/"): kept[name] for name in kept},
+            "root": str(self.work),
+        }
+
+    def _junit_files(self, pattern: str) -> set[tuple[Path, int]]:
+        listing = self._git("ls-files", "-oz", "-x", "node_modules", "--", "*.xml") if pattern else b""
+        files = [self.work / path for path in os.fsdecode(listing).split("\0") if path and re.search(pattern, path)]
+        return {(file, file.stat().st_mtime_ns) for file in files if file.is_file() and b"<testsuite" in _start(file)}
 
     def _start_services(self) -> None:
         while self.services:
-            ran = self._run(self.services[0]["command"], self.services[0]["cwd"], 120, {}, spare=True)
+            service = self.services[0]
+            ran = self._run(service["command"], service["cwd"], service.get("seconds") or 120, {}, spare=True)
             if ran["exit"]:
-                raise Refusal(f"The service `{self.services[0]['command']}` did not start.\n{ran['output'][-3000:]}")
+                said = f"{ran['stopped']}\n{ran['output'][-3000:]}".strip()
+                raise Refusal(f"The service `{service['command']}` did not start.\n{said}")
             del self.services[0]
 
     def _run(self, command: str, cwd: str, seconds: float, env: dict[str, str], spare: bool = False) -> Answer:
+        """With `spare`, the command may leave a server running, or be one."""
         with tempfile.TemporaryFile(dir=self.root / "tmp") as output:
             child = subprocess.Popen(
                 ["bash", "-o", "pipefail", "-c", command],
@@ -171,40 +228,63 @@ class Executor:
                 stderr=output,
                 start_new_session=True,
             )
-            stopped = self._wait(child.pid, seconds, output)
-            if stopped or not spare:
+            stopped = self._wait(child.pid, seconds, output, until_listening=spare)
+            if spare and not stopped and not child.poll():
+                self._spare_servers()
+                status = 0
+            else:
                 with suppress(ProcessLookupError):
                     os.killpg(child.pid, signal.SIGKILL)
-            status = child.wait()
-            if spare and not stopped:
-                self.spared.update(_children(os.getpid()))
+                status = child.wait()
             self._kill_leftovers()
             return {"exit": status or int(bool(stopped)), "output": _ends(output), "stopped": stopped}
 
-    def _wait(self, pid: int, seconds: float, output: IO[bytes]) -> str:
+    def _spare_servers(self) -> None:
+        """A server that has put itself in the background gets a while to open its port."""
+        deadline = time.monotonic() + SERVER_SECONDS
+        while new := [pid for pid in set(_children(os.getpid())) - self.spared if _is_alive(pid)]:
+            if time.monotonic() > deadline or any(_listens(pid) for top in new for pid in (top, *_descendants(top))):
+                break
+            time.sleep(0.05)
+        self.spared.update(new)
+
+    def _wait(self, pid: int, seconds: float, output: IO[bytes], until_listening: bool) -> str:
         """Wait for the process to end, or name the limit that it has passed."""
         deadline = time.monotonic() + seconds
-        with open(os.pidfd_open(pid)) as ended:  # noqa: PTH123
-            while not select.select([ended], [], [], 0.05)[0]:
-                family = list(_descendants(os.getpid()))
+        self.next_weighing = time.monotonic() + 1
+        with open(os.pidfd_open(pid)) as process:  # noqa: PTH123
+            while True:
+                ended = select.select([process], [], [], 0.05)[0] or (until_listening and _listens(pid))
+                if (limit := self._limit_passed(output)) or ended:
+                    return limit
                 if time.monotonic() > deadline:
                     return f"Stopped at the time limit of {seconds:.0f} s."
-                if len(family) > self.processes:
-                    return f"Stopped at the limit of {self.processes} processes."
-                if sum(map(_private_memory, family)) > self.memory:
-                    return f"Stopped at the memory limit of {self.memory // MB} MB."
-                if os.fstat(output.fileno()).st_size > OUTPUT_LIMIT:
-                    return f"Stopped at the output limit of {OUTPUT_LIMIT // MB} MB."
-                if self._over_disk():
-                    return f"Stopped at the disk limit of {self.disk // MB} MB."
-        return ""
+
+    def _limit_passed(self, output: IO[bytes]) -> str:
+        family = list(_descendants(os.getpid()))
+        if len(family) > self.processes and sum(map(_is_alive, family)) > self.processes:
+            return f"Stopped at the limit of {self.processes} processes."
+        # The first measure is cheap, and counts a page once for each process that shares it.
+        if sum(map(_resident, family)) > self.memory and sum(map(_own_memory, family)) > self.memory:
+            return f"Stopped at the memory limit of {self.memory // MB} MB."
+        if os.fstat(output.fileno()).st_size > self.output:
+            return f"Stopped at the output limit of {self.output // MB} MB."
+        return f"Stopped at the disk limit of {self.disk // MB} MB." if self._over_disk() else ""
 
     def _over_disk(self) -> bool:
-        free = shutil.disk_usage(self.work).free
-        if self.free_at_start - free < self.disk:
+        """Others share the disk, so its free space is only a hint. Weighing takes a twentieth of the time at most."""
+        free, began = shutil.disk_usage(self.work).free, time.monotonic()
+        if self.free_at_start - free < self.disk and began < self.next_weighing:
             return False
-        used = int(subprocess.run(["du", "-sk", self.root], capture_output=True).stdout.split()[0]) * 1024
-        self.free_at_start = free + used  # Others share the disk, so the cheap measure is only a hint.
+        weigh = [
+            "du",
+            "-sk",
+            *[f"--exclude={self.installed}"] * (not os.access(self.installed, os.W_OK)),
+            str(self.root),
+        ]
+        used = int((subprocess.run(weigh, capture_output=True).stdout.split() or [b"0"])[0]) * 1024
+        self.free_at_start = free + used
+        self.next_weighing = time.monotonic() + max(1, 20 * (time.monotonic() - began))
         return used > self.disk
 
     def _kill_leftovers(self) -> None:
@@ -327,11 +407,50 @@ def _descendants(pid: int) -> Iterator[int]:
             yield child
 
 
-def _private_memory(pid: int) -> int:
+def _about(pid: int, file: str) -> str:
     with suppress(OSError):
-        _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
-        return (int(resident) - int(shared)) * resource.getpagesize()
-    return 0
+        return Path(f"/proc/{pid}/{file}").read_text(errors="replace")
+    return ""
+
+
+def _is_alive(pid: int) -> bool:
+    return _about(pid, "stat").rpartition(") ")[2][:1] not in ("", "Z")
+
+
+def _resident(pid: int) -> int:
+    return sum(map(int, _about(pid, "statm").split()[1:2])) * resource.getpagesize()
+
+
+def _own_memory(pid: int) -> int:
+    """Its share of the memory that no file backs. A process can hide the exact figure, but not the rough one."""
+    shares = re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", _about(pid, "smaps_rollup"))
+    return sum(map(int, shares)) * 1024 if shares else _resident(pid)
+
+
+def _listens(pid: int) -> bool:
+    rows = [line.split() for table in ("tcp", "tcp6") for line in _about(pid, f"net/{table}").splitlines()]
+    sockets = {f"socket:[{row[9]}]" for row in rows if row[3] == "0A"}
+    with suppress(OSError):
+        return any(str(link.readlink()) in sockets for link in Path(f"/proc/{pid}/fd").iterdir())
+    return False
+
+
+def _start(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(8000)
+
+
+def _ending_lines_as(model: bytes, text: bytes) -> bytes:
+    """The model reads a file without its carriage returns, and so writes none."""
+    is_crlf = model.count(b"\r\n") * 2 > model.count(b"\n")
+    return text.replace(b"\n", b"\r\n") if is_crlf and b"\r\n" not in text else text
+
+
+def credentials(env: dict[str, str]) -> list[str]:
+    """The values among set-up's variables that are secret, by their names or as an address's password."""
+    named = [value for name, value in env.items() if re.search(r"(?i)token|pass|secret|key$|auth$", name)]
+    in_addresses = re.findall(r"://(?:[^/\s:@]*:)?([^/\s@]+)@", " ".join(env.values()))
+    return [value for value in (*named, *in_addresses) if len(value) > 7]
 
 
 def _relay_to(proxy: str) -> dict[str, str]:

@@ -1,7 +1,9 @@
 """The evidence behind a READY, for one commit."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
+from guardrails.verdict import ChangedTest
 from pipeline.facts import Criterion, Evidence, LocalCheck, Proof, Receipt
 from pipeline.run import Run
 from pipeline.text import code, inert
@@ -14,9 +16,8 @@ def sections(run: Run, receipt: Receipt) -> Iterator[str]:
     yield listed("Acceptance criteria", map(_evidence, receipt.evidence), numbered=True)
     checks = [_local_check(check) for check in (run.verification.checks if run.verification else ())]
     yield listed("Checks", [*checks, *(f"{code(name)} in CI: {result}" for name, result in receipt.ci)])
-    changed = (f"{code(f'{test.path}::{test.name}')}: {inert(test.change, 200)}" for test in receipt.changed_tests)
-    yield listed("Existing tests that changed", changed) or "No existing test changed."
-    yield listed("Guard findings that a person allowed", sorted(run.allowed))
+    yield listed("Existing tests that changed", _changed_tests(receipt.changed_tests)) or "No existing test changed."
+    yield listed("Guard findings that a person allowed", (inert(line, 400) for line in receipt.allowed))
     yield listed("Not verified", (inert(line, 400) for line in receipt.unverified))
 
 
@@ -32,15 +33,31 @@ def listed(title: str, items: Iterable[str], numbered: bool = False) -> str:
 
 
 def _evidence(item: Evidence) -> str:
-    names = ", ".join(map(code, item.names[:3]))
+    names = _names(item.names)
     proof = {
         Proof.TEST: f"Test: {names} passes now, and fails without the change.",
+        Proof.NEW_TEST: f"Test: {names} passes now, and cannot be loaded without the change.",
         Proof.CI: f"CI: {names} passed.",
         Proof.READING: f"The reviewer's reading only: {inert(item.note, 400)}",
     }
     return f"{criterion(item.criterion)}<br>{proof[item.proof]}"
 
 
+def _changed_tests(tests: Iterable[ChangedTest]) -> Iterator[str]:
+    """Tests of one file that changed in one way share a line."""
+    groups = defaultdict(list)
+    for test in tests:
+        groups[test.path, test.change.replace(test.name, "It") if test.name else test.change].append(test.name)
+    for (path, change), names in groups.items():
+        which = code(f"{path}::{names[0]}") if len(names) == 1 else f"{len(names)} in {code(path)} ({_names(names)})"
+        yield f"{which}: {inert(change, 200)}"
+
+
+def _names(names: Sequence[str]) -> str:
+    return ", ".join(map(code, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
 def _local_check(check: LocalCheck) -> str:
-    count = f" ({check.tests_passed} tests passed)" if check.tests_passed else ""
-    return f"{code(check.command)} in the sandbox: {check.status}{count}"
+    count = f" ({check.tests_passed} test{'s' * (check.tests_passed > 1)} passed)" if check.tests_passed else ""
+    source = ". The model proposed this command" if check.proposed else ""
+    return f"{code(check.command)} in the sandbox: {check.status}{count}{source}"

@@ -15,7 +15,9 @@ class RepoStep:
     seconds: int | None = None
 
     def concerns(self, changed: list[str]) -> bool:
-        return not self.paths or any(fnmatch(path, pattern) for path in changed for pattern in self.paths)
+        """A pattern is a glob or a folder, and `**/` stands for no folder too."""
+        globs = {glob.removeprefix("./").strip("/") for one in self.paths for glob in (one, one.replace("**/", ""))}
+        return not globs or any(fnmatch(path, glob) or fnmatch(path, f"{glob}/*") for path in changed for glob in globs)
 
 
 @dataclass(frozen=True)

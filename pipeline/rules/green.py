@@ -60,15 +60,18 @@ def all_reported(run: Run, pr: Snapshot, now: float) -> Action | None:
 
 
 def tests_ran(run: Run, pr: Snapshot, now: float) -> Action | None:
+    checks = run.verification.checks if run.verification else ()
+    has_tests = run.profile.test or any(check.kind == "test" for check in checks)
     here = run.verification is not None and run.verification.tests_passed
-    if not run.profile.test or here or passed_test_jobs(run, pr):
+    if not has_tests or here or passed_test_jobs(run, pr):
         return None
     return End(State.NEEDS_HUMAN, stops.tests_never_ran(run))
 
 
 def passed_test_jobs(run: Run, pr: Snapshot) -> list[str]:
     named = [re.escape(job) + r"\b" for job in run.profile.test_jobs if job]
-    pattern = re.compile("|".join([*named, r".*\b(py|unit)?tests?\b"]), re.IGNORECASE)
+    # A name is only a guess, for when no workflow tells: "Deploy to test" runs none.
+    pattern = re.compile("|".join(named or [r"(?!.*(deploy|preview|lint)).*\b(py|unit)?tests?\b"]), re.IGNORECASE)
     return [check.name for check in pr.checks if check.result is Result.PASSED and pattern.match(check.name)]
 
 

@@ -13,7 +13,7 @@ from pipeline.engine.tools import Decision, Tool
 from pipeline.errors import Blocked
 from pipeline.stages.context import Context, digest
 
-PROTECTED_RECIPES = ("spec-review", "self-verify")
+PROTECTED_RECIPES = ("spec-review", "self-verify", "commands")
 LISTED_PATHS = 250
 
 D = TypeVar("D", bound=Decision)

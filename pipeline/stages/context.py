@@ -1,6 +1,5 @@
 """What a stage is given."""
 
-import hashlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +7,7 @@ from functools import partial
 from pipeline.actions import Outcome
 from pipeline.engine.meter import Meter
 from pipeline.facts import Candidate
+from pipeline.keys import digest as digest
 from pipeline.ports.clock import Deadline
 from pipeline.ports.git import Repository
 from pipeline.ports.pull_request import PullRequest
@@ -69,7 +69,3 @@ class Context:
         if await self.repo.apply(start, patch) != candidate.tree:
             raise ValueError("The stored patch does not give the candidate's tree.")
         return patch
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

@@ -1,21 +1,111 @@
-"""The installed dependencies that a tree needs."""
+"""The installed dependencies that a tree needs, and the workbench on which a pull request's checks run."""
 
-from pipeline.ports.sandbox import SetUp
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.detect import is_manifest
-from pipeline.stages.context import Context, digest
+from pipeline.profile.model import Profile
+from pipeline.proof.results import Check, Ran, shown
+from pipeline.proof.workbench import Workbench
+from pipeline.stages.commands import find_commands, profile_for
+from pipeline.stages.context import Context
+
+_PROSE = re.compile(r"(?i)\.(md|markdown|rst|adoc)$")
+
+
+@dataclass(frozen=True)
+class Bench:
+    """One pull request's use of the workbench, for one tree that is on trial."""
+
+    context: Context
+    profile: Profile
+    tree: str
+
+    @property
+    def workbench(self) -> Workbench:
+        context, services, address = self.context, self.context.services, self.context.claim.address
+        owner, need = str(address.key.repo_id), context.deadline.need
+        return Workbench(
+            services.sandboxes, context.repo, address.repo, self.profile, services.allowances, owner, context, need
+        )
+
+    async def environment(self) -> str:
+        """Set-up has a network, so of the model's work it sees only the manifests, which the guard must have passed."""
+        repo, origin = self.context.repo, self.context.run.origin
+        manifests = [path for path in await repo.changed_paths(origin, self.tree) if is_manifest(path)]
+        return await self._set_up(await repo.overlay(origin, self.tree, manifests))
+
+    async def checks(self) -> list[Check]:
+        """A change outside every test's paths, to a shared file say, could break any of them."""
+        changed = await self.context.repo.changed_paths(await self.context.fork_point(), self.tree)
+        all_tests = not any(step.concerns(changed) for step in self.profile.test)
+        forced = ("build", "test") if all_tests and self.profile.test else ()
+        return [(kind, step) for kind, step in self.profile.checks() if kind in forced or step.concerns(changed)]
+
+    async def run(self, checks: Sequence[Check], tree: str = "", again: bool = False) -> list[Ran]:
+        """On the tree, or on another that is made from it. Each round's results are new."""
+        run = self.context.run
+        attempt = (run.arming.number, run.generation, again)
+        return await self.workbench.run(tree or self.tree, await self.environment(), checks, attempt)
+
+    async def run_earlier(self, checks: Sequence[Check], tree: str) -> list[Ran]:
+        """On a tree from before the work, with its own dependencies: new ones could break it, and excuse the change."""
+        try:
+            environment = await self._set_up(tree)
+        except SetUpFailed:
+            environment = await self.environment()
+        return await self.workbench.run(
+            await self._sans_spec(tree), environment, checks, self.context.run.arming.number
+        )
+
+    async def trouble_with(self, profile: Profile, needs_tests: bool) -> str:
+        """Try a proposal. It works if a runner reports tests that ran, whether or not they pass."""
+        trial = replace(self, profile=profile)
+        try:
+            await trial.environment()
+        except SetUpFailed as error:
+            return str(error)
+        added = [step for step in profile.test if step not in self.profile.test]
+        if not added and not needs_tests:
+            return ""
+        checks = [check for check in await trial.checks() if check[0] in ("build", "test")]
+        tests = {step: ran for (kind, step), ran in zip(checks, await trial.run(checks), strict=True) if kind == "test"}
+        idle = {step: ran for step, ran in tests.items() if not ran.has_run_tests}
+        if len(idle) < len(tests) and not idle.keys() & added:
+            return ""
+        return "\n".join(["No test ran.", *(f"$ {shown(step)}\n{ran.output[-3000:]}" for step, ran in idle.items())])
+
+    async def _set_up(self, tree: str) -> str:
+        return await self.workbench.environment(await self._sans_spec(tree))
+
+    async def _sans_spec(self, tree: str) -> str:
+        """A tree that adds only prose to the base is the base, whose environment other pull requests share."""
+        base = await self.context.fork_point()
+        return base if all(map(_PROSE.search, await self.context.repo.changed_paths(base, tree))) else tree
+
+
+async def bench_for(context: Context, tree: str) -> Bench:
+    """With its environment built. If the commands are at fault for a failed set-up, others are tried."""
+    bench = Bench(context, await profile_for(context, tree), tree)
+    try:
+        await bench.environment()
+    except SetUpFailed as error:
+        prove = partial(bench.trouble_with, needs_tests=False)
+        if await _is_own_fault(bench) or not await find_commands(context, tree, str(error), prove):
+            raise
+        return await bench_for(context, tree)
+    return bench
 
 
 async def environment_for(context: Context, tree: str) -> str:
-    """Set-up has a network, so of the model's work it sees only the manifests, which the guard must have passed."""
-    repo, services, steps = context.repo, context.services, context.run.profile.setup
-    manifests = {path: blob for path, blob in (await repo.blobs(tree)).items() if is_manifest(path)}
-    key = context.claim.lease.key
-    id = f"{key.repo_id}-{key.number}-{digest(steps, manifests if steps else None)}"
-    if not await services.sandboxes.has(id):
-        context.deadline.need(services.allowances.set_up)
-        changed = [path for path in await repo.changed_paths(context.run.origin, tree) if is_manifest(path)]
-        source = context.source(await repo.overlay(context.run.origin, tree, changed))
-        await services.sandboxes.set_up(
-            SetUp(id, context.claim.address.repo, source, steps, services.allowances.set_up)
-        )
-    return id
+    return await (await bench_for(context, tree)).environment()
+
+
+async def _is_own_fault(bench: Bench) -> bool:
+    """Whether a failed set-up is owed to manifests that Frankie changed, under commands that were there before."""
+    context = bench.context
+    changed = await context.repo.changed_paths(context.snapshot.head, bench.tree)
+    return bool(context.run.profile.setup) and any(map(is_manifest, changed))

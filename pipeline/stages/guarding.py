@@ -20,21 +20,30 @@ async def judge_candidate(context: Context, candidate: Candidate) -> Approved | 
         for change in (diffs[0] if candidate.merging else ())
         if _CONFLICT_MARKER.search(change.after or b"")
     )
-    return unresolved or await asyncio.to_thread(judge, candidate.tree, diffs, context.run.permits)
+    return unresolved or await _judge(context, candidate, diffs)
 
 
 async def manifest_findings(context: Context, candidate: Candidate) -> tuple[Finding, ...]:
     """What stands against running set-up, which has a network, on the candidate's manifests."""
     diffs = [[change for change in diff if is_manifest(change.path)] for diff in await _diffs(context, candidate)]
-    result = await asyncio.to_thread(judge, candidate.tree, diffs, context.run.permits)
+    result = await _judge(context, candidate, diffs)
     return () if isinstance(result, Approved) else result
 
 
-async def _diffs(context: Context, candidate: Candidate) -> list[list[FileChange]]:
-    repo = context.repo
+async def starts(context: Context, candidate: Candidate) -> list[str]:
+    """The trees that Frankie's changes start from: this push's, then that of all its pushes."""
     if candidate.merging:  # Git's own merge is not Frankie's change. A resolution must keep the tests of both sides.
         merged, conflicts = await context.start_tree(candidate)
-        starts = [await repo.overlay(merged, side, conflicts) for side in (candidate.parent, candidate.merging)]
-    else:
-        starts = list(dict.fromkeys([candidate.parent, context.run.origin]))
-    return [await repo.changes(start, candidate.tree) for start in starts]
+        return [await context.repo.overlay(merged, side, conflicts) for side in (candidate.parent, candidate.merging)]
+    return list(dict.fromkeys([candidate.parent, context.run.origin]))
+
+
+async def _diffs(context: Context, candidate: Candidate) -> list[list[FileChange]]:
+    return [await context.repo.changes(start, candidate.tree) for start in await starts(context, candidate)]
+
+
+async def _judge(
+    context: Context, candidate: Candidate, diffs: list[list[FileChange]]
+) -> Approved | tuple[Finding, ...]:
+    before = await context.repo.files((await starts(context, candidate))[0])
+    return await asyncio.to_thread(judge, candidate.tree, diffs, context.run.permits, before)

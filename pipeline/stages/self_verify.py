@@ -1,25 +1,28 @@
 """Stage 7: a fresh, read-only reviewer judges each criterion, and may cite only evidence that Frankie has seen."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 from pydantic import Field
 
 from guardrails.integrity import inspect
-from guardrails.integrity.paths import belongs_to_tests
+from guardrails.integrity.paths import is_test_file
+from guardrails.integrity.rules import Rule
+from guardrails.verdict import ChangedTest, Finding, Verdict
 from pipeline.actions import Reviewed, SelfVerify
 from pipeline.engine.agent import Agent
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
-from pipeline.facts import Evidence, Proof, Receipt, Status
+from pipeline.facts import Evidence, Proof, Receipt, Status, Verification
+from pipeline.proof.evidence import Trial, Tried, sort_out
+from pipeline.proof.ledger import shapes_tests, stem
+from pipeline.proof.results import some
 from pipeline.rules.green import silent_bots
 from pipeline.snapshot import Result
 from pipeline.stages.asking import ask, spec_brief
 from pipeline.stages.context import Context
-from pipeline.stages.environment import environment_for
-from pipeline.stages.running import Ran, run_checks
-from pipeline.stages.verify import checks_for
+from pipeline.stages.environment import bench_for
 from pipeline.text import clip
 
 DIFF_LIMIT = 120_000
@@ -42,64 +45,99 @@ class ReviewDecision(Decision):
 
 async def self_verify(action: SelfVerify, context: Context) -> Reviewed:
     pr, base = context.snapshot, await context.fork_point()
+    changes = await context.repo.changes(base, pr.head)
+    guard = await asyncio.to_thread(inspect, changes, await context.repo.files(base))
+    verification = context.run.verification or Verification(pr.head_tree, ())
+    tried, changed = await _try_tests(context, base), _changed_tests(guard, verification)
+    # The brief has the spec's files already, without the text that is hidden in them.
+    built = await context.repo.overlay(pr.head, base, context.run.spec.files if context.run.spec else ())
+    diff = await context.repo.diff(base, built)
+    evidence = await _review(context, clip(diff, DIFF_LIMIT), tried, changed)
+    ci = tuple((check.name, "red, as on the base" if check.red else check.result.value) for check in pr.checks)
+    written = {change.path for change in changes if change.after and is_test_file(change.path)}
+    unverified = (*_not_run(verification), *_test_doubts(tried, written, guard), *_not_heard(context, len(diff)))
+    return Reviewed(Receipt(pr.head, evidence, changed, ci, unverified, _allowed(context, guard, verification)))
+
+
+async def _review(context: Context, diff: str, tried: Tried, changed: Collection[ChangedTest]) -> tuple[Evidence, ...]:
     criteria = context.run.gate.criteria if context.run.gate else ()
-    citable = {
-        "test": await _proven_tests(context, base),
-        "ci": [check.name for check in pr.checks if check.result is Result.PASSED],
-    }
+    jobs = [check.name for check in context.snapshot.checks if check.result is Result.PASSED]
+    citable: dict[str, Collection[str]] = {"test": tried.proven, "ci": jobs}
 
     def check(agent: Agent, decision: ReviewDecision) -> None:
         if sorted(one.number for one in decision.criteria) != list(range(1, len(criteria) + 1)):
             raise ToolError(f"Judge each of the criteria 1 to {len(criteria)} once.")
         for one in (one for one in decision.criteria if one.met and one.evidence != "reading"):
+            if idle := tried.passing_anyway.intersection(one.names):
+                raise ToolError(f"Criterion {one.number}: {some(idle)} passes without the change, so proves nothing.")
             if not one.names or set(one.names) - set(citable[one.evidence]):
                 raise ToolError(f"Criterion {one.number}: cite only what is listed, or give your reading as evidence.")
 
-    # The brief has the spec's files already, without the text that is hidden in them.
-    built = await context.repo.overlay(pr.head, base, context.run.spec.files if context.run.spec else ())
-    diff = clip(await context.repo.diff(base, built), DIFF_LIMIT)
-    task = render(
-        "briefs/self-verify.md", spec=spec_brief(context), diff=diff, proven=citable["test"], jobs=citable["ci"]
-    )
+    task = render("briefs/self-verify.md", spec=spec_brief(context), diff=diff, tried=tried, jobs=jobs, changed=changed)
     decision = await ask(context, "self-verify", task, ReviewDecision, verdict(ReviewDecision, check), about=task)
-    evidence = tuple(
-        Evidence(criteria[one.number - 1], one.met, Proof(one.evidence), clip(one.note, 1500), tuple(one.names))
+    return tuple(
+        Evidence(criteria[one.number - 1], one.met, _proof(one, tried), clip(one.note, 1500), tuple(one.names))
         for one in sorted(decision.criteria, key=lambda one: one.number)
     )
-    tests = await asyncio.to_thread(inspect, await context.repo.changes(base, pr.head))
-    ci = tuple((check.name, "red, as on the base" if check.red else check.result.value) for check in pr.checks)
-    return Reviewed(Receipt(pr.head, evidence, tests.changed_tests, ci, tuple(_unverified(context, tests.unread))))
 
 
-async def _proven_tests(context: Context, base: str) -> list[str]:
-    """The tests that pass on the head, and fail when all but the tests is put back as it was."""
+def _proof(judgement: Judgement, tried: Tried) -> Proof:
+    never_ran = judgement.evidence == "test" and tried.unloadable.intersection(judgement.names)
+    return Proof.NEW_TEST if never_ran else Proof(judgement.evidence)
+
+
+async def _try_tests(context: Context, base: str) -> Tried:
+    """Run the head's tests again, with all but the tests put back as it was."""
     head = context.run.head.tree
-    test_files = [path for path in await context.repo.changed_paths(base, head) if belongs_to_tests(path)]
-    without_change = await context.repo.overlay(base, head, test_files)
-    checks = [check for check in await checks_for(context, head) if check[0] in ("build", "test")]
-    environment = await environment_for(context, head)
-    now = await run_checks(context, head, environment, checks, attempt=context.run.generation)
-    before = await run_checks(context, without_change, environment, checks)
-    return sorted(
-        name for new, old in zip(now, before, strict=True) for name in new.named("passed") if _fails(name, old)
-    )
+    bench = await bench_for(context, head)
+    checks = [check for check in await bench.checks() if check[0] in ("build", "test")]
+    tests = [path for path in await context.repo.changed_paths(base, head) if shapes_tests(path)]
+    without_change = await context.repo.overlay(base, head, tests)
+    runs = await bench.run_earlier(checks, base), await bench.run(checks, without_change), await bench.run(checks)
+    return sort_out([Trial(*three) for three in zip(*runs, strict=True)])
 
 
-def _fails(test: str, ran: Ran) -> bool:
-    if test in ran.tests:
-        return ran.tests[test] == "failed"
-    return any(test.startswith((f"{module}.", f"{module}::")) for module in ran.named("failed"))  # It did not import.
+def _changed_tests(guard: Verdict, verification: Verification) -> tuple[ChangedTest, ...]:
+    """All of the pull request's, whoever made them. Of two entries for one test, the guard's says more."""
+    weakened = (ChangedTest(found.path, found.subject, found.reason) for found in guard.findings if _is_of_test(found))
+    entries = (*verification.changed_tests, *guard.changed_tests, *weakened)
+    return tuple({(test.path, stem(test.name)): test for test in entries}.values())
 
 
-def _unverified(context: Context, unread: tuple[str, ...]) -> Iterator[str]:
-    run, pr = context.run, context.snapshot
-    for check in run.verification.checks if run.verification else ():
+def _is_of_test(found: Finding) -> bool:
+    return is_test_file(found.path) and found.rule != Rule.SECRET
+
+
+def _allowed(context: Context, guard: Verdict, verification: Verification) -> tuple[str, ...]:
+    known = {found.id: f" {found.path}: {found.reason}" for found in (*guard.findings, *verification.findings)}
+    return tuple(id + known.get(id, "") for id in sorted(context.run.allowed))
+
+
+def _not_run(verification: Verification) -> Iterator[str]:
+    for check in verification.checks:
         if check.status is not Status.PASSED:
             yield f"`{check.command}`: {check.status}. {check.detail.partition(chr(10))[0]}"
-    if not run.profile.test:
+        elif check.kind == "test" and check.tests_passed is None:
+            yield f"`{check.command}` gave no report of its tests, so only its exit status is known."
+        if check.flaky:
+            yield f"These failed once, and passed when run again: {check.flaky}"
+    if not any(check.kind == "test" for check in verification.checks):
         yield "No test command is known for this repository, so no test ran here."
-    if not pr.checks:
+
+
+def _test_doubts(tried: Tried, written: set[str], guard: Verdict) -> Iterator[str]:
+    if tried.passing_anyway:
+        yield f"These new tests pass without the change too: {some(tried.passing_anyway, 3)}"
+    if tried.files and (idle := written - tried.files):
+        yield f"No test ran here from {some(idle, 5)}."
+    if guard.unread:
+        yield f"The guard cannot read the language of {some(guard.unread, 5)}, and applied only its file-level rules."
+
+
+def _not_heard(context: Context, diff_size: int) -> Iterator[str]:
+    if not context.snapshot.checks:
         yield "No CI ran on this commit."
-    yield from (f"The listed bot {bot} did not review this commit in time." for bot in silent_bots(run, pr))
-    if unread:
-        yield f"The guard cannot read the language of {', '.join(unread)}, and applied only its file-level rules."
+    for bot in silent_bots(context.run, context.snapshot):
+        yield f"The listed bot {bot} did not review this commit in time."
+    if diff_size > DIFF_LIMIT:
+        yield "The diff was too long to give the reviewer whole."

@@ -1,22 +1,24 @@
-"""Stage 4: Frankie, not the model, runs the checks, and holds their failures against the base."""
+"""Stage 4: Frankie, not the model, runs the checks, holds failures against the base, and accounts for the tests."""
 
-import re
-from collections import Counter
+import asyncio
+from dataclasses import replace
+from functools import partial
 
 from guardrails.guard import Approved
+from guardrails.integrity import inspect
 from pipeline.actions import Refused, Verified, Verify
-from pipeline.ci_log import excerpt
 from pipeline.errors import Blocked
 from pipeline.facts import LocalCheck, Status, Verification
 from pipeline.ports.sandbox import SetUpFailed
-from pipeline.profile.model import RepoStep
+from pipeline.profile.detect import is_manifest
+from pipeline.proof.ledger import Account, Runs, account, shapes_tests
+from pipeline.proof.results import Check, Ran, compare, some
+from pipeline.stages.commands import PROPOSED, find_commands, test_files
 from pipeline.stages.context import Context
-from pipeline.stages.environment import environment_for
-from pipeline.stages.guarding import judge_candidate
-from pipeline.stages.running import Ran, run_checks
+from pipeline.stages.environment import Bench, bench_for
+from pipeline.stages.guarding import judge_candidate, starts
 
-_COMPLAINT = re.compile(r"(?i)error|fail|warn|would reformat|:\d+[:)]|^[A-Z]+\d{3,} ")
-_NO_SUCH_COMMAND = (126, 127)
+NO_COMMAND = LocalCheck("test", "the tests", Status.NOT_RUN, "There are test files, but no command that runs them.")
 
 
 async def verify(action: Verify, context: Context) -> Verified | Refused:
@@ -25,54 +27,72 @@ async def verify(action: Verify, context: Context) -> Verified | Refused:
         return Refused(findings)
     tree = (candidate or context.run.head).tree
     try:
-        environment = await environment_for(context, tree)
+        bench = await bench_for(context, tree)
     except SetUpFailed as error:
-        if not candidate:
+        if not any(map(is_manifest, await context.repo.changed_paths(context.snapshot.head, tree))):
             raise Blocked(f"Setting up the repository failed.\n{error}") from error
         return Verified(Verification(tree, (LocalCheck("setup", "set-up", Status.FAILED, str(error)),)))
-    base = await context.fork_point()
-    checks = await checks_for(context, tree)
-    results = await run_checks(context, tree, environment, checks, attempt=context.run.generation)
-    doubtful = [check for check, ran in zip(checks, results, strict=True) if ran.exit or check[0] == "build"]
-    needs_base = any(ran.exit for ran in results)
-    on_base = (
-        dict(zip(doubtful, await run_checks(context, base, environment, doubtful), strict=True)) if needs_base else {}
-    )
-    judged = (compare(*check, ran, on_base.get(check)) for check, ran in zip(checks, results, strict=True))
-    return Verified(Verification(tree, tuple(judged)))
+    verification, results = await _verification(bench)
+    trouble = _why_no_test_ran(verification, results)
+    if trouble and await find_commands(context, tree, trouble, partial(bench.trouble_with, needs_tests=True)):
+        return await verify(action, context)
+    if verification.failures:
+        return Verified(verification)
+    tests = await _account(bench, results)
+    if candidate and tests.findings:
+        return Refused(tests.findings)
+    return Verified(replace(verification, changed_tests=tests.listed, findings=(*tests.allowed, *tests.findings)))
 
 
-async def checks_for(context: Context, tree: str) -> list[tuple[str, RepoStep]]:
-    changed = await context.repo.changed_paths(await context.fork_point(), tree)
-    return [(kind, step) for kind, step in context.run.profile.checks() if step.concerns(changed)]
+async def _verification(bench: Bench) -> tuple[Verification, dict[Check, Ran]]:
+    checks = await bench.checks()
+    results = dict(zip(checks, await bench.run(checks), strict=True))
+    on_base: dict[Check, Ran] = {}
+    if red := _with_builds(checks, [check for check in checks if results[check].red]):
+        on_base = dict(zip(red, await bench.run_earlier(red, await bench.context.fork_point()), strict=True))
+    judged = {check: compare(check, results[check], on_base.get(check)) for check in checks}
+    if doubted := _with_builds(checks, [c for c in red if _may_be_flaky(results[c], on_base[c])]):
+        for check, again in zip(doubted, await bench.run(doubted, again=True), strict=True):
+            second, first = compare(check, again, on_base[check]), results[check].named("failed")
+            if judged[check].status is Status.FAILED and second.status in (Status.PASSED, Status.AS_ON_BASE):
+                results[check] = again
+                judged[check] = replace(second, flaky=some(first - again.named("failed")))
+    listed = [replace(one, proposed=check[1].source == PROPOSED) for check, one in judged.items()]
+    lacks_command = not bench.profile.test and await test_files(bench.context, bench.tree)
+    return Verification(bench.tree, (*listed, *[NO_COMMAND] * bool(lacks_command))), results
 
 
-def compare(kind: str, step: RepoStep, ran: Ran, base: Ran | None) -> LocalCheck:
-    status, detail = _status(kind, ran, base)
-    if status is not Status.PASSED:
-        detail = f"{detail}\n{excerpt([ran.output.encode()], 8192 if status is Status.FAILED else 1500)}".strip()
-    where = "" if step.cwd == "." else f"cd {step.cwd} && "
-    return LocalCheck(kind, where + step.command, status, detail, len(ran.named("passed")) if ran.tests else None)
+def _with_builds(checks: list[Check], chosen: list[Check]) -> list[Check]:
+    return [check for check in checks if check in chosen or check[0] == "build"] if chosen else []
 
 
-def _status(kind: str, ran: Ran, base: Ran | None) -> tuple[Status, str]:
-    none_passed = kind == "test" and not ran.named("passed")
-    if not ran.exit:
-        ran_nothing = none_passed and (bool(ran.tests) or bool(re.search(r"(?m)^(Ran|. tests) 0\b", ran.output)))
-        return (Status.NOT_RUN, "No test ran.") if ran_nothing else (Status.PASSED, "")
-    if base is None or not base.exit:
-        return Status.FAILED, ran.stopped
-    if (ran.stopped and base.stopped) or (ran.exit in _NO_SUCH_COMMAND and base.exit in _NO_SUCH_COMMAND):
-        return Status.NOT_RUN, ran.stopped or "The command cannot be run here."
-    if new := ran.named("failed") - base.named("failed"):
-        return Status.FAILED, "These do not fail on the base: " + ", ".join(sorted(new)[:30])
-    if ran.stopped or (not ran.named("failed") and _complaints(ran) - _complaints(base)):
-        return Status.FAILED, ran.stopped or "It fails on the base too, but with fewer complaints."
-    if none_passed:
-        return Status.NOT_RUN, "It fails on the base in the same way."
-    return Status.AS_ON_BASE, ", ".join(sorted(ran.named("failed"))[:30])
+def _may_be_flaky(ran: Ran, base: Ran) -> bool:
+    """A second run costs less than a round of work. A test that the change brings gets no second chance."""
+    new = ran.named("failed") - base.named("failed")
+    return bool(new) and len(new) <= 3 and new <= base.named("passed")
 
 
-def _complaints(ran: Ran) -> Counter[str]:
-    """Without their numbers, since an edit moves the lines below it."""
-    return Counter(re.sub(r"[\d\s]+", "", line) for line in ran.output.splitlines() if _COMPLAINT.search(line))
+def _why_no_test_ran(verification: Verification, results: dict[Check, Ran]) -> str:
+    tests = [check for check in verification.checks if check.kind == "test"]
+    got_going = any(ran.stopped or ran.has_run_tests for (kind, _), ran in results.items() if kind == "test")
+    if got_going or any(check.status is not Status.NOT_RUN for check in tests):
+        return ""
+    return "\n".join(f"$ {check.command}\n{check.detail}" for check in tests)
+
+
+async def _account(bench: Bench, results: dict[Check, Ran]) -> Account:
+    """Run the starting commit's tests on their own source, and on the new."""
+    context, repo = bench.context, bench.context.repo
+    start = (await starts(context, candidate))[-1] if (candidate := context.run.candidate) else context.run.origin
+    checks = _with_builds(list(results), [check for check in results if check[0] == "test"])
+    if not checks or not (changes := await repo.changes(start, bench.tree)):
+        return Account()
+    held = await repo.overlay(bench.tree, start, [change.path for change in changes if shapes_tests(change.path)])
+    before = await bench.run_earlier(checks, start)
+    permitted = (await asyncio.to_thread(inspect, changes, await repo.files(start))).findings
+    for again in (False, True):  # One flaky test must not become a finding.
+        later = zip(before, await bench.run(checks, held, again), (results[check] for check in checks), strict=True)
+        tests = account([Runs(*three) for three in later], changes, context.run.permits, permitted)
+        if not tests.findings:
+            break
+    return tests

@@ -1,0 +1,7 @@
+"""Names for things that are kept by their inputs."""
+
+import hashlib
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

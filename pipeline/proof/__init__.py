@@ -1,0 +1,1 @@
+"""What running a repository's checks shows. Only `workbench` reaches the world; the rest is pure."""

@@ -1,0 +1,60 @@
+"""Which tests can stand as evidence: those that pass with the change, and do not without it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pipeline.proof.reports import Case
+from pipeline.proof.results import CANNOT_RUN, Ran
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Three runs of one test command."""
+
+    base: Ran
+    without: Ran  # The new tests on the base's source.
+    now: Ran
+
+    def failing(self) -> set[str]:
+        return self.now.named("passed") & self.without.named("failed")
+
+    def unloadable(self) -> set[str]:
+        """Weaker: they never get to run without the change. An old test in the same file proves nothing by that."""
+        return {test.name for test in self._new() if self._cannot_load(test)}
+
+    def passing_anyway(self) -> set[str]:
+        return {test.name for test in self._new()} & self.without.named("passed")
+
+    def _new(self) -> Iterator[Case]:
+        old = self.base.named("passed")
+        return (test for test in self.now.cases("passed") if test.name not in old)
+
+    def _cannot_load(self, test: Case) -> bool:
+        ran = self.without
+        if test.name in (ran.tests or {}) or ran.stopped or ran.exit in CANNOT_RUN:
+            return False
+        did_not_compile = bool(ran.exit) and not ran.tests
+        return did_not_compile or any(case.holds(test) for case in ran.cases("failed"))
+
+
+@dataclass(frozen=True)
+class Tried:
+    failing: frozenset[str]
+    unloadable: frozenset[str]
+    passing_anyway: frozenset[str]
+    files: frozenset[str]  # Those from which a test ran. Empty unless each runner tells.
+
+    @property
+    def proven(self) -> list[str]:
+        """The stronger evidence first."""
+        return [*sorted(self.failing), *sorted(self.unloadable)]
+
+
+def sort_out(trials: Sequence[Trial]) -> Tried:
+    files = {test.file for trial in trials for test in (trial.now.tests or {}).values() if test.outcome != "skipped"}
+    return Tried(
+        frozenset(name for trial in trials for name in trial.failing()),
+        frozenset(name for trial in trials for name in trial.unloadable()),
+        frozenset(name for trial in trials for name in trial.passing_anyway()),
+        frozenset(() if "" in files else files),
+    )

@@ -1,0 +1,107 @@
+"""Set a repository up and run its checks, each tree in a fresh sandbox. This needs no pull request."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Protocol
+
+import msgspec
+
+from guardrails.secrets import redact
+from pipeline.engine.choices import Allowances
+from pipeline.facts import LocalCheck
+from pipeline.keys import digest
+from pipeline.ports.git import Repository
+from pipeline.ports.sandbox import Sandbox, Sandboxes, SetUp, Source
+from pipeline.profile.model import Profile
+from pipeline.proof import reports
+from pipeline.proof.results import CANNOT_RUN, Check, Ran, compare, complaints
+from pipeline.text import clip
+
+
+class Shelf(Protocol):
+    """Keeps results by their inputs, so that a step which runs out of time is carried on by the next."""
+
+    async def get(self, name: str) -> bytes | None: ...
+
+    async def put(self, name: str, value: bytes) -> None: ...
+
+
+@dataclass(frozen=True)
+class Workbench:
+    sandboxes: Sandboxes
+    repo: Repository
+    name: str  # `owner/name`, which decides the registry credentials that set-up gets.
+    profile: Profile
+    allowances: Allowances = field(default_factory=Allowances)
+    owner: str = "local"  # Environments are shared only under one owner: the repository's id.
+    shelf: Shelf | None = None
+    need: Callable[[float], None] = lambda seconds: None  # Asked before each long operation.
+
+    async def environment(self, tree: str) -> str:
+        """Set `tree` up, with a network, or raise `SetUpFailed`. Its id covers all that set-up sees."""
+        steps = self.profile.setup
+        id = f"{self.owner}-{digest(steps, await self.repo.blobs(tree) if steps else None)}"
+        if not await self.sandboxes.has(id):
+            self.need(self.allowances.set_up)
+            await self.sandboxes.set_up(SetUp(id, self.name, self._source(tree), steps, self.allowances.set_up))
+        return id
+
+    async def try_out(self, tree: str) -> list[LocalCheck]:
+        """Set up and run every check, with no base to excuse a failure."""
+        checks = self.profile.checks()
+        results = await self.run(tree, await self.environment(tree), checks)
+        return [compare(check, ran, None) for check, ran in zip(checks, results, strict=True)]
+
+    async def run(self, tree: str, environment: str, checks: Sequence[Check], attempt: object = None) -> list[Ran]:
+        """`attempt` tells a run that must be made anew from one whose kept result will do."""
+        names = [f"check/{digest(tree, environment, self.profile.services, check, attempt)}" for check in checks]
+        kept = [self.shelf and await self.shelf.get(name) for name in names]
+        results = []
+        async with aclosing(
+            self.sandboxes.open(self._source(tree), environment, b"", self.profile.services)
+        ) as sandbox:
+            for index, check in enumerate(checks):
+                builds_for_later = check[0] == "build" and not all(kept[index + 1 :])
+                if (stored := kept[index]) and not builds_for_later:
+                    results.append(msgspec.json.decode(stored, type=Ran))
+                    continue
+                results.append(await self._run(sandbox, check))
+                if self.shelf:
+                    await self.shelf.put(names[index], msgspec.json.encode(results[-1]))
+        return results
+
+    async def _run(self, sandbox: Sandbox, check: Check) -> Ran:
+        kind, step = check
+        self.need(seconds := min(step.seconds or math.inf, self.allowances.command))
+        # A linter that mends files must not hand the tests a tree which will never be pushed.
+        options = reports.asking() if kind == "test" else {"env": {}, "restore": kind != "build"}
+        answer = await sandbox.call(
+            "check", command=reports.to_the_end(step.command), cwd=step.cwd, seconds=seconds, **options
+        )
+        return _read(answer, step.cwd)
+
+    def _source(self, tree: str) -> Source:
+        return Source(tree, partial(self.repo.bundle, tree))
+
+
+@dataclass(frozen=True)
+class _Answer:
+    exit: int
+    output: str
+    stopped: str
+    reports: dict[str, str]
+    root: str
+
+
+def _read(answer: dict[str, Any], cwd: str) -> Ran:
+    try:
+        said = msgspec.convert(answer, _Answer)
+    except msgspec.ValidationError:
+        return Ran(CANNOT_RUN[0], redact(str(answer.get("error", "The sandbox's answer makes no sense."))))
+    output = redact(said.output)
+    tests = reports.read(output, said.reports, said.root, cwd)
+    ran = Ran(said.exit, clip(output, 200_000), clip(said.stopped, 200), tests)
+    return replace(ran, complaints=complaints(output)) if ran.red else ran
