@@ -14,7 +14,11 @@ _INVISIBLE = re.compile(
     "\ud800-\udfff\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
 )
 _SKIP_CI = re.compile(r"(?im)\[(skip[ -]ci|ci[ -]skip|no ci|skip actions|actions skip)\]|^skip-checks:.*$")
-_SPAN_OR_MARKUP = re.compile(r"(?P<span>(?<!\S)\(?`[^`\n]+`(?!`))|[\\`*_~\[\]<>|#&$!]|:(?=//)|@|(?<=frankie)-")
+_SPAN_OR_MARKUP = re.compile(
+    r"(?P<span>(?<!\S)\(?`[^`\n]+`(?!`))|[\\`*_~\[\]<>|#&$!]|@|(?<=frankie)-"
+    r"|:(?=//)|(?<=(?i:www))\."  # A bare link would swallow the backslash of a tag right after it.
+    r"|^[-=](?=[-= ]*$)"  # A rule, or the underline of a heading.
+)
 
 
 def visible(markdown: str) -> str:

@@ -27,6 +27,11 @@ def test_posted_text_stays_text(text, as_text):
     assert parse(posted) is None
 
 
+def test_what_only_github_would_render_is_escaped_too():
+    assert inert("www.a.example<img src=x>") == "www\\.a.example\\<img src=x\\>"
+    assert inert_paragraphs("Ready\n===\n- a list\n---") == "Ready\n\\===\n- a list\n\\---"
+
+
 def test_code_spans_and_blocks_survive_posting():
     text = "Use `a<b>` *now*.\n```python\nx = [1]\n```"
 
