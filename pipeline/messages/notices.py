@@ -31,8 +31,8 @@ def ended(run: Run) -> str:
 
 def gaps(run: Run) -> str:
     questions = "\n".join(f"{n}. {inert(gap, 600)}" for n, gap in enumerate(run.gate.gaps[:20] if run.gate else (), 1))
-    advice = "Answer in the description or a comment, then comment `/frankie`. With `/frankie --force` I will assume."
-    return f"{questions}\n\n{advice}"
+    advice = "Answer in the description or a comment, then comment `/frankie`."
+    return f"{questions}\n\n{advice} With `/frankie --force` I will choose the answers myself, and list them."
 
 
 def reply(item: Feedback, commit: str) -> str:

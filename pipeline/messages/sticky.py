@@ -14,10 +14,9 @@ def sticky(run: Run, spent: float, limits: Limits) -> str | None:
     if run.state is State.IDLE:
         return None
     heading = f"### Frankie: {run.state}" + (" (paused)" if run.paused else "")
-    footer = (
-        f"<sub>Round {run.round + (run.working and run.stage is Stage.IMPLEMENT)} · "
-        f"${spent:.2f} of ${run.cap(limits):g} · `/frankie help`</sub>"
-    )
+    number = run.round + (run.working and run.stage is Stage.IMPLEMENT)
+    round = f"Round {number} · " if number else ""
+    footer = f"<sub>{round}${spent:.2f} of ${run.cap(limits):g} · `/frankie help`</sub>"
     return "\n\n".join([heading, _stages(run), *_within_limit(sections(run)), footer])
 
 
@@ -25,7 +24,7 @@ def _stages(run: Run) -> str:
     stages = list(Stage)
     current = len(stages) if run.state is State.READY else stages.index(run.stage)
     sign = "⏳" if run.working else "⏹️"
-    return " → ".join(
+    return " · ".join(
         f"✅ {stage}" if index < current else f"{sign} **{stage}**" if index == current else stage
         for index, stage in enumerate(stages)
     )
@@ -37,7 +36,7 @@ def sections(run: Run) -> Iterator[str]:
     if run.state is State.CANCELLED and not run.closed:
         yield "Stopped. Comment `/frankie` to start again."
     if run.state is State.SPEC_INCOMPLETE:
-        yield notices.gaps(run)
+        yield f"**Open questions**\n\n{notices.gaps(run)}"
     if stop := run.stop:
         yield f"{inert_paragraphs(stop.text)}\n\n**What to do:** {stop.advice}"
         yield fenced(stop.detail, 20_000) if stop.detail else ""
