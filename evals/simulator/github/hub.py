@@ -21,6 +21,7 @@ from evals.simulator.clock import SkippingClock
 from evals.simulator.github import rest
 from evals.simulator.github.bare import Bare, Files
 from evals.simulator.github.records import Call, Token
+from evals.simulator.github.registration import Registration
 from evals.simulator.github.repo import Repo
 from evals.simulator.listening import listening
 
@@ -57,6 +58,7 @@ class GitHub:
         self.folder, self.clock, self.url = folder, clock, ""
         self.key = _app_key()
         self.permissions = dict(PERMISSIONS)
+        self.registration = Registration()
         self.repos: list[Repo] = []
         self.tokens: dict[str, Token] = {}
         self.calls: list[Call] = []
@@ -120,5 +122,5 @@ class GitHub:
             "x-hub-signature-256": "sha256=" + hmac.digest(self.webhook_secret.encode(), body, "sha256").hex(),
         }
         with suppress(aiohttp.ClientError):
-            async with self._session.post(self.webhook_url, data=body, headers=headers):
-                pass
+            async with self._session.post(self.webhook_url, data=body, headers=headers) as response:
+                self.registration.note_attempt(response.status, self.clock.now())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from evals.simulator.github import access, git_http, graph, lookup_routes, payloads, repo_routes
+from evals.simulator.github import access, git_http, graph, lookup_routes, payloads, registration, repo_routes
 from evals.simulator.github.records import Call, Token, stamp
 from evals.simulator.github.routing import HUB, page
 
@@ -21,10 +21,10 @@ routes = web.RouteTableDef()
 def application(github: "GitHub") -> web.Application:
     app = web.Application(middlewares=[_observe], client_max_size=1 << 30)
     app[HUB] = github
-    app.add_routes(git_http.routes)
+    app.add_routes([*registration.pages, *git_http.routes])
     app.add_routes([web.get("/job-logs/{job}", repo_routes.log_download), web.post("/api/graphql", graph.answer)])
     app.router.add_post("/graphql", graph.answer)
-    for route in (*routes, *lookup_routes.routes, *repo_routes.routes):
+    for route in (*routes, *lookup_routes.routes, *registration.routes, *repo_routes.routes):
         assert isinstance(route, web.RouteDef)
         for prefix in ("", "/api/v3"):  # Enterprise Server has the same routes, under a prefix.
             app.router.add_route(route.method, prefix + route.path, route.handler)
@@ -42,7 +42,7 @@ async def _observe(request: web.Request, handler: "Handler") -> web.StreamRespon
         response = web.Response(status=refused.status, body=refused.body, headers=refused.headers)
     resource = request.match_info.route.resource
     route = (resource.canonical if resource else request.path).removeprefix("/api").removeprefix("/v3")
-    if ".git/" not in route and not route.startswith("/job-logs"):
+    if ".git/" not in route and not route.startswith(("/job-logs", *registration.PAGES)):
         body = getattr(response, "body", None)
         github.calls.append(Call(request.method, route, _json(await request.read()), response.status, _json(body)))
     return response
@@ -57,7 +57,7 @@ def _json(body: Any) -> object:
 @routes.get("/app")
 async def _app(request: web.Request) -> web.Response:
     access.as_app(github := request.app[HUB], request)
-    return web.json_response({"id": github.app_id, "slug": github.slug, "permissions": github.permissions})
+    return web.json_response(registration.about(github))
 
 
 @routes.get("/app/installations")

@@ -1,0 +1,1 @@
+"""`frankie doctor`: try everything that Frankie depends on, and say how to mend what fails."""

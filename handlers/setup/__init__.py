@@ -1,0 +1,1 @@
+"""`frankie setup`: register the App through GitHub's manifest flow."""
