@@ -1,5 +1,6 @@
 """`frankie guard`: the test-integrity check alone."""
 
+import gc
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -20,6 +21,7 @@ def guard(
     """Refuse a change that weakens the tests or what runs them."""
     from app.git.plumbing import GitError, TreeFiles, read_changes
 
+    gc.disable()  # The syntax trees live until the program ends, so collecting only costs time.
     here = Path.cwd()
     before, after = _tree(here, base), _tree(here, head)
     try:

@@ -71,7 +71,7 @@ def effects_of(mark: Term, known: Mapping[str, Term]) -> Iterator[Term]:
     elif _SOMETIMES.fullmatch(last) or _is_conditional_attribute(last, arguments) or _intercepts(known.get(last)):
         yield skip_if(mark)
     elif ("mark." in title and last not in _NEUTRAL_MARKS) or last in ("Tag", "Category"):
-        yield tag(given.text if given and last[0].isupper() else last)
+        yield tag(given.text if given and last[:1].isupper() else last)
     elif last == "usefixtures":
         yield from (name(fixture.text) for fixture in arguments)
     elif "patch" in title:
