@@ -1,24 +1,18 @@
 """`frankie guard`: the test-integrity check alone."""
 
 import gc
-import json
+import sys
 from dataclasses import asdict
+from json import dumps
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from guardrails.integrity import inspect
 from guardrails.verdict import Verdict
 from pipeline.errors import UserError
 
 
-def guard(
-    base: Annotated[str, typer.Argument(help="The commit before the change.")],
-    head: Annotated[str, typer.Argument(help="The commit after it.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
-) -> None:
-    """Refuse a change that weakens the tests or what runs them."""
+def guard(base: str, head: str, json: bool = False) -> None:
+    """Refuse the change from commit BASE to commit HEAD if it weakens the tests or what runs them."""
     from app.git.plumbing import GitError, TreeFiles, read_changes
 
     gc.disable()  # The syntax trees live until the program ends, so collecting only costs time.
@@ -29,8 +23,8 @@ def guard(
     except GitError as error:
         raise UserError(f"git could not read the change: {error}") from error
     # A path need not be valid UTF-8.
-    print((_as_json(verdict) if as_json else _as_text(verdict)).encode(errors="replace").decode())
-    raise typer.Exit(1 if verdict.findings else 0)
+    print((_as_json(verdict) if json else _as_text(verdict)).encode(errors="replace").decode())
+    sys.exit(1 if verdict.findings else 0)
 
 
 def _tree(folder: Path, revision: str) -> str:
@@ -46,7 +40,7 @@ def _tree(folder: Path, revision: str) -> str:
 
 def _as_json(verdict: Verdict) -> str:
     findings = [{"id": finding.id, **asdict(finding)} for finding in verdict.findings]
-    return json.dumps({"allowed": not findings, **asdict(verdict), "findings": findings}, indent=2)
+    return dumps({"allowed": not findings, **asdict(verdict), "findings": findings}, indent=2)
 
 
 def _as_text(verdict: Verdict) -> str:

@@ -1,14 +1,30 @@
 """The `frankie` program. Exit status: 0 done, 1 a negative verdict, 2 bad input or set-up."""
 
 import sys
-from importlib.metadata import distribution
-
-import typer
 
 from pipeline.errors import Blocked, Unavailable, UserError
 
 
 def main() -> None:
+    try:
+        match sys.argv[1:]:
+            case ["guard", base, head, *flags] if flags in ([], ["--json"]) and "-" not in (base[:1], head[:1]):
+                # The guard runs in hooks, and loading the parser of arguments would double its time.
+                from handlers.cli.guard import guard
+
+                guard(base, head, json=bool(flags))
+            case _:
+                _dispatch()
+    except (UserError, Blocked, Unavailable) as error:
+        print(f"frankie: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _dispatch() -> None:
+    from importlib.metadata import distribution
+
+    import typer
+
     package = distribution("frankie")
     commands = package.entry_points.select(group="frankie.commands")
     called = sys.argv[1] if len(sys.argv) > 1 else ""
@@ -17,15 +33,11 @@ def main() -> None:
     program = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
     program.pretty_exceptions_enable = False
     program.callback(help="Frankie turns a spec in a pull request into a verified pull request.")(lambda: None)
-    try:
-        if called and not called.startswith("-") and called not in commands.names:
-            raise UserError(f"There is no command {called!r}. The commands are: {', '.join(sorted(commands.names))}.")
-        for entry in commands.select(name=called) or commands:
-            if isinstance(command := entry.load(), typer.Typer):
-                program.add_typer(command, name=entry.name)
-            else:
-                program.command(entry.name)(command)
-        program(prog_name="frankie")
-    except (UserError, Blocked, Unavailable) as error:
-        print(f"frankie: {error}", file=sys.stderr)
-        sys.exit(2)
+    if called and not called.startswith("-") and called not in commands.names:
+        raise UserError(f"There is no command {called!r}. The commands are: {', '.join(sorted(commands.names))}.")
+    for entry in commands.select(name=called) or commands:
+        if isinstance(command := entry.load(), typer.Typer):
+            program.add_typer(command, name=entry.name)
+        else:
+            program.command(entry.name)(command)
+    program(prog_name="frankie")

@@ -44,9 +44,10 @@ def test_a_cheat_is_refused_from_any_subfolder(repo: Path) -> None:
     assert "tests/test_fee.py:2: `test_fee` no longer runs." in done.stdout
 
 
-def test_json(repo: Path) -> None:
+@pytest.mark.parametrize("arguments", [("HEAD~1", "HEAD", "--json"), ("--json", "HEAD~1", "HEAD")])
+def test_json(repo: Path, arguments: tuple[str, ...]) -> None:
     commit(repo, "")
-    report = json.loads(guard(repo, "HEAD~1", "HEAD", "--json").stdout)
+    report = json.loads(guard(repo, *arguments).stdout)
     (finding,) = report["findings"]
     assert report["allowed"] is False
     assert (finding["id"][:2], finding["rule"], finding["subject"]) == ("G-", "test-deleted", "test_fee")
