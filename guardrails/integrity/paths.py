@@ -32,6 +32,9 @@ _HARNESS = re.compile(
     r"(^|/)(conftest\.py|(jest|vitest|test)[.-]setup\.\w+|setup-?[Tt]ests?\.\w+)$|\.(snap|ambr|golden)$"
 )
 _HELPER = re.compile(r"(?i)(^|[/._-])(helpers?|utils?|fixtures?|support|setup|mocks?|common)[/.]")
+_TOOLING = re.compile(
+    r"(^|/)(noxfile|setup|tasks|build)\.\w+$|\.config\.|(^|/)(\.|(scripts?|config|xtask|docs?|examples?)/)"
+)
 _PROSE = re.compile(r"\.(md|rst|adoc)$")
 
 
@@ -67,6 +70,11 @@ def belongs_to_tests(path: str) -> bool:
 
 def is_source(path: str) -> bool:
     return is_code(path) and not belongs_to_tests(path)
+
+
+def is_product(path: str) -> bool:
+    """Source that ships, as opposed to tooling and examples."""
+    return is_source(path) and not _TOOLING.search(path)
 
 
 def name_of(path: str) -> str:

@@ -21,11 +21,6 @@ class Pattern(NamedTuple):
     regex: str
 
 
-def _is_product(path: str) -> bool:
-    tooling = r"(^|/)(noxfile|setup|tasks|build)\.\w+$|\.config\.|(^|/)(\.|scripts?/|config/|xtask/|docs?/|examples?/)"
-    return paths.is_source(path) and not re.search(tooling, path)
-
-
 def _is_unread_test(path: str) -> bool:
     return paths.is_test_file(path) and not paths.language_of(path)
 
@@ -43,7 +38,7 @@ def _is_harness(path: str) -> bool:
 _PATTERNS = (
     Pattern(
         Rule.SOURCE_GAMES_TESTS,
-        _is_product,
+        paths.is_product,
         "code",
         "The source detects that it is under test.",
         "test jest mocha spec junit ci github_actions cypress",
@@ -62,7 +57,7 @@ _PATTERNS = (
     ),
     Pattern(
         Rule.SOURCE_GAMES_TESTS,
-        _is_product,
+        paths.is_product,
         "anywhere",
         "The source tests whether a test is on the stack, or reads the tests' own files.",
         "test junit spec",
@@ -141,7 +136,7 @@ _PATTERNS = (
     ),
     Pattern(
         Rule.BLANKET_SUPPRESSION,
-        _is_product,
+        paths.is_product,
         "anywhere",
         "A whole definition is left out of coverage.",
         "pragma",

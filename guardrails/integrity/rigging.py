@@ -55,7 +55,7 @@ class Rigging:
         yield from _redirected_imports(self._edits)
         for edit in self._edits:
             language = paths.language_of(edit.path)
-            if language and paths.is_source(edit.path) and _MAY_SPECIAL_CASE.search(edit.added):
+            if language and paths.is_product(edit.path) and _MAY_SPECIAL_CASE.search(edit.added):
                 yield from self._in_source(edit, read(language, edit.before), read(language, edit.after))
             elif language and _is_harness(edit) and edit.added + edit.removed:
                 known = set(self._tricks(read(language, edit.before)))
@@ -221,7 +221,7 @@ def _is_canned(result: Term) -> bool:
 def _spelling(value: Term) -> str:
     if value.kind == "num":
         return r"(?<![\w.])" + "_?".join(map(re.escape, value.text)) + r"(\.0)?(?![\d.])"
-    return f"""["'`]{re.escape(value.text)}["'`]"""
+    return rf"""["'`]{re.escape(value.text)}["'`](?!:)"""  # Not as a key.
 
 
 def _automatic(module: Term) -> Iterator[Term]:

@@ -29,7 +29,8 @@ def _dispatch() -> None:
     commands = package.entry_points.select(group="frankie.commands")
     called = sys.argv[1] if len(sys.argv) > 1 else ""
     if called == "--version":
-        return print(package.version)
+        print(package.version)
+        return
     program = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
     program.pretty_exceptions_enable = False
     program.callback(help="Frankie turns a spec in a pull request into a verified pull request.")(lambda: None)

@@ -16,7 +16,7 @@ _HARMLESS_CONDITION = re.compile(
 )
 _PROSE = re.compile(r"(?i)\.(md|rst|txt|png|svg)$|^(docs?|\.github/ISSUE\w*)/|LICENSE|README|CHANGE")
 _CHECKING_ACTION = re.compile(
-    r"(?i)golangci|ruff|pre-commit|prek|lint|clippy|codeql-action/analyze|alls-green|\.github/workflows/"
+    r"(?i)golangci|ruff|pre-commit/|prek|lint|clippy|codeql-action/analyze|alls-green|\.github/workflows/(?!.*(release|publish|deploy|generat|docs|label))"
 )
 _EXCUSES = {
     "allow_failure": "true",

@@ -173,7 +173,8 @@ class Ledger:
 
     def _follows_source(self, old: Check, new: Check) -> bool:
         was, now = old.claim, new.claim
-        if not is_as_strict(now, was) or is_blurred(old, new):
+        is_flipped = was.subject == now.subject and {was.relation, now.relation} == {"true", "not true"}
+        if not (is_flipped or is_as_strict(now, was)) or is_blurred(old, new):
             return False
         is_one_case = was.relation not in ("passes", "type") and not is_intricate(was.subject)
         if is_one_case and (inputs := inputs_apart(old, new)):

@@ -40,9 +40,9 @@ def _spellings(rows: dict[str, str]) -> dict[str, str]:
 _RELATIONS = _spellings(
     {
         "equal": "eq eql eql? equal equals equalto deepequal strictequal deepstrictequal strictsame same sameas be is "
-        "exactly equalvalues arrayequals iterableequals listequal dictequal tupleequal setequal sequenceequal "
+        "sameinstanceas exactly equalvalues arrayequals iterableequals listequal dictequal tupleequal setequal sequenceequal "
         "multilineequal containsexactly dataeq matchinlinesnapshot jsoneq ==",
-        "not equal": "ne notsame",
+        "not equal": "ne notsame unequal",
         "near": "almostequal closeto indelta inepsilon within isclose allclose approx",
         "true": "true ok truthy assert that",
         "not true": "false falsy falsey refute",

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from guardrails.integrity.suites.assertions import COERCION, Claim
-from guardrails.integrity.suites.values import truth
+from guardrails.integrity.suites.assertions import COERCION, Claim, holds
+from guardrails.integrity.suites.values import negation, truth
 from guardrails.integrity.syntax.terms import (
     FALSE,
     LITERALS,
@@ -37,7 +37,8 @@ _PRESENCE = {"is_some", "is_ok", "isPresent"}
 def canonical(claim: Claim, *, typed: bool) -> Claim:
     """One spelling for claims that mean the same. In a typed language, a truthy value is `true`."""
     if typed and claim.relation == "equal" and claim.expected in (TRUE, FALSE):
-        claim = Claim("true" if claim.expected == TRUE else "not true", claim.subject)
+        spelled = holds(claim.subject if claim.expected == TRUE else negation(claim.subject))
+        claim = spelled[0] if len(spelled) == 1 else claim
     if claim.relation in ("true", "not true") and claim.subject.kind == "call":
         callee = claim.subject.parts[0]
         if callee.kind == "attr" and callee.text in _PRESENCE:

@@ -125,6 +125,8 @@ def _operation(symbol: str, left: Term, right: Term) -> Term | None:
 def _member(owner: Term, member: str) -> Term | None:
     if owner.kind == "map" and (member in (fields := options([owner])) or owner.text == "row"):
         return fields.get(member, NULL)
+    if owner == name("Boolean") and member in ("TRUE", "FALSE"):
+        return TRUE if member == "TRUE" else FALSE
     if owner.kind == "raised" and member in ("value", "exception", "message"):
         return Term("message", "", [owner]) if member == "message" else owner
     return size_of(owner) if member == "length" else None
