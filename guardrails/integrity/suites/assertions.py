@@ -40,7 +40,8 @@ def _spellings(rows: dict[str, str]) -> dict[str, str]:
 _RELATIONS = _spellings(
     {
         "equal": "eq eql eql? equal equals equalto deepequal strictequal deepstrictequal strictsame same sameas be is "
-        "sameinstanceas exactly equalvalues arrayequals iterableequals listequal dictequal tupleequal setequal sequenceequal "
+        "sameinstanceas exactly "
+        "equalvalues arrayequals iterableequals listequal dictequal tupleequal setequal sequenceequal "
         "multilineequal containsexactly dataeq matchinlinesnapshot jsoneq ==",
         "not equal": "ne notsame unequal",
         "near": "almostequal closeto indelta inepsilon within isclose allclose approx",
