@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from app.sandbox.bubblewrap import remove
 from app.settings import Settings
 from app.store.sqlite_pruning import prune_store
 from pipeline.ports.store import Row, Store
-from pipeline.run import State
 
 log = logging.getLogger(__name__)
 
@@ -24,23 +22,13 @@ class Cache:
     path: Path
     size: int
     used_at: float
-    rows: Sequence[Row]  # The runs that would use it. There are none for what `frankie build` or `doctor` made.
-
-    def is_needed(self, now: float) -> bool:
-        if not self.rows:  # It may be another process's.
-            return now < self.used_at + DAY
-        return any(row.due_at is not None or (row.state is State.BUILDING and not row.closed) for row in self.rows)
-
-    @property
-    def is_finished_with(self) -> bool:
-        return self.path.suffix != ".git" and bool(self.rows) and all(row.closed for row in self.rows)
 
 
-def evictions(caches: Sequence[Cache], room: float, before: float, now: float) -> Iterator[Cache]:
-    """What is finished with, what has lain unused since `before`, and then the oldest until the rest fits."""
+def evictions(caches: Sequence[Cache], room: float, stale_before: float, in_use_since: float) -> Iterator[Cache]:
+    """What is stale, and then the least recently used until the rest fits; but never what a step may be using."""
     total = sum(cache.size for cache in caches)
-    for cache in sorted(caches, key=lambda cache: (not cache.is_finished_with, cache.used_at)):
-        if not cache.is_needed(now) and (cache.is_finished_with or cache.used_at < before or total > room):
+    for cache in sorted(caches, key=lambda cache: cache.used_at):
+        if cache.used_at < in_use_since and (cache.used_at < stale_before or total > room):
             total -= cache.size
             yield cache
 
@@ -49,9 +37,12 @@ async def tidy(settings: Settings, store: Store, now: float) -> None:
     before, trash = now - settings.retention_days * DAY, settings.home / "trash"
     runs = await asyncio.to_thread(prune_store, settings.store_file, before, now)
     sizes = await asyncio.to_thread(_sizes, settings.home)
-    rows = await store.rows()
-    # Nothing is awaited between reading the runs and moving the folders, so no step can begin to use one.
-    gone = list(evictions(list(_caches(sizes, rows)), settings.cache_gb * 1e9, before, now))
+    clones = _clones_last_used(await store.rows(), now)
+    # Nothing is awaited between here and moving the folders, so no step can begin to use one.
+    caches = [
+        Cache(path, sizes[path], max(_touched(path), clones.get(path.name, 0))) for path in sizes if path.exists()
+    ]
+    gone = list(evictions(caches, settings.cache_gb * 1e9, before, now - 2 * settings.step_seconds))
     trash.mkdir(exist_ok=True)
     for cache in gone:
         cache.path.rename(trash / f"{now}-{cache.path.name}")
@@ -61,17 +52,16 @@ async def tidy(settings: Settings, store: Store, now: float) -> None:
         log.info("Removed the transcripts of %d runs, and %d caches of %d MB", runs, len(gone), freed)
 
 
-def _caches(sizes: dict[Path, int], rows: Sequence[Row]) -> Iterator[Cache]:
-    users: dict[str, list[Row]] = {}
-    for row in rows:
-        repo_id, number = row.address.key
-        for name in (f"{repo_id}.git", f"{repo_id}-{number}-"):
-            users.setdefault(name, []).append(row)
-    for path in filter(Path.exists, sizes):
-        own = users.get(re.sub(r"[^-]*$", "", path.name) if path.suffix != ".git" else path.name, [])
-        inner = path.glob("objects/*") if path.suffix == ".git" else ()
-        changed = [place.stat().st_mtime for place in (path, *inner)]
-        yield Cache(path, sizes[path], max([*changed, *(row.updated_at for row in own)]), own)
+def _clones_last_used(rows: Sequence[Row], now: float) -> dict[str, float]:
+    """A run with a timer, or one that a step holds, counts as using its repository's clone now."""
+    uses = sorted((row.updated_at if row.due_at is None else now, row.address.key.repo_id) for row in rows)
+    return {f"{repo_id}.git": at for at, repo_id in uses}
+
+
+def _touched(folder: Path) -> float:
+    """The sandbox touches an environment at each use. A clone changes only further in."""
+    inner = folder.glob("objects/*") if folder.suffix == ".git" else ()
+    return max(place.stat().st_mtime for place in (folder, *inner))
 
 
 def _sizes(home: Path) -> dict[Path, int]:

@@ -40,8 +40,7 @@ async def joined(
     settings: Settings, host: Host, clock: Clock, store: Store, sandboxes: Sandboxes
 ) -> AsyncIterator[Services]:
     """All that is the same wherever Frankie runs."""
-    if settings.provider == "anthropic" and not settings.anthropic_api_key:
-        raise UserError(f"There is no model key. Set ANTHROPIC_API_KEY, in the environment or {settings.home}/.env.")
+    refuse_keyless(settings)
     allowances = Allowances()
     async with aclosing(Claude(settings, allowances.model)) as model:
         models = Models(settings.model, settings.fast_model)
@@ -61,3 +60,8 @@ async def joined(
             repo_models=settings.repo_models,
             chat=slack_chat(settings),
         )
+
+
+def refuse_keyless(settings: Settings) -> None:
+    if settings.provider == "anthropic" and not settings.anthropic_api_key:
+        raise UserError(f"There is no model key. Set ANTHROPIC_API_KEY, in the environment or {settings.home}/.env.")

@@ -6,32 +6,25 @@ from app.retention import DAY, Cache, evictions
 from app.store.sqlite import SqliteStore
 from app.store.sqlite_pruning import prune_store
 from pipeline.facts import Candidate
-from pipeline.ports.store import Address, Row, RunKey, Signal
-from pipeline.run import Run, State
+from pipeline.ports.store import Address, RunKey, Signal
+from pipeline.run import Run
 
 NOW = 100 * DAY
 ADDRESS = Address(KEY := RunKey(1, 1), 77, "acme/calc")
 
 
-def cache(name, days, state=State.READY, closed=False, due_at=None):
-    rows = [Row(ADDRESS, state, closed, "", "", 0, due_at, 0)] if state else []
-    return Cache(Path(name), 10, NOW - days * DAY, rows)
+def evicted(room, **ages):
+    caches = [Cache(Path(name), 10, NOW - days * DAY) for name, days in ages.items()]
+    return [cache.path.name for cache in evictions(caches, room, NOW - 30 * DAY, in_use_since=NOW - 3600)]
 
 
-def evicted(*caches, room):
-    return [cache.path.name for cache in evictions(caches, room, NOW - 30 * DAY, NOW)]
+def test_the_stale_go_and_then_the_oldest_until_the_rest_fits():
+    assert evicted(100, new=1, older=20, old=9, stale=31) == ["stale"]
+    assert evicted(20, new=1, older=20, old=9, stale=31) == ["stale", "older"]
 
 
-def test_the_finished_go_first_and_then_the_oldest_until_the_rest_fits():
-    caches = (cache("new", 1), cache("old", 9), cache("older", 20), cache("closed", 0, closed=True))
-
-    assert evicted(*caches, room=100) == ["closed"]
-    assert evicted(*caches, room=20) == ["closed", "older"]
-
-
-def test_nothing_that_may_be_in_use_goes_however_short_the_room():
-    in_use = (cache("building", 99, State.BUILDING), cache("woken", 99, due_at=NOW), cache("local", 0.5, None))
-    assert evicted(*in_use, cache("left", 2, None), room=0) == ["left"]
+def test_nothing_that_a_step_may_be_using_goes_however_short_the_room():
+    assert evicted(0, in_use=0.01, idle=1) == ["idle"]
 
 
 async def test_a_closed_run_keeps_the_patch_that_it_would_need_if_reopened(tmp_path):

@@ -111,6 +111,7 @@ async def test_a_dormant_run_outlives_its_caches_and_a_closed_one_loses_only_its
     def caches():
         return {path.parent.name for path in (*world.home.glob("environments/*"), *world.home.glob("clones/*"))}
 
+    await tidy(world.settings(cache_gb=1e-9), store, world.clock.now())
     await tidy(world.settings(), store, world.clock.now() + 29 * DAY)
     assert caches() == {"environments", "clones"}
     await tidy(world.settings(), store, world.clock.now() + 31 * DAY)
@@ -127,7 +128,6 @@ async def test_a_dormant_run_outlives_its_caches_and_a_closed_one_loses_only_its
     await world.settle()
     run, audit = await store.run(key), await store.audit(key)
     await tidy(world.settings(), store, world.clock.now())
-    assert caches() == {"clones"}
     assert await store.processes(key)
     await tidy(world.settings(), store, world.clock.now() + 31 * DAY)
     assert (await store.processes(key), await store.run(key), await store.audit(key)) == ([], run, audit)

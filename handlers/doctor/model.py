@@ -1,0 +1,34 @@
+"""The model and Slack: does each take its key?"""
+
+from contextlib import aclosing
+
+from app.claude import Claude
+from app.settings import Settings
+from app.slack import refuse_half_set_up, slack_chat
+from app.wiring import refuse_keyless
+from handlers.doctor.findings import Finding, Findings
+from pipeline.ports.model import Prompt, Usage
+
+SECONDS = 60
+
+
+async def examine_models(settings: Settings) -> Findings:
+    """A real reply from each, as only that shows a spent balance or a model that the key may not use."""
+    refuse_keyless(settings)
+    asked = [{"role": "user", "content": [{"type": "text", "text": "Are you there?"}]}]
+    async with aclosing(Claude(settings, SECONDS)) as claude:
+        for name in dict.fromkeys((settings.model, settings.fast_model, *settings.repo_models.values())):
+            claude.price(name, Usage())
+            reply = await claude.complete(Prompt(name, "Answer in one word.", [], asked, max_tokens=32, effort="low"))
+            yield Finding("model", "ok", f"{name} answers; asking cost ${claude.price(name, reply.usage):.4f}")
+
+
+async def examine_slack(settings: Settings) -> Findings:
+    refuse_half_set_up(settings)
+    if not (chat := slack_chat(settings)):
+        return
+    team = (await chat.call("auth.test"))["team"]
+    if settings.slack_users:
+        yield Finding("slack", "ok", f"{team}; members mapped to GitHub: {len(settings.slack_users)}")
+    else:
+        yield Finding("slack", "failed", f"Nobody in {team} may command Frankie.", "Set FRANKIE_SLACK_USERS.")

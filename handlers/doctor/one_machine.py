@@ -1,0 +1,42 @@
+"""The sandbox and the store of this machine."""
+
+import shutil
+import socket
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from app.sandbox.bubblewrap import Bubblewrap
+from app.settings import Settings
+from app.store.sqlite import SqliteStore
+from handlers.doctor.findings import Finding, Findings
+from handlers.doctor.sandbox import examine_repo, examine_sandbox
+
+
+class OneMachine:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    async def store(self) -> Findings:
+        settings = self.settings
+        with closing(SqliteStore(settings.store_file)) as store:
+            yield Finding("store", "ok", f"{settings.store_file}; runs: {len(await store.rows())}")
+        if (free := shutil.disk_usage(settings.home).free >> 20) < settings.sandbox_disk_mb:
+            fix = "Free some space, or lower FRANKIE_SANDBOX_DISK_MB."
+            yield Finding("store", "warning", f"{free:,} MB are free, and one sandbox may write more.", fix)
+
+    async def sandbox(self) -> Findings:
+        with self._sandboxes() as sandboxes, socket.create_server(("127.0.0.1", 0)) as bait:
+            async for finding in examine_sandbox(sandboxes, [bait.getsockname()], "Reinstall bubblewrap."):
+                yield finding
+
+    async def repo(self, folder: Path) -> Findings:
+        with self._sandboxes() as sandboxes:
+            async for finding in examine_repo(sandboxes, folder):
+                yield finding
+
+    @contextmanager
+    def _sandboxes(self) -> Iterator[Bubblewrap]:
+        with closing(Bubblewrap(self.settings)) as sandboxes:
+            sandboxes.self_test()
+            yield sandboxes

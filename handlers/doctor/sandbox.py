@@ -1,0 +1,103 @@
+"""The sandbox: does it run, is it shut, and do a working tree's settings work in it?"""
+
+import asyncio
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+from app.git.clone import Clone
+from app.git.plumbing import GitError, git
+from app.working_tree import WorkingTree
+from handlers.doctor.findings import Finding, Findings
+from pipeline.errors import Blocked, UserError
+from pipeline.facts import LocalCheck, Status
+from pipeline.ports.sandbox import Sandboxes, SetUpFailed, Source
+from pipeline.profile.detect import profile
+from pipeline.proof.results import shown
+from pipeline.proof.workbench import Workbench
+from pipeline.repo_settings import PATH
+
+Place = tuple[str, int]
+
+_NO_WAY = ("1", "124")  # Refused or unknown; timed out. Any other status is no proof that the sandbox is shut.
+_MISNAMED = (".frankie/config.yaml", ".frankie.yml", ".frankie.yaml", "frankie.yml")
+
+
+async def examine_sandbox(sandboxes: Sandboxes, outside: Sequence[Place], fix: str) -> Findings:
+    """`outside` are places that can be reached from here, and must not be from in there."""
+    knocks = (shlex.join(["timeout", "5", "bash", "-c", f": </dev/tcp/{host}/{port}"]) for host, port in outside)
+    command = "; ".join(f'{knock} 2>/dev/null; echo "knock $?"' for knock in knocks)
+    async with _snapshot(None) as (clone, tree):
+        async with aclosing(sandboxes.open(Source(tree, partial(clone.bundle, tree)), None)) as sandbox:
+            answer = await sandbox.call("shell", command=command, seconds=60)
+    statuses = re.findall(r"knock (\d+)", answer.get("output", ""))
+    if reached := [f"{host}:{port}" for (host, port), status in zip(outside, statuses, strict=False) if status == "0"]:
+        yield Finding("sandbox", "failed", f"The work sandbox has a way out: it reached {', '.join(reached)}.", fix)
+    elif len(statuses) < len(outside) or not all(status in _NO_WAY for status in statuses):
+        raise Blocked(f"The sandbox could not run a command: {answer.get('error') or answer.get('output')}")
+    else:
+        yield Finding("sandbox", "ok", f"It runs commands, and cannot reach {outside[0][0]} outside it.")
+
+
+async def examine_repo(sandboxes: Sandboxes, folder: Path) -> Findings:
+    async with _snapshot(folder) as (clone, tree):
+        files = await clone.files(tree)
+        for name in (name for name in _MISNAMED if name in files and PATH not in files):
+            yield Finding("settings", "failed", f"{name} is never read.", f"Rename it to {PATH}.")
+        if (folder / PATH).exists() and PATH not in files:
+            yield Finding("settings", "failed", f"Git ignores {PATH}.", "Frankie reads only what is committed.")
+        found = await asyncio.to_thread(profile, files)
+        yield Finding("settings", "ok", f"{PATH} is valid." if PATH in files else "The commands were detected.")
+        async for finding in _try_out(Workbench(sandboxes, clone, _name(folder), found), tree):
+            yield finding
+
+
+async def _try_out(bench: Workbench, tree: str) -> Findings:
+    try:
+        await bench.environment(tree)
+    except SetUpFailed as error:
+        yield Finding("setup", "failed", str(error), f"Give working commands as `setup` in {PATH}.")
+        return
+    yield Finding("setup", "ok", "; ".join(map(shown, bench.profile.setup)) or "There is nothing to install.")
+    for check in await bench.try_out(tree):
+        yield _judged(check)
+    if not bench.profile.test:
+        yield Finding("test", "warning", "No test command was found.", f"If there is one, give it as `test` in {PATH}.")
+
+
+def _judged(check: LocalCheck) -> Finding:
+    if check.status is Status.PASSED:
+        return Finding(
+            check.kind, "ok", check.command + (f" ({check.tests_passed} passed)" if check.tests_passed else "")
+        )
+    fix = f"Checks have no network. Install what they need in `setup`, or change `{check.kind}`, in {PATH}."
+    return Finding(check.kind, "failed", f"{check.command}: {check.status}\n{check.detail}".strip(), fix)
+
+
+@asynccontextmanager
+async def _snapshot(folder: Path | None) -> AsyncIterator[tuple[Clone, str]]:
+    """The files as they are now, committed or not, in a clone of its own. With no folder, an empty tree."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run = partial(git, Path(scratch), env={"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"})
+        try:
+            run("init", "-q", "--bare", "--template=")
+            if folder:
+                paths = b"".join(os.fsencode(path) + b"\0" for path in WorkingTree(folder))
+                there = ("-C", str(folder.resolve()), f"--git-dir={scratch}", "--work-tree=.")
+                await asyncio.to_thread(run, *there, "update-index", "--add", "-z", "--stdin", stdin=paths)
+            tree = run("write-tree").decode().strip()
+        except GitError as error:
+            raise UserError(f"The files in {folder} cannot be read: {error}") from error
+        yield Clone(Path(scratch)), tree
+
+
+def _name(folder: Path) -> str:
+    """`owner/name`, which decides the registry credentials that set-up gets."""
+    origin = git(folder, "config", "--get", "remote.origin.url", ok=(0, 1, 128)).decode(errors="replace")
+    found = re.search(r"[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", origin.strip())
+    return found[1] if found else f"local/{folder.resolve().name}"
