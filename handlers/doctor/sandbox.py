@@ -32,9 +32,11 @@ async def examine_sandbox(sandboxes: Sandboxes, outside: Sequence[Place], fix: s
     """`outside` are places that can be reached from here, and must not be from in there."""
     knocks = (shlex.join(["timeout", "5", "bash", "-c", f": </dev/tcp/{host}/{port}"]) for host, port in outside)
     command = "; ".join(f'{knock} 2>/dev/null; echo "knock $?"' for knock in knocks)
-    async with _snapshot(None) as (clone, tree):
-        async with aclosing(sandboxes.open(Source(tree, partial(clone.bundle, tree)), None)) as sandbox:
-            answer = await sandbox.call("shell", command=command, seconds=60)
+    async with (
+        _snapshot(None) as (clone, tree),
+        aclosing(sandboxes.open(Source(tree, partial(clone.bundle, tree)), None)) as sandbox,
+    ):
+        answer = await sandbox.call("shell", command=command, seconds=60)
     statuses = re.findall(r"knock (\d+)", answer.get("output", ""))
     if reached := [f"{host}:{port}" for (host, port), status in zip(outside, statuses, strict=False) if status == "0"]:
         yield Finding("sandbox", "failed", f"The work sandbox has a way out: it reached {', '.join(reached)}.", fix)

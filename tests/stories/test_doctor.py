@@ -1,15 +1,19 @@
 """`frankie doctor` finds what is wrong, and says how to mend it."""
 
 import json
+import socket
 import subprocess
+from contextlib import closing
 
 import pytest
 from pydantic import SecretStr
 
 from app.github.registration import EVENTS
+from app.sandbox.bubblewrap import Bubblewrap
 from evals.simulator.model.script import say
 from evals.simulator.slack import Slack
 from handlers.doctor.rounds import examine
+from handlers.doctor.sandbox import examine_sandbox
 from tests import kit
 
 
@@ -78,6 +82,18 @@ async def test_with_nothing_set_up_it_points_to_setup_and_exits_1(simulator):
     assert (status, errors) == (1, "")
     assert "failed  app           No GitHub App is set up. Run `frankie setup`" in output
     assert "Set ANTHROPIC_API_KEY" in output
+
+
+async def test_a_sandbox_with_a_way_out_is_found_out(simulator):
+    class Leaky(Bubblewrap):
+        def command(self, *arguments):
+            return [word for word in super().command(*arguments) if word != "--unshare-net"]
+
+    with closing(Leaky(simulator.settings())) as sandboxes, socket.create_server(("127.0.0.1", 0)) as bait:
+        [finding] = [one async for one in examine_sandbox(sandboxes, [bait.getsockname()], "Shut it.")]
+
+    assert (finding.status, finding.fix) == ("failed", "Shut it.")
+    assert "has a way out" in finding.detail
 
 
 async def test_settings_that_are_not_committed_are_tried_in_the_sandbox(simulator, doctor, working_tree):
