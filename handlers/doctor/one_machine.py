@@ -1,11 +1,13 @@
 """The sandbox and the store of this machine."""
 
+import re
 import shutil
 import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from app.git.plumbing import git
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from app.store.sqlite import SqliteStore
@@ -26,6 +28,9 @@ class OneMachine:
             yield Finding("store", "warning", f"{free:,} MB are free, and one sandbox may write more.", fix)
 
     async def sandbox(self) -> Findings:
+        said = git(Path("/"), "--version").decode().strip()
+        if tuple(map(int, re.findall(r"\d+", said)[:2])) < (2, 38):  # For `merge-tree --write-tree`.
+            yield Finding("git", "failed", f"This is {said}.", "Install git 2.38 or later.")
         with self._sandboxes() as sandboxes, socket.create_server(("127.0.0.1", 0)) as bait:
             async for finding in examine_sandbox(sandboxes, [bait.getsockname()], "Reinstall bubblewrap."):
                 yield finding
