@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
 
 from app.claude import Claude
 from app.github.connecting import connected
 from app.github.host import GitHubHost
+from app.mcp_tools import mcp_tools
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from app.slack import slack_chat
@@ -59,6 +61,7 @@ async def joined(
             settings.lease_seconds,
             repo_models=settings.repo_models,
             chat=slack_chat(settings),
+            tool_servers=partial(mcp_tools, settings.mcp_servers),
         )
 
 

@@ -11,6 +11,7 @@ from pipeline.ports.model import Model
 from pipeline.ports.pull_request import Host
 from pipeline.ports.sandbox import Sandboxes
 from pipeline.ports.store import Store
+from pipeline.ports.tool_servers import ToolServers, no_servers
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Services:
     poll_seconds: float = 0.2  # How often a busy step asks the store for new signals.
     repo_models: Mapping[str, str] = field(default_factory=dict)  # Another worker model, by `owner/name`.
     chat: Chat | None = None
+    tool_servers: ToolServers = no_servers
 
     def models_for(self, repo: str) -> Models:
         chosen = (model for name, model in self.repo_models.items() if name.lower() == repo.lower())

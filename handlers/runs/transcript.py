@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from handlers.runs.catalog import Listing
-from pipeline.engine.journal import Answered, Entry, Process, Replied, Started, Stopped, Told
+from pipeline.engine.journal import Answered, Entry, HookEnded, Process, Replied, Started, Stopped, Told
 from pipeline.ports.model import Block, Usage
 
 
@@ -67,9 +67,11 @@ def _parts(entry: Entry, tools: dict[str, str]) -> Iterator[Part]:
     match entry:
         case Started():
             yield Part("system", "System prompt", entry.system, entry.at)
-            yield Part("told", "Brief", entry.task, entry.at)
+            yield Part("told", "Brief", f"{entry.task}\n\n{entry.recap}".strip(), entry.at)
         case Told():
-            yield from (Part("told", "Message", text, entry.at) for text in entry.messages.values())
+            yield from (Part("told", "Message", text, entry.at) for text in (entry.notes | entry.messages).values())
+        case HookEnded() if entry.event:
+            yield Part("told", "Message", entry.event, entry.at)
         case Replied():
             tools.update({block["id"]: block["name"] for block in entry.content if block["type"] == "tool_use"})
             parts = [part for block in entry.content if (part := _reply(block, entry.at))]

@@ -1,51 +1,26 @@
 """The loop: drain the inbox, call the model, run the tools, save, repeat."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 
-from guardrails.secrets import redact
-from pipeline.engine.choices import Allowances, Models
-from pipeline.engine.journal import Answered, Journal, Process, Replied, Started, Status, Stop, Stopped, Told, Verdict
-from pipeline.engine.meter import Meter
+from pipeline.engine import batch, catalog, history, hooks, replies
+from pipeline.engine.job import Engine, Job
+from pipeline.engine.journal import Journal, Process, Status, Stop, Stopped, Woken
 from pipeline.engine.nets import safety_net
-from pipeline.engine.recipes import Library, render
-from pipeline.engine.tools import Tool, ToolError
-from pipeline.engine.workspace import DEFAULT_TOOLS, TOOLS
-from pipeline.errors import OutOfTime, UserError
-from pipeline.ports.clock import Deadline
-from pipeline.ports.model import Block, Prompt, PromptTooLong
+from pipeline.engine.recipes import Mode, Skill
+from pipeline.errors import LeaseLost, Unavailable
 from pipeline.ports.sandbox import Sandbox
-from pipeline.ports.store import Lease, Store
 
-RESULT_LIMIT = 32_000
+__all__ = ["Agent", "Engine", "Job", "work"]
+
+DEEPEST = 2  # A sub-worker's sub-worker starts no more.
 LONG_PAUSE_SECONDS = 900
-BAD_REPLIES = 3
-
-
-@dataclass(frozen=True)
-class Engine:
-    store: Store
-    lease: Lease
-    meter: Meter
-    deadline: Deadline
-    library: Library
-    models: Models
-    allowances: Allowances
-
-
-@dataclass(frozen=True)
-class Job:
-    id: str  # The same id resumes the same process.
-    recipe: str
-    task: str
-    open_sandbox: Callable[[bytes], Sandbox]
-    patch: bytes = b""
-    tools: Sequence[Tool] = ()  # The caller's own, such as its verdicts.
-    inbox: Mapping[str, str] = field(default_factory=dict)
 
 
 async def work(engine: Engine, job: Job) -> Process:
-    """Start or resume the job's process, and run it until it stops."""
+    """Start or resume the job's process, and run it until it stops. Cancelling this suspends the process."""
     agent = Agent(engine, job, await Journal.open(engine.store, engine.lease, job.id))
     try:
         await agent.run()
@@ -55,129 +30,115 @@ async def work(engine: Engine, job: Job) -> Process:
 
 
 class Agent:
-    def __init__(self, engine: Engine, job: Job, journal: Journal) -> None:
+    def __init__(self, engine: Engine, job: Job, journal: Journal, sandbox: Sandbox | None = None) -> None:
         self.engine, self.job, self.journal, self.process = engine, job, journal, journal.process
         self.now = engine.deadline.clock.now
-        self.recipe = engine.library.recipe(job.recipe)
-        names = [name for name in (*DEFAULT_TOOLS, *self.recipe.tools_add) if name not in self.recipe.tools_remove]
-        if unknown := set(names) - TOOLS.keys():
-            raise UserError(f"Recipe {job.recipe}: tools_add: no tool {min(unknown)}. Known: {', '.join(TOOLS)}.")
-        self.tools = {tool.name: tool for tool in (*(TOOLS[name] for name in names), *job.tools)}
-        self.sandbox = job.open_sandbox(self.process.patch if self.process.length else job.patch)
+        self.mode: Mode = "worker" if job.parent else "primary"
+        self.recipe = engine.library.recipe(job.recipe).in_mode(self.mode)
+        self.skills: dict[str, Skill] = {}
+        self.equip()
+        self.manuals = engine.library.manuals(self.recipe) if self.tools.keys() & catalog.named(["manuals"]) else {}
+        self.plan = self.process.plan  # Like the workspace, it is saved with the results that changed it.
+        self.open_sandbox = job.open_sandbox
+        self.sandbox = sandbox or job.open_sandbox(job.patch)
 
-    async def run(self) -> Stop:
-        if stopped := await self._resume():
-            return stopped.stop
+    async def loop(self) -> Stop:
         while True:
-            if calls := self.process.open_calls:
-                await self._run_batch(calls)
-            if self.process.verdict:
-                return await self._stop(Stop.TERMINATE, Status.CLOSED)
+            await batch.run_open_calls(self)
+            if (stop := self._ending()) and not await hooks.reopened(self, stop):
+                closed = stop is Stop.TERMINATE and self.mode == "worker"
+                return await self._stop(stop, Status.CLOSED if closed else Status.IDLE, self.process.last_words)
+            if status := self.job.halt():
+                return await self._stop(Stop.INTERRUPT, status)
             if net := safety_net(self.process, self.now()):
                 return await self._stop(net[0], Status.BLOCKED, net[1])
-            if unheard := self._unheard():
-                await self.journal.write(Told(self.now(), unheard))
-            if trouble := await self._ask_model():
+            await history.drain_inbox(self)
+            if history.needs_compacting(self):
+                await history.compact(self)
+            if trouble := await replies.ask_model(self):
                 return await self._stop(Stop.COLLAPSE, Status.BLOCKED, trouble)
-            if not self.process.open_calls:
-                return await self._stop(Stop.NATURAL, Status.IDLE, _text(self.process.messages[-1]["content"]))
 
-    async def _resume(self) -> Stopped | None:
-        """Answer with the earlier stop, if that still stands."""
+    async def run(self) -> None:
+        try:
+            if await self._resume():
+                await self.loop()
+        except asyncio.CancelledError:
+            if self.process.length and not self.process.stopped and not self.journal.in_doubt:
+                with suppress(LeaseLost, Unavailable):
+                    await self._stop(Stop.INTERRUPT, self.job.halt() or Status.SUSPENDED)
+            raise
+
+    def equip(self) -> None:
+        """Settle the skills and the tools, which a person can change at any time."""
+        names = (*self.recipe.skills, *self.job.skills)
+        self.skills = {name: self.skills.get(name) or self.engine.library.skill(name) for name in names}
+        barred = ("processes",) if self.job.depth >= DEEPEST else ()
+        recipe = self.recipe.model_copy(update={"tools_remove": (*self.recipe.tools_remove, *barred)})
+        self.tools = catalog.tools_for(recipe, list(self.skills.values()), self.job.defaults)
+        self.tools |= {tool.name: tool for tool in self.job.tools}
+
+    def unheard(self) -> dict[str, str]:
+        return {id: text for id, text in self.job.inbox.items() if id not in self.process.inbox}
+
+    def child_job(self, id: str, recipe: str, task: str) -> Job:
+        job = Job(id, recipe, task, self.open_sandbox, self.sandbox.patch, defaults=catalog.DEFAULTS)
+        return replace(job, parent=self.process.id, depth=self.job.depth + 1, halt=self.job.halt)
+
+    async def delegate(self, id: str, recipe: str, task: str, inbox: Mapping[str, str]) -> Process:
+        """Run a sub-worker in this workspace."""
+        job = replace(self.child_job(id, recipe, task), inbox=inbox, skills=self.job.skills)
+        journal = await Journal.open(self.engine.store, self.engine.lease, id)
+        child = Agent(self.engine, replace(job, wake_patch=job.patch), journal, self.sandbox)
+        try:
+            await child.run()
+        finally:
+            self.sandbox = child.sandbox
+        if child.process.status is Status.SUSPENDED:
+            raise batch.Paused
+        return child.process
+
+    async def aside(self, job: Job) -> Process:
+        """Run a process in a copy of this workspace."""
+        return await work(self.engine, job)
+
+    async def _resume(self) -> bool:
+        """Take up the process where it was left. Answer False if its last stop still stands."""
         process = self.process
-        stopped = process.stopped if process.length else None
-        if stopped and (stopped.status is not Status.IDLE or not self._unheard()):
-            return stopped
-        if not process.length or (self.now() - process.last.at > LONG_PAUSE_SECONDS and not process.verdict):
-            await self._start()
-        elif isinstance(process.last, Replied) and process.open_calls:
-            results = [_result(call, render("prompts/interrupted.md"), True) for call in process.open_calls]
-            await self.journal.write(Answered(self.now(), results))
-        return None
+        quiet = self.now() - process.last.at if process.length else 0
+        awake = not process.stopped or await self._wake(process.stopped)
+        if process.length and self.sandbox.patch != process.patch:
+            await self.sandbox.aclose()
+            self.sandbox = self.open_sandbox(process.patch)
+        if not awake:
+            return False
+        if not process.length or (quiet > LONG_PAUSE_SECONDS and self._replaceable()):
+            await history.start(self)
+        elif process.open_calls and not process.batch_saved:
+            await batch.report_interrupted(self)
+        await self.engine.watcher.planned(process)
+        return True
 
-    async def _start(self) -> None:
-        recipe, again = self.recipe, bool(self.process.length)
-        entry = Started(
-            self.now(),
-            recipe=self.job.recipe,
-            model=self.process.start.model if again else getattr(self.engine.models, recipe.model),
-            effort=recipe.effort,
-            max_tokens=recipe.max_tokens,
-            system=self.engine.library.system_prompt(recipe),
-            tools=[tool.definition for tool in self.tools.values()],
-            task=render("prompts/task.md", task=self.job.task, resumed=again and self.process.patch != self.job.patch),
-            patch=self.sandbox.patch,
-        )
-        await self.journal.write(entry)
+    async def _wake(self, stopped: Stopped) -> bool:
+        """A pause ends when the job is run again. New input wakes an idle process, and a blocked primary."""
+        listening = stopped.status is Status.IDLE or (self.mode == "primary" and stopped.status is not Status.CLOSED)
+        new_input = listening and bool(self.unheard())
+        if new_input or stopped.status is Status.SUSPENDED:
+            moved = new_input and not self.process.open_calls
+            await self.journal.write(Woken(self.now(), new_input, self.job.wake_patch if moved else None))
+        return not self.process.stopped
 
-    def _unheard(self) -> dict[str, str]:
-        return {id: text for id, text in self.job.inbox.items() if id not in self.process.heard}
+    def _replaceable(self) -> bool:
+        """A fresh worker has a new clock and no cold history to pay for. One with a result in hand is kept."""
+        calls = [self.tools.get(call["name"]) for call in self.process.open_calls[:1]]
+        delegating = self.process.batch_saved and any(tool and tool.resumable for tool in calls)
+        return self.mode == "worker" and not delegating and not self._ending()
 
-    async def _ask_model(self) -> str:
-        """Add the model's next usable reply to the history, or say why there is none."""
-        start = self.process.start
-        for _ in range(BAD_REPLIES):
-            self.engine.deadline.need(self.engine.allowances.model)
-            messages = self.process.messages
-            prompt = Prompt(start.model, start.system, start.tools, messages, start.max_tokens, start.effort)
-            try:
-                reply, cost = await self.engine.meter.complete(prompt)
-            except PromptTooLong:
-                return "The worker's history no longer fits the model's window."
-            has_calls = any(block["type"] == "tool_use" for block in reply.content)
-            whole = reply.stop_reason == "tool_use" if has_calls else reply.stop_reason in _ENDS
-            usable = whole and (has_calls or bool(_text(reply.content)))
-            await self.journal.write(Replied(self.now(), reply.content if usable else [], reply.usage, cost))
-            if usable and reply.stop_reason != "pause_turn":
-                return ""
-            if whole and not usable:
-                return "The model answered with neither text nor a tool call."
-            if reply.stop_reason in ("refusal", "model_context_window_exceeded"):
-                break
-            if reply.stop_reason == "max_tokens":
-                await self.journal.write(Told(self.now(), {f"cut-{self.process.length}": render("prompts/cut.md")}))
-        return f"The model gave no usable reply: {reply.stop_reason}."
-
-    async def _run_batch(self, calls: list[Block]) -> None:
-        results: list[Block] = []
-        verdict = late = None
-        for call in calls:
-            try:
-                outcome = await self._run_tool(call)
-            except ToolError as error:
-                results.append(_result(call, redact(str(error)), failed=True))
-            except OutOfTime as error:  # What is done is saved, and the next step runs the rest.
-                late = error
-                break
-            else:
-                verdict = outcome if isinstance(outcome, Verdict) else verdict
-                results.append(_result(call, outcome if isinstance(outcome, str) else "Recorded."))
-        patch = None if self.sandbox.patch == self.process.patch else self.sandbox.patch
-        await self.journal.write(Answered(self.now(), results, patch, verdict))
-        if late:
-            raise late
-
-    async def _run_tool(self, call: Block) -> str | Verdict:
-        if call["name"] not in self.tools:
-            raise ToolError(f"There is no tool {call['name']}. You have: {', '.join(self.tools)}.")
-        outcome = await self.tools[call["name"]].call(self, call["input"])
-        if isinstance(outcome, Verdict) or len(outcome := redact(outcome)) <= RESULT_LIMIT:
-            return outcome
-        await self.engine.store.put(self.engine.lease, f"result/{call['id']}", outcome.encode())
-        return render("prompts/stored.md", id=call["id"], head=outcome[:2000], tail=outcome[-6000:], size=len(outcome))
+    def _ending(self) -> Stop | None:
+        if self.process.verdict:
+            return Stop.TERMINATE
+        has_spoken = self.process.messages[-1]["role"] == "assistant" and not self.process.open_calls
+        return Stop.NATURAL if has_spoken and not self.unheard() else None
 
     async def _stop(self, stop: Stop, status: Status, text: str = "") -> Stop:
         await self.journal.write(Stopped(self.now(), stop, status, text))
         return stop
-
-
-_ENDS = ("end_turn", "stop_sequence", "pause_turn")
-
-
-def _result(call: Block, text: str, failed: bool = False) -> Block:
-    block: Block = {"type": "tool_result", "tool_use_id": call["id"], "content": text or "(no output)"}
-    return block | {"is_error": True} if failed else block
-
-
-def _text(content: list[Block]) -> str:
-    return "\n".join(block["text"] for block in content if block["type"] == "text").strip()

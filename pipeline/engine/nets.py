@@ -1,7 +1,5 @@
 """The safety nets, which no recipe can change."""
 
-from itertools import pairwise
-
 from pipeline.engine.journal import Process, Stop
 from pipeline.ports.model import Message
 
@@ -11,19 +9,16 @@ LONGEST_CYCLE = 3
 
 
 def safety_net(process: Process, now: float) -> tuple[Stop, str] | None:
-    if now - process.start.at > WALL_CLOCK_SECONDS:
+    if now - process.began > WALL_CLOCK_SECONDS:
         return Stop.WALL_CLOCK, f"The worker did not finish within {WALL_CLOCK_SECONDS // 60} minutes."
-    recent = process.messages[-2 * (REPEATS + LONGEST_CYCLE) :]
-    turns = [_turn(*pair) for pair in pairwise(recent) if pair[0]["role"] == "assistant"]
+    turns = [_turn(*pair) for pair in process.recent]
     batches = [calls for calls, _ in turns[-REPEATS:]]
-    if len(batches) == REPEATS and batches[0] and all(batch == batches[0] for batch in batches):
+    if len(batches) == REPEATS and all(batch == batches[0] for batch in batches):
         return Stop.STUCK, f"The worker is stuck: it made the same call {REPEATS} times: {str(batches[0])[:300]}"
     for period in range(2, LONGEST_CYCLE + 1):
         if len(turns) >= REPEATS + period and turns[-REPEATS:] == turns[-REPEATS - period : -period]:
-            return (
-                Stop.STUCK,
-                f"The worker is stuck: it repeats {period} calls in turn, and their results do not change.",
-            )
+            cycle = str(batches[-period:])[:300]
+            return Stop.STUCK, f"The worker is stuck: it repeats {period} calls in turn, with the same results: {cycle}"
     return None
 
 

@@ -1,60 +1,146 @@
-"""Recipes and prompts are files. The repository's come first, then the operator's, then the bundled ones."""
+"""What people write for the engine: recipes, manuals, skills and their templates."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from jinja2 import StrictUndefined, Template
-from jinja2.sandbox import SandboxedEnvironment
-from pydantic import PositiveInt
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt
 
-from pipeline.documents import Document, read_yaml
+from pipeline.documents import Document
 from pipeline.errors import UserError
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
-INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 
-_JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+Mode = Literal["worker", "primary"]
+
+_JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
-class Recipe(Document):
-    description: str = ""
-    prompt: str = ""
-    model: Literal["worker", "fast"] = "worker"
-    effort: Literal["low", "medium", "high", "xhigh", "max"] = "medium"
-    max_tokens: PositiveInt = 32_000
+def _checked(names: set[str], source: str) -> str:
+    try:
+        unknown = meta.find_undeclared_variables(_JINJA.parse(source)) - names
+        _compile(source)
+    except TemplateSyntaxError as error:
+        raise ValueError(f"line {error.lineno} of the template: {error.message}") from error
+    if unknown:
+        raise ValueError(f"the template has no variable {min(unknown)}; it has {', '.join(sorted(names))}")
+    return source
+
+
+PromptTemplate = Annotated[str, AfterValidator(partial(_checked, {"recipe", "mode", "tools"}))]
+GoalTemplate = Annotated[str, AfterValidator(partial(_checked, {"task", "final_text", "files", "diff"}))]
+
+
+class Hook(Document):
+    recipe: str
+    trigger: Literal["natural", "terminate", "both"] = "natural"
+    max_rounds: NonNegativeInt = 1
+    goal: GoalTemplate = ""
+    only_if_changed: bool = False
+    settled_by: dict[str, str] = {}  # noqa: RUF012  # An outcome with these values does not wake the worker.
+
+
+class Profile(Document):
+    """What a recipe can also say for one mode alone."""
+
+    prompt: PromptTemplate = ""
     tools_add: tuple[str, ...] = ()
     tools_remove: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    post_completion_hook: Hook | None = None
+
+
+class Recipe(Profile):
+    description: str = ""
+    extends: str = ""
+    model: Literal["worker", "fast"] = "worker"
+    effort: Literal["low", "medium", "high", "xhigh", "max"] = "medium"
+    max_tokens: int = Field(32_000, ge=1, le=128_000)
+    compact_at: int = Field(150_000, ge=5000)  # Tokens.
+    manual_paths: tuple[str, ...] = ()
+    profiles: dict[Mode, Profile] = {}  # noqa: RUF012
+
+    def in_mode(self, mode: Mode) -> Self:
+        return overlaid(self, self.profiles.get(mode, Profile()))
+
+
+P = TypeVar("P", bound=Profile)
+
+
+def overlaid(base: P, over: Profile) -> P:
+    """Prompts and lists are added to; any other value is replaced."""
+    changes: dict[str, Any] = {}
+    for key in over.model_fields_set:
+        old, new = getattr(base, key), getattr(over, key)
+        if key == "prompt":
+            new = f"{old.strip()}\n\n{new.strip()}".strip()
+        elif key == "profiles":
+            new = old | {mode: overlaid(old.get(mode, Profile()), profile) for mode, profile in new.items()}
+        changes[key] = old + new if isinstance(new, tuple) else new
+    return base.model_copy(update=changes)
+
+
+class ManualHead(Document):
+    description: str = ""
+    triggers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Library:
-    repo: Mapping[str, bytes]  # The default branch's files.
-    operator: Path
-    protected: Collection[str] = ()  # Recipes that a repository may not replace.
+class Manual:
+    head: ManualHead
+    text: str
 
-    def recipe(self, name: str) -> Recipe:
-        file = f"recipes/{name}.yaml"
-        if name not in self.protected and f".frankie/{file}" in self.repo:
-            return read_yaml(Recipe, self.repo[f".frankie/{file}"], f".frankie/{file}")
-        for path in (self.operator / file, BUNDLED / file):
-            if path.is_file():
-                return read_yaml(Recipe, path.read_bytes(), str(path))
-        raise UserError(f"There is no recipe {name!r}.")
 
-    def system_prompt(self, recipe: Recipe) -> str:
-        texts = {
-            self.repo[path].decode("utf-8-sig", "replace"): path for path in INSTRUCTION_FILES if path in self.repo
-        }
-        return render("prompts/engine.md", recipe=recipe.prompt.strip(), instructions=texts)
+class SkillHead(Document):
+    """The keys of the SKILL.md convention, and `tools`."""
+
+    name: str = ""
+    description: str = ""
+    tools: tuple[str, ...] = ()
+    license: Any = None
+    compatibility: Any = None
+    metadata: Any = None
+    allowed_tools: Any = Field(None, alias="allowed-tools")  # Names other agents' tools, so it grants nothing.
+
+
+class ForeignSkillHead(Document):
+    """A skill in another agent's folder may have that agent's own keys."""
+
+    model_config = ConfigDict(extra="ignore")
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    tools: tuple[str, ...]
+    text: str
+    source: Mapping[str, bytes]
+    files: Mapping[str, str]  # Its other files: the path in the skill, and the path in `source`.
 
 
 def render(file: str, **values: Any) -> str:
-    return _template(file).render(values).strip()
+    return _bundled(file).render(values).strip()
+
+
+def fill(template: str, where: str, **values: Any) -> str:
+    """Render a person's template."""
+    try:
+        return _compile(template).render(values).strip()
+    except Exception as error:  # A template can raise whatever its expressions do.
+        raise UserError(f"{where}: the template fails: {error}") from error
 
 
 @cache
-def _template(file: str) -> Template:
+def _bundled(file: str) -> Template:
     return _JINJA.from_string((BUNDLED / file).read_text())
+
+
+@lru_cache(128)
+def _compile(source: str) -> Template:
+    return _JINJA.from_string(source)

@@ -2,16 +2,20 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from pipeline.engine.journal import Verdict
+from pipeline.ports.tool_servers import RemoteTool
 
 if TYPE_CHECKING:
     from pipeline.engine.agent import Agent
+
+Line = Annotated[int, Field(ge=1)]
 
 
 class ToolError(Exception):
@@ -19,7 +23,7 @@ class ToolError(Exception):
 
 
 class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
 class Decision(Arguments):
@@ -32,22 +36,14 @@ class Decision(Arguments):
 class Tool:
     name: str
     description: str
-    arguments: type[Arguments]
-    function: Callable[["Agent", Any], Awaitable[str | Verdict]]
+    schema: Callable[[], dict[str, Any]]
+    call: Callable[["Agent", dict[str, Any]], Awaitable[str | Verdict]]
+    read_only: bool = False  # Such calls run side by side.
+    resumable: bool = False  # It keeps a journal of its own, so after a crash it goes on from where it was.
 
     @property
     def definition(self) -> dict[str, Any]:
-        schema = self.arguments.model_json_schema(schema_generator=_Untitled)
-        schema.pop("description", None)
-        return {"name": self.name, "description": self.description, "input_schema": schema}
-
-    async def call(self, agent: "Agent", arguments: dict[str, Any]) -> str | Verdict:
-        try:
-            parsed = self.arguments.model_validate(arguments)
-        except ValidationError as error:
-            problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
-            raise ToolError(f"Wrong arguments for {self.name}. " + "; ".join(problems)) from error
-        return await self.function(agent, parsed)
+        return {"name": self.name, "description": self.description, "input_schema": self.schema()}
 
 
 def tool(function: Callable[..., Awaitable[str]]) -> Tool:
@@ -55,7 +51,26 @@ def tool(function: Callable[..., Awaitable[str]]) -> Tool:
     _, *parameters = inspect.signature(function).parameters.values()
     fields: dict[str, Any] = {p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters}
     arguments = create_model(function.__name__, __base__=Arguments, **fields)
-    return Tool(function.__name__, _describe(function), arguments, lambda agent, given: function(agent, **dict(given)))
+    return _typed(function.__name__, function, arguments, lambda agent, given: function(agent, **dict(given)))
+
+
+def reads(function: Callable[..., Awaitable[str]]) -> Tool:
+    return replace(tool(function), read_only=True)
+
+
+def delegates(function: Callable[..., Awaitable[str]]) -> Tool:
+    return replace(tool(function), resumable=True)
+
+
+def remote(offered: RemoteTool) -> Tool:
+    async def call(agent: "Agent", arguments: dict[str, Any]) -> str:
+        agent.engine.deadline.need(offered.seconds)
+        text, failed = await offered.call(arguments)
+        if failed:
+            raise ToolError(text)
+        return text
+
+    return Tool(offered.name, offered.description, lambda: offered.schema, call, offered.read_only)
 
 
 D = TypeVar("D", bound=Decision)
@@ -68,7 +83,24 @@ def verdict(kind: type[D], check: Callable[["Agent", D], None] = lambda agent, d
         check(agent, decision)
         return Verdict(kind.tool, decision.model_dump(mode="json"))
 
-    return Tool(kind.tool, _describe(kind), kind, decide)
+    return _typed(kind.tool, kind, kind, decide)
+
+
+def _typed(
+    name: str, documented: object, kind: type[Arguments], function: Callable[["Agent", Any], Awaitable[str | Verdict]]
+) -> Tool:
+    async def call(agent: "Agent", arguments: dict[str, Any]) -> str | Verdict:
+        try:
+            parsed = kind.model_validate(arguments)
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
+            raise ToolError(f"Wrong arguments for {name}. " + "; ".join(problems)) from error
+        return await function(agent, parsed)
+
+    def schema() -> dict[str, Any]:
+        return {k: v for k, v in kind.model_json_schema(schema_generator=_Untitled).items() if k != "description"}
+
+    return Tool(name, _describe(documented), cache(schema), call)
 
 
 class HandOff(Decision):

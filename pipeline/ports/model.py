@@ -16,6 +16,7 @@ class Prompt:
     messages: Sequence[Message]
     max_tokens: int
     effort: str
+    size: int  # In bytes, or a little more.
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,13 @@ class Usage:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(mine + vars(other)[kind] for kind, mine in vars(self).items()))
 
 
 @dataclass(frozen=True)

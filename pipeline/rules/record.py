@@ -74,6 +74,7 @@ def _implemented(outcome: did.Implemented, run: Run, now: float) -> Run:
         tasks=tuple(task for task in run.tasks if task not in done),
         notes=(*run.notes, outcome.summary)[-NOTES:],
         plan=(),
+        skills=tuple(skill for skill in run.skills if not skill.lower().endswith(" --once")),
         round=run.round + 1,
         generation=run.generation + 1,
     )

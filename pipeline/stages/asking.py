@@ -6,9 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from pipeline.engine.agent import Engine, Job, work
+from pipeline.actions import Planned
+from pipeline.engine.agent import work
+from pipeline.engine.job import Engine, Job, Watcher
 from pipeline.engine.journal import Process, Status
-from pipeline.engine.recipes import Library, render
+from pipeline.engine.library import Library
+from pipeline.engine.recipes import render
 from pipeline.engine.tools import Decision, Tool
 from pipeline.errors import Blocked
 from pipeline.stages.context import Context, digest
@@ -17,6 +20,19 @@ PROTECTED_RECIPES = ("spec-review", "self-verify", "commands")
 LISTED_PATHS = 250
 
 D = TypeVar("D", bound=Decision)
+
+
+class _PlanShower(Watcher):
+    """Keeps the worker's plan, and not its sub-workers', in the sticky comment."""
+
+    def __init__(self, context: Context, worker: str) -> None:
+        self._context, self._worker, self._shown = context, worker, context.run.plan
+
+    async def planned(self, process: Process) -> None:
+        plan = process.plan.for_people()
+        if process.id == self._worker and plan != self._shown and process.plan.issued:
+            self._shown = plan
+            await self._context.report(Planned(plan))
 
 
 async def run_worker(context: Context, job: Job, verdicts: Collection[str]) -> Process:
@@ -32,6 +48,7 @@ async def run_worker(context: Context, job: Job, verdicts: Collection[str]) -> P
         library,
         services.models_for(context.claim.address.repo),
         services.allowances,
+        _PlanShower(context, job.id),
     )
     process = await work(engine, job)
     if process.stopped and process.stopped.status is Status.IDLE:

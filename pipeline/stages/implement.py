@@ -9,9 +9,10 @@ from pydantic import Field
 
 from pipeline.actions import Implement, Implemented
 from pipeline.engine.agent import Agent, Job
+from pipeline.engine.catalog import DEFAULTS
 from pipeline.engine.journal import Process
 from pipeline.engine.recipes import render
-from pipeline.engine.tools import Arguments, Decision, HandOff, Tool, ToolError, tool, verdict
+from pipeline.engine.tools import Arguments, Decision, HandOff, Tool, ToolError, remote, tool, verdict
 from pipeline.errors import Blocked
 from pipeline.facts import Candidate, Fate, Feedback
 from pipeline.ports.sandbox import SetUpFailed
@@ -53,8 +54,12 @@ async def implement(action: Implement, context: Context) -> Implemented:
         [_install_tool(context, earlier), verdict(TaskComplete, partial(_check, feedback, patch)), verdict(HandOff)],
         {task.id: render("briefs/task.md", task=task) for task in run.tasks}
         | {item.id: render("briefs/feedback.md", item=item, to_fix=True) for item in feedback},
+        [skill.split()[0] for skill in run.skills],
+        DEFAULTS,
     )
-    process = await run_worker(context, job, [TaskComplete.tool, HandOff.tool])
+    async with context.services.tool_servers(context.claim.address.repo) as granted:
+        job = replace(job, tools=[*job.tools, *map(remote, granted)])
+        process = await run_worker(context, job, [TaskComplete.tool, HandOff.tool])
     if not process.verdict or process.verdict.tool == HandOff.tool:
         reason = process.verdict.content["reason"] if process.verdict else without_verdict(process)
         unfinished = await _candidate(context, earlier, process, "")
@@ -122,7 +127,8 @@ def _install_tool(context: Context, earlier: Candidate) -> Tool:
         except SetUpFailed as error:
             raise ToolError(f"Set-up failed.\n{error}") from error
         await agent.sandbox.aclose()
-        agent.sandbox = context.sandbox((await context.start_tree(earlier))[0], environment, patch)
+        agent.open_sandbox = partial(context.sandbox, (await context.start_tree(earlier))[0], environment)
+        agent.sandbox = agent.open_sandbox(patch)
         return "Installed. Your changes are kept; files that were not part of them are gone."
 
     return dependencies_install

@@ -1,6 +1,8 @@
 description: One round of building or fixing a pull request.
 effort: high
-tools_add: [file_read, file_write, file_edit, file_grep, file_list, exec_run]
+tools_add: [workspace]
+tools_remove: [discovery, basics]
+manual_paths: [manuals/coding]
 prompt: |
   You are one round of work on a pull request. Make the smallest change that does the job well, in the style of the
   code around it, and keep what already works. Give each criterion a test that fails, and does not hang, without

@@ -1,0 +1,49 @@
+"""The operator's grants of MCP servers to repositories. No repository can add to them."""
+
+from fnmatch import fnmatch
+from typing import Annotated, Self
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from guardrails.secrets import redact
+
+ServerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,32}$")]
+
+
+class Grant(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    repos: tuple[str, ...] = Field(min_length=1)  # Patterns of `owner/name`.
+    tools: tuple[str, ...] = Field(min_length=1)
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str = Field("", pattern=r"^https?://\S+$")
+    headers: dict[str, str] = {}
+    seconds: float = Field(60, gt=0, le=300)
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url) or (self.env and self.url) or (self.headers and self.command):
+            raise ValueError("give either command, with env, or url, with headers")
+        return self
+
+    def covers(self, repo: str) -> bool:
+        return any(fnmatch(repo.lower(), pattern.lower()) for pattern in self.repos)
+
+    def scrubbed(self, text: str) -> str:
+        """A server may repeat what it was given, in an error above all."""
+        given = [*self.env.values(), *self.headers.values()]
+        tokens = [value.rpartition(" ")[2] for value in self.headers.values()]
+        in_urls = [secret for value in (*given, *self.command, self.url) for secret in _secrets_in_url(value)]
+        for secret in sorted({*given, *tokens, *in_urls}, key=len, reverse=True):
+            text = text.replace(secret, "[redacted]") if len(secret) > 5 else text
+        return redact(text)
+
+
+def _secrets_in_url(value: str) -> list[str]:
+    try:
+        url = urlsplit(value if "://" in value else "")
+    except ValueError:
+        return []
+    return [url.password or "", *(item for _, item in parse_qsl(url.query))]

@@ -1,0 +1,1 @@
+"""`frankie agent`: the engine alone, at a terminal."""

@@ -1,0 +1,1 @@
+description: The default tools and no workspace. A base for other recipes.

@@ -1,0 +1,195 @@
+"""Each way in which a process stops, and what wakes it again."""
+
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+from evals.replies import run, write
+from evals.simulator.model.script import call, opening, say
+from evals.simulator.model.server import Turn
+from pipeline.engine.journal import Status, Stop
+from pipeline.engine.tools import tool
+from pipeline.errors import DailyCapReached, OutOfTime, RunCapReached, Unavailable
+from tests.kit import Hold
+
+DONE = call("task_complete", summary="Done.")
+LOOK = call("manual_list")
+
+
+def ending(process):
+    return process.stopped.stop, process.status
+
+
+def after(clock, seconds, turn):
+    return lambda request: clock.skip(seconds) or turn
+
+
+async def test_text_alone_leaves_it_idle_until_there_is_new_input(rig):
+    process = await rig.run(say("Which file?"))
+    assert (*ending(process), process.stopped.text) == (Stop.NATURAL, Status.IDLE, "Which file?")
+    assert ending(await rig.run()) == (Stop.NATURAL, Status.IDLE)
+    await rig.run(DONE, inbox={"1": "calc.py"})
+    assert [message["role"] for message in rig.requests[-1]["messages"]] == ["user", "assistant", "user"]
+    assert rig.told() == "calc.py"
+
+
+async def test_a_verdict_closes_a_worker_once_its_batch_has_finished(rig):
+    process = await rig.run(DONE + write("late.py", "x = 1\n"))
+    assert ending(process) == (Stop.TERMINATE, Status.CLOSED)
+    assert b"late.py" in process.patch
+    assert ending(await rig.run(inbox={"1": "More."})) == (Stop.TERMINATE, Status.CLOSED)
+
+
+async def test_a_verdict_leaves_a_primary_idle_for_its_next_task(rig):
+    assert ending(await rig.run(DONE, parent="")) == (Stop.TERMINATE, Status.IDLE)
+    process = await rig.run(say("Sure."), parent="", inbox={"1": "Next."})
+    assert (process.stopped.text, process.verdict) == ("Sure.", None)
+
+
+async def test_a_verdict_with_wrong_arguments_ends_nothing(rig):
+    await rig.run(call("task_complete"), DONE)
+    assert "summary: Field required" in rig.told()
+
+
+@pytest.mark.parametrize(("status", "goes_on"), [(Status.SUSPENDED, True), (Status.CLOSED, False)])
+async def test_a_pause_or_a_stop_takes_effect_between_turns(rig, status, goes_on):
+    process = await rig.run(LOOK, halt=lambda: status if rig.requests else None)
+    assert ending(process) == (Stop.INTERRUPT, status)
+    assert not process.open_calls
+    assert bool((await rig.run(*[DONE] * goes_on)).verdict) is goes_on
+
+
+async def test_a_message_sent_during_the_last_reply_is_still_heard(rig):
+    inbox = {}
+    await rig.run(lambda request: inbox.update(steer="Use tabs.") or say("Finished."), say("Tabs it is."), inbox=inbox)
+    assert rig.told() == "Use tabs."
+
+
+async def test_a_cancelled_command_is_reported_as_interrupted_and_its_turn_undone(rig):
+    began = asyncio.Event()
+
+    @tool
+    async def linger(agent) -> str:
+        began.set()
+        await asyncio.Future()
+
+    lines = (write("kept.py", ""), write("lost.py", "") + call("linger"))
+    working = asyncio.create_task(rig.run(*lines, tools=[linger]))
+    await began.wait()
+    working.cancel()
+    await asyncio.gather(working, return_exceptions=True)
+    assert ending(await rig.process()) == (Stop.INTERRUPT, Status.SUSPENDED)
+    await rig.run(run("ls"), DONE, tools=[linger])
+    assert rig.told(-2).count("Interrupted") == 2
+    assert rig.told().split() == ["calc.py", "kept.py"]
+
+
+async def test_the_wall_clock_counts_suspensions(rig):
+    await rig.run(after(rig.clock, 3000, LOOK), halt=lambda: Status.SUSPENDED if rig.requests else None)
+    rig.clock.skip(700)
+    assert ending(await rig.run()) == (Stop.WALL_CLOCK, Status.BLOCKED)
+
+
+async def test_a_nudge_does_not_restart_a_workers_clock(rig):
+    await rig.run(after(rig.clock, 3500, say("Hm.")))
+    process = await rig.run(after(rig.clock, 200, LOOK), inbox={"nudge": "Decide."})
+    assert ending(process) == (Stop.WALL_CLOCK, Status.BLOCKED)
+
+
+async def test_a_persons_message_gives_a_blocked_primary_a_new_task(rig):
+    assert ending(await rig.run(*[LOOK] * 5, parent="")) == (Stop.STUCK, Status.BLOCKED)
+    rig.clock.skip(7200)
+    assert (await rig.run(LOOK, DONE, parent="", inbox={"1": "Try again."})).verdict
+
+
+async def test_five_identical_batches_are_stuck_and_four_are_not(rig):
+    process = await rig.run(*[LOOK] * 4, call("whoami"), *[LOOK] * 5)
+    assert ending(process) == (Stop.STUCK, Status.BLOCKED)
+    assert "manual_list" in process.stopped.text
+
+
+async def test_a_short_cycle_is_stuck_only_if_its_results_stay_the_same(rig):
+    assert (await rig.run(*[LOOK, run("echo x >> n; cat n")] * 5, DONE)).verdict
+    process = await rig.run(*[LOOK, call("find_tools", query="edit")] * 3, LOOK, id="q")
+    assert ending(process) == (Stop.STUCK, Status.BLOCKED)
+
+
+@pytest.mark.parametrize(
+    ("turn", "why"),
+    [(Turn(), "neither text"), (say(" \n"), "neither text"), (replace(DONE, stop_reason="refusal"), "refused")],
+)
+async def test_an_empty_reply_or_a_refusal_blocks_with_a_message(rig, turn, why):
+    process = await rig.run(turn)
+    assert (*ending(process), process.verdict) == (Stop.COLLAPSE, Status.BLOCKED, None)
+    assert why in process.stopped.text
+
+
+@pytest.mark.parametrize("reason", ["max_tokens", "schema_enforcement_failed"])
+async def test_the_calls_of_a_spoiled_reply_never_run(rig, reason):
+    spoiled = replace(write("half.py", "def f("), stop_reason=reason)
+    process = await rig.run(spoiled, DONE)
+    assert (process.patch, "output limit" in rig.told()) == (b"", reason == "max_tokens")
+    assert reason in (await rig.run(*[spoiled] * 3, id="q")).stopped.text
+
+
+async def test_a_paused_turn_is_taken_up_again(rig):
+    assert (await rig.run(replace(say("So far"), stop_reason="pause_turn"), DONE)).verdict
+
+
+@pytest.mark.parametrize("fault", [{"breaks_off": True}, {"error": {"type": "overloaded_error"}}])
+async def test_a_failed_stream_runs_nothing_costs_nothing_and_can_be_resumed(rig, fault):
+    with pytest.raises(Unavailable):
+        await rig.run(replace(write("half.py", ""), **fault))
+    assert rig.meter.spent == pytest.approx(0)
+    assert (await rig.run(DONE)).patch == b""
+    assert rig.requests[0] == rig.requests[1]
+
+
+async def test_a_long_pause_starts_a_fresh_worker_on_the_saved_workspace(rig):
+    inbox = {"1": "Fix the typo too."}
+    with pytest.raises(Unavailable):
+        await rig.run(write("half.py", "x = 1\n"), replace(DONE, breaks_off=True), inbox=inbox)
+    rig.clock.skip(2 * 3600)
+    process = await rig.run(run("cat half.py"), DONE, inbox=inbox)
+    fresh = rig.requests[-2]
+    assert len(fresh["messages"]) == 1
+    assert all(words in opening(fresh) for words in ("Add double.", "Fix the typo too.", "half.py"))
+    assert (rig.told(), ending(process)) == ("x = 1", (Stop.TERMINATE, Status.CLOSED))
+
+
+async def test_a_step_that_runs_out_of_time_saves_half_a_batch_and_the_next_runs_the_rest(rig):
+    batch = run("echo one >> log; git add log", seconds=5) + run("cat log", seconds=600)
+    with pytest.raises(OutOfTime):
+        await rig.run(after(rig.clock, 300, batch), until=rig.clock.now() + 800)
+    await rig.run(DONE)
+    assert rig.told() == "(no output)\none"
+
+
+async def test_a_crash_after_the_last_words_needs_no_further_call(rig):
+    await rig.run(say("All done."))
+    for index, entry in enumerate((await rig.store.journal(rig.lease.key, "p"))[:-1]):
+        await rig.store.append(rig.lease, "crashed", index, entry)
+    assert (await rig.run(id="crashed")).stopped.text == "All done."
+
+
+@pytest.mark.parametrize(("caps", "error"), [((0.5, 99), RunCapReached), ((99, 0.5), DailyCapReached)])
+async def test_no_call_is_made_whose_worst_case_passes_a_cap(rig, caps, error):
+    rig.meter.caps = caps  # 32,000 tokens of output alone would cost $0.64.
+    with pytest.raises(error):
+        await rig.run()
+    assert (rig.requests, rig.meter.spent) == ([], 0)
+    rig.meter.caps = (99, 99)
+    assert (await rig.run(DONE)).verdict
+
+
+async def test_the_worst_case_is_held_during_a_call_and_the_real_cost_after_it(rig):
+    working = asyncio.create_task(rig.run(LOOK, hold := Hold(DONE)))
+    await hold.reached.wait()
+    assert rig.meter.spent > 0.64
+    hold.released.set()
+    process = await working
+    used = process.usage
+    dollars = (4 * used.input + 20 * used.output + 0.2 * used.cache_read + 5 * used.cache_write) / 1e6
+    assert (process.cost, rig.meter.spent) == pytest.approx((dollars, dollars))
+    assert used.cache_read == rig.model.exchanges[1].usage["cache_read_input_tokens"] > 0
