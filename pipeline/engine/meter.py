@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Callable
 
+import msgspec
+
 from pipeline.errors import Blocked, Unavailable
 from pipeline.ports.clock import Clock
 from pipeline.ports.model import Completion, Model, Prompt, PromptTooLong, Usage
@@ -21,7 +23,8 @@ class Meter:
 
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None] | None = None) -> tuple[Completion, float]:
         """The reply and its cost. A call that is cut off by a crash or a cancel stays charged in full."""
-        most = Usage(cache_write=prompt.size // BYTES_PER_TOKEN, output=prompt.max_tokens)
+        size = prompt.size or len(msgspec.json.encode((prompt.system, prompt.tools, prompt.messages)))
+        most = Usage(cache_write=size // BYTES_PER_TOKEN, output=prompt.max_tokens)
         worst = self._model.price(prompt.model, most)
         day = time.strftime("%Y-%m-%d", time.gmtime(self._clock.now()))
         self.spent = await self._store.charge(self._lease, day, worst, self.caps)

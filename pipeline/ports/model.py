@@ -16,7 +16,7 @@ class Prompt:
     messages: Sequence[Message]
     max_tokens: int
     effort: str
-    size: int  # In bytes, or a little more.
+    size: int = 0  # In bytes, if the caller has kept count. That spares the meter a walk of the history.
 
 
 @dataclass(frozen=True)

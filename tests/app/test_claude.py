@@ -18,7 +18,7 @@ from pipeline.errors import Blocked, Unavailable
 from pipeline.ports.model import Prompt, PromptTooLong, Usage
 
 HELLO = Prompt(
-    "claude-opus-5-6", "Be brief.", [], [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}], 99, "low", 99
+    "claude-opus-5-6", "Be brief.", [], [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}], 99, "low"
 )
 AT_ONCE = {"retry-after-ms": "1"}
 
