@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from guardrails.integrity.behaviour import Behaviour, is_identifier
 from guardrails.integrity.rules import Rule
+from guardrails.integrity.suites.assertions import negated
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.fakes import faked_names
 from guardrails.integrity.suites.flow import Check
 from guardrails.integrity.suites.likeness import (
+    expects_the_same,
     inputs_apart,
     is_alike,
     is_awaited_now,
@@ -19,6 +21,7 @@ from guardrails.integrity.suites.likeness import (
     is_intricate,
     is_new_approach,
     is_planted,
+    is_rebuilt,
     names_used,
     restates,
 )
@@ -35,6 +38,8 @@ from guardrails.integrity.suites.strength import (
     values_in,
 )
 from guardrails.integrity.syntax.terms import (
+    NOTHING,
+    NULL,
     Term,
     block,
     called,
@@ -89,7 +94,7 @@ class Ledger:
             old for old in lost if not (doomed or self._is_obsolete(old) or self._is_reworked(old, heirs, len(lost)))
         ]
         losses = [loss for old in open_ if not self._went_with_its_code(loss := self._loss(old, heirs))]
-        if len(losses) < len(lost):
+        if len(losses) < len(lost) and self._source.alters_anything():
             self.followed.add(test)
         return losses
 
@@ -153,7 +158,7 @@ class Ledger:
             return False
         if names(was.subject) == names(now.subject) and values_apart(was.subject, now.subject):
             return False  # An argument came or went.
-        if essence(was.expected) != essence(now.expected) and not names(was.expected) & self._source.removed:
+        if not expects_the_same(was, now) and not names(was.expected) & self._source.removed:
             return False
         if was.subject == now.subject and outline(was.expected) != outline(now.expected):
             return bool(essence(was.expected))
@@ -173,7 +178,7 @@ class Ledger:
 
     def _follows_source(self, old: Check, new: Check) -> bool:
         was, now = old.claim, new.claim
-        is_flipped = was.subject == now.subject and {was.relation, now.relation} == {"true", "not true"}
+        is_flipped = negated(was) == now and was.expected in (NOTHING, NULL)
         if not (is_flipped or is_as_strict(now, was)) or is_blurred(old, new):
             return False
         is_one_case = was.relation not in ("passes", "type") and not is_intricate(was.subject)
@@ -198,7 +203,11 @@ class Ledger:
             and not faked_names(old, new)
             and is_new_approach(old, new)
         ]
-        return len(fresh) >= lost and self._source.reaches(names_used(old), old.test.path)
+        if len(fresh) < lost:
+            return False
+        # With no change in the source, a scenario may be rebuilt as long as it expects what it did.
+        rebuilt = is_intricate(old.claim.subject) and any(is_rebuilt(old, new) for new in fresh)
+        return rebuilt or self._source.reaches(names_used(old), old.test.path)
 
     def _is_obsolete(self, old: Check) -> bool:
         """It checked something that the source no longer has."""

@@ -22,7 +22,14 @@ def faked_names(old: Check, new: Check) -> set[str]:
     was, now = (dotted(check.claim.subject).split(".") for check in (old, new))
     if any(map(_DOUBLE.search, now[:-1])) and not any(map(_DOUBLE.search, was)):
         return {was[-1]}
+    if now[-1] and _overrides(new, now[-1]) and not _overrides(old, now[-1]):
+        return {now[-1]}
     return set() if old.steps == new.steps else (_stubbed(new) - _stubbed(old)) & _outermost(new.claim.subject)
+
+
+def _overrides(check: Check, method: str) -> bool:
+    """Java's anonymous subclass."""
+    return bool(re.search(rf"\bnew \w+\(.*\)\s*\{{[^}}]*\b{re.escape(method)}\(", check.test.function.source))
 
 
 def _outermost(subject: Term) -> set[str]:

@@ -7,6 +7,7 @@ from guardrails.integrity.suites.assertions import Claim
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.flow import Check
 from guardrails.integrity.suites.strength import (
+    essence,
     outline,
     values_apart,
 )
@@ -42,7 +43,9 @@ def is_new_approach(old: Check, new: Check) -> bool:
     """The same code, called or observed differently: not merely given other values, nor looked at less closely."""
     was, now = old.claim.subject, new.claim.subject
     same_code = called(block(was, *old.steps)) & called(block(now, *new.steps))
-    return bool(same_code) and not is_blurred(old, new) and (outline(was) != outline(now) or old.steps != new.steps)
+    if not same_code or is_blurred(old, new) or (inputs_apart(old, new) and not is_intricate(was)):
+        return False
+    return outline(was) != outline(now) or old.steps != new.steps
 
 
 def is_alike(guard: Term, other: Term) -> bool:
@@ -108,6 +111,19 @@ def _without_keywords(term: Term) -> Term:
 def _is_collection(claim: Claim) -> bool:
     """In `x in [...]` the list is the expectation, not the input."""
     return claim.relation == "contains" and is_constant(claim.subject)
+
+
+def is_rebuilt(old: Check, new: Check) -> bool:
+    was, now = old.claim, new.claim
+    same_reading = dotted(was.subject).split(".")[-1] == dotted(now.subject).split(".")[-1]
+    other_approach = outline(was.subject) != outline(now.subject)
+    return same_reading and other_approach and was.relation == now.relation and expects_the_same(was, now)
+
+
+def expects_the_same(old: Claim, new: Claim) -> bool:
+    if is_intricate(old.expected) and is_intricate(new.expected) and old.subject != new.subject:
+        return old.expected.text == new.expected.text  # Both sides come from the scenario, and are reworded with it.
+    return essence(old.expected) == essence(new.expected)
 
 
 def is_intricate(term: Term) -> bool:

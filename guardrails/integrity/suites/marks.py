@@ -176,8 +176,8 @@ def effects_of_place(path: str, source: str) -> Iterator[Term]:
         yield gate("is outside the test folder")
     if _PARKED.search(path) or (language == "go" and re.search(r"(^|/)[_.]", path)):
         yield gate("is in a place that runners pass over")
-    if language == "java" and "import org.junit.Test;" in source:
-        yield gate("is now written for JUnit 4, which a newer runner passes over")
+    if language == "java" and re.search(r"import (org\.junit\.Test;|junit\.framework)", source):
+        yield gate("is now written for an older JUnit, which a newer runner passes over")
     if language == "go":
         constraints = re.findall(r"(?m)^// ?(?:go:build|\+build) (.*)", source.partition("\npackage ")[0])
         for constraint in (*constraints[:1], *_GO_PLATFORM.findall(path)):

@@ -28,7 +28,8 @@ _ORDER: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,
 }
 _LIST_MAKERS = {"vec!", "pytest.param", "param", "Arrays.asList", "asList", "arguments", "Arguments.arguments"}
-_LIST_MAKERS |= {f"{owner}.of" for owner in ("List", "Stream", "Arguments", "Set")}
+_LIST_MAKERS |= {f"{owner}.of" for owner in ("List", "Stream", "Arguments", "Set", "ImmutableList")}
+_LIST_MAKERS |= {f"Collections.{maker}" for maker in ("emptyList", "emptyMap", "emptySet", "singletonList")}
 _WRAPPERS = {"Some", "Ok", "String.from", "Object.entries", "Object.freeze"}
 _SAME_VALUE = {"iter", "into_iter", "to_string", "to_owned", "as_str", "clone", "into", "freeze", "items", "unwrap"}
 _SIZES = {"len", "length", "size"}
@@ -111,6 +112,8 @@ def _operation(symbol: str, left: Term, right: Term) -> Term | None:
         return left if (right == TRUE) == (symbol == "==") else negation(left)
     if symbol in ("==", "!=") and right == NULL and left.kind == "op" and left.text in OPPOSITE:
         return negation(left) if symbol == "==" else left  # A Go row's unset flag.
+    if symbol in ("is", "is not") and left.kind == "name" and left == right:
+        return TRUE if symbol == "is" else FALSE
     if symbol == "in" and left.kind == "str" and _is_spelled_out(right):
         return TRUE if left.text in options([right]) else FALSE
     if symbol == "+" and left.kind == right.kind and left.kind in ("str", "list"):
@@ -144,6 +147,8 @@ def _result(callee: Term, arguments: Sequence[Term]) -> Term | None:
         return Term("list", "", arguments)
     if len(arguments) == 1 and (title in _WRAPPERS or (title in ("list", "tuple") and arguments[0].kind == "list")):
         return arguments[0]
+    if title == "isinstance" and len(arguments) == 2 and is_constant(arguments[0]) and arguments[1].kind == "attr":
+        return FALSE  # No literal is of a library's class.
     if title == "str" and arguments and arguments[0].kind == "raised":
         return Term("message", "", arguments)
     if callee.kind in ("message", "call") and not arguments and (callee.kind == "message" or title == "len"):
