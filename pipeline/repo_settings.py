@@ -31,6 +31,12 @@ def _inside(folder: str) -> str:
     return folder
 
 
+def _plain_spaces(command: str) -> str:
+    if "\N{NO-BREAK SPACE}" in command:
+        raise ValueError("it holds a no-break space, which a shell takes for a letter. Type its spaces again")
+    return command
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 
 
@@ -52,7 +58,7 @@ class RepoLimits(_Section):
 
 
 class RepoCommand(_Section):
-    command: str = Field(min_length=1, description="A shell command.")
+    command: Annotated[str, AfterValidator(_plain_spaces)] = Field(min_length=1, description="A shell command.")
     cwd: Annotated[str, AfterValidator(_inside)] = Field(".", description="Where to run it, from the root.")
     paths: Names = Field((), description="Run only when a changed file matches one of these globs.")
     seconds: PositiveInt | None = Field(None, description="The time limit.")

@@ -19,8 +19,8 @@ async def examine_models(settings: Settings) -> Findings:
     async with aclosing(Claude(settings, SECONDS)) as claude:
         for name in dict.fromkeys((settings.model, settings.fast_model, *settings.repo_models.values())):
             claude.price(name, Usage())
-            reply = await claude.complete(Prompt(name, "Answer in one word.", [], asked, max_tokens=32, effort="low"))
-            yield Finding("model", "ok", f"{name} answers; asking cost ${claude.price(name, reply.usage):.4f}")
+            await claude.complete(Prompt(name, "Answer in one word.", [], asked, max_tokens=32, effort="low"))
+            yield Finding("model", "ok", f"{name} answers.")
 
 
 async def examine_slack(settings: Settings) -> Findings:

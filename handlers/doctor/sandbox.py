@@ -43,7 +43,7 @@ async def examine_sandbox(sandboxes: Sandboxes, outside: Sequence[Place], fix: s
     elif len(statuses) < len(outside) or not all(status in _NO_WAY for status in statuses):
         raise Blocked(f"The sandbox could not run a command: {answer.get('error') or answer.get('output')}")
     else:
-        yield Finding("sandbox", "ok", f"It runs commands, and cannot reach {outside[0][0]} outside it.")
+        yield Finding("sandbox", "ok", "It runs commands, and they cannot reach a server outside it.")
 
 
 async def examine_repo(sandboxes: Sandboxes, folder: Path) -> Findings:

@@ -38,7 +38,7 @@ def set_up(
         await _register(Pages(wanted, keeper.keep, next_steps), port, browser)
 
     asyncio.run(register())
-    print("Then run:", ", and ".join(f"`{command}`" for command in next_steps))
+    print("Then run", " and ".join(f"`{command}`" for command in next_steps))
 
 
 def _model_key(settings: Settings, stack: str) -> str:

@@ -1,9 +1,18 @@
-import pytest
+import uuid
+from dataclasses import replace
 
+import pytest
+from dotenv import dotenv_values
+
+from app.aws.parameters import all_parameters
+from app.github.registration import Registered
 from app.settings import Settings
 from handlers.setup.keeping import Keeper
 from handlers.setup.plan import plan, site_and_api
 from pipeline.errors import UserError
+from tests.aws.emulator import variables
+
+APP = Registered("7", "Frankie", "", "PEM", "secret")
 
 
 @pytest.mark.parametrize(
@@ -50,3 +59,34 @@ def test_keys_that_could_not_be_kept_or_would_be_hidden_are_never_asked_for(tmp_
     monkeypatch.setenv("FRANKIE_WEBHOOK_SECRET", "old")
     with pytest.raises(UserError, match="FRANKIE_WEBHOOK_SECRET is set in the environment"):
         Keeper(Settings(), "", {}).check(replace=True)
+
+
+@pytest.fixture
+def on_aws(aws, tmp_path, monkeypatch):
+    for name, value in (variables(aws.url) | {"FRANKIE_HOME": str(tmp_path)}).items():
+        monkeypatch.setenv(name, value)
+    return Keeper(Settings(), f"frankie-{uuid.uuid4().hex[:8]}", {"ANTHROPIC_API_KEY": "key"})
+
+
+@pytest.mark.slow
+def test_for_aws_the_keys_go_to_ssm_and_none_stays_here(aws, on_aws, tmp_path):
+    on_aws.check(replace=False)
+    on_aws.keep(APP)
+
+    assert all_parameters(aws.account, on_aws.stack) == {
+        "ANTHROPIC_API_KEY": "key",
+        "FRANKIE_APP_ID": "7",
+        "FRANKIE_PRIVATE_KEY": "PEM",
+        "FRANKIE_WEBHOOK_SECRET": "secret",
+    }
+    assert [dotenv_values(file) for file in tmp_path.iterdir()] == [{"FRANKIE_AWS_STACK": on_aws.stack}]
+    with pytest.raises(UserError, match="App 7 is set up already"):
+        on_aws.check(replace=False)
+
+
+@pytest.mark.slow
+def test_keys_that_ssm_does_not_take_are_not_lost(on_aws, tmp_path):
+    too_long = "x" * 9000
+    with pytest.raises(UserError, match=r"its keys are safe in .*app-7\.env"):
+        on_aws.keep(replace(APP, private_key=too_long))
+    assert (tmp_path / "app-7.pem").read_text() == too_long
