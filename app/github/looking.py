@@ -43,6 +43,7 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
         for r in stored
     )
     commit = head["oid"] if head else pr["headRefOid"]
+    classic = (pr["baseRef"] or {}).get("refUpdateRule") or {}  # REST shows classic protection in full only to admins.
     return Snapshot(
         head=commit,
         head_tree=head["tree"]["oid"] if head else "",
@@ -54,7 +55,7 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
         merged=pr["state"] == "MERGED",
         draft=pr["isDraft"],
         declined=_declined(repository, head_rules) or bad_settings,
-        head_by_bot=bool(head and "[bot]@" in ((head["author"] or {}).get("email") or "")),
+        head_by_bot=bool(head and reading.by_bot(head)),
         conflicting={"MERGEABLE": False, "CONFLICTING": True}.get(pr["mergeable"])
         if commit == pr["headRefOid"]
         else None,
@@ -65,7 +66,7 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
         comments=tuple(comments),
         threads=threads,
         checks=reading.checks(head) if head else (),
-        required=base_rules.required,
+        required=base_rules.required.union(filter(None, classic.get("requiredStatusCheckContexts") or ())),
         head_reviewers=frozenset(
             people.actor(review["author"]).login
             for review in pr["reviews"]["nodes"]
@@ -73,7 +74,7 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
         ),
         bots=settings.bots,
         limits=settings.lower(limits),
-        signed_commits=head_rules.signed or base_rules.signed,
+        signed_commits=head_rules.signed or base_rules.signed or bool(classic.get("requiresSignatures")),
         may_edit_workflows=(await api.grant()).permissions.get("workflows") == "write",
         mark=reading.mark(pr),
     )

@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import re
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -14,13 +15,14 @@ from app.git.plumbing import GitError
 from app.github import looking, queries, reading
 from app.github.api import Refused, RepoApi
 from app.github.labels import create_labels
+from app.github.signing import push_signed
 from guardrails.budgets import Limits
 from guardrails.guard import Approved
 from guardrails.secrets import redact
 from pipeline.errors import Blocked, Unavailable
 from pipeline.facts import Candidate
 from pipeline.run import LABELS, Post
-from pipeline.snapshot import Check, Request, Snapshot
+from pipeline.snapshot import Check, Request, Snapshot, Thread
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,9 @@ T = TypeVar("T")
 
 STICKY = "<!-- frankie:sticky -->\n"
 LOG_MEGABYTES = 64
+
+_BRANCH_MOVED = re.compile("stale info|cannot lock ref|incorrect old value")
+_REFUSED = re.compile(r"remote rejected.*\((?!failure\)|Internal Server Error\))[^()]*\)|error: 403")
 
 
 class GitHubPullRequest:
@@ -91,12 +96,27 @@ class GitHubPullRequest:
         marker = f"<!-- frankie:{post.id} -->"
         thread = next((thread for thread in snapshot.threads if thread.id == post.thread), None)
         if not any(comment.body.startswith(marker) for comment in snapshot.own_comments()):
-            in_thread = thread and f"pulls/{self._number}/comments/{_number(thread.comments[0].id)}/replies"
-            await self._api.post(in_thread or f"issues/{self._number}/comments", {"body": f"{marker}\n{post.body}"})
+            await self._say(f"{marker}\n{post.body}", thread)
         if thread and post.resolve and not thread.resolved:
             await self._api.graphql(queries.RESOLVE, optional=("resolveReviewThread",), thread=thread.id)
 
+    async def _say(self, body: str, thread: Thread | None) -> None:
+        """A post that GitHub will never take must not hold up the run behind it."""
+        places = [f"pulls/{self._number}/comments/{_number(thread.comments[0].id)}/replies"] if thread else []
+        for place in (*places, f"issues/{self._number}/comments"):
+            try:
+                await self._api.post(place, {"body": body})
+                return
+            except Refused as error:
+                if "too quickly" in str(error):
+                    raise Unavailable("GitHub's rate limit", 60) from error
+                if error.status != 422 and not (error.status == 404 and place in places):
+                    raise
+                log.warning("A comment on %s#%s was refused: %s", self._api.name, self._number, error)
+
     async def push(self, snapshot: Snapshot, candidate: Candidate, approved: Approved) -> str:
+        if snapshot.signed_commits:
+            return await push_signed(self._api, self.repository.folder, snapshot.branch, candidate, approved)
         author = await self._author()
         return await self._with_remote(
             lambda remote: self.repository.push(remote, snapshot.branch, candidate, approved, author)
@@ -116,8 +136,9 @@ class GitHubPullRequest:
         for run in {check.workflow_run for check in checks}:
             try:
                 await self._api.post(f"actions/runs/{run}/rerun-failed-jobs", {})
-            except Refused as error:  # It may be running again already; if it is not, CI's silence ends the wait.
-                log.warning("Workflow run %s was not rerun: %s", run, error)
+            except Refused as error:
+                if "already running" not in str(error):
+                    raise
 
     async def _job_log(self, job: int) -> bytes:
         """Streamed, and cut to its end. The redirect leaves GitHub's API, and aiohttp drops the token there."""
@@ -162,10 +183,12 @@ class GitHubPullRequest:
         if retry and ("Authentication failed" in said or "could not read Username" in said):
             self._api.drop_grant()
             return await self._with_remote(use, retry=False)
-        if ("remote rejected" in said and "cannot lock ref" not in said) or "error: 403" in said:
+        if _BRANCH_MOVED.search(said):
+            raise Unavailable("the branch moved")
+        if _REFUSED.search(said):
             raise Blocked(f"GitHub refused the push.\n{said}")
         log.warning("git failed: %s", said)
-        raise Unavailable("the branch moved" if "stale info" in said else "git cannot reach GitHub")
+        raise Unavailable("git cannot reach GitHub")
 
 
 def _number(id: str) -> str:

@@ -36,8 +36,10 @@ LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(o
     settings: object(expression: "HEAD:.frankie/config.yml") {{ ... on Blob {{ text }} }}
     pullRequest(number: $number) {{
         id state isDraft isCrossRepository headRefName baseRefName baseRefOid {_MARK} {_EDITED}
-        mergeQueueEntry {{ enqueuedAt }} labels(first: 100) {{ nodes {{ name }} }} baseRef {{ target {{ oid }} }}
-        headRef {{ target {{ ... on Commit {{ oid tree {{ oid }} author {{ email }} {_CHECKS} }} }} }}
+        mergeQueueEntry {{ enqueuedAt }} labels(first: 100) {{ nodes {{ name }} }}
+        baseRef {{ target {{ oid }} refUpdateRule {{ requiresSignatures requiredStatusCheckContexts }} }}
+        headRef {{ target {{ ... on Commit {{ oid tree {{ oid }} author {{ email }} committer {{ email }}
+            {_CHECKS} }} }} }}
         closingIssuesReferences(first: 20) {{ nodes {{ number repository {{ nameWithOwner }} {_EDITED} }} }}
         {" ".join(selection % "" for selection in _OF_PULL_REQUEST.values())} }} }} }}"""
 

@@ -23,6 +23,7 @@ _RESULTS = {
     "EXPECTED": Result.PENDING,
     None: Result.PENDING,
 }
+_PHASES = {"QUEUED": "queued", "IN_PROGRESS": "running", "WAITING": "waiting for an approval or a timer"}
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,12 @@ def moment(stamp: str | None) -> float:
 def mark(pr: Any) -> str:
     rollup = pr["headRef"] and pr["headRef"]["target"]["statusCheckRollup"]
     return f"{pr['updatedAt']} {pr['headRefOid']} {pr['mergeable'] == 'CONFLICTING'} {rollup and rollup['state']}"
+
+
+def by_bot(commit: Any) -> bool:
+    """A person who rebases or amends a bot's commit becomes its committer."""
+    author, committer = ((commit[role] or {}).get("email") or "" for role in ("author", "committer"))
+    return "[bot]@" in author and ("[bot]@" in committer or committer.startswith("noreply@"))
 
 
 def documents(repository: Any, people: People) -> Iterator[Document]:
@@ -144,7 +151,7 @@ def _workflow(suite: Any) -> tuple[str, str] | None:
 def _check_run(node: Any) -> Check:
     result = _RESULTS.get(node["conclusion"] if node["status"] == "COMPLETED" else None, Result.FAILED)
     summary = "\n".join(filter(None, (node["title"], node["summary"])))
-    check = Check(f"run:{node['databaseId']}", node["name"], result, summary)
+    check = Check(f"run:{node['databaseId']}", node["name"], result, summary, phase=_PHASES.get(node["status"], ""))
     if node["checkSuite"]["workflowRun"] and (ids := re.search(r"/runs/(\d+)/job/(\d+)", node["detailsUrl"] or "")):
         return replace(check, workflow_run=int(ids[1]), job=int(ids[2]))
     return check

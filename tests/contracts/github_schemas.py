@@ -15,6 +15,14 @@ FOLDER = Path(__file__).parents[2] / ".cache/schemas"
 TYPES = {"string": str, "integer": int, "number": (int, float), "boolean": bool, "array": list, "object": dict}
 
 
+def _type_or_null(validator, kind, value, schema):
+    if value is not None or not schema.get("nullable"):
+        yield from jsonschema.Draft4Validator.VALIDATORS["type"](validator, kind, value, schema)
+
+
+Validator = jsonschema.validators.extend(jsonschema.Draft4Validator, {"type": _type_or_null})
+
+
 @cache
 def document(name):
     return json.loads((FOLDER / f"{name}.json").read_text())
@@ -40,7 +48,7 @@ def check_rest(call):
     operation = root["paths"][call.route][call.method.lower()]
     if call.sent:
         schema = operation["requestBody"]["content"]["application/json"]["schema"]
-        jsonschema.Draft4Validator(schema | {"components": root["components"]}).validate(call.sent)
+        Validator(schema | {"components": root["components"]}).validate(call.sent)
     if call.status < 300:
         response = _resolve(operation["responses"][str(call.status)], root)
         if call.answer is not None:

@@ -3,10 +3,19 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-Files = Mapping[str, str | bytes | None]  # None deletes the file.
+
+class Entry(NamedTuple):
+    """A path of any mode: an executable, a symbolic link, a submodule."""
+
+    mode: str
+    id: str
+
+
+Files = Mapping[str, str | bytes | Entry | None]  # None deletes the file.
 
 GIT_ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
@@ -54,20 +63,30 @@ class Bare:
         return self.git("ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
 
     def commit(self, branch: str, parent: str | None, files: Files, author: str, message: str) -> str:
-        rows = [
-            f"0 {'0' * 40}\t{path}\0" if content is None else f"100644 {self._blob(content)}\t{path}\0"
-            for path, content in files.items()
-        ]
-        who = {"NAME": author, "EMAIL": f"{author}@users.noreply.github.com"}
-        with tempfile.TemporaryDirectory() as scratch:
-            env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in who.items()}
-            env["GIT_INDEX_FILE"] = f"{scratch}/index"
-            self.git("read-tree", parent or "--empty", env=env)
-            self.git("update-index", "-z", "--index-info", stdin="".join(rows).encode(), env=env)
-            tree = self.git("write-tree", env=env)
-            commit = self.git("commit-tree", tree, *(["-p", parent] if parent else []), "-m", message, env=env)
+        commit = self.commit_tree(self.tree(parent, files), [parent] if parent else [], author, message)
         self.git("update-ref", f"refs/heads/{branch}", commit)
         return commit
+
+    def tree(self, start: str | None, files: Files) -> str:
+        rows = "".join(f"{' '.join(self._entry(content))}\t{path}\0" for path, content in files.items())
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            self.git("read-tree", start or "--empty", env=env)
+            self.git("update-index", "-z", "--index-info", stdin=rows.encode(), env=env)
+            return self.git("write-tree", env=env)
+
+    def commit_tree(self, tree: str, parents: Sequence[str], author: str, message: str, committer: str = "") -> str:
+        env: dict[str, str] = {}
+        for role, name in {"AUTHOR": author, "COMMITTER": committer or author}.items():
+            email = "noreply@github.com" if name == "GitHub" else f"{name}@users.noreply.github.com"
+            env |= {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email}
+        options = (word for parent in parents for word in ("-p", parent))
+        return self.git("commit-tree", tree, *options, "-m", message, env=env)
+
+    def _entry(self, content: str | bytes | Entry | None) -> Entry:
+        if content is None:
+            return Entry("0", "0" * 40)
+        return content if isinstance(content, Entry) else Entry("100644", self.blob(content))
 
     def merged_tree(self, one: str, other: str) -> str | None:
         """None if they conflict."""
@@ -76,5 +95,5 @@ class Bare:
         except subprocess.CalledProcessError:
             return None
 
-    def _blob(self, content: str | bytes) -> str:
+    def blob(self, content: str | bytes) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=content.encode() if isinstance(content, str) else content)

@@ -169,11 +169,18 @@ class Nodes:
         }
 
     def ref(self, repo: Repo, branch: str) -> Node | None:
-        return {"name": branch, "target": self.commit(repo, tip)} if (tip := repo.bare.tip(branch)) else None
+        if not (tip := repo.bare.tip(branch)):
+            return None
+        rule = {"requiresSignatures": False, "requiredStatusCheckContexts": repo.protected.get(branch)}
+        return {
+            "name": branch,
+            "target": self.commit(repo, tip),
+            "refUpdateRule": rule if branch in repo.protected else None,
+        }
 
     def commit(self, repo: Repo, oid: str) -> Node:
         def shown(index: int) -> str:
-            return repo.fact("show", "-s", "--format=%T %ae", oid).split()[index]
+            return repo.fact("show", "-s", "--format=%T %ae %ce", oid).split()[index]
 
         runs = [run for run in repo.ci.runs if run.commit == oid]
         return {
@@ -181,6 +188,7 @@ class Nodes:
             "oid": oid,
             "tree": lambda: {"oid": shown(0)},
             "author": lambda: {"email": shown(1)},
+            "committer": lambda: {"email": shown(2)},
             "statusCheckRollup": lambda: self.rollup(repo, oid),
             "checkSuites": connection(runs, lambda run: suite(repo, run)),
         }
@@ -236,7 +244,7 @@ def check_run(repo: Repo, check: CheckRun) -> Node:
         "__typename": "CheckRun",
         "databaseId": check.id,
         "name": check.name,
-        "status": "COMPLETED" if check.conclusion else "IN_PROGRESS",
+        "status": "COMPLETED" if check.conclusion else check.phase,
         "conclusion": check.conclusion and check.conclusion.upper(),
         "title": None,
         "summary": None,

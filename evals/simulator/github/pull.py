@@ -96,6 +96,10 @@ class Pull:
         self.state = "MERGED" if merged else "CLOSED"
         self.announce("pull_request", "closed", by)
 
+    def retarget(self, branch: str, by: str = "maintainer") -> None:
+        self.base_branch = branch
+        self.announce("pull_request", "edited", by)
+
     def announce(self, event: str, action: str, by: str, **more: Any) -> None:
         self.updated_at = self.repo.github.clock.now()
         self.repo.announce(event, by, action=action, pull_request=payloads.pull_request(self), **more)

@@ -75,6 +75,7 @@ class CheckRun:
     log: bytes = b""
     annotations: list[tuple[str, int, str]] = field(default_factory=list)
     script: str = ""
+    phase: str = "IN_PROGRESS"  # Until it has a conclusion.
 
 
 @dataclass

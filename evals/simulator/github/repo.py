@@ -23,7 +23,8 @@ class Repo:
         self.issues: dict[int, Text] = {}
         self.required: list[str] = []  # By a ruleset on main.
         self.protected: dict[str, list[str]] = {}  # Classic protection: each branch's required checks.
-        self.signed: set[str] = set()
+        self.signed: set[str] = set()  # The branches on which a ruleset demands signed commits.
+        self.signed_commits: set[str] = set()
         self.installed = True
         self.ci = CI(self)
         self.fact = cache(self.bare.git)  # For questions about commits, whose answers never change.

@@ -19,9 +19,9 @@ COMMENT_LIMIT = 65_536
 routes = web.RouteTableDef()
 
 
-def route(method: str, path: str, need: str) -> Callable[[RepoHandler], None]:
+def route(method: str, path: str, need: str, table: web.RouteTableDef = routes) -> Callable[[RepoHandler], None]:
     def register(handler: RepoHandler) -> None:
-        @routes.route(method, "/repos/{owner}/{repo}/" + path)
+        @table.route(method, "/repos/{owner}/{repo}/" + path)
         async def guarded(request: web.Request) -> web.Response:
             repo = access.repo_for(request.app[HUB], request, need)
             if (asked := f"{request.match_info['owner']}/{request.match_info['repo']}") != repo.name:

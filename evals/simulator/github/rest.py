@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from evals.simulator.github import access, git_http, graph, lookup_routes, payloads, registration, repo_routes
+from evals.simulator.github import access, git_data, git_http, graph, lookup_routes, payloads, registration, repo_routes
 from evals.simulator.github.records import Call, Token, stamp
 from evals.simulator.github.routing import HUB, page
 
@@ -24,7 +24,7 @@ def application(github: "GitHub") -> web.Application:
     app.add_routes([*registration.pages, *git_http.routes])
     app.add_routes([web.get("/job-logs/{job}", repo_routes.log_download), web.post("/api/graphql", graph.answer)])
     app.router.add_post("/graphql", graph.answer)
-    for route in (*routes, *lookup_routes.routes, *registration.routes, *repo_routes.routes):
+    for route in (*routes, *lookup_routes.routes, *registration.routes, *repo_routes.routes, *git_data.routes):
         assert isinstance(route, web.RouteDef)
         for prefix in ("", "/api/v3"):  # Enterprise Server has the same routes, under a prefix.
             app.router.add_route(route.method, prefix + route.path, route.handler)

@@ -1,0 +1,67 @@
+"""Commit through the Git Data API, as GitHub signs only the commits that it makes itself."""
+
+import asyncio
+import base64
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from app.git.plumbing import GITLINK, entries, read_blobs
+from app.github.api import Refused, RepoApi
+from guardrails.guard import Approved
+from pipeline.errors import Blocked, Unavailable
+from pipeline.facts import Candidate
+
+INLINE_BYTES = 200_000
+
+
+async def push_signed(api: RepoApi, clone: Path, branch: str, candidate: Candidate, approved: Approved) -> str:
+    parents = [candidate.parent, *filter(None, [candidate.merging])]
+    if await _make_tree(api, clone, parents, approved.tree) != approved.tree:
+        raise Blocked("GitHub made another tree than the one that I verified, so I have pushed nothing.")
+    # Naming an author or a committer would leave the commit unsigned.
+    made = await api.post("git/commits", {"message": candidate.message, "tree": approved.tree, "parents": parents})
+    if not made["verification"]["verified"]:
+        raise Blocked(f"This branch needs signed commits, and GitHub did not sign: {made['verification']['reason']}.")
+    await _fast_forward(api, f"heads/{branch}", candidate.parent, made["sha"])
+    return str(made["sha"])
+
+
+async def _make_tree(api: RepoApi, clone: Path, parents: list[str], tree: str) -> str:
+    after, before, *merged = [await asyncio.to_thread(entries, clone, one) for one in (tree, *parents)]
+    changed = {path: entry for path, entry in after.items() if before.get(path) != entry}
+    on_github = {id for side in (before, *merged) for _, id in side.values()}
+    new = [id for mode, id in changed.values() if mode != GITLINK and id not in on_github]
+    blobs = await asyncio.to_thread(read_blobs, clone, new)
+    rows = [_row(path, mode, sha=None) for path, (mode, _) in before.items() if path not in after]
+    for path, (mode, id) in changed.items():
+        rows.append(_row(path, mode, **await _content(api, blobs[id]) if id in blobs else {"sha": id}))
+    if not rows:
+        return tree
+    base = (await api.get(f"git/commits/{parents[0]}"))["tree"]["sha"]
+    return str((await api.post("git/trees", {"base_tree": base, "tree": rows}))["sha"])
+
+
+def _row(path: str, mode: bytes, **content: Any) -> dict[str, Any]:
+    return {"path": path, "mode": mode.decode(), "type": "commit" if mode == GITLINK else "blob", **content}
+
+
+async def _content(api: RepoApi, blob: bytes) -> dict[str, str]:
+    """Text rides in the tree's own request, as GitHub allows only 80 writes a minute."""
+    if 0 < len(blob) <= INLINE_BYTES and b"\0" not in blob:
+        with suppress(UnicodeDecodeError):
+            return {"content": blob.decode()}
+    made = await api.post("git/blobs", {"content": base64.b64encode(blob).decode(), "encoding": "base64"})
+    return {"sha": made["sha"]}
+
+
+async def _fast_forward(api: RepoApi, ref: str, parent: str, commit: str) -> None:
+    """GitHub refuses all but a fast-forward. That would still undo a person's rewind, so look first."""
+    if (await api.get("git/ref/{ref}", ref=ref))["object"]["sha"] != parent:
+        raise Unavailable("the branch moved")
+    try:
+        await api.patch("git/refs/{ref}", {"sha": commit, "force": False}, ref=ref)
+    except Refused as error:
+        if "not a fast forward" in str(error):
+            raise Unavailable("the branch moved") from error
+        raise
