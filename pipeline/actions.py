@@ -64,6 +64,13 @@ class TriageFeedback(Work):
 
 
 @dataclass(frozen=True)
+class ApplySuggestions(Work):
+    items: tuple[Feedback, ...]
+    stage = Stage.IMPLEMENT
+    is_long = False
+
+
+@dataclass(frozen=True)
 class Rerun(Work):
     checks: tuple[Check, ...]
     is_long = False
@@ -169,6 +176,12 @@ class Triaged:
 
 
 @dataclass(frozen=True)
+class Suggested:
+    candidate: Candidate | None
+    applied: frozenset[str]  # The other suggestions no longer fit, and go to a worker.
+
+
+@dataclass(frozen=True)
 class Restarted:
     checks: frozenset[str]
 
@@ -209,6 +222,7 @@ Outcome = (
     | Recast
     | Diagnosed
     | Triaged
+    | Suggested
     | Restarted
     | Posted
     | Reviewed

@@ -139,6 +139,12 @@ class Feedback:
     thread: str = ""
     fate: Fate | None = None  # None until it is triaged.
     reply: str = ""
+    bots_thread: bool = False  # No person has written in its thread, so Frankie may resolve that.
+    exact: bool = False  # The fix is its suggestion block, just as it stands.
+
+    @property
+    def is_open(self) -> bool:
+        return self.fate in (Fate.TO_FIX, Fate.ESCALATED)
 
 
 class Proof(StrEnum):

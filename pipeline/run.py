@@ -111,6 +111,7 @@ class Run:
     stage: Stage = Stage.COMPREHEND
     awaiting: str = ""
     not_before: float = 0
+    limited_until: float = 0  # GitHub has asked for no calls before this, not even to look.
     outages: int = 0
     crashes: int = 0
 
@@ -132,6 +133,7 @@ class Run:
     profile: Profile = field(default_factory=Profile)
     gate: Gate | None = None
     head: Head = field(default_factory=Head)
+    base_branch: str = ""
     origin: str = ""  # The commit that Frankie's latest unbroken series of pushes starts from.
     tasks: tuple[Task, ...] = ()
     notes: tuple[str, ...] = ()

@@ -72,6 +72,8 @@ class _Step:
 
     async def _work(self) -> float | None:
         """Return when the run is next due."""
+        if self.now() < self.run.limited_until:
+            return self.run.limited_until
         try:
             return await self._advance()
         except OutOfTime:
@@ -81,9 +83,10 @@ class _Step:
             return None
         except (Unavailable, Blocked, UserError) as error:  # GitHub itself is out of reach, so nothing can be shown.
             log.warning("%s must wait: %s", self.claim.address, error)
-            outages = self.run.outages
-            await self._save(replace(self.run, outages=outages + 1, awaiting=stops.awaited_end_of(str(error))))
-            return self.now() + max(backoff(outages), error.retry_after if isinstance(error, Unavailable) else 0)
+            outages, awaiting = self.run.outages, stops.awaited_end_of(str(error))
+            until = self.now() + (error.retry_after if isinstance(error, Unavailable) else 0)
+            await self._save(replace(self.run, outages=outages + 1, awaiting=awaiting, limited_until=until))
+            return max(self.now() + backoff(outages), until)
 
     async def _advance(self) -> float | None:
         await self._look()

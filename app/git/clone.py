@@ -71,16 +71,26 @@ class Clone:
     async def patch(self, before: str, after: str) -> bytes:
         return await self._git("diff-tree", "-p", "--binary", "--full-index", "--no-renames", before, after)
 
-    async def apply(self, tree: str, patch: bytes) -> str | None:
+    async def apply(self, tree: str, patch: bytes, *how: str) -> str | None:
         try:
-            return await self._edit(tree, ("apply", "--cached", "--whitespace=nowarn", "--allow-empty"), patch)
+            return await self._edit(tree, ("apply", "--cached", "--whitespace=nowarn", "--allow-empty", *how), patch)
         except GitError:
             return None
 
+    async def carry(self, tree: str, patch: bytes) -> str | None:
+        return await self.apply(tree, patch, "--3way")
+
+    async def write(self, tree: str, files: Mapping[str, bytes]) -> str:
+        present = await asyncio.to_thread(entries, self.folder, tree)
+        ids = {path: await self._text("hash-object", "-w", "--stdin", stdin=files[path]) for path in files}
+        return await self._set(tree, {path: (present[path][0], id) for path, id in ids.items()})
+
     async def overlay(self, tree: str, source: str, paths: Sequence[str]) -> str:
         present = await asyncio.to_thread(entries, self.folder, source)
-        rows = ((*present.get(path, (b"0", "0" * 40)), path) for path in paths)
-        listing = b"".join(b"%s %s\t%s\0" % (mode, id.encode(), os.fsencode(path)) for mode, id, path in rows)
+        return await self._set(tree, {path: present.get(path, (b"0", "0" * 40)) for path in paths})
+
+    async def _set(self, tree: str, rows: Mapping[str, tuple[bytes, str]]) -> str:
+        listing = b"".join(b"%s %s\t%s\0" % (mode, id.encode(), os.fsencode(path)) for path, (mode, id) in rows.items())
         return await self._edit(tree, ("update-index", "-z", "--index-info"), listing)
 
     async def merge_base(self, one: str, other: str) -> str:

@@ -30,6 +30,12 @@ def fingerprint(excerpt: str) -> str:
     return hashlib.sha256("\n".join(stable).encode(errors="replace")).hexdigest()[:12]
 
 
+def failed_tests(excerpt: str) -> set[str]:
+    """The lines that name a failed test, without what differs between runs."""
+    named = (line for line in excerpt.splitlines() if sign_of(line) is Sign.FAILED_TEST and not _TALLY.search(line))
+    return {" ".join(_VOLATILE.sub("", line[:300]).split()) for line in named}
+
+
 def _telling(lines: list[str]) -> list[str]:
     """The failed step's failed tests and errors. Without any, its complaints, or else its last words."""
     step = [line[:300] for line in _failed_step(lines) if line.strip() and not _TALLY.search(line)]

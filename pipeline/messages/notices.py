@@ -1,5 +1,6 @@
 """Comments that are posted once."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from guardrails.verdict import Finding
@@ -8,7 +9,9 @@ from pipeline.run import Run, State
 from pipeline.text import code, inert, inert_paragraphs
 
 NOT_A_WRITER = "Only people with write permission can ask me to build, so I have taken the label off again."
+APPLIED = "I applied the suggestion as it stands."
 
+_NAMED_COMMIT = re.compile(r"(?i)(\b(?:in|commit) `?)(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b")
 _COMMANDS = {
     "/frankie [--force] [instruction]": "start, restart or steer; `--force` builds despite gaps in the spec",
     "/frankie_cancel": "stop",
@@ -25,8 +28,7 @@ def ended(run: Run) -> str:
         return f"@{run.requester} {run.head.commit} is ready for its first human review. The receipt is above."
     if run.state is State.SPEC_INCOMPLETE:
         return f"@{run.requester} the spec leaves too much open to build it.\n\n{gaps(run)}"
-    reason = f"{inert_paragraphs(run.stop.text, 1000)}\n\n{run.stop.advice}" if run.stop else ""
-    return f"@{run.requester} I need a person.\n\n{reason}"
+    return f"@{run.requester} I need a person.\n\n{_reason(run)}"
 
 
 def gaps(run: Run) -> str:
@@ -41,9 +43,11 @@ def reply(item: Feedback, commit: str) -> str:
         Fate.DECLINED: "Not changed.",
         Fate.ESCALATED: "This needs a person.",
     }
+    # The worker wrote before the commit existed, so a commit that it gives for its fix is made up.
+    said = _NAMED_COMMIT.sub(rf"\g<1>{commit[:7]}", item.reply) if commit else item.reply
     addressee = "" if item.thread or item.by_bot else f"@{item.author}"
     opening = f"{addressee} {openings.get(item.fate or Fate.ANSWERED, '')}".strip()
-    return f"{opening}\n\n{inert_paragraphs(item.reply)}".strip()
+    return f"{opening}\n\n{inert_paragraphs(said)}".strip()
 
 
 def status(run: Run) -> str:
@@ -51,7 +55,11 @@ def status(run: Run) -> str:
         return "I have not been asked to build this. Comment `/frankie` to start."
     doing = f", at stage {run.stage}" if run.state is State.BUILDING else ""
     waiting = " Paused." if run.paused else f" Waiting for {run.awaiting}." if run.awaiting else ""
-    return f"**{run.state}**{doing}.{waiting}"
+    return f"**{run.state}**{doing}.{waiting}\n\n{_reason(run)}".strip()
+
+
+def _reason(run: Run) -> str:
+    return f"{inert_paragraphs(run.stop.text, 1000)}\n\n{run.stop.advice}" if run.stop else ""
 
 
 def help_text(mistyped: bool) -> str:

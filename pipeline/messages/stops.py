@@ -87,7 +87,7 @@ def guard(findings: Sequence[Finding]) -> Stop:
 
 def workflow_edit(patch: str) -> Stop:
     text = "The change edits a workflow, and this App has no permission to push one."
-    return Stop(Why.BLOCKED, text, "Apply the workflow's part of the patch yourself, push, and I will go on.", patch)
+    return Stop(Why.BLOCKED, text, "Apply the patch in my status comment and push. I will add the rest.", patch)
 
 
 def red(diagnoses: Sequence[Diagnosis]) -> Stop:
@@ -101,9 +101,15 @@ def red(diagnoses: Sequence[Diagnosis]) -> Stop:
     return Stop(Why.CI, text, "I will go on when CI turns green, or on `/frankie`.", diagnoses[0].excerpt)
 
 
+def not_rerun(names: Collection[str], refusal: str) -> Stop:
+    text = f"GitHub will not let me rerun {', '.join(f'`{name}`' for name in names)}, which looks flaky."
+    return Stop(Why.CI, text, "Rerun it yourself. I will go on when CI turns green.", refusal)
+
+
 def silent_ci(unfinished: Collection[str], missing: Collection[str], pr: Snapshot) -> Stop:
     lines = [f"There has been no news from CI for {pr.limits.ci_silence_hours:g} hours."]
-    lines += [f"`{name}` has not finished." for name in sorted(unfinished)[:10]]
+    phases = {check.name: f": it is {check.phase}" for check in pr.checks if check.phase}
+    lines += [f"`{name}` has not finished{phases.get(name, '')}." for name in sorted(unfinished)[:10]]
     for name in sorted(missing)[:10]:
         role = "is required" if name in pr.required else "ran on the commit before"
         lines.append(f"`{name}` {role}, but never reported.")

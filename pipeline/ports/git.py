@@ -28,6 +28,12 @@ class Repository(Protocol):
     async def apply(self, tree: str, patch: bytes) -> str | None:
         """The patched tree, or None if the patch, which is not trusted, does not apply."""
 
+    async def carry(self, tree: str, patch: bytes) -> str | None:
+        """As `apply`, for a patch made on another tree: what `tree` has changed around it is merged."""
+
+    async def write(self, tree: str, files: Mapping[str, bytes]) -> str:
+        """`tree`, with new content in files that it has."""
+
     async def overlay(self, tree: str, source: str, paths: Sequence[str]) -> str:
         """`tree`, with `paths` as they are in `source`."""
 

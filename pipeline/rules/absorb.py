@@ -19,7 +19,7 @@ def absorb(run: Run, pr: Snapshot, now: float) -> Run:
     requests = [request for request in sorted(pr.requests, key=lambda r: r.at) if request.id not in run.handled]
     run = follow(replace(run, handled=run.handled | {request.id for request in requests}), requests)
     if not is_stale(run, pr, now):
-        run = _follow_checks(_follow_head(run, pr, now), pr, now)
+        run = _follow_checks(_follow_base(_follow_head(run, pr, now), pr), pr, now)
     if run.closed:
         return end(run, State.CANCELLED, None, now) if run.state is State.BUILDING else run
     for request in requests:
@@ -35,8 +35,9 @@ def is_stale(run: Run, pr: Snapshot, now: float) -> bool:
 def _follow_head(run: Run, pr: Snapshot, now: float) -> Run:
     if pr.head == run.head.commit:
         return run
-    if run.candidate and pr.head_tree == run.candidate.tree:  # Pushed, and then the worker died.
-        return land(run, pr.head, now)
+    if run.candidate and pr.head_tree == run.candidate.tree:  # The worker died after its push, or a person applied it.
+        run = land(run, pr.head, now)
+        return arm(run, now) if run.state is State.NEEDS_HUMAN and not pr.head_by_bot else run
     head = next_head(run, pr.head, pr.head_tree, now)
     run = _without_tasks_of_old_head(replace(run, origin=pr.head))
     if run.closed or run.state in (State.IDLE, State.SPEC_INCOMPLETE, State.CANCELLED):
@@ -56,8 +57,18 @@ def _without_tasks_of_old_head(run: Run) -> Run:
     return drop_candidate(run)
 
 
+def _follow_base(run: Run, pr: Snapshot) -> Run:
+    """Against another base, the same commit is another change."""
+    if run.base_branch in ("", pr.base_branch):
+        return replace(run, base_branch=pr.base_branch)
+    run = drop_candidate(run) if run.candidate and run.candidate.merging else run
+    head = replace(run.head, receipt=None, diagnoses=(), expected=frozenset())
+    return replace(run, base_branch=pr.base_branch, verification=None, head=head)
+
+
 def _follow_checks(run: Run, pr: Snapshot, now: float) -> Run:
-    news = hashlib.sha256(repr(sorted((check.id, check.result) for check in pr.checks)).encode()).hexdigest()[:16]
+    states = sorted((check.id, check.result, check.phase) for check in pr.checks)
+    news = hashlib.sha256(repr(states).encode()).hexdigest()[:16]
     if news == run.head.news:
         return run
     seen = run.head.seen | {check.name for check in pr.checks if not check.stands_in}
@@ -69,14 +80,15 @@ def _ci_has_recovered(run: Run, pr: Snapshot) -> bool:
     if run.closed or run.state is not State.NEEDS_HUMAN or not run.stop:
         return False
     only_ci_tasks = {task.cause for task in run.tasks} == {Cause.CI} and not run.candidate
-    passing = bool(pr.checks) and all(check.result in (Result.PASSED, Result.SKIPPED) for check in pr.checks)
-    return passing and (run.stop.why is Why.CI or only_ci_tasks)
+    finished = bool(pr.checks) and all(check.result is not Result.PENDING for check in pr.checks)
+    return finished and not _is_red(run, pr) and (run.stop.why is Why.CI or only_ci_tasks)
 
 
 def _reconsider(run: Run, pr: Snapshot, now: float) -> Run:
-    if run.state is not State.READY:
-        return run
-    excused = {diagnosis.check for diagnosis in run.head.diagnoses if diagnosis.blame is Blame.BASE}
-    if pr.conflicting or any(check.red and check.id not in excused for check in pr.checks):
-        return wake(run, now)
-    return run
+    doubt = pr.conflicting or _is_red(run, pr) or not run.head.receipt
+    return wake(run, now) if run.state is State.READY and doubt else run
+
+
+def _is_red(run: Run, pr: Snapshot) -> bool:
+    on_base = {diagnosis.check for diagnosis in run.head.diagnoses if diagnosis.blame is Blame.BASE}
+    return any(check.red and (check.id not in on_base or check.name in pr.required) for check in pr.checks)

@@ -3,6 +3,7 @@
 from guardrails.budgets import Budget, spent_on_fixing, spent_overall
 from pipeline.actions import (
     Action,
+    ApplySuggestions,
     Carry,
     Comprehend,
     End,
@@ -87,7 +88,8 @@ def _work_to_do(run: Run, pr: Snapshot, now: float) -> Action | None:
         return None
     if run.head.hands_off and run.tasks and not run.candidate:
         return _hand_off(stops.their_commit(run))
-    return _may_not_change(run, pr) or Implement()
+    exact = tuple(item for item in run.feedback(Fate.TO_FIX) if item.exact)
+    return _may_not_change(run, pr) or (ApplySuggestions(exact) if exact else Implement())
 
 
 def _candidate(run: Run, pr: Snapshot, now: float) -> Action | None:

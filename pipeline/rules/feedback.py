@@ -2,43 +2,91 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from guardrails.trust import may_review
+from pipeline.commands import Verb
 from pipeline.facts import Fate, Feedback
 from pipeline.run import Run, State
-from pipeline.snapshot import Comment, Snapshot, Thread
+from pipeline.snapshot import Comment, Request, Snapshot, Thread
+from pipeline.text import clip, visible
+
+TEXT_LIMIT = 30_000
+REMARKS_BEFORE = 2
 
 
 def gather(run: Run, pr: Snapshot) -> Run:
+    """What is not triaged yet is read afresh at each look, so that an edit or a deletion counts."""
     if not run.comprehended or run.state in (State.IDLE, State.SPEC_INCOMPLETE, State.CANCELLED):
         return run
-    new = [*_from_conversation(run, pr), *_from_threads(run, pr)]
-    # A thread is one item: its newest comment stands in for an earlier one that is not yet acted on.
-    settled = {item.thread for item in new if item.thread} | {thread.id for thread in pr.threads if thread.resolved}
-    kept = [item for item in run.ledger if item.thread not in settled or item.fate not in (None, Fate.TO_FIX)]
-    return replace(run, ledger=(*kept, *new), handled=run.handled | {item.id for item in new})
+    taken = [item for item in run.ledger if item.fate or item.is_instruction]
+    known = run.handled | {item.id for item in taken}
+    new = [*_from_conversation(run, pr, known), *_from_threads(pr, known)]
+    resolved = {thread.id for thread in pr.threads if thread.resolved}
+    return replace(run, ledger=(*(_unless_moot(item, resolved) for item in taken), *new))
 
 
-def _from_conversation(run: Run, pr: Snapshot) -> Iterator[Feedback]:
-    for comment in pr.comments:
-        if comment.id not in run.handled and _counts(comment, pr):
-            place = "approved the pull request" if comment.approves else "commented"
-            yield _item(comment, f"{comment.author.login} {place}:\n{comment.body}")
+def supersede(run: Run, items: list[Feedback]) -> Run:
+    """A person's later word in a thread stands in for what is still open there. A question or thanks does not."""
+    decisive = (item for item in items if not item.by_bot and item.fate not in (Fate.ANSWERED, Fate.NOTED))
+    threads = {item.thread for item in decisive if item.thread}
+    ledger = (replace(old, fate=Fate.NOTED) if old.is_open and old.thread in threads else old for old in run.ledger)
+    return replace(run, ledger=tuple(ledger))
 
 
-def _from_threads(run: Run, pr: Snapshot) -> Iterator[Feedback]:
+def instruction(request: Request, pr: Snapshot) -> Feedback | None:
+    """What a `/frankie` asks for. In a thread, even a bare one means "do this"."""
+    item = Feedback(request.id, request.actor.login, words(request, pr), request.at, is_instruction=True)
     for thread in pr.threads:
+        if request.id in {comment.id for comment in thread.comments}:
+            return replace(item, text=_transcript(thread, pr), thread=thread.id)
+    return item if item.text else None
+
+
+def words(request: Request, pr: Snapshot) -> str:
+    """People often say what they want first, and end with the command."""
+    bodies = (comment.body for comment in pr.comments if comment.id == request.id and comment.author.can_write)
+    return next((body for body in bodies if not body.startswith("/")), request.command.text)
+
+
+def _unless_moot(item: Feedback, resolved: set[str]) -> Feedback:
+    moot = item.is_open and item.thread in resolved and not item.is_instruction
+    return replace(item, fate=Fate.NOTED, text="") if moot else item
+
+
+def _from_conversation(run: Run, pr: Snapshot, known: frozenset[str]) -> Iterator[Feedback]:
+    heard = sorted((comment for comment in pr.comments if _counts(comment, pr)), key=lambda comment: comment.at)
+    for index, comment in enumerate(heard):
+        if comment.id not in known:
+            place = "approved the pull request" if comment.approves else "commented"
+            before = "".join(_remark(earlier, run) for earlier in heard[:index][-REMARKS_BEFORE:])
+            yield _item(comment, f"{before}{comment.author.login} {place}:\n{comment.body}")
+
+
+def _remark(comment: Comment, run: Run) -> str:
+    """A "yes, do that" means nothing without what came before."""
+    replies = [f"frankie: {item.reply}" for item in run.ledger if item.id == comment.id and item.reply]
+    said = [f"{comment.author.login}: {comment.body}", *replies]
+    return "".join(f"(Earlier, for context only) {clip(text, 1500)}\n\n" for text in said)
+
+
+def _from_threads(pr: Snapshot, known: frozenset[str]) -> Iterator[Feedback]:
+    for thread in (thread for thread in pr.threads if not thread.resolved):
         heard = [comment for comment in thread.comments if _counts(comment, pr)]
-        if heard and not thread.resolved and heard[-1].id not in run.handled:
-            only_bots = all(comment.author.is_bot for comment in heard)
-            yield replace(_item(heard[-1], _transcript(thread, pr)), thread=thread.id, by_bot=only_bots)
+        commands = {request.id for request in pr.requests if request.command.verb is not Verb.START}
+        newest_first = (comment for comment in reversed(heard) if comment.id not in commands)
+        if fresh := list(takewhile(lambda comment: comment.id not in known, newest_first)):
+            # A bot that answers in a person's thread is still a bot, or it could re-arm the run for ever.
+            author = next((comment.author for comment in fresh if not comment.author.is_bot), fresh[0].author)
+            item = _item(replace(fresh[0], author=author), _transcript(thread, pr))
+            yield replace(item, thread=thread.id, bots_thread=all(comment.author.is_bot for comment in heard))
 
 
 def _transcript(thread: Thread, pr: Snapshot) -> str:
     lines = f"lines {thread.start_line}-{thread.line}" if thread.start_line else f"line {thread.line}"
-    place = "on code that has changed since" if thread.outdated else lines
-    said = [f"{c.author.login}: {c.body}" for c in thread.comments if _counts(c, pr) or c.author.is_frankie]
-    return "\n\n".join([f"Review thread in {thread.path}, {place}:\n{thread.hunk}", *said])
+    place = "on code that has changed since" if thread.outdated else lines if thread.line else "on the whole file"
+    said = [f"{c.author.login}: {visible(c.body)}" for c in thread.comments if _counts(c, pr) or c.author.is_frankie]
+    return clip("\n\n".join([f"Review thread in {thread.path}, {place}:\n{thread.hunk}", *said]), TEXT_LIMIT)
 
 
 def _counts(comment: Comment, pr: Snapshot) -> bool:
@@ -46,4 +94,5 @@ def _counts(comment: Comment, pr: Snapshot) -> bool:
 
 
 def _item(comment: Comment, text: str) -> Feedback:
-    return Feedback(comment.id, comment.author.login, text, comment.at, by_bot=comment.author.is_bot)
+    author = comment.author
+    return Feedback(comment.id, author.login, clip(text, TEXT_LIMIT + 100), comment.at, by_bot=author.is_bot)

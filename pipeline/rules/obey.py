@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from guardrails.trust import may_command
 from pipeline.commands import Verb
-from pipeline.facts import Feedback
 from pipeline.messages import notices
+from pipeline.rules.feedback import instruction
 from pipeline.rules.transitions import arm, end, say, skip_time
 from pipeline.run import Post, Run, State
 from pipeline.snapshot import Request, Snapshot
@@ -19,7 +19,7 @@ def obey(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
     run = _react(run, request, "confused" if command.verb is Verb.MISTYPED else "eyes")
     match command.verb:
         case Verb.START:
-            return _start(run, request, now)
+            return _start(run, request, pr, now)
         case Verb.CANCEL if run.state is not State.IDLE:
             return end(replace(run, paused=False), State.CANCELLED, None, now)
         case Verb.PAUSE if not run.paused and run.state not in (State.IDLE, State.CANCELLED):
@@ -44,14 +44,13 @@ def obey(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
     return run
 
 
-def _start(run: Run, request: Request, now: float) -> Run:
+def _start(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
     steering = run.state is State.BUILDING
     run = arm(_unpause(run, now), now)
     if not steering:  # The spec is frozen anew, and CI is judged anew.
         run = replace(run, comprehended=False, head=replace(run.head, diagnoses=(), expected=frozenset()))
-    if text := request.command.text:
-        instruction = Feedback(request.id, request.actor.login, text, request.at, is_instruction=True)
-        run = replace(run, ledger=(*run.ledger, instruction))
+    if order := instruction(request, pr):  # Its comment may have been feedback, before it was edited.
+        run = replace(run, ledger=(*(item for item in run.ledger if item.id != order.id), order))
     return replace(
         run,
         requester=request.actor.login,
@@ -66,7 +65,8 @@ def _allow(run: Run, request: Request, now: float) -> Run:
     ids = {"G-" + digits.lower() for digits in re.findall(r"(?i)G-([0-9a-f]{8})", request.command.text)}
     if unknown := ids - {finding.id for finding in run.findings}:
         return _answer(run, request, notices.unknown_findings(unknown, run.findings))
-    return _go_on(replace(run, allowed=run.allowed | ids), now)
+    tasks = tuple(task for task in run.tasks if task.id not in ids)
+    return _go_on(replace(run, allowed=run.allowed | ids, tasks=tasks), now)
 
 
 def _go_on(run: Run, now: float) -> Run:

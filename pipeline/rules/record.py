@@ -4,9 +4,10 @@ from dataclasses import replace
 from functools import singledispatch
 
 from pipeline import actions as did
-from pipeline.facts import Blame, Cause, Fate, Task
-from pipeline.messages import stops
-from pipeline.rules.transitions import arm, close, drop_candidate, end, enter, land, skip_time, wake
+from pipeline.facts import Blame, Cause, Diagnosis, Fate, Feedback, Task
+from pipeline.messages import notices, stops
+from pipeline.rules.feedback import supersede
+from pipeline.rules.transitions import arm, change_fate, close, drop_candidate, end, enter, land, skip_time, wake
 from pipeline.run import Run, Stage, State
 
 CRASHES = 3
@@ -26,7 +27,8 @@ def _record(outcome: object, run: Run, now: float) -> Run:
 
 @_record.register
 def _sleep(outcome: did.Sleep, run: Run, now: float) -> Run:
-    watching = run.working and run.stage is Stage.PUSH and not run.candidate
+    all_pushed = run.gate and not (run.candidate or run.tasks or run.feedback(Fate.TO_FIX))
+    watching = run.working and all_pushed and now >= run.not_before
     return replace(run, awaiting=outcome.awaiting, stage=Stage.WATCH if watching else run.stage)
 
 
@@ -125,18 +127,21 @@ def _diagnosed(outcome: did.Diagnosed, run: Run, now: float) -> Run:
     if outcome.commit != run.head.commit:
         return run
     ours = [found for found in outcome.diagnoses if found.blame is Blame.OURS]
-    tasks = {  # Jobs with one fingerprint are one task.
-        found.fingerprint: Task(found.check, Cause.CI, f"`{found.name}` is red. {found.reason}\n{found.excerpt}")
-        for found in reversed(ours)
-    }
+    tasks = {one.fingerprint: _ci_task([same for same in ours if same.fingerprint == one.fingerprint]) for one in ours}
     brief = tuple(replace(found, excerpt=found.excerpt[-1500:]) for found in outcome.diagnoses)
     failures = (*run.arming.failures, frozenset(tasks)) if tasks else run.arming.failures
     return replace(
         run,
         head=replace(run.head, diagnoses=(*run.head.diagnoses, *brief), receipt=None),
-        tasks=(*run.tasks, *tasks.values()),
+        tasks=tuple({task.id: task for task in (*run.tasks, *tasks.values())}.values()),
         arming=replace(run.arming, failures=failures),
     )
+
+
+def _ci_task(alike: list[Diagnosis]) -> Task:
+    """Jobs that fail in one way are one task."""
+    names = ", ".join(f"`{found.name}`" for found in alike[:20])
+    return Task(alike[0].check, Cause.CI, f"Red in CI: {names}. {alike[0].reason}\n{alike[0].excerpt}")
 
 
 @_record.register
@@ -147,9 +152,10 @@ def _triaged(outcome: did.Triaged, run: Run, now: float) -> Run:
         run = arm(run, now)
     elif any(item.by_bot and item.fate is not Fate.NOTED for item in items):
         run = replace(run, arming=replace(run.arming, bot_rounds=run.arming.bot_rounds + 1))
+    run = supersede(run, items)
     for item in items:
         run = enter(run, item) if item.fate is Fate.TO_FIX else close(run, item)
-    if run.state is State.READY and any(item.fate in (Fate.TO_FIX, Fate.ESCALATED) for item in items):
+    if run.state is State.READY and any(item.is_open for item in items):
         run = wake(run, now)
     return _amend(run, outcome)
 
@@ -160,6 +166,18 @@ def _amend(run: Run, outcome: did.Triaged) -> Run:
     head = run.head if outcome.criteria == run.gate.criteria else replace(run.head, receipt=None)
     tests = run.gate.tests_to_change | outcome.tests_to_change
     return replace(run, head=head, gate=replace(run.gate, criteria=outcome.criteria, tests_to_change=tests))
+
+
+@_record.register
+def _suggested(outcome: did.Suggested, run: Run, now: float) -> Run:
+    def settle(item: Feedback) -> Feedback:
+        if item.id in outcome.applied:
+            return replace(item, fate=Fate.FIXING, reply=notices.APPLIED)
+        return replace(item, exact=False)
+
+    # A worker that was interrupted began from another tree, so it cannot be resumed.
+    generation = run.generation + bool(outcome.applied)
+    return change_fate(replace(run, candidate=outcome.candidate, generation=generation), Fate.TO_FIX, settle)
 
 
 @_record.register

@@ -11,7 +11,9 @@ from pipeline.run import Head, Post, Run, State, Stop, Why
 
 def arm(run: Run, now: float) -> Run:
     """A person's event: back to work, with fresh budgets."""
-    run = change_fate(wake(run, now), Fate.ESCALATED, lambda item: replace(item, fate=Fate.ANSWERED))
+    if run.stop and run.stop.why is Why.ESCALATED:  # They have been told, so going on is their decision.
+        run = change_fate(run, Fate.ESCALATED, lambda item: replace(item, fate=Fate.ANSWERED))
+    run = wake(run, now)
     arming = Arming(run.arming.number + 1, began=now)
     return replace(run, arming=arming, findings=(), crashes=0, head=replace(run.head, hands_off=False))
 
@@ -88,7 +90,7 @@ def enter(run: Run, item: Feedback) -> Run:
 def close(run: Run, item: Feedback, commit: str = "") -> Run:
     """Give a piece of feedback its last word, and its one reply."""
     if item.fate is not Fate.NOTED:
-        resolve = item.by_bot and item.fate is Fate.FIXED
+        resolve = item.bots_thread and item.fate is Fate.FIXED
         run = say(run, Post(f"re-{item.id}", notices.reply(item, commit), item.thread, resolve))
     return enter(run, replace(item, text=""))
 

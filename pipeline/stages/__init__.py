@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pipeline import actions
-from pipeline.stages import checks, comprehend, feedback, implement, push, self_verify, spec_review, verify
+from pipeline.stages import checks, comprehend, feedback, implement, push, self_verify, spec_review, suggestions, verify
 from pipeline.stages.context import Context
 
 _STAGES: dict[type[actions.Work], Callable[[Any, Context], Awaitable[actions.Outcome]]] = {
@@ -18,6 +18,7 @@ _STAGES: dict[type[actions.Work], Callable[[Any, Context], Awaitable[actions.Out
     actions.TriageChecks: checks.triage,
     actions.Rerun: checks.rerun,
     actions.TriageFeedback: feedback.triage,
+    actions.ApplySuggestions: suggestions.apply,
     actions.SelfVerify: self_verify.self_verify,
 }
 

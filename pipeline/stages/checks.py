@@ -1,20 +1,26 @@
 """Stage 6, for CI: find out why each check is red."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from guardrails.secrets import redact
-from pipeline.actions import Diagnosed, Rerun, Restarted, TriageChecks
+from pipeline.actions import Diagnosed, End, Rerun, Restarted, TriageChecks
 from pipeline.ci_log import excerpt, fingerprint
+from pipeline.ci_log.identity import failed_tests
 from pipeline.engine.agent import Agent
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
+from pipeline.errors import Blocked
 from pipeline.facts import Blame, Diagnosis
+from pipeline.messages import stops
+from pipeline.run import State
 from pipeline.snapshot import Check, Result
 from pipeline.stages.asking import ask, changed_files
 from pipeline.stages.context import Context, digest
 from pipeline.text import clip
+
+EXCERPTS_LIMIT = 100_000  # Characters in all, for a wide matrix whose jobs fail in many ways.
 
 _PLAIN_CASES = {
     Result.CANCELLED: (Blame.FLAKY, "It was cancelled."),
@@ -48,6 +54,14 @@ class _Case:
     def names(self) -> str:
         return ", ".join(check.name for check in self.checks)
 
+    @property
+    def not_the_bases(self) -> str:
+        """A job that is red on the base can hide a second failure, whatever the model makes of it."""
+        if self.on_base is None:
+            return "is not red on the base branch."
+        more = sorted(failed_tests(self.excerpt) - failed_tests(self.on_base))
+        return f"has failures that the base does not: {'; '.join(more[:10])}" if more else ""
+
 
 async def triage(action: TriageChecks, context: Context) -> Diagnosed:
     found = [Diagnosis(c.id, c.name, *_PLAIN_CASES[c.result]) for c in action.checks if c.result in _PLAIN_CASES]
@@ -59,8 +73,11 @@ async def triage(action: TriageChecks, context: Context) -> Diagnosed:
     return Diagnosed(context.snapshot.head, tuple(found))
 
 
-async def rerun(action: Rerun, context: Context) -> Restarted:
-    await context.pr.rerun(action.checks)
+async def rerun(action: Rerun, context: Context) -> Restarted | End:
+    try:
+        await context.pr.rerun(action.checks)
+    except Blocked as error:
+        return End(State.NEEDS_HUMAN, stops.not_rerun([check.name for check in action.checks], str(error)))
     return Restarted(frozenset(check.id for check in action.checks))
 
 
@@ -77,7 +94,8 @@ async def _cases(context: Context, failed: list[Check]) -> list[_Case]:
             on_base = await asyncio.to_thread(excerpt, [await context.pr.log(twin)]) if twin else None
             cases[key] = _Case([], key[0], text + await _keep(context, check, log, text), on_base)
         cases[key].checks.append(check)
-    return list(cases.values())
+    room = max(1000, EXCERPTS_LIMIT // max(1, len(cases)))
+    return [replace(case, excerpt=clip(case.excerpt, room)) for case in cases.values()]
 
 
 async def _keep(context: Context, check: Check, log: bytes, shown: str) -> str:
@@ -93,8 +111,8 @@ async def _classify(context: Context, cases: list[_Case]) -> dict[int, CheckClas
         if sorted(item.number for item in decision.checks) != list(range(1, len(cases) + 1)):
             raise ToolError(f"Class each of the checks 1 to {len(cases)} once.")
         for item in decision.checks:
-            if item.blame == "base" and cases[item.number - 1].on_base is None:
-                raise ToolError(f"Check {item.number} is not red on the base branch.")
+            if item.blame == "base" and (objection := cases[item.number - 1].not_the_bases):
+                raise ToolError(f"Check {item.number} {objection}")
 
     task = render("briefs/triage-checks.md", changed=await changed_files(context), cases=cases)
     about = [check.id for case in cases for check in case.checks]

@@ -12,8 +12,8 @@ from pipeline.facts import Spec
 from pipeline.messages import stops
 from pipeline.profile.detect import profile
 from pipeline.profile.stale import stale_notes
+from pipeline.rules.feedback import words
 from pipeline.run import State
-from pipeline.snapshot import Request
 from pipeline.stages.context import Context
 from pipeline.text import visible
 
@@ -60,10 +60,8 @@ def _answers(context: Context) -> dict[str, str]:
         for comment in context.snapshot.comments
         if may_command(comment.author) and comment.body and comment.id not in commands
     ]
-    orders = [(r.at, r.id, f"{r.actor.login}: {r.command.text}") for r in context.snapshot.requests if _instructs(r)]
+    starts = (r for r in context.snapshot.requests if may_command(r.actor) and r.command.verb is Verb.START)
+    orders = [(r.at, r.id, f"{r.actor.login}: {text}") for r in starts if (text := words(r, context.snapshot))]
     unheard = [(i.at, i.id, f"{i.author}: {i.text}") for i in context.run.feedback(None) if i.is_instruction]
-    return {id: text for _, id, text in sorted([*said, *orders, *unheard])}
-
-
-def _instructs(request: Request) -> bool:
-    return may_command(request.actor) and request.command.verb is Verb.START and bool(request.command.text)
+    # A command in a thread is about that thread's code, and is answered there.
+    return {id: text for _, id, text in sorted([*said, *orders, *unheard]) if not id.startswith("inline:")}

@@ -9,13 +9,14 @@ from pipeline.actions import Triaged, TriageFeedback
 from pipeline.engine.agent import Agent
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
-from pipeline.facts import Criterion, Fate
+from pipeline.facts import Criterion, Fate, Feedback
 from pipeline.stages.asking import ask, changed_files, spec_brief
 from pipeline.stages.context import Context
 from pipeline.text import clip
 
 _FATES = {
     "fix": Fate.TO_FIX,
+    "apply": Fate.TO_FIX,
     "answer": Fate.ANSWERED,
     "decline": Fate.DECLINED,
     "escalate": Fate.ESCALATED,
@@ -30,7 +31,7 @@ class Amendment(Arguments):
 
 class ItemDecision(Arguments):
     id: str
-    action: Literal["fix", "answer", "decline", "escalate", "ignore"]
+    action: Literal["fix", "apply", "answer", "decline", "escalate", "ignore"]
     reply: str = Field("", description="Posted for answer, decline and escalate.")
     amendments: list[Amendment] = Field([])
     tests_to_change: list[str] = Field([], description="Existing tests, as `path::name`, that the amendments overturn.")
@@ -53,21 +54,25 @@ async def triage(action: TriageFeedback, context: Context) -> Triaged:
         for one in decision.items:
             if one.action in ("answer", "decline", "escalate") and not one.reply.strip():
                 raise ToolError(f"{one.id} needs a reply.")
-            if (one.amendments or one.tests_to_change) and (one.action != "fix" or items[one.id].by_bot):
+            may_amend = _FATES[one.action] is Fate.TO_FIX and not items[one.id].by_bot
+            if (one.amendments or one.tests_to_change) and not may_amend:
                 raise ToolError(f"{one.id}: only a person's request that will be fixed can amend the criteria.")
             if any(amendment.number not in (None, *criteria) for amendment in one.amendments):
                 raise ToolError(f"{one.id}: the criteria are numbered 1 to {len(criteria)}.")
 
     shown = [render("briefs/feedback.md", item=item, to_fix=False) for item in action.items]
-    task = render(
-        "briefs/triage-feedback.md", spec=spec_brief(context), changed=await changed_files(context), items=shown
-    )
-    decided = await ask(context, "triage-feedback", task, FeedbackDecision, verdict(FeedbackDecision, check), [*items])
+    changed, stop = await changed_files(context), context.run.stop
+    task = render("briefs/triage-feedback.md", spec=spec_brief(context), changed=changed, items=shown, stop=stop)
+    decided = await ask(context, "triage-feedback", task, FeedbackDecision, verdict(FeedbackDecision, check), task)
     for one in decided.items:
         for amendment in one.amendments:
             criteria[amendment.number or len(criteria) + 1] = Criterion(amendment.text, items[one.id].author)
     return Triaged(
-        tuple(replace(items[one.id], fate=_FATES[one.action], reply=clip(one.reply, 4000)) for one in decided.items),
+        tuple(_decided(items[one.id], one) for one in decided.items),
         tuple(criterion for criterion in criteria.values() if criterion.text),
         frozenset(test for one in decided.items for test in one.tests_to_change),
     )
+
+
+def _decided(item: Feedback, one: ItemDecision) -> Feedback:
+    return replace(item, fate=_FATES[one.action], reply=clip(one.reply, 4000), exact=one.action == "apply")

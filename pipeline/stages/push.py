@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from guardrails.guard import Approved
 from pipeline.actions import Carry, Delayed, End, MergeBase, Push, Pushed, Recast, Refused
+from pipeline.convention import in_convention
 from pipeline.facts import Candidate, Cause, Task
 from pipeline.messages import stops
 from pipeline.run import State
@@ -13,21 +14,28 @@ from pipeline.text import commit_message
 
 
 async def push(action: Push, context: Context) -> Pushed | Refused | End:
-    candidate = action.candidate
+    candidate, pr, repo = action.candidate, context.snapshot, context.repo
     approved = await judge_candidate(context, candidate)
     if not isinstance(approved, Approved):
         return Refused(approved)
     start, conflicts = await context.start_tree(candidate)
-    changed = [*conflicts, *await context.repo.changed_paths(start, candidate.tree)]
-    if not context.snapshot.may_edit_workflows and any(path.startswith(".github/workflows/") for path in changed):
-        return End(State.NEEDS_HUMAN, stops.workflow_edit(await context.repo.diff(start, candidate.tree)))
-    return Pushed(await context.pr.push(context.snapshot, candidate, approved))
+    changed = [*conflicts, *await repo.changed_paths(start, candidate.tree)]
+    workflows = [path for path in changed if path.startswith(".github/workflows/")]
+    if workflows and not pr.may_edit_workflows:
+        edited = await repo.overlay(pr.head, candidate.tree, workflows)
+        return End(State.NEEDS_HUMAN, stops.workflow_edit((await repo.patch(pr.head, edited)).decode(errors="replace")))
+    if not candidate.merging:
+        candidate = replace(candidate, message=in_convention(candidate.message, await repo.subjects(pr.base, 20)))
+    return Pushed(await context.pr.push(pr, candidate, approved))
 
 
 async def carry(action: Carry, context: Context) -> Recast:
-    head = context.snapshot.head
-    tree = await context.repo.apply(head, await context.get(action.candidate.patch) or b"")
-    return Recast(replace(action.candidate, parent=head, tree=tree) if tree else None)
+    candidate, pr = action.candidate, context.snapshot
+    tree = not candidate.merging and await context.repo.carry(pr.head, await context.get(candidate.patch) or b"")
+    if not tree or tree == pr.head_tree:
+        return Recast(None)
+    patch = await context.keep_patch(await context.repo.patch(pr.head, tree))
+    return Recast(replace(candidate, parent=pr.head, tree=tree, patch=patch))
 
 
 async def merge_base(action: MergeBase, context: Context) -> Recast | Delayed:
