@@ -65,6 +65,15 @@ def notices(pr):
     return [comment.body.partition("\n")[2] for comment in pr.bot_comments if comment.body != sticky(pr)]
 
 
+def answers(thread):
+    """Frankie's replies in a review thread, without their markers."""
+    return [comment.body.partition("\n")[2] for comment in thread.comments if comment.author == "frankie[bot]"]
+
+
+def with_settings(repo, text):
+    repo.push("main", {".frankie/config.yml": text})
+
+
 def labels_worn(pr):
     return [event.label for event in pr.labellings if event.added]
 

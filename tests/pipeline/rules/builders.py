@@ -1,0 +1,95 @@
+"""A run and a snapshot that are one step short of READY. Each test changes one fact."""
+
+from dataclasses import replace
+
+from guardrails.budgets import Arming
+from guardrails.trust import Actor
+from pipeline.commands import parse
+from pipeline.facts import (
+    Candidate,
+    Criterion,
+    Diagnosis,
+    Feedback,
+    Gate,
+    LocalCheck,
+    Receipt,
+    Spec,
+    Status,
+    Verification,
+)
+from pipeline.profile.model import Profile
+from pipeline.rules.absorb import absorb
+from pipeline.run import Head, Run, State, Stop
+from pipeline.snapshot import Check, Comment, Request, Result, Snapshot, Thread
+
+NOW = 100_000
+EARLIER = NOW - 1000
+
+WRITER, READER = Actor("writer", can_write=True), Actor("reader")
+BOT = Actor("linter[bot]", is_bot=True)
+CANDIDATE = Candidate("head", "new-tree", "patch", "Change\n", EARLIER)
+
+
+def check(result=Result.PASSED, name="test", id="", **changes):
+    return Check(id or name, name, result, **{"workflow_run": 1} | changes)
+
+
+def snapshot(**changes):
+    return replace(Snapshot("head", "tree", "topic", "base", "main", "base", checks=(check(),)), **changes)
+
+
+def verified(tree, status=Status.PASSED):
+    return Verification(tree, (LocalCheck("test", "pytest", status),))
+
+
+def building(**changes):
+    run = Run(
+        State.BUILDING,
+        since=EARLIER,
+        requester="writer",
+        asked_at=EARLIER,
+        arming=Arming(1, began=EARLIER),
+        comprehended=True,
+        spec=Spec("Add double.", ""),
+        profile=Profile(has_ci=True),
+        gate=Gate((Criterion("It doubles."),)),
+        head=Head("head", "tree", since=EARLIER, receipt=Receipt("head", ())),
+        verification=verified("tree"),
+    )
+    return replace(absorb(run, snapshot(), EARLIER), **changes)
+
+
+def ready(**changes):
+    return building(state=State.READY, **changes)
+
+
+def stopped(why, **changes):
+    return building(state=State.NEEDS_HUMAN, stop=Stop(why, "Stopped."), **changes)
+
+
+def with_head(run, **changes):
+    return replace(run, head=replace(run.head, **changes))
+
+
+def with_arming(run, **changes):
+    return replace(run, arming=replace(run.arming, **changes))
+
+
+def diagnosis(blame, name="test", id="", **changes):
+    return Diagnosis(id or name, name, blame, "The log says so.", **changes)
+
+
+def comment(id, body="Please rename it.", by=WRITER):
+    return Comment(id, by, body, EARLIER)
+
+
+def thread(*comments, **changes):
+    return replace(Thread("thread", "calc.py", 2, None, "@@ -1 +1 @@\n+two", False, False, comments), **changes)
+
+
+def command(text, by=WRITER, id="comment:9"):
+    return Request(id, by, parse(text), NOW)
+
+
+def feedback(fate=None, id="inline:1", **changes):
+    return replace(Feedback(id, "writer", "Please rename it.", EARLIER, thread="thread", fate=fate), **changes)

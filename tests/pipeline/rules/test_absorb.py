@@ -1,0 +1,161 @@
+"""What a look at the pull request does to the run."""
+
+from dataclasses import replace
+
+import pytest
+
+from guardrails.verdict import Finding
+from pipeline.facts import Blame, Cause, Fate, Task
+from pipeline.rules.absorb import absorb
+from pipeline.run import State, Why
+from pipeline.snapshot import Result
+from tests.pipeline.rules.builders import (
+    BOT,
+    CANDIDATE,
+    EARLIER,
+    NOW,
+    READER,
+    building,
+    check,
+    command,
+    comment,
+    diagnosis,
+    feedback,
+    ready,
+    snapshot,
+    stopped,
+    thread,
+    with_arming,
+    with_head,
+)
+
+PUSHED = {"head": "theirs", "head_tree": "their-tree"}
+
+
+def look(run, **changes):
+    return absorb(run, snapshot(**changes), NOW)
+
+
+def test_a_second_look_at_the_same_facts_changes_nothing():
+    busy = {"requests": (command("/frankie rename it"),), "threads": (thread(comment("inline:1")),), **PUSHED}
+    once = look(ready(), **busy)
+    assert look(once, **busy) == once
+
+
+def test_a_persons_push_voids_the_receipt_and_renews_the_budgets():
+    run = look(with_arming(ready(), pushes=4), **PUSHED)
+    assert (run.state, run.head.receipt, run.arming.pushes) == (State.BUILDING, None, 0)
+    assert (run.head.hands_off, run.head.expected) == (True, {"test"})
+
+
+def test_a_bots_push_renews_nothing_and_does_not_end_needs_human():
+    assert look(with_arming(ready(), pushes=4), head_by_bot=True, **PUSHED).arming.pushes == 4
+    assert look(stopped(Why.BUDGET), head_by_bot=True, **PUSHED).state is State.NEEDS_HUMAN
+
+
+def test_the_head_from_before_its_own_push_is_lag_at_first_and_a_rewind_later():
+    run = with_head(building(), commit="pushed", previous="head", since=NOW - 5)
+    assert look(run).head.commit == "pushed"
+    assert absorb(run, snapshot(), NOW + 60).head.foreign
+
+
+def test_a_push_that_outlived_its_worker_is_recognised_and_its_reply_owed():
+    run = building(candidate=CANDIDATE, ledger=(feedback(Fate.FIXING),))
+    run = look(run, head="pushed", head_tree=CANDIDATE.tree, head_by_bot=True)
+    assert (run.candidate, run.head.foreign) == (None, False)
+    assert [post.body for post in run.outbox] == ["Fixed in pushed."]
+
+
+def test_a_person_who_applies_the_whole_offered_change_sets_frankie_going():
+    run = look(stopped(Why.BLOCKED, candidate=CANDIDATE), head="theirs", head_tree=CANDIDATE.tree)
+    assert (run.state, run.candidate) == (State.BUILDING, None)
+
+
+def test_a_new_base_branch_voids_what_was_verified():
+    run = look(ready(), base_branch="release")
+    assert (run.state, run.verification, run.head.receipt) == (State.BUILDING, None, None)
+
+
+def test_a_job_that_leaves_the_queue_is_news():
+    queued = absorb(building(), snapshot(checks=(check(Result.PENDING, phase="queued"),)), EARLIER)
+    assert look(queued, checks=(check(Result.PENDING, phase="running"),)).head.news_at == NOW
+
+
+@pytest.mark.parametrize(("required", "state"), [((), State.BUILDING), (("audit",), State.NEEDS_HUMAN)])
+def test_ci_recovers_beside_a_check_that_is_red_on_the_base_unless_that_is_required(required, state):
+    run = with_head(stopped(Why.CI), diagnoses=(diagnosis(Blame.BASE, "audit"),))
+    assert look(run, checks=(check(), check(Result.FAILED, "audit")), required=frozenset(required)).state is state
+
+
+def test_green_ci_does_not_undo_a_stop_that_had_another_cause():
+    assert look(stopped(Why.GUARD), checks=(check(id="again"),)).state is State.NEEDS_HUMAN
+
+
+def test_only_writers_and_listed_bots_give_feedback():
+    comments = (comment("comment:1", by=READER), comment("comment:2", by=BOT), comment("comment:3"))
+    assert [item.id for item in look(ready(), comments=comments).ledger] == ["comment:3"]
+    assert len(look(ready(), comments=comments, bots=("linter",)).ledger) == 2
+
+
+def test_an_edit_or_a_deletion_counts_until_the_comment_is_triaged():
+    run = look(ready(), comments=(comment("comment:1", "Use tabs."),))
+    [item] = look(run, comments=(comment("comment:1", "Use spaces."),)).ledger
+    assert item.text.endswith("Use spaces.")
+    assert look(run).ledger == ()
+
+
+def test_a_comment_comes_with_the_exchange_before_it():
+    answered = feedback(Fate.ANSWERED, "comment:1", reply="It could be cached.", thread="")
+    comments = (comment("comment:1", "Is it slow?"), comment("comment:2", "Do that."))
+    text = look(ready(ledger=(answered,)), comments=comments).ledger[-1].text
+    assert text.index("Is it slow?") < text.index("It could be cached.") < text.index("Do that.")
+
+
+@pytest.mark.parametrize(("heard", "by_bot"), [((), False), ((feedback(Fate.ANSWERED),), True)])
+def test_a_bots_comment_in_a_persons_thread_is_the_bots_unless_the_person_is_unheard(heard, by_bot):
+    threads = (thread(comment("inline:1"), comment("inline:2", by=BOT)),)
+    item = look(ready(ledger=heard), threads=threads, bots=("linter",)).ledger[-1]
+    assert (item.id, item.by_bot, item.bots_thread) == ("inline:2", by_bot, False)
+
+
+def test_a_command_in_a_thread_does_not_hide_the_request_before_it():
+    threads = (thread(comment("inline:1"), comment("inline:2", "/frankie status")),)
+    run = look(ready(), threads=threads, requests=(command("/frankie status", id="inline:2"),))
+    assert [item.id for item in run.ledger] == ["inline:1"]
+
+
+@pytest.mark.parametrize("fate", [Fate.TO_FIX, Fate.ESCALATED])
+def test_resolving_a_thread_settles_what_was_open_in_it(fate):
+    run = look(building(ledger=(feedback(fate),)), threads=(thread(comment("inline:1"), resolved=True),))
+    assert (run.feedback(fate), run.outbox) == ((), ())
+
+
+def test_what_is_said_before_a_command_is_its_instruction():
+    body = "Use integers.\n\n/frankie"
+    [item] = look(ready(), comments=(comment("comment:9", body),), requests=(command(body),)).ledger
+    assert (item.text, item.is_instruction) == (body, True)
+
+
+@pytest.mark.parametrize(("why", "left"), [(Why.ESCALATED, 0), (Why.CI, 1)])
+def test_a_restart_dismisses_an_escalation_only_if_that_was_the_stop(why, left):
+    run = look(stopped(why, ledger=(feedback(Fate.ESCALATED),)), requests=(command("/frankie"),))
+    assert len(run.feedback(Fate.ESCALATED)) == left
+
+
+def test_allowing_a_finding_calls_off_the_round_that_would_undo_it():
+    found = Finding("skip", "test_a.py", 1, "test_a", "It is skipped.", "")
+    run = building(findings=(found,), tasks=(Task(found.id, Cause.GUARD, ""),))
+    allowed = look(run, requests=(command(f"/frankie allow {found.id}"),))
+    assert (allowed.allowed, allowed.tasks) == ({found.id}, ())
+    assert look(run, requests=(command("/frankie allow G-00000000"),)).allowed == frozenset()
+
+
+def test_commands_act_in_the_order_in_which_they_were_given():
+    start, cancel = command("/frankie"), replace(command("/frankie_cancel", id="comment:8"), at=NOW - 1)
+    assert look(building(), requests=(start, cancel)).state is State.BUILDING
+    assert look(building(), requests=(replace(start, at=NOW - 2), cancel)).state is State.CANCELLED
+
+
+def test_a_readers_command_gets_only_a_reaction():
+    run = look(building(), requests=(command("/frankie_cancel", by=READER),))
+    assert (run.state, [post.body for post in run.outbox]) == (State.BUILDING, ["-1"])
