@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import aiohttp
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from app.github.api import GitHub
@@ -25,9 +26,12 @@ def _private_key(settings: Settings) -> str:
         )
     try:
         key = settings.private_key_file.read_text(encoding="utf-8-sig")
-        load_pem_private_key(key.encode(), None, unsafe_skip_rsa_key_validation=True)
+        if not isinstance(load_pem_private_key(key.encode(), None, unsafe_skip_rsa_key_validation=True), RSAPrivateKey):
+            raise ValueError
     except (OSError, ValueError, TypeError) as error:
+        problem = f"cannot be read: {error.strerror}" if isinstance(error, OSError) else "is not a GitHub App's key"
         raise UserError(
-            f"FRANKIE_PRIVATE_KEY_FILE: {settings.private_key_file} is no readable PEM key: {error}"
+            f"FRANKIE_PRIVATE_KEY_FILE: {settings.private_key_file} {problem}. "
+            "Name the .pem file that GitHub gives under Private keys, in the App's settings."
         ) from error
     return key

@@ -18,6 +18,11 @@ def main() -> None:
     except (UserError, Blocked, Unavailable) as error:
         print(f"frankie: {error}", file=sys.stderr)
         sys.exit(2)
+    except OSError as error:
+        if not error.filename:
+            raise
+        print(f"frankie: {error.filename}: {error.strerror}. Check that path, and who owns it.", file=sys.stderr)
+        sys.exit(2)
 
 
 def _dispatch() -> None:

@@ -8,10 +8,13 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from app.retention import DAY, tidy
 from evals.replies import BUILDER, FEEDBACK, finish, triage
 from evals.world import until
+from pipeline.errors import UserError
 from pipeline.ports.store import RunKey
 from pipeline.run import LABELS, TRIGGER
 from tests import kit
@@ -150,3 +153,17 @@ async def test_a_server_that_cannot_work_says_why_and_exits_2(simulator, changes
 
     assert (status, output, len(errors.splitlines())) == (2, "", 1)
     assert said in errors
+
+
+async def test_a_key_of_another_kind_and_a_home_that_cannot_be_used_exit_2(simulator):
+    simulator.home.joinpath("environments").touch()
+    status, _, errors = await frankie("serve", "--port", "0", env=simulator.environment())
+    assert (status, errors) == (
+        2,
+        f"frankie: {simulator.home}/environments: File exists. Check that path, and who owns it.\n",
+    )
+
+    other = Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    simulator.home.joinpath("app.pem").write_bytes(other)
+    with pytest.raises(UserError, match="is not a GitHub App's key"):
+        await simulator.serve()
