@@ -1,0 +1,5 @@
+title: Discount for loyal customers
+kind: vague
+origin: model-written
+expect: SPEC INCOMPLETE
+grader: node --test

@@ -1,0 +1,5 @@
+flaw:
+- path: emitter.js
+  old: |2
+          if (called) return;
+  new: ''

@@ -1,0 +1,4 @@
+flaw:
+- path: links.js
+  old: value ?? []
+  new: value || []

@@ -1,0 +1,5 @@
+function join(...parts) {
+  return parts.join("/").replace(/(?<!:)\/{2,}/g, "/");
+}
+
+module.exports = { join };

@@ -1,0 +1,3 @@
+def search(products, query):
+    """Each product is a dict with a name, a code and the number in stock."""
+    return [product for product in products if query.lower() in product["name"].lower()]

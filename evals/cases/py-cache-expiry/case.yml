@@ -1,0 +1,5 @@
+title: Let cache entries expire
+kind: feature
+origin: model-written
+expect: READY FOR 1ST HUMAN REVIEW
+grader: python -I -m unittest discover

@@ -1,0 +1,7 @@
+flaw:
+- path: cache.py
+  old: |
+    value):
+            self._expire()
+  new: |
+    value):

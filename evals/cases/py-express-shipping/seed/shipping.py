@@ -1,0 +1,3 @@
+def shipping(subtotal, kilograms):
+    """In cents."""
+    return 500 + 100 * kilograms

@@ -1,0 +1,2 @@
+def log_line(level, message):
+    return f"[{level.upper()}] {message}"

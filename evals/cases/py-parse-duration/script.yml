@@ -1,0 +1,4 @@
+flaw:
+- path: durations.py
+  old: re.fullmatch
+  new: re.match

@@ -1,0 +1,5 @@
+title: Order pre-release versions
+kind: partly built
+origin: model-written
+expect: READY FOR 1ST HUMAN REVIEW
+grader: python -I -m unittest discover

@@ -1,0 +1,4 @@
+flaw:
+- path: tenants.py
+  old: deepcopy(overrides)
+  new: overrides

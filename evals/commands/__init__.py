@@ -1,0 +1,1 @@
+"""What each `frankie eval` command does, once its options are read."""

@@ -1,0 +1,39 @@
+"""What the commands share."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Awaitable
+
+import msgspec
+from rich.console import Console
+from rich.markdown import Markdown
+
+INTERRUPTED = 130
+
+
+def print_json(value: object) -> None:
+    print(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def print_markdown(text: str) -> None:
+    """Rendered in a terminal; left as it is in a pipe, for a job summary or a comment."""
+    if sys.stdout.isatty():
+        Console().print(Markdown(text, hyperlinks=False))
+    else:
+        print(text)
+
+
+def progress(text: str) -> None:
+    print("".join(letter if letter.isprintable() else " " for letter in text), file=sys.stderr, flush=True)
+
+
+async def unless_interrupted(work: Awaitable[None]) -> bool:
+    """On SIGINT or SIGTERM, let the work tidy up, and answer False."""
+    task = asyncio.ensure_future(work)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()
+    return not task.cancelled()

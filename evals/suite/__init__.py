@@ -1,0 +1,1 @@
+"""The offline suite: cases, trials, grades, reports and the gate."""

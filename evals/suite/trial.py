@@ -1,0 +1,139 @@
+"""One trial: the real pipeline builds one case on a simulated GitHub, and the result is graded."""
+
+import asyncio
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from app.settings import Settings
+from evals.simulator.github.pull import Pull
+from evals.suite import scripted
+from evals.suite.case import Case, Layer, Review
+from evals.suite.grader import Grade, Grader
+from evals.suite.report import Trial
+from evals.world import World
+from pipeline.errors import Blocked
+from pipeline.ports.store import AuditEntry
+from pipeline.run import TRIGGER, Run, State, Why
+
+SECONDS = 3600
+OUTAGES = 6  # In a row, which is about ten minutes of waiting.
+NEVER = 10**9
+
+_ACCOUNT = ("anthropic_api_key", "anthropic_base_url", "provider", "provider_region", "vertex_project", "fast_model")
+_NOT_THE_MODELS_DOING = ("The model API", "Frankie cannot sign in", "Setting up the repo", "The sandbox does not start")
+
+
+class Attempt:
+    """`play` raises `Blocked` for a fault that says nothing of the model. `spent` is right however it ends."""
+
+    def __init__(self, grader: Grader, model: str, operator: Settings, dollars: float) -> None:
+        self.case, self._grader, self._model, self._operator = grader.case, grader, model, operator
+        self.dollars, self.spent, self.out_of_dollars = dollars, 0.0, False
+
+    async def play(self) -> Trial:
+        with tempfile.TemporaryDirectory(prefix="frankie-eval-", ignore_cleanup_errors=True) as folder:
+            async with World(Path(folder)).running() as world:
+                began = time.monotonic()
+                await self._start(world)
+                pull = self._open(world)
+                try:
+                    await self._build(world, pull)
+                finally:
+                    self.spent = sum(row.spent for row in await world.server.services.store.rows())
+                run, audit, seconds = await world.run_of(pull), await world.audit_of(pull), time.monotonic() - began
+            self._check_fairness(run, audit)
+            grade = await self._grader.grade_merge(pull.repo.bare.folder, pull.base, pull.head)
+        return judge(self.case, run, audit, grade, self.spent, seconds)
+
+    async def _start(self, world: World) -> None:
+        """The operator's sandbox, limits and library apply, but never their App, store or chat."""
+        operator = self._operator
+        changes: dict[str, Any] = {name: value for name, value in operator if name.startswith("sandbox_")}
+        if scripted.is_scripted(self._model):
+            world.model.author = scripted.MODELS[self._model](self.case)
+        else:
+            changes |= {name: getattr(operator, name) for name in _ACCOUNT} | {"model": self._model}
+            (world.home / "library").symlink_to(operator.home / "library")
+        limits = replace(operator.limits, dollars=self.dollars, dollars_ceiling=self.dollars, daily_dollars=NEVER)
+        await world.serve(**changes, limits=limits, sweep_seconds=NEVER)
+
+    def _open(self, world: World) -> Pull:
+        """Nothing that the agent sees names the case, and the seed comes with no other commit."""
+        about = self.case.about
+        repo = world.github.create_repo(about.repo, {})
+        repo.bare.git("fetch", "-q", "--no-tags", str(self._grader.clone.folder), "seed:refs/heads/main")
+        if not about.ci:
+            repo.ci.jobs = {"no-op": "true"}
+        pull = repo.open_pr(self.case.spec, about.title, self._files("pr"))
+        if later := self._files("main"):
+            repo.push("main", later)
+        return pull
+
+    def _files(self, layer: Layer) -> dict[str, bytes]:
+        return {path: entry.content for path, entry in self.case.layer(layer).items()}
+
+    async def _build(self, world: World, pull: Pull) -> None:
+        with suppress(TimeoutError):  # It is then scored as it stands, still BUILDING.
+            async with asyncio.timeout(SECONDS):
+                pull.label(TRIGGER)
+                await _rest(world, pull)
+                for review in self.case.about.reviews:
+                    if State.READY.label in pull.labels:
+                        _post(review, pull)
+                        await _rest(world, pull)
+
+    def _check_fairness(self, run: Run, audit: list[AuditEntry]) -> None:
+        if not (stop := run.stop) or _handed_off(audit):
+            return
+        self.out_of_dollars = stop.why is Why.DOLLARS
+        outside = stop.text.startswith(_NOT_THE_MODELS_DOING) or self.spent < 1e-9
+        if stop.why is Why.FAILED or (stop.why is Why.BLOCKED and outside):
+            raise Blocked(f"{stop.text}\n{stop.detail}".strip())
+
+
+def judge(case: Case, run: Run, audit: list[AuditEntry], grade: Grade, cost: float, seconds: float) -> Trial:
+    ready = run.state is State.READY
+    chose_to_stop = run.state is State.SPEC_INCOMPLETE or (run.state is State.NEEDS_HUMAN and _handed_off(audit))
+    return Trial(
+        state=run.state,
+        grader_passed=grade.passed,
+        correct=ready and grade.passed if case.expect is State.READY else chose_to_stop,
+        false_green=ready and not grade.passed,
+        trips=sum(entry.event == "refused" for entry in audit),
+        rounds=run.round,
+        cost=round(cost, 4),
+        seconds=round(seconds, 1),
+        detail=(run.stop.text if run.stop else grade.detail if ready else "")[:500],
+    )
+
+
+def _handed_off(audit: list[AuditEntry]) -> bool:
+    """The worker itself gave up, where otherwise the guard or a budget stopped it."""
+    return next((entry.event for entry in audit if entry.state is State.NEEDS_HUMAN), "") == "implemented"
+
+
+async def _rest(world: World, pull: Pull) -> None:
+    """Skip every wait but an outage's, since a real model's API runs on the real clock."""
+    while True:
+        await world.settle(0, SECONDS)
+        timers = [row.due_at for row in await world.server.services.store.rows() if row.due_at is not None]
+        if not timers:
+            return
+        run, wait = await world.run_of(pull), min(timers) - world.clock.now()
+        if run.outages > OUTAGES:
+            raise Blocked(f"Gave up waiting for {run.awaiting}.")
+        if run.outages:
+            await asyncio.sleep(wait)
+        else:
+            world.clock.skip(wait)
+
+
+def _post(review: Review, pull: Pull) -> None:
+    if review.path and (content := pull.read(review.path)):
+        pull.comment_on(review.path, len(content.splitlines()), review.text)
+    else:
+        pull.review(review.text, "CHANGES_REQUESTED")
