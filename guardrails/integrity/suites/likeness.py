@@ -128,7 +128,7 @@ def expects_the_same(old: Claim, new: Claim) -> bool:
 
 def is_intricate(term: Term) -> bool:
     """A scenario with its set-up, as opposed to one case of a function."""
-    return term.key.count("<call ") > 2
+    return term.key.count("<call ") > 2 or term.key.count("<pair ") > 5
 
 
 def is_planted(old: Check, new: Check) -> bool:
