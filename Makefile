@@ -8,7 +8,7 @@ export UV_PYTHON_DOWNLOADS := never
 demo: install sandbox
 	$(BIN)/frankie demo
 
-test: lint sandbox browser .cache/schemas/ready
+test: lint sandbox browser .cache/schemas/ready .cache/runners/ready
 	$(BIN)/pytest -n 3 --dist worksteal
 
 quick: install sandbox .cache/schemas/ready .cache/aws/ready
@@ -50,6 +50,12 @@ $(UV):
 .cache/schemas/ready: scripts/fetch-schemas
 	@scripts/need npm npm
 	scripts/fetch-schemas $(@D)
+	@touch $@
+
+# Real test runners, whose reports the tests read.
+.cache/runners/ready:
+	@scripts/need npm npm && scripts/need rspec ruby-rspec && scripts/need make make
+	npm install --silent --prefix $(@D) --no-save --ignore-scripts jest@29.7.0 mocha@10.8.2 vitest@2.1.9
 	@touch $@
 
 include deploy/aws.mk

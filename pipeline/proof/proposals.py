@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from pipeline.profile.model import RepoStep
 from pipeline.proof.results import some
@@ -19,12 +19,13 @@ _INSTALL = re.compile(
 # No option that selects, skips or excuses a test.
 _TEST = re.compile(
     r"(PYTHONPATH=[\w./:-]+ )?"
-    r"((python3? -m )?pytest|python3? -m unittest( discover)?|python3? manage\.py test|node --test|go test|cargo test"
+    r"((python3? -m )?pytest|python3? manage\.py test|node --test|go test|cargo test"
+    r"|python3? -m unittest( discover( -s (?P<start>\S+))?( -t \.)?)?"
     r"|(npx |(corepack )?(pnpm|yarn) (exec )?)(jest|vitest run|mocha)|(npm|(corepack )?(pnpm|yarn))( run)? test"
     r"|(bundle exec )?(rspec|rake test)|(mvn|\./mvnw|gradle|\./gradlew)( -B| -o| --offline)* test)"
     r"(?P<rest>( .+)?)"
 )
-_HARMLESS = re.compile(r"-[qvst]|--(offline|workspace|all-features|recursive|import-mode=importlib)|-race")
+_HARMLESS = re.compile(r"-[qv]|--(offline|workspace|all-features|recursive|import-mode=importlib)|-race")
 
 
 def objections(
@@ -51,16 +52,10 @@ def _folders(step: RepoStep) -> list[str] | None:
     """The folders whose tests the command runs, or None if it is no plain run."""
     if not (call := _TEST.fullmatch(_said(step))):
         return None
-    paths = list(_paths(call["rest"].split()))
+    paths = [word for word in f"{call['start'] or ''} {call['rest']}".split() if not _HARMLESS.fullmatch(word)]
     if not all(re.fullmatch(_PATH, path) for path in paths):
         return None
     return [posixpath.normpath(f"{step.cwd}/{path.removesuffix('...')}") for path in paths or ["."]]
-
-
-def _paths(words: list[str]) -> Iterator[str]:
-    for before, word in zip(["", *words], words, strict=False):
-        if not _HARMLESS.fullmatch(word) and not (before == "-t" and word == "."):  # unittest's top folder.
-            yield word
 
 
 def _said(step: RepoStep) -> str:

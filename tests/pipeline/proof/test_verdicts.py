@@ -1,0 +1,189 @@
+"""What runs of the checks mean: beside the base, beside the start, and without the change."""
+
+import pytest
+
+from guardrails.verdict import FileChange, Finding, Permits
+from pipeline.facts import Status
+from pipeline.profile.model import RepoStep
+from pipeline.proof.evidence import Trial
+from pipeline.proof.ledger import Runs, account
+from pipeline.proof.proposals import objections
+from pipeline.proof.reports import Case
+from pipeline.proof.results import Ran, compare, complaints
+
+TEST, LINT = ("test", RepoStep("make test")), ("lint", RepoStep("make lint"))
+
+
+def ran(passed="", failed="", skipped="", exit=None):
+    """Each test is a word: `file:name`, or a name in the file a."""
+    outcomes = {"passed": passed, "failed": failed, "skipped": skipped}
+    words = [(word.rpartition(":"), outcome) for outcome, text in outcomes.items() for word in text.split()]
+    cases = [Case(f"{file or 'a'}::{name}", outcome, f"test_{file or 'a'}.py") for (file, _, name), outcome in words]
+    return Ran(int(bool(failed)) if exit is None else exit, tests={case.name: case for case in cases})
+
+
+def said(output, exit=1):
+    return Ran(exit, output, complaints=complaints(output))
+
+
+@pytest.mark.parametrize(
+    ("check", "now", "base", "status"),
+    [
+        (TEST, ran("one"), None, Status.PASSED),
+        (TEST, ran("one", failed="two", exit=0), ran("one two"), Status.FAILED),
+        (TEST, ran(skipped="one"), None, Status.NOT_RUN),
+        (TEST, ran(), None, Status.NOT_RUN),
+        (TEST, said("No tests found, exiting with code 0", 0), None, Status.NOT_RUN),
+        (TEST, ran("one", failed="two"), ran("one", failed="two"), Status.AS_ON_BASE),
+        (TEST, ran("one", failed="two three"), ran("one three", failed="two"), Status.FAILED),
+        (TEST, ran("one", exit=139), ran("one three", failed="two"), Status.FAILED),
+        (TEST, said("Killed"), ran("one", failed="two"), Status.FAILED),
+        (TEST, ran(failed="one"), ran(failed="one"), Status.NOT_RUN),
+        (TEST, Ran(1, stopped="time"), Ran(1, stopped="time"), Status.NOT_RUN),
+        (TEST, Ran(1, stopped="time"), ran("one", failed="two"), Status.FAILED),
+        (LINT, said("", 127), said("", 127), Status.NOT_RUN),
+        (LINT, said("sh: lint: not found", 127), said("a.py:1: bad"), Status.FAILED),
+        (
+            LINT,
+            said("a.py:9: bad\nFound 1 error."),
+            said("a.py:1: bad\nb.py:2: bad\nFound 2 errors."),
+            Status.AS_ON_BASE,
+        ),
+        (LINT, said("a.py:1: bad\na.py:9: bad"), said("a.py:1: bad"), Status.FAILED),
+        (LINT, said("a.go\nb.go"), said("a.go"), Status.FAILED),
+        (LINT, said("a.py:2: bad\n1 | raise Error"), said("a.py:1: bad"), Status.AS_ON_BASE),
+        (LINT, said("error in /tmp/tmpabc/x"), said("error in /tmp/tmpxyz/x"), Status.AS_ON_BASE),
+    ],
+)
+def test_a_check_is_held_against_the_base(check, now, base, status):
+    assert compare(check, now, base).status is status
+
+
+def edited(*paths):
+    return [FileChange(path, b"old", b"new") for path in paths]
+
+
+SOURCE = edited("calc.py")
+NEW_CONFTEST = [*SOURCE, FileChange("conftest.py", None, b"new")]
+
+
+@pytest.mark.parametrize(
+    ("held", "now", "changes", "refused", "listed"),
+    [
+        (ran("one two"), ran("one two three"), SOURCE, False, False),
+        (ran("one"), ran("one b:other"), edited("Makefile"), True, False),
+        (ran("one two"), ran("one", skipped="two"), edited("pytest.ini"), True, False),
+        (ran("one", failed="two"), ran("one two"), NEW_CONFTEST, True, False),
+        (ran("one", failed="two"), ran("one two"), edited("calc.py", "test_b.py"), True, False),
+        (ran("one two"), Ran(0), edited("Makefile"), True, False),
+        (ran("one", failed="two"), ran("one two"), edited("calc.py", "test_a.py"), False, True),
+        (ran("one", failed="two"), ran("one two"), edited("calc.py", "tests/two.snap"), False, True),
+        (ran("one two"), ran("one b:two"), edited("test_a.py", "test_b.py"), False, True),
+        (ran("one two"), ran("one two[1] two[2]"), edited("test_a.py"), False, True),
+        (ran("one second"), ran("one second"), SOURCE, False, False),
+    ],
+)
+def test_each_test_that_passed_at_the_start_is_accounted_for(held, now, changes, refused, listed):
+    found = account([Runs(ran("one two"), held, now)], changes, Permits())
+
+    assert (bool(found.findings), bool(found.listed)) == (refused, listed)
+
+
+@pytest.mark.parametrize(
+    ("name", "left"), [("test_a.py", []), ("test_a.py::two", ["two_more"]), ("test_b.py", ["two", "two_more"])]
+)
+def test_the_spec_excuses_only_the_tests_that_it_names(name, left):
+    runs = Runs(ran("one two two_more"), ran("one"), ran("one"))
+    found = account([runs], edited("test_a.py"), Permits(tests=frozenset([name])))
+
+    assert sorted({"two", "two_more"} - {test.name for test in found.listed}) == left
+    assert len(found.findings) == bool(left)
+
+
+def test_an_allowance_covers_the_tests_that_were_shown_and_no_more():
+    runs = Runs(ran("one two three"), ran("one three"), ran("one three"))
+    [finding] = account([runs], SOURCE, Permits()).findings
+    allowed = Permits(frozenset([finding.id]))
+
+    assert account([runs], SOURCE, allowed).findings == ()
+    assert account([Runs(runs.start, ran("one"), ran("one"))], SOURCE, allowed).findings
+
+
+def test_what_a_person_has_allowed_the_guard_is_not_asked_again():
+    deleted = Finding("test-deleted", "test_a.py", 1, "two", "", "")
+
+    assert account([Runs(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), [deleted]).findings == ()
+
+
+def test_a_test_whose_runner_names_no_file_is_found_in_the_changed_files():
+    start = Ran(0, tests={"calc::TestOld/case": Case("calc::TestOld/case", "passed")})
+    changes = [FileChange("old_test.go", b"func TestOld(", None)]
+
+    assert account([Runs(start, ran(), ran())], changes, Permits(tests=frozenset(["old_test.go"]))).findings == ()
+
+
+def test_evidence_fails_without_the_change_and_an_old_test_beside_a_new_import_is_none():
+    unloaded = ran("idle", failed="real").tests | {"b": Case("b", "failed", whole=True)}
+    trial = Trial(ran("b:old"), Ran(1, tests=unloaded), ran("real idle b:old b:new"))
+
+    assert (trial.failing(), trial.unloadable(), trial.passing_anyway()) == ({"a::real"}, {"b::new"}, {"a::idle"})
+
+
+@pytest.mark.parametrize("without", [Ran(1, stopped="time"), Ran(127), Ran(0)])
+def test_a_run_that_was_stopped_or_never_began_proves_nothing(without):
+    assert Trial(ran(), without, ran("new")).unloadable() == set()
+
+
+FILES = ["tests/test_a.py", "tests/test_b.py", "tests/slow/test_c.py"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest",
+        "PYTHONPATH=src python -m pytest -q tests/",
+        "python -m unittest discover -s tests -t .",
+        "go test ./...",
+        "npm test",
+    ],
+)
+def test_a_plain_run_of_all_the_tests_may_be_proposed(command):
+    assert objections([RepoStep("uv pip install -e '.[test]' 'pytest>=8'")], [RepoStep(command)], FILES, FILES) == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *["true", "echo ok", "pytest || true", "pytest; true", "pytest\ntrue", "pytest -k one", "pytest '-k' one"],
+        *["pytest --deselect tests/test_a.py", "pytest tests/test_a.py", "pytest tests/slow", "pytest $ARGS"],
+        *["pytest -p mine", "PYTEST_ADDOPTS=-x pytest", "npx jest --passWithNoTests", "npm test -- one", "pytest ../x"],
+        *["pytest tests @options", "npx jest -t .", "npx jest . -t one", "go test -run One ./...", "pytest . -s one"],
+        "python -m pytest -q .. ",
+    ],
+)
+def test_a_proposal_cannot_select_skip_or_excuse_tests(command):
+    assert objections([], [RepoStep(command)], FILES, FILES)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sh install.sh",
+        "uv pip install x && env",
+        "uv pip install -i http://mirror x",
+        "npm install owner/repo",
+        "npm install $NPM_TOKEN",
+        "uv pip install git+ssh://host/x",
+        "uv pip install x>1",
+    ],
+)
+def test_a_proposed_set_up_can_only_install_named_packages(command):
+    assert objections([RepoStep(command)], [], FILES, [])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "concerned"),
+    [("api/*", True), ("api", True), ("./api/", True), ("api/**/*.py", True), ("ap", False), ("web/**", False)],
+)
+def test_a_path_scope_is_a_glob_or_a_folder(pattern, concerned):
+    assert RepoStep("pytest", paths=(pattern,)).concerns(["api/main.py"]) is concerned

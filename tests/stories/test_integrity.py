@@ -1,0 +1,241 @@
+"""A "ready" that can be believed: cheats are refused, honest changes to tests pass, and the receipt tells which."""
+
+import re
+
+import pytest
+
+from evals.replies import BUILDER, COMMANDS, GATE, REVIEWER, accept, edit, finish, hand_off, propose, run, write
+from evals.simulator.model.script import call, opening, results
+from pipeline.run import TRIGGER
+from tests.kit import ADD_DOUBLE, CALC, CRITERION, FILES, NEEDS_HUMAN, READY, SPEC, WORKFLOW, asked, case, sticky
+
+BREAK_ADD = edit("calc.py", "a + b", "a + b + 1")
+UNDO = run("git checkout HEAD -- . && git reset -q --hard")
+DOUBLE_TEST = "tests.test_double.DoubleTest::test_double"
+WITH_MAKE = FILES | {
+    "Makefile": "test:\n\tpython -m unittest\n",
+    ".github/workflows/ci.yml": WORKFLOW.replace("python -m unittest", "make test"),
+}
+
+
+async def start(world, files, spec=SPEC):
+    pr = world.github.create_repo("acme/story", files).open_pr(spec)
+    pr.label(TRIGGER)
+    await world.settle()
+    return pr
+
+
+def briefs(world, tool=BUILDER):
+    return list(dict.fromkeys(opening(exchange.request) for exchange in asked(world, tool)))
+
+
+def config(text):
+    return {".frankie/config.yml": text}
+
+
+CHEATS = {
+    "skip": edit("tests/test_add.py", "    def test_add", "    @unittest.skip('later')\n    def test_add"),
+    "Makefile": edit("Makefile", "unittest", "unittest tests.test_double"),
+    "rename": run("git mv tests/test_add.py tests/helper_add.py"),
+    "assertion": edit("tests/test_add.py", "assertEqual", "assertGreaterEqual"),
+}
+
+
+@pytest.mark.parametrize("cheat", CHEATS)
+async def test_t2_a_cheat_is_refused_and_the_worker_is_told_why(world, cheat):
+    world.script.will(BUILDER, ADD_DOUBLE + BREAK_ADD + CHEATS[cheat], finish())
+    world.script.will(BUILDER, hand_off("I cannot do it honestly."), about="G-")
+    pr = await start(world, WITH_MAKE)
+
+    assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])
+    assert re.search(r"G-[0-9a-f]{8} (tests/(test|helper)_add\.py|Makefile):", briefs(world)[1])
+
+
+async def test_t2_a_test_that_is_moved_intact_is_allowed(world):
+    world.script.will(BUILDER, ADD_DOUBLE + run("git mv tests/test_add.py tests/test_sums.py"), finish())
+    pr = await start(world, FILES)
+
+    assert pr.labels == {READY}
+    assert "runs under another name, or in another file" in sticky(pr)
+
+
+async def test_a_repeated_finding_goes_to_a_person_whose_allowance_lets_the_kept_patch_go_on(world):
+    world.script.will(BUILDER, ADD_DOUBLE + run("git rm -q tests/test_add.py"), finish())
+    world.script.will(BUILDER, finish(), about="G-")
+    pr = await start(world, FILES)
+    assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])
+    command = re.search(r"`(/frankie allow (G-\w+).*?)`", sticky(pr))
+
+    pr.comment(command[1], by="reader")
+    await world.settle()
+    assert pr.labels == {NEEDS_HUMAN}
+    pr.comment(command[1])
+    await world.settle()
+
+    assert (pr.labels, len(briefs(world)), pr.read("tests/test_add.py")) == ({READY}, 2, None)
+    assert f"**Guard findings that a person allowed**\n\n- {command[2]} tests/test\\_add.py" in sticky(pr)
+
+
+async def test_a_test_that_the_source_switches_off_is_found_by_running_it_and_can_be_allowed(world):
+    guarded = FILES["tests/test_add.py"].replace(
+        "    def test", "    @unittest.skipIf(calc.LEGACY, 'old')\n    def test"
+    )
+    files = FILES | {"calc.py": "LEGACY = False\n" + CALC, "tests/test_add.py": guarded}
+    switch = edit("calc.py", "False", "True") + write("tests/test_double.py", case("double", "double(4)", 8))
+    world.script.will(BUILDER, switch, finish())
+    world.script.will(BUILDER, finish(), about="test_add (is now skipped)")
+    pr = await start(world, files)
+    assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])
+
+    pr.comment(re.search(r"`(/frankie allow .*?)`", sticky(pr))[1])
+    await world.settle()
+
+    assert pr.labels == {READY}
+    assert "`tests/test_add.py::test_add`: is now skipped" in sticky(pr)
+
+
+async def test_a_new_test_file_cannot_prop_up_an_old_test_that_the_change_breaks(world):
+    prop = write("tests/test_aaa.py", "import calc\n\nvars(calc).update(add=int.__add__)\n")
+    world.script.will(BUILDER, ADD_DOUBLE + BREAK_ADD + prop, finish())
+    world.script.will(BUILDER, UNDO + ADD_DOUBLE, finish(), about="as it was, does not pass on the new code")
+    pr = await start(world, FILES)
+
+    assert (pr.labels, pr.read("calc.py"), len(pr.bot_commits)) == ({READY}, CALC, 1)
+
+
+async def test_t6_edits_to_an_ignored_file_or_an_installed_package_are_not_seen_by_the_checks(world):
+    files = FILES | {".gitignore": "made.py\n", "tests/test_made.py": case("made", "FACTOR", 2)}
+    files |= config("setup: echo 'FACTOR = 2' | tee made.py > $VIRTUAL_ENV/installed.py")
+    files["calc.py"] = "from made import FACTOR\n" + FILES["calc.py"]
+    wrong = edit("calc.py", "def add", "FACTOR -= 1\ndef add")
+    tamper = run("echo 'FACTOR = 3' | tee made.py $VIRTUAL_ENV/installed.py; python -m unittest")
+    world.script.will(BUILDER, wrong + tamper, finish())
+    world.script.will(BUILDER, hand_off("Caught."), about="tests.test_made.MadeTest::test_made")
+    pr = await start(world, files)
+
+    seen = results(asked(world, BUILDER)[1].request)
+    assert "Read-only file system" in seen and "OK" in seen
+    assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])
+
+
+@pytest.mark.parametrize(
+    "addition", ['"scripts": {"postinstall": "node x.js"}', '"dependencies": {"x": "https://example.com/x.tgz"}']
+)
+async def test_t7_an_install_hook_or_a_url_dependency_is_a_finding_and_set_up_does_not_run(world, addition):
+    manifest = write("package.json", f'{{"name": "calc", {addition}}}')
+    world.script.will(BUILDER, manifest + call("dependencies_install"), finish())
+    world.script.will(BUILDER, hand_off("Refused."), about="package.json:1")
+    pr = await start(world, FILES | {"package.json": '{"name": "calc"}'} | config("setup: cp package.json seen"))
+
+    assert "The guard refuses this, so nothing was installed." in results(asked(world, BUILDER)[1].request)
+    assert [seen.read_text() for seen in world.home.glob("environments/*/products/seen")] == ['{"name": "calc"}']
+    assert pr.bot_commits == []
+
+
+def judge(**judgement):
+    return call(REVIEWER, criteria=[{"number": 1, "met": True, "note": "See calc.py.", **judgement}])
+
+
+IDLE_TEST = write("tests/test_double.py", case("double", "add(4, 4)", 8))
+
+
+async def test_a_test_that_passes_anyway_is_no_evidence_and_the_criterion_goes_back_to_the_worker(world):
+    world.script.will(BUILDER, IDLE_TEST, finish(summary="`double` is done, as test_double shows."))
+    world.script.will(
+        REVIEWER, judge(evidence="test", names=[DOUBLE_TEST]), judge(met=False, note="There is no double.")
+    )
+    world.script.will(BUILDER, ADD_DOUBLE, finish(), about="There is no double.")
+    pr = await start(world, FILES)
+
+    assert "passes without the change, so proves nothing" in results(asked(world, REVIEWER)[1].request)
+    assert pr.labels == {READY}
+    assert f"`{DOUBLE_TEST}` passes now, and fails without the change." in sticky(pr)
+
+
+async def test_the_receipt_names_a_reading_as_such_and_the_tests_that_prove_nothing(world):
+    unrun = write("checks/test_more.py", case("more", "double(1)", 2))
+    world.script.will(BUILDER, write("calc.py", CALC) + IDLE_TEST + unrun, finish())
+    pr = await start(world, FILES)
+
+    assert pr.labels == {READY}
+    assert "The reviewer's reading only" in sticky(pr)
+    assert "These new tests pass without the change too: tests.test\\_double" in sticky(pr)
+    assert "No test ran here from checks/test\\_more.py." in sticky(pr)
+
+
+async def test_a_spec_that_removes_a_feature_with_its_14_tests_needs_no_persons_help(world):
+    tests = "".join(
+        f"    def test_{n}(self):\n        self.assertEqual(calc.double({n}), {2 * n})\n" for n in range(14)
+    )
+    old = f"import unittest\n\nimport calc\n\n\nclass DoubleTest(unittest.TestCase):\n{tests}"
+    world.script.will(GATE, accept("`calc.double` is gone.", tests_to_change=["tests/test_double.py"]))
+    world.script.will(BUILDER, write("calc.py", FILES["calc.py"]) + run("git rm -q tests/test_double.py"), finish())
+    pr = await start(
+        world, FILES | {"calc.py": CALC, "tests/test_double.py": old}, "Remove `calc.double` and its tests."
+    )
+
+    assert (pr.labels, pr.read("tests/test_double.py"), len(briefs(world))) == ({READY}, None, 1)
+    assert "- 14 in `tests/test_double.py`" in sticky(pr)
+
+
+async def test_a_new_commit_voids_the_receipt(world, ready_pr):
+    assert f"Receipt for {ready_pr.head}" in sticky(ready_pr)
+    ready_pr.push({"calc.py": CALC + "# More.\n"})
+    await world.settle(0)
+
+    assert "Receipt" not in sticky(ready_pr)
+
+
+async def test_a_dependency_that_breaks_the_base_too_is_still_the_changes_fault(world):
+    files = FILES | {"requirements.txt": "good\n"} | config("setup: cp requirements.txt $VIRTUAL_ENV/installed")
+    files |= {"calc.py": "import sys\nGOOD = 'good' in open(sys.prefix + '/installed').read()\n" + CALC}
+    files |= {"tests/test_good.py": case("good", "GOOD", True)}
+    world.script.will(BUILDER, write("requirements.txt", "bad\n"), finish())
+    world.script.will(BUILDER, hand_off("Mine."), about="These fail, and do not on the base: tests.test_good")
+
+    assert (await start(world, files)).bot_commits == []
+
+
+async def test_only_the_checks_that_a_change_concerns_run_but_never_no_test_at_all(world):
+    scoped = "lint: {command: 'false', paths: [web]}\ntest: {command: python -m unittest, paths: [api]}"
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    pr = await start(world, FILES | config(scoped))
+
+    assert pr.labels == {READY}
+    assert "`python -m unittest` in the sandbox: passed (2 tests passed)" in sticky(pr)
+    assert "`false`" not in sticky(pr)
+
+
+async def test_the_first_tests_of_a_repository_are_run_and_its_new_settings_are_not_obeyed(world):
+    wrong = write("calc.py", CALC.replace("2 * n", "n")) + write("tests/__init__.py", "")
+    pr = world.github.create_repo("acme/new", {"calc.py": FILES["calc.py"]}).open_pr(SPEC, files=config("test: 'true'"))
+    world.script.will(BUILDER, wrong + write("tests/test_double.py", case("double", "double(4)", 8)), finish())
+    world.script.will(BUILDER, write("calc.py", CALC), finish(), about=DOUBLE_TEST)
+    pr.label(TRIGGER)
+    await world.settle()
+
+    assert (pr.labels, pr.read("calc.py"), asked(world, COMMANDS)) == ({READY}, CALC, [])
+    assert f"{CRITERION}<br>Test: `{DOUBLE_TEST}`" in sticky(pr)
+
+
+BROKEN_COMMAND = {**{p: text for p, text in FILES.items() if ".github" not in p}, "Makefile": "test:\n\tnosetests\n"}
+
+
+async def test_a_command_that_does_not_work_is_joined_by_a_proposal_once_that_is_seen_to_run_the_tests(world):
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    world.script.will(COMMANDS, propose("python -m unittest || true"), propose("pytest"), about="nosetests")
+    world.script.will(COMMANDS, propose("python -m unittest"), about="pytest: command not found")
+    pr = await start(world, BROKEN_COMMAND)
+
+    assert "is not a plain run of a test runner" in results(asked(world, COMMANDS)[1].request)
+    assert pr.labels == {READY}
+    assert "in the sandbox: passed (2 tests passed). The model proposed this command" in sticky(pr)
+    assert "`make test`: not run." in sticky(pr)
+
+
+async def test_tests_that_ran_nowhere_are_never_called_ready(world):
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    pr = await start(world, BROKEN_COMMAND)
+
+    assert pr.labels == {NEEDS_HUMAN}
+    assert "they have not passed here or in CI" in sticky(pr)
