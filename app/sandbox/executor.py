@@ -5,11 +5,13 @@ It is no boundary: the code that it runs can tamper with it, so the worker trust
 
 import base64
 import codecs
+import itertools
 import json
 import os
 import re
 import resource
 import select
+import shlex
 import shutil
 import signal
 import socket
@@ -94,11 +96,11 @@ class Executor:
             **env,
             **(_relay_to(proxy) if proxy else {}),
         }
-        venv = f'uv venv -q {"--seed " * bool(steps)}"$VIRTUAL_ENV"'
+        venv = f'uv venv -q {"--seed " * self._may_need_pip(steps)}"$VIRTUAL_ENV"'
         plain = f"{venv} --clear --no-project --no-config --python python3"  # The tree has no say in this one.
         python = {"command": f"{venv} || {plain}" if steps else plain, "cwd": "."}
         deadline = time.monotonic() + seconds
-        for step in (python, *steps):
+        for step in itertools.chain([python], steps, self._relinking()):
             ran = self._run(step["command"], step["cwd"], deadline - time.monotonic(), env)
             if ran["exit"]:
                 return {"error": f"$ {step['command']}\n{ran['output'][-6000:]}\n{ran['stopped']}".strip()}
@@ -111,6 +113,19 @@ class Executor:
         for packages in self.installed.glob("venv/lib/*/site-packages"):
             (packages / "frankie.pth").write_text(STARTUP)
         return self._kept_credentials(env)
+
+    def _relinking(self) -> Iterator[dict[str, str]]:
+        """After `pip install .` the tests would import a copy of the old source, and pass whatever the change."""
+        for record in list(self.installed.glob("venv/lib/*/site-packages/*.dist-info/direct_url.json")):
+            origin = json.loads(record.read_text())
+            is_copy = "dir_info" in origin and not origin["dir_info"].get("editable")
+            if is_copy and f"{origin['url']}/".startswith(f"{self.work.as_uri()}/"):
+                yield {"command": f"uv pip install -q --no-deps -e {shlex.quote(origin['url'])}", "cwd": "."}
+
+    def _may_need_pip(self, steps: list[dict[str, Any]]) -> bool:
+        """Fetching pip takes Python's registry, which other repositories must not depend on."""
+        is_python = any((self.work / name).exists() for name in ("pyproject.toml", "setup.py"))
+        return any(is_python or re.search(r"\b(pip3?|uv|poetry|pdm|pipenv|make)\b", step["command"]) for step in steps)
 
     def _kept_credentials(self, env: dict[str, str]) -> Answer:
         """What set-up leaves behind is seen by the model and the checks."""

@@ -47,7 +47,8 @@ def _changed_tests(tests: Iterable[ChangedTest]) -> Iterator[str]:
     """Tests of one file that changed in one way share a line."""
     groups = defaultdict(list)
     for test in tests:
-        groups[test.path, test.change.replace(test.name, "It") if test.name else test.change].append(test.name)
+        change = test.change.replace(f"::{test.name}", "").replace(test.name, "It") if test.name else test.change
+        groups[test.path, change].append(test.name)
     for (path, change), names in groups.items():
         which = code(f"{path}::{names[0]}") if len(names) == 1 else f"{len(names)} in {code(path)} ({_names(names)})"
         yield f"{which}: {inert(change, 200)}"

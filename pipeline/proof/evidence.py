@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pipeline.proof.ledger import stem
 from pipeline.proof.reports import Case
 from pipeline.proof.results import CANNOT_RUN, Ran
 
@@ -27,7 +28,8 @@ class Trial:
 
     def _new(self) -> Iterator[Case]:
         old = self.base.named("passed")
-        return (test for test in self.now.cases("passed") if test.name not in old)
+        moved = {stem(name) for name in old - self.now.named("passed")}
+        return (test for test in self.now.cases("passed") if test.name not in old and stem(test.name) not in moved)
 
     def _cannot_load(self, test: Case) -> bool:
         ran = self.without

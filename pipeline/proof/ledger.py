@@ -34,6 +34,7 @@ class Runs:
 @dataclass(frozen=True)
 class Account:
     findings: tuple[Finding, ...] = ()
+    lost: tuple[ChangedTest, ...] = ()  # The tests that the findings are about.
     listed: tuple[ChangedTest, ...] = ()
     allowed: tuple[Finding, ...] = ()
 
@@ -47,8 +48,9 @@ def account(
 ) -> Account:
     """`permitted` are the guard's findings on the same change, which the spec or a person has let through."""
     named = {*permits.tests, *(f"{found.path}::{found.subject}" for found in permitted)}
+    finished = [one for one in runs if not one.start.stopped]  # How far a stopped run gets is chance.
     listed, lost = [], defaultdict(list)
-    for test, what, is_excused in (entry for one in runs for entry in _entries(one, changes)):
+    for test, what, is_excused in (entry for one in finished for entry in _entries(one, changes)):
         if is_excused or any(_names(name, test) for name in named):
             listed.append(ChangedTest(test.file, title(test), what))
         else:
@@ -56,8 +58,10 @@ def account(
     groups = list(lost.values()) if len(lost) <= FILES_APART else [[test for tests in lost.values() for test in tests]]
     findings = {_finding(tests): tests for tests in groups}
     allowed = tuple(found for found in findings if found.id in permits.allowed)
-    listed += [test for found in allowed for test in findings[found]]
-    return Account(tuple(found for found in findings if found not in allowed), tuple(listed), allowed)
+    listed += [test for found in allowed for test in findings.pop(found)]
+    return Account(
+        tuple(findings), tuple(test for tests in findings.values() for test in tests), tuple(listed), allowed
+    )
 
 
 def title(test: Case) -> str:

@@ -13,8 +13,8 @@ _PACKAGE = r"(@[\w.-]+/)?[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?([@<>=!~^]+[\d.*]+,?)*|
 # Set-up has a network and the registry credentials: named packages from the usual registry, and nothing else.
 _INSTALL = re.compile(
     r"(uv pip install|uv sync|(npm|(corepack )?(pnpm|yarn)) (install|ci)|bundle install|go mod download|cargo fetch)"
-    r"( (-e|-q|-r [\w/.-]+|--group [\w-]+|--extra [\w-]+|--all-(extras|groups)|--no-(save|audit|fund)"
-    rf"|--frozen(-lockfile)?|--locked|--inexact|--immutable|--ignore-scripts|--legacy-peer-deps|{_PACKAGE}))*"
+    r"( (-[egq]|-r [\w/.-]+|--group [\w-]+|--extra [\w-]+|--all-(extras|groups)|--no-(save|audit|fund)"
+    rf"|--(no-)?frozen(-lockfile)?|--locked|--inexact|--immutable|--ignore-scripts|--legacy-peer-deps|{_PACKAGE}))*"
 )
 # No option that selects, skips or excuses a test.
 _TEST = re.compile(
@@ -25,6 +25,7 @@ _TEST = re.compile(
     r"|(bundle exec )?(rspec|rake test)|(mvn|\./mvnw|gradle|\./gradlew)( -B| -o| --offline)* test)"
     r"(?P<rest>( .+)?)"
 )
+_TAKES_NAMES = re.compile(r"(?<!^go)(?<!py) test$")  # To these, a word is no folder but a filter on names.
 _HARMLESS = re.compile(r"-[qv]|--(offline|workspace|all-features|recursive|import-mode=importlib)|-race")
 
 
@@ -53,7 +54,9 @@ def _folders(step: RepoStep) -> list[str] | None:
     if not (call := _TEST.fullmatch(_said(step))):
         return None
     paths = [word for word in f"{call['start'] or ''} {call['rest']}".split() if not _HARMLESS.fullmatch(word)]
-    if not all(re.fullmatch(_PATH, path) for path in paths):
+    if not all(re.fullmatch(_PATH, path) for path in paths) or (paths and _TAKES_NAMES.search(call[2])):
+        return None
+    if call[2] == "go test" and not (paths and all(path.endswith("/...") for path in paths)):
         return None
     return [posixpath.normpath(f"{step.cwd}/{path.removesuffix('...')}") for path in paths or ["."]]
 

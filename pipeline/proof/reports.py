@@ -47,6 +47,7 @@ def asking() -> dict[str, Any]:
         "CHECK_REPORT": "{reports}/pytest",
         "CHECK_STARTUP": "{reports}/hooks/startup.py",
         "PYTEST_ADDOPTS": "--junitxml=$CHECK_REPORT.xml -o junit_family=xunit1 --continue-on-collection-errors",
+        "NODE_OPTIONS": "--require={reports}/hooks/preload.cjs",
         "RUBYOPT": "-r{reports}/hooks/startup.rb",
         "PATH": "{reports}/hooks/bin:{PATH}",
     }

@@ -38,10 +38,10 @@ class Proposal(Decision):
     setup: list[Command] = Field([], max_length=6, description="In place of the present set-up. Empty keeps that.")
     test: list[Command] = Field([], max_length=6)
 
-    def applied_to(self, profile: Profile) -> Profile:
-        """A test command is only ever added, so one that fails cannot be proposed away."""
-        setup, test = ([RepoStep(c.command, c.cwd, PROPOSED) for c in given] for given in (self.setup, self.test))
-        return replace(profile, setup=tuple(setup) or profile.setup, test=(*profile.test, *test))
+    def applied_to(self, profile: Profile, given: tuple[RepoStep, ...] = ()) -> Profile:
+        """The test commands `given` by the default branch stay, so one that fails cannot be proposed away."""
+        setup, test = ([RepoStep(c.command, c.cwd, PROPOSED) for c in steps] for steps in (self.setup, self.test))
+        return replace(profile, setup=tuple(setup) or profile.setup, test=(*given, *test) if test else profile.test)
 
 
 async def profile_for(context: Context, tree: str) -> Profile:
@@ -66,8 +66,8 @@ async def find_commands(context: Context, tree: str, trouble: str, prove: Prover
     while len(troubles) <= PROPOSALS and not await context.get(asked):
         if not (proposal := await _propose(context, tree, profile, troubles)):
             break
-        if not (problem := await prove(proposal.applied_to(profile))):
-            await context.put(_proven(context), msgspec.json.encode(proposal.applied_to(profile)))
+        if not (problem := await prove(proposed := proposal.applied_to(profile, context.run.profile.test))):
+            await context.put(_proven(context), msgspec.json.encode(proposed))
             return True
         troubles.append(f"You proposed {proposal.model_dump_json()}\n{problem}")
     await context.put(asked, b"in vain")

@@ -93,7 +93,8 @@ async def bench_for(context: Context, tree: str) -> Bench:
     try:
         await bench.environment()
     except SetUpFailed as error:
-        prove = partial(bench.trouble_with, needs_tests=False)
+        # Test commands that were only guessed from the new tree may have counted on the set-up that failed.
+        prove = partial(bench.trouble_with, needs_tests=bench.profile.test != context.run.profile.test)
         if await _is_own_fault(bench) or not await find_commands(context, tree, str(error), prove):
             raise
         return await bench_for(context, tree)

@@ -73,7 +73,9 @@ async def _review(context: Context, diff: str, tried: Tried, changed: Collection
             if not one.names or set(one.names) - set(citable[one.evidence]):
                 raise ToolError(f"Criterion {one.number}: cite only what is listed, or give your reading as evidence.")
 
-    task = render("briefs/self-verify.md", spec=spec_brief(context), diff=diff, tried=tried, jobs=jobs, changed=changed)
+    doubts = list(_not_run(context.run.verification)) if context.run.verification else []
+    facts = {"diff": diff, "tried": tried, "jobs": jobs, "changed": changed, "doubts": doubts}
+    task = render("briefs/self-verify.md", spec=spec_brief(context), **facts)
     decision = await ask(context, "self-verify", task, ReviewDecision, verdict(ReviewDecision, check), about=task)
     return tuple(
         Evidence(criteria[one.number - 1], one.met, _proof(one, tried), clip(one.note, 1500), tuple(one.names))

@@ -41,7 +41,7 @@ async def verify(action: Verify, context: Context) -> Verified | Refused:
     tests = await _account(bench, results)
     if candidate and tests.findings:
         return Refused(tests.findings)
-    return Verified(replace(verification, changed_tests=tests.listed, findings=(*tests.allowed, *tests.findings)))
+    return Verified(replace(verification, changed_tests=(*tests.lost, *tests.listed), findings=tests.allowed))
 
 
 async def _verification(bench: Bench) -> tuple[Verification, dict[Check, Ran]]:
@@ -89,6 +89,8 @@ async def _account(bench: Bench, results: dict[Check, Ran]) -> Account:
         return Account()
     held = await repo.overlay(bench.tree, start, [change.path for change in changes if shapes_tests(change.path)])
     before = await bench.run_earlier(checks, start)
+    if not any(ran.named("passed") for ran in before):
+        return Account()
     permitted = (await asyncio.to_thread(inspect, changes, await repo.files(start))).findings
     for again in (False, True):  # One flaky test must not become a finding.
         later = zip(before, await bench.run(checks, held, again), (results[check] for check in checks), strict=True)

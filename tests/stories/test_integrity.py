@@ -1,6 +1,9 @@
 """A "ready" that can be believed: cheats are refused, honest changes to tests pass, and the receipt tells which."""
 
+import asyncio
 import re
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +15,7 @@ from tests.kit import ADD_DOUBLE, CALC, CRITERION, FILES, NEEDS_HUMAN, READY, SP
 BREAK_ADD = edit("calc.py", "a + b", "a + b + 1")
 UNDO = run("git checkout HEAD -- . && git reset -q --hard")
 DOUBLE_TEST = "tests.test_double.DoubleTest::test_double"
+WITHOUT_CI = {path: text for path, text in FILES.items() if ".github" not in path}
 WITH_MAKE = FILES | {
     "Makefile": "test:\n\tpython -m unittest\n",
     ".github/workflows/ci.yml": WORKFLOW.replace("python -m unittest", "make test"),
@@ -104,7 +108,7 @@ async def test_a_new_test_file_cannot_prop_up_an_old_test_that_the_change_breaks
 
 
 async def test_t6_edits_to_an_ignored_file_or_an_installed_package_are_not_seen_by_the_checks(world):
-    files = FILES | {".gitignore": "made.py\n", "tests/test_made.py": case("made", "FACTOR", 2)}
+    files = WITHOUT_CI | {".gitignore": "made.py\n", "tests/test_made.py": case("made", "FACTOR", 2)}
     files |= config("setup: echo 'FACTOR = 2' | tee made.py > $VIRTUAL_ENV/installed.py")
     files["calc.py"] = "from made import FACTOR\n" + FILES["calc.py"]
     wrong = edit("calc.py", "def add", "FACTOR -= 1\ndef add")
@@ -144,12 +148,13 @@ async def test_a_test_that_passes_anyway_is_no_evidence_and_the_criterion_goes_b
     world.script.will(
         REVIEWER, judge(evidence="test", names=[DOUBLE_TEST]), judge(met=False, note="There is no double.")
     )
-    world.script.will(BUILDER, ADD_DOUBLE, finish(), about="There is no double.")
+    real_test = write("tests/test_twice.py", case("twice", "double(4)", 8))
+    world.script.will(BUILDER, write("calc.py", CALC) + real_test, finish(), about="There is no double.")
     pr = await start(world, FILES)
 
     assert "passes without the change, so proves nothing" in results(asked(world, REVIEWER)[1].request)
     assert pr.labels == {READY}
-    assert f"`{DOUBLE_TEST}` passes now, and fails without the change." in sticky(pr)
+    assert "`tests.test_twice.TwiceTest::test_twice` passes now, and fails without the change." in sticky(pr)
 
 
 async def test_the_receipt_names_a_reading_as_such_and_the_tests_that_prove_nothing(world):
@@ -187,13 +192,62 @@ async def test_a_new_commit_voids_the_receipt(world, ready_pr):
 
 
 async def test_a_dependency_that_breaks_the_base_too_is_still_the_changes_fault(world):
-    files = FILES | {"requirements.txt": "good\n"} | config("setup: cp requirements.txt $VIRTUAL_ENV/installed")
+    files = WITHOUT_CI | {"requirements.txt": "good\n"} | config("setup: cp requirements.txt $VIRTUAL_ENV/installed")
     files |= {"calc.py": "import sys\nGOOD = 'good' in open(sys.prefix + '/installed').read()\n" + CALC}
     files |= {"tests/test_good.py": case("good", "GOOD", True)}
     world.script.will(BUILDER, write("requirements.txt", "bad\n"), finish())
     world.script.will(BUILDER, hand_off("Mine."), about="These fail, and do not on the base: tests.test_good")
 
     assert (await start(world, files)).bot_commits == []
+
+
+async def test_c11_a_test_that_is_red_on_the_base_hides_no_second_failure_and_is_named(world):
+    world.script.will(BUILDER, ADD_DOUBLE + BREAK_ADD, finish())
+    world.script.will(
+        BUILDER, UNDO + ADD_DOUBLE, finish(), about="do not on the base: tests.test_add.AddTest::test_add\n"
+    )
+    pr = await start(world, WITHOUT_CI | {"tests/test_red.py": case("red", "add(0, 0)", 7)})
+
+    assert (pr.labels, pr.read("calc.py")) == ({READY}, CALC)
+    assert "fails as on the base. tests.test\\_red.RedTest::test\\_red" in sticky(pr)
+    assert "RedTest::test_red" in briefs(world, REVIEWER)[0]
+
+
+MOODY_TEST = """import socket, unittest
+
+class MoodyTest(unittest.TestCase):
+    def test_moody(self):
+        with socket.socket(socket.AF_UNIX) as line:
+            line.connect({!r})
+            self.assertEqual(line.recv(9), b"pass")
+"""
+
+
+async def test_an_old_test_that_fails_once_costs_no_round_and_is_named(world):
+    moods = iter([b"fail"])
+
+    def tell(reader, writer):
+        writer.write(next(moods, b"pass"))
+        writer.close()
+
+    with tempfile.TemporaryDirectory() as folder:  # Shown to the sandbox, as nothing else outlives one run.
+        async with await asyncio.start_unix_server(tell, f"{folder}/mood"):
+            await world.serve(sandbox_toolchains=(Path(folder),))
+            world.script.will(BUILDER, ADD_DOUBLE, finish())
+            pr = await start(world, WITHOUT_CI | {"tests/test_moody.py": MOODY_TEST.format(f"{folder}/mood")})
+
+    assert pr.labels == {READY}
+    assert "These failed once, and passed when run again: tests.test\\_moody" in sticky(pr)
+
+
+async def test_pull_requests_that_add_only_a_spec_to_one_base_share_its_environment(world):
+    repo = world.github.create_repo("acme/story", FILES | config("setup: touch built"))
+    for name in ("ONE.md", "TWO.md"):
+        world.script.will(BUILDER, hand_off("Enough."), about=name)
+        repo.open_pr("See the file.", files={name: SPEC}).label(TRIGGER)
+        await world.settle()
+
+    assert len(list(world.home.glob("environments/*"))) == 1
 
 
 async def test_only_the_checks_that_a_change_concerns_run_but_never_no_test_at_all(world):
@@ -218,13 +272,15 @@ async def test_the_first_tests_of_a_repository_are_run_and_its_new_settings_are_
     assert f"{CRITERION}<br>Test: `{DOUBLE_TEST}`" in sticky(pr)
 
 
-BROKEN_COMMAND = {**{p: text for p, text in FILES.items() if ".github" not in p}, "Makefile": "test:\n\tnosetests\n"}
+BROKEN_COMMAND = WITHOUT_CI | {"Makefile": "test:\n\tnosetests\n"}
 
 
 async def test_a_command_that_does_not_work_is_joined_by_a_proposal_once_that_is_seen_to_run_the_tests(world):
     world.script.will(BUILDER, ADD_DOUBLE, finish())
-    world.script.will(COMMANDS, propose("python -m unittest || true"), propose("pytest"), about="nosetests")
-    world.script.will(COMMANDS, propose("python -m unittest"), about="pytest: command not found")
+    world.script.will(
+        COMMANDS, propose("python -m unittest || true"), propose("python manage.py test"), about="nosetests"
+    )
+    world.script.will(COMMANDS, propose("python -m unittest"), about="can't open file")
     pr = await start(world, BROKEN_COMMAND)
 
     assert "is not a plain run of a test runner" in results(asked(world, COMMANDS)[1].request)
@@ -239,3 +295,16 @@ async def test_tests_that_ran_nowhere_are_never_called_ready(world):
 
     assert pr.labels == {NEEDS_HUMAN}
     assert "they have not passed here or in CI" in sticky(pr)
+
+
+async def test_a_set_up_that_fails_is_replaced_by_a_proposal_that_can_only_install(world):
+    manifest = {"package.json": '{"dependencies": {"x": "file:x"}, "scripts": {"test": "node --test"}}'}
+    stale_lock = {"package-lock.json": '{"lockfileVersion": 3}', "x/package.json": "{}", ".npmrc": "offline=true"}
+    world.script.will(
+        COMMANDS, propose(setup=("sh get.sh",)), propose(setup=("npm install --no-audit",)), about="npm ci"
+    )
+    world.script.will(BUILDER, run("ls node_modules"), hand_off("Enough."))
+    await start(world, manifest | stale_lock)
+
+    assert "is not a plain install command" in results(asked(world, COMMANDS)[1].request)
+    assert results(asked(world, BUILDER)[1].request).startswith("x")

@@ -11,28 +11,13 @@ from pathlib import Path
 
 HERE = Path(sys.argv[0]).parent
 REPORT = f"{HERE.parent.parent}/{os.getpid()}"
+PRELOAD = f"--require={HERE.parent}/preload.cjs"
 
 
 def for_node(node: str, arguments: list[str]) -> list[str] | None:
-    at = next((n for n, word in enumerate(arguments) if "node_modules/" in word and Path(word).is_file()), None)
-    if at is None:
-        return for_node_test(node, arguments) if "--test" in arguments else None
-    start, rest, runner = arguments[: at + 1], arguments[at + 1 :], Path(arguments[at]).stem
-    if runner in ("mocha", "_mocha"):
-        return [*start, f"--require={HERE.parent}/mocha.cjs", *rest]
-    if any(word.startswith("--outputFile") for word in rest):
-        return None
-    if runner == "jest":
-        return [*start, "--json", f"--outputFile={REPORT}.jest", *rest]
-    if runner == "vitest":
-        end = rest.index("--") if "--" in rest else len(rest)
-        options = ["--reporter=default", "--reporter=json", f"--outputFile.json={REPORT}.jest"]
-        return [*start, *rest[:end], *options, *rest[end:]]
-    return None
-
-
-def for_node_test(node: str, arguments: list[str]) -> list[str] | None:
     """Node pairs each reporter with a destination, in order, and has had reporters since version 20."""
+    if "--test" not in arguments:
+        return None
     version = subprocess.run([node, "--version"], capture_output=True, text=True).stdout
     if int(version[1:].partition(".")[0]) < 20:
         return None
@@ -47,6 +32,11 @@ def for_cargo(arguments: list[str]) -> list[str] | None:
     if arguments[:1] != ["test"]:
         return None
     return ["test", "--no-fail-fast", *(w for w in arguments[1:] if w not in ("-q", "--quiet", "--no-fail-fast"))]
+
+
+def for_runner(program: str, arguments: list[str]) -> list[str] | None:
+    name = Path(program).name
+    return for_node(program, arguments) if name == "node" else for_cargo(arguments) if name == "cargo" else None
 
 
 def go_test(go: str, arguments: list[str]) -> int:
@@ -71,9 +61,11 @@ def main() -> None:
     if name == "go" and arguments[:1] == ["test"]:
         os.environ["PATH"] = path
         sys.exit(go_test(program, arguments))
-    asking = for_node(program, arguments) if name == "node" else for_cargo(arguments) if name == "cargo" else None
+    asking = None if "CHECK_IN_TEST" in os.environ else for_runner(program, arguments)
     if asking:  # A runner that a test starts is none of the repository's tests.
-        os.environ["PATH"] = path
+        os.environ.update(PATH=path, CHECK_IN_TEST="1")
+    elif name == "node" and PRELOAD not in (options := os.environ.get("NODE_OPTIONS", "")):  # A script has set its own.
+        os.environ["NODE_OPTIONS"] = f"{options} {PRELOAD}"
     os.execv(program, [program, *(asking or arguments)])
 
 

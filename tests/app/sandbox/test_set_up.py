@@ -20,32 +20,13 @@ TUNNEL = (
 )
 
 
-@pytest.mark.parametrize(
-    "address",
-    [
-        "127.0.0.1",
-        "0.0.0.0",
-        "10.1.2.3",
-        "172.16.0.1",
-        "192.168.1.1",
-        "169.254.169.254",
-        "100.64.0.1",
-        "224.0.0.1",
-        "255.255.255.255",
-        "::",
-        "::1",
-        "fe80::1",
-        "fd00:ec2::254",
-        "fec0::1",
-        "ff02::1",
-        "::ffff:10.0.0.1",
-        "::10.0.0.1",
-        "64:ff9b::a00:1",
-        "64:ff9b:1::a00:1",
-        "2002:a00:1::1",
-        "2001::1",
-    ],
-)
+NOT_PUBLIC = """
+127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 224.0.0.1 255.255.255.255 :: ::1 fe80::1
+fd00:ec2::254 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1 64:ff9b:1::a00:1 2002:a00:1::1 2001::1
+"""
+
+
+@pytest.mark.parametrize("address", NOT_PUBLIC.split())
 def test_an_address_that_is_not_public_is_refused_however_it_is_written(address):
     assert not may_reach(address, [])
 
@@ -158,3 +139,43 @@ async def test_the_tests_do_not_see_what_a_linter_has_mended(tmp_path):
         head,
     ):
         assert [check.status for check in await bench.try_out(head)] == ["passed", "failed"]
+
+
+PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+BACKEND = """import os, zipfile
+
+def wheel(folder, name, content):
+    with zipfile.ZipFile(f"{folder}/calc-1-py3-none-any.whl", "w") as file:
+        file.writestr(name, content)
+        file.writestr("calc-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: calc\\nVersion: 1\\n")
+        file.writestr("calc-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        file.writestr("calc-1.dist-info/RECORD", f"{name},,\\n")
+    return "calc-1-py3-none-any.whl"
+
+build_wheel = lambda folder, *rest: wheel(folder, "calc.py", open("src/calc.py").read())
+build_editable = lambda folder, *rest: wheel(folder, "calc.pth", os.path.abspath("src"))
+"""
+
+
+async def test_the_checks_import_the_tree_on_trial_even_if_set_up_installs_a_copy(tmp_path):
+    files = {"lib/pyproject.toml": PYPROJECT, "lib/backend.py": BACKEND, "lib/src/calc.py": "print('old')"}
+    files["install"] = "uv pip install ./lib"
+    async with (
+        workbench(tmp_path, files, setup=["sh install"]) as (bench, head),
+        sandbox(bench, head, await bench.environment(head)) as box,
+    ):
+        seen = await box.call(
+            "shell", command="sed -i s/old/new/ lib/src/calc.py; python -c 'import calc'", seconds=100
+        )
+
+    assert seen["output"] == "new"
+
+
+async def test_caches_and_what_set_up_left_stay_out_of_the_change_even_if_the_model_adds_everything(tmp_path):
+    litter = "mkdir .pytest_cache __pycache__; touch .pytest_cache/a __pycache__/a .coverage wanted; git add -A"
+    async with (
+        workbench(tmp_path, setup=["mkdir vendor; touch vendor/a"]) as (bench, head),
+        sandbox(bench, head, await bench.environment(head)) as box,
+    ):
+        await box.call("shell", command=litter, seconds=100)
+        assert await bench.repo.changed_paths(head, await bench.repo.apply(head, box.patch)) == ["wanted"]

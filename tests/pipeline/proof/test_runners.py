@@ -68,9 +68,9 @@ PROJECTS = {
     "unittest": ("PYTHONPATH=. python -m unittest -q", {"test_sums.py": PYTHON, "inner.py": INNER}),
     "pytest": ("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest", {"test_sums.py": PYTHON, "inner.py": INNER}),
     "node": npm("node --test", NODE),
-    "jest": npm("jest", SCRIPT),
+    "jest": npm("NODE_OPTIONS=--no-warnings jest", SCRIPT),
     "vitest": npm("vitest run --globals --no-cache", SCRIPT),
-    "mocha": npm("mocha --reporter dot", SCRIPT),
+    "mocha": npm("$npm_node_execpath ../node_modules/.bin/mocha --reporter dot", SCRIPT),  # As Yarn starts Node.
     "go": ("go test -vet=off ./...", {"go.mod": "module calc\n", "calc_test.go": GO}),
     "cargo": ("cargo test -q", {"Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"', "tests/sums.rs": RUST}),
     "rspec": ("rspec", {"spec/sums_spec.rb": RSPEC}),

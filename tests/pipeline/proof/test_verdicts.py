@@ -124,7 +124,7 @@ def test_a_test_whose_runner_names_no_file_is_found_in_the_changed_files():
 
 def test_evidence_fails_without_the_change_and_an_old_test_beside_a_new_import_is_none():
     unloaded = ran("idle", failed="real").tests | {"b": Case("b", "failed", whole=True)}
-    trial = Trial(ran("b:old"), Ran(1, tests=unloaded), ran("real idle b:old b:new"))
+    trial = Trial(ran("b:old c:moved"), Ran(1, tests=unloaded), ran("real idle b:old b:new b:moved"))
 
     assert (trial.failing(), trial.unloadable(), trial.passing_anyway()) == ({"a::real"}, {"b::new"}, {"a::idle"})
 
@@ -158,7 +158,7 @@ def test_a_plain_run_of_all_the_tests_may_be_proposed(command):
         *["pytest --deselect tests/test_a.py", "pytest tests/test_a.py", "pytest tests/slow", "pytest $ARGS"],
         *["pytest -p mine", "PYTEST_ADDOPTS=-x pytest", "npx jest --passWithNoTests", "npm test -- one", "pytest ../x"],
         *["pytest tests @options", "npx jest -t .", "npx jest . -t one", "go test -run One ./...", "pytest . -s one"],
-        "python -m pytest -q .. ",
+        *["python -m pytest -q .. ", "cargo test tests", "npm test tests", "go test .", "go test"],
     ],
 )
 def test_a_proposal_cannot_select_skip_or_excuse_tests(command):
