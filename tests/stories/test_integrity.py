@@ -298,13 +298,11 @@ async def test_tests_that_ran_nowhere_are_never_called_ready(world):
 
 
 async def test_a_set_up_that_fails_is_replaced_by_a_proposal_that_can_only_install(world):
-    manifest = {"package.json": '{"dependencies": {"x": "file:x"}, "scripts": {"test": "node --test"}}'}
-    stale_lock = {"package-lock.json": '{"lockfileVersion": 3}', "x/package.json": "{}", ".npmrc": "offline=true"}
-    world.script.will(
-        COMMANDS, propose(setup=("sh get.sh",)), propose(setup=("npm install --no-audit",)), about="npm ci"
-    )
+    manifest = '{"dependencies": {"x": "file:x"}, "scripts": {"prepare": "husky", "test": "node --test"}}'
+    plain = propose(setup=("npm install --no-audit --ignore-scripts",))
+    world.script.will(COMMANDS, propose(setup=("sh get.sh",)), plain, about="husky")
     world.script.will(BUILDER, run("ls node_modules"), hand_off("Enough."))
-    await start(world, manifest | stale_lock)
+    await start(world, {"package.json": manifest, "x/package.json": "{}", ".npmrc": "offline=true"})
 
     assert "is not a plain install command" in results(asked(world, COMMANDS)[1].request)
     assert results(asked(world, BUILDER)[1].request).startswith("x")

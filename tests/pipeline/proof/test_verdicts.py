@@ -4,12 +4,13 @@ import pytest
 
 from guardrails.verdict import FileChange, Finding, Permits
 from pipeline.facts import Status
-from pipeline.profile.model import RepoStep
+from pipeline.profile.model import Profile, RepoStep
 from pipeline.proof.evidence import Trial
 from pipeline.proof.ledger import Runs, account
 from pipeline.proof.proposals import objections
 from pipeline.proof.reports import Case
 from pipeline.proof.results import Ran, compare, complaints
+from pipeline.stages.commands import Proposal
 
 TEST, LINT = ("test", RepoStep("make test")), ("lint", RepoStep("make lint"))
 
@@ -187,3 +188,10 @@ def test_a_proposed_set_up_can_only_install_named_packages(command):
 )
 def test_a_path_scope_is_a_glob_or_a_folder(pattern, concerned):
     assert RepoStep("pytest", paths=(pattern,)).concerns(["api/main.py"]) is concerned
+
+
+def test_a_proposal_replaces_a_guess_but_never_the_default_branchs_test_command():
+    given, guess = RepoStep("make test"), RepoStep("python -m pytest")
+    proposed = Proposal(test=[{"command": "pytest"}]).applied_to(Profile(test=(given, guess)), (given,))
+
+    assert [step.command for step in proposed.test] == ["make test", "pytest"]
