@@ -236,3 +236,25 @@ async def test_a_commit_message_keeps_the_convention_and_cannot_skip_ci_or_close
 
     assert "- fix(calc): mend sums" in asked(world, BUILDER)[0].text
     assert repo.bare.git("show", "-s", "--format=%B", pr.head) == "chore: add double\n\nSee #7"
+
+
+async def test_a_merge_of_the_base_is_signed_too(world, repo):
+    repo.signed = {"main"}
+    pr = repo.open_pr(SPEC, files={"VERSION": "2\n"})
+    theirs = repo.push("main", {"VERSION": "3\n", "logo.ico": b"\0"})
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    world.script.will(BUILDER, write("VERSION", "4\n"), finish())
+    pr.label(TRIGGER)
+    await world.settle()
+
+    assert repo.signed_commits == set(pr.bot_commits)
+    assert repo.bare.git("show", "-s", "--format=%P", pr.head).split() == [pr.bot_commits[0], theirs]
+    assert (pr.read("VERSION"), pr.read("logo.ico"), pr.labels) == ("4\n", "\0", {READY})
+
+
+async def test_a_push_that_github_refuses_is_handed_over_in_githubs_words(world, repo, pr):
+    before_the_push(world, lambda: repo.protected.update({pr.branch: []}))
+    await build(world, pr)
+
+    assert "GitHub refused the push." in notices(pr)[0] and "GH006" in sticky(pr)
+    assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from aiohttp import web
 
 from evals.replies import BUILDER, CHECKS, FEEDBACK, REVIEWER, blame, edit, feedback_ids, finish, hand_off, triage
 from evals.simulator.model.script import call
@@ -209,3 +210,16 @@ async def test_a_suggestion_a_request_and_a_red_check_share_one_push(world, repo
     assert ready_pr.read("calc.py").endswith('"""Twice n."""\n    return n + n\n')
     assert "double has no docstring" in asked(world, BUILDER)[-1].text
     assert len(ready_pr.bot_commits) == 2
+
+
+async def test_a_reply_that_its_thread_will_not_take_goes_to_the_conversation(world, ready_pr):
+    async def refuse_replies(request, handler):
+        refusal = web.json_response({"message": "Validation Failed"}, status=422)
+        return refusal if request.path.endswith("/replies") else await handler(request)
+
+    world.github.intercept = refuse_replies
+    world.script.will(FEEDBACK, triage("answer", "Yes."))
+    ready_pr.comment_on("calc.py", 6, "Floats too?")
+    await world.settle()
+
+    assert (notices(ready_pr)[-1], ready_pr.labels) == ("Yes.", {READY})
