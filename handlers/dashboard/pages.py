@@ -72,7 +72,7 @@ class Pages:
             summary=summary,
             url=self._catalog.url(listing),
             report="\n\n".join(sections(summary.run)).strip(),
-            timeline=wording.worth_telling(await listing.source.store.audit(listing.key)),
+            timeline=wording.timeline(await listing.source.store.audit(listing.key)),
             workers=await read_transcripts(listing),
         )
 

@@ -127,10 +127,10 @@ def _tally(chosen: Sequence[Listing], shown: int) -> Text:
 
 def _timeline(entries: Iterable[AuditEntry]) -> Iterator[RenderableType]:
     table = _table(_whole("WHEN"), _whole("WHO"), _figure("COST"), _wrapped("WHAT"))
-    for entry in wording.worth_telling(entries):
+    for entry, moved in wording.timeline(entries):
         what = ": ".join(filter(None, (wording.event(entry), wording.detail(entry))))
         cost = wording.dollars(entry.cost) if entry.model else ""
-        ending = f" [{entry.state}]" if entry.event == "end" else ""
+        ending = f" [{entry.state}]" if moved else ""
         table.add_row(wording.moment(entry.at, "%b %d %H:%M:%S"), _text(entry.actor), cost, _text(what + ending))
     yield from ("", table) if table.rows else ()
 
@@ -138,13 +138,13 @@ def _timeline(entries: Iterable[AuditEntry]) -> Iterator[RenderableType]:
 def _workers(workers: Sequence[Transcript]) -> Iterator[RenderableType]:
     table = _table(_figure("#"), _wrapped("WORKER"), _wrapped("MODEL"), _figure("TURNS"), _figure("COST"))
     for number, each in enumerate(workers, 1):
-        cells = (number, each.id, each.start.model, len(each.usages), wording.dollars(each.cost))
+        cells = (number, each.id, each.start.model, each.turns, wording.dollars(each.cost))
         table.add_row(*(_text(str(cell)) for cell in cells))
     yield from ("", table, "", _text("Read a worker's transcript with --transcript NUMBER.", "dim")) if workers else ()
 
 
 def _worker(each: Transcript) -> dict[str, object]:
-    tokens = {"turns": len(each.usages), "tokens_in": each.tokens_in, "tokens_out": each.tokens_out}
+    tokens = {"turns": each.turns, "tokens_in": each.tokens_in, "tokens_out": each.usage.output}
     return {"id": each.id, "model": each.start.model, "outcome": each.outcome, "cost": round(each.cost, 4), **tokens}
 
 

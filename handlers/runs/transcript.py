@@ -7,7 +7,7 @@ from typing import Literal
 
 from handlers.runs.catalog import Listing
 from pipeline.engine.journal import Answered, Entry, HookEnded, Process, Replied, Started, Stopped, Told
-from pipeline.ports.model import Block, Usage
+from pipeline.ports.model import Block
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,8 @@ class Transcript(Process):
         self.entries.append(entry)
 
     @property
-    def usages(self) -> list[Usage]:
-        return [entry.usage for entry in self.entries if isinstance(entry, Replied)]
-
-    @property
     def tokens_in(self) -> int:
-        return sum(usage.input + usage.cache_read + usage.cache_write for usage in self.usages)
-
-    @property
-    def tokens_out(self) -> int:
-        return sum(usage.output for usage in self.usages)
+        return self.usage.total - self.usage.output
 
     @property
     def outcome(self) -> str:
@@ -75,7 +67,7 @@ def _parts(entry: Entry, tools: dict[str, str]) -> Iterator[Part]:
         case Replied():
             tools.update({block["id"]: block["name"] for block in entry.content if block["type"] == "tool_use"})
             parts = [part for block in entry.content if (part := _reply(block, entry.at))]
-            first, *rest = parts or [Part("said", "An empty reply", at=entry.at)]
+            first, *rest = parts or [Part("said", "A reply that was not kept", at=entry.at)]
             yield from (replace(first, cost=entry.cost), *rest)
         case Answered():
             yield from (_result(block, tools, entry.at) for block in entry.results)

@@ -21,9 +21,10 @@ _EVENTS = {
 }
 
 
-def worth_telling(entries: Iterable[AuditEntry]) -> list[AuditEntry]:
-    """Each comment and reaction is on the record too, but only repeats the entry before it."""
-    return [entry for entry in entries if entry.event != "posted"]
+def timeline(entries: Iterable[AuditEntry]) -> list[tuple[AuditEntry, bool]]:
+    """Each entry, with whether it changed the run's state. Posts only repeat the entry before, and are left out."""
+    told = [entry for entry in entries if entry.event != "posted"]
+    return [(entry, index == 0 or entry.state is not told[index - 1].state) for index, entry in enumerate(told)]
 
 
 def event(entry: AuditEntry) -> str:

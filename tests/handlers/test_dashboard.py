@@ -111,6 +111,14 @@ async def test_the_first_local_build_appears_without_a_restart(url, settings):
     assert "A local build" in (await fetch(url + path))[1]
 
 
+async def test_a_live_page_reloads_itself_and_keeps_its_filter(url):
+    _, still, headers = await fetch(f"{url}/?state=ready")
+    assert ('href="?state=ready&amp;live=1"' in still, headers.get("Refresh")) == (True, None)
+
+    _, live, headers = await fetch(f"{url}/?state=ready&live=1")
+    assert ('href="?state=ready"' in live, headers["Refresh"]) == (True, "10")
+
+
 async def test_a_port_in_use_is_one_clear_error(url, settings):
     with pytest.raises(UserError, match="another --port"):
         async with serving(settings, SystemClock(), "127.0.0.1", URL(url).port):

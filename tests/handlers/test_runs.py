@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 
 import pytest
+from msgspec import structs
 
 from app.clock import SystemClock
 from app.settings import Settings
@@ -13,7 +14,7 @@ from app.store.sqlite import SqliteStore
 from handlers.runs.catalog import open_catalog
 from handlers.runs.printing import Printer
 from handlers.runs.transcript import Transcript
-from pipeline.engine.journal import Replied
+from pipeline.engine.journal import HookEnded, Replied, Told
 from pipeline.errors import UserError
 from pipeline.facts import Gate
 from pipeline.messages import stops
@@ -138,6 +139,14 @@ async def test_a_transcript_keeps_what_came_before_a_fresh_history(store, ask):
     ]
     with pytest.raises(UserError, match=r"It has: 1 \(implement-1\)"):
         await ask("transcript", "acme/calc#1", "2")
+
+
+def test_a_transcript_shows_all_that_the_engine_told_the_model():
+    transcript = Transcript("w", [])
+    for entry in (structs.replace(started(), recap="So far."), Told(2, {}, {"n": "Go on."}), HookEnded(3, "Not yet.")):
+        transcript.apply(entry)
+
+    assert [part.text for part in transcript.parts()][1:] == ["Build it.\n\nSo far.", "Go on.", "Not yet."]
 
 
 def test_a_reply_with_nothing_to_show_still_shows_its_cost():

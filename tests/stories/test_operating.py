@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import aiohttp
 
@@ -61,6 +62,13 @@ async def test_show_accounts_for_every_cent(world, ready_pr):
     assert (status, report["title"], report["receipt"]["commit"]) == (0, "Add double", ready_pr.head)
     for parts in (report["workers"], report["timeline"]):
         assert abs(sum(part["cost"] for part in parts) - report["cost"]) < 0.0003 < report["cost"]
+
+
+async def test_show_prints_the_receipt_and_each_change_of_state(world, ready_pr):
+    _, output, _ = await frankie("show", "acme/calc#1", env=world.environment())
+
+    assert f"Receipt for {ready_pr.head}" in output
+    assert re.findall(r"\[([A-Z1 ]+)\]", output) == ["BUILDING", "READY FOR 1ST HUMAN REVIEW"]
 
 
 async def test_cancel_stops_a_running_server_in_the_middle_of_a_model_call(world, pr):
