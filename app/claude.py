@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import genai_prices
+from pydantic import RootModel
 
 from app.settings import Settings
 from guardrails.secrets import redact
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
 
 _PRICE_LISTS = {"anthropic": "anthropic", "bedrock": "aws", "vertex": "google"}
+_Json = RootModel[Any]
 _MARK = {"cache_control": {"type": "ephemeral"}}
 _PASSING_TROUBLE = (200, 408, 409, 429)  # An error in mid-stream carries the stream's own status.
 
@@ -103,9 +105,9 @@ async def _stream(client: "Client", prompt: Prompt, on_text: Callable[[str], Non
         "max_tokens": prompt.max_tokens,
         "system": [{"type": "text", "text": prompt.system, **_MARK}],
         "output_config": {"effort": prompt.effort},
-        # These are plain JSON already, and the SDK would walk the whole history again on every turn.
+        # The SDK copies plain data item by item in Python, on every turn. A pydantic model it copies natively.
         "messages": [],
-        "extra_body": {"messages": [*earlier, marked], "tools": prompt.tools},
+        "extra_body": {"messages": _Json([*earlier, marked]), "tools": _Json(prompt.tools)},
     }
     message = None
     async with client.messages.stream(**request) as stream:

@@ -57,6 +57,8 @@ def explain(error: ValidationError, file: Path | str) -> UserError:
         said = f"it should match {problem['ctx']['pattern']}"
     else:
         said = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if field == "mcp_servers" and within:
+        said = f"{'.'.join(within)}: {said}"
     return mistake(variable(field, *within[:1]) if field == "limits" else variable(field), file, said)
 
 

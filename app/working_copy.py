@@ -17,15 +17,15 @@ def repository_root(folder: Path) -> Path:
 
 
 class WorkingCopy(Clone):
-    def __init__(self, folder: Path, root: Path) -> None:
+    def __init__(self, folder: Path, root: Path, home: Path) -> None:
         super().__init__(folder)
-        self.root = root
+        self.root, self._home = root, home.resolve()
 
     async def snapshot(self) -> str:
         """The tree of the files as they are now, committed or not, without those that git ignores."""
         await self._prepare()
         listed = git(self.root, "-c", "core.fsmonitor=false", "ls-files", "-coz", "--exclude-standard").split(b"\0")
-        files = [path for path in listed if (file := self.root / os.fsdecode(path)).is_file() or file.is_symlink()]
+        files = [path for path in listed if self._is_copied(self.root / os.fsdecode(path))]
         with tempfile.TemporaryDirectory() as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
             try:
@@ -44,6 +44,10 @@ class WorkingCopy(Clone):
             except GitError:
                 return str(error)
         return ""
+
+    def _is_copied(self, file: Path) -> bool:
+        """Frankie's home holds its keys, and may lie inside the repository."""
+        return (file.is_file() or file.is_symlink()) and not file.is_relative_to(self._home)
 
     async def _prepare(self) -> None:
         if not (attributes := self.folder / "info/attributes").exists():

@@ -58,7 +58,7 @@ async def opened(
         meter.caps = (settings.limits.dollars, settings.limits.daily_dollars)
         models, deadline = services.models_for(repo), Deadline(clock, math.inf)
         engine = Engine(store, claim.lease, meter, deadline, library, models, services.allowances, watcher)
-        copy = WorkingCopy(settings.home / "agent" / f"{place:08x}.git", root)
+        copy = WorkingCopy(settings.home / "agent" / f"{place:08x}.git", root, settings.home)
         async with services.tool_servers(repo) as offered:
             yield Session(engine, services, copy, saved, [remote(tool) for tool in offered])
 

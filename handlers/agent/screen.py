@@ -4,12 +4,14 @@ import asyncio
 import os
 import re
 import sys
+import textwrap
 import threading
 from contextlib import suppress
 from typing import TextIO
 
 from pipeline.engine.job import Watcher
 from pipeline.engine.journal import Process
+from pipeline.engine.toolbox.endings import CodeReview
 from pipeline.ports.model import Block
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # The model's words must not drive the terminal.
@@ -27,9 +29,11 @@ class Screen(Watcher):
             self._speaker = (process.id, process.turns)
 
     def calling(self, process: Process, call: Block) -> None:
-        subject = next((value for value in call["input"].values() if isinstance(value, str)), "")
-        if not call["name"].startswith("todo_"):
-            self.notice(f"{_margin(process)}· {call['name']} {' '.join(subject.split())[:90]}".rstrip())
+        name, words = call["name"], [value for value in call["input"].values() if isinstance(value, str)]
+        if name == CodeReview.tool:  # Nowhere else would the person learn why the work goes on.
+            self.notice(f"{_margin(process)}· {' '.join(words)}")
+        elif not name.startswith("todo_"):
+            self.notice(f"{_margin(process)}· {textwrap.shorten(' '.join([name, *words[:1]]), 100, placeholder='…')}")
 
     async def planned(self, process: Process) -> None:
         if (plan := process.plan.for_people()) != self._plans.get(process.id, ()):

@@ -13,11 +13,14 @@ from pipeline.engine.agent import work
 from pipeline.engine.catalog import DEFAULTS
 from pipeline.engine.job import Engine, Job
 from pipeline.engine.journal import Journal, Process, Status
+from pipeline.engine.recipes import render
 from pipeline.engine.tools import Tool
 from pipeline.errors import Blocked
 from pipeline.ports.sandbox import Sandbox, SetUp, SetUpFailed, Source
 from pipeline.profile.detect import is_manifest, profile
+from pipeline.profile.model import Profile
 from pipeline.services import Services
+from pipeline.stages.asking import outline
 from pipeline.stages.context import digest
 
 PROCESS = "agent"
@@ -69,15 +72,18 @@ class Session:
             self.steer(text)
         wake_patch = await self._catch_up(process)
         task = process.start.task if process.length else redact(text or "")
+        files = await self._copy.files(self.saved.base)
+        found = profile(files)
         job = Job(
             PROCESS,
             self.saved.recipe,
             task,
-            await self._sandboxes(),
+            await self._sandboxes(found),
             tools=self._tools,
             inbox=self._inbox,
             skills=self.saved.skills,
             defaults=DEFAULTS,
+            overview=render("prompts/overview.md", files=outline(files), checks=found.checks()),
             parent="",
             halt=lambda: self._halt,
             wake_patch=wake_patch,
@@ -118,10 +124,10 @@ class Session:
             return tree
         raise Blocked("The sandbox returned a patch that does not apply.")
 
-    async def _sandboxes(self) -> "partial[Sandbox]":
+    async def _sandboxes(self, found: Profile) -> "partial[Sandbox]":
         """Set-up has a network, so it sees the files as they were before the agent began."""
         base, services = self.saved.base, self._services
-        source, found = Source(base, partial(self._copy.bundle, base)), profile(await self._copy.files(base))
+        source = Source(base, partial(self._copy.bundle, base))
         manifests = {path: blob for path, blob in (await self._copy.blobs(base)).items() if is_manifest(path)}
         id = f"{self.engine.lease.key.repo_id}-0-{digest(found.setup, manifests)}"
         if not await services.sandboxes.has(id):

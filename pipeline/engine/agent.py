@@ -82,7 +82,9 @@ class Agent:
 
     def child_job(self, id: str, recipe: str, task: str) -> Job:
         job = Job(id, recipe, task, self.open_sandbox, self.sandbox.patch, defaults=catalog.DEFAULTS)
-        return replace(job, parent=self.process.id, depth=self.job.depth + 1, halt=self.job.halt)
+        return replace(
+            job, parent=self.process.id, depth=self.job.depth + 1, halt=self.job.halt, overview=self.job.overview
+        )
 
     async def delegate(self, id: str, recipe: str, task: str, inbox: Mapping[str, str]) -> Process:
         """Run a sub-worker in this workspace."""

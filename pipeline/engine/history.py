@@ -1,10 +1,10 @@
 """What the model sees. A history is only ever appended to; what cannot be appended takes a fresh one."""
 
-import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pipeline.engine.journal import Process, Replied, Started, Told, text_of
+from pipeline.engine.patches import changed_files
 from pipeline.engine.recipes import fill, render
 from pipeline.ports.model import Block, Prompt, PromptTooLong
 
@@ -74,10 +74,6 @@ async def compact(agent: "Agent") -> None:
     await start(agent, summary, compacted=True)
 
 
-def changed_files(patch: bytes) -> list[str]:
-    return [name.decode(errors="replace") for name in re.findall(rb'(?m)^diff --git .* "?b/(.+?)"?$', patch)]
-
-
 def _recap(agent: "Agent", summary: str) -> str:
     process = agent.process
     return render(
@@ -101,6 +97,7 @@ def _system_prompt(agent: "Agent") -> str:
         fill(agent.recipe.prompt, f"The recipe {agent.job.recipe}: prompt", **values),
         *(_skill(agent, name) for name in agent.skills),
         *agent.engine.library.instructions.for_prompt(),
+        agent.job.overview,
     ]
     return "\n\n".join(filter(None, parts))
 

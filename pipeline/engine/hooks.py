@@ -4,8 +4,8 @@ import logging
 from typing import TYPE_CHECKING
 
 from guardrails.secrets import redact
-from pipeline.engine.history import changed_files
 from pipeline.engine.journal import HookBegan, HookEnded, Process, Status, Stop
+from pipeline.engine.patches import changed_files, for_reading
 from pipeline.engine.recipes import Hook, fill, render
 from pipeline.engine.toolbox.processes import event
 from pipeline.engine.tools import HandOff
@@ -64,12 +64,12 @@ async def _run(agent: "Agent", hook: Hook) -> str:
 
 def _goal(process: Process, hook: Hook) -> str:
     said = [process.last_words, str(process.verdict.content.get("summary", "")) if process.verdict else ""]
-    diff = redact(process.patch[:DIFF_LIMIT].decode(errors="replace"))
+    diff = redact(for_reading(process.patch))
     values = {
         "task": "\n\n".join([process.start.task, *process.inbox.values()]),
         "final_text": "\n".join(filter(None, said)),
         "files": changed_files(process.patch),
-        "diff": diff + "\n[Cut here. Read the other files.]" * (len(process.patch) > DIFF_LIMIT),
+        "diff": diff[:DIFF_LIMIT] + "\n[Cut here. Read the other files.]" * (len(diff) > DIFF_LIMIT),
     }
     if hook.goal:
         return fill(hook.goal, f"The recipe {process.start.recipe}: post_completion_hook.goal", **values)

@@ -41,7 +41,7 @@ class Plan:
     def for_model(self) -> str:
         marks = {"pending": "[ ]", "in_progress": "[~]"}
         rows = [f"{marks[item.status]} (id={item.id}) {item.text}" for item in self.items if item.status in marks]
-        return "\n".join(["Plan:", *rows]) if rows else "No plan is active. todo_create starts one."
+        return "\n".join(["Plan:", *rows]) if rows else "No step is left in the plan."
 
     def for_people(self) -> tuple[str, ...]:
         marks = {"pending": "○", "in_progress": "▶", "completed": "✓"}

@@ -12,6 +12,7 @@ from pipeline.engine.job import Engine, Job, Watcher
 from pipeline.engine.journal import Process, Status
 from pipeline.engine.library import Library
 from pipeline.engine.recipes import render
+from pipeline.engine.shelves import missing
 from pipeline.engine.tools import Decision, Tool
 from pipeline.errors import Blocked
 from pipeline.stages.context import Context, digest
@@ -40,6 +41,8 @@ async def run_worker(context: Context, job: Job, verdicts: Collection[str]) -> P
     services = context.services
     files = await context.repo.files(context.snapshot.default_head)
     library = Library(files, services.library, PROTECTED_RECIPES)
+    if unknown := sorted(set(job.skills) - set(library.skill_names)):
+        raise Blocked(missing("skill", unknown[0], library.skill_names) + " Drop it with `/frankie skill clear`.")
     engine = Engine(
         services.store,
         context.claim.lease,

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pipeline.engine.journal import Journal, Process, Status
+from pipeline.engine.patches import changed_files
 from pipeline.engine.recipes import render
 from pipeline.engine.shelves import missing
 from pipeline.engine.tools import ToolError, delegates, reads
@@ -22,7 +24,7 @@ async def process_create(agent: "Agent", task: str, recipe: str = "coding") -> s
     if not task.strip():
         raise ToolError("Say in `task` what the sub-worker should do.")
     id = f"{agent.process.id}.{hashlib.sha256(_call_id(agent).encode()).hexdigest()[:6]}"
-    return event(await agent.delegate(id, recipe, task, {}))
+    return await _delegate(agent, id, recipe, task, {})
 
 
 @delegates
@@ -33,7 +35,7 @@ async def process_steer(agent: "Agent", id: str, message: str) -> str:
         raise ToolError(f"{id} is {child.status}. Start another with process_create.")
     if not message.strip():
         raise ToolError("Give a message.")
-    return event(await agent.delegate(id, child.start.recipe, child.start.task, {_call_id(agent): message}))
+    return await _delegate(agent, id, child.start.recipe, child.start.task, {_call_id(agent): message})
 
 
 @reads
@@ -43,11 +45,16 @@ async def process_status(agent: "Agent", id: str = "") -> str:
     return "\n".join([event(await _child(agent, id)) for id in ids]) or "You have started no sub-worker."
 
 
-def event(child: Process) -> str:
+def event(child: Process, changed: Sequence[str] = ()) -> str:
     """The child's reply and its end, as one message."""
     verdict = child.verdict and f"{child.verdict.tool}: {json.dumps(child.verdict.content, ensure_ascii=False)}"
     reply = child.stopped and child.stopped.text
-    return render("prompts/event.md", child=child, lines=filter(None, [reply, verdict]))
+    return render("prompts/event.md", child=child, lines=filter(None, [reply, verdict]), changed=changed)
+
+
+async def _delegate(agent: "Agent", id: str, recipe: str, task: str, inbox: dict[str, str]) -> str:
+    child = await agent.delegate(id, recipe, task, inbox)
+    return event(child, changed_files(child.patch, agent.process.patch))
 
 
 async def _children(agent: "Agent") -> list[str]:

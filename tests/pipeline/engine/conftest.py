@@ -82,7 +82,7 @@ def source(tmp_path_factory):
     root = tmp_path_factory.mktemp("source")
     git.Repo.init(root)
     (root / "calc.py").write_text("def add(a, b):\n    return a + b\n")
-    copy, made = WorkingCopy(tmp_path_factory.mktemp("clone"), root), []
+    copy, made = WorkingCopy(tmp_path_factory.mktemp("clone"), root, root / "home"), []
 
     async def bundle():
         if not made:

@@ -29,9 +29,9 @@ async def test_a_child_shares_the_workspace_and_reports_in_one_event(rig):
     child = (run("cat a.py > b.py; git add b.py"), say("I copied it.") + DONE)
     process = await rig.run(write("a.py", "x = 1\n") + SPAWN + run("cat b.py"), *child, call("process_status"), DONE)
     assert opening(rig.requests[1]) == "Write b.py."
-    event = r'<process-event .*status="CLOSED".*>\nI copied it.\ntask_complete: {"summary": "Done."}\n</process-event>'
-    assert re.fullmatch(f"Wrote a.py.\n{event}\nx = 1", rig.told(-2))
-    assert re.fullmatch(event, rig.told())
+    event = r'<process-event .*status="CLOSED".*>\nI copied it.\ntask_complete: {"summary": "Done."}\n'
+    assert re.fullmatch(f"Wrote a.py.\n{event}It changed: b.py\n</process-event>\nx = 1", rig.told(-2))
+    assert re.match(event, rig.told())
     child = await rig.process((await rig.processes())[1])
     assert (child.start.parent, rig.meter.spent) == ("p", pytest.approx(process.cost + child.cost))
 
@@ -88,6 +88,7 @@ async def test_a_review_that_reopens_sends_the_worker_back(rig):
     process = await rig.run(*lines, recipe="mine")
     review = rig.requests[2]
     assert all(words in opening(review) for words in ("Add double.", "Done.", "+x = 1"))
+    assert "\nindex " not in opening(review)
     assert review["model"] == "claude-haiku-5-5"
     assert rig.tools(2) == {"file_read", "file_grep", "file_list", "tool_result_read", "code_review_decide"}
     assert '"reason": "It is off by one."' in rig.told(3)

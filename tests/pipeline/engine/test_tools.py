@@ -121,4 +121,4 @@ def test_the_plan_clears_when_nothing_is_left_to_do():
     nearly = THREE.update({id: {"status": "completed"} for id in (1, 2)})
     assert nearly.for_model() == "Plan:\n[ ] (id=3) Test"
     assert nearly.update({3: {"status": "completed"}}).items == nearly.remove([3]).items == ()
-    assert nearly.remove([3]).for_model().startswith("No plan")
+    assert nearly.remove([3]).for_model().startswith("No step")

@@ -1,0 +1,39 @@
+import git
+import pytest
+
+from app.working_copy import WorkingCopy, repository_root
+from pipeline.errors import UserError
+
+
+@pytest.fixture
+def copy(tmp_path):
+    git.Repo.init(root := tmp_path / "repo")
+    return WorkingCopy(root / "home/clone.git", root, root / "home")
+
+
+async def test_links_stay_links_and_frankies_own_home_is_left_out(copy):
+    assert await copy.bundle(await copy.snapshot())
+    (copy.root / "home/.env").write_text("ANTHROPIC_API_KEY=x")
+    (copy.root / "link").symlink_to("home/.env")
+    assert dict(await copy.files(await copy.snapshot())) == {"link": b"home/.env"}
+
+
+async def test_a_patch_that_is_already_applied_is_no_conflict(copy):
+    before = await copy.snapshot()
+    (copy.root / "a.py").write_text("x = 1\n")
+    assert await copy.copy_back(await copy.patch(before, await copy.snapshot())) == ""
+
+
+@pytest.mark.parametrize("path", ["../outside", ".git/hooks/pre-commit", "link/outside"])
+async def test_a_patch_cannot_write_outside_the_persons_files(copy, path):
+    (copy.root / "link").symlink_to("..")
+    await copy.snapshot()
+    patch = f"diff --git a/{path} b/{path}\nnew file mode 100755\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"
+    assert await copy.copy_back(patch.encode())
+    assert not (copy.root / path).exists()
+
+
+@pytest.mark.parametrize("name", [".", "absent"])
+def test_a_folder_that_is_no_repository_is_refused(tmp_path, name):
+    with pytest.raises(UserError, match="not in a git repository"):
+        repository_root(tmp_path / name)
