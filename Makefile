@@ -8,7 +8,7 @@ export UV_PYTHON_DOWNLOADS := never
 demo: install sandbox
 	$(BIN)/frankie demo
 
-test: lint sandbox browser .cache/schemas/ready .cache/runners/ready
+test: lint sandbox browser .cache/schemas/ready .cache/runners/ready aws-tools
 	$(BIN)/pytest -n 3 --dist worksteal
 
 quick: install sandbox .cache/schemas/ready .cache/aws/ready

@@ -17,12 +17,17 @@ _PASSING = (
     "ThroughputExceeded",
     "RequestLimitExceeded",
     "SlowDown",
+    "RequestTimeout",
+    "TransactionInProgress",
     "ResourceNotReady",  # A function that has lain unused is being woken...
     "ResourceConflict",  # ...or a deployment is changing it.
 )
 _USUAL = Config(connect_timeout=3, read_timeout=10, retries={"mode": "standard", "total_max_attempts": 4})
 _CONFIGS = {
-    "s3": _USUAL.merge(Config(signature_version="s3v4", s3={"us_east_1_regional_endpoint": "regional"})),
+    # Presigned URLs must name BUCKET.s3.REGION.amazonaws.com, as the work sandbox can look up nothing else.
+    "s3": _USUAL.merge(
+        Config(signature_version="s3v4", s3={"addressing_style": "virtual", "us_east_1_regional_endpoint": "regional"})
+    ),
     # A second try would run the command again, and the answer can be a quarter of an hour away.
     "lambda": _USUAL.merge(Config(read_timeout=910, tcp_keepalive=True, retries={"total_max_attempts": 1})),
 }

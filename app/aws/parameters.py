@@ -6,6 +6,7 @@ from app.aws.account import Account
 from pipeline.errors import UserError
 
 PRIVATE_KEY = "FRANKIE_PRIVATE_KEY"  # The PEM text itself, in place of FRANKIE_PRIVATE_KEY_FILE.
+APP = ("FRANKIE_APP_ID", PRIVATE_KEY, "FRANKIE_GITHUB_API_URL")
 
 
 def store_parameters(account: Account, stack: str, values: Mapping[str, str]) -> None:

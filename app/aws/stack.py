@@ -1,6 +1,8 @@
-"""One deployment: its table, its bucket and its queue."""
+"""One deployment: its table, bucket, queue and functions."""
 
+import json
 import math
+import os
 import time
 from dataclasses import dataclass
 from typing import Self
@@ -15,6 +17,7 @@ LONGEST_DELAY = 900  # SQS's. The sweep finds the timers that are further off.
 @dataclass(frozen=True)
 class Stack:
     account: Account
+    name: str
     table: str
     bucket: str
     queue: str
@@ -22,13 +25,25 @@ class Stack:
     @classmethod
     def named(cls, account: Account, name: str) -> Self:
         found = outputs(account, name)
-        return cls(account, found["Table"], found["Bucket"], found["Queue"])
+        return cls(account, name, found["Table"], found["Bucket"], found["Queue"])
+
+    @classmethod
+    def of_this_function(cls) -> Self:
+        return cls(Account(), *(os.environ[name] for name in ("STACK", "TABLE", "BUCKET", "QUEUE")))
+
+    def function(self, name: str) -> str:
+        return f"{self.name}-{name}"
+
+    def start(self, function: str, event: object) -> None:
+        """Without waiting for its end."""
+        options = {"InvocationType": "Event", "Payload": json.dumps(event)}
+        self.account.call("lambda", "invoke", FunctionName=self.function(function), **options)
 
     def wake(self, key: RunKey, at: float = 0) -> None:
         """A message only hurries the step: one that is lost or doubled does no harm."""
         delay = max(0, math.ceil(at - time.time()))
         if delay <= LONGEST_DELAY:
-            body = f"[{key.repo_id}, {key.number}]"
+            body = json.dumps(key)
             self.account.call("sqs", "send_message", QueueUrl=self.queue, MessageBody=body, DelaySeconds=delay)
 
 

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 LARGE = 64_000  # An item holds 400 KB, but each KB of it is paid for.
-DELIVERIES_KEPT = 7 * 86_400  # GitHub redelivers for three days.
+DELIVERIES_KEPT = 8 * 86_400  # GitHub redelivers for three days, and Enterprise Server for seven.
 DAYS_KEPT = 400 * 86_400
 
 _RUN = "blob/run"
@@ -62,7 +62,7 @@ class DynamoStore:
         key = signal.address.key
 
         def write() -> bool:
-            row = self._table.get(_row(key))
+            row = self._table.get(row_of(key))
             if not row and not signal.creates:
                 return False
             try:
@@ -83,13 +83,21 @@ class DynamoStore:
 
     async def due(self, now: float) -> list[RunKey]:
         """The index may lag a little. The claim decides."""
-        query, values = "#waits = :waits AND #due_at <= :now", {"waits": "yes", "now": now}
-        rows = await asyncio.to_thread(self._table.query, query, values, IndexName="due")
-        return [_key(row) for row in rows if row["lease_until"] <= now]
+        return [key_of(row) for row in await self._awake(now) if row["lease_until"] <= now]
+
+    async def row(self, key: RunKey, if_due_by: float | None = None) -> Row | None:
+        """With `if_due_by`, only if the run could be claimed then."""
+        row = await asyncio.to_thread(self._table.get, row_of(key))
+        is_wanted = row and (if_due_by is None or max(row.get("due_at", math.inf), row["lease_until"]) <= if_due_by)
+        return _glance(row) if is_wanted else None
+
+    async def busy(self, now: float) -> int:
+        """How many steps are running."""
+        return sum(row["lease_until"] > now for row in await self._awake(now))
 
     async def claim(self, key: RunKey, now: float, until: float) -> Claim | None:
         change = Change(
-            _row(key),
+            row_of(key),
             "SET #lease_until = :until ADD #epoch :one, #attempts :one",
             {"now": now, "until": until, "one": 1},
             "#due_at <= :now AND #lease_until <= :now",
@@ -106,7 +114,7 @@ class DynamoStore:
         await self._write(lambda: self._table.change(_held(lease, "SET #lease_until = :until", until=until)))
 
     async def signals(self, key: RunKey) -> int:
-        return int((await asyncio.to_thread(self._table.get, _row(key))).get("signals", 0))
+        return int((await asyncio.to_thread(self._table.get, row_of(key))).get("signals", 0))
 
     async def requests(self, key: RunKey) -> list[Request]:
         items = await asyncio.to_thread(self._table.query, "#pk = :pk", {"pk": _requests(key)}, ConsistentRead=True)
@@ -114,7 +122,7 @@ class DynamoStore:
 
     async def save(self, lease: Lease, run: Run, now: float, audit: Sequence[AuditEntry] = ()) -> None:
         glance = {"state": run.state.value, "closed": run.closed, "awaiting": run.awaiting, "mark": run.mark}
-        row = setting(_row(lease.key), glance | {"head": run.head.commit or _NO_HEAD, "updated_at": now})
+        row = setting(row_of(lease.key), glance | {"head": run.head.commit or _NO_HEAD, "updated_at": now})
         values = {_RUN: json.encode(run)} | ({f"audit/{self._order(lease)}": json.encode(audit)} if audit else {})
         await self._keep(lease.key, values, _held(lease, row.update, **row.values))
 
@@ -146,7 +154,7 @@ class DynamoStore:
             daily = replace(daily, condition=room, otherwise=DailyCapReached)
 
         def write() -> float:
-            row = self._table.get(_row(lease.key))  # Only the lease's holder changes the run's spend.
+            row = self._table.get(row_of(lease.key))  # Only the lease's holder changes the run's spend.
             total = round(float(row.get("spent", 0)) + dollars, 12)
             if total > of_run and row["epoch"] == lease.epoch:
                 raise RunCapReached
@@ -171,7 +179,7 @@ class DynamoStore:
 
     async def get(self, key: RunKey, name: str) -> bytes | None:
         def read() -> bytes | None:
-            item = self._table.get(_data(key, f"blob/{name}"))
+            item = self._table.get(data_of(key, f"blob/{name}"))
             return self._value(item) if item else None
 
         return await asyncio.to_thread(read)
@@ -197,6 +205,10 @@ class DynamoStore:
     async def mark_swept(self, at: float) -> None:
         await self._write(lambda: self._table.change(setting(_SWEEP, {"at": at})))
 
+    async def _awake(self, now: float) -> list[Item]:
+        query, values = "#waits = :waits AND #due_at <= :now", {"waits": "yes", "now": now}
+        return await asyncio.to_thread(self._table.query, query, values, IndexName="due")
+
     def _wake(self, key: RunKey, at: float) -> None:
         try:
             self._stack.wake(key, at)
@@ -208,7 +220,7 @@ class DynamoStore:
 
     async def _keep(self, key: RunKey, values: dict[str, bytes], fence: Change, **terms: Any) -> None:
         def write() -> None:
-            changes = [setting(_data(key, name), self._fields(key, value), **terms) for name, value in values.items()]
+            changes = [setting(data_of(key, name), self._fields(key, value), **terms) for name, value in values.items()]
             self._table.together(fence, *changes)
 
         await self._write(write)
@@ -217,7 +229,7 @@ class DynamoStore:
         """An object is named for its content, so a worker that has lost its lease cannot spoil one."""
         if len(value) <= LARGE:
             return {"value": value, "object": "", "format": FORMAT}
-        name = f"store/{key.repo_id}/{key.number}/{hashlib.sha256(value).hexdigest()}"
+        name = objects_of(key) + hashlib.sha256(value).hexdigest()
         self._stack.account.call("s3", "put_object", Bucket=self._stack.bucket, Key=name, Body=value)
         return {"value": b"", "object": name, "format": FORMAT}
 
@@ -229,7 +241,7 @@ class DynamoStore:
         return bytes(item["value"])
 
     async def _under(self, key: RunKey, prefix: str) -> list[bytes]:
-        return await asyncio.to_thread(lambda: [self._value(item) for item in self._table.under(_data(key, prefix))])
+        return await asyncio.to_thread(lambda: [self._value(item) for item in self._table.under(data_of(key, prefix))])
 
     async def _write(self, write: Callable[[], T]) -> T:
         # A cancelled caller's write still happens, and before any later one.
@@ -240,8 +252,8 @@ def _signalling(signal: Signal, now: float, due_at: float) -> list[Change]:
     address, key = signal.address, signal.address.key
     always = {"installation": address.installation, "repo": address.repo, "due_at": due_at, "waits": "yes"}
     first = {"lease_until": 0, "head": _NO_HEAD, "updated_at": now}
-    update = f"{setting(_row(key), always).update}, {_unless_set(*first)} ADD #signals :one"
-    changes = [Change(_row(key), update, {**always, **first, "one": 1})]
+    update = f"{setting(row_of(key), always).update}, {_unless_set(*first)} ADD #signals :one"
+    changes = [Change(row_of(key), update, {**always, **first, "one": 1})]
     if signal.delivery:
         place, expiry = Place(f"delivery/{signal.delivery}/{key.repo_id}/{key.number}"), int(now + DELIVERIES_KEPT)
         changes += [setting(place, {"expires": expiry}, condition="attribute_not_exists(#pk)", otherwise=_NotNeeded)]
@@ -256,10 +268,10 @@ def _unless_set(*names: str) -> str:
 
 
 def _held(lease: Lease, update: str = "", **values: Any) -> Change:
-    return Change(_row(lease.key), update, values | {"epoch": lease.epoch}, "#epoch = :epoch", LeaseLost)
+    return Change(row_of(lease.key), update, values | {"epoch": lease.epoch}, "#epoch = :epoch", LeaseLost)
 
 
-def _row(key: RunKey) -> Place:
+def row_of(key: RunKey) -> Place:
     return Place(f"repo/{key.repo_id}", f"run/{key.number}")
 
 
@@ -267,20 +279,24 @@ def _requests(key: RunKey) -> str:
     return f"requests/{key.repo_id}/{key.number}"
 
 
-def _data(key: RunKey, name: str) -> Place:
+def data_of(key: RunKey, name: str) -> Place:
     return Place(f"data/{key.repo_id}/{key.number}", name)
+
+
+def objects_of(key: RunKey) -> str:
+    return f"store/{key.repo_id}/{key.number}/"
 
 
 def _journal(process: str) -> str:
     return f"journal/{quote(process, safe='')}/"
 
 
-def _key(row: Item) -> RunKey:
+def key_of(row: Item) -> RunKey:
     return RunKey(int(row["pk"].removeprefix("repo/")), int(row["sk"].removeprefix("run/")))
 
 
 def _address(row: Item) -> Address:
-    return Address(_key(row), row["installation"], row["repo"])
+    return Address(key_of(row), row["installation"], row["repo"])
 
 
 def _glance(row: Item) -> Row:

@@ -12,6 +12,9 @@ from pipeline.errors import Unavailable
 
 Item = dict[str, Any]
 
+DELETE = "delete"
+
+_KINDS = {"": "ConditionCheck", DELETE: "Delete"}
 _TRIES = 12
 _CONTENTION = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
 
@@ -26,7 +29,7 @@ class Change:
     """To one item. In the expressions, `#name` is the attribute and `:name` is the value of that name."""
 
     place: Place
-    update: str  # Empty to test the condition and change nothing.
+    update: str  # In a transaction it can also be DELETE, or empty to test the condition alone.
     values: Mapping[str, Any] = field(default_factory=dict)
     condition: str = ""
     otherwise: type[Exception] = ValueError
@@ -55,13 +58,8 @@ class Table:
 
     def together(self, *changes: Change) -> None:
         """All or nothing. Of the conditions that fail, the first raises its `otherwise`."""
-        items = [
-            {"Update" if c.update else "ConditionCheck": {"TableName": self._name, **_request(c)}} for c in changes
-        ]
+        items = [{_KINDS.get(c.update, "Update"): {"TableName": self._name, **_request(c)}} for c in changes]
         self._write(list(changes), "transact_write_items", TransactItems=items)
-
-    def delete(self, place: Place) -> None:
-        self._call("delete_item", Key=_typed(place._asdict()))
 
     def _write(self, changes: list[Change], operation: str, **parameters: Any) -> dict[str, Any]:
         """Any write is refused while a transaction holds its item, and botocore does not try those again."""
@@ -97,7 +95,8 @@ def _codes(error: Refused) -> list[str]:
 
 
 def _request(change: Change) -> dict[str, Any]:
-    expressions = _expressions(change.values, UpdateExpression=change.update, ConditionExpression=change.condition)
+    update = "" if change.update in _KINDS else change.update
+    expressions = _expressions(change.values, UpdateExpression=update, ConditionExpression=change.condition)
     return {"Key": _typed(change.place._asdict()), **expressions}
 
 

@@ -1,5 +1,6 @@
 """ministack, on loopback."""
 
+import fcntl
 import json
 import os
 import signal
@@ -20,6 +21,13 @@ from app.aws.stack import Stack
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".cache/aws/bin"
 REGION = "us-east-1"
+
+
+def make(*targets):
+    """One at a time, as tests run side by side."""
+    with (ROOT / "Makefile").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(["make", "-s", *targets], cwd=ROOT, check=True)
 
 
 def free_port():
@@ -55,8 +63,8 @@ def variables(url):
     """What points an AWS client at `url`, and at nothing else."""
     return {
         "AWS_ENDPOINT_URL": url,
-        "AWS_ACCESS_KEY_ID": "testing",
-        "AWS_SECRET_ACCESS_KEY": "testing",
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
         "AWS_DEFAULT_REGION": REGION,
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_CONFIG_FILE": os.devnull,
@@ -65,7 +73,7 @@ def variables(url):
 
 
 def account_at(url):
-    return Account(endpoint_url=url, region_name=REGION, aws_access_key_id="testing", aws_secret_access_key="testing")
+    return Account(endpoint_url=url, region_name=REGION, aws_access_key_id="test", aws_secret_access_key="test")
 
 
 @dataclass(frozen=True)
@@ -77,19 +85,19 @@ class Emulator:
         return account_at(self.url)
 
     def storage(self):
-        """A new stack of the deployment's table, bucket and queue, and its name."""
+        """A new stack of the deployment's table, bucket and queue."""
         name, template = f"frankie-{uuid.uuid4().hex[:8]}", yaml.safe_load((ROOT / "deploy/storage.yml").read_text())
         self.account.call("cloudformation", "create_stack", StackName=name, TemplateBody=json.dumps(template))
         wait_for(lambda: self._status(name) != "CREATE_IN_PROGRESS")
-        return Stack.named(self.account, name), name
+        return Stack.named(self.account, name)
 
     def _status(self, name):
         return self.account.call("cloudformation", "describe_stacks", StackName=name)["Stacks"][0]["StackStatus"]
 
 
 @contextmanager
-def emulating(folder):
-    subprocess.run(["make", "-s", ".cache/aws/ready"], cwd=ROOT, check=True)
+def emulating(folder, **more):
+    make(".cache/aws/ready")
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     env = {
@@ -101,6 +109,7 @@ def emulating(folder):
         "SFTP_ENABLED": "0",
         "IOT_MTLS_ENABLED": "0",
         "DOCKER_HOST": f"unix://{folder}/no-docker",
+        **more,
     }
     with (folder / "ministack.log").open("w") as log:
         command = [TOOLS / "ministack"]

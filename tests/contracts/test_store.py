@@ -27,7 +27,7 @@ LARGE = random.Random(1).randbytes(900_000)
 
 @pytest.fixture(params=["sqlite", "dynamodb"])
 def connect(request, tmp_path):
-    stack = request.getfixturevalue("aws").storage()[0] if request.param == "dynamodb" else None
+    stack = request.getfixturevalue("aws").storage() if request.param == "dynamodb" else None
     with ExitStack() as opened:
         yield lambda: opened.enter_context(closing(DynamoStore(stack) if stack else SqliteStore(tmp_path / "db")))
 

@@ -1,0 +1,45 @@
+"""The operator's settings as a function sees them. They never enter the environment, which child processes inherit."""
+
+import logging
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_settings import EnvSettingsSource, SettingsError
+
+from app.aws.parameters import PRIVATE_KEY
+from app.setting_mistakes import explain, refuse_senseless
+from app.settings import Settings, setting_names
+from pipeline.errors import UserError
+
+log = logging.getLogger(__name__)
+
+LIBRARY = Path("/opt/library")  # The operator's recipes, manuals and skills, if the image has any.
+
+
+@contextmanager
+def deployed_settings(parameters: Mapping[str, str], stack: str) -> Iterator[Settings]:
+    """Each invocation has an empty home, so that one repository's clone can never fill the disk for the next."""
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        (home / "library").symlink_to(LIBRARY)
+        (key := home / "app.pem").write_text(parameters.get(PRIVATE_KEY, ""))
+        local = {"FRANKIE_HOME": folder, "FRANKIE_PRIVATE_KEY_FILE": str(key) if PRIVATE_KEY in parameters else ""}
+        yield _read({**parameters, **local}, f"the SSM parameters under /{stack}/")
+
+
+def _read(variables: Mapping[str, str], place: str) -> Settings:
+    for name in variables.keys() - {*setting_names(), PRIVATE_KEY, "FRANKIE_LIMITS"}:
+        log.warning("%s in %s is not a setting", name, place)  # An error would stop every run after a rollback.
+    source = EnvSettingsSource(Settings)
+    source.env_vars = {name.lower(): value for name, value in variables.items() if value}
+    try:
+        settings = Settings(**source())
+    except ValidationError as error:
+        raise explain(error, place) from None
+    except SettingsError as error:
+        raise UserError(f"One of {place} should be JSON: {error}") from None
+    refuse_senseless(settings.limits, place)
+    return settings

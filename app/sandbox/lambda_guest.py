@@ -1,0 +1,159 @@
+"""Inside a sandbox function: keep an executor laid out, and pass it each request. It uses only the standard library.
+
+The function has no rights and no secrets. All that it reads or writes outside itself goes by presigned URLs.
+"""
+
+import ctypes
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+from app.sandbox import executor
+
+ROOT = Path("/tmp/sandbox")  # Set-up and work must agree on it, as installed programs hold absolute paths.
+BUNDLE = str(ROOT / "source.bundle")
+INLINE = 2 << 20  # Escaped once more, this still fits Lambda's 6 MB. More goes through S3.
+STOP_POLL_SECONDS = 0.5
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class Guest:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._after = ""  # The call that this disk saw last.
+        _adopt_orphans()
+
+    def serve(self, event: dict[str, Any], memory_mb: int) -> dict[str, Any]:
+        urls, is_warm = event["urls"], self._after == event["after"]
+        self._after = ""
+        try:
+            order = json.loads(event.get("order") or _open(urls["order"]).read())
+            with _stopping_at(urls["stop"]):
+                if not is_warm and (error := self._lay(order, urls, memory_mb)):
+                    return {"not_laid": error}
+                answer = self._ask(order["request"])
+                if "keep" in urls and "error" not in json.loads(answer):
+                    _keep_environment(urls["keep"])
+            self._after = event["call"]
+            return {"was_warm": is_warm, **_handed_over(answer, urls["answer"])}
+        except (BrokenPipeError, EOFError):
+            _kill_all()
+            return {"died": True}
+        except OSError as error:
+            return {"transfer_failed": str(error)}
+
+    def _lay(self, order: dict[str, Any], urls: dict[str, str], memory_mb: int) -> str:
+        _kill_all()
+        _restore(urls)
+        python = getattr(sys, "_base_executable", sys.executable)  # Not Frankie's own environment.
+        self._process = subprocess.Popen(
+            [python, "-I", "-S", executor.__file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={},
+            preexec_fn=_adopt_orphans,
+        )
+        limits = order["limits"] | {"memory_mb": min(order["limits"]["memory_mb"], memory_mb * 9 // 10)}
+        start = {"root": str(ROOT), "env": {"PATH": os.environ["PATH"]}, **limits}
+        return str(json.loads(self._ask(start, order["lay"])).get("error", ""))
+
+    def _ask(self, *messages: dict[str, Any]) -> bytes:
+        assert self._process and self._process.stdin and self._process.stdout
+        self._process.stdin.writelines(json.dumps(message).encode() + b"\n" for message in messages)
+        self._process.stdin.flush()
+        if not (answer := self._process.stdout.readline()):
+            raise EOFError
+        return answer
+
+
+def _restore(urls: dict[str, str]) -> None:
+    """A crash or a time-out leaves /tmp as it was."""
+    subprocess.run(["sh", "-c", 'chmod -R u+rwX "$0"; rm -rf "$0"', ROOT], capture_output=True)
+    for name in ("work", "env", "home", "tmp"):
+        (ROOT / name).mkdir(parents=True)
+    _download(urls["source"], Path(BUNDLE))
+    if "environment" in urls:
+        _download(urls["environment"], archive := ROOT / "env.tar.gz")
+        _tar("-xzf", archive)
+        archive.unlink()
+
+
+def _keep_environment(url: str) -> None:
+    _kill_all()
+    _tar("-I", "gzip -1", "-cf", archive := ROOT / "env.tar.gz", "env")
+    with archive.open("rb") as stream:
+        try:
+            _put(url, stream, archive.stat().st_size, {"If-None-Match": "*"})
+        except HTTPError as error:
+            if error.code != 412:  # Else an earlier try has stored it, and that one stands.
+                raise
+
+
+def _tar(*arguments: str | Path) -> None:
+    if (done := subprocess.run(["tar", "-C", ROOT, *arguments], capture_output=True)).returncode:
+        raise OSError(done.stderr.decode(errors="replace")[-500:])
+
+
+def _handed_over(answer: bytes, url: str) -> dict[str, str]:
+    if len(answer) <= INLINE:
+        return {"answer": answer.decode(errors="replace")}
+    _put(url, answer, len(answer), {})
+    return {}
+
+
+@contextmanager
+def _stopping_at(url: str) -> Iterator[None]:
+    """Lambda runs on when its caller hangs up, so the caller makes an object to say that it has."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(STOP_POLL_SECONDS):
+            with suppress(OSError), _open(url):
+                if not done.is_set():
+                    _kill_all()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def _adopt_orphans() -> None:
+    """As process 1 does under bubblewrap, so that a daemon can be found. If Lambda refuses, it ends with the VM."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _kill_all() -> None:
+    while family := list(executor._descendants(os.getpid())):
+        for pid in family:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        with suppress(ChildProcessError):
+            os.wait()
+
+
+def _open(request: str | Request) -> IO[bytes]:
+    return urlopen(request, timeout=60)  # type: ignore[no-any-return]
+
+
+def _download(url: str, file: Path) -> None:
+    with _open(url) as response, file.open("wb") as stream:
+        shutil.copyfileobj(response, stream)
+
+
+def _put(url: str, body: bytes | IO[bytes], size: int, headers: dict[str, str]) -> None:
+    headers = {"Content-Length": str(size), "Content-Type": "application/octet-stream", **headers}
+    _open(Request(url, body, headers, method="PUT")).close()
