@@ -117,6 +117,7 @@ class Run:
 
     requester: str = ""
     asked_at: float = 0
+    ordered_at: float = 0  # The time of the newest command to stop or go.
     force: bool = False
     handled: frozenset[str] = frozenset()  # The ids of the commands and comments taken in so far.
     arming: Arming = field(default_factory=Arming)

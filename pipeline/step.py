@@ -13,7 +13,7 @@ from pipeline.errors import Blocked, DailyCapReached, Gone, LeaseLost, OutOfTime
 from pipeline.messages import stops
 from pipeline.messages.sticky import sticky
 from pipeline.ports.clock import Deadline
-from pipeline.ports.store import AuditEntry, Claim, RunKey
+from pipeline.ports.store import AuditEntry, Claim, RunKey, Signal
 from pipeline.rules.absorb import absorb
 from pipeline.rules.decide import decide
 from pipeline.rules.record import backoff, record
@@ -38,6 +38,8 @@ async def step(services: Services, key: RunKey, seconds: float) -> None:
                 await _Step(services, claim, Deadline(services.clock, now + seconds)).run_under_lease()
             except LeaseLost:
                 log.warning("%s was claimed by another worker", claim.address)
+                # What this worker last showed may have covered its successor's, so have the run looked at again.
+                await services.store.signal(Signal(claim.address), services.clock.now())
 
 
 class _Step:

@@ -16,6 +16,7 @@ from app.github import looking, queries, reading
 from app.github.api import Refused, RepoApi
 from app.github.labels import create_labels
 from app.github.signing import push_signed
+from app.github.twins import twins
 from guardrails.budgets import Limits
 from guardrails.guard import Approved
 from guardrails.secrets import redact
@@ -42,8 +43,8 @@ class GitHubPullRequest:
         self._fetched: dict[str, str] = {}
         # What the pull request shows, from the last look and this object's own writes since.
         self._labels: set[str] = set()
-        self._stickies: dict[str, str] = {}
-        self._created: dict[str, str] = {}
+        self._sticky: tuple[str, str] | None = None  # Its id and body.
+        self._twins: list[str] = []
 
     async def look(self, stored: Sequence[Request]) -> Snapshot:
         self._repo = await queries.look(self._api, self._number)
@@ -51,7 +52,9 @@ class GitHubPullRequest:
         snapshot = await looking.snapshot(self._api, self._repo, stored, self._limits)
         self._labels = {label for label in snapshot.labels if label.upper() in LABELS}
         own = (comment for comment in snapshot.own_comments() if comment.body.startswith(STICKY.strip()))
-        self._stickies = {_number(comment.id): comment.body for comment in own} or self._created  # Reads can lag.
+        # A read can lag behind the comment's creation. If it was deleted instead, the next edit finds that out.
+        self._sticky = next(((_number(c.id), c.body) for c in own), self._sticky and (self._sticky[0], ""))
+        self._twins = list(twins(snapshot))
         return snapshot
 
     async def fetch(self, snapshot: Snapshot) -> None:
@@ -70,22 +73,21 @@ class GitHubPullRequest:
         for other in [other for other in self._labels if other.upper() != label]:
             await self._api.delete(f"issues/{self._number}/labels/{{name}}", name=other)
             self._labels.discard(other)
+        while self._twins:
+            await self._api.delete(self._twins.pop())
 
     async def _show_sticky(self, body: str) -> None:
-        for twin in list(self._stickies)[1:]:
-            await self._api.delete(f"issues/comments/{twin}")
-            del self._stickies[twin]
-        for id, shown in list(self._stickies.items()):
+        if self._sticky:
+            id, shown = self._sticky
             try:
                 if shown != body:
                     await self._api.patch(f"issues/comments/{id}", {"body": body})
-                self._stickies[id] = body
+                self._sticky = id, body
                 return
             except Refused as error:
                 if error.status != 404:
                     raise
-        made = await self._api.post(f"issues/{self._number}/comments", {"body": body})
-        self._stickies = self._created = {str(made["id"]): body}
+        self._sticky = str((await self._api.post(f"issues/{self._number}/comments", {"body": body}))["id"]), body
 
     async def post(self, snapshot: Snapshot, post: Post) -> None:
         if post.react_to:

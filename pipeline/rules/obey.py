@@ -11,12 +11,19 @@ from pipeline.rules.transitions import arm, end, say, skip_time
 from pipeline.run import Post, Run, State
 from pipeline.snapshot import Request, Snapshot
 
+_STOP_AND_GO = (Verb.START, Verb.CANCEL, Verb.PAUSE, Verb.RESUME)
+_FROM_GITHUB = ("comment:", "inline:", "label:")  # Only their times come from one clock.
+
 
 def obey(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
     if not may_command(request.actor):
         return _turn_down(run, request)
     command = request.command
     run = _react(run, request, "confused" if command.verb is Verb.MISTYPED else "eyes")
+    if command.verb in _STOP_AND_GO and request.id.startswith(_FROM_GITHUB):
+        if request.at < run.ordered_at and not command.text:  # Its webhook came late, and a newer order stands.
+            return run
+        run = replace(run, ordered_at=max(request.at, run.ordered_at))
     match command.verb:
         case Verb.START:
             return _start(run, request, pr, now)

@@ -134,6 +134,14 @@ async def _delete_comment(request: web.Request, repo: Repo) -> web.Response:
     return web.Response(status=204)
 
 
+@route("DELETE", "pulls/comments/{comment_id}", "pull_requests=write")
+async def _delete_inline(request: web.Request, repo: Repo) -> web.Response:
+    threads = (thread for pull in repo.pulls.values() for thread in pull.threads)
+    thread, comment = one((t, c) for t in threads for c in t.comments if c.id == int(request.match_info["comment_id"]))
+    thread.comments.remove(comment)
+    return web.Response(status=204)
+
+
 async def _react(request: web.Request, repo: Repo) -> web.Response:
     places = [said for pull in repo.pulls.values() for said in (pull.comments, *(t.comments for t in pull.threads))]
     comment = one(c for place in places for c in place if c.id == int(request.match_info["comment_id"]))
