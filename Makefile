@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo test quick lint lock schema install sandbox browser
+.PHONY: demo test quick faults lint lock schema install sandbox browser
 
 demo: install sandbox
 	$(BIN)/frankie demo
@@ -13,6 +13,11 @@ test: lint sandbox browser .cache/schemas/ready .cache/runners/ready aws-tools
 
 quick: install sandbox .cache/schemas/ready .cache/aws/ready
 	$(BIN)/pytest -q -m "not slow" --ignore tests/stories
+
+# The whole of the fault tests, of which `make test` runs a sample.
+faults: install .cache/aws/ready
+	$(BIN)/python -m tests.faults 1 10000
+	FAULT_STRIDE=1 $(BIN)/pytest -n 2 -rP --show-capture=stdout tests/faults/test_every_call.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,0 +1,67 @@
+"""Stands in for an aiohttp session, and hands each request straight to the simulated GitHub's own handlers."""
+
+import json
+import re
+from contextlib import asynccontextmanager
+from functools import cache
+from types import SimpleNamespace
+from urllib.parse import unquote
+
+from aiohttp import web
+from yarl import URL
+
+from evals.simulator.github import rest
+from evals.simulator.github.routing import HUB
+
+
+@cache
+def _routes():
+    router = rest.application(None).router
+    patterns = ((route, re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.resource.canonical)) for route in router.routes())
+    return [(route.method, re.compile(pattern), route.handler) for route, pattern in patterns if "/api/" not in pattern]
+
+
+async def answer(github, method, address, headers, body):
+    url = URL(address, encoded=True)
+    found, handler = next((m, h) for verb, p, h in _routes() if verb == method and (m := p.fullmatch(url.raw_path)))
+
+    async def read_json():
+        return json.loads(body)
+
+    match_info = {name: unquote(value) for name, value in found.groupdict().items()}
+    request = SimpleNamespace(app={HUB: github}, method=method, headers=headers, match_info=match_info, json=read_json)
+    request.url, request.rel_url, request.query = url, url.relative(), url.query
+    try:
+        response = await handler(request)
+    except web.HTTPException as refused:
+        response = refused
+    if response.status == 302:
+        return await answer(github, "GET", response.headers["location"], {}, b"")
+    return Response(response.status, response.headers, response.body or b"")
+
+
+class Response:
+    def __init__(self, status, headers, body=b"{}"):
+        self.status, self.headers, self.body, self.content = status, headers, body, self
+
+    async def read(self):
+        return self.body
+
+    async def iter_any(self):
+        yield self.body
+
+    def raise_for_status(self):
+        if self.status >= 400:
+            raise TimeoutError
+
+
+class Session:
+    def __init__(self, send):
+        self.send = send
+
+    @asynccontextmanager
+    async def request(self, method, url, headers, data=b"", **options):
+        yield await self.send(method, url, headers, data)
+
+    def get(self, url, headers, **options):
+        return self.request("GET", url, headers)
