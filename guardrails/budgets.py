@@ -13,6 +13,7 @@ class Limits:
     hours: float = 12
     ci_silence_hours: float = 2
     steps: int = 500
+    repo_megabytes: int = 5000
     dollars: float = 25
     dollars_ceiling: float = 100
     daily_dollars: float = 200

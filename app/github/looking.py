@@ -54,7 +54,7 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
         open=pr["state"] == "OPEN",
         merged=pr["state"] == "MERGED",
         draft=pr["isDraft"],
-        declined=_declined(repository, head_rules) or bad_settings,
+        declined=_declined(repository, head_rules, limits) or bad_settings,
         head_by_bot=bool(head and reading.by_bot(head)),
         conflicting={"MERGEABLE": False, "CONFLICTING": True}.get(pr["mergeable"])
         if commit == pr["headRefOid"]
@@ -87,8 +87,10 @@ def _settings(repository: Any) -> tuple[RepoSettings, str]:
         return RepoSettings(), str(error)
 
 
-def _declined(repository: Any, head_rules: _BranchRules) -> str:
-    pr = repository["pullRequest"]
+def _declined(repository: Any, head_rules: _BranchRules, limits: Limits) -> str:
+    pr, size = repository["pullRequest"], (repository["diskUsage"] or 0) // 1024
+    if size > limits.repo_megabytes:
+        return f"This repository holds {size:,} MB, and the operator's limit is {limits.repo_megabytes:,} MB."
     if pr["isCrossRepository"]:
         return "This pull request comes from a fork, and I push only to branches of this repository."
     if pr["headRefName"] == repository["defaultBranchRef"]["name"]:

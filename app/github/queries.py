@@ -32,7 +32,7 @@ _CHECKS = f"""statusCheckRollup {{ id state {_CONTEXTS % ""} }}
     checkSuites(last: 100) {{ nodes {{ status conclusion workflowRun {{ databaseId event workflow {{ name }} }} }} }}"""
 
 LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(owner: $owner, name: $name) {{
-    nameWithOwner url {_LABELS} defaultBranchRef {{ name target {{ oid }} }}
+    nameWithOwner url diskUsage {_LABELS} defaultBranchRef {{ name target {{ oid }} }}
     settings: object(expression: "HEAD:.frankie/config.yml") {{ ... on Blob {{ text }} }}
     pullRequest(number: $number) {{
         id state isDraft isCrossRepository headRefName baseRefName baseRefOid {_MARK} {_EDITED}

@@ -109,6 +109,8 @@ class MemoryClone:
         files = patched(self.git.files(tree), patch)
         return files and self.git.tree(files)
 
+    carry = apply
+
     async def overlay(self, tree, source, paths):
         kept = {path: text for path, text in self.git.files(tree).items() if path not in paths}
         return self.git.tree(kept | {path: text for path, text in self.git.files(source).items() if path in paths})

@@ -91,8 +91,9 @@ async def test_help_status_and_a_mistyped_command_are_answered_and_start_nothing
         (lambda pr: pr.repo.protected.update({pr.branch: []}), "head is a protected branch"),
         (lambda pr: setattr(pr, "branch", "main"), "head is the default branch"),
         (lambda pr: with_settings(pr.repo, "limits: {dollers: 5}"), "dollers"),
+        (lambda pr: setattr(pr.repo, "kilobytes", 6000 * 1024), "holds 6,000 MB"),
     ],
-    ids=["fork", "protected", "default", "settings"],
+    ids=["fork", "protected", "default", "settings", "size"],
 )
 async def test_a_pull_request_that_frankie_may_not_build_is_declined_with_the_reason(world, repo, arrange, reason):
     pr = repo.open_pr(SPEC)

@@ -87,6 +87,7 @@ class Nodes:
 
         return {
             "nameWithOwner": repo.name,
+            "diskUsage": repo.kilobytes,
             "url": f"{self.github.url}/{repo.name}",
             "labels": connection(sorted(repo.labels), label),
             "defaultBranchRef": self.ref(repo, "main"),

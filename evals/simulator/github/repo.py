@@ -26,6 +26,7 @@ class Repo:
         self.signed: set[str] = set()  # The branches on which a ruleset demands signed commits.
         self.signed_commits: set[str] = set()
         self.installed = True
+        self.kilobytes = 100
         self.ci = CI(self)
         self.fact = cache(self.bare.git)  # For questions about commits, whose answers never change.
         self.merged_tree = cache(self.bare.merged_tree)
