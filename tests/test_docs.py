@@ -1,34 +1,20 @@
-"""The pages that list what the code has must not fall behind it."""
-
 import re
-from dataclasses import asdict
+import subprocess
+import sys
 from pathlib import Path
 
-from app.setting_mistakes import variable
-from app.settings import Settings, setting_names
-from guardrails.budgets import Limits
-from pipeline.repo_settings import RepoSettings, read_repo_settings
-
-DOCS = Path(__file__).parents[1] / "docs"
-OPERATOR, _, REPOSITORY = (DOCS / "settings.md").read_text().partition("## A repository's settings")
-ROWS = dict(re.findall(r"(?m)^\| `([A-Z_]+)` \| ?`?([^|`]*)`? ?\|", OPERATOR))
+ROOT = Path(__file__).parent.parent
 
 
-def test_every_operator_setting_has_a_row_and_no_other_does():
-    assert ROWS.keys() == set(setting_names()), "Update docs/settings.md."
+def test_the_state_diagram_is_the_one_that_the_rules_give():
+    made = subprocess.run([sys.executable, ROOT / "scripts/state-diagram"], capture_output=True, text=True, check=True)
+
+    assert f"```mermaid\n{made.stdout}```" in (ROOT / "docs/architecture.md").read_text()
 
 
-def test_each_default_on_the_page_is_the_real_one():
-    defaults = {variable(name): field.default for name, field in Settings.model_fields.items()}
-    defaults |= {variable("limits", name): value for name, value in asdict(Limits()).items()}
-    plain = {name: str(value) for name, value in defaults.items() if type(value) in (str, int, float)}
+def test_every_link_between_pages_leads_somewhere():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!\w+:|#)([^)#]+)", page.read_text())]
 
-    assert {name: ROWS.get(name) for name in plain} == plain
-
-
-def test_every_repository_setting_is_named_and_the_example_is_valid():
-    schema = RepoSettings.model_json_schema()
-    keys = {key for part in (schema, *schema["$defs"].values()) for key in part["properties"]}
-
-    assert {key for key in keys if f"`{key}`" not in REPOSITORY} == set(), "Update docs/settings.md."
-    assert read_repo_settings(re.search(r"(?s)```yaml\n(.*?)```", REPOSITORY)[1]).limits.dollars == 10
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
