@@ -1,17 +1,21 @@
 """The one way to the model: each call's worst case is reserved before it is made."""
 
+import asyncio
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 import msgspec
 
-from pipeline.errors import Blocked, Unavailable
+from pipeline.errors import Blocked, LeaseLost, Unavailable
 from pipeline.ports.clock import Clock
 from pipeline.ports.model import Completion, Model, Prompt, PromptTooLong, Usage
 from pipeline.ports.store import Lease, Store
 
 BYTES_PER_TOKEN = 2  # Prose has about four; dense code and numbers come close to two.
+TOKENS_PER_SECOND = 500  # Well above the speed at which any of the models writes.
 
 
 class Meter:
@@ -22,17 +26,23 @@ class Meter:
         self.model = ""  # The one that was called last.
 
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None] | None = None) -> tuple[Completion, float]:
-        """The reply and its cost. A call that is cut off by a crash or a cancel stays charged in full."""
+        """The reply and its cost. A call that is cut off reports no usage, so it costs the most that it could have."""
         size = prompt.size or len(msgspec.json.encode((prompt.system, prompt.tools, prompt.messages)))
         most = Usage(cache_write=size // BYTES_PER_TOKEN, output=prompt.max_tokens)
         worst = self._model.price(prompt.model, most)
         day = time.strftime("%Y-%m-%d", time.gmtime(self._clock.now()))
         self.spent = await self._store.charge(self._lease, day, worst, self.caps)
-        self.model = prompt.model
+        self.model, began = prompt.model, self._clock.now()
         try:
             completion = await self._model.complete(prompt, on_text)
         except (Unavailable, Blocked, PromptTooLong):
             self.spent = await self._store.charge(self._lease, day, -worst)
+            raise
+        except asyncio.CancelledError:
+            written = min(prompt.max_tokens, int((self._clock.now() - began) * TOKENS_PER_SECOND))
+            unused = worst - self._model.price(prompt.model, replace(most, output=written))
+            with suppress(LeaseLost, Unavailable):
+                self.spent = await self._store.charge(self._lease, day, -unused)
             raise
         cost = self._model.price(prompt.model, completion.usage)
         self.spent = await self._store.charge(self._lease, day, cost - worst)

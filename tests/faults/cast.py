@@ -41,8 +41,9 @@ class Model:
 
     async def complete(self, prompt, on_text=None):
         usage = Usage(input=len(str(prompt.messages)) // 4, output=4000)
-        self.billed += self.price(prompt.model, usage)
+        self.billed += self.price(prompt.model, Usage(input=usage.input))
         await asyncio.sleep(self.seconds())
+        self.billed += self.price(prompt.model, Usage(output=usage.output))
         request = {"messages": prompt.messages}
         turn = self._line({tool["name"] for tool in prompt.tools}, request)
         content = (turn(request) if callable(turn) else turn).content

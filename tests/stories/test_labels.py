@@ -221,6 +221,8 @@ async def test_cancelling_stops_the_worker_and_nothing_is_pushed(world, pr, canc
 
     assert pr.labels == {CANCELLED}
     assert pr.bot_commits == []
+    [row] = await world.server.services.store.rows()
+    assert row.spent < 0.64, "The call that was cut off had no time to write its 32,000 tokens."
 
 
 async def test_cancelling_kills_a_running_command(world, pr):
