@@ -137,4 +137,11 @@ def _translate(error: "anthropic.APIStatusError") -> Exception:
     ):
         after = error.response.headers.get("retry-after", "")
         return Unavailable(f"the model API is busy or down: {error.type}", float(after) if after.isdigit() else 0)
-    return Blocked(f"The model API refused the request with status {error.status_code}.\n{said}")
+    return Blocked(f"The model API refused the request with status {error.status_code}.\n{_message(error) or said}")
+
+
+def _message(error: "anthropic.APIStatusError") -> str:
+    match error.body:
+        case {"error": {"message": str(message)}} | {"message": str(message)}:
+            return redact(message)[:1000]
+    return ""

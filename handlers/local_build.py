@@ -1,5 +1,6 @@
 """Drive the pipeline on a local branch until it ends."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -23,11 +24,12 @@ from pipeline.text import visible
 
 OUTAGES = 3  # A person at a terminal would rather be told than kept waiting.
 
+_ABOUT_COMMENTING = re.compile(r"(?m)^(\*\*What to do:\*\*|Answer in the description).*| · `/frankie help`")
 _NEXT = {
     State.READY: "Review it with `git diff HEAD...{branch}`.",
     State.CANCELLED: "The build was cancelled. Run this command again to go on.",
     State.SPEC_INCOMPLETE: "Answer the questions in the spec, or run again with --force.",
-    State.NEEDS_HUMAN: "There is no pull request to comment on: run this command again, with --allow ID for a finding.",
+    State.NEEDS_HUMAN: "Once that is mended, run this command again. --allow ID permits a finding of the guard.",
 }
 
 
@@ -35,7 +37,11 @@ async def build_locally(spec: Path, folder: Path, force: bool, allow: list[str],
     document, settings, console = _read_spec(spec), load_settings(), Console(stderr=as_json)
     live = Live(console=console)
     pr = LocalPullRequest(
-        folder, document, settings.home / "clones", settings.limits, lambda body: live.update(terminal.comment(body))
+        folder,
+        document,
+        settings.home / "clones",
+        settings.limits,
+        lambda body: live.update(terminal.comment(_ABOUT_COMMENTING.sub("", body))),
     )
     # Its own store, or a server on this machine would claim the run.
     async with one_machine(settings, pr, SystemClock(), settings.builds_file) as services:

@@ -15,7 +15,7 @@ _INVISIBLE = re.compile(
 )
 _SKIP_CI = re.compile(r"(?im)\[(skip[ -]ci|ci[ -]skip|no ci|skip actions|actions skip)\]|^skip-checks:.*$")
 _SPAN_OR_MARKUP = re.compile(
-    r"(?P<span>(?<!\S)\(?`[^`\n]+`(?!`))|[\\`*_~\[\]<>|#&$!]|@|(?<=frankie)-"
+    r"(?P<span>(?<!\S)\(?`[^`\n]+`(?!`))|[\\`*_~\[\]<>|#&$!]|@|(?<=frankie)-|(?<=(?i:gh))-(?=\d)"
     r"|:(?=//)|(?<=(?i:www))\."  # A bare link would swallow the backslash of a tag right after it.
     r"|^[-=](?=[-= ]*$)"  # A rule, or the underline of a heading.
 )
@@ -42,7 +42,8 @@ def inert(text: str, limit: int = 2000) -> str:
 
 
 def _escape(mark: str) -> str:
-    return f"{mark}\u200b" if mark == "@" else f"\\{mark}"  # A backslash does not stop a mention.
+    """GitHub looks for mentions and issue numbers in the rendered text, so a backslash does not stop those."""
+    return f"\\{mark}" + "\u200b" * (mark in "@#-")
 
 
 def inert_paragraphs(text: str, limit: int = 6000) -> str:

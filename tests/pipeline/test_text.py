@@ -10,7 +10,16 @@ from pipeline.text import code, commit_message, fenced, inert, inert_paragraphs,
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = ["`", "``", "```", "~~~", "\n", "\r", " ", "    ", "\\", "(", "- ", "> ", "|", "---", "x", "\u2028", "&#64;a"]
-PIECES += ["@someone", "<img src=x>", "<!-- x -->", "![x](http://a.example/x)", "/frankie", "frankie_cancel", "#12"]
+PIECES += [
+    "@someone",
+    "<img src=x>",
+    "<!-- x -->",
+    "![x](http://a.example/x)",
+    "/frankie",
+    "frankie_cancel",
+    "#12",
+    "GH-12",
+]
 
 
 @settings(derandomize=True, max_examples=1500, deadline=None)
@@ -23,13 +32,13 @@ def test_posted_text_stays_text(text, as_text):
     tokens = [token for block in MARKDOWN.parse(posted) for token in (block, *(block.children or ()))]
 
     assert not {token.type for token in tokens} & {"html_block", "html_inline", "image", "link_open"}
-    assert not any(re.search(r"@\w", token.content) for token in tokens if token.type == "text")
+    assert not any(re.search(r"@\w|#\d|GH-\d", token.content) for token in tokens if token.type == "text")
     assert parse(posted) is None
 
 
 def test_what_only_github_would_render_is_escaped_too():
     assert inert("www.a.example<img src=x>") == "www\\.a.example\\<img src=x\\>"
-    assert inert_paragraphs("Ready\n===\n- a list\n---") == "Ready\n\\===\n- a list\n\\---"
+    assert inert_paragraphs("Ready\n===\n- a list\n---") == "Ready\n\\===\n- a list\n\\-\u200b--"
 
 
 def test_code_spans_and_blocks_survive_posting():
