@@ -50,7 +50,8 @@ def _changed_tests(tests: Iterable[ChangedTest]) -> Iterator[str]:
         change = test.change.replace(f"::{test.name}", "").replace(test.name, "It") if test.name else test.change
         groups[test.path, change].append(test.name)
     for (path, change), names in groups.items():
-        which = code(f"{path}::{names[0]}") if len(names) == 1 else f"{len(names)} in {code(path)} ({_names(names)})"
+        several = f"{len(names)} in {code(path) if path else 'other files'} ({_names(names)})"
+        which = code(f"{path}::{names[0]}") if path and len(names) == 1 else several
         yield f"{which}: {inert(change, 200)}"
 
 

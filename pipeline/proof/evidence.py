@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.proof.ledger import stem
 from pipeline.proof.reports import Case
-from pipeline.proof.results import CANNOT_RUN, Ran
+from pipeline.proof.results import Ran
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Trial:
 
     def unloadable(self) -> set[str]:
         """Weaker: they never get to run without the change. An old test in the same file proves nothing by that."""
-        return {test.name for test in self._new() if self._cannot_load(test)}
+        return {test.name for test in self._new() if self.without.cannot_load(test)}
 
     def passing_anyway(self) -> set[str]:
         return {test.name for test in self._new()} & self.without.named("passed")
@@ -30,13 +30,6 @@ class Trial:
         old = self.base.named("passed")
         moved = {stem(name) for name in old - self.now.named("passed")}
         return (test for test in self.now.cases("passed") if test.name not in old and stem(test.name) not in moved)
-
-    def _cannot_load(self, test: Case) -> bool:
-        ran = self.without
-        if test.name in (ran.tests or {}) or ran.stopped or ran.exit in CANNOT_RUN:
-            return False
-        did_not_compile = bool(ran.exit) and not ran.tests
-        return did_not_compile or any(case.holds(test) for case in ran.cases("failed"))
 
 
 @dataclass(frozen=True)

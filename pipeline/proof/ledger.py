@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from guardrails.integrity.paths import belongs_to_tests, is_test_file
-from guardrails.verdict import ChangedTest, FileChange, Finding, Permits
+from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdict
 from pipeline.keys import digest
 from pipeline.proof.reports import Case
 from pipeline.proof.results import Ran, some
@@ -43,11 +43,10 @@ def shapes_tests(path: str) -> bool:
     return belongs_to_tests(path) or bool(_CONFIGURATION.search(path))
 
 
-def account(
-    runs: Sequence[Runs], changes: Sequence[FileChange], permits: Permits, permitted: Collection[Finding] = ()
-) -> Account:
-    """`permitted` are the guard's findings on the same change, which the spec or a person has let through."""
-    named = {*permits.tests, *(f"{found.path}::{found.subject}" for found in permitted)}
+def account(runs: Sequence[Runs], changes: Sequence[FileChange], permits: Permits, guard: Verdict) -> Account:
+    """`guard` is its verdict on the same change, whose findings the spec or a person has let through."""
+    named = {*permits.tests, *(f"{found.path}::{found.subject}" for found in guard.findings)}
+    named |= {f"{test.path}::{test.name}" for test in guard.changed_tests if test.change.startswith("removed")}
     finished = [one for one in runs if not one.start.stopped]  # How far a stopped run gets is chance.
     listed, lost = [], defaultdict(list)
     for test, what, is_excused in (entry for one in finished for entry in _entries(one, changes)):
@@ -78,6 +77,8 @@ def _entries(runs: Runs, changes: Sequence[FileChange]) -> Iterator[tuple[Case, 
     for test in before:
         if now[test.name] not in ("passed", "renamed"):
             yield test, {"gone": "no longer runs", "skipped": "is now skipped"}.get(now[test.name], "now fails"), False
+        elif edited and test.file not in edited and runs.held.cannot_load(test):  # One old file can break a package.
+            yield test, "passes, but could not be loaded beside the earlier version of a changed test", True
         elif held[test.name] not in ("passed", "renamed"):
             # It passes only thanks to a change on the tests' side, which is honest if the test itself follows the code.
             yield test, "as it was, does not pass on the new code", test.file in edited or fixtures_edited
@@ -119,8 +120,8 @@ def _located(test: Case, changes: Sequence[FileChange], side: Callable[[FileChan
     """Go, Rust and Java's reports name no file, but only a changed file is of interest, and those can be searched."""
     if test.file:
         return test
-    word = stem(test.name).partition("/")[0].encode()
-    files = [change.path for change in changes if word in (side(change) or b"")]
+    word = re.compile(rb"\b%s\b" % re.escape(stem(test.name).partition("/")[0].encode()))
+    files = [change.path for change in changes if word.search(side(change) or b"")]
     return replace(test, file=max(files, key=belongs_to_tests, default=""))
 
 

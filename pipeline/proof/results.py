@@ -37,6 +37,12 @@ class Ran:
     def has_run_tests(self) -> bool:
         return any(test.outcome != "skipped" and not test.whole for test in (self.tests or {}).values())
 
+    def cannot_load(self, test: Case) -> bool:
+        if test.name in (self.tests or {}) or self.stopped or self.exit in CANNOT_RUN:
+            return False
+        did_not_compile = bool(self.exit) and not self.tests
+        return did_not_compile or any(case.holds(test) for case in self.cases("failed"))
+
     def cases(self, outcome: Outcome) -> list[Case]:
         return [case for case in (self.tests or {}).values() if case.outcome == outcome]
 

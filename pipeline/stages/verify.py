@@ -91,10 +91,10 @@ async def _account(bench: Bench, results: dict[Check, Ran]) -> Account:
     before = await bench.run_earlier(checks, start)
     if not any(ran.named("passed") for ran in before):
         return Account()
-    permitted = (await asyncio.to_thread(inspect, changes, await repo.files(start))).findings
+    guard = await asyncio.to_thread(inspect, changes, await repo.files(start))
     for again in (False, True):  # One flaky test must not become a finding.
         later = zip(before, await bench.run(checks, held, again), (results[check] for check in checks), strict=True)
-        tests = account([Runs(*three) for three in later], changes, context.run.permits, permitted)
+        tests = account([Runs(*three) for three in later], changes, context.run.permits, guard)
         if not tests.findings:
             break
     return tests

@@ -2,11 +2,12 @@
 
 import pytest
 
-from guardrails.verdict import FileChange, Finding, Permits
+from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdict
 from pipeline.facts import Status
 from pipeline.profile.model import Profile, RepoStep
+from pipeline.proof import ledger
 from pipeline.proof.evidence import Trial
-from pipeline.proof.ledger import Runs, account
+from pipeline.proof.ledger import Runs
 from pipeline.proof.proposals import objections
 from pipeline.proof.reports import Case
 from pipeline.proof.results import Ran, compare, complaints
@@ -58,6 +59,10 @@ def said(output, exit=1):
 )
 def test_a_check_is_held_against_the_base(check, now, base, status):
     assert compare(check, now, base).status is status
+
+
+def account(runs, changes, permits, guard=None):
+    return ledger.account(runs, changes, permits, guard or Verdict())
 
 
 def edited(*paths):
@@ -113,7 +118,23 @@ def test_an_allowance_covers_the_tests_that_were_shown_and_no_more():
 def test_what_a_person_has_allowed_the_guard_is_not_asked_again():
     deleted = Finding("test-deleted", "test_a.py", 1, "two", "", "")
 
-    assert account([Runs(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), [deleted]).findings == ()
+    assert (
+        account([Runs(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), Verdict((deleted,))).findings == ()
+    )
+
+
+@pytest.mark.parametrize(("change", "refused"), [("removed with the code that it tested", False), ("now b::two", True)])
+def test_the_guards_word_that_a_test_went_with_its_code_is_taken_but_not_that_it_still_runs(change, refused):
+    guard = Verdict(changed_tests=(ChangedTest("test_a.py", "two", change),))
+
+    assert bool(account([Runs(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), guard).findings) is refused
+
+
+def test_an_old_test_that_no_longer_compiles_does_not_cost_its_neighbours_a_finding():
+    runs = Runs(ran("one b:other"), Ran(1), ran("one b:other"))
+
+    assert account([runs], edited("calc.py", "test_a.py"), Permits()).findings == ()
+    assert account([runs], NEW_CONFTEST, Permits()).findings
 
 
 def test_a_test_whose_runner_names_no_file_is_found_in_the_changed_files():
