@@ -34,5 +34,7 @@ def audited(entries: Iterable[AuditEntry]) -> None:
         facts = {"actor": entry.actor, "state": entry.state, "round": entry.round, "commit": entry.after}
         spent = {"model": entry.model, "cost": round(entry.cost, 6)} if entry.cost else {}
         log.info(
-            "%s", f"{entry.event} {entry.detail}".strip(), extra={"fields": {"event": entry.event} | facts | spent}
+            "%s",
+            f"{entry.event} {entry.detail or entry.state}",
+            extra={"fields": {"event": entry.event} | facts | spent},
         )

@@ -16,6 +16,8 @@ from handlers.doctor.sandbox import examine_repo, examine_sandbox
 
 
 class OneMachine:
+    fix = "Check that FRANKIE_HOME can be written, and that git is installed."
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 

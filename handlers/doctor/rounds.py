@@ -2,12 +2,14 @@
 
 import json
 import textwrap
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
 import typer
 
 from app.settings import Settings
+from handlers.doctor.deployed import Deployed, deployed
 from handlers.doctor.findings import Finding, Findings, attempted
 from handlers.doctor.github import examine_github
 from handlers.doctor.model import examine_models, examine_slack
@@ -20,27 +22,28 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 async def examine(settings: Settings, repo: Path | None, as_json: bool) -> bool:
     """Answer whether all is well."""
     findings = []
-    for trial in _trials(OneMachine(settings), repo):
-        async for finding in trial:
-            findings.append(finding)
-            if not as_json:
-                typer.echo(_lines(finding))
+    with deployed(settings.aws_stack) if settings.aws_stack else nullcontext(OneMachine(settings)) as place:
+        for trial in _trials(place, repo):
+            async for finding in trial:
+                findings.append(finding)
+                if not as_json:
+                    typer.echo(_lines(finding))
     well = all(finding.status != "failed" for finding in findings)
     if as_json:
         typer.echo(json.dumps({"ok": well, "findings": [asdict(finding) for finding in findings]}, indent=2))
     return well
 
 
-def _trials(place: OneMachine, repo: Path | None) -> list[Findings]:
+def _trials(place: OneMachine | Deployed, repo: Path | None) -> list[Findings]:
     """Trying a repository's settings needs no App and no model key."""
-    settings, disk = place.settings, "Check that FRANKIE_HOME can be written, and that git is installed."
+    settings = place.settings
     if repo:
-        return [attempted("repo", place.repo(repo), disk)]
+        return [attempted("repo", place.repo(repo), place.fix)]
     return [
         attempted("app", examine_github(settings), "Check FRANKIE_GITHUB_API_URL, and this machine's network."),
         attempted("model", examine_models(settings), "Check the key, FRANKIE_MODEL and FRANKIE_FAST_MODEL."),
-        attempted("sandbox", place.sandbox(), disk),
-        attempted("store", place.store(), disk),
+        attempted("sandbox", place.sandbox(), place.fix),
+        attempted("store", place.store(), place.fix),
         attempted("slack", examine_slack(settings), "Check FRANKIE_SLACK_BOT_TOKEN."),
     ]
 

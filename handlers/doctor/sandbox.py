@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -22,28 +22,36 @@ from pipeline.proof.results import shown
 from pipeline.proof.workbench import Workbench
 from pipeline.repo_settings import PATH
 
-Place = tuple[str, int]
+Place = tuple[str, int | None]  # With no port, a name that must not even resolve.
 
-_NO_WAY = ("1", "124")  # Refused or unknown; timed out. Any other status is no proof that the sandbox is shut.
+_NO_WAY = ("1", "2", "124")  # Refused, unknown, timed out. Any other status is no proof that the sandbox is shut.
 _MISNAMED = (".frankie/config.yaml", ".frankie.yml", ".frankie.yaml", "frankie.yml")
 
 
-async def examine_sandbox(sandboxes: Sandboxes, outside: Sequence[Place], fix: str) -> Findings:
+async def examine_sandbox(sandboxes: Sandboxes, outside: Iterable[Place], fix: str) -> Findings:
     """`outside` are places that can be reached from here, and must not be from in there."""
-    knocks = (shlex.join(["timeout", "5", "bash", "-c", f": </dev/tcp/{host}/{port}"]) for host, port in outside)
-    command = "; ".join(f'{knock} 2>/dev/null; echo "knock $?"' for knock in knocks)
+    places = list(outside)
+    statuses = await _knock(sandboxes, places)
+    if reached := [host for (host, _), status in zip(places, statuses, strict=True) if status == "0"]:
+        yield Finding("sandbox", "failed", f"The work sandbox has a way out: it found {', '.join(reached)}.", fix)
+    else:
+        yield Finding("sandbox", "ok", "It runs commands, and they cannot reach a server outside it.")
+
+
+async def _knock(sandboxes: Sandboxes, places: list[Place]) -> list[str]:
+    knocks = (
+        ("bash", "-c", f": </dev/tcp/{host}/{port}") if port else ("getent", "ahosts", host) for host, port in places
+    )
+    command = "; ".join(f'timeout 5 {shlex.join(knock)} >/dev/null 2>&1; echo "knock $?"' for knock in knocks)
     async with (
         _snapshot(None) as (clone, tree),
         aclosing(sandboxes.open(Source(tree, partial(clone.bundle, tree)), None)) as sandbox,
     ):
         answer = await sandbox.call("shell", command=command, seconds=60)
     statuses = re.findall(r"knock (\d+)", answer.get("output", ""))
-    if reached := [f"{host}:{port}" for (host, port), status in zip(outside, statuses, strict=False) if status == "0"]:
-        yield Finding("sandbox", "failed", f"The work sandbox has a way out: it reached {', '.join(reached)}.", fix)
-    elif len(statuses) < len(outside) or not all(status in _NO_WAY for status in statuses):
+    if len(statuses) != len(places) or not {*statuses} <= {"0", *_NO_WAY}:
         raise Blocked(f"The sandbox could not run a command: {answer.get('error') or answer.get('output')}")
-    else:
-        yield Finding("sandbox", "ok", "It runs commands, and they cannot reach a server outside it.")
+    return statuses
 
 
 async def examine_repo(sandboxes: Sandboxes, folder: Path) -> Findings:

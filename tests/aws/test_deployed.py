@@ -1,6 +1,7 @@
 """Stories through the real Lambda entry points, on a stack in ministack. Each call is held against its role."""
 
 import json
+import os
 import uuid
 from collections import Counter
 from functools import partial
@@ -10,6 +11,7 @@ import pytest
 
 from evals.demo import story
 from evals.replies import BUILDER, GATE, question, run
+from evals.simulator.model.script import say
 from evals.simulator.slack import Slack
 from evals.world import until
 from pipeline.messages import chat
@@ -183,3 +185,17 @@ async def test_a_call_outside_a_role_is_refused_and_the_delivery_is_not_acknowle
     for function in ("webhook", "sweep"):
         assert not rights.allows(function, "ssm:GetParameters", f"parameter/{NAME}/ANTHROPIC_API_KEY")
     calls.clear()
+
+
+async def test_doctor_tries_the_deployment_and_sees_that_the_emulated_work_sandbox_is_not_shut(cloud, pr, tmp_path):
+    """The stand-in for a tenant shares this machine's loopback, where the simulated GitHub is."""
+    cloud.gateway.checks_rights = False  # The operator has no role of the stack's.
+    cloud.world.script.faults = [say("Yes."), say("Yes.")]
+    env = {**variables(cloud.gateway.url), "FRANKIE_AWS_STACK": NAME, "FRANKIE_HOME": str(tmp_path)}
+
+    status, output, errors = await frankie("doctor", "--json", env=env | {"PATH": os.environ["PATH"]})
+
+    found = {finding["check"]: finding for finding in json.loads(output)["findings"]}
+    assert (status, errors) == (1, "")
+    assert {found[check]["status"] for check in ("app", "installation", "model", "store")} == {"ok"}
+    assert found["sandbox"]["detail"] == "The work sandbox has a way out: it found 127.0.0.1."

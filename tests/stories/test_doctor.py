@@ -90,10 +90,11 @@ async def test_a_sandbox_with_a_way_out_is_found_out(simulator):
             return [word for word in super().command(*arguments) if word != "--unshare-net"]
 
     with closing(Leaky(simulator.settings())) as sandboxes, socket.create_server(("127.0.0.1", 0)) as bait:
-        [finding] = [one async for one in examine_sandbox(sandboxes, [bait.getsockname()], "Shut it.")]
+        outside = [bait.getsockname(), ("localhost", None)]
+        [finding] = [one async for one in examine_sandbox(sandboxes, outside, "Shut it.")]
 
     assert (finding.status, finding.fix) == ("failed", "Shut it.")
-    assert "has a way out" in finding.detail
+    assert "has a way out: it found 127.0.0.1, localhost." in finding.detail
 
 
 async def test_settings_that_are_not_committed_are_tried_in_the_sandbox(simulator, doctor, working_tree):
