@@ -23,6 +23,7 @@ def prompt(process: Process, question: str = "") -> Prompt:
 
 async def start(agent: "Agent", summary: str = "", compacted: bool = False) -> None:
     process, recipe, job = agent.process, agent.recipe, agent.job
+    has_past = compacted or process.patch not in (b"", job.patch) or process.plan.items
     entry = Started(
         agent.now(),
         recipe=job.recipe,
@@ -35,9 +36,7 @@ async def start(agent: "Agent", summary: str = "", compacted: bool = False) -> N
         patch=agent.sandbox.patch,
         parent=job.parent,
         skills=tuple(agent.skills),
-        recap=_recap(agent, summary)
-        if compacted or process.patch not in (b"", job.patch) or process.plan.items
-        else "",
+        recap=f"{job.overview}\n\n{_recap(agent, summary) if has_past else ''}".strip(),
         compacted=compacted,
     )
     await agent.journal.write(entry)
@@ -97,7 +96,6 @@ def _system_prompt(agent: "Agent") -> str:
         fill(agent.recipe.prompt, f"The recipe {agent.job.recipe}: prompt", **values),
         *(_skill(agent, name) for name in agent.skills),
         *agent.engine.library.instructions.for_prompt(),
-        agent.job.overview,
     ]
     return "\n\n".join(filter(None, parts))
 

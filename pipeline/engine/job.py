@@ -51,7 +51,7 @@ class Job:
     inbox: Mapping[str, str] = field(default_factory=dict)
     skills: Sequence[str] = ()
     defaults: Sequence[str] = ("tool_result_read",)  # A stage that only judges gets no more.
-    overview: str = ""  # Of the workspace. It ends the system prompt, that of sub-workers too.
+    overview: str = ""  # Of the workspace. It follows the task, and each sub-worker's.
     parent: str = "stage"  # With none, the process is a primary.
     depth: int = 0
     halt: Callable[[], Status | None] = lambda: None  # SUSPENDED to pause, CLOSED to stop.

@@ -53,7 +53,7 @@ class Started(_Entry, frozen=True):
     patch: bytes = b""
     parent: str = ""
     skills: tuple[str, ...] = ()
-    recap: str = ""  # What is kept of the history before.
+    recap: str = ""  # What there is to know besides: the workspace, and the history before.
     compacted: bool = False  # The same worker goes on, so the safety nets do not start again.
 
 
