@@ -104,12 +104,12 @@ async def frankie(*arguments, env, cwd=None):
 
 
 @asynccontextmanager
-async def server_process(world, **variables):
+async def server_process(world, under=(), **variables):
     """`frankie serve` as a process of its own, on the real clock, so with no quiet periods."""
     quick = {f"FRANKIE_LIMITS__{name}_QUIET_SECONDS": "0" for name in ("CI", "FEEDBACK", "PERSON")}
     env = world.environment(**quick | {"FRANKIE_LEASE_SECONDS": "4"} | variables)
     process = await asyncio.create_subprocess_exec(
-        FRANKIE, "serve", "--port", "0", env=env, stdout=asyncio.subprocess.PIPE
+        *under, FRANKIE, "serve", "--port", "0", env=env, stdout=asyncio.subprocess.PIPE
     )
     try:
         world.github.webhook_url = (await process.stdout.readline()).decode().split()[-1] + "/webhook"

@@ -31,6 +31,7 @@ MB = 1 << 20
 PAGE_BYTES = 28_000
 OUTPUT_KEPT = 2 * MB
 PATCH_LIMIT = 20 * MB
+DISK_RESERVE = 64 * MB
 SERVER_SECONDS = 30
 CACHES = (
     "__pycache__/ *.pyc .*_cache/ .hypothesis/ .coverage .coverage.* htmlcov/ .tox/ .nox/ *.egg-info/ node_modules/ "
@@ -284,13 +285,13 @@ class Executor:
             return f"Stopped at the memory limit of {self.memory // MB} MB."
         if os.fstat(output.fileno()).st_size > self.output:
             return f"Stopped at the output limit of {self.output // MB} MB."
-        return f"Stopped at the disk limit of {self.disk // MB} MB." if self._over_disk() else ""
+        return self._disk_trouble()
 
-    def _over_disk(self) -> bool:
+    def _disk_trouble(self) -> str:
         """Others share the disk, so its free space is only a hint. Weighing takes a twentieth of the time at most."""
         free, began = shutil.disk_usage(self.work).free, time.monotonic()
-        if self.free_at_start - free < self.disk and began < self.next_weighing:
-            return False
+        if self.free_at_start - free < self.disk and free > DISK_RESERVE and began < self.next_weighing:
+            return ""
         weigh = [
             "du",
             "-sk",
@@ -300,7 +301,10 @@ class Executor:
         used = int((subprocess.run(weigh, capture_output=True).stdout.split() or [b"0"])[0]) * 1024
         self.free_at_start = free + used
         self.next_weighing = time.monotonic() + max(1, 20 * (time.monotonic() - began))
-        return used > self.disk
+        if used > self.disk:
+            return f"Stopped at the disk limit of {self.disk // MB} MB."
+        # The store and other runs need the rest. A sandbox that holds little is not the one to stop.
+        return f"Stopped as the machine's disk is full, with {used // MB} MB here." * (free < DISK_RESERVE < used)
 
     def _kill_leftovers(self) -> None:
         while orphans := set(_children(os.getpid())) - self.spared:
