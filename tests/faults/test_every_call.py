@@ -1,7 +1,7 @@
 """One story, cut short at each call in turn: it must end just as the clean run does.
 
-The story has a cheat, a local failure, a CI failure, a review and a question. `make faults` tries every call; the test
-suite tries an even sample.
+The story has a cheat, a local failure, a CI failure, a review, a question and a command. `make faults` tries every
+call; the test suite tries an even sample.
 """
 
 import os
@@ -41,6 +41,7 @@ async def story(store, faults):
     await rig.settle()
     rig.pr.comment_on("calc.py", 1, "Please add a note.")
     rig.pr.comment_on("calc.py", 2, "What does it do?")
+    rig.pr.comment("/frankie help")
     await rig.settle()
     await rig.close()
     git, pr = rig.repo.bare, rig.pr
@@ -57,7 +58,7 @@ async def story(store, faults):
 @pytest.mark.parametrize("name", SAMPLE)
 def test_a_fault_at_any_call_leaves_the_end_unchanged(name, kind, request, tmp_path):
     def run(faults):
-        stack = request.getfixturevalue("aws").storage()[0] if name == "dynamodb" else None
+        stack = request.getfixturevalue("aws").storage() if name == "dynamodb" else None
         with closing(DynamoStore(stack) if stack else SqliteStore(tmp_path / f"{faults.number}.db")) as store:
             return virtual_time.run(story(store, faults))
 
