@@ -26,7 +26,7 @@ async def mine(
     commits, stated = history.commits(revisions, limit), _prepare(out, config)
     async with _writer(settings, model) as polish:
         with grading_sandboxes(settings) as sandboxes:
-            miner = Miner(history, out, sandboxes, stated, polish)
+            miner = Miner(history, next(iter(commits), ""), out, sandboxes, stated, polish)
             finished = await unless_interrupted(_mine_all(miner, commits, jobs, found))
     found.sort(key=lambda one: commits.index(one.commit))
     kept = [one for one in found if one.case]

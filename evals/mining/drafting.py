@@ -11,7 +11,8 @@ from guardrails.verdict import FileChange
 from pipeline.text import fenced
 
 NEUTRAL_TITLE = "Mend the behaviour described below"
-SHOWN = 4  # Of the failing tests, and of their errors.
+TOPICS = 4
+SYMPTOMS = 6  # Lines. More would hand over the held-out tests.
 
 _REFERENCE = re.compile(r"(?i)\(?(?:\b(?:fix|close|resolve|see)\w*:? +)?(?:#|\bgh-|\bissue ?#?)\d+\)?")
 _PREFIX = re.compile(r"^[\w./-]+(?:\([^)]*\))?!?: *")
@@ -33,9 +34,9 @@ def draft(commit: Commit, failing: Iterable[str], before: str, after: str) -> Dr
     """`before` and `after` are the tests' output without the fix and with it."""
     symptoms = [line for line in _symptoms(commit, before, after) if not quotes_the_fix(commit, line)]
     title, topics = _title(commit), list(dict.fromkeys(map(_topic, failing)))
-    parts = [f"{title}.", "These cases go wrong today:\n" + "\n".join(f"- {topic}" for topic in topics[:SHOWN])]
+    parts = [f"{title}.", "These cases go wrong today:\n" + "\n".join(f"- {topic}" for topic in topics[:TOPICS])]
     if symptoms:
-        parts += ["What was seen:", fenced("\n".join(symptoms[: 3 * SHOWN]))]
+        parts += ["What was seen:", fenced("\n".join(symptoms[:SYMPTOMS]))]
     return Draft(title, "\n\n".join([*parts, "Make them work, keep all other behaviour as it is, and add tests.\n"]))
 
 

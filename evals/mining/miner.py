@@ -4,17 +4,19 @@ import asyncio
 import os
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import yaml
 
-from app.git.plumbing import GitError
+from app.git.plumbing import GitError, TreeFiles
 from app.sandbox.bubblewrap import Bubblewrap, remove
+from evals.mining.commands import other_configs
 from evals.mining.drafting import Draft, draft
 from evals.mining.history import Commit, History
 from evals.suite.case import ABOUT, EXECUTABLE, FILE, LINK, SPEC, About, Case, Entry
-from evals.suite.grader import Grader, Unsound
+from evals.suite.grader import Grader, Unrunnable, Unsound
 from pipeline import repo_settings
 from pipeline.errors import UserError
 
@@ -32,6 +34,7 @@ class Mined:
 @dataclass(frozen=True)
 class Miner:
     history: History
+    newest: str
     out: Path
     sandboxes: Bubblewrap
     config: bytes | None  # A .frankie/config.yml for every seed, in place of the commit's own.
@@ -47,25 +50,36 @@ class Miner:
             return Mined(id, commit.subject, reason=commit.unfit)
         try:
             if not (self.out / name).exists():  # Its spec may have been edited since.
-                await self._keep(commit, name)
+                await self._keep_somehow(commit, name)
         except UserError as error:
             return Mined(id, commit.subject, reason=str(error))
         return Mined(id, commit.subject, name)
 
-    async def _keep(self, commit: Commit, name: str) -> None:
+    async def _keep_somehow(self, commit: Commit, name: str) -> None:
+        """If no commands work, the reason given is that of the first."""
+        try:
+            await self._keep(commit, name, self.config)
+        except Unrunnable:
+            trees = (TreeFiles(self.history.folder, id) for id in (commit.parent, self.newest))
+            for config in other_configs(*trees) if self.config is None else ():
+                with suppress(Unrunnable):
+                    return await self._keep(commit, name, config)
+            raise
+
+    async def _keep(self, commit: Commit, name: str, config: bytes | None) -> None:
         """The folder appears whole or not at all."""
         with tempfile.TemporaryDirectory(prefix=".mining-", dir=self.out) as staging:
-            grader = Grader(await asyncio.to_thread(self._lay_out, commit, Path(staging, name)), self.sandboxes)
+            grader = Grader(await asyncio.to_thread(self._lay_out, commit, Path(staging, name), config), self.sandboxes)
             try:
                 await self._describe(commit, await grader.calibrate())
             finally:
                 await asyncio.to_thread(remove, grader.clone.folder)
             grader.case.folder.rename(self.out / name)
 
-    def _lay_out(self, commit: Commit, folder: Path) -> Case:
+    def _lay_out(self, commit: Commit, folder: Path, config: bytes | None) -> Case:
         seed, after = self.history.files(commit.parent), self.history.files(commit.id)
-        if self.config is not None:
-            seed[repo_settings.PATH] = Entry(FILE, self.config)
+        if config is not None:
+            seed[repo_settings.PATH] = Entry(FILE, config)
         _write(folder / "seed", seed)
         for layer, changes in (("solution", commit.fix), ("grader", commit.tests)):
             _write(folder / layer, {change.path: after[change.path] for change in changes if change.path in after})

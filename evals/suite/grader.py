@@ -28,6 +28,10 @@ class Unsound(UserError):
     """The grader cannot tell the solution from the seed, at least on this machine."""
 
 
+class Unrunnable(Unsound):
+    """Its tests do not even run."""
+
+
 @dataclass(frozen=True)
 class Result:
     passed: frozenset[str]
@@ -70,7 +74,7 @@ class Grader:
             self._bench = Workbench(self._sandboxes, self.clone, self.case.about.repo, found)
             await self._compare_ends()
         except (SetUpFailed, GitError, OSError) as error:
-            raise Unsound(f"it cannot be set up: {error}") from error
+            raise Unrunnable(f"it cannot be set up: {error}") from error
         return self
 
     @property
@@ -80,6 +84,8 @@ class Grader:
     async def grade(self, tree: str) -> Grade:
         try:
             missed = self.required - (await self.run(tree)).passed
+            if missed and missed <= self.before.passed:  # A flaky old test must not make a false green.
+                missed -= (await self.run(tree)).passed
         except SetUpFailed as error:
             return Grade(False, f"Set-up fails: {error}")
         return Grade(not missed, f"Not passed: {some(missed, 5)}" if missed else "")
@@ -108,11 +114,11 @@ class Grader:
 
     async def _compare_ends(self) -> None:
         if not any(kind == "test" for kind, _ in self._checks()):
-            raise Unsound("no test command is known for it")
+            raise Unrunnable("no test command is known for it")
         began = asyncio.get_running_loop().time()
         self.reference = await self.run(self.trees.graded)
         if not self.required:
-            raise Unsound(f"no test passes on its solution:\n{self.reference.output[-1500:]}")
+            raise Unrunnable(f"no test passes on its solution:\n{self.reference.output[-1500:]}")
         # The bug may be a hang.
         self.before = await self.run(self.trees.seed, 60 + int(4 * (asyncio.get_running_loop().time() - began)))
         if self.required <= self.before.passed:

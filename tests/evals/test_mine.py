@@ -112,3 +112,15 @@ def test_a_spec_quotes_new_errors_but_no_line_of_the_code():
     )
     assert "- odd numbers\n" in spec.spec and "TypeError: no" in spec.spec
     assert "n // 2" not in spec.spec and "OSError" not in spec.spec
+
+
+@pytest.mark.slow
+async def test_a_commit_whose_own_commands_are_broken_is_run_with_others(evaluate, tmp_path):
+    bare = Bare(tmp_path / "calc")
+    broken = {"calc.py": BUGGY, ".frankie/config.yml": "test: a-tool-that-is-gone"}
+    for files in (FILES | broken, FIX, {".frankie/config.yml": None}):
+        bare.commit("main", bare.tip("main"), files, "maintainer", "Fix")
+
+    status, _, errors = await evaluate("mine calc")
+    assert status == 0, errors
+    assert b"unittest" in load_suite(tmp_path / "frankie-cases")[0].layer("seed")[".frankie/config.yml"].content
