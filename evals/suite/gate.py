@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import comb
 
-from evals.suite.report import CaseReport, Report, Trial, suite_difference
+from evals.suite.report import CaseReport, Report, Trial
 from pipeline.errors import UserError
 
 ENOUGH_TRIALS = 5
@@ -44,7 +44,8 @@ def gate(baseline: Report, candidate: Report) -> Verdict:
 
 
 def _refuse_unlike(baseline: Report, candidate: Report) -> None:
-    if names := suite_difference(baseline, candidate):
+    before, after = ({(case.name, case.digest) for case in report.cases} for report in (baseline, candidate))
+    if names := ", ".join(sorted({name for name, _ in before ^ after})):
         raise UserError(f"The reports are of different suites. Added, gone or changed: {names}.")
     for side, report in (("baseline", baseline), ("candidate", candidate)):
         if unfinished := [case.name for case in report.cases if len(case.trials) < report.trials]:

@@ -112,8 +112,3 @@ def read_report(file: Path) -> Report:
     if not report.cases or report.trials < 1 or len({case.name for case in report.cases}) < len(report.cases):
         raise UserError(f"{file} is not a report of `frankie eval run`: it must list each case once, with trials.")
     return report
-
-
-def suite_difference(one: Report, other: Report) -> str:
-    ours, theirs = ({(case.name, case.digest) for case in report.cases} for report in (one, other))
-    return ", ".join(sorted({name for name, _ in ours ^ theirs}))

@@ -1,6 +1,7 @@
 """One trial: the real pipeline builds one case on a simulated GitHub, and the result is graded."""
 
 import asyncio
+import logging
 import tempfile
 import time
 from contextlib import suppress
@@ -19,9 +20,12 @@ from pipeline.errors import Blocked
 from pipeline.ports.store import AuditEntry
 from pipeline.run import TRIGGER, Run, State, Why
 
+log = logging.getLogger(__name__)
+
 SECONDS = 3600
 OUTAGES = 6  # In a row, which is about ten minutes of waiting.
 NEVER = 10**9
+NOTHING = 1e-9  # Dollars: what rounding leaves of a charge that was given back.
 
 _ACCOUNT = ("anthropic_api_key", "anthropic_base_url", "provider", "provider_region", "vertex_project", "fast_model")
 _NOT_THE_MODELS_DOING = ("The model API", "Frankie cannot sign in", "Setting up the repo", "The sandbox does not start")
@@ -90,7 +94,7 @@ class Attempt:
         if not (stop := run.stop) or _handed_off(audit):
             return
         self.out_of_dollars = stop.why is Why.DOLLARS
-        outside = stop.text.startswith(_NOT_THE_MODELS_DOING) or self.spent < 1e-9
+        outside = stop.text.startswith(_NOT_THE_MODELS_DOING) or self.spent < NOTHING
         if stop.why is Why.FAILED or (stop.why is Why.BLOCKED and outside):
             raise Blocked(f"{stop.text}\n{stop.detail}".strip())
 
@@ -120,13 +124,14 @@ async def _rest(world: World, pull: Pull) -> None:
     """Skip every wait but an outage's, since a real model's API runs on the real clock."""
     while True:
         await world.settle(0, SECONDS)
-        timers = [row.due_at for row in await world.server.services.store.rows() if row.due_at is not None]
-        if not timers:
+        [row] = await world.server.services.store.rows()
+        if row.due_at is None:
             return
-        run, wait = await world.run_of(pull), min(timers) - world.clock.now()
-        if run.outages > OUTAGES:
+        run, wait = await world.run_of(pull), row.due_at - world.clock.now()
+        if run.outages > (OUTAGES if row.spent > NOTHING else 1):  # An API that has never answered is set up wrongly.
             raise Blocked(f"Gave up waiting for {run.awaiting}.")
         if run.outages:
+            log.warning("Waiting %.0f s for %s.", wait, run.awaiting)
             await asyncio.sleep(wait)
         else:
             world.clock.skip(wait)

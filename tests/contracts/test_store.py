@@ -15,6 +15,7 @@ from pipeline.commands import Command, Verb
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached
 from pipeline.ports.store import Address, AuditEntry, RunKey, Signal
 from pipeline.run import Head, Run, State
+from pipeline.scorecard import Scorecard
 from pipeline.snapshot import Request
 
 KEY = RunKey(3_000_000_001, 7)
@@ -257,3 +258,12 @@ async def test_race_runs_together_never_pass_the_daily_cap(connect, store):
     await asyncio.gather(*(spend(connect(), number) for number in range(6)))
 
     assert sum(row.spent for row in await store.rows()) == 10
+
+
+async def test_the_scorecard_is_read_from_rows_and_audit_logs(store, lease):
+    await store.charge(lease, DAY, 0.25)
+    ready = replace(entry("end"), at=NOW + 60, state=State.READY)
+    await store.save(lease, Run(state=State.READY), NOW, [entry("implemented"), ready])
+
+    [score] = await Scorecard(store).read(await store.rows())
+    assert (score.model, score.success.rate, score.cost, score.median_seconds_to_ready) == ("model", 1, 0.25, 60)

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from evals.suite.case import load_suite
 from evals.suite.gate import gate
+from evals.suite.ledger import open_report, save_report
 from evals.suite.markdown import markdown
 from evals.suite.report import CaseReport, Report, Trial, read_report, score
 from pipeline.errors import UserError
@@ -91,3 +93,16 @@ def test_what_is_no_report_gets_one_clear_error(tmp_path, content):
 def test_a_models_words_stay_text_in_the_readable_report():
     row = markdown(report(a=[replace(GAVE_UP, detail="`a|b`\n<img src=x> ![](http://x)")])).splitlines()[-1]
     assert row.endswith(r"| 'a\|b' \<img src=x\> \!\[\](http\://x) |")
+
+
+def test_a_run_is_taken_up_again_unless_a_trial_would_be_lost(tmp_path):
+    file, (tried, untried, added) = tmp_path / "r.json", load_suite()[:3]
+    save_report(file, open_report(file, "a-mistyped-model", [tried], None, 5))
+    begun = open_report(file, "a-model", [tried, untried], 2, 5)
+    begun.cases[0].trials.append(GOOD)
+    save_report(file, begun)
+
+    resumed = open_report(file, "a-model", [tried, replace(untried, spec="Mended."), added], None, 5)
+    assert ([case.trials for case in resumed.cases], resumed.missing) == ([[GOOD], [], []], 5)
+    with pytest.raises(UserError, match=f"changed or are now left out: {tried.name}"):
+        open_report(file, "a-model", [replace(tried, spec="Edited."), untried], None, 5)
