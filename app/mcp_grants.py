@@ -2,11 +2,10 @@
 
 from fnmatch import fnmatch
 from typing import Annotated, Self
-from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from guardrails.secrets import redact
+from app.given_secrets import hide
 
 ServerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,32}$")]
 
@@ -32,18 +31,5 @@ class Grant(BaseModel):
         return any(fnmatch(repo.lower(), pattern.lower()) for pattern in self.repos)
 
     def scrubbed(self, text: str) -> str:
-        """A server may repeat what it was given, in an error above all."""
-        given = [*self.env.values(), *self.headers.values()]
         tokens = [value.rpartition(" ")[2] for value in self.headers.values()]
-        in_urls = [secret for value in (*given, *self.command, self.url) for secret in _secrets_in_url(value)]
-        for secret in sorted({*given, *tokens, *in_urls}, key=len, reverse=True):
-            text = text.replace(secret, "[redacted]") if len(secret) > 5 else text
-        return redact(text)
-
-
-def _secrets_in_url(value: str) -> list[str]:
-    try:
-        url = urlsplit(value if "://" in value else "")
-    except ValueError:
-        return []
-    return [url.password or "", *(item for _, item in parse_qsl(url.query))]
+        return hide(text, [*self.env.values(), *self.headers.values(), *tokens], [*self.command, self.url])

@@ -12,10 +12,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from app.given_secrets import hide
 from app.sandbox.carrier import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
 from app.sandbox.mounts import EXECUTOR, PYTHON, mounts
 from app.sandbox.proxy import proxy
-from app.sandbox.setup_env import CA_VARIABLES, variables_for, without_values
+from app.sandbox.setup_env import CA_VARIABLES, variables_for
 from app.settings import Settings
 from pipeline.errors import Blocked, UserError
 from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
@@ -78,7 +79,7 @@ class Bubblewrap:
                 )
                 if "error" in answer:
                     hint = f"\nRefused as not public: {', '.join(refused)}. See FRANKIE_SANDBOX_ALLOW." * bool(refused)
-                    raise SetUpFailed(without_values(str(answer["error"]), variables) + hint)
+                    raise SetUpFailed(hide(str(answer["error"]), variables.values()) + hint)
                 await sandbox.keep_environment(self.environments / plan.id)
 
     def open(

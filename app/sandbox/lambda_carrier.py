@@ -12,9 +12,10 @@ from typing import Any
 
 from app.aws.account import Refused
 from app.aws.stack import Stack
+from app.given_secrets import hide
 from app.sandbox.carrier import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
 from app.sandbox.lambda_guest import BUNDLE, INLINE
-from app.sandbox.setup_env import CA_VARIABLES, variables_for, without_values
+from app.sandbox.setup_env import CA_VARIABLES, variables_for
 from app.settings import Settings
 from pipeline.errors import Unavailable
 from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
@@ -47,7 +48,7 @@ class LambdaSandboxes:
             steps = [asdict(step) for step in plan.steps]
             answer = await sandbox.call("set_up", steps=steps, seconds=plan.seconds, env=trust | variables)
         if "error" in answer:
-            raise SetUpFailed(without_values(str(answer["error"]), variables))
+            raise SetUpFailed(hide(str(answer["error"]), variables.values()))
 
     def open(
         self, source: Source, environment: str | None, patch: bytes = b"", services: tuple[RepoStep, ...] = ()

@@ -1,9 +1,6 @@
 """The operator's mirrors and registry credentials, which only set-up sees."""
 
 from fnmatch import fnmatch
-from urllib.parse import urlsplit
-
-from guardrails.secrets import redact
 
 CA_VARIABLES = (
     "SSL_CERT_FILE",
@@ -19,10 +16,3 @@ CA_VARIABLES = (
 def variables_for(repo: str, by_pattern: dict[str, dict[str, str]]) -> dict[str, str]:
     matching = (variables for pattern, variables in by_pattern.items() if fnmatch(repo.lower(), pattern.lower()))
     return {name: value for variables in matching for name, value in variables.items()}
-
-
-def without_values(output: str, variables: dict[str, str]) -> str:
-    for value in variables.values():
-        for secret in filter(None, (value, urlsplit(value).password if "://" in value else None)):
-            output = output.replace(secret, "[redacted]") if len(secret) > 5 else output
-    return redact(output)
