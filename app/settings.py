@@ -103,6 +103,15 @@ class Settings(BaseSettings):
     sandbox_output_mb: PositiveInt = 200
 
     @property
+    def place(self) -> str:
+        """Where to set one that is missing."""
+        return f"the environment or {self.home}/.env"
+
+    @property
+    def lacks_model_key(self) -> bool:
+        return self.provider == "anthropic" and not self.anthropic_api_key
+
+    @property
     def store_file(self) -> Path:
         return self.home / "frankie.db"
 

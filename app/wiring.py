@@ -66,5 +66,5 @@ async def joined(
 
 
 def refuse_keyless(settings: Settings) -> None:
-    if settings.provider == "anthropic" and not settings.anthropic_api_key:
-        raise UserError(f"There is no model key. Set ANTHROPIC_API_KEY, in the environment or {settings.home}/.env.")
+    if settings.lacks_model_key:
+        raise UserError(f"There is no model key. Set ANTHROPIC_API_KEY, in {settings.place}.")

@@ -1,5 +1,6 @@
 """Clients for one AWS account, and AWS's errors in Frankie's terms."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ _PASSING = (
     "RequestTimeout",
     "TransactionInProgress",
     "ResourceNotReady",  # A function that has lain unused is being woken...
+    "CodeArtifactUserPending",  # ...or its image is being unpacked again...
     "ResourceConflict",  # ...or a deployment is changing it.
 )
 _USUAL = Config(connect_timeout=3, read_timeout=10, retries={"mode": "standard", "total_max_attempts": 4})
@@ -47,6 +49,8 @@ class Account:
 
     def __init__(self, **options: Any) -> None:
         self._session, self._options = botocore.session.Session(), options
+        if region := os.environ.get("AWS_REGION"):  # The CLI and `make deploy` prefer it; botocore ignores it.
+            self._session.set_config_variable("region", region)
         self._clients: dict[str, Any] = {}
         self._making = threading.Lock()  # Clients can be shared by threads; a session cannot.
 

@@ -5,9 +5,10 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
-from pydantic_settings import EnvSettingsSource, SettingsError
+from pydantic_settings import EnvSettingsSource, PydanticBaseSettingsSource, SettingsError
 
 from app.aws.parameters import PRIVATE_KEY
 from app.setting_mistakes import explain, refuse_senseless
@@ -19,6 +20,20 @@ log = logging.getLogger(__name__)
 LIBRARY = Path("/opt/library")  # The operator's recipes, manuals and skills, if the image has any.
 
 
+class _Deployed(Settings):
+    """`frankie doctor` reads these on the operator's machine, whose variables and files the functions do not have."""
+
+    sandbox_ca_bundle: Path | None = None
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (sources["init_settings"],)
+
+    @property
+    def place(self) -> str:
+        return _place(self.aws_stack)
+
+
 @contextmanager
 def deployed_settings(parameters: Mapping[str, str], stack: str) -> Iterator[Settings]:
     """Each invocation has an empty home, so that one repository's clone can never fill the disk for the next."""
@@ -27,7 +42,11 @@ def deployed_settings(parameters: Mapping[str, str], stack: str) -> Iterator[Set
         (home / "library").symlink_to(LIBRARY)
         (key := home / "app.pem").write_text(parameters.get(PRIVATE_KEY, ""))
         local = {"FRANKIE_HOME": folder, "FRANKIE_PRIVATE_KEY_FILE": str(key) if PRIVATE_KEY in parameters else ""}
-        yield _read({**parameters, **local}, f"the SSM parameters under /{stack}/")
+        yield _read({**parameters, **local, "FRANKIE_AWS_STACK": stack}, _place(stack))
+
+
+def _place(stack: str) -> str:
+    return f"the SSM parameters under /{stack}/"
 
 
 def _read(variables: Mapping[str, str], place: str) -> Settings:
@@ -36,7 +55,7 @@ def _read(variables: Mapping[str, str], place: str) -> Settings:
     source = EnvSettingsSource(Settings)
     source.env_vars = {name.lower(): value for name, value in variables.items() if value}
     try:
-        settings = Settings(**source())
+        settings = _Deployed(**source())
     except ValidationError as error:
         raise explain(error, place) from None
     except SettingsError as error:

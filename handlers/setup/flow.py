@@ -9,6 +9,7 @@ import threading
 import webbrowser
 from contextlib import suppress
 
+from app.setting_mistakes import variable
 from app.settings import Settings, default_home
 from handlers.listening import listening
 from handlers.setup.keeping import Keeper
@@ -25,10 +26,11 @@ def set_up(
     if not re.fullmatch("([a-z][a-z0-9-]*)?", stack):
         raise UserError("--aws should be the stack's name, in lower-case letters, digits and hyphens.")
     more = {"FRANKIE_GITHUB_API_URL": api_url}
+    more |= provider_settings(settings) if stack else {}
     (keeper := Keeper(settings, stack, more)).check(replace)
     if settings.provider == "anthropic" and (key := _model_key(settings, stack)):
         more["ANTHROPIC_API_KEY"] = key
-    elif settings.provider == "anthropic" and not settings.anthropic_api_key:
+    elif settings.lacks_model_key:
         print(
             f"There is no model key yet. Add ANTHROPIC_API_KEY to {'SSM' if stack else default_home() / '.env'} later."
         )
@@ -39,6 +41,14 @@ def set_up(
 
     asyncio.run(register())
     print("Then run", " and ".join(f"`{command}`" for command in next_steps))
+
+
+def provider_settings(settings: Settings) -> dict[str, str]:
+    """AWS reads none of this machine's settings, and would look for a key that nobody was asked for."""
+    if settings.provider == "anthropic":
+        return {}
+    names = {"provider", "provider_region", "vertex_project", "model", "fast_model"}
+    return {variable(name): value for name, value in settings.model_dump(include=names, exclude_defaults=True).items()}
 
 
 def _model_key(settings: Settings, stack: str) -> str:

@@ -7,6 +7,7 @@ from dotenv import dotenv_values
 from app.aws.parameters import all_parameters
 from app.github.registration import Registered
 from app.settings import Settings
+from handlers.setup.flow import provider_settings
 from handlers.setup.keeping import Keeper
 from handlers.setup.plan import plan, site_and_api
 from pipeline.errors import UserError
@@ -90,3 +91,11 @@ def test_keys_that_ssm_does_not_take_are_not_lost(on_aws, tmp_path):
     with pytest.raises(UserError, match=r"its keys are safe in .*app-7\.env"):
         on_aws.keep(replace(APP, private_key=too_long))
     assert (tmp_path / "app-7.pem").read_text() == too_long
+
+
+def test_a_provider_that_needs_no_key_goes_to_aws_with_the_app():
+    assert provider_settings(Settings(model="chosen")) == {}
+    assert provider_settings(Settings(provider="bedrock", model="chosen")) == {
+        "FRANKIE_PROVIDER": "bedrock",
+        "FRANKIE_MODEL": "chosen",
+    }
