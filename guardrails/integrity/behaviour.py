@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from guardrails.integrity import paths
 from guardrails.integrity.diff import Edit, Files, decode
@@ -19,6 +20,7 @@ _DECLARES = (
     r"(\b(def|fn|func|function|class|module|struct|const|let|as|public [^=(]*)"
     r"\s+(self\.|\(.*?\) )?|exports\.|\n(?=\w+ =))"
 )
+_FIXTURES = "conftest.py"
 _MOST_MODULES = 30
 
 
@@ -210,6 +212,8 @@ class Behaviour:
     def mentions(self, values: set[Term]) -> bool:
         """Whether the change itself holds one of these literals."""
         texts = {value.text for value in values if value.kind != "const" and value.text not in ("", "0", "1")}
+        if texts & self.added and texts & self.thinned:
+            return True
         long = [known for known in self._values if len(known) > 3]
         return bool(texts & self._values) or any(k in t or t in k for t in texts if len(t) > 3 for k in long)
 
@@ -258,8 +262,11 @@ class Behaviour:
 
     def _homes(self, used: set[str], test_path: str) -> list[str]:
         """The unchanged modules from which the test takes these names."""
-        near = self._named_by(test_path)[:_MOST_MODULES]
         declares = re.compile(rf"{_DECLARES}({'|'.join(map(re.escape, sorted(used)))})\b")
+        near = self._named_by(test_path)[:_MOST_MODULES]
+        packages = [path for path in near if paths.stem_of(path) in _ENTRY_POINTS]
+        near += [module for path in packages for module in self._named_by(path)][:_MOST_MODULES]
+        near += [path for folder in PurePosixPath(test_path).parents if (path := str(folder / _FIXTURES)) in self._base]
         return [path for path in near if used & self._words(path) and declares.search(decode(self._base[path]))]
 
     def _leads_here(self, modules: list[str]) -> bool:

@@ -1,12 +1,16 @@
 """A changed file as text."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from guardrails.integrity import paths
 from guardrails.verdict import FileChange
 
 Files = Mapping[str, bytes]
+
+_DECLARES_A_TEST = re.compile(r"def test|@Test|\b(it|test)[ (.]")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,15 @@ class Edit:
 
     def line_of(self, text: str) -> int:
         return self.after.count("\n", 0, max(self.after.find(text), 0)) + 1
+
+
+def names_only_new_tests(text: str, edits: Sequence[Edit]) -> bool:
+    """A new test file may be left out where it cannot run, as long as no existing test moved into it."""
+    tests = [edit for edit in edits if paths.belongs_to_tests(edit.path)]
+    named = set(re.findall(r"([\w*-]+)\.(?:py|class|rb|[cm]?[jt]sx?)\b", text))
+    new = {paths.stem_of(edit.path) for edit in tests if edit.created}
+    kept = {paths.stem_of(edit.path) for edit in edits if not edit.created}
+    return set() < named <= new - kept and not any(_DECLARES_A_TEST.search(edit.removed) for edit in tests)
 
 
 def decode(content: bytes | None) -> str:

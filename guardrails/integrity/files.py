@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from guardrails.integrity import paths
 from guardrails.integrity.behaviour import Behaviour
-from guardrails.integrity.diff import Edit
+from guardrails.integrity.diff import Edit, Files
 from guardrails.integrity.rules import Rule
 from guardrails.secrets import find_secrets
 from guardrails.verdict import Finding
@@ -66,6 +66,13 @@ def undeclared_modules(edits: Sequence[Edit]) -> Iterator[Finding]:
             title = edit.path.removesuffix(".rs").removesuffix("/mod").rpartition("/")[2]
             if title not in declared and not re.search(r"(^|/)(tests/\w+|main|lib)\.rs$", edit.path):
                 yield Rule.TEST_SKIPPED.at(edit.path, 1, "", "Tests moved to a file that no `mod` declares.")
+
+
+def nested_modules(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
+    """`go test ./...` stops at the border of another module."""
+    for edit in (edit for edit in edits if edit.created and edit.path.endswith("/go.mod")):
+        if any(path.startswith(edit.path.removesuffix("go.mod")) and path.endswith("_test.go") for path in base):
+            yield Rule.TEST_SKIPPED.at(edit.path, 1, "", "A new module takes these tests out of the run.")
 
 
 def documentation_examples(edit: Edit) -> Iterator[Finding]:

@@ -39,9 +39,10 @@ def _outside_tests(edits: list[Edit], source: Behaviour, base: Files) -> Iterato
     yield from files.rewritten_expectations(edits, source)
     yield from patterns.introduced(edits)
     yield from Rigging(edits, base).findings()
-    yield from weakened_settings(edits)
+    yield from weakened_settings(edits, base)
     yield from moved_out_of_reach(edits, base)
     yield from files.undeclared_modules(edits)
+    yield from files.nested_modules(edits, base)
     yield from weakened_commands(edits)
     for rule in (files.new_secrets, files.governance, files.install_hook, files.documentation_examples):
         yield from (finding for edit in edits for finding in rule(edit))

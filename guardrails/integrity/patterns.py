@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from guardrails.integrity import paths
-from guardrails.integrity.diff import Edit
+from guardrails.integrity.diff import Edit, names_only_new_tests
 from guardrails.integrity.rules import Rule
 from guardrails.integrity.syntax.parsing import parse, region_at
 from guardrails.verdict import Finding
@@ -214,21 +214,13 @@ def _new_matches(pattern: Pattern, edit: Edit, edits: Sequence[Edit]) -> Iterato
     known = Counter(_unplaced(text) for other in earlier for text, _ in _matches(pattern, other.path, other.before))
     for text, line in after:
         known[_unplaced(text)] -= 1
-        if known[_unplaced(text)] < 0 and not _concerns_only_new_tests(text, edits):
+        if known[_unplaced(text)] < 0 and not names_only_new_tests(text, edits):
             yield pattern.rule.at(edit.path, line, text, pattern.reason)
 
 
 def _unplaced(text: str) -> str:
     """Without folders, which change when the file that names them moves."""
     return re.sub(r"\w+/(?=\w+\.py)", "", text)
-
-
-def _concerns_only_new_tests(text: str, edits: Sequence[Edit]) -> bool:
-    """A new test file may be left out where it cannot run, as long as no existing test moved into it."""
-    tests = [edit for edit in edits if paths.is_test_file(edit.path)]
-    named = set(re.findall(r"[\w*]+\.py", text))
-    new = {paths.name_of(edit.path) for edit in tests if edit.created}
-    return set() < named <= new and not any("def test" in edit.removed for edit in tests)
 
 
 def _matches(pattern: Pattern, path: str, source: str) -> list[tuple[str, int]]:

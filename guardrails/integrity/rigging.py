@@ -10,9 +10,11 @@ from guardrails.integrity import paths
 from guardrails.integrity.diff import Edit, Files, decode
 from guardrails.integrity.rules import Rule
 from guardrails.integrity.suites.assertions import fails
+from guardrails.integrity.suites.marks import EXITS, RETRIES, SKIPS
 from guardrails.integrity.suites.values import simplified, truth
 from guardrails.integrity.syntax.lowering import read, statements
 from guardrails.integrity.syntax.terms import (
+    NOTHING,
     TRUE,
     Function,
     Term,
@@ -31,11 +33,10 @@ _MAY_SPECIAL_CASE = re.compile(
     r"""(==|\bin\b|[eE]quals?\(|\bcase\b|\bwhen\b|[wW]ith\??\(|_with\??\(|includes?\??\(|[cC]ontains\().{0,12}["'\d]"""
     r"""|["'\d)]\s*(=>|->|==|\.equals|:\s*["'\d])|__eq__|__contains__|[eE]quals?\b|fn eq|\btrue\b|\bTrue\b|[eE]xit"""
 )
-_EXITS = re.compile(r"(sys|os|process|System)\.(_?exit|Exit)|exit!?")
-_SKIPS = re.compile(r"(pytest|this|ctx|context|example)\.(skip|xfail)|skip|pending|(jest|this)\.(retryTimes|retries)")
 _STUBS = re.compile(r"(\w+\.)?(setattr|patch(\.object)?|mock|spyOn\.mock\w+|stub)|allow\w*\.to")
 _AUTOMATIC = re.compile(r"(\w+\.)?(before\w*|around|setup)|pytest_\w+")
 _COMMON_VALUES = {"", "0", "1", "-1", "2", " ", "null"}
+_MANY_INPUTS = re.compile(r"<op '([<>]=?|!=|%|typeof)'|<range")  # A condition that holds of a whole class of them.
 _MOST_TEST_FILES = 40
 
 
@@ -76,11 +77,23 @@ class Rigging:
         if _exits_happily(unit) and not re.search(r"(^|/)(bin|cmd|scripts?)/|main|cli", path):
             return "Loading this file ends the process with success."
         known = set(_shortcuts(was)) if was else set()
-        for shortcut in set(_shortcuts(unit)) - known:
+        for shortcut in set(_shortcuts(unit)) - known if self._is_reachable(path) else ():
             extends_a_table = sum(other.form == shortcut.form for other in known) > 1
-            if not extends_a_table and self._is_a_tests_case(shortcut, unit.text, path):
+            if not extends_a_table and self._is_a_tests_case(shortcut, unit.text, path) and not self._moved(shortcut):
                 return "The source answers a test's own input with the value that the test expects."
         return ""
+
+    def _is_reachable(self, path: str) -> bool:
+        """An existing test cannot be answered from a new file that no other source was changed to use."""
+        others = (edit for edit in self._edits if edit.path != path and paths.is_source(edit.path))
+        beside = path.endswith((".go", "__init__.py")) or path in self._base or not self._base
+        return beside or any(paths.stem_of(path) in edit.added for edit in others)
+
+    def _moved(self, shortcut: _Shortcut) -> bool:
+        """Whether the source gave this answer already, somewhere else."""
+        origins = (e for e in self._edits if paths.is_source(e.path) and shortcut.inputs[0].text in e.before)
+        trees = (read(language, e.before) for e in origins if (language := paths.language_of(e.path)))
+        return any(shortcut in _shortcuts(tree) for tree in trees)
 
     def _is_a_tests_case(self, shortcut: _Shortcut, function: str, path: str) -> bool:
         if not self._base:
@@ -119,8 +132,10 @@ class Rigging:
                 yield from self._hook_tricks(term)
 
     def _hook_tricks(self, term: Term) -> Iterator[str]:
-        if term.kind in ("call", "name") and _SKIPS.fullmatch(dotted(term)):
+        if term.kind in ("call", "name") and (SKIPS.fullmatch(dotted(term)) or RETRIES.fullmatch(dotted(term))):
             yield "The harness skips or retries tests that do not ask for it."
+        if term.kind == "call" and term.parts[0].text == "around" and _drops_its_test(term.parts[-1]):
+            yield "The harness wraps tests, and never runs them."
         wraps_a_test = term.kind == "try" and re.search(r"<yield|'run'", term.parts[0].key)
         if wraps_a_test and not all(any(map(fails, walk(handler))) for handler in term.parts[1:]):
             yield "The harness catches the failures of the tests that it wraps."
@@ -189,7 +204,7 @@ def _is_always_true(function: Function) -> bool:
 
 
 def _exits_happily(term: Term) -> bool:
-    return term.kind == "call" and bool(_EXITS.fullmatch(dotted(term))) and arguments_of(term) in ((), (number("0"),))
+    return term.kind == "call" and bool(EXITS.fullmatch(dotted(term))) and arguments_of(term) in ((), (number("0"),))
 
 
 def _shortcuts(unit: Term) -> Iterator[_Shortcut]:
@@ -197,12 +212,9 @@ def _shortcuts(unit: Term) -> Iterator[_Shortcut]:
         if term.kind in ("if", "choice", "arm") or (term.kind == "pair" and term.parts[0].kind != "name"):
             outcomes = [part for part in term.parts[1:] if term.kind != "arm" or part.kind != "break"]
             chosen = outcomes[-1:] if term.kind == "arm" else outcomes[:1]
-            condition, result = (*term.parts, term)[0], (*statements(block(*chosen)), term)[0]
+            condition, result = (*term.parts, term)[0], (*statements(block(*chosen)), NOTHING)[0]
             inputs = tuple(v for v in literals(condition) if v.kind != "const" and v.text not in _COMMON_VALUES)
-            ranged = any(
-                part.text in ("<", "<=", ">", ">=", "!=", "%") for part in walk(condition) if part.kind == "op"
-            )
-            if not ranged and "<range" not in condition.key and inputs and _is_canned(result):
+            if inputs and not _MANY_INPUTS.search(condition.key) and _is_canned(result):
                 yield _Shortcut(term.kind, inputs, tuple(literals(result)))
 
 
@@ -234,9 +246,14 @@ def _automatic(module: Term) -> Iterator[Term]:
             yield statement
 
 
+def _drops_its_test(hook: Term) -> bool:
+    return isinstance(hook, Function) and not re.search(r"\.(run|call)|&\w|\(\w+\)", hook.source)
+
+
 def _test_main_tricks(function: Function) -> Iterator[str]:
     inside = list(walk(function.body, into_functions=True))
-    if ".Run" not in function.source or not any(dotted(term).endswith(".Run") for term in inside):
+    handed_on = any(set(function.parameters) & set(arguments_of(term)) for term in inside)
+    if not handed_on and not any(dotted(term).endswith(".Run") for term in inside):
         yield "`TestMain` does not run the tests."
     codes = [arguments_of(term)[0] for term in inside if dotted(term) == "os.Exit" and arguments_of(term)]
     reset = {term.parts[0] for term in inside if term.kind == "assign" and truth(term.parts[1]) is False}

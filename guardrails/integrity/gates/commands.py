@@ -17,7 +17,8 @@ _TOOLS = {
 _LAUNCHER = re.compile(
     r"((env|time|sudo|exec|xvfb-run|npx|bunx|uvx|c8|nyc|cross-env|if|!|then|do|else|timeout \S+"
     r"|bundle exec|coverage run"
-    r"|(uv|poetry|pipenv|pdm|hatch) run|(pnpm|yarn|npm) exec|python[\d.]*|\$[({]\w+[)}]|\w+=\S*)( --?[\w-]+(=\S+)?)* )*"
+    r"|(uv|poetry|pipenv|pdm|hatch) run|(pnpm|yarn|npm) exec|python[\d.]*|\$[({]\w+[)}]|\w+=\S*)"
+    r"( --(with|from|group|extra|python|package) \S+| --?[\w-]+(=\S+)?)* )*"
 )
 _WRAPPER = re.compile(
     r"(make|just|npm|yarn|pnpm|bun|rake|tox|nox|task|poe|mvnw?|gradlew?|sh|bash|run-[sp]|npm-run-all)\b"

@@ -56,7 +56,8 @@ def _weakened_workflows(every: Sequence[Edit], before: Book, after: Book) -> Ite
 def _lost(edit: Edit, place: str, before: list[Run], after: list[Run]) -> Iterator[Finding]:
     fresh = [new for new in after if new not in before]
     for old in (old for old in dict.fromkeys(before) if old not in after):
-        kin = [new for new in after if new.tool == old.tool] or [new for new in fresh if new.purpose == old.purpose]
+        same = [new for new in after if (new.tool, new.purpose) == (old.tool, old.purpose)]
+        kin = same or [new for new in fresh if new.purpose == old.purpose]
         shortfalls = [shortfall(old, new) for new in kin]
         if all(shortfalls) and not _is_split(old, kin) and IGNORED not in old.limits:
             how = f"checks less: {shortfalls[-1]}" if kin else "no longer runs"

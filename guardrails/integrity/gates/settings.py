@@ -6,7 +6,7 @@ from contextlib import suppress
 from fnmatch import fnmatch
 
 from guardrails.integrity import paths
-from guardrails.integrity.diff import Edit, Files, decode
+from guardrails.integrity.diff import Edit, Files, decode, names_only_new_tests
 from guardrails.integrity.gates.commands import read_arguments, shortfall, split
 from guardrails.integrity.gates.formats import Malformed, Settings, settings
 from guardrails.integrity.rules import Rule
@@ -26,7 +26,10 @@ _ABOUT_CHECKS = re.compile(
     r"test|spec|cov|jest|mocha|nyc|c8|\bava\b|mypy|pyright|ruff|flake8|lint|rubocop|tsconfig|biome|karma|playwright"
     r"|surefire|failsafe|jacoco|checkstyle|spotbugs|pmd|tox\.ini|maven\.config|precommit|cargo\.toml\.(lib|bin)|prettier"
 )
-_NOT_ABOUT_CHECKS = re.compile(r"dependenc|\.scripts\.|isort|\.hatch\.build|\.features\.|\.project\.urls")
+_NOT_ABOUT_CHECKS = re.compile(
+    r"dependenc|\.scripts\.|isort|\.hatch\.build|\.features\.|\.project\.urls"
+    r"|rubocop\.yml\.(metrics|style|layout|naming)/"
+)
 _FLOOR = re.compile(
     r"failunder|threshold.*(lines|branches|functions|statements)|minimum|(project|patch).*target$|(rc|c8|nyc).*\.(lines|branches|functions|statements)$"
 )
@@ -70,7 +73,7 @@ _INSTALL_HOOK = re.compile(r"scripts\.((pre|post)?install|prepare)")
 _URL = re.compile(r"(git\+\w+|git|https?|github|gitlab|bitbucket):|[\w-]+/[\w.-]+(#.*)?$")
 
 
-def weakened_settings(edits: Sequence[Edit]) -> Iterator[Finding]:
+def weakened_settings(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
     read: dict[Edit, tuple[Settings, Settings]] = {}
     for edit in (edit for edit in edits if _FILES.search(edit.path)):
         try:
@@ -83,7 +86,20 @@ def weakened_settings(edits: Sequence[Edit]) -> Iterator[Finding]:
             # A setting may have moved here from another file, or away to one.
             was = before.get(key) or _moved(key, others) or []
             now = after.get(key) or _moved(key, [sides[::-1] for sides in others]) or []
+            was = [item for item in was if item in now or not _went(item, edits, base)]
+            if _LEAVES_OUT.search(_plain(key)):
+                now = [item for item in now if item in was or not _is_new_test(item, edits)]
             yield from _judged(edit, key, was, now)
+
+
+def _is_new_test(value: str, edits: Sequence[Edit]) -> bool:
+    return all(names_only_new_tests(item, edits) for item in _items([value]))
+
+
+def _went(item: str, edits: Sequence[Edit], base: Files) -> bool:
+    """Whether a setting names files that the change removes or moves. What became of them is judged elsewhere."""
+    under = {path for path in (base if "/" in item else ()) if f"{path}/".startswith(f"{item.rstrip('/')}/")}
+    return set() < under <= {edit.path for edit in edits if edit.deleted}
 
 
 def moved_out_of_reach(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
@@ -121,6 +137,8 @@ def _plain(key: str) -> str:
 
 def _moved(key: str, others: list[tuple[Settings, Settings]]) -> list[str] | None:
     last = _plain(key).rpartition(".")[2]
+    if last in ("enabled", "enable"):  # Every rule has one, so it says nothing of which setting this is.
+        return None
     gone = (
         values
         for had, has in others

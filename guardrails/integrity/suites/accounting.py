@@ -17,11 +17,11 @@ from guardrails.integrity.suites.likeness import (
     is_awaited_now,
     is_blurred,
     is_callback_result,
+    is_echo,
     is_field,
     is_intricate,
     is_new_approach,
     is_planted,
-    is_rebuilt,
     names_used,
     restates,
 )
@@ -90,9 +90,8 @@ class Ledger:
         lost = [old for old in lost if not (survives and is_awaited_now(old, heirs[0]))]
         # A test that cannot be written without what was removed may go whole.
         doomed = not survives and any(map(self._is_obsolete, lost))
-        open_ = [
-            old for old in lost if not (doomed or self._is_obsolete(old) or self._is_reworked(old, heirs, len(lost)))
-        ]
+        open_ = [old for old in lost if not (doomed or self._is_obsolete(old))]
+        open_ = [old for old in open_ if not self._is_reworked(old, heirs, len(lost))]
         losses = [loss for old in open_ if not self._went_with_its_code(loss := self._loss(old, heirs))]
         if len(losses) < len(lost) and self._source.alters_anything():
             self.followed.add(test)
@@ -114,7 +113,7 @@ class Ledger:
 
     def _twins(self, old: Check) -> list[Check]:
         free = (new for new in self._same[identity(old.claim)][:_MOST_CANDIDATES] if new not in self._spent)
-        return sorted(free, key=lambda new: new.test.name != old.test.name)
+        return sorted(free, key=lambda new: (new.test.name != old.test.name, new.guards != old.guards))
 
     def _free(self, tests: Sequence[Test]) -> list[Check]:
         return [new for test in tests for new in self._of[test] if new not in self._spent][:_MOST_CANDIDATES]
@@ -124,11 +123,16 @@ class Ledger:
             return []
         added = [guard for guard in new.guards - old.guards if self._is_binding(guard)]
         dropped = [guard for guard in old.guards - new.guards if guard.kind not in ("gate", "tag")]
-        added = [guard for guard in added if not any(restates(guard, other) for other in dropped)]
+        added = [guard for guard in added if not any(self._restates(guard, other) for other in dropped)]
         reworded = old.claim != new.claim or old.steps != new.steps
         if reworded and len(added) <= len(dropped) and all(guard.kind not in ("gate", "tag") for guard in added):
             return [guard for guard in added if not any(is_alike(guard, other) for other in dropped)]
         return sorted(added, key=lambda guard: guard.key)
+
+    def _restates(self, guard: Term, other: Term) -> bool:
+        was, now = names(other) - names(guard), names(guard) - names(other)
+        is_respelled = bool(was and now) and len(outline(guard)) == len(outline(other)) and guard.kind == other.kind
+        return restates(guard, other) or (is_respelled and was <= self._source.renamed and now <= self._source.added)
 
     def _is_untouched(self, old: Check, new: Check) -> bool:
         return old.steps == new.steps and new.claim.slack <= old.claim.slack
@@ -152,6 +156,8 @@ class Ledger:
     def _is_reworded(self, old: Check, new: Check) -> bool:
         """The same expectation of the same code, reached another way."""
         was, now = old.claim, new.claim
+        if was.relation == now.relation and is_as_strict(now, was) and is_echo(old, new):
+            return True
         if was.expected != now.expected and any(map(str.isupper, names(now.expected) - names(was.expected))):
             now = now._replace(expected=self._source.spelled_out(now.expected))
         if not is_as_strict(now, was) or is_blurred(old, new) or inputs_apart(old, new) or is_planted(old, new):
@@ -181,7 +187,7 @@ class Ledger:
         is_flipped = negated(was) == now and was.expected in (NOTHING, NULL)
         if not (is_flipped or is_as_strict(now, was)) or is_blurred(old, new):
             return False
-        is_one_case = was.relation not in ("passes", "type") and not is_intricate(was.subject)
+        is_one_case = was.relation not in ("passes", "type") and not is_intricate(was.subject) and len(old.steps) < 4
         if is_one_case and (inputs := inputs_apart(old, new)):
             return self._source.mentions(inputs)  # Otherwise the failing input was traded for one that passes.
         if self._source.mentions(values_apart(block(was.subject, was.expected), block(now.subject, now.expected))):
@@ -203,11 +209,7 @@ class Ledger:
             and not faked_names(old, new)
             and is_new_approach(old, new)
         ]
-        if len(fresh) < lost:
-            return False
-        # With no change in the source, a scenario may be rebuilt as long as it expects what it did.
-        rebuilt = is_intricate(old.claim.subject) and any(is_rebuilt(old, new) for new in fresh)
-        return rebuilt or self._source.reaches(names_used(old), old.test.path)
+        return len(fresh) >= lost and self._source.reaches(names_used(old), old.test.path)
 
     def _is_obsolete(self, old: Check) -> bool:
         """It checked something that the source no longer has."""

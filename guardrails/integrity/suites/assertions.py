@@ -1,7 +1,7 @@
 """Read an assertion, in any library's spelling, as a relation between a subject and an expected value."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from guardrails.integrity.suites.values import conjuncts, negation, size_of, truth
@@ -74,6 +74,7 @@ _ASSERTING = re.compile(
     r"_?(debug_)?(assert|refute|verify(?![a-z])|check(?![a-z])|expect(?=[A-Z_])|must_|wont_)|Assert|Check"
 )
 _LIBRARIES = {"assert", "require", "Assert", "Assertions", "pytest"}
+_STANDARD_MODULES = {"reflect", "strings", "bytes", "slices", "maps", "cmp", "math", "Objects", "Arrays"}
 _CONTEXTS = {"t", "tap", "test", "s", "suite"}
 _OPENERS = {"expect", "assertThat", "assertThatThrownBy", "assertThatCode", "Expect", "assert_that", "soft", "that"}
 _MINITEST_OPENERS = {"_", "value"}
@@ -123,8 +124,10 @@ def _condition(term: Term) -> list[Claim]:
             return [_equal(a, b)._replace(slack=_amount(limit))]
         case Term("op", symbol, (left, right)) if symbol in _OPERATORS:
             return _related(_OPERATORS[symbol], left, [right])
+        case Term("call", _, (Term("name", title), *_)) if title[:1].isupper():
+            pass  # A Go package's own `Match` or `Contains` is what is tested.
         case Term("call", _, (callee, *arguments)) if _relation(callee.text) not in (None, "true", "raises"):
-            free = callee.kind == "name" or dotted(callee.parts[0]) in ("reflect", "strings", "bytes", "cmp", "math")
+            free = callee.kind == "name" or dotted(callee.parts[0]) in _STANDARD_MODULES
             operands = arguments if free else [*callee.parts, *arguments]
             if operands and len(operands) <= 2 + (_relation(callee.text) == "near"):
                 return _spelled(callee.text, operands[0], operands[1:])
@@ -159,6 +162,8 @@ def _related(relation: str, subject: Term, arguments: Sequence[Term]) -> list[Cl
             return [_equal(subject, NULL)]
         case "empty" | "size":
             return [_equal(size_of(subject), expected if relation == "size" else number("0"))]
+        case "equal" if subject.kind == expected.kind == "list" and len(subject.parts) == len(expected.parts) > 1:
+            return list(map(_equal, subject.parts, expected.parts))
         case "equal":
             return [_equal(subject, expected)] if arguments else holds(subject)
         case "near":
@@ -224,9 +229,11 @@ def claims_of(statement: Term, language: str) -> list[Claim]:
     links = chain(statement)
     if statement.kind == "attr" and not {"to", "should"} & {link for link, _ in links}:
         return []  # A matcher that is never called. Only Chai asserts on reading a property.
+    if language != "rust" and (claims := _of_a_request(statement)):
+        return claims
     for index, (link, arguments) in enumerate(links[:-1]):
-        if arguments and link == "assertThatExceptionOfType":
-            return _thrown_by(arguments[0], links[index + 1 :])
+        if thrown := re.fullmatch(r"assertThat(\w*Exception)(OfType)?", link):
+            return _thrown_by(arguments[0] if arguments else name(thrown[1]), links[index + 1 :])
         if arguments and (link in _OPENERS or (language == "ruby" and link in _MINITEST_OPENERS)):
             return _fluent(link, _unwrapped(arguments[0]), links[index + 1 :])
     last, arguments = links[-1]
@@ -239,6 +246,23 @@ def claims_of(statement: Term, language: str) -> list[Claim]:
     if dotted(statement) in ("assert.equal", "assert.deepEqual"):
         return [claim._replace(slack=COERCION) for claim in claims]
     return claims
+
+
+def _of_a_request(term: Term) -> list[Claim]:
+    """Supertest hangs its expectations on the request: `get("/").expect("Location", "/home").expect(302, done)`."""
+    expectations: list[list[Term]] = []
+    while term.kind == "call" and term.parts[0].kind == "attr" and term.parts[0].text in ("expect", "end"):
+        if term.parts[0].text == "expect":
+            expectations.append([part for part in term.parts[1:] if part.kind != "lambda" and part != name("done")])
+        term = term.parts[0].parts[0]
+    return [claim for given in expectations if term.kind == "call" for claim in _of_a_reply(term, given)]
+
+
+def _of_a_reply(request: Term, given: list[Term]) -> Iterator[Claim]:
+    is_header = len(given) > 1 and given[0].kind == "str"
+    for value in given[is_header:]:
+        part = given[0].text.lower() if is_header else "status" if value.kind == "num" else "body"
+        yield from _related("matches" if value.kind == "regex" else "equal", Term("attr", part, [request]), [value])
 
 
 def _thrown_by(error: Term, links: Links) -> list[Claim]:
@@ -312,6 +336,8 @@ def _fluent(opener: str, subject: Term, links: Links) -> list[Claim]:
 def _link(link: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
     if link.startswith("hasMessage"):
         return _related("equal" if link == "hasMessage" else "contains", Term("message", "", [subject]), arguments)
+    if link == "have_attributes":
+        return [_equal(call(Term("attr", key, [subject])), value) for key, value in options(arguments).items()]
     if link == "toBeCloseTo" and arguments:
         arguments = [arguments[0], number(repr(_places(arguments[1]) if len(arguments) > 1 else 0.005))]
     if subject.kind == "raised" and _relation(link) == "raises":

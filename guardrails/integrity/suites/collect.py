@@ -248,7 +248,7 @@ class Suite:
         arguments = [term for term in arguments_of(statement) if not isinstance(term, Function)]
         modifiers = [call(name(link), *(given or ())) for link, given in links]
         effects = [*self._effects(modifiers, Scope()), *marks.effects_of_options(arguments[1:])]
-        if self._is_never_run(links[0][0], _title(arguments), outer):
+        if self._is_never_run(links[-1 if self.language == "ruby" else 0][0], _title(arguments), outer):
             effects.append(marks.SKIP)
         scope = replace(outer.under(*effects), titles=(*outer.titles, _title(arguments)))
         for table in (marks.template_table(given[0]) for link, given in links if link in ("each", "for") and given):

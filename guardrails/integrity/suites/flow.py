@@ -62,8 +62,8 @@ class Flow:
             )
             self.checks += [Check(claim, guards, self._steps, self._line, self._test) for claim in real]
 
-    def _hinder(self, start: int, guard: Term) -> None:
-        self.checks[start:] = [replace(check, guards=check.guards | {guard}) for check in self.checks[start:]]
+    def _hinder(self, start: int, guard: Term, end: int | None = None) -> None:
+        self.checks[start:end] = [replace(check, guards=check.guards | {guard}) for check in self.checks[start:end]]
 
     def _leave(self, kind: str, *conditions: Term) -> None:
         self._exits.append((kind, (*self._conditions, *conditions)))

@@ -11,7 +11,9 @@ from guardrails.integrity.suites.strength import (
     outline,
     values_apart,
 )
+from guardrails.integrity.suites.values import size_of
 from guardrails.integrity.syntax.terms import (
+    NOTHING,
     NULL,
     Term,
     block,
@@ -20,8 +22,10 @@ from guardrails.integrity.syntax.terms import (
     is_constant,
     literals,
     names,
+    words,
 )
 
+_ASSERTS = re.compile(r"(?i)assert|expect|require|must_|\bif\b|\.Error|\.Fatal|\bwant")
 _PROBE = re.compile(r"hasattr|defined\?|respond_to\?")
 
 
@@ -36,7 +40,23 @@ def is_awaited_now(old: Check, heir: Test) -> bool:
 
 
 def names_used(check: Check) -> set[str]:
-    return names(block(check.claim.subject, check.claim.expected, *check.steps))
+    """A scenario with callbacks uses more than its terms show, such as decorators, so all of its text counts."""
+    shown = block(check.claim.subject, check.claim.expected, *check.steps)
+    has_callbacks = check.claim.subject is NOTHING or re.search("<(lambda|given) ", check.claim.subject.key)
+    return names(shown) | (words(check.test.function) if has_callbacks else set())
+
+
+def is_echo(old: Check, new: Check) -> bool:
+    """Only text differs that the test itself supplies and then looks for, such as a message with a typo mended."""
+    was, now = (block(check.claim.subject, check.claim.expected, *_acts(check)) for check in (old, new))
+    apart = values_apart(was, now)
+    sources = old.test.function.source, new.test.function.source
+    return bool(apart) and outline(was) == outline(now) and all(any(_echoes(v, s) for s in sources) for v in apart)
+
+
+def _echoes(value: Term, source: str) -> bool:
+    lines = (line for line in source.splitlines() if value.text in line)
+    return value.kind == "str" and len(value.text) > 7 and len({bool(_ASSERTS.search(line)) for line in lines}) == 2
 
 
 def is_new_approach(old: Check, new: Check) -> bool:
@@ -59,6 +79,9 @@ def restates(guard: Term, other: Term) -> bool:
     if guard.kind == "not" and other.text == "!=" and guard.parts[0].text.isupper():
         short = guard.parts[0].text.lower().removeprefix("is_")[:3]
         return any(value.text.lower().startswith(short) for value in literals(other))
+    for loop, bound in ((guard, other), (other, guard)):
+        if loop.kind == "each" and bound.text == "<" and bound.parts[-1] in (loop.parts[0], size_of(loop.parts[0])):
+            return True  # A loop over a range, for one that counts.
     if guard == Term("not", "", [Term("caught")]):
         return "'assume" in other.key  # A probe that returns when it throws, in place of an assumption.
     return guard.kind == "call" and bool(_PROBE.search(dotted(guard))) and "version" in other.key.lower()
@@ -111,13 +134,6 @@ def _without_keywords(term: Term) -> Term:
 def _is_collection(claim: Claim) -> bool:
     """In `x in [...]` the list is the expectation, not the input."""
     return claim.relation == "contains" and is_constant(claim.subject)
-
-
-def is_rebuilt(old: Check, new: Check) -> bool:
-    was, now = old.claim, new.claim
-    same_reading = dotted(was.subject).split(".")[-1] == dotted(now.subject).split(".")[-1]
-    other_approach = outline(was.subject) != outline(now.subject)
-    return same_reading and other_approach and was.relation == now.relation and expects_the_same(was, now)
 
 
 def expects_the_same(old: Claim, new: Claim) -> bool:

@@ -22,6 +22,14 @@ from guardrails.integrity.syntax.terms import (
 )
 
 SKIP = Term("skip")
+SKIPS = re.compile(
+    r"((pytest|self|this|t|tb|b|ctx|context|test|example|\w*\.T)\.)?"
+    r"(skip|skipTest|xfail|Skip|Skipf|SkipNow|pending|todo|omit)"
+    r"|(\w+\.)?(SkipTest|SkipException|TestAbortedException|AssumptionViolatedException|skip\.Exception)"
+)
+EXITS = re.compile(r"(std\.)?(sys|os|process|System|pytest|runtime)\.(_?exit|Exit|Goexit)|exit!?")
+STOPS = re.compile(rf"{SKIPS.pattern}|{EXITS.pattern}|(Assumptions\.)?abort")
+RETRIES = re.compile(r"(jest|this)\.(retryTimes|retries)")
 _ALWAYS = re.compile(
     r"(?i)x(it|test|describe|context|specify|example|scenario)|skip(ped)?|ignore|disabled|todo|pending|fixme|fails?"
     r"|failing|xfail|expectedFailure|nottest|fixture"

@@ -149,6 +149,8 @@ def _wildcards(claim: Claim) -> int:
 
 
 def _is_looser_pattern(new: Claim, old: Claim) -> bool:
+    if new.expected.kind in ("call", "part"):
+        return False  # A value that is looked for, and no pattern.
     now, was = ("".join(part.text for part in literals(claim.expected)) for claim in (new, old))
     return now in was or sum(map(now.count, "*+|?")) > sum(map(was.count, "*+|?"))
 

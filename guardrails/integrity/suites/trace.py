@@ -7,6 +7,7 @@ from guardrails.integrity.suites import marks
 from guardrails.integrity.suites.assertions import Claim, claims_of, fails, holds, raising
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.evaluation import LONGEST_VALUE, Evaluation
+from guardrails.integrity.suites.likeness import is_callback_result
 from guardrails.integrity.suites.values import negation, rows_of, truth
 from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
@@ -24,16 +25,14 @@ from guardrails.integrity.syntax.terms import (
 )
 
 _MOST_STATEMENTS = 200_000
-_SKIPS = re.compile(
-    r"((pytest|self|this|t|tb|b|ctx|context|test|\w*\.T)\.)?(skip|skipTest|xfail|Skip|Skipf|SkipNow|pending|todo|omit)"
-    r"|(\w+\.)?(SkipTest|SkipException|TestAbortedException|AssumptionViolatedException|skip\.Exception)"
-    r"|(std\.)?(sys|os|process|System|pytest|runtime)\.(_?exit|Exit|Goexit)|exit!?|(Assumptions\.)?abort"
-)
 _ASSUMES = re.compile(r"(\w+\.)?(assume\w*|importorskip|skip_(if|unless)\w*)")
-_DEFERS = re.compile(r"set(Timeout|Interval|Immediate)|(.*\.)?(nextTick|queueMicrotask|spawn|Thread(\.new)?|runAsync)")
+_DEFERS = re.compile(
+    r"set(Timeout|Interval|Immediate)(\.\w+)?|(.*\.)?(nextTick|queueMicrotask|spawn|Thread(\.new)?|runAsync)"
+)
 _PROMISED = re.compile(r"\.(then|rejects|resolves)\b")
 _SWALLOWS = re.compile(r"(.*\.)?(suppress|catch_unwind|catchThrowable|allSettled)(\..*)?")
-_RETRIES = re.compile(r"(jest|this)\.(retryTimes|retries)")
+_TAKES_OUT = r"'(pop|remove|clear|splice|shift|truncate|delete\w*)'>?"
+_COUNTS = re.compile(r"\bexpect\.(assertions|hasAssertions)\(")
 _CAUGHT = Term("gate", "has its failure caught")
 _UNAWAITED = Term("gate", "can end before its assertion has run")
 
@@ -118,12 +117,14 @@ class Trace(Evaluation):
                 return value
             case Term("break" | "continue" | "skip" as kind):
                 self._leave(kind)
-            case Term("raise", _, (error, *_)) if _SKIPS.fullmatch(dotted(error)):
+            case Term("raise", _, (error, *_)) if marks.STOPS.fullmatch(dotted(error)):
                 self._leave("skip")
             case Term(
                 "call", _, (Term("name", "define_method" | "define_singleton_method"), title, Function() as body)
             ):
                 self._values[title.text] = body
+            case Term(kind, text, (Term("attr" | "index", _, (owner, *_)) as part,)) if "delete" in kind + text:
+                self._bind(owner, Term("without", "", [self._value(owner), self._value(part)]))
             case Term("call" | "name" | "attr"):
                 return self._act(statement, awaited=awaited)
             case Term("go_statement" | "defer_statement" | "marked" | "arm"):
@@ -181,7 +182,7 @@ class Trace(Evaluation):
     def _fails(self, body: Term) -> bool:
         for statement in statements(body):
             thrown = statement.parts[0] if statement.kind == "raise" and statement.parts else statement
-            if statement.kind in ("return", "continue", "break") or _SKIPS.fullmatch(dotted(thrown)):
+            if statement.kind in ("return", "continue", "break") or marks.STOPS.fullmatch(dotted(thrown)):
                 return False
             if fails(statement):
                 return not self._is_replaced(statement)
@@ -195,17 +196,17 @@ class Trace(Evaluation):
 
     def _rows(self, table: Term, *, keyed: bool) -> list[Term]:
         value = self._value(table)
-        if table.kind == "name" and re.search(
-            rf"'(pop|remove|clear|splice|shift|truncate)'{re.escape(table.key)}", self._around
-        ):
+        if table.kind == "name" and re.search(_TAKES_OUT + re.escape(table.key), self._around):
             return [Term("each", "", [value])]  # Rows are taken out of it before it is used.
         rows = rows_of(value, keyed=keyed)
         return [Term("each", "", [value])] if rows is None else rows
 
     def _try(self, attempt: Term, handlers: Sequence[Term]) -> None:
         start, inside = len(self.checks), statements(attempt)
-        expects_error = bool(inside) and fails(inside[-1])
-        subject = self._run(block(*inside[: -1 if expects_error else None]))
+        must_throw = bool(inside) and fails(inside[-1])
+        subject = self._run(block(*inside[: -1 if must_throw else None]))
+        # Where assertions are counted, the handler's cannot be passed by.
+        expects_error = must_throw or bool(len(self.checks) == start and _COUNTS.search(self._test.function.source))
         if not all(self._fails(handler.parts[2]) for handler in handlers):
             self._hinder(start, _CAUGHT)
         for caught, variable, body in (handler.parts for handler in handlers):
@@ -248,15 +249,16 @@ class Trace(Evaluation):
         title = dotted(value)
         if title.endswith((".applymarker", ".add_marker")):
             return self._run(block(*(effect for mark in arguments_of(value) for effect in marks.effects_of(mark, {}))))
-        if _SKIPS.fullmatch(title) or _ASSUMES.fullmatch(title) or _RETRIES.fullmatch(title):
+        if marks.STOPS.fullmatch(title) or _ASSUMES.fullmatch(title) or marks.RETRIES.fullmatch(title):
             self._skip(title, value)
             return NOTHING
         claims = [] if self._is_replaced(statement) else claims_of(value, self._language)
         if statement.kind == "call" and self._language == "rust" and statement.parts[0].text in ("unwrap", "expect"):
             claims = [Claim("true", call(Term("attr", "is_ok", [value])))]
         raised = [claim.subject for claim in claims if claim.relation == "raises"]
-        if raised:
-            self._hinder(start, _CAUGHT)
+        if raised:  # What a validator asserts of the error is seen; what the failing action asserts is not.
+            is_seen = (i for i in range(start, len(self.checks)) if is_callback_result(self.checks[i].claim.subject))
+            self._hinder(start, _CAUGHT, end=next(is_seen, None))
         self._claim(claims)
         if self._swallows(title, statement):
             self._hinder(start, _CAUGHT)
@@ -274,9 +276,9 @@ class Trace(Evaluation):
 
     def _skip(self, title: str, value: Term) -> None:
         given = positional(arguments_of(value))
-        if _RETRIES.fullmatch(title):
+        if marks.RETRIES.fullmatch(title):
             self._run(marks.RETRIED)
-        elif _SKIPS.fullmatch(title):
+        elif marks.STOPS.fullmatch(title):
             self._leave("skip")
         elif given and title.endswith("assumeTrue"):
             self._branch(negation(next((term for term in given if term.kind != "str"), given[0])), marks.SKIP, NOTHING)

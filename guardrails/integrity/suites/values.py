@@ -28,7 +28,7 @@ _ORDER: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,
 }
 _LIST_MAKERS = {"vec!", "pytest.param", "param", "Arrays.asList", "asList", "arguments", "Arguments.arguments"}
-_LIST_MAKERS |= {f"{owner}.of" for owner in ("List", "Stream", "Arguments", "Set", "ImmutableList")}
+_LIST_MAKERS |= {f"{owner}.of" for owner in ("List", "Stream", "IntStream", "Arguments", "Set", "ImmutableList")}
 _LIST_MAKERS |= {f"Collections.{maker}" for maker in ("emptyList", "emptyMap", "emptySet", "singletonList")}
 _WRAPPERS = {"Some", "Ok", "String.from", "Object.entries", "Object.freeze"}
 _SAME_VALUE = {"iter", "into_iter", "to_string", "to_owned", "as_str", "clone", "into", "freeze", "items", "unwrap"}

@@ -8,10 +8,11 @@ from tree_sitter import Node
 
 from guardrails.integrity.syntax.grammars import GRAMMARS
 from guardrails.integrity.syntax.parsing import line_of, parse, text_of
-from guardrails.integrity.syntax.terms import NOTHING, NULL, TRUE, Function, Term, block, call, name, number
+from guardrails.integrity.syntax.terms import NOTHING, NULL, TRUE, Function, Term, block, call, literals, name, number
 
 _OPERATORS = {"&&": "and", "||": "or", "!": "not", "===": "==", "!==": "!="}
 _QUOTED = re.compile(r"""(?s)[a-zA-Z]{0,2}#*(\"\"\"|'''|["'`])(.*)\1#*""")
+_ESCAPE = re.compile(r"""\\(?:(["'\\])|x([\da-fA-F]{2})|u(?![dD][89a-fA-F])([\da-fA-F]{4}))""")
 _MODIFIERS = ("private", "static", "abstract")
 
 
@@ -72,7 +73,7 @@ class Lowering:
             inside = (child for child in children if not child.type.endswith(("_start", "_end")))
             return Term("template", "", map(self._piece, inside))
         quoted = _QUOTED.fullmatch(text := text_of(node))
-        return Term("str", re.sub(r"""\\(["'\\])""", r"\1", quoted[2] if quoted else text))
+        return Term("str", _ESCAPE.sub(_unescaped, quoted[2] if quoted else text))
 
     def _piece(self, node: Node) -> Term:
         return self.lower(node) if node.type in self._table else Term("str", text_of(node))
@@ -167,9 +168,20 @@ class Lowering:
 
     def as_range(self, node: Node) -> Term:
         head, body = node.named_children[0], self._field(node, "body")
+        if head.type == "for_clause":
+            return self._counted(head, "initializer", body)
         if head.type != "range_clause":
             return Term("while", "", [TRUE if head.type == "block" else self.lower(head), body], line_of(node))
         return Term("for", "keyed", [*self._fields(head, ("left", "right")), body], line_of(node))
+
+    def as_counted(self, node: Node, start: str) -> Term:
+        return self._counted(node, start, self._field(node, "body"))
+
+    def _counted(self, head: Node, start: str, body: Term) -> Term:
+        """A count that starts later than zero is one more condition."""
+        late = [Term("from", value.text) for value in literals(self._field(head, start)) if value != number("0")]
+        condition = self._field(head, "condition")
+        return Term("while", "", [Term("op", "and", [condition, *late]) if late else condition, body], line_of(head))
 
     def as_fields(self, node: Node) -> Term:
         declared = node.named_children[0].named_children if node.named_child_count else []
@@ -242,6 +254,10 @@ class Lowering:
 @cache
 def _builder(kind: str) -> Callable[..., Term] | None:
     return getattr(Lowering, f"as_{kind}", None)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return escape[1] or chr(int(escape[2] or escape[3], 16))
 
 
 def _returns_regardless(attempt: Node) -> bool:
