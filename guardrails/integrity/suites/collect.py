@@ -99,7 +99,7 @@ class Suite:
             case Function() if statement.text:
                 is_fixture = any(dotted(mark).endswith("fixture") for mark in statement.parts)
                 yield statement.text, _fixture(statement) if is_fixture else statement
-            case Term("assign", _, (Term("name", title), value)) if dotted(value) != "require":
+            case Term("assign", _, (Term("name", title), value)) if not _is_import(value):
                 yield title, value
             case Term("import"):
                 aliases = (term.parts for term in walk(statement) if term.kind == "alias")
@@ -277,6 +277,11 @@ class Suite:
         body = call(name("check"), *(arguments_of(term) or [name(title)]))
         function = Function(title, (), term.line, body.key, lambda: (NOTHING, body))
         return Test(self.path, term.line, function, replace(scope, titles=(*scope.titles, title)))
+
+
+def _is_import(value: Term) -> bool:
+    """`require("x")` or a member of it, but not what calling it gives."""
+    return _is_import(value.parts[0]) if value.kind == "attr" else dotted(value) == "require"
 
 
 def _title(arguments: Sequence[Term]) -> str:
