@@ -2,19 +2,27 @@
 
 import asyncio
 import logging
+import sqlite3
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.home import private_folder
 from app.sandbox.bubblewrap import remove
 from app.settings import Settings
+from app.store.sqlite import SqliteStore
 from app.store.sqlite_pruning import prune_store
+from app.working_copy import copy_name
+from pipeline.errors import UserError
 from pipeline.ports.store import Row, Store
 
 log = logging.getLogger(__name__)
 
 DAY = 86_400
+
+_STAMP = "tidied"
 
 
 @dataclass(frozen=True)
@@ -33,9 +41,22 @@ def evictions(caches: Sequence[Cache], room: float, stale_before: float, in_use_
             yield cache
 
 
+async def tidy_now_and_then(settings: Settings, now: float) -> None:
+    """Once a day, unless a server does it. The command has done its work, so trouble here is only a warning."""
+    if (stamp := settings.home / _STAMP).exists() and stamp.stat().st_mtime > now - DAY:
+        return
+    try:
+        with closing(SqliteStore(settings.store_file)) as store:
+            await tidy(settings, store, now)
+    except (OSError, sqlite3.Error, UserError) as error:
+        log.warning("Tidying up failed: %s", error)
+
+
 async def tidy(settings: Settings, store: Store, now: float) -> None:
     before, trash = now - settings.retention_days * DAY, settings.home / "trash"
-    runs = await asyncio.to_thread(prune_store, settings.store_file, before, now)
+    (settings.home / _STAMP).touch()
+    runs = await asyncio.to_thread(_prune_stores, settings, before, now)
+    await _drop_working_copies(settings, before)
     sizes = await asyncio.to_thread(_sizes, settings.home)
     clones = _clones_last_used(await store.rows(), now)
     # Nothing is awaited between here and moving the folders, so no step can begin to use one.
@@ -43,13 +64,29 @@ async def tidy(settings: Settings, store: Store, now: float) -> None:
         Cache(path, sizes[path], max(_touched(path), clones.get(path.name, 0))) for path in sizes if path.exists()
     ]
     gone = list(evictions(caches, settings.cache_gb * 1e9, before, now - 2 * settings.step_seconds))
-    trash.mkdir(exist_ok=True)
+    private_folder(trash)
     for cache in gone:
         cache.path.rename(trash / f"{now}-{cache.path.name}")
     await asyncio.to_thread(remove, trash)
     if runs or gone:
         freed = sum(cache.size for cache in gone) >> 20
         log.info("Removed the transcripts of %d runs, and %d caches of %d MB", runs, len(gone), freed)
+
+
+def _prune_stores(settings: Settings, before: float, now: float) -> int:
+    files = [file for file in (settings.store_file, settings.builds_file, settings.agent_file) if file.exists()]
+    return sum(prune_store(file, before, now, never_close=file != settings.store_file) for file in files)
+
+
+async def _drop_working_copies(settings: Settings, before: float) -> None:
+    """They are no caches, as a run cannot resume without its own: each goes only with its repository's last run."""
+    if not settings.agent_file.exists():
+        return
+    with closing(SqliteStore(settings.agent_file)) as store:
+        needed = {copy_name(row.address.key.repo_id) for row in await store.rows() if row.updated_at >= before}
+    for folder in settings.home.glob("agent/*.git"):
+        if folder.name not in needed and _touched(folder) < before:
+            await asyncio.to_thread(remove, folder)
 
 
 def _clones_last_used(rows: Sequence[Row], now: float) -> dict[str, float]:

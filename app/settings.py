@@ -120,6 +120,10 @@ class Settings(BaseSettings):
         return self.home / "builds.db"
 
     @property
+    def agent_file(self) -> Path:
+        return self.home / "agent.db"
+
+    @property
     def github_url(self) -> str:
         """The site that people see."""
         api = self.github_api_url.rstrip("/")

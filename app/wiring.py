@@ -8,7 +8,9 @@ from pathlib import Path
 from app.claude import Claude
 from app.github.connecting import connected
 from app.github.host import GitHubHost
+from app.home import private_folder
 from app.mcp_tools import mcp_tools
+from app.retention import tidy_now_and_then
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from app.slack import slack_chat
@@ -26,7 +28,7 @@ from pipeline.services import Services
 @asynccontextmanager
 async def github_host(settings: Settings) -> AsyncIterator[GitHubHost]:
     async with connected(settings) as github:
-        yield GitHubHost(github, settings.home / "clones", settings.limits)
+        yield GitHubHost(github, private_folder(settings.home / "clones"), settings.limits)
 
 
 @asynccontextmanager
@@ -35,6 +37,14 @@ async def one_machine(settings: Settings, host: Host, clock: Clock, store_file: 
         sandboxes.self_test()
         async with joined(settings, host, clock, store, sandboxes) as services:
             yield services
+
+
+@asynccontextmanager
+async def at_terminal(settings: Settings, host: Host, clock: Clock, store_file: Path) -> AsyncIterator[Services]:
+    """For a command with a store of its own, on a machine where no server may ever tidy up."""
+    async with one_machine(settings, host, clock, store_file) as services:
+        yield services
+    await tidy_now_and_then(settings, clock.now())
 
 
 @asynccontextmanager

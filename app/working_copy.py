@@ -16,6 +16,10 @@ def repository_root(folder: Path) -> Path:
         raise UserError(f"{folder} is not in a git repository. Name one with --repo, or run `git init`.") from error
 
 
+def copy_name(repo_id: int) -> str:
+    return f"{repo_id:08x}.git"
+
+
 class WorkingCopy(Clone):
     def __init__(self, folder: Path, root: Path, home: Path) -> None:
         super().__init__(folder)

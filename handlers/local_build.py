@@ -8,9 +8,10 @@ from rich.console import Console
 from rich.live import Live
 
 from app.clock import SystemClock
+from app.home import private_folder
 from app.local_pr import LocalPullRequest
 from app.settings import load_settings
-from app.wiring import one_machine
+from app.wiring import at_terminal
 from guardrails.trust import Actor
 from handlers import terminal
 from pipeline.commands import Command, Verb
@@ -39,12 +40,12 @@ async def build_locally(spec: Path, folder: Path, force: bool, allow: list[str],
     pr = LocalPullRequest(
         folder,
         document,
-        settings.home / "clones",
+        private_folder(settings.home / "clones"),
         settings.limits,
         lambda body: live.update(terminal.comment(_ABOUT_COMMENTING.sub("", body))),
     )
     # Its own store, or a server on this machine would claim the run.
-    async with one_machine(settings, pr, SystemClock(), settings.builds_file) as services:
+    async with at_terminal(settings, pr, SystemClock(), settings.builds_file) as services:
         if pr.repo.is_dirty():
             console.print("Building on the last commit; uncommitted changes are left out, and left alone.")
         earlier = await services.store.run(pr.address.key) or Run()

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from app.given_secrets import hide
+from app.home import private_folder
 from app.sandbox.carrier import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
 from app.sandbox.mounts import EXECUTOR, PYTHON, mounts
 from app.sandbox.proxy import proxy
@@ -31,9 +32,8 @@ _ISOLATION = (
 class Bubblewrap:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.environments = settings.home / "environments"
-        self.environments.mkdir(parents=True, exist_ok=True)
-        (scratches := settings.home / "scratch").mkdir(exist_ok=True)
+        self.environments = private_folder(settings.home / "environments")
+        scratches = private_folder(settings.home / "scratch")
         for folder in scratches.iterdir():
             if not Path("/proc", folder.name.partition("-")[0]).exists():  # Left by a Frankie that was killed.
                 remove(folder)

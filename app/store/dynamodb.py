@@ -23,7 +23,7 @@ from urllib.parse import quote
 from msgspec import json
 
 from app.aws.stack import Stack
-from app.store import FORMAT
+from app.store import FORMAT, REDELIVERY_SECONDS
 from app.store.dynamodb_table import Change, Item, Place, Table, setting
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, Unavailable, UserError
 from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
@@ -35,7 +35,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 LARGE = 64_000  # An item holds 400 KB, but each KB of it is paid for.
-DELIVERIES_KEPT = 8 * 86_400  # GitHub redelivers for three days, and Enterprise Server for seven.
 DAYS_KEPT = 400 * 86_400
 
 _RUN = "blob/run"
@@ -255,7 +254,7 @@ def _signalling(signal: Signal, now: float, due_at: float) -> list[Change]:
     update = f"{setting(row_of(key), always).update}, {_unless_set(*first)} ADD #signals :one"
     changes = [Change(row_of(key), update, {**always, **first, "one": 1})]
     if signal.delivery:
-        place, expiry = Place(f"delivery/{signal.delivery}/{key.repo_id}/{key.number}"), int(now + DELIVERIES_KEPT)
+        place, expiry = Place(f"delivery/{signal.delivery}/{key.repo_id}/{key.number}"), int(now + REDELIVERY_SECONDS)
         changes += [setting(place, {"expires": expiry}, condition="attribute_not_exists(#pk)", otherwise=_NotNeeded)]
     if request := signal.request:
         values = {"value": json.encode(request), "came": time.time_ns()}

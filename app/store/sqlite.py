@@ -46,6 +46,8 @@ class SqliteStore:
     def __init__(self, file: Path) -> None:
         try:
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not file.exists():
+                file.touch(0o600)  # It holds private code. SQLite gives its other files the same mode.
             self._db = sqlite3.connect(file, timeout=30, isolation_level=None, check_same_thread=False)
             if (found := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise UserError(f"{file} has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie.")

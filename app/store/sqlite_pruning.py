@@ -4,9 +4,9 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-REDELIVERY_SECONDS = 8 * 86_400  # GitHub redelivers for three days, and Enterprise Server for seven.
+from app.store import REDELIVERY_SECONDS
 
-_DONE_WITH = "closed AND due_at IS NULL AND updated_at < :before"
+_DONE_WITH = "(:never_close OR closed AND due_at IS NULL) AND updated_at < :before"
 _RUN = "repo_id = :repo_id AND number = :number"
 _STILL_DONE_WITH = f"{_RUN} AND EXISTS (SELECT 1 FROM runs WHERE {_RUN} AND {_DONE_WITH})"
 # The run stays, with the patch that it may have kept: were the pull request reopened, a run made anew would obey
@@ -14,16 +14,20 @@ _STILL_DONE_WITH = f"{_RUN} AND EXISTS (SELECT 1 FROM runs WHERE {_RUN} AND {_DO
 _KEPT = f"SELECT json_extract(CAST(value AS TEXT), '$.candidate.patch') FROM blobs WHERE {_RUN} AND name = 'run'"
 
 
-def prune_store(file: Path, before: float, now: float) -> int:
-    """Drop the transcripts and patches of runs that closed before `before`, and return how many runs lost them."""
+def prune_store(file: Path, before: float, now: float, never_close: bool = False) -> int:
+    """Drop the transcripts and patches of runs that closed before `before`, and return how many runs lost them.
+
+    Runs at a terminal `never_close`, so there it is enough to have lain unused.
+    """
+    terms = {"before": before, "never_close": never_close}
     with closing(sqlite3.connect(file, timeout=30)) as db:
         with db:
             db.execute("DELETE FROM deliveries WHERE at < ?", (now - REDELIVERY_SECONDS,))
         has_more = "EXISTS (SELECT 1 FROM journal j WHERE j.repo_id = runs.repo_id AND j.number = runs.number)"
         query = f"SELECT repo_id, number FROM runs WHERE {_DONE_WITH} AND {has_more}"
-        keys = db.execute(query, {"before": before}).fetchall()
+        keys = db.execute(query, terms).fetchall()
         for repo_id, number in keys:
-            run = {"repo_id": repo_id, "number": number, "before": before}
+            run = {"repo_id": repo_id, "number": number, **terms}
             with db:  # A transaction a run, so that a webhook never waits long.
                 db.execute(f"DELETE FROM journal WHERE {_STILL_DONE_WITH}", run)
                 db.execute(

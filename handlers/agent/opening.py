@@ -11,9 +11,10 @@ from typing import NoReturn
 import msgspec
 
 from app.clock import SystemClock
+from app.home import private_folder
 from app.settings import Settings
-from app.wiring import one_machine
-from app.working_copy import WorkingCopy
+from app.wiring import at_terminal
+from app.working_copy import WorkingCopy, copy_name
 from app.working_tree import WorkingTree
 from handlers.agent.session import SAVED, Saved, Session
 from pipeline.engine.job import Engine, Watcher
@@ -48,7 +49,7 @@ async def opened(
     if recipe and recipe not in library.recipe_names:
         raise UserError(missing("recipe", recipe, library.recipe_names))
     place = int(hashlib.sha256(bytes(root)).hexdigest()[:8], 16)
-    async with one_machine(settings, _NoPullRequests(), clock, settings.home / "agent.db") as services:
+    async with at_terminal(settings, _NoPullRequests(), clock, settings.agent_file) as services:
         store = services.store
         key, saved = await _earlier(store, place, resume) if resume else _fresh(place, recipe or "coding")
         if recipe and recipe != saved.recipe:
@@ -58,7 +59,7 @@ async def opened(
         meter.caps = (settings.limits.dollars, settings.limits.daily_dollars)
         models, deadline = services.models_for(repo), Deadline(clock, math.inf)
         engine = Engine(store, claim.lease, meter, deadline, library, models, services.allowances, watcher)
-        copy = WorkingCopy(settings.home / "agent" / f"{place:08x}.git", root, settings.home)
+        copy = WorkingCopy(private_folder(settings.home / "agent") / copy_name(place), root, settings.home)
         async with services.tool_servers(repo) as offered:
             yield Session(engine, services, copy, saved, [remote(tool) for tool in offered])
 

@@ -16,12 +16,13 @@ from pipeline.engine.journal import Journal, Process, Status
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Tool
 from pipeline.errors import Blocked
+from pipeline.keys import digest
 from pipeline.ports.sandbox import Sandbox, SetUp, SetUpFailed, Source
 from pipeline.profile.detect import is_manifest, profile
 from pipeline.profile.model import Profile
+from pipeline.run import Run
 from pipeline.services import Services
 from pipeline.stages.asking import outline
-from pipeline.stages.context import digest
 
 PROCESS = "agent"
 SAVED = "session"
@@ -142,4 +143,6 @@ class Session:
         return partial(services.sandboxes.open, source, id, services=found.services)
 
     async def _save(self) -> None:
-        await self.engine.store.put(self.engine.lease, SAVED, msgspec.msgpack.encode(self.saved))
+        store, lease = self.engine.store, self.engine.lease
+        await store.put(lease, SAVED, msgspec.msgpack.encode(self.saved))
+        await store.save(lease, Run(), self._services.clock.now())  # Its last use, for `--resume last` and retention.

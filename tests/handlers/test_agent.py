@@ -154,3 +154,15 @@ async def test_500_turns_through_compactions_and_a_kill_keep_the_rules_and_the_c
     share = read / sum(sum(exchange.usage.values()) for exchange in exchanges)
     print(f"{len(exchanges)} requests, {len(summaries)} compactions, {share:.1%} of input read from the cache")
     assert share >= 0.9
+
+
+async def test_the_last_run_is_the_one_last_used_and_not_the_one_last_begun(simulator, folder):
+    simulator.script.usual[BUILDER] = say("Hello.")
+
+    async def id_of(*arguments):
+        return json.loads((await agent(simulator, folder, "--json", *arguments, "Hi"))[1])["id"]
+
+    first, second = await id_of(), await id_of()
+    await id_of("--resume", first)
+
+    assert await id_of("--resume", "last") == first != second
