@@ -12,24 +12,24 @@ PLACEHOLDER := 000000000000.dkr.ecr.$(REGION).amazonaws.com/frankie@sha256:$(she
 OPTIONS = --stage $(STAGE) --region $(REGION) --param concurrency=$(CONCURRENCY) --param slack=$(SLACK) \
 	--param alarmEmail=$(ALARM_EMAIL) $$(cat .cache/webhook.params)
 
-.PHONY: package cold-start deploy remove webhook-zip aws-tools lock-aws
+.PHONY: package cold-start deploy remove aws-tools lock-aws
 
-package: webhook-zip deploy/node_modules/ready
+package: .cache/webhook.zip deploy/node_modules/ready
 	$(OSLS) package $(OPTIONS) --param image=$(or $(IMAGE),$(PLACEHOLDER))
 
-deploy: webhook-zip deploy/node_modules/ready
+deploy: .cache/webhook.zip deploy/node_modules/ready
 	$(OSLS) deploy $(OPTIONS) $(if $(IMAGE),--param image=$(IMAGE))
 	@$(OSLS) info $(OPTIONS) --verbose | sed -n 's/^ *WebhookUrl:/Webhook URL:/p'
 
-remove: webhook-zip deploy/node_modules/ready
+remove: .cache/webhook.zip deploy/node_modules/ready
 	$(OSLS) remove $(OPTIONS)
 
-cold-start: webhook-zip
+cold-start: .cache/webhook.zip
 	$(BIN)/python -m tests.aws.cold_start
 
-webhook-zip: install
+.cache/webhook.zip: .venv/ready deploy/webhook_zip.py $(shell find guardrails pipeline app handlers -name '*.py')
 	@mkdir -p .cache
-	$(BIN)/python deploy/webhook_zip.py .cache/webhook.zip > .cache/webhook.params
+	$(BIN)/python deploy/webhook_zip.py $@ > .cache/webhook.params
 
 deploy/node_modules/ready: deploy/package-lock.json
 	@scripts/need npm npm

@@ -259,7 +259,7 @@ class Executor:
         """A server that has put itself in the background gets a while to open its port."""
         deadline = time.monotonic() + SERVER_SECONDS
         while new := [pid for pid in set(_children(os.getpid())) - self.spared if _is_alive(pid)]:
-            if time.monotonic() > deadline or any(_listens(pid) for top in new for pid in (top, *_descendants(top))):
+            if time.monotonic() > deadline or any(_listens(pid) for top in new for pid in (top, *descendants(top))):
                 break
             time.sleep(0.05)
         self.spared.update(new)
@@ -277,7 +277,7 @@ class Executor:
                     return f"Stopped at the time limit of {seconds:.0f} s."
 
     def _limit_passed(self, output: IO[bytes]) -> str:
-        family = list(_descendants(os.getpid()))
+        family = list(descendants(os.getpid()))
         if len(family) > self.processes and sum(map(_is_alive, family)) > self.processes:
             return f"Stopped at the limit of {self.processes} processes."
         # The first measure is cheap, and counts a page once for each process that shares it.
@@ -308,7 +308,7 @@ class Executor:
 
     def _kill_leftovers(self) -> None:
         while orphans := set(_children(os.getpid())) - self.spared:
-            for pid in [member for orphan in orphans for member in (orphan, *_descendants(orphan))]:
+            for pid in [member for orphan in orphans for member in (orphan, *descendants(orphan))]:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             for pid in orphans:
@@ -418,7 +418,7 @@ def _children(pid: int) -> Iterator[int]:
                 yield from map(int, (task / "children").read_text().split())
 
 
-def _descendants(pid: int) -> Iterator[int]:
+def descendants(pid: int) -> Iterator[int]:
     queue = [pid]
     while queue:
         for child in _children(queue.pop()):

@@ -137,7 +137,7 @@ def _adopt_orphans() -> None:
 
 
 def _kill_all() -> None:
-    while family := list(executor._descendants(os.getpid())):
+    while family := list(executor.descendants(os.getpid())):
         for pid in family:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

@@ -46,7 +46,7 @@ class Deployment:
 
 
 def deploy(emulator, folder):
-    make("webhook-zip", "deploy/node_modules/ready")
+    make(".cache/webhook.zip", "deploy/node_modules/ready")
     port = free_port()
     (folder / "site").mkdir()
     (folder / "site/sitecustomize.py").write_text(SKIPPING_CLOCK)
@@ -57,6 +57,8 @@ def deploy(emulator, folder):
     command = [ROOT / "deploy/node_modules/.bin/osls", "deploy", *options]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert not done.returncode, done.stdout + done.stderr
+    [schedule] = emulator.account.call("events", "list_rules")["Rules"]
+    emulator.account.call("events", "disable_rule", Name=schedule["Name"])  # A story says when there is a sweep.
     stack = Stack.named(emulator.account, NAME)
     return Deployment(emulator, stack, Rights(stack), folder, port)
 
