@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from msgspec import json
 
 from app.store import FORMAT
+from app.store.group_commit import GroupCommit
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, UserError
 from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
 from pipeline.run import Run, State
@@ -55,7 +56,7 @@ class SqliteStore:
         except (OSError, sqlite3.Error) as error:
             raise UserError(f"The store {file} cannot be opened: {error}. Check FRANKIE_HOME.") from error
         self._reader = sqlite3.connect(file, timeout=30, isolation_level=None)
-        self._thread = ThreadPoolExecutor(1, "store")
+        self._thread, self._writes = ThreadPoolExecutor(1, "store"), GroupCommit(self._db)
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -196,15 +197,13 @@ class SqliteStore:
         await self._write(lambda: self._db.execute(statement, values).rowcount, lease)
 
     async def _write(self, write: Callable[[], T], lease: Lease | None = None) -> T:
-        def transaction() -> T:
-            with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
-                held = f"SELECT 1 FROM runs WHERE {_KEY} AND epoch = ?"
-                if lease and not self._db.execute(held, (*lease.key, lease.epoch)).fetchall():
-                    raise LeaseLost
-                return write()
+        def fenced() -> T:
+            held = f"SELECT 1 FROM runs WHERE {_KEY} AND epoch = ?"
+            if lease and not self._db.execute(held, (*lease.key, lease.epoch)).fetchall():
+                raise LeaseLost
+            return write()
 
-        return await self._on_thread(transaction)
+        return await self._on_thread(self._writes.add(fenced))
 
     async def _on_thread(self, function: Callable[[], T]) -> T:
         # A cancelled caller's write still happens, so that it cannot be left half in doubt.

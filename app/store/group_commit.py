@@ -1,0 +1,48 @@
+"""Let the writes that are waiting share one transaction, and so one wait for the disk."""
+
+import sqlite3
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class GroupCommit:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+
+    def add(self, write: Callable[[], T]) -> Callable[[], T]:
+        """Call the answer on the connection's thread. It returns once the write is durable, or raises."""
+        outcome: Future[T] = Future()
+        self._waiting.append((write, outcome))
+
+        def commit() -> T:
+            if not outcome.done():
+                self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
+            return outcome.result()
+
+        return commit
+
+    def _commit(self, group: list[tuple[Callable[[], Any], Future[Any]]]) -> None:
+        try:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                results = [self._attempt(write) for write, _ in group]
+        except Exception as error:
+            results = [error] * len(group)
+        for (_, outcome), result in zip(group, results, strict=True):
+            (outcome.set_exception if isinstance(result, Exception) else outcome.set_result)(result)
+
+    def _attempt(self, write: Callable[[], Any]) -> Any:
+        """A write that fails is undone alone, unless SQLite has undone them all, as it may on a full disk."""
+        self._db.execute("SAVEPOINT one")  # The commit releases it.
+        try:
+            return write()
+        except Exception as error:
+            if not self._db.in_transaction:
+                raise
+            self._db.execute("ROLLBACK TO one")
+            return error
