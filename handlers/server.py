@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 SWEEP_SECONDS = 300
 POLLING_SWEEP_SECONDS = 30  # With no webhook, the sweep is all the news there is.
 
+_PLAIN_TEXT = {"Content-Type": "text/plain; charset=utf-8"}
+
 
 @dataclass(frozen=True)
 class Server:
@@ -66,14 +68,14 @@ async def serving(settings: Settings, clock: Clock, address: str, port: int) -> 
 
 def _application(settings: Settings, github: GitHub, services: Services, workers: Workers) -> web.Application:
     async def deliver(receiver: Webhook | Slack, request: web.Request) -> web.Response:
-        answer = await receiver.receive(request.headers, await request.read(), services.clock.now())
+        answer = await receiver.receive(request.headers, await _body(request), services.clock.now())
         workers.metrics.requests.labels(request.path, answer.status).inc()
         log.debug("%s answered %d: %s", request.path, answer.status, answer.text)
         if answer.woken:
             workers.hurry.set()
         if answer.installed:
             workers.sweep_now.set()
-        return web.Response(status=answer.status, text=answer.text)
+        return web.Response(status=answer.status, body=answer.text.encode(), headers=_PLAIN_TEXT)
 
     async def health(request: web.Request) -> web.Response:
         return web.Response(text="ok")
@@ -86,6 +88,12 @@ def _application(settings: Settings, github: GitHub, services: Services, workers
     application.router.add_post("/slack", partial(deliver, slack))
     application.router.add_get("/healthz", health)
     return application
+
+
+async def _body(request: web.Request) -> bytes:
+    """`read` copies the body twice, so it is kept for one whose length is unknown or past the limit."""
+    size = request.content_length
+    return await (request.content.readexactly(size) if size and size <= BODY_LIMIT else request.read())
 
 
 def _revealed(secret: SecretStr | None) -> bytes:

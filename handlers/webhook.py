@@ -95,6 +95,9 @@ class Answer:
     installed: bool = False  # The App has new repositories, which need its labels.
 
 
+_NO_RUN = Answer(200, "No run.")
+
+
 @dataclass(frozen=True)
 class Webhook:
     secret: bytes
@@ -121,7 +124,7 @@ class Webhook:
             return Answer(400, f"A {kind} event needs the fields repository and {_SUBJECTS[kind]}.")
         signals = await self._signals(kind, delivery, event, now)
         woken = tuple([signal.address.key for signal in signals if await self.store.signal(signal, now)])
-        return Answer(202, "Stored.", woken) if woken else Answer(200, "No run.")
+        return Answer(202, "Stored.", woken) if woken else _NO_RUN
 
     async def _signals(self, kind: str, delivery: str, event: _Event, now: float) -> list[Signal]:
         if not event.repository or not event.installation:
