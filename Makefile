@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo test quick faults lint lock schema install sandbox browser
+.PHONY: demo test quick faults bench lint lock schema install sandbox browser
 
 demo: install sandbox
 	$(BIN)/frankie demo
@@ -18,6 +18,10 @@ quick: install sandbox .cache/schemas/ready .cache/aws/ready
 faults: install .cache/aws/ready
 	$(BIN)/python -m tests.faults 1 10000
 	FAULT_STRIDE=1 $(BIN)/pytest -n 2 -rP --show-capture=stdout tests/faults/test_every_call.py
+
+# ROWS names the parts to run, as in `make bench ROWS="turns events"`.
+bench: install sandbox .cache/peers/ready
+	$(BIN)/python -m evals.bench $(ROWS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -61,6 +65,14 @@ $(UV):
 .cache/runners/ready:
 	@scripts/need npm npm && scripts/need rspec ruby-rspec && scripts/need make make
 	npm install --silent --prefix $(@D) --no-save --ignore-scripts jest@29.7.0 mocha@10.8.2 vitest@2.1.9
+	@touch $@
+
+# What the benchmark runs beside Frankie.
+.cache/peers/ready: | $(UV)
+	@scripts/need npm npm
+	$(UV) venv -q --allow-existing --python $(PYTHON) $(@D)/mini
+	$(UV) pip install -q --compile-bytecode --python $(@D)/mini mini-swe-agent==2.4.6 litellm==1.115.1
+	npm install --silent --prefix $(@D) --no-save --ignore-scripts probot@14.3.2
 	@touch $@
 
 include deploy/aws.mk

@@ -1,14 +1,11 @@
 """The small repository, spec and replies that most stories share."""
 
 import asyncio
-import sys
-from contextlib import asynccontextmanager
-from pathlib import Path
 
+from evals import processes
+from evals.processes import FRANKIE
 from evals.replies import BUILDER, edit, finish, write
 from pipeline.run import TRIGGER, State
-
-FRANKIE = str(Path(sys.executable).with_name("frankie"))
 
 BUILDING = State.BUILDING.label
 SPEC_INCOMPLETE = State.SPEC_INCOMPLETE.label
@@ -103,18 +100,5 @@ async def frankie(*arguments, env, cwd=None):
     return process.returncode, output.decode(), errors.decode()
 
 
-@asynccontextmanager
-async def server_process(world, under=(), **variables):
-    """`frankie serve` as a process of its own, on the real clock, so with no quiet periods."""
-    quick = {f"FRANKIE_LIMITS__{name}_QUIET_SECONDS": "0" for name in ("CI", "FEEDBACK", "PERSON")}
-    env = world.environment(**quick | {"FRANKIE_LEASE_SECONDS": "4"} | variables)
-    process = await asyncio.create_subprocess_exec(
-        *under, FRANKIE, "serve", "--port", "0", env=env, stdout=asyncio.subprocess.PIPE
-    )
-    try:
-        world.github.webhook_url = (await process.stdout.readline()).decode().split()[-1] + "/webhook"
-        yield process
-    finally:
-        if process.returncode is None:
-            process.terminate()
-        await process.wait()
+def server_process(world, under=(), **variables):
+    return processes.server_process(world, under, **{"FRANKIE_LEASE_SECONDS": "4"} | variables)

@@ -5,7 +5,7 @@ import resource
 import sys
 import tempfile
 import time
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import PIPE
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from dataclasses import replace
@@ -16,7 +16,9 @@ from statistics import median
 import aiohttp
 
 from app.store.sqlite import SqliteStore
+from evals.bench.rig import cpu_of
 from evals.demo import story
+from evals.processes import FRANKIE, listener
 from evals.world import World
 from pipeline.ports.store import Address, Row, RunKey, Signal, Store
 from pipeline.run import State
@@ -28,10 +30,10 @@ REPOSITORIES = 20
 async def main(count: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         async with World(Path(folder)).running() as world:
-            await _play_demo(world)
+            await play_demo(world)
             with closing(SqliteStore(world.settings().store_file)) as store:
                 [original] = await store.rows()
-                await _copy(store, original, count - 1)
+                await copy(store, original, count - 1)
                 worker = (await store.processes(original.address.key))[2]
             print(f"{f'{count:,} runs, in milliseconds':<60}      first  first CPU     median median CPU")
             await _time_pages(world, original.address.key, worker)
@@ -39,7 +41,7 @@ async def main(count: int) -> None:
                 await _report(" ".join(["frankie", *arguments]), partial(_command, world, arguments), _cpu_of_children)
 
 
-async def _play_demo(world: World) -> None:
+async def play_demo(world: World) -> None:
     story.write_script(world.script)
     repo = world.github.create_repo("demo/textkit", story.files())
     await world.serve()
@@ -47,7 +49,7 @@ async def _play_demo(world: World) -> None:
     await world.stop()
 
 
-async def _copy(store: Store, original: Row, count: int) -> None:
+async def copy(store: Store, original: Row, count: int) -> None:
     """Each copy has the whole record and audit log of the demo's run."""
     run, audit = await store.run(original.address.key), await store.audit(original.address.key)
     assert run
@@ -64,15 +66,9 @@ async def _copy(store: Store, original: Row, count: int) -> None:
 async def _time_pages(world: World, key: RunKey, worker: str) -> None:
     run = f"/runs/{key.repo_id}/{key.number}"
     paths = ("/", "/?state=ready&page=20", "/?q=copy-7", run, f"{run}/transcript?worker={worker}", "/scorecard")
-    server = await _frankie(world, "dashboard", "--port", "0")
-    try:
-        assert server.stdout
-        url = (await server.stdout.readline()).decode().split()[-1]
+    async with listener(FRANKIE, "dashboard", "--port", "0", env=world.environment()) as (server, url):
         for path in paths:
-            await _report(path, partial(_get, url + path), partial(_cpu_of, server.pid))
-    finally:
-        server.terminate()
-        await server.wait()
+            await _report(path, partial(_get, url + path), partial(cpu_of, server.pid))
 
 
 async def _get(url: str) -> None:
@@ -81,14 +77,9 @@ async def _get(url: str) -> None:
 
 
 async def _command(world: World, arguments: list[str]) -> None:
-    process = await _frankie(world, *arguments)
+    process = await asyncio.create_subprocess_exec(FRANKIE, *arguments, env=world.environment(), stdout=PIPE)
     await process.communicate()
     assert process.returncode == 0
-
-
-async def _frankie(world: World, *arguments: str) -> Process:
-    program = Path(sys.executable).with_name("frankie")
-    return await asyncio.create_subprocess_exec(program, *arguments, env=world.environment(), stdout=PIPE)
 
 
 async def _report(name: str, action: Callable[[], Awaitable[None]], cpu_seconds: Callable[[], float]) -> None:
@@ -99,10 +90,6 @@ async def _report(name: str, action: Callable[[], Awaitable[None]], cpu_seconds:
         times.append((time.perf_counter() - wall, cpu_seconds() - cpu))
     figures = (*times[0], *map(median, zip(*times[1:], strict=True)))
     print(f"{name:<60}" + "".join(f"{1000 * seconds:11.0f}" for seconds in figures), flush=True)
-
-
-def _cpu_of(pid: int) -> float:
-    return sum(int(thread.read_text().split()[0]) for thread in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def _cpu_of_children() -> float:

@@ -1,0 +1,46 @@
+"""A whole run at the usual size, and with ten times the spec, the comments, the change and the repository."""
+
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from evals import replies
+from evals.bench.rig import Row, cpu_of, peak_megabytes, rigged, until_ready
+from evals.bench.workload import CHANGE, SPEC, module, repository
+from pipeline.run import TRIGGER
+
+FILES, SPEC_LINES, COMMENTS, NEW_FILES = 500, 50, 20, 10
+
+
+class _Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    megabytes: float  # Beyond those of the idle server.
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.cpu:.2f} s of the server's CPU, {self.megabytes:.0f} MB above idle"
+
+
+async def growth() -> AsyncIterator[Row]:
+    usual, large = await _run(1), await _run(10)
+    sizes = f"{FILES} files, a spec of {SPEC_LINES} lines, {COMMENTS} comments, {NEW_FILES} new files"
+    yield Row(f"a run, label to ready: {sizes}", str(usual))
+    ratios = [more / less for less, more in zip(usual, large, strict=True)]
+    figure = f"{large}: {', '.join(f'{ratio:.1f}x' for ratio in ratios)}"
+    yield Row("a run at ten times each of those", figure, "10x at most", max(ratios) <= 10)
+
+
+async def _run(scale: int) -> _Cost:
+    async with rigged() as rig:
+        lines = (
+            f"- Case {n}: a title with {n} words keeps each of them, in order.\n" for n in range(SPEC_LINES * scale)
+        )
+        pull = repository(rig, FILES * scale).open_pr(SPEC + "".join(lines))
+        for number in range(COMMENTS * scale):
+            pull.comment(f"Point {number}: the old links must go on working, so keep `words` as it is. " * 4)
+        new = (replies.write(f"lib/new/module_{n}.py", module(-n, 10)) for n in range(1, NEW_FILES * scale + 1))
+        rig.script.will(replies.BUILDER, sum(new, CHANGE), replies.run("python -m unittest"), replies.finish())
+        async with rig.served() as server:
+            cpu, megabytes = cpu_of(server.pid), peak_megabytes(server.pid)
+            pull.label(TRIGGER)
+            seconds = await until_ready(pull)
+            return _Cost(seconds, cpu_of(server.pid) - cpu, peak_megabytes(server.pid) - megabytes)

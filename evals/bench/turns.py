@@ -1,0 +1,109 @@
+"""The same scripted commands through Frankie and through mini-swe-agent, which has no sandbox."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from evals import replies
+from evals.bench.rig import PEERS, Rig, Row, cpu_of, family, has_ended, peak_megabytes, rigged
+from evals.bench.workload import LARGE, SPEC, repository
+from evals.simulator.model.rules import Json
+from evals.simulator.model.script import call, results
+from evals.simulator.model.server import KEY, Turn
+from evals.world import until
+from pipeline.engine.choices import Models
+from pipeline.run import TRIGGER
+
+# The first changes a file, so that there is a workspace to save after each of the others.
+COMMANDS = ["echo '- Add nothing.' >> CHANGES.md; seq 1 200000", *(f"seq {n} {n + 499}" for n in range(1, 50))]
+
+_OFFLINE = {
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_MODE": "PRODUCTION",
+    "MSWEA_SILENT_STARTUP": "1",
+    "MSWEA_COST_TRACKING": "ignore_errors",
+}
+
+
+@dataclass
+class _Figures:
+    milliseconds: float = 0
+    cpu_milliseconds: float = 0
+    megabytes: float = 0
+    sandbox_megabytes: float = 0
+
+    def __str__(self) -> str:
+        return f"{self.milliseconds:.1f} ms ({self.cpu_milliseconds:.1f} of its own CPU)"
+
+
+async def turns() -> AsyncIterator[Row]:
+    mini, small, large = await _mini(), await _frankie(0), await _frankie(LARGE)
+    half = "half of mini-swe-agent's"
+    for name, ours in (("7 files", small), (f"{LARGE:,} files", large)):
+        figure = f"{ours} against {mini}: {ours.milliseconds / mini.milliseconds:.2f}x"
+        yield Row(f"time between model requests, {name}", figure, half, ours.milliseconds <= mini.milliseconds / 2)
+    for name, size in (
+        ("a worker", small.megabytes),
+        ("it and its sandbox", small.megabytes + small.sandbox_megabytes),
+    ):
+        figure = f"{size:.0f} MB against {mini.megabytes:.0f} MB: {size / mini.megabytes:.2f}x"
+        yield Row(f"peak memory of {name}", figure, half, size <= mini.megabytes / 2)
+
+
+def _play(rig: Rig, tool: str, run: Callable[[str], Turn], end: Turn, pid: Callable[[], int]) -> _Figures:
+    """The figures are filled in when the last request comes."""
+    figures, used = _Figures(), []
+
+    def second(request: Json) -> Turn:
+        used.append(cpu_of(pid()))
+        return run(COMMANDS[1])
+
+    def last(request: Json) -> Turn:
+        assert COMMANDS[-1].split()[-1] in results(request), "The commands did not run."
+        count = len(COMMANDS) - 1
+        gaps = zip(rig.model.departures[-count:], rig.model.arrivals[-count:], strict=True)
+        figures.milliseconds = 1000 * median(came - left for left, came in gaps)
+        figures.cpu_milliseconds = 1000 * (cpu_of(pid()) - used[0]) / count
+        figures.megabytes, *inside = map(peak_megabytes, family(pid()))
+        figures.sandbox_megabytes = sum(inside)
+        return end
+
+    rig.script.will(tool, run(COMMANDS[0]), second, *map(run, COMMANDS[2:]), last)
+    return figures
+
+
+async def _frankie(count: int) -> _Figures:
+    async with rigged() as rig:
+        repo = repository(rig, count)
+        repo.ci.automatic = False
+        async with rig.served() as server:
+            figures = _play(rig, replies.BUILDER, replies.run, replies.hand_off("That is all."), lambda: server.pid)
+            (pull := repo.open_pr(SPEC)).label(TRIGGER)
+            await until(lambda: has_ended(pull), 180)
+        assert not rig.script.unplayed
+    return figures
+
+
+async def _mini() -> _Figures:
+    def bash(command: str) -> Turn:
+        return call("bash", command=command)
+
+    async with rigged() as rig:
+        figures = _play(rig, "bash", bash, bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"), lambda: process.pid)
+        home = str(rig.home)
+        env = _OFFLINE | {"PATH": os.environ["PATH"], "HOME": home, "MSWEA_GLOBAL_CONFIG_DIR": home}
+        program = (PEERS / "mini/bin/python", Path(__file__).with_name("peers") / "mini.py")
+        arguments = (rig.model.url, KEY, Models.worker, SPEC)
+        process = await asyncio.create_subprocess_exec(*program, *arguments, env=env, cwd=home, stdout=sys.stderr)
+        try:
+            assert await process.wait() == 0 and not rig.script.unplayed
+        finally:
+            if process.returncode is None:
+                process.kill()
+    return figures
