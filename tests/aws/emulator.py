@@ -15,7 +15,7 @@ from pathlib import Path
 
 import yaml
 
-from app.aws.account import Account
+from app.aws.account import Account, Refused
 from app.aws.stack import Stack
 
 ROOT = Path(__file__).parents[2]
@@ -87,7 +87,10 @@ class Emulator:
     def storage(self):
         """A new stack of the deployment's table, bucket and queue."""
         name, template = f"frankie-{uuid.uuid4().hex[:8]}", yaml.safe_load((ROOT / "deploy/storage.yml").read_text())
-        self.account.call("cloudformation", "create_stack", StackName=name, TemplateBody=json.dumps(template))
+        try:
+            self.account.call("cloudformation", "create_stack", StackName=name, TemplateBody=json.dumps(template))
+        except Refused as error:  # On a busy machine the client gives up waiting, and asks again.
+            assert "already exists" in str(error)
         wait_for(lambda: self._status(name) != "CREATE_IN_PROGRESS")
         return Stack.named(self.account, name)
 

@@ -176,8 +176,8 @@ async def test_cancelling_what_is_not_running_stores_nothing(store, ask):
 
 @pytest.mark.slow
 async def test_the_commands_work_on_the_store_of_a_deployment(aws, tmp_path):
-    stack, name = aws.storage()
-    env = {**variables(aws.url), "FRANKIE_AWS_STACK": name, "FRANKIE_HOME": str(tmp_path)}
+    stack = aws.storage()
+    env = {**variables(aws.url), "FRANKIE_AWS_STACK": stack.name, "FRANKIE_HOME": str(tmp_path)}
     with closing(DynamoStore(stack)) as store:
         await keep(store, "acme/calc#1", Run(State.BUILDING, awaiting="CI"), journals={"w": [started()]})
 
