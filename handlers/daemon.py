@@ -1,14 +1,12 @@
 """The life of `frankie serve` as a process: start, say so, and stop gracefully on a signal."""
 
-import asyncio
 import logging
-import signal
 from contextlib import AsyncExitStack, suppress
 
 from app.clock import SystemClock
 from app.github.registration import signed_in_app
 from app.settings import Settings
-from handlers.listening import listening
+from handlers.listening import listening, stop_signal
 from handlers.server import serving, sweep_seconds
 from pipeline.errors import Unavailable
 
@@ -18,9 +16,7 @@ Place = tuple[str, int]
 
 
 async def serve_until_stopped(settings: Settings, place: Place, metrics: Place | None) -> None:
-    stop = asyncio.Event()  # Not a cancellation, so that a second signal cannot break off the stop itself.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    stop = stop_signal()
     async with serving(settings, SystemClock(), *place) as server, AsyncExitStack() as more:
         server.working.add_done_callback(lambda _: stop.set())
         if metrics:

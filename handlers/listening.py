@@ -1,6 +1,8 @@
 """Serve an application, or say why the address cannot be had."""
 
+import asyncio
 import os
+import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -9,6 +11,14 @@ from aiohttp import web
 from pipeline.errors import UserError
 
 DRAIN_SECONDS = 10  # For the requests under way at a stop. GitHub waits no longer either.
+
+
+def stop_signal() -> asyncio.Event:
+    """Not a cancellation, so that a second signal cannot break off the stop itself."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
 
 
 @asynccontextmanager

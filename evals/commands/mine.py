@@ -75,7 +75,7 @@ async def _writer(
     if not name:
         yield None
         return
-    if settings.provider == "anthropic" and not settings.anthropic_api_key:
+    if settings.lacks_model_key:
         raise UserError("There is no model key. Set ANTHROPIC_API_KEY, or leave --model out.")
     from app.claude import Claude
 

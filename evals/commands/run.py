@@ -17,7 +17,7 @@ from pipeline.errors import UserError
 
 async def run(report: Report, cases: list[Case], out: Path, jobs: int, max_dollars: float, as_json: bool) -> int:
     operator = load_settings()
-    if not report.scripted and operator.provider == "anthropic" and not operator.anthropic_api_key:
+    if not report.scripted and operator.lacks_model_key:
         raise UserError("There is no model key. Set ANTHROPIC_API_KEY, or try --model scripted:honest.")
     _keep_to_loopback(report.scripted)
     progress(f"{report.model}: {report.missing} trials to make, {jobs} at a time, within ${max_dollars:g}.")

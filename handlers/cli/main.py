@@ -15,14 +15,27 @@ def main() -> None:
                 guard(base, head, json=bool(flags))
             case _:
                 _dispatch()
-    except (UserError, Blocked, Unavailable) as error:
-        print(f"frankie: {error}", file=sys.stderr)
-        sys.exit(2)
-    except OSError as error:
-        if not error.filename:
+    except Exception as error:
+        if (cause := _cause(error)) is None:
             raise
-        print(f"frankie: {error.filename}: {error.strerror}. Check that path, and who owns it.", file=sys.stderr)
+        print(f"frankie: {cause}", file=sys.stderr)
         sys.exit(2)
+
+
+def _cause(error: Exception) -> str | None:
+    """None for a fault of Frankie's own, whose traceback is worth having."""
+    import shutil
+
+    match error:
+        case UserError() | Blocked() | Unavailable():
+            return str(error)
+        case ImportError() | FileNotFoundError(filename="git") if not shutil.which("git"):  # GitPython looks at import.
+            return "git is not on the PATH. Install git 2.38 or later."
+        case OSError() if error.filename:
+            return f"{error.filename}: {error.strerror}. Check that path, and who owns it."
+        case UnicodeEncodeError(reason="surrogates not allowed"):
+            return "An argument or a file's name is not UTF-8. Set the terminal to UTF-8, or rename the file."
+    return None
 
 
 def _dispatch() -> None:

@@ -1,7 +1,5 @@
 """The dashboard's own listener. The webhook's port faces the world, so the two never share one."""
 
-import asyncio
-import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -13,15 +11,13 @@ from app.clock import SystemClock
 from app.settings import Settings, load_settings
 from handlers.dashboard import access
 from handlers.dashboard.pages import Pages
+from handlers.listening import listening, stop_signal
 from handlers.runs.catalog import open_catalog
-from pipeline.errors import UserError
 from pipeline.ports.clock import Clock
 
 
 async def serve_until_stopped(address: str, port: int) -> None:
-    stopped = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    stopped = stop_signal()
     async with serving(load_settings(), SystemClock(), address, port) as url:
         print(f"The dashboard is at {url}", flush=True)
         await stopped.wait()
@@ -32,20 +28,8 @@ async def serving(settings: Settings, clock: Clock, address: str, port: int) -> 
     """Yields the dashboard's URL."""
     gate = _gate(settings, address)
     with open_catalog(settings) as catalog:
-        runner = web.AppRunner(_application(Pages(catalog, clock), gate), access_log=None)
-        await runner.setup()
-        try:
-            await _listen(runner, address, port)
-            yield f"http://{f'[{address}]' if ':' in address else address}:{runner.addresses[0][1]}"
-        finally:
-            await runner.cleanup()
-
-
-async def _listen(runner: web.AppRunner, address: str, port: int) -> None:
-    try:
-        await web.TCPSite(runner, address, port).start()
-    except OSError as error:
-        raise UserError(f"The dashboard cannot listen: {error.strerror}. Choose another --port or --host.") from error
+        async with listening(_application(Pages(catalog, clock), gate), address, port) as bound:
+            yield f"http://{f'[{address}]' if ':' in address else address}:{bound}"
 
 
 def _application(pages: Pages, gate: Middleware) -> web.Application:

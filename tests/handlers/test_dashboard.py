@@ -120,7 +120,7 @@ async def test_a_live_page_reloads_itself_and_keeps_its_filter(url):
 
 
 async def test_a_port_in_use_is_one_clear_error(url, settings):
-    with pytest.raises(UserError, match="another --port"):
+    with pytest.raises(UserError, match=r"in use\. Check the address and --port"):
         async with serving(settings, SystemClock(), "127.0.0.1", URL(url).port):
             pass
 
