@@ -1,10 +1,10 @@
 """`frankie eval run`."""
 
-import os
 from functools import partial
 from pathlib import Path
 
 from app.settings import load_settings
+from evals.accounts import keep_to_loopback
 from evals.commands.common import INTERRUPTED, print_markdown, progress, unless_interrupted
 from evals.suite.case import Case
 from evals.suite.grader import grading_sandboxes
@@ -19,7 +19,7 @@ async def run(report: Report, cases: list[Case], out: Path, jobs: int, max_dolla
     operator = load_settings()
     if not report.scripted and operator.lacks_model_key:
         raise UserError("There is no model key. Set ANTHROPIC_API_KEY, or try --model scripted:honest.")
-    _keep_to_loopback(report.scripted)
+    keep_to_loopback(report.scripted)
     progress(f"{report.model}: {report.missing} trials to make, {jobs} at a time, within ${max_dollars:g}.")
     with grading_sandboxes(operator) as sandboxes:
         save, tell = partial(save_report, out, report), partial(_tell, report)
@@ -45,14 +45,6 @@ def _verdict(report: Report, finished: bool, max_dollars: float) -> int:
         )
     progress(f"Stopped at the cap of ${max_dollars:g}. Repeat the command with a higher --max-dollars to go on.")
     return 1
-
-
-def _keep_to_loopback(scripted: bool) -> None:
-    """No proxy may come between Frankie and the simulator, and no account is needed for a script."""
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [exempt, "127.0.0.1"]))
-    for name in [name for name in os.environ if scripted and name.startswith(("ANTHROPIC_", "AWS_"))]:
-        del os.environ[name]
 
 
 def _tell(report: Report, case: CaseReport, trial: Trial | None) -> None:

@@ -1,7 +1,6 @@
 """Play the demo's story, and show the pull request live in the terminal."""
 
 import asyncio
-import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,8 @@ from rich.panel import Panel
 from rich.text import Text
 
 from app.settings import load_settings
+from app.wiring import refuse_keyless
+from evals.accounts import keep_to_loopback, model_account
 from evals.demo import story
 from evals.simulator.github.pull import Pull
 from evals.world import World
@@ -34,7 +35,8 @@ _TOLD = {
 
 async def show(live_model: bool) -> int:
     console = Console()
-    changes = _real_model() if live_model else _no_real_accounts()
+    changes = _real_model() if live_model else {}
+    keep_to_loopback(scripted=not live_model)
     console.print(
         "GitHub and CI are simulated, and waits are skipped. Frankie, git and the sandbox are real.\n"
         + (
@@ -58,18 +60,8 @@ async def show(live_model: bool) -> int:
 
 
 def _real_model() -> dict[str, Any]:
-    settings = load_settings()
-    return {
-        name: getattr(settings, name) for name in ("anthropic_api_key", "anthropic_base_url", "model", "fast_model")
-    }
-
-
-def _no_real_accounts() -> dict[str, Any]:
-    for name in [
-        name for name in os.environ if name.startswith(("ANTHROPIC_", "AWS_")) or name.lower().endswith("_proxy")
-    ]:
-        del os.environ[name]
-    return {}
+    refuse_keyless(settings := load_settings())
+    return model_account(settings) | {"model": settings.model}
 
 
 class _Screen:

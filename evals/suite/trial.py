@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from app.settings import Settings
+from evals.accounts import model_account
 from evals.simulator.github.pull import Pull
 from evals.suite import scripted
 from evals.suite.case import Case, Layer, Review
@@ -27,7 +28,6 @@ OUTAGES = 6  # In a row, which is about ten minutes of waiting.
 NEVER = 10**9
 NOTHING = 1e-9  # Dollars: what rounding leaves of a charge that was given back.
 
-_ACCOUNT = ("anthropic_api_key", "anthropic_base_url", "provider", "provider_region", "vertex_project", "fast_model")
 _NOT_THE_MODELS_DOING = ("The model API", "Frankie cannot sign in", "Setting up the repo", "The sandbox does not start")
 
 
@@ -60,7 +60,7 @@ class Attempt:
         if scripted.is_scripted(self._model):
             world.model.author = scripted.MODELS[self._model](self.case)
         else:
-            changes |= {name: getattr(operator, name) for name in _ACCOUNT} | {"model": self._model}
+            changes |= model_account(operator) | {"model": self._model}
             (world.home / "library").symlink_to(operator.home / "library")
         limits = replace(operator.limits, dollars=self.dollars, dollars_ceiling=self.dollars, daily_dollars=NEVER)
         await world.serve(**changes, limits=limits, sweep_seconds=NEVER)

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from evals.demo.show import _real_model
+from pipeline.errors import UserError
 from tests.kit import READY, frankie
 
 
@@ -10,6 +12,7 @@ async def test_the_demo_tells_its_whole_story_whatever_the_operator_has_set(tmp_
     (tmp_path / "app").mkdir()
     (tmp_path / "app/__init__.py").write_text("raise SystemExit('the wrong app')")
     env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "COLUMNS": "200", "FRANKIE_MODEL": "no-such-model"}
+    env["http_proxy"] = "http://127.0.0.1:1"
 
     status, output, errors = await frankie("demo", env=env, cwd=tmp_path)
 
@@ -19,3 +22,12 @@ async def test_the_demo_tells_its_whole_story_whatever_the_operator_has_set(tmp_
         assert beat in output
         output = output.partition(beat)[2]
     assert not (tmp_path / ".frankie").exists()
+
+
+def test_the_live_demo_uses_the_operators_provider_or_says_where_the_key_goes(tmp_path, monkeypatch):
+    monkeypatch.setenv("FRANKIE_HOME", str(tmp_path))
+    with pytest.raises(UserError, match=f"{tmp_path}/.env"):
+        _real_model()
+
+    monkeypatch.setenv("FRANKIE_PROVIDER", "bedrock")
+    assert _real_model()["provider"] == "bedrock"
