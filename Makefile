@@ -32,7 +32,7 @@ lint: install
 install: .venv/ready
 
 sandbox:
-	@scripts/need bwrap bubblewrap
+	@scripts/need bwrap bubblewrap && scripts/need git git
 
 browser:
 	@scripts/need chromium chromium

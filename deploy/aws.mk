@@ -7,7 +7,7 @@ CONCURRENCY ?= 8
 SLACK ?= off
 ALARM_EMAIL ?= none
 
-OSLS := SLS_TELEMETRY_DISABLED=1 deploy/node_modules/.bin/osls
+OSLS := scripts/osls
 PLACEHOLDER := 000000000000.dkr.ecr.$(REGION).amazonaws.com/frankie@sha256:$(shell printf %064d 0)
 OPTIONS = --stage $(STAGE) --region $(REGION) --param concurrency=$(CONCURRENCY) --param slack=$(SLACK) \
 	--param alarmEmail=$(ALARM_EMAIL) $$(cat .cache/webhook.params)

@@ -1,7 +1,10 @@
 # The table, the bucket and the queue. The layout of the table is in app/store/dynamodb.py.
+# The table and the bucket hold the audit log and unpushed work, so no update or removal of the stack deletes them.
 Resources:
   Table:
     Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions:
@@ -24,6 +27,8 @@ Resources:
 
   Bucket:
     Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       PublicAccessBlockConfiguration:
         {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}

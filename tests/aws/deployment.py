@@ -54,7 +54,7 @@ def deploy(emulator, folder):
     _copy_service(folder, f"http://127.0.0.1:{port}")
     options = [*(ROOT / ".cache/webhook.params").read_text().split(), "--param", "slack=on"]
     env = {"PATH": os.environ["PATH"], "HOME": str(folder), "SLS_TELEMETRY_DISABLED": "1", **variables(emulator.url)}
-    command = [ROOT / "deploy/node_modules/.bin/osls", "deploy", *options]
+    command = [ROOT / "scripts/osls", "deploy", *options]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert not done.returncode, done.stdout + done.stderr
     [schedule] = emulator.account.call("events", "list_rules")["Rules"]

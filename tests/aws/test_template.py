@@ -71,3 +71,9 @@ def test_no_function_is_given_a_setting_or_a_key(resources):
             "QUEUE",
             "CONCURRENCY",
         }
+
+
+def test_no_change_to_the_stack_deletes_what_is_stored(resources):
+    for name in ("Table", "Bucket"):
+        assert resources[name]["DeletionPolicy"] == "RetainExceptOnCreate"
+        assert resources[name]["UpdateReplacePolicy"] == "Retain"
