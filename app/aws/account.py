@@ -85,6 +85,4 @@ def _translating(service: str) -> Iterator[None]:
     except (ConnectionError, HTTPClientError, IncompleteReadError) as error:
         raise Unavailable(f"AWS {service} cannot be reached") from error
     except BotoCoreError as error:
-        raise UserError(
-            f"AWS {service}: {str(error).rstrip('.')}. Check AWS_PROFILE and AWS_DEFAULT_REGION."
-        ) from error
+        raise UserError(f"AWS {service}: {str(error).rstrip('.')}. Check AWS_PROFILE and AWS_REGION.") from error

@@ -10,7 +10,7 @@ APP = ("FRANKIE_APP_ID", PRIVATE_KEY, "FRANKIE_GITHUB_API_URL")
 
 
 def store_parameters(account: Account, stack: str, values: Mapping[str, str]) -> None:
-    """`values` are by the names of their environment variables. An empty one is removed. The stack may come later."""
+    """`values` are by the names of their environment variables. An empty one is removed."""
     if large := [name for name, value in values.items() if len(value.encode()) > 8192]:
         raise UserError(f"{large[0]} is past the limit of 8 KB for an SSM parameter.")
     for name, value in values.items():

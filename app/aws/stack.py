@@ -48,7 +48,7 @@ class Stack:
 
 
 def outputs(account: Account, name: str) -> dict[str, str]:
-    advice = "Check FRANKIE_AWS_STACK and AWS_DEFAULT_REGION, or run `make deploy`."
+    advice = "Check its name (--aws or FRANKIE_AWS_STACK) and the region, or run `make deploy`."
     try:
         [stack] = account.call("cloudformation", "describe_stacks", StackName=name)["Stacks"]
     except Refused as error:

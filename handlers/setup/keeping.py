@@ -10,6 +10,7 @@ from dotenv import set_key
 
 from app.aws.account import Account
 from app.aws.parameters import PRIVATE_KEY, some_parameters, store_parameters
+from app.aws.stack import outputs
 from app.github.registration import Registered
 from app.settings import Settings, default_home
 from pipeline.errors import Unavailable, UserError
@@ -50,7 +51,8 @@ class Keeper:
     def _present_app(self) -> str:
         if not self.stack:
             return self.settings.app_id
-        return some_parameters(Account(), self.stack, "FRANKIE_APP_ID").get("FRANKIE_APP_ID", "")
+        outputs(account := Account(), self.stack)  # Or a slip in the name or the region would put the keys astray.
+        return some_parameters(account, self.stack, "FRANKIE_APP_ID").get("FRANKIE_APP_ID", "")
 
 
 def _keep_here(app: Registered, values: Mapping[str, str], file: Path) -> Path:

@@ -1,4 +1,3 @@
-import uuid
 from dataclasses import replace
 
 import pytest
@@ -66,7 +65,7 @@ def test_keys_that_could_not_be_kept_or_would_be_hidden_are_never_asked_for(tmp_
 def on_aws(aws, tmp_path, monkeypatch):
     for name, value in (variables(aws.url) | {"FRANKIE_HOME": str(tmp_path)}).items():
         monkeypatch.setenv(name, value)
-    return Keeper(Settings(), f"frankie-{uuid.uuid4().hex[:8]}", {"ANTHROPIC_API_KEY": "key"})
+    return Keeper(Settings(), aws.storage().name, {"ANTHROPIC_API_KEY": "key"})
 
 
 @pytest.mark.slow
@@ -83,6 +82,12 @@ def test_for_aws_the_keys_go_to_ssm_and_none_stays_here(aws, on_aws, tmp_path):
     assert [dotenv_values(file) for file in tmp_path.iterdir()] == [{"FRANKIE_AWS_STACK": on_aws.stack}]
     with pytest.raises(UserError, match="App 7 is set up already"):
         on_aws.check(replace=False)
+
+
+@pytest.mark.slow
+def test_no_app_is_made_for_a_stack_that_is_not_there(on_aws):
+    with pytest.raises(UserError, match="The stack frankie-typo cannot be read"):
+        replace(on_aws, stack="frankie-typo").check(replace=False)
 
 
 @pytest.mark.slow
