@@ -12,13 +12,14 @@ _EDITED = f"""title body lastEditedAt editor {_WHO}
         nodes {{ ... on RenamedTitleEvent {{ createdAt actor {_WHO} }} }} }}"""
 _LABELLING = f"id createdAt actor {_WHO} label {{ name }}"
 _MARK = "updatedAt headRefOid mergeable"
+_RUN = "workflowRun { databaseId event workflow { databaseId name } }"
 _LABELS = 'labels(first: 100, query: "AI FACTORY") { nodes { name } }'
 
 # Each connection that can run past one page: its owner's type, and its selection with room for a cursor.
 _THREAD_COMMENTS = f"comments(first: 100%s) {{ {_MORE} nodes {{ {_SAID} diffHunk state }} }}"
 _CONTEXTS = f"""contexts(first: 100%s) {{ {_MORE} nodes {{ __typename
     ... on CheckRun {{ databaseId name status conclusion title summary detailsUrl
-        checkSuite {{ workflowRun {{ databaseId event workflow {{ name }} }} }} }}
+        checkSuite {{ databaseId {_RUN} }} }}
     ... on StatusContext {{ context state description createdAt }} }} }}"""
 _OF_PULL_REQUEST = {
     "comments": f"comments(first: 100%s) {{ {_MORE} nodes {{ {_SAID} }} }}",
@@ -29,7 +30,7 @@ _OF_PULL_REQUEST = {
         nodes {{ __typename ... on LabeledEvent {{ {_LABELLING} }} ... on UnlabeledEvent {{ {_LABELLING} }} }} }}""",
 }
 _CHECKS = f"""statusCheckRollup {{ id state {_CONTEXTS % ""} }}
-    checkSuites(last: 100) {{ nodes {{ status conclusion workflowRun {{ databaseId event workflow {{ name }} }} }} }}"""
+    checkSuites(last: 100) {{ nodes {{ status conclusion {_RUN} }} }}"""
 
 LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(owner: $owner, name: $name) {{
     nameWithOwner url diskUsage {_LABELS} defaultBranchRef {{ name target {{ oid }} }}

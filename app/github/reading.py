@@ -138,14 +138,15 @@ def approved_at(pr: Any, people: People) -> float:
 def checks(commit: Any) -> tuple[Check, ...]:
     nodes = commit["statusCheckRollup"]["contexts"]["nodes"] if commit["statusCheckRollup"] else []
     runs = sorted((node for node in nodes if node["__typename"] == "CheckRun"), key=lambda run: run["databaseId"])
-    latest = {(_workflow(run["checkSuite"]), run["name"]): _check_run(run) for run in runs}
+    latest = {(_source(run["checkSuite"]), run["name"]): _check_run(run) for run in runs}
     statuses = (_status(node) for node in nodes if node["__typename"] == "StatusContext")
     found = (*latest.values(), *statuses)
-    return (*found, *_workflows_without_jobs(commit["checkSuites"]["nodes"], found))
+    return (*found, *_unexplained(commit["checkSuites"]["nodes"], found, [_check_run(run) for run in runs]))
 
 
-def _workflow(suite: Any) -> tuple[str, str] | None:
-    return (run["workflow"]["name"], run["event"]) if (run := suite["workflowRun"]) else None
+def _source(suite: Any) -> object:
+    """A newer check replaces one of the same name only from the same workflow, or from the same App's suite."""
+    return (run["workflow"]["databaseId"], run["event"]) if (run := suite["workflowRun"]) else suite["databaseId"]
 
 
 def _check_run(node: Any) -> Check:
@@ -162,12 +163,22 @@ def _status(node: Any) -> Check:
     return Check(id, node["context"], _RESULTS.get(node["state"], Result.FAILED), node["description"] or "")
 
 
-def _workflows_without_jobs(suites: list[Any], found: tuple[Check, ...]) -> Iterator[Check]:
-    """A workflow that is between jobs, awaits approval or cannot start has no check that says so."""
+def _unexplained(suites: list[Any], found: tuple[Check, ...], attempts: list[Check]) -> Iterator[Check]:
+    """A workflow's own result counts where no check in `found` accounts for it."""
     explained = {check.workflow_run for check in found if check.result is Result.PENDING or check.red}
-    for suite in {_workflow(suite): suite for suite in suites if suite["workflowRun"]}.values():
-        run, conclusion = suite["workflowRun"], suite["conclusion"] if suite["status"] == "COMPLETED" else None
-        result = _RESULTS.get(conclusion, Result.FAILED)
-        if conclusion in (None, "ACTION_REQUIRED", "STARTUP_FAILURE") and run["databaseId"] not in explained:
-            summary = "The workflow could not start." if result is Result.FAILED else ""
-            yield Check(f"workflow:{run['databaseId']}", run["workflow"]["name"], result, summary, stands_in=True)
+    for suite in {_source(suite): suite for suite in suites if suite["workflowRun"]}.values():
+        if (id := suite["workflowRun"]["databaseId"]) not in explained:
+            # Jobs of a matrix can share a name, so a red one can look like an earlier attempt of a green one.
+            red = {check.name: check for check in attempts if check.red and check.workflow_run == id}
+            yield from _in_place_of(suite, red.values())
+
+
+def _in_place_of(suite: Any, red_jobs: Collection[Check]) -> Iterator[Check]:
+    """A workflow that is between jobs, awaits approval or cannot start has no check that says so."""
+    run, conclusion = suite["workflowRun"], suite["conclusion"] if suite["status"] == "COMPLETED" else None
+    result = _RESULTS.get(conclusion, Result.FAILED)
+    if red_jobs and result in (Result.FAILED, Result.CANCELLED):
+        yield from red_jobs
+    elif result in (Result.PENDING, Result.NEEDS_APPROVAL, Result.FAILED):
+        summary = "The workflow failed, and no job says why. Its file may be invalid." * (result is Result.FAILED)
+        yield Check(f"workflow:{run['databaseId']}", run["workflow"]["name"], result, summary, stands_in=True)

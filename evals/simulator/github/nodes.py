@@ -228,7 +228,7 @@ def review(item: Review) -> Node:
 
 def suite(repo: Repo, run: WorkflowRun | None) -> Node:
     if not run:
-        return {"workflowRun": None}
+        return {"databaseId": repo.id, "workflowRun": None}
     results = {check.conclusion for check in repo.ci.latest(run.commit) if check.run is run}
     conclusion = (
         run.conclusion if not results else None if None in results else "failure" if "failure" in results else "success"
@@ -236,7 +236,12 @@ def suite(repo: Repo, run: WorkflowRun | None) -> Node:
     return {
         "status": "COMPLETED" if conclusion else "IN_PROGRESS",
         "conclusion": conclusion and conclusion.upper(),
-        "workflowRun": {"databaseId": run.id, "event": "pull_request", "workflow": {"name": run.name}},
+        "databaseId": run.id,
+        "workflowRun": {
+            "databaseId": run.id,
+            "event": "pull_request",
+            "workflow": {"databaseId": run.id, "name": run.name},
+        },
     }
 
 

@@ -1,0 +1,49 @@
+"""Checks that share a name: a newer attempt replaces an older one, and nothing else hides a red one."""
+
+import pytest
+
+from app.github.reading import checks
+
+
+def workflow(conclusion, run=1, file=1):
+    about = {"databaseId": run, "event": "pull_request", "workflow": {"databaseId": file, "name": "CI"}}
+    status = "COMPLETED" if conclusion else "IN_PROGRESS"
+    return {"databaseId": run, "status": status, "conclusion": conclusion, "workflowRun": about}
+
+
+def app(id):
+    return {"databaseId": id, "workflowRun": None}
+
+
+def job(id, conclusion, suite):
+    about = {"__typename": "CheckRun", "databaseId": id, "name": "test", "title": None, "summary": None}
+    url = f"https://github.com/acme/calc/actions/runs/{suite['databaseId']}/job/{id}"
+    return about | {"status": "COMPLETED", "conclusion": conclusion, "detailsUrl": url, "checkSuite": suite}
+
+
+def read(jobs, suites):
+    commit = {"statusCheckRollup": {"contexts": {"nodes": jobs}}, "checkSuites": {"nodes": suites}}
+    return {check.id: check.result for check in checks(commit)}
+
+
+@pytest.mark.parametrize(
+    ("of_red", "of_green", "others"),
+    [
+        pytest.param(workflow("SUCCESS"), workflow("SUCCESS"), {}, id="a rerun"),
+        pytest.param(workflow("FAILURE"), workflow("SUCCESS", run=2), {}, id="a newer run"),
+        pytest.param(app(1), app(1), {}, id="an App's second try"),
+        pytest.param(workflow("FAILURE"), workflow("FAILURE"), {"run:1": "failed"}, id="one matrix"),
+        pytest.param(workflow(None), workflow(None), {"workflow:1": "pending"}, id="too early to tell"),
+        pytest.param(workflow("FAILURE"), workflow("SUCCESS", 2, file=2), {"run:1": "failed"}, id="two workflows"),
+        pytest.param(app(1), app(2), {"run:1": "failed"}, id="two Apps"),
+    ],
+)
+def test_a_red_check_and_a_later_green_one_of_the_same_name(of_red, of_green, others):
+    jobs = [job(1, "FAILURE", of_red), job(2, "SUCCESS", of_green)]
+
+    assert read(jobs, [of_red, of_green]) == {"run:2": "passed"} | others
+
+
+@pytest.mark.parametrize("conclusion", ["FAILURE", "STARTUP_FAILURE", "TIMED_OUT"])
+def test_a_workflow_that_failed_with_no_job_is_red(conclusion):
+    assert read([], [workflow(conclusion)]) == {"workflow:1": "failed"}
