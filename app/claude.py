@@ -13,7 +13,7 @@ from pydantic import RootModel
 from app.settings import Settings
 from guardrails.secrets import redact
 from pipeline.errors import Blocked, Unavailable
-from pipeline.ports.model import Completion, Prompt, PromptTooLong, Usage
+from pipeline.ports.model import Completion, Prompt, PromptTooLong, TimedOut, Usage
 
 if TYPE_CHECKING:
     import anthropic
@@ -57,7 +57,9 @@ class Claude:
                 return await _stream(client, replace(prompt, model=self._id(prompt.model)), on_text)
         except anthropic.APIStatusError as error:
             raise _translate(error) from error
-        except (anthropic.APIConnectionError, TimeoutError) as error:
+        except TimeoutError as error:
+            raise TimedOut("the model's reply took too long") from error
+        except anthropic.APIConnectionError as error:
             raise Unavailable("the model API cannot be reached") from error
         except Exception as error:
             raise _sign_in_trouble(error, self._settings.provider) or error from None

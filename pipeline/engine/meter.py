@@ -11,7 +11,7 @@ import msgspec
 
 from pipeline.errors import Blocked, LeaseLost, Unavailable
 from pipeline.ports.clock import Clock
-from pipeline.ports.model import Completion, Model, Prompt, PromptTooLong, Usage
+from pipeline.ports.model import Completion, Model, Prompt, PromptTooLong, TimedOut, Usage
 from pipeline.ports.store import Lease, Store
 
 BYTES_PER_TOKEN = 2  # Prose has about four; dense code and numbers come close to two.
@@ -35,14 +35,14 @@ class Meter:
         self.model, began = prompt.model, self._clock.now()
         try:
             completion = await self._model.complete(prompt, on_text)
-        except (Unavailable, Blocked, PromptTooLong):
-            self.spent = await self._store.charge(self._lease, day, -worst)
-            raise
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, TimedOut):
             written = min(prompt.max_tokens, int((self._clock.now() - began) * TOKENS_PER_SECOND))
             unused = worst - self._model.price(prompt.model, replace(most, output=written))
             with suppress(LeaseLost, Unavailable):
                 self.spent = await self._store.charge(self._lease, day, -unused)
+            raise
+        except (Unavailable, Blocked, PromptTooLong):
+            self.spent = await self._store.charge(self._lease, day, -worst)
             raise
         cost = self._model.price(prompt.model, completion.usage)
         self.spent = await self._store.charge(self._lease, day, cost - worst)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from pipeline.errors import Unavailable
+
 Block = dict[str, Any]
 Message = dict[str, Any]
 
@@ -43,6 +45,10 @@ class Completion:
 
 class PromptTooLong(Exception):
     pass
+
+
+class TimedOut(Unavailable):
+    """Frankie hung up on a reply, which is billed as far as it got."""
 
 
 class Model(Protocol):

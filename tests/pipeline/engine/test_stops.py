@@ -1,14 +1,20 @@
 """Each way in which a process stops, and what wakes it again."""
 
 import asyncio
+import socket
+from contextlib import aclosing
 from dataclasses import replace
 
 import pytest
+from pydantic import SecretStr
 
+from app.claude import Claude
+from app.settings import Settings
 from evals.replies import run, write
 from evals.simulator.model.script import call, opening, say
-from evals.simulator.model.server import Turn
+from evals.simulator.model.server import KEY, Turn
 from pipeline.engine.journal import Status, Stop
+from pipeline.engine.meter import Meter
 from pipeline.engine.tools import tool
 from pipeline.errors import DailyCapReached, OutOfTime, RunCapReached, Unavailable
 from tests.kit import Hold
@@ -144,6 +150,21 @@ async def test_a_failed_stream_runs_nothing_costs_nothing_and_can_be_resumed(rig
     assert rig.meter.spent == pytest.approx(0)
     assert (await rig.run(DONE)).patch == b""
     assert rig.requests[0] == rig.requests[1]
+
+
+async def test_a_reply_that_takes_too_long_is_paid_for(rig):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        settings = Settings.model_construct(anthropic_api_key=SecretStr(KEY), anthropic_base_url=url)
+        async with aclosing(Claude(settings, 0.1)) as impatient:
+            rig.meter = Meter(impatient, rig.store, rig.lease, rig.clock, 0)
+            working = asyncio.create_task(rig.run())
+            while not rig.meter.model and not working.done():
+                await asyncio.sleep(0)
+            rig.clock.skip(600)
+            with pytest.raises(Unavailable, match="took too long"):
+                await working
+    assert rig.meter.spent > 0.64  # All 32,000 tokens of output could have been written by then.
 
 
 async def test_a_long_pause_starts_a_fresh_worker_on_the_saved_workspace(rig):
