@@ -55,6 +55,10 @@ class _Comment(_Id):
     performed_via_github_app: _Id | None = None
 
 
+class _Review(Struct):
+    body: str | None = None
+
+
 class _Label(Struct):
     name: str
 
@@ -73,6 +77,7 @@ class _Event(Struct):
     pull_request: _Number | None = None
     issue: _Issue | None = None
     comment: _Comment | None = None
+    review: _Review | None = None
     label: _Label | None = None
     check_run: _Checks | None = None
     check_suite: _Checks | None = None
@@ -141,8 +146,7 @@ class Webhook:
             RunKey(event.repository.id, subject.number), event.installation.id, event.repository.full_name
         )
         request = _request("comment" if is_comment else "inline", event, now)
-        triggers = event.action == "labeled" and event.label is not None and event.label.name.upper() == TRIGGER
-        return [Signal(address, delivery, request, creates=triggers or request is not None)]
+        return [Signal(address, delivery, request, creates=request is not None or _asks_for_a_run(event))]
 
     def _is_echo(self, event: _Event) -> bool:
         """Frankie's own comments and labels. It still hears of a person who edits or deletes one."""
@@ -158,6 +162,13 @@ def _payload(content_type: str, body: bytes) -> bytes:
     if content_type.lower().startswith("application/x-www-form-urlencoded"):
         return parse_qs(body.decode(), errors="strict")["payload"][0].encode()
     return body
+
+
+def _asks_for_a_run(event: _Event) -> bool:
+    """By the label, or by a command in a review's body. Neither can be deleted, so the step will find it."""
+    if event.review:
+        return parse(event.review.body or "") is not None
+    return event.action == "labeled" and event.label is not None and event.label.name.upper() == TRIGGER
 
 
 def _request(kind: str, event: _Event, now: float) -> Request | None:

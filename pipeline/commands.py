@@ -58,6 +58,10 @@ def parse(comment: str) -> Command | None:
     return None
 
 
+def without_commands(comment: str) -> str:
+    return "\n".join(line for line in comment.split("\n") if not parse(line)).strip()
+
+
 def _command(name: str, line: str, following: str) -> Command | None:
     if name == "frankie_cancel":
         return Command(Verb.CANCEL)

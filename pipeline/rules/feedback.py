@@ -1,11 +1,11 @@
 """Enter new feedback in the ledger."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 
 from guardrails.trust import may_review
-from pipeline.commands import Verb
+from pipeline.commands import Verb, without_commands
 from pipeline.facts import Fate, Feedback
 from pipeline.run import Run, State
 from pipeline.snapshot import Comment, Request, Snapshot, Thread
@@ -19,11 +19,10 @@ def gather(run: Run, pr: Snapshot) -> Run:
     """What is not triaged yet is read afresh at each look, so that an edit or a deletion counts."""
     if not run.comprehended or run.state in (State.IDLE, State.SPEC_INCOMPLETE, State.CANCELLED):
         return run
-    taken = [item for item in run.ledger if item.fate or item.is_instruction]
-    known = run.handled | {item.id for item in taken}
-    new = [*_from_conversation(run, pr, known), *_from_threads(pr, known)]
     resolved = {thread.id for thread in pr.threads if thread.resolved}
-    return replace(run, ledger=(*(_unless_moot(item, resolved) for item in taken), *new))
+    taken = [item for item in run.ledger if item.is_instruction or (item.fate and not _is_moot(item, resolved))]
+    known = run.handled | {item.id for item in taken}
+    return replace(run, ledger=(*taken, *_from_conversation(run, pr, known), *_from_threads(pr, known)))
 
 
 def supersede(run: Run, items: list[Feedback]) -> Run:
@@ -49,13 +48,20 @@ def words(request: Request, pr: Snapshot) -> str:
     return next((body for body in bodies if not body.startswith("/")), request.command.text)
 
 
-def _unless_moot(item: Feedback, resolved: set[str]) -> Feedback:
-    moot = item.is_open and item.thread in resolved and not item.is_instruction
-    return replace(item, fate=Fate.NOTED, text="") if moot else item
+def _is_moot(item: Feedback, resolved: set[str]) -> bool:
+    """It is forgotten and not settled, so that opening its thread again brings it back."""
+    return item.is_open and item.thread in resolved
+
+
+def _heard(comments: Iterable[Comment], pr: Snapshot) -> list[Comment]:
+    """`/frankie resume` is no feedback, but the rest of its comment is. The command has taken the comment's id."""
+    commands = {request.id for request in pr.requests if request.command.verb is not Verb.START}
+    said = (replace(c, id=f"{c.id}:rest", body=without_commands(c.body)) if c.id in commands else c for c in comments)
+    return [comment for comment in said if _counts(comment, pr)]
 
 
 def _from_conversation(run: Run, pr: Snapshot, known: frozenset[str]) -> Iterator[Feedback]:
-    heard = sorted((comment for comment in pr.comments if _counts(comment, pr)), key=lambda comment: comment.at)
+    heard = sorted(_heard(pr.comments, pr), key=lambda comment: comment.at)
     for index, comment in enumerate(heard):
         if comment.id not in known:
             place = "approved the pull request" if comment.approves else "commented"
@@ -72,10 +78,8 @@ def _remark(comment: Comment, run: Run) -> str:
 
 def _from_threads(pr: Snapshot, known: frozenset[str]) -> Iterator[Feedback]:
     for thread in (thread for thread in pr.threads if not thread.resolved):
-        heard = [comment for comment in thread.comments if _counts(comment, pr)]
-        commands = {request.id for request in pr.requests if request.command.verb is not Verb.START}
-        newest_first = (comment for comment in reversed(heard) if comment.id not in commands)
-        if fresh := list(takewhile(lambda comment: comment.id not in known, newest_first)):
+        heard = _heard(thread.comments, pr)
+        if fresh := list(takewhile(lambda comment: comment.id not in known, reversed(heard))):
             # A bot that answers in a person's thread is still a bot, or it could re-arm the run for ever.
             author = next((comment.author for comment in fresh if not comment.author.is_bot), fresh[0].author)
             item = _item(replace(fresh[0], author=author), _transcript(thread, pr))

@@ -12,7 +12,7 @@ from pipeline.run import Post, Run, State
 from pipeline.snapshot import Request, Snapshot
 
 _STOP_AND_GO = (Verb.START, Verb.CANCEL, Verb.PAUSE, Verb.RESUME)
-_FROM_GITHUB = ("comment:", "inline:", "label:")  # Only their times come from one clock.
+_FROM_GITHUB = ("comment:", "inline:", "review:", "label:")  # Only their times come from one clock.
 
 
 def obey(run: Run, request: Request, pr: Snapshot, now: float) -> Run:

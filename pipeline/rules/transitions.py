@@ -91,7 +91,8 @@ def close(run: Run, item: Feedback, commit: str = "") -> Run:
     """Give a piece of feedback its last word, and its one reply."""
     if item.fate is not Fate.NOTED:
         resolve = item.bots_thread and item.fate is Fate.FIXED
-        run = say(run, Post(f"re-{item.id}", notices.reply(item, commit), item.thread, resolve))
+        kind = "escalated" if item.fate is Fate.ESCALATED else "re"  # An escalated item can come back, and be fixed.
+        run = say(run, Post(f"{kind}-{item.id}", notices.reply(item, commit), item.thread, resolve))
     return enter(run, replace(item, text=""))
 
 

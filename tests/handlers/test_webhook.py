@@ -93,6 +93,13 @@ async def test_an_event_that_concerns_no_run_is_answered_without_a_write(world):
     assert await world.server.services.store.rows() == []
 
 
+@pytest.mark.parametrize(("body", "status"), [("Good spec.\r\n/frankie", 202), ("Good spec.", 200), (None, 200)])
+async def test_a_command_in_a_reviews_body_can_be_the_first_news_of_a_run(world, body, status):
+    review = encoded(action="submitted", label=None, review={"body": body})
+
+    assert await send(world, review, x_github_event="pull_request_review") == status
+
+
 async def test_the_server_starts_and_takes_deliveries_while_github_is_down(simulator):
     async def down(request, handler):
         return web.Response(status=503)

@@ -130,6 +130,29 @@ def test_resolving_a_thread_settles_what_was_open_in_it(fate):
     assert (run.feedback(fate), run.outbox) == ((), ())
 
 
+@pytest.mark.parametrize("fate", [Fate.TO_FIX, Fate.ESCALATED])
+def test_opening_a_resolved_thread_again_brings_its_request_back(fate):
+    run = look(building(ledger=(feedback(fate),)), threads=(thread(comment("inline:1"), resolved=True),))
+    [item] = look(run, threads=(thread(comment("inline:1")),)).feedback(None)
+    assert item.text.endswith("writer: Please rename it.")
+
+
+@pytest.mark.parametrize("order", ["/frankie resume", "/frankie budget 50", "/frankie status"])
+@pytest.mark.parametrize(("rest", "heard"), [("", []), ("\nAnd use integers.", ["And use integers."])])
+def test_what_is_said_beside_any_other_command_is_feedback(order, rest, heard):
+    run = look(ready(), comments=(comment("comment:9", order + rest),), requests=(command(order + rest),))
+    assert [item.text for item in run.feedback(None)] == [f"writer commented:\n{text}" for text in heard]
+
+
+def test_what_is_said_beside_a_command_in_a_thread_is_heard_once():
+    body = "Use integers.\n/frankie resume"
+    shown = {"threads": (thread(comment("inline:1", body)),), "requests": (command(body, id="inline:1"),)}
+    run = look(ready(), **shown)
+    [item] = run.feedback(None)
+    assert (item.thread, "Use integers." in item.text) == ("thread", True)
+    assert look(replace(run, ledger=(replace(item, fate=Fate.FIXED),)), **shown).feedback(None) == ()
+
+
 def test_what_is_said_before_a_command_is_its_instruction():
     body = "Use integers.\n\n/frankie"
     [item] = look(ready(), comments=(comment("comment:9", body),), requests=(command(body),)).ledger
