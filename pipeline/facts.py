@@ -161,6 +161,7 @@ class Evidence:
     proof: Proof
     note: str
     names: tuple[str, ...] = ()  # The tests or the CI job.
+    hangs: bool = False  # Without the change, the run of these tests does not finish.
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,8 @@ def _evidence(item: Evidence) -> str:
         Proof.CI: f"CI: {names} passed.",
         Proof.READING: f"The reviewer's reading only: {inert(item.note, 400)}",
     }
-    return f"{criterion(item.criterion)}<br>{proof[item.proof]}"
+    hung = f"Test: {names} passes now, and without the change its run does not finish."
+    return f"{criterion(item.criterion)}<br>{hung if item.hangs else proof[item.proof]}"
 
 
 def _changed_tests(tests: Iterable[ChangedTest]) -> Iterator[str]:

@@ -1,11 +1,24 @@
 """Which tests can stand as evidence: those that pass with the change, and do not without it."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipeline.proof.ledger import stem
 from pipeline.proof.reports import Case
-from pipeline.proof.results import Ran
+from pipeline.proof.results import Check, Ran
+
+PATIENCE = 10  # Times as long as with the change.
+LEAST_SECONDS = 60
+
+
+def bounded(check: Check, now: Ran) -> Check:
+    """The check to run without the change. If the bug is a hang, the whole allowance would only be waited out."""
+    kind, step = check
+    if kind != "test" or not now.seconds:
+        return check
+    seconds = max(LEAST_SECONDS, math.ceil(PATIENCE * now.seconds))
+    return kind, replace(step, seconds=min(seconds, step.seconds or seconds))
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,12 @@ class Trial:
         """Weaker: they never get to run without the change. An old test in the same file proves nothing by that."""
         return {test.name for test in self._new() if self.without.cannot_load(test)}
 
+    def unfinished(self) -> set[str]:
+        """Weaker too: the old tests finish on the old source and these do not, but which of them hangs is not known."""
+        if not self.without.stopped or self.base.stopped or self.now.stopped:
+            return set()
+        return {test.name for test in self._new()} - set(self.without.tests or ())
+
     def passing_anyway(self) -> set[str]:
         return {test.name for test in self._new()} & self.without.named("passed")
 
@@ -36,13 +55,14 @@ class Trial:
 class Tried:
     failing: frozenset[str]
     unloadable: frozenset[str]
+    unfinished: frozenset[str]
     passing_anyway: frozenset[str]
     files: frozenset[str]  # Those from which a test ran. Empty unless each runner tells.
 
     @property
     def proven(self) -> list[str]:
         """The stronger evidence first."""
-        return [*sorted(self.failing), *sorted(self.unloadable)]
+        return [*sorted(self.failing), *sorted(self.unloadable | self.unfinished)]
 
 
 def sort_out(trials: Sequence[Trial]) -> Tried:
@@ -50,6 +70,7 @@ def sort_out(trials: Sequence[Trial]) -> Tried:
     return Tried(
         frozenset(name for trial in trials for name in trial.failing()),
         frozenset(name for trial in trials for name in trial.unloadable()),
+        frozenset(name for trial in trials for name in trial.unfinished()),
         frozenset(name for trial in trials for name in trial.passing_anyway()),
         frozenset(() if "" in files else files),
     )

@@ -27,6 +27,7 @@ class Ran:
     stopped: str = ""  # The limit that ended it, if one did.
     tests: dict[str, Case] | None = None  # None when no runner reported.
     complaints: dict[str, int] = field(default_factory=dict)
+    seconds: float = 0
 
     @property
     def red(self) -> bool:

@@ -1,6 +1,7 @@
 """Set a repository up and run its checks, each tree in a fresh sandbox. This needs no pull request."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -78,10 +79,11 @@ class Workbench:
         self.need(seconds := min(step.seconds or math.inf, self.allowances.command))
         # A linter that mends files must not hand the tests a tree which will never be pushed.
         options = reports.asking() if kind == "test" else {"env": {}, "restore": kind != "build"}
+        began = time.monotonic()
         answer = await sandbox.call(
             "check", command=reports.to_the_end(step.command), cwd=step.cwd, seconds=seconds, **options
         )
-        return _read(answer, step.cwd)
+        return replace(_read(answer, step.cwd), seconds=time.monotonic() - began)
 
     def _source(self, tree: str) -> Source:
         return Source(tree, partial(self.repo.bundle, tree))

@@ -14,8 +14,8 @@ from pipeline.actions import Reviewed, SelfVerify
 from pipeline.engine.agent import Agent
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
-from pipeline.facts import Evidence, Proof, Receipt, Status, Verification
-from pipeline.proof.evidence import Trial, Tried, sort_out
+from pipeline.facts import Criterion, Evidence, Proof, Receipt, Status, Verification
+from pipeline.proof.evidence import Trial, Tried, bounded, sort_out
 from pipeline.proof.ledger import shapes_tests, stem
 from pipeline.proof.results import some
 from pipeline.rules.green import silent_bots
@@ -77,15 +77,14 @@ async def _review(context: Context, diff: str, tried: Tried, changed: Collection
     facts = {"diff": diff, "tried": tried, "jobs": jobs, "changed": changed, "doubts": doubts}
     task = render("briefs/self-verify.md", spec=spec_brief(context), **facts)
     decision = await ask(context, "self-verify", task, ReviewDecision, verdict(ReviewDecision, check), about=task)
-    return tuple(
-        Evidence(criteria[one.number - 1], one.met, _proof(one, tried), clip(one.note, 1500), tuple(one.names))
-        for one in sorted(decision.criteria, key=lambda one: one.number)
-    )
+    judged = sorted(decision.criteria, key=lambda one: one.number)
+    return tuple(_evidence(criterion, one, tried) for criterion, one in zip(criteria, judged, strict=True))
 
 
-def _proof(judgement: Judgement, tried: Tried) -> Proof:
-    never_ran = judgement.evidence == "test" and tried.unloadable.intersection(judgement.names)
-    return Proof.NEW_TEST if never_ran else Proof(judgement.evidence)
+def _evidence(criterion: Criterion, one: Judgement, tried: Tried) -> Evidence:
+    tests = set(one.names if one.evidence == "test" else ())
+    proof = Proof.NEW_TEST if tests & tried.unloadable else Proof(one.evidence)
+    return Evidence(criterion, one.met, proof, clip(one.note, 1500), tuple(one.names), bool(tests & tried.unfinished))
 
 
 async def _try_tests(context: Context, base: str) -> Tried:
@@ -95,8 +94,9 @@ async def _try_tests(context: Context, base: str) -> Tried:
     checks = [check for check in await bench.checks() if check[0] in ("build", "test")]
     tests = [path for path in await context.repo.changed_paths(base, head) if shapes_tests(path)]
     without_change = await context.repo.overlay(base, head, tests)
-    runs = await bench.run_earlier(checks, base), await bench.run(checks, without_change), await bench.run(checks)
-    return sort_out([Trial(*three) for three in zip(*runs, strict=True)])
+    before, now = await bench.run_earlier(checks, base), await bench.run(checks)
+    without = await bench.run(list(map(bounded, checks, now)), without_change)
+    return sort_out([Trial(*three) for three in zip(before, without, now, strict=True)])
 
 
 def _changed_tests(guard: Verdict, verification: Verification) -> tuple[ChangedTest, ...]:

@@ -157,6 +157,14 @@ async def test_a_test_that_passes_anyway_is_no_evidence_and_the_criterion_goes_b
     assert "`tests.test_twice.TwiceTest::test_twice` passes now, and fails without the change." in sticky(pr)
 
 
+async def test_a_test_that_never_ends_without_the_change_is_evidence(world):
+    runaway = FILES["calc.py"] + "\n\ndef double(n):\n    while True:\n        print('x' * 100_000)\n"
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    pr = await start(world, FILES | {"calc.py": runaway})
+
+    assert f"`{DOUBLE_TEST}` passes now, and without the change its run does not finish." in sticky(pr)
+
+
 async def test_the_receipt_names_a_reading_as_such_and_the_tests_that_prove_nothing(world):
     unrun = write("checks/test_more.py", case("more", "double(1)", 2))
     world.script.will(BUILDER, write("calc.py", CALC) + IDLE_TEST + unrun, finish())

@@ -1,12 +1,14 @@
 """What runs of the checks mean: beside the base, beside the start, and without the change."""
 
+from dataclasses import replace
+
 import pytest
 
 from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdict
 from pipeline.facts import Status
 from pipeline.profile.model import Profile, RepoStep
 from pipeline.proof import ledger
-from pipeline.proof.evidence import Trial
+from pipeline.proof.evidence import Trial, bounded
 from pipeline.proof.ledger import Runs
 from pipeline.proof.proposals import objections
 from pipeline.proof.reports import Case
@@ -154,6 +156,22 @@ def test_evidence_fails_without_the_change_and_an_old_test_beside_a_new_import_i
 @pytest.mark.parametrize("without", [Ran(1, stopped="time"), Ran(127), Ran(0)])
 def test_a_run_that_was_stopped_or_never_began_proves_nothing(without):
     assert Trial(ran(), without, ran("new")).unloadable() == set()
+
+
+def test_new_tests_whose_run_hangs_without_the_change_are_evidence_unless_the_old_ones_hang_too():
+    hung = replace(ran("quick"), exit=1, stopped="time")
+
+    assert Trial(ran("old"), hung, ran("old quick new")).unfinished() == {"a::new"}
+    assert Trial(hung, hung, ran("old quick new")).unfinished() == set()
+    assert Trial(ran("old"), Ran(127), ran("old new")).unfinished() == set()
+
+
+@pytest.mark.parametrize(
+    ("kind", "own_limit", "took", "limit"),
+    [("test", None, 2, 60), ("test", None, 20, 200), ("test", 30, 20, 30), ("build", None, 2, None)],
+)
+def test_the_run_without_the_change_gets_ten_times_as_long_as_the_run_with_it(kind, own_limit, took, limit):
+    assert bounded((kind, RepoStep("make", seconds=own_limit)), Ran(0, seconds=took))[1].seconds == limit
 
 
 FILES = ["tests/test_a.py", "tests/test_b.py", "tests/slow/test_c.py"]
