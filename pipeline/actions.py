@@ -194,6 +194,7 @@ class Posted:
 @dataclass(frozen=True)
 class Reviewed:
     receipt: Receipt
+    idle_tests: frozenset[str] = frozenset()  # Frankie's own, as `path::name`, that pass without the change.
 
 
 @dataclass(frozen=True)

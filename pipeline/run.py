@@ -77,6 +77,8 @@ class Head:
     news_at: float = 0
     diagnoses: tuple[Diagnosis, ...] = ()
     receipt: Receipt | None = None
+    unmet: tuple[str, ...] = ()  # The criteria that a review of it has found unmet.
+    idle_tests: frozenset[str] = frozenset()  # Frankie's own that prove nothing, which it may rewrite to meet those.
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ class Run:
 
     @property
     def permits(self) -> Permits:
-        return Permits(self.allowed, self.gate.tests_to_change if self.gate else frozenset())
+        return Permits(self.allowed, self.head.idle_tests.union(self.gate.tests_to_change if self.gate else ()))
 
     def feedback(self, fate: Fate | None) -> tuple[Feedback, ...]:
         return tuple(item for item in self.ledger if item.fate is fate)

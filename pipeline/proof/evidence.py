@@ -1,7 +1,7 @@
 """Which tests can stand as evidence: those that pass with the change, and do not without it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pipeline.proof.ledger import stem
@@ -58,11 +58,21 @@ class Tried:
     unfinished: frozenset[str]
     passing_anyway: frozenset[str]
     files: frozenset[str]  # Those from which a test ran. Empty unless each runner tells.
+    places: Mapping[str, str]  # The file of each test that passes.
 
     @property
     def proven(self) -> list[str]:
         """The stronger evidence first."""
         return [*sorted(self.failing), *sorted(self.unloadable | self.unfinished)]
+
+    def idle_since(self, origin: Mapping[str, bytes], head: Mapping[str, bytes]) -> frozenset[str]:
+        """The tests that pass anyway and were written after `origin`, as `path::name`."""
+        tests = ((self.places[name], stem(name)) for name in self.passing_anyway)
+        return frozenset(
+            f"{path}::{name}"
+            for path, name in tests
+            if name.encode() in head.get(path, b"") and name.encode() not in origin.get(path, b"")
+        )
 
 
 def sort_out(trials: Sequence[Trial]) -> Tried:
@@ -73,4 +83,5 @@ def sort_out(trials: Sequence[Trial]) -> Tried:
         frozenset(name for trial in trials for name in trial.unfinished()),
         frozenset(name for trial in trials for name in trial.passing_anyway()),
         frozenset(() if "" in files else files),
+        {test.name: test.file for trial in trials for test in trial.now.cases("passed")},
     )

@@ -201,7 +201,10 @@ def _reviewed(outcome: did.Reviewed, run: Run, now: float) -> Run:
         for number, evidence in enumerate(receipt.evidence, 1)
         if not evidence.met
     )
-    return _retry(run, unmet) if unmet else replace(run, head=replace(run.head, receipt=receipt))
+    if not unmet:
+        return replace(run, head=replace(run.head, receipt=receipt, idle_tests=frozenset()))
+    texts = dict.fromkeys((*run.head.unmet, *(one.criterion.text for one in receipt.evidence if not one.met)))
+    return _retry(replace(run, head=replace(run.head, unmet=tuple(texts), idle_tests=outcome.idle_tests)), unmet)
 
 
 @_record.register

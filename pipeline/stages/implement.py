@@ -139,7 +139,8 @@ async def _brief(context: Context, earlier: Candidate) -> str:
     return render(
         "briefs/implement.md",
         spec=spec_brief(context),
-        tests_to_change=run.permits.tests,
+        tests_to_change=run.permits.tests - run.head.idle_tests,
+        idle_tests=run.head.idle_tests,
         checks=run.profile.checks(),
         changed=await changed_files(context),
         files=outline(await context.repo.files(context.snapshot.head)),

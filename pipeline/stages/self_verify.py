@@ -56,7 +56,15 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed:
     ci = tuple((check.name, "red, as on the base" if check.red else check.result.value) for check in pr.checks)
     written = {change.path for change in changes if change.after and is_test_file(change.path)}
     unverified = (*_not_run(verification), *_test_doubts(tried, written, guard), *_not_heard(context, len(diff)))
-    return Reviewed(Receipt(pr.head, evidence, changed, ci, unverified, _allowed(context, guard, verification)))
+    receipt = Receipt(pr.head, evidence, changed, ci, unverified, _allowed(context, guard, verification))
+    return Reviewed(receipt, await _own_idle_tests(context, tried))
+
+
+async def _own_idle_tests(context: Context, tried: Tried) -> frozenset[str]:
+    if not tried.passing_anyway:
+        return frozenset()
+    origin, head = [await context.repo.files(commit) for commit in (context.run.origin, context.snapshot.head)]
+    return await asyncio.to_thread(tried.idle_since, origin, head)
 
 
 async def _review(context: Context, diff: str, tried: Tried, changed: Collection[ChangedTest]) -> tuple[Evidence, ...]:
@@ -137,6 +145,11 @@ def _test_doubts(tried: Tried, written: set[str], guard: Verdict) -> Iterator[st
 
 
 def _not_heard(context: Context, diff_size: int) -> Iterator[str]:
+    for criterion in context.run.head.unmet:
+        yield f"An earlier review of this same commit found a criterion unmet: {criterion}"
+    for document in context.snapshot.documents:
+        if context.run.spec and document.text not in context.run.spec.text:
+            yield f"I built the spec as it stood when I was asked, and {document.name} has been edited since."
     if not context.snapshot.checks:
         yield "No CI ran on this commit."
     for bot in silent_bots(context.run, context.snapshot):

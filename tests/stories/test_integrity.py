@@ -157,6 +157,39 @@ async def test_a_test_that_passes_anyway_is_no_evidence_and_the_criterion_goes_b
     assert "`tests.test_twice.TwiceTest::test_twice` passes now, and fails without the change." in sticky(pr)
 
 
+@pytest.mark.parametrize(("theirs", "label"), [(False, READY), (True, NEEDS_HUMAN)])
+async def test_a_worker_may_rewrite_its_own_useless_test_and_not_a_persons(world, repo, pr, theirs, label):
+    useless = case("double", "add(4, 4)", 8) + "        self.assertEqual(calc.add(1, 1), 2)\n"
+    if theirs:
+        pr.push({"tests/test_double.py": useless})
+    world.script.will(BUILDER, write("tests/test_double.py", useless) + write("NOTES", "Begun.\n"), finish())
+    world.script.will(REVIEWER, judge(met=False, note="There is no double."))
+    world.script.will(BUILDER, ADD_DOUBLE, finish(), about="There is no double.")
+    if theirs:
+        world.script.will(BUILDER, finish(), about="Restore the assertion")
+    pr.label(TRIGGER)
+    await world.settle()
+
+    assert pr.labels == {label}
+    assert ("you may rewrite them: tests/test_double.py::test_double" in briefs(world)[1]) is not theirs
+
+
+async def test_the_receipt_owns_up_to_a_second_opinion_and_to_a_spec_that_has_moved_on(world, repo, pr):
+    def build_while_the_spec_is_edited(request):
+        pr.edit(pr.text, SPEC + " Add `triple` too.")
+        return ADD_DOUBLE
+
+    world.script.will(BUILDER, build_while_the_spec_is_edited, finish())
+    world.script.will(REVIEWER, judge(met=False, note="It is slow."))
+    world.script.will(BUILDER, finish(), about="It is slow.")
+    pr.label(TRIGGER)
+    await world.settle()
+
+    assert pr.labels == {READY}
+    assert "An earlier review of this same commit found a criterion unmet" in sticky(pr)
+    assert "the pull request has been edited since." in sticky(pr)
+
+
 async def test_a_test_that_never_ends_without_the_change_is_evidence(world):
     runaway = FILES["calc.py"] + "\n\ndef double(n):\n    while True:\n        print('x' * 100_000)\n"
     world.script.will(BUILDER, ADD_DOUBLE, finish())
