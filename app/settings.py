@@ -124,6 +124,10 @@ class Settings(BaseSettings):
         return self.home / "agent.db"
 
     @property
+    def library(self) -> Path:
+        return self.home / "library"
+
+    @property
     def github_url(self) -> str:
         """The site that people see."""
         api = self.github_api_url.rstrip("/")

@@ -58,7 +58,6 @@ async def joined(
         models = Models(settings.model, settings.fast_model)
         for name in (models.worker, models.fast, *settings.repo_models.values()):
             model.price(name, Usage())
-        library = settings.home / "library"
         yield Services(
             store,
             host,
@@ -66,7 +65,7 @@ async def joined(
             sandboxes,
             clock,
             models,
-            library,
+            settings.library,
             allowances,
             settings.lease_seconds,
             repo_models=settings.repo_models,

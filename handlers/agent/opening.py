@@ -37,7 +37,7 @@ class _NoPullRequests:
 
 def checked_library(settings: Settings, root: Path) -> Library:
     """The person's own files are trusted, committed or not."""
-    (library := Library(WorkingTree(root), settings.home / "library")).check()
+    (library := Library(WorkingTree(root), settings.library)).check()
     return library
 
 

@@ -34,7 +34,7 @@ class Deployed:
         return examine_sandbox(self._sandboxes, self._github(), _SHUT_IT)
 
     def repo(self, folder: Path) -> Findings:
-        return examine_repo(self._sandboxes, folder)
+        return examine_repo(self._sandboxes, folder, self.settings.library)
 
     def _github(self) -> Iterator[tuple[str, int | None]]:
         """By its address, which the DNS firewall cannot hide; and its name, as look-ups alone can carry data out."""

@@ -39,7 +39,7 @@ class OneMachine:
 
     async def repo(self, folder: Path) -> Findings:
         with self._sandboxes() as sandboxes:
-            async for finding in examine_repo(sandboxes, folder):
+            async for finding in examine_repo(sandboxes, folder, self.settings.library):
                 yield finding
 
     @contextmanager

@@ -14,6 +14,7 @@ from app.git.clone import Clone
 from app.git.plumbing import GitError, git
 from app.working_tree import WorkingTree
 from handlers.doctor.findings import Finding, Findings
+from pipeline.engine.library import Library
 from pipeline.errors import Blocked, UserError
 from pipeline.facts import LocalCheck, Status
 from pipeline.ports.sandbox import Sandboxes, SetUpFailed, Source
@@ -54,13 +55,15 @@ async def _knock(sandboxes: Sandboxes, places: list[Place]) -> list[str]:
     return statuses
 
 
-async def examine_repo(sandboxes: Sandboxes, folder: Path) -> Findings:
+async def examine_repo(sandboxes: Sandboxes, folder: Path, library: Path) -> Findings:
+    """`library` is the operator's, on which the repository's recipes may build."""
     async with _snapshot(folder) as (clone, tree):
         files = await clone.files(tree)
         for name in (name for name in _MISNAMED if name in files and PATH not in files):
             yield Finding("settings", "failed", f"{name} is never read.", f"Rename it to {PATH}.")
         if (folder / PATH).exists() and PATH not in files:
             yield Finding("settings", "failed", f"Git ignores {PATH}.", "Frankie reads only what is committed.")
+        await asyncio.to_thread(Library(files, library).check)
         found = await asyncio.to_thread(profile, files)
         yield Finding("settings", "ok", f"{PATH} is valid." if PATH in files else "The commands were detected.")
         async for finding in _try_out(Workbench(sandboxes, clone, _name(folder), found), tree):

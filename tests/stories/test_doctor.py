@@ -97,6 +97,15 @@ async def test_a_sandbox_with_a_way_out_is_found_out(simulator):
     assert "has a way out: it found 127.0.0.1, localhost." in finding.detail
 
 
+async def test_a_mistake_in_a_repositorys_recipe_shows_before_any_run(doctor, working_tree):
+    (working_tree / ".frankie/recipes").mkdir()
+    (working_tree / ".frankie/recipes/mine.yaml").write_text("tools_add: [file_reed]\n")
+
+    assert failures(await doctor(working_tree))["repo"].startswith(
+        ".frankie/recipes/mine.yaml: tools_add: There is no tool 'file_reed'."
+    )
+
+
 async def test_settings_that_are_not_committed_are_tried_in_the_sandbox(simulator, doctor, working_tree):
     config = working_tree / ".frankie/config.yml"
     config.write_text("build: echo made > built.txt\nlint: echo 'too long'; false\n")
