@@ -83,7 +83,7 @@ async def _review(context: Context, diff: str, tried: Tried, changed: Collection
 
     doubts = list(_not_run(context.run.verification)) if context.run.verification else []
     facts = {"diff": diff, "tried": tried, "jobs": jobs, "changed": changed, "doubts": doubts}
-    task = render("briefs/self-verify.md", spec=spec_brief(context), **facts)
+    task = render("briefs/self-verify.md", spec=spec_brief(context), unmet=context.run.head.unmet, **facts)
     decision = await ask(context, "self-verify", task, ReviewDecision, verdict(ReviewDecision, check), about=task)
     judged = sorted(decision.criteria, key=lambda one: one.number)
     return tuple(_evidence(criterion, one, tried) for criterion, one in zip(criteria, judged, strict=True))

@@ -166,7 +166,7 @@ async def test_a_worker_may_rewrite_its_own_useless_test_and_not_a_persons(world
     world.script.will(REVIEWER, judge(met=False, note="There is no double."))
     world.script.will(BUILDER, ADD_DOUBLE, finish(), about="There is no double.")
     if theirs:
-        world.script.will(BUILDER, finish(), about="Restore the assertion")
+        world.script.will(BUILDER, finish(), about="Keep the case")
     pr.label(TRIGGER)
     await world.settle()
 
