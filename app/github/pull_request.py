@@ -112,7 +112,8 @@ class GitHubPullRequest:
             except Refused as error:
                 if "too quickly" in str(error):
                     raise Unavailable("GitHub's rate limit", 60) from error
-                if error.status != 422 and not (error.status == 404 and place in places):
+                is_locked = error.status == 403 and "is locked" in str(error)
+                if error.status != 422 and not is_locked and not (error.status == 404 and place in places):
                     raise
                 log.warning("A comment on %s#%s was refused: %s", self._api.name, self._number, error)
 
