@@ -14,7 +14,7 @@ from pipeline.messages import stops
 from pipeline.messages.sticky import sticky
 from pipeline.ports.clock import Deadline
 from pipeline.ports.store import AuditEntry, Claim, RunKey, Signal
-from pipeline.rules.absorb import absorb
+from pipeline.rules.absorb import absorb, overtakes
 from pipeline.rules.decide import decide
 from pipeline.rules.record import backoff, record
 from pipeline.run import Run, State
@@ -146,8 +146,8 @@ class _Step:
             return Crashed(redact(f"{type(error).__name__}: {error}"))
 
     async def _watch(self, action: Work) -> Outcome | None:
-        """Act while listening for signals. Answer None if a command overtakes the action."""
-        orders = _orders(self.run)
+        """Act while listening for signals. Answer None if a command or a new base overtakes the action."""
+        began = self.run
         await self._show()
         task = asyncio.create_task(self._act(action))
         try:
@@ -156,7 +156,7 @@ class _Step:
                     continue
                 try:
                     await self._look()
-                    if _orders(self.run) != orders:
+                    if overtakes(began, self.run):
                         return None
                     await self._reply(Reply(self.run.outbox))
                 except Unavailable:  # The action may well not need GitHub.
@@ -198,11 +198,6 @@ class _Step:
             await self.store.renew(self.lease, self.now() + self.services.lease_seconds)
             body = sticky(self.run, self.meter.spent, self.snapshot.limits)
             await self.pr.show(self.snapshot, self.run.state.label, body)
-
-
-def _orders(run: Run) -> object:
-    instructions = sum(item.is_instruction for item in run.ledger)
-    return (run.state, run.paused, run.closed, run.asked_at, run.force, run.skills, instructions)
 
 
 async def _stop(task: asyncio.Task[object]) -> None:

@@ -32,6 +32,16 @@ def is_stale(run: Run, pr: Snapshot, now: float) -> bool:
     return pr.head == head.previous and not head.foreign and now < head.since + LAG_SECONDS
 
 
+def overtakes(before: Run, after: Run) -> bool:
+    """Whether work that began on `before` must stop. A new head need not stop it, as facts name their commit."""
+
+    def orders(run: Run) -> object:
+        instructions = sum(item.is_instruction for item in run.ledger)
+        return (run.state, run.paused, run.closed, run.asked_at, run.force, run.skills, instructions, run.base_branch)
+
+    return orders(before) != orders(after)
+
+
 def _follow_head(run: Run, pr: Snapshot, now: float) -> Run:
     if pr.head == run.head.commit:
         return run

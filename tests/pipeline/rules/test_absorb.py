@@ -6,7 +6,7 @@ import pytest
 
 from guardrails.verdict import Finding
 from pipeline.facts import Blame, Cause, Fate, Task
-from pipeline.rules.absorb import absorb
+from pipeline.rules.absorb import absorb, overtakes
 from pipeline.run import State, Why
 from pipeline.snapshot import Result
 from tests.pipeline.rules.builders import (
@@ -182,3 +182,17 @@ def test_commands_act_in_the_order_in_which_they_were_given():
 def test_a_readers_command_gets_only_a_reaction():
     run = look(building(), requests=(command("/frankie_cancel", by=READER),))
     assert (run.state, [post.body for post in run.outbox]) == (State.BUILDING, ["-1"])
+
+
+@pytest.mark.parametrize(
+    ("news", "stops"),
+    [
+        ({"base_branch": "release"}, True),
+        ({"requests": (command("/frankie Use integers."),)}, True),
+        ({"requests": (command("/frankie status"),)}, False),
+        ({"comments": (comment("comment:1"),)}, False),
+        (PUSHED, False),
+    ],
+)
+def test_what_stops_the_work_in_hand(news, stops):
+    assert overtakes(building(), look(building(), **news)) is stops
