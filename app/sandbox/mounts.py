@@ -9,7 +9,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from app.settings import Settings
+from app.settings import Settings, default_home
 
 PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()  # Not Frankie's own environment.
 EXECUTOR = "/opt/frankie/executor.py"
@@ -46,7 +46,8 @@ def mounts(settings: Settings, etc: Path) -> Mounts:
         (etc / name).write_text(content)
         binds[f"/etc/{name}"] = str(etc / name)
     arguments = [word for inside, outside in binds.items() for word in ("--ro-bind-try", outside, inside)]
-    for secret in filter(None, (settings.home, settings.private_key_file)):
+    # An evaluation works in a home of its own, while the keys are still in the operator's.
+    for secret in filter(None, dict.fromkeys((default_home(), settings.home, settings.private_key_file))):
         if secret.exists() and any(secret.resolve().is_relative_to(path) for path in visible):
             cover = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", os.devnull]
             arguments += [*cover, str(secret.resolve())]
