@@ -7,6 +7,7 @@ import base64
 import codecs
 import itertools
 import json
+import math
 import os
 import re
 import resource
@@ -21,6 +22,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -58,7 +60,7 @@ class Executor:
         self.env = _environment(self.root, env)
         self.memory, self.processes, self.disk, self.output = memory_mb * MB, processes, disk_mb * MB, output_mb * MB
         self.free_at_start, self.next_weighing = shutil.disk_usage(self.work).free, 0.0
-        self.base, self.patch = "", b""
+        self.base, self.patch, self.index_settles = "", b"", math.inf
         self.services: list[dict[str, Any]] = []
         self.spared = set(_children(os.getpid()))
         self.mentioned: set[bytes] = set()
@@ -67,7 +69,7 @@ class Executor:
         operation = request.pop("operation")
         try:
             answer: Answer = getattr(self, f"do_{operation}")(**request)
-            return answer | self._new_patch() if operation in ("write", "edit", "shell") else answer
+            return answer | self._new_patch() if operation in ("write", "edit") else answer
         except (Refusal, OSError, ValueError) as error:
             return {"error": str(error).replace(f"{self.work}/", "")}
 
@@ -82,6 +84,7 @@ class Executor:
         )  # Bytes stay as stored.
         self.base = self._git("bundle", "unbundle", bundle).split()[0].decode()
         self._git("reset", "-q", "--hard", self.base)
+        self.index_settles = math.floor(time.time()) + 1.05
         (info / "exclude").write_bytes(b"\n".join([*CACHES.encode().split(), *(b"/" + p for p in self._untracked())]))
         self.patch, self.services = base64.b64decode(patch), services or []
         if self.patch:
@@ -184,10 +187,12 @@ class Executor:
         self._start_services()
         ran = self._run(command, ".", seconds, {})
         notes = [ran["output"].rstrip(), ran["stopped"], f"[exit status {ran['exit']}]" * bool(ran["exit"])]
-        if new := sorted(set(self._untracked()) - self.mentioned):
+        with ThreadPoolExecutor(1) as aside:  # Each walks the whole tree.
+            untracked, patch = aside.submit(self._untracked), self._new_patch()
+        if new := sorted(set(untracked.result()) - self.mentioned):
             self.mentioned.update(new)
             notes.append(f"[Not part of your change unless you `git add` them: {os.fsdecode(b' '.join(new[:20]))}]")
-        return {"output": "\n".join(filter(None, notes))}
+        return {"output": "\n".join(filter(None, notes))} | patch
 
     def do_check(
         self,
@@ -333,7 +338,15 @@ class Executor:
         options = ("-oz", "--directory", "--no-empty-directory", "--exclude-standard")
         return self._git("ls-files", *options).split(b"\0")[:-1]
 
+    def _settle_index(self) -> None:
+        """Until its index is written in a later second than the files, git reads them all for every diff."""
+        if time.time() > self.index_settles:
+            self.index_settles = math.inf
+            with suppress(Refusal):
+                self._git("update-index", "-q", "--refresh")
+
     def _new_patch(self) -> Answer:
+        self._settle_index()
         patch = self._git("diff-index", "-p", "--binary", "--full-index", "--ignore-submodules", self.base)
         if len(patch) > PATCH_LIMIT:
             raise Refusal(
