@@ -8,6 +8,9 @@ from app.git.clone import Clone
 from app.git.plumbing import GitError, git
 from pipeline.errors import UserError
 
+# A sandbox's copy is cut from a pack as it is, while loose objects would be compressed again for each.
+_INTO_ONE_PACK = ("-c", "core.bigFileThreshold=1", "-c", "core.compression=1")
+
 
 def repository_root(folder: Path) -> Path:
     try:
@@ -33,7 +36,8 @@ class WorkingCopy(Clone):
         with tempfile.TemporaryDirectory() as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
             try:
-                await self._in_place("update-index", "--add", "-z", "--stdin", stdin=b"\0".join(files), env=env)
+                adding = (*_INTO_ONE_PACK, "update-index", "--add", "-z", "--stdin")
+                await self._in_place(*adding, stdin=b"\0".join(files), env=env)
             except GitError as error:
                 raise UserError(f"The files in {self.root} cannot be copied: {error}") from error
             return await self._text("write-tree", env=env)
