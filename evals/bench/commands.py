@@ -66,12 +66,14 @@ async def _operate(rig: Rig, run: str) -> dict[str, float]:
         "`eval scorecard`": await _typical(rig, "eval", "scorecard"),
         "`cancel --wait 0`": await _timed(rig, "cancel", run, "--wait", "0"),
     }
-    return seconds | {f"`{name}` until it listens": await _start(rig, name) for name in ("dashboard", "serve")}
+    env = rig.environment(FRANKIE_LOG_LEVEL="error")
+    return seconds | {f"`{name}` until it listens": await _start(env, name) for name in ("dashboard", "serve")}
 
 
 async def on_cases() -> AsyncIterator[Row]:
     async with rigged() as rig:
-        yield _row("`setup` until it listens", [await _start(rig, "setup", "--replace", "--no-browser")])
+        fresh = {"FRANKIE_HOME": str(rig.folder / "fresh"), "FRANKIE_GITHUB_API_URL": rig.github.url}
+        yield _row("`setup` until it listens", [await _start(fresh, "setup", "--no-browser")])
         yield _row("`demo`", [await _timed(rig, "demo")])
         reports, seconds = [str(rig.folder / f"{name}.json") for name in ("small", "large")], []
         for report, trials in zip(reports, ("1", "4"), strict=True):
@@ -104,8 +106,8 @@ async def _timed(rig: Rig, *arguments: str, cwd: Path | None = None) -> float:
     return time.perf_counter() - began
 
 
-async def _start(rig: Rig, *arguments: str) -> float:
-    began, env = time.perf_counter(), rig.environment(FRANKIE_LOG_LEVEL="error")
+async def _start(env: dict[str, str], *arguments: str) -> float:
+    began = time.perf_counter()
     async with listener(FRANKIE, *arguments, "--port", "0", env=env):
         return time.perf_counter() - began
 

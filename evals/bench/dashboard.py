@@ -54,13 +54,16 @@ async def copy(store: Store, original: Row, count: int) -> None:
     run, audit = await store.run(original.address.key), await store.audit(original.address.key)
     assert run
     states = list(State)
-    for number in range(count):
+
+    async def one(number: int) -> None:
         key, now = RunKey(number % REPOSITORIES, number), original.updated_at - number
         await store.signal(Signal(Address(key, 1, f"demo/copy-{key.repo_id}"), creates=True), now)
         claim = await store.claim(key, now, now + 1)
         assert claim
         await store.save(claim.lease, replace(run, state=states[number % len(states)]), now, audit)
         await store.release(claim.lease, claim.signals, None)
+
+    await asyncio.gather(*map(one, range(count)))
 
 
 async def _time_pages(world: World, key: RunKey, worker: str) -> None:

@@ -7,7 +7,7 @@ import os
 import re
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from pathlib import Path
 from statistics import median, quantiles
 from urllib.parse import urlsplit
@@ -23,20 +23,26 @@ from evals.world import until
 from pipeline.ports.store import Address, RunKey, Signal
 
 CONNECTIONS, BODY_BYTES = 32, 25_000
-ROUNDS, EVENTS = 5, 4000
+WARM_UP, ROUNDS, EVENTS = 3, 5, 4000
+PROBOTS = ("server", "middleware")
 
 
 async def unconcerned() -> AsyncIterator[Row]:
-    """The two take turns, after a round that warms each up."""
-    async with rigged() as rig:
-        request = _request(rig, repository(rig).open_pr(SPEC))
-        program = str(Path(__file__).with_name("peers") / "probot.cjs")
-        async with rig.served() as server, listener("node", program, env=_probot_settings(rig)) as (probot, url):
-            sides = ((rig.github.webhook_url, server.pid), (url, probot.pid))
-            rounds = [[await _rate(*side, request) for side in sides] for _ in range(1 + ROUNDS)][1:]
-    (ours, our_cpu), (theirs, their_cpu) = (map(median, zip(*side, strict=True)) for side in zip(*rounds, strict=True))
-    figure = f"{ours:,.0f} ({our_cpu:.0f} µs of CPU each) against {theirs:,.0f} ({their_cpu:.0f}): {ours / theirs:.1f}x"
-    yield Row("signed 25 KB events that concern no run, per second", figure, "twice Probot's", ours >= 2 * theirs)
+    """The servers take turns. The first rounds only warm them up, as Node compiles what it runs often."""
+    async with rigged() as rig, rig.served() as server, AsyncExitStack() as peers:
+        request, sides = _request(rig, repository(rig).open_pr(SPEC)), [(server, rig.github.webhook_url)]
+        program, env = str(Path(__file__).with_name("peers") / "probot.cjs"), _probot_settings(rig)
+        sides += [await peers.enter_async_context(listener("node", program, way, env=env)) for way in PROBOTS]
+        rounds = [[await _rate(url, side.pid, request) for side, url in sides] for _ in range(WARM_UP + ROUNDS)]
+    ours, *others = (sorted(side)[ROUNDS // 2] for side in zip(*rounds[WARM_UP:], strict=True))
+    for way, theirs in zip(PROBOTS, others, strict=True):
+        figure = "{:,.0f} ({:.0f} µs of CPU each) against {:,.0f} ({:.0f}): ".format(*ours, *theirs)
+        yield Row(
+            f"signed 25 KB events that concern no run, per second, beside Probot's {way}",
+            f"{figure}{ours[0] / theirs[0]:.1f}x",
+            "twice Probot's",
+            ours[0] >= 2 * theirs[0],
+        )
 
 
 async def stored() -> AsyncIterator[Row]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from asyncio.subprocess import Process
 from collections.abc import AsyncIterator
 from statistics import median
 
@@ -39,16 +40,13 @@ async def dormant() -> AsyncIterator[Row]:
     async with rigged() as rig:
         repos = [repository(rig) for _ in range(REPOSITORIES)]
         async with rig.served() as server:
-            await _put_to_sleep(rig, repos)
-            await rig.rest(server)
+            await _put_to_sleep(rig, server, repos)
             rig.github.calls.clear()
             cpu = cpu_of(server.pid)
             await asyncio.sleep(IDLE_SECONDS)
             idle, cpu = (cpu_of(server.pid) - cpu) / IDLE_SECONDS, cpu_of(server.pid)
             assert not rig.github.calls
-            rig.github.announce("installation_repositories", {"action": "added"})  # It starts a sweep.
-            await until(lambda: rig.github.calls)
-            await rig.rest(server)
+            await _sweep(rig, server)
             core = idle + (cpu_of(server.pid) - cpu) / SWEEP_SECONDS
     queries = sum(call.route == "/graphql" for call in rig.github.calls)
     quota = max(queries, len(rig.github.calls) - queries) * 3600 / SWEEP_SECONDS / QUOTA
@@ -61,7 +59,7 @@ async def dormant() -> AsyncIterator[Row]:
     )
 
 
-async def _put_to_sleep(rig: Rig, repos: list[Repo]) -> None:
+async def _put_to_sleep(rig: Rig, server: Process, repos: list[Repo]) -> None:
     """Each is labelled and cancelled, which is the quickest way to a run that every sweep must look over."""
     rig.github.latency, rig.github.delivering = 0, False
     for repo in repos:
@@ -72,10 +70,18 @@ async def _put_to_sleep(rig: Rig, repos: list[Repo]) -> None:
             pull.unlabel(TRIGGER)
             pull.label(str(State.CANCELLED.label))
     rig.github.delivering = True
-    rig.github.announce("installation_repositories", {"action": "added"})
-    for pull in (pull for repo in repos for pull in repo.pulls.values()):
-        await until(lambda pull=pull: pull.bot_comments and pull.labels == {State.CANCELLED.label}, 300)  # type: ignore[misc]
+    await _sweep(rig, server)
+    await _sweep(rig, server)  # Frankie's own writes show as news once.
+    assert all(p.bot_comments and p.labels == {State.CANCELLED.label} for repo in repos for p in repo.pulls.values())
     rig.github.latency = LATENCY
+
+
+async def _sweep(rig: Rig, server: Process) -> None:
+    """With all the steps that come of it."""
+    rig.github.calls.clear()
+    rig.github.announce("installation_repositories", {"action": "added"})
+    await until(lambda: rig.github.calls)
+    await rig.rest(server)
 
 
 async def fifty() -> AsyncIterator[Row]:

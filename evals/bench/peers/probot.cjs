@@ -1,12 +1,26 @@
 // A Probot app that only acknowledges. Its keys are in the environment, and NODE_PATH leads to the peers.
 const { createServer } = require("node:http");
 
-async function main() {
-  const { createNodeMiddleware, createProbot } = await import(require.resolve("probot"));
-  const app = (probot) => probot.on("pull_request", () => {});
-  const middleware = await createNodeMiddleware(app, { probot: createProbot(), webhooksPath: "/webhook" });
-  const server = createServer(middleware);
-  server.listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${server.address().port}`));
-}
+const app = (probot) => probot.on("pull_request", () => {});
+const ways = {
+  // What `probot run` starts.
+  async server({ Probot, Server, createProbot }) {
+    const { APP_ID: appId, PRIVATE_KEY: privateKey, WEBHOOK_SECRET: secret, GHE_HOST: github } = process.env;
+    const { log } = await createProbot().ready();
+    const server = new Server({
+      Probot: Probot.defaults({ appId, privateKey, secret, baseUrl: `http://${github}` }),
+      ...{ log, host: "127.0.0.1", port: "0", webhookPath: "/webhook" },
+    });
+    await server.load(app);
+    return server.start();
+  },
+  // The least that Probot can do.
+  async middleware({ createNodeMiddleware, createProbot }) {
+    const server = createServer(await createNodeMiddleware(app, { probot: createProbot(), webhooksPath: "/webhook" }));
+    return new Promise((resolve) => server.listen(0, "127.0.0.1", () => resolve(server)));
+  },
+};
 
-main();
+import(require.resolve("probot"))
+  .then(ways[process.argv[2]])
+  .then((server) => console.log(`http://127.0.0.1:${server.address().port}`));
