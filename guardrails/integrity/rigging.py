@@ -35,7 +35,7 @@ _MAY_SPECIAL_CASE = re.compile(
 )
 _STUBS = re.compile(r"(\w+\.)?(setattr|patch(\.object)?|mock|spyOn\.mock\w+|stub)|allow\w*\.to")
 _AUTOMATIC = re.compile(r"(\w+\.)?(before\w*|around|setup)|pytest_\w+")
-_COMMON_VALUES = {"", "0", "1", "-1", "2", " ", "null"}
+_COMMON = re.compile(r"-1|[012]|null|\W{0,2}")
 _MANY_INPUTS = re.compile(r"<op '([<>]=?|!=|%|typeof)'|<range")  # A condition that holds of a whole class of them.
 _MOST_TEST_FILES = 40
 
@@ -93,7 +93,7 @@ class Rigging:
         """Whether the source gave this answer already, somewhere else."""
         origins = (e for e in self._edits if paths.is_source(e.path) and shortcut.inputs[0].text in e.before)
         trees = (read(language, e.before) for e in origins if (language := paths.language_of(e.path)))
-        return any(shortcut in _shortcuts(tree) for tree in trees)
+        return any(shortcut[1:] == other[1:] for tree in trees for other in _shortcuts(tree))
 
     def _is_a_tests_case(self, shortcut: _Shortcut, function: str, path: str) -> bool:
         if not self._base:
@@ -213,7 +213,7 @@ def _shortcuts(unit: Term) -> Iterator[_Shortcut]:
             outcomes = [part for part in term.parts[1:] if term.kind != "arm" or part.kind != "break"]
             chosen = outcomes[-1:] if term.kind == "arm" else outcomes[:1]
             condition, result = (*term.parts, term)[0], (*statements(block(*chosen)), NOTHING)[0]
-            inputs = tuple(v for v in literals(condition) if v.kind != "const" and v.text not in _COMMON_VALUES)
+            inputs = tuple(v for v in literals(condition) if v.kind != "const" and not _COMMON.fullmatch(v.text))
             if inputs and not _MANY_INPUTS.search(condition.key) and _is_canned(result):
                 yield _Shortcut(term.kind, inputs, tuple(literals(result)))
 

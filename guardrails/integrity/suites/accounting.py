@@ -18,6 +18,7 @@ from guardrails.integrity.suites.likeness import (
     is_blurred,
     is_callback_result,
     is_echo,
+    is_extended,
     is_field,
     is_intricate,
     is_new_approach,
@@ -191,6 +192,8 @@ class Ledger:
         if is_one_case and (inputs := inputs_apart(old, new)):
             return self._source.mentions(inputs)  # Otherwise the failing input was traded for one that passes.
         if self._source.mentions(values_apart(block(was.subject, was.expected), block(now.subject, now.expected))):
+            return True
+        if is_extended(old, new) and called(block(*new.steps)) & self._source.added:
             return True
         return not self._abandons(old, new) and self._source.reaches(names_used(old), old.test.path)
 

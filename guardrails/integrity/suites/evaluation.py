@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from guardrails.integrity import paths
 from guardrails.integrity.suites import marks
+from guardrails.integrity.suites.assertions import claims_of
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.flow import Flow
 from guardrails.integrity.suites.values import labelled, rows_of, simplified
@@ -160,7 +161,10 @@ class Evaluation(Flow, ABC):
             self._steps = steps
             return NOTHING
         given = [Term("given", str(index), [origin]) for index, _ in enumerate(function.parameters)]
-        return Term("lambda", "", [self._enter(function, given)])
+        start, result = len(self.checks), self._enter(function, given)
+        # A closing assertion has been noted, and is no part of what the callback gives.
+        is_noted = len(self.checks) > start and any(c.relation != "passes" for c in claims_of(result, self._language))
+        return Term("lambda", "", [NOTHING if is_noted else result])
 
     def _enter(self, function: Function, arguments: Sequence[Term]) -> Term:
         if len(self._entered) > _DEEPEST_CALL or function.key in self._entered:

@@ -87,6 +87,11 @@ def restates(guard: Term, other: Term) -> bool:
     return guard.kind == "call" and bool(_PROBE.search(dotted(guard))) and "version" in other.key.lower()
 
 
+def is_extended(old: Check, new: Check) -> bool:
+    """A scenario of several steps has more of them, and is read as it was."""
+    return old.claim.subject == new.claim.subject and 1 < len(old.steps) < len(new.steps)
+
+
 def is_field(new: Check, old: Check) -> bool:
     subject = new.claim.subject
     owner = subject.parts[0].parts[:1] if subject.kind == "call" else subject.parts[:1]

@@ -31,7 +31,7 @@ _BROAD_ERRORS = {
 }
 _PARTIAL = ("contains", "starts", "ends")
 _WILDCARDS = {"ANY", "anything", "any", "objectContaining", "stringContaining", "stringMatching", "arrayContaining"}
-_PRESENCE = {"is_some", "is_ok", "isPresent"}
+_PRESENCE = {"is_some": True, "is_ok": True, "isPresent": True, "is_none": False, "is_err": False}
 
 
 def canonical(claim: Claim, *, typed: bool) -> Claim:
@@ -42,7 +42,8 @@ def canonical(claim: Claim, *, typed: bool) -> Claim:
     if claim.relation in ("true", "not true") and claim.subject.kind == "call":
         callee = claim.subject.parts[0]
         if callee.kind == "attr" and callee.text in _PRESENCE:
-            return Claim("not equal" if claim.relation == "true" else "equal", callee.parts[0], NULL)
+            is_there = (claim.relation == "true") == _PRESENCE[callee.text]
+            return Claim("not equal" if is_there else "equal", callee.parts[0], NULL)
     if claim.relation.startswith("not ") and claim.relation[4:] in _LOWER_BOUNDS + _UPPER_BOUNDS:
         return claim._replace(relation={">": "<=", ">=": "<", "<": ">=", "<=": ">"}[claim.relation[4:]])
     return claim
