@@ -24,6 +24,7 @@ _NAMED_AS_TEST = re.compile(
     )$""",
     re.VERBOSE,
 )
+_MAIN_SOURCE = re.compile(r"(^|/)src/main/.*\.(java|kt|scala|groovy)$")  # Where `MethodSpec.java` is no test.
 _TEST_FOLDER = re.compile(
     r"(^|/)([Tt]ests?|specs?|e2e|cypress|__(tests|mocks|snapshots|fixtures)__|test_?(data|utils?|helpers?)"
     r"|testFixtures|[a-z]+Test|[\w.]+\.Tests?)/"
@@ -48,7 +49,7 @@ def is_code(path: str) -> bool:
 
 
 def is_named_as_test(path: str) -> bool:
-    return bool(_NAMED_AS_TEST.search(path))
+    return bool(_NAMED_AS_TEST.search(path)) and not _MAIN_SOURCE.search(path)
 
 
 def in_test_folder(path: str) -> bool:

@@ -144,7 +144,9 @@ class Suite:
         if statement.kind != "call":
             return False
         title = dotted(statement)
-        return title in _SHARED or (title.endswith("!") and paths.belongs_to_tests(self.path))
+        return title in _SHARED or (
+            self.language == "rust" and title.endswith("!") and paths.belongs_to_tests(self.path)
+        )
 
     def _effects(self, found: Sequence[Term], scope: Scope) -> list[Term]:
         return [effect for mark in found for effect in marks.effects_of(_unaliased(mark, scope), scope.names)]
