@@ -27,6 +27,7 @@ class Services:
     lease_seconds: float = 30
     poll_seconds: float = 0.2  # How often a busy step asks the store for new signals.
     repo_models: Mapping[str, str] = field(default_factory=dict)  # Another worker model, by `owner/name`.
+    shares_environments: bool = True  # Between a repository's pull requests, when all that set-up sees is the same.
     chat: Chat | None = None
     tool_servers: ToolServers = no_servers
 

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -11,6 +12,8 @@ from tests.contracts.github_schemas import check_traffic
 for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "AWS_", "FRANKIE_"))]:
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# Stories press Ctrl-C, which a test run that was started in the background would have its children ignore.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -510,6 +510,8 @@ def _relay_to(proxy: str) -> dict[str, str]:
 
 
 def main() -> None:
+    # A server started in the background ignores Ctrl-C, and every command would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     executor = Executor(**json.loads(sys.stdin.readline()))
     # The watch on processes acts only now and then; this stops a fork bomb between two looks. It counts threads too.
     with suppress(ValueError):

@@ -47,7 +47,7 @@ async def _run(key: RunKey, context: Any) -> None:
             joined(settings, host, _clock, _store, LambdaSandboxes(_stack, settings)) as services,
         ):
             seconds = min(settings.step_seconds, context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS)
-            await step(replace(services, poll_seconds=POLL_SECONDS), key, seconds)
+            await step(replace(services, poll_seconds=POLL_SECONDS, shares_environments=False), key, seconds)
 
 
 def _measure(before: Row, after: Row, seconds: float) -> None:

@@ -37,7 +37,7 @@ class Workbench:
     name: str  # `owner/name`, which decides the registry credentials that set-up gets.
     profile: Profile
     allowances: Allowances = field(default_factory=Allowances)
-    owner: str = "local"  # Environments are shared only under one owner: the repository's id.
+    owner: str = "local"  # Environments are shared only under one owner: a repository, or a pull request.
     shelf: Shelf | None = None
     need: Callable[[float], None] = lambda seconds: None  # Asked before each long operation.
 

@@ -27,7 +27,8 @@ class Bench:
     @property
     def workbench(self) -> Workbench:
         context, services, address = self.context, self.context.services, self.context.claim.address
-        owner, need = str(address.key.repo_id), context.deadline.need
+        owner = "-".join(map(str, address.key[:1] if services.shares_environments else address.key))
+        need = context.deadline.need
         return Workbench(
             services.sandboxes, context.repo, address.repo, self.profile, services.allowances, owner, context, need
         )

@@ -63,6 +63,7 @@ async def test_the_demo(cloud):
     assert {call.caller for call in cloud.gateway.calls} >= {"webhook", "step"}
     set_ups = [(tenant, event) for function, tenant, event in cloud.gateway.sandbox_calls if function == "setup"]
     assert len(set_ups) == 1
+    assert f"environments/{cloud.world.github.repos[0].id}-1-" in json.dumps(set_ups[0][1])
     assert [tenant for _, tenant, _ in cloud.gateway.sandbox_calls].count(set_ups[0][0]) == 1
     sent = json.dumps(cloud.gateway.sandbox_calls)
     assert not any(secret in sent for secret in (*cloud.world.github.tokens, "simulated-model-key", "PRIVATE KEY"))
