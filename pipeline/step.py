@@ -89,6 +89,14 @@ class _Step:
             until = self.now() + (error.retry_after if isinstance(error, Unavailable) else 0)
             await self._save(replace(self.run, outages=outages + 1, awaiting=awaiting, limited_until=until))
             return max(self.now() + backoff(outages), until)
+        except Exception as error:
+            if isinstance(error, LeaseLost) or self.claim.attempts <= ATTEMPTS:
+                raise
+            # The look itself keeps failing, so only the operator's commands can show this until it is mended.
+            log.exception("%s keeps failing", self.claim.address)
+            if self.run.working:
+                await self._record(End(State.NEEDS_HUMAN, stops.failed(_describe(error))))
+            return self.now() + DAY / 24
 
     async def _advance(self) -> float | None:
         await self._look()
@@ -143,7 +151,7 @@ class _Step:
             raise
         except Exception as error:
             log.exception("%s failed in %s", self.claim.address, type(action).__name__)
-            return Crashed(redact(f"{type(error).__name__}: {error}"))
+            return Crashed(_describe(error))
 
     async def _watch(self, action: Work) -> Outcome | None:
         """Act while listening for signals. Answer None if a command or a new base overtakes the action."""
