@@ -208,6 +208,10 @@ class _Step:
             await self.pr.show(self.snapshot, self.run.state.label, body)
 
 
+def _describe(error: Exception) -> str:
+    return redact(f"{type(error).__name__}: {error}")
+
+
 async def _stop(task: asyncio.Task[object]) -> None:
     task.cancel()
     await asyncio.gather(task, return_exceptions=True)
