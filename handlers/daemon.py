@@ -1,7 +1,10 @@
 """The life of `frankie serve` as a process: start, say so, and stop gracefully on a signal."""
 
+import asyncio
+import gc
 import logging
 from contextlib import AsyncExitStack, suppress
+from importlib import import_module
 
 from app.clock import SystemClock
 from app.github.registration import signed_in_app
@@ -28,7 +31,14 @@ async def serve_until_stopped(settings: Settings, place: Place, metrics: Place |
         print(f"Frankie is listening on http://{place[0]}:{server.port}", flush=True)
         if not settings.webhook_secret:
             log.info("There is no webhook, so GitHub is polled every %g s", sweep_seconds(settings))
+        await _freeze_libraries()
         await stop.wait()
         if server.working.done():
             server.working.result()
         log.info("Stopping. %d runs under way will go on at the next start", len(server.workers.busy))
+
+
+async def _freeze_libraries() -> None:
+    """Or each full collection walks the model SDK's thousands of classes, and holds up every webhook for 130 ms."""
+    await asyncio.to_thread(import_module, "anthropic")
+    gc.freeze()

@@ -1,6 +1,7 @@
 """The webhook under load, beside Probot."""
 
 import asyncio
+import gc
 import hmac
 import json
 import os
@@ -85,6 +86,7 @@ class _Load:
         self.seconds: list[float] = []
 
     async def send(self, count: int) -> None:
+        gc.freeze()  # This process must not pause, as its pauses would be charged to the server.
         numbers = iter(range(count))
         for ending in await asyncio.gather(
             *(self._on_one(numbers) for _ in range(CONNECTIONS)), return_exceptions=True
