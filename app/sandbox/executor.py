@@ -58,6 +58,7 @@ class Executor:
     ) -> None:
         self.root, self.work, self.installed = Path(root), Path(root, "work"), Path(root, "env")
         self.env = _environment(self.root, env)
+        self.bash, self.git = (shutil.which(name, path=self.env["PATH"]) or name for name in ("bash", "git"))
         self.memory, self.processes, self.disk, self.output = memory_mb * MB, processes, disk_mb * MB, output_mb * MB
         self.free_at_start, self.next_weighing = shutil.disk_usage(self.work).free, 0.0
         self.base, self.patch, self.index_settles = "", b"", math.inf
@@ -241,7 +242,7 @@ class Executor:
         """With `spare`, the command may leave a server running, or be one."""
         with tempfile.TemporaryFile(dir=self.root / "tmp") as output:
             child = subprocess.Popen(
-                ["bash", "-o", "pipefail", "-c", command],
+                [self.bash, "-o", "pipefail", "-c", command],
                 cwd=self.work / cwd,
                 env=self.env | env,
                 stdin=subprocess.DEVNULL,
@@ -356,7 +357,7 @@ class Executor:
         return {"patch": base64.b64encode(patch).decode()} if changed else {}
 
     def _git(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
-        command = ["git", "-c", "core.quotePath=false", *arguments]
+        command = [self.git, "-c", "core.quotePath=false", *arguments]
         done = subprocess.run(command, cwd=self.work, env=self.env, input=stdin, capture_output=True)
         if done.returncode not in ok:
             raise Refusal(done.stderr.decode(errors="replace")[:2000])
