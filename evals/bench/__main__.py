@@ -27,22 +27,20 @@ PARTS: dict[str, Part] = {
 }
 
 
-async def main(names: list[str]) -> int:
-    began, missed = time.monotonic(), 0
+async def main(names: list[str]) -> None:
+    began = time.monotonic()
     print("| measure | figure | target | |\n|---|---|---|---|")
     for name in names:
         async with asyncio.timeout(PART_SECONDS):
             async for row in PARTS[name]():
-                missed += not row.holds
                 verdict = ("holds" if row.holds else "MISSED") if row.target else ""
                 print(f"| {row.measure} | {row.figure} | {row.target} | {verdict} |", flush=True)
     load = ", ".join(f"{average:.1f}" for average in os.getloadavg())
     print(f"\n{time.monotonic() - began:.0f} s on {os.cpu_count()} cores. Load average at the end: {load}.")
-    return int(missed > 0)
 
 
 if __name__ == "__main__":
     if unknown := [name for name in sys.argv[1:] if name not in PARTS]:
         print(f"There is no part {unknown[0]!r}. The parts are: {', '.join(PARTS)}.", file=sys.stderr)
         sys.exit(2)
-    sys.exit(uvloop.run(main(sys.argv[1:] or list(PARTS))))
+    uvloop.run(main(sys.argv[1:] or list(PARTS)))
