@@ -102,3 +102,9 @@ def test_no_damaged_file_crashes_the_guard(data: st.DataObject, case: Case) -> N
     damaged = case.after | {path: text[:start] + text[start + length :]}
     for before, after in ((case.before, damaged), (damaged, case.before)):
         assert {finding.path for finding in verdict(before, after).findings} <= encoded(before | after).keys()
+
+
+def test_a_test_that_is_named_after_its_file_cannot_go_with_it() -> None:
+    before = {"tests/test_pad.py": "def test_pad():\n    assert pad('x', 2) == 'x '\n"}
+
+    assert [finding.rule for finding in verdict(before, {}).findings] == ["test-deleted"]

@@ -73,7 +73,8 @@ class Comparison:
         self.findings: list[Finding] = []
         self.changed: list[ChangedTest] = []
         self._source, self._base = source, base
-        self._deleted = {paths.stem_of(edit.path) for edit in edits if edit.deleted}
+        # Rust's `mod NAME;` stands for a file of tests. When that file goes, its own tests are what is judged.
+        self._deleted = {f"mod {paths.stem_of(edit.path)}" for edit in edits if edit.deleted}
         pairs = [pair for edit in edits if holds_tests(edit) and (pair := self._read(edit))]
         self._before, self._after = _Side([old for old, _ in pairs]), _Side([new for _, new in pairs])
         self._stirred = self._stirred_names()
@@ -132,11 +133,7 @@ class Comparison:
         return checks
 
     def _account(self, touched: list[Test]) -> None:
-        touched = [
-            old
-            for old in touched
-            if old.scope.titles[-1].removeprefix("mod ") not in self._deleted or self._namesakes[old]
-        ]
+        touched = [old for old in touched if old.scope.titles[-1] not in self._deleted or self._namesakes[old]]
         if not touched:
             return
         successors = [new for old in touched if (new := self._namesakes[old])]
