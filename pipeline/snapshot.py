@@ -101,6 +101,7 @@ class Snapshot:
     runs_ci: bool = True
     signed_commits: bool = False
     may_edit_workflows: bool = False
+    updated_at: float = 0
     mark: str = ""  # Changes whenever the sweep should wake the run.
 
     def own_comments(self) -> Iterator[Comment]:

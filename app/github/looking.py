@@ -76,6 +76,7 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
         limits=settings.lower(limits),
         signed_commits=head_rules.signed or base_rules.signed or bool(classic.get("requiresSignatures")),
         may_edit_workflows=(await api.grant()).permissions.get("workflows") == "write",
+        updated_at=reading.moment(pr["updatedAt"]),
         mark=reading.mark(pr),
     )
 

@@ -11,11 +11,14 @@ from pipeline.rules.transitions import arm, drop_candidate, end, land, next_head
 from pipeline.run import Run, State, Why
 from pipeline.snapshot import Result, Snapshot
 
+SETTLING_SECONDS = 5  # One second, and room for the difference between two clocks.
 LAG_SECONDS = 60  # How long GitHub's API may go on showing the head from before Frankie's push.
 
 
 def absorb(run: Run, pr: Snapshot, now: float) -> Run:
-    run = replace(run, mark=pr.mark, closed=not pr.open, merged=pr.merged)
+    # GitHub's times are whole seconds, so a change that follows at once leaves the mark as it is: look once more.
+    mark = pr.mark if now - pr.updated_at > SETTLING_SECONDS else ""
+    run = replace(run, mark=mark, closed=not pr.open, merged=pr.merged)
     requests = [request for request in sorted(pr.requests, key=lambda r: r.at) if request.id not in run.handled]
     run = follow(replace(run, handled=run.handled | {request.id for request in requests}), requests)
     if not is_stale(run, pr, now):

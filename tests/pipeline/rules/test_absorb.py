@@ -196,3 +196,8 @@ def test_a_readers_command_gets_only_a_reaction():
 )
 def test_what_stops_the_work_in_hand(news, stops):
     assert overtakes(building(), look(building(), **news)) is stops
+
+
+@pytest.mark.parametrize(("age", "kept"), [(0.5, ""), (60, "seen")])
+def test_a_mark_that_a_change_in_the_same_second_would_share_is_not_kept(age, kept):
+    assert absorb(ready(), snapshot(mark="seen", updated_at=NOW - age), NOW).mark == kept
