@@ -1,6 +1,7 @@
 """What each ecosystem must say about a project of its kind."""
 
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from pipeline.profile.checks import Check
@@ -18,7 +19,7 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Project:
+class Project(ABC):
     """A folder with a manifest."""
 
     tree: Tree
@@ -50,8 +51,8 @@ class Project:
         """Commands that work in any project of this kind."""
         return []
 
-    def set_up(self, found: list[Found]) -> list[str]:
-        raise NotImplementedError
+    @abstractmethod
+    def set_up(self, found: list[Found]) -> list[str]: ...
 
     def offline(self, check: Check) -> str:
         """The check's command as the sandbox must run it."""
