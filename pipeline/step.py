@@ -114,8 +114,10 @@ class _Step:
                     await self._record(action)
                 case Reply():
                     await self._reply(action)
+                case Work() if self.deadline.at - self.now() < self.services.allowances.short:
+                    await self._show()
+                    return self.now()
                 case Work():
-                    self.deadline.need(self.services.allowances.short)
                     await self._record(Began(action.stage))
                     if outcome := await (self._watch(action) if action.is_long else self._act(action)):
                         await self._record(outcome)
