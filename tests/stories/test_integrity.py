@@ -60,7 +60,7 @@ async def test_t2_a_test_that_is_moved_intact_is_allowed(world):
     pr = await start(world, FILES)
 
     assert pr.labels == {READY}
-    assert "runs under another name, or in another file" in sticky(pr)
+    assert "`tests/test_add.py::AddTest::test_add`: now tests/test\\_sums.py" in sticky(pr)
 
 
 async def test_a_repeated_finding_goes_to_a_person_whose_allowance_lets_the_kept_patch_go_on(world):
