@@ -14,6 +14,7 @@ from typing import Any
 
 from app.given_secrets import hide
 from app.home import private_folder
+from app.sandbox import executor
 from app.sandbox.carrier import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
 from app.sandbox.mounts import EXECUTOR, PYTHON, mounts
 from app.sandbox.proxy import proxy
@@ -122,7 +123,7 @@ class _Sandbox(Carried):
         (folder / "source.bundle").write_bytes(await self._source.bundle())
         binds = ["--bind", str(folder), "/sandbox", "--bind", f"{folder}/tmp", "/tmp", *self._binds]
         binds += ["--bind", f"{folder}/tmp", "/dev/shm"]  # Else it would be memory that no limit counts.
-        command = self._host.command(binds, str(PYTHON), "-I", "-S", EXECUTOR)
+        command = self._host.command(binds, *executor.command(str(PYTHON), EXECUTOR))
         # No environment: bubblewrap's own would be readable from inside.
         self._process = await asyncio.create_subprocess_exec(
             *command,

@@ -19,6 +19,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 from app.sandbox import executor
+from app.sandbox.executor.processes import descendants
 
 ROOT = Path("/tmp/sandbox")  # Set-up and work must agree on it, as installed programs hold absolute paths.
 BUNDLE = str(ROOT / "source.bundle")
@@ -58,7 +59,7 @@ class Guest:
         _restore(urls)
         python = getattr(sys, "_base_executable", sys.executable)  # Not Frankie's own environment.
         self._process = subprocess.Popen(
-            [python, "-I", "-S", executor.__file__],
+            executor.command(python, executor.__path__[0]),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -137,7 +138,7 @@ def _adopt_orphans() -> None:
 
 
 def _kill_all() -> None:
-    while family := list(executor.descendants(os.getpid())):
+    while family := list(descendants(os.getpid())):
         for pid in family:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

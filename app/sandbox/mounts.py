@@ -12,7 +12,7 @@ from uv import find_uv_bin
 from app.settings import Settings, default_home
 
 PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()  # Not Frankie's own environment.
-EXECUTOR = "/opt/frankie/executor.py"
+EXECUTOR = "/opt/frankie/executor"
 
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64")
 _ETC = (  # Not all of /etc, which holds keys and the operator's own registry settings.
@@ -41,7 +41,7 @@ def mounts(settings: Settings, etc: Path) -> Mounts:
         *folders,
     ]
     binds = {str(path): str(path) for path in visible}
-    binds |= {EXECUTOR: str(Path(__file__).with_name("executor.py")), "/opt/frankie/bin/uv": find_uv_bin()}
+    binds |= {EXECUTOR: str(Path(__file__).with_name("executor")), "/opt/frankie/bin/uv": find_uv_bin()}
     for name, content in _OWN_ETC.items():
         (etc / name).write_text(content)
         binds[f"/etc/{name}"] = str(etc / name)

@@ -1,11 +1,10 @@
 """The file tools change what they are asked to, and no other byte."""
 
 import codecs
-import subprocess
 
 import pytest
 
-from app.sandbox.executor import Executor
+from app.sandbox.executor.main import Executor
 from tests.app.sandbox.bench import commit
 
 BOM = codecs.BOM_UTF8
@@ -14,8 +13,8 @@ BOM = codecs.BOM_UTF8
 @pytest.fixture
 def tools(tmp_path):
     commit(tmp_path / "work", {".gitignore": "*.log\n"})
-    executor = Executor(str(tmp_path), {}, 100, 100, 100)
-    executor.base = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=executor.work, text=True).strip()
+    executor = Executor(str(tmp_path), {}, memory_mb=100, processes=100, disk_mb=100, output_mb=100)
+    executor.tree.base = executor.tree.git("rev-parse", "HEAD").decode().strip()
     return executor
 
 
@@ -37,10 +36,10 @@ def call(tools, operation, **arguments):
     ],
 )
 def test_an_edit_changes_no_other_byte(tools, before, old, new, after):
-    (tools.work / "file").write_bytes(before)
+    (tools.tree.work / "file").write_bytes(before)
 
     assert "error" not in call(tools, "edit", path="file", old=old, new=new)
-    assert (tools.work / "file").read_bytes() == after
+    assert (tools.tree.work / "file").read_bytes() == after
 
 
 @pytest.mark.parametrize(
@@ -48,23 +47,23 @@ def test_an_edit_changes_no_other_byte(tools, before, old, new, after):
     [("aa", "x", "more than one"), ("z", "x", "is not in"), ("", "x", "empty"), ("b", "b", "differ")],
 )
 def test_an_edit_that_is_unclear_changes_nothing(tools, old, new, cause):
-    (tools.work / "file").write_bytes(b"aaa\nb\n")
+    (tools.tree.work / "file").write_bytes(b"aaa\nb\n")
 
     assert cause in call(tools, "edit", path="file", old=old, new=new)["error"]
-    assert (tools.work / "file").read_bytes() == b"aaa\nb\n"
+    assert (tools.tree.work / "file").read_bytes() == b"aaa\nb\n"
 
 
 def test_a_file_saved_on_windows_reads_as_any_other_and_is_rewritten_in_its_own_way(tools):
-    (tools.work / "file").write_bytes(BOM + b"a\r\nb\r\n")
+    (tools.tree.work / "file").write_bytes(BOM + b"a\r\nb\r\n")
 
     assert call(tools, "read", path="file", start=1, lines=10)["output"] == "1\ta\n2\tb"
     call(tools, "write", path="file", content="a\nc\n")
-    assert (tools.work / "file").read_bytes() == BOM + b"a\r\nc\r\n"
+    assert (tools.tree.work / "file").read_bytes() == BOM + b"a\r\nc\r\n"
 
 
 @pytest.mark.parametrize("path", ["../outside", "link/outside", ".git/config"])
 def test_nothing_is_written_outside_the_tree(tools, tmp_path, path):
-    (tools.work / "link").symlink_to(tmp_path)
+    (tools.tree.work / "link").symlink_to(tmp_path)
 
     assert "outside the repository" in call(tools, "write", path=path, content="x")["error"]
     assert not (tmp_path / "outside").exists()

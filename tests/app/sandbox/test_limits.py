@@ -29,7 +29,7 @@ NOBODY = 65534
 
 def drop_root(sandboxes, folder, monkeypatch):
     """Start bubblewrap as nobody, who may be unable to read this Python or this checkout."""
-    executor = shutil.copy(Path(mounts.__file__).with_name("executor.py"), folder)
+    executor = str(shutil.copytree(Path(mounts.__file__).with_name("executor"), folder / "executor"))
     system = [word for name in ("/usr", "/bin", "/lib", "/lib64") for word in ("--ro-bind-try", name, name)]
     sandboxes.mounts = mounts.Mounts([*system, "--ro-bind", executor, mounts.EXECUTOR], "/usr/bin:/bin")
     usual = sandboxes.command

@@ -1,0 +1,60 @@
+"""Git is shown only the paths that were touched, and the patch is still the one that it would make from all."""
+
+import random
+from hashlib import sha1
+
+import pytest
+
+from app.sandbox.executor.watch import ANYTHING, Watch
+from tests.app.sandbox.bench import sandbox, workbench
+
+FILES = {".gitignore": "out/\n*.log\n", "a": "a\n", "d/a": "b\n", "d/e/a": "c\n", "odd *[é]": "d\n"}
+PATHS = ["a", "b", "d", "d/a", "d/e", "d/e/a", "n", "n/a", "n/m/a", "out", "out/a", "logs/x.log", "logs/a", "odd *[é]"]
+COMMANDS = [
+    *("echo $RANDOM >> {0}", "echo $RANDOM >> {0}", "sed -i s/^/x/ {0}", "truncate -s 0 {0}", "touch {0}", "true"),
+    *("chmod +x {0}", "rm -r {0}", "mv {0} {1}", "cp -r {0} {1}", "ln -s {0} {1}", "mkdir -p $(dirname {0})"),
+    *("git add -f {0}", "git add -A", "git rm -r --cached {0}", "git checkout -- {0}", "git status", "git stash"),
+    *("git commit -am x", "echo {0} > .gitignore"),
+    """python3 -c 'import mmap, sys; f = open(sys.argv[1], "r+"); mmap.mmap(f.fileno(), 0)[0] = 33' {0}""",
+]
+WHOLE = "git -c core.quotePath=false diff-index -p --binary --full-index $(git rev-list --max-parents=0 HEAD) | sha1sum"
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_the_patch_follows_whatever_is_done_to_the_tree(tmp_path, seed):
+    chance, done = random.Random(seed), []
+    async with workbench(tmp_path, FILES) as (bench, head), sandbox(bench, head) as box:
+        for _ in range(120):
+            paths = chance.sample(PATHS, 2)
+            if chance.random() < 0.2:
+                done.append(f"write {paths[0]}")
+                await box.call("write", path=paths[0], content=f"{chance.random()}\n")
+            else:
+                done.append(chance.choice(COMMANDS).format(*(f"'{path}'" for path in paths)))
+                await box.call("shell", command=done[-1], seconds=60)
+            kept = sha1(box.patch).hexdigest()
+
+            assert (await box.call("shell", command=WHOLE, seconds=60))["output"][:40] == kept, done
+
+
+async def test_each_file_that_is_left_out_is_named_once(tmp_path):
+    async with workbench(tmp_path, FILES) as (bench, head), sandbox(bench, head) as box:
+        commands = ["mkdir n", "touch n/a", "touch n/b", "touch d/new x.log", "echo >> d/new"]
+        said = [(await box.call("shell", command=command, seconds=60))["output"] for command in commands]
+
+    assert [text.rpartition(": ")[2] for text in said] == ["", "n/a]", "n/b]", "d/new]", ""]
+
+
+async def test_a_change_of_more_files_than_the_kernel_can_list_is_whole(tmp_path):
+    async with workbench(tmp_path, FILES) as (bench, head), sandbox(bench, head) as box:
+        await box.call("shell", command="true", seconds=60)
+        await box.call("shell", command="for n in $(seq 20000); do : > x.log; : > y.log; done; rm d/a", seconds=200)
+
+        assert b"deleted file" in box.patch
+
+
+def test_a_watch_that_the_kernel_refuses_says_that_anything_may_have_changed(tmp_path):
+    watch = Watch(bytes(tmp_path))
+    watch.add([b"", b"missing/"])
+
+    assert watch.changed() == watch.changed() == {ANYTHING}
