@@ -53,6 +53,7 @@ class LocalPullRequest:
             documents=(spec,),
             limits=replace(settings.lower(limits), person_quiet_seconds=0),
             runs_ci=False,
+            takes_comments=False,
             may_edit_workflows=True,
         )
 

@@ -1,6 +1,5 @@
 """Drive the pipeline on a local branch until it ends."""
 
-import re
 from pathlib import Path
 
 import msgspec
@@ -25,7 +24,6 @@ from pipeline.text import visible
 
 OUTAGES = 3  # A person at a terminal would rather be told than kept waiting.
 
-_ABOUT_COMMENTING = re.compile(r"(?m)^(\*\*What to do:\*\*|Answer in the description).*| · `/frankie help`")
 _NEXT = {
     State.READY: "Review it with `git diff HEAD...{branch}`.",
     State.CANCELLED: "The build was cancelled. Run this command again to go on.",
@@ -42,7 +40,7 @@ async def build_locally(spec: Path, folder: Path, force: bool, allow: list[str],
         document,
         private_folder(settings.home / "clones"),
         settings.limits,
-        lambda body: live.update(terminal.comment(_ABOUT_COMMENTING.sub("", body))),
+        lambda body: live.update(terminal.comment(body)),
     )
     # Its own store, or a server on this machine would claim the run.
     async with at_terminal(settings, pr, SystemClock(), settings.builds_file) as services:

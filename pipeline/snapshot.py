@@ -99,6 +99,7 @@ class Snapshot:
     bots: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
     runs_ci: bool = True
+    takes_comments: bool = True
     signed_commits: bool = False
     may_edit_workflows: bool = False
     updated_at: float = 0

@@ -206,7 +206,7 @@ class _Step:
         async with self.writing:
             # GitHub cannot check the epoch, so check it as late as possible.
             await self.store.renew(self.lease, self.now() + self.services.lease_seconds)
-            body = sticky(self.run, self.meter.spent, self.snapshot.limits)
+            body = sticky(self.run, self.meter.spent, self.snapshot)
             await self.pr.show(self.snapshot, self.run.state.label, body)
 
 

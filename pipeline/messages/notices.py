@@ -9,6 +9,10 @@ from pipeline.run import Run, State
 from pipeline.text import code, inert, inert_paragraphs
 
 NOT_A_WRITER = "Only people with write permission can ask me to build, so I have taken the label off again."
+HOW_TO_ANSWER = (
+    "Answer in the description or a comment, then comment `/frankie`. "
+    "With `/frankie --force` I will choose the answers myself, and list them."
+)
 APPLIED = "I applied the suggestion as it stands."
 
 _NAMED_COMMIT = re.compile(r"(?i)(\b(?:in|commit) `?)(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b")
@@ -27,14 +31,12 @@ def ended(run: Run) -> str:
     if run.state is State.READY:
         return f"@{run.requester} {run.head.commit} is ready for its first human review. The receipt is above."
     if run.state is State.SPEC_INCOMPLETE:
-        return f"@{run.requester} the spec leaves too much open to build it.\n\n{gaps(run)}"
+        return f"@{run.requester} the spec leaves too much open to build it.\n\n{gaps(run)}\n\n{HOW_TO_ANSWER}"
     return f"@{run.requester} I need a person.\n\n{_reason(run)}"
 
 
 def gaps(run: Run) -> str:
-    questions = "\n".join(f"{n}. {inert(gap, 600)}" for n, gap in enumerate(run.gate.gaps[:20] if run.gate else (), 1))
-    advice = "Answer in the description or a comment, then comment `/frankie`."
-    return f"{questions}\n\n{advice} With `/frankie --force` I will choose the answers myself, and list them."
+    return "\n".join(f"{n}. {inert(gap, 600)}" for n, gap in enumerate(run.gate.gaps[:20] if run.gate else (), 1))
 
 
 def reply(item: Feedback, commit: str) -> str:

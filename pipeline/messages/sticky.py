@@ -2,22 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 
-from guardrails.budgets import Limits
 from pipeline.messages import notices, receipt
 from pipeline.run import Run, Stage, State
+from pipeline.snapshot import Snapshot
 from pipeline.text import fenced, inert, inert_paragraphs
 
 LIMIT = 60_000  # GitHub takes 65,536 characters.
 
 
-def sticky(run: Run, spent: float, limits: Limits) -> str | None:
+def sticky(run: Run, spent: float, pr: Snapshot) -> str | None:
     if run.state is State.IDLE:
         return None
     heading = f"### Frankie: {run.state}" + (" (paused)" if run.paused else "")
     number = run.round + (run.working and run.stage is Stage.IMPLEMENT)
     round = f"Round {number} · " if number else ""
-    footer = f"<sub>{round}${spent:.2f} of ${run.cap(limits):g} · `/frankie help`</sub>"
-    return "\n\n".join([heading, _stages(run), *_within_limit(sections(run)), footer])
+    footer = f"<sub>{round}${spent:.2f} of ${run.cap(pr.limits):g}{' · `/frankie help`' * pr.takes_comments}</sub>"
+    return "\n\n".join([heading, _stages(run), *_within_limit(sections(run, pr.takes_comments)), footer])
 
 
 def _stages(run: Run) -> str:
@@ -30,15 +30,18 @@ def _stages(run: Run) -> str:
     )
 
 
-def sections(run: Run) -> Iterator[str]:
+def sections(run: Run, advise: bool = True) -> Iterator[str]:
+    """The advice is about what to comment, so it is of no use where nobody can."""
     if run.awaiting:
         yield f"**Waiting for** {run.awaiting}."
-    if run.state is State.CANCELLED and not run.closed:
+    if run.state is State.CANCELLED and not run.closed and advise:
         yield "Stopped. Comment `/frankie` to start again."
     if run.state is State.SPEC_INCOMPLETE:
         yield f"**Open questions**\n\n{notices.gaps(run)}"
+        yield notices.HOW_TO_ANSWER * advise
     if stop := run.stop:
-        yield f"{inert_paragraphs(stop.text)}\n\n**What to do:** {stop.advice}"
+        yield inert_paragraphs(stop.text)
+        yield f"**What to do:** {stop.advice}" * advise
         yield fenced(stop.detail, 20_000) if stop.detail else ""
     if run.state is State.READY and run.head.receipt:
         yield from receipt.sections(run, run.head.receipt)
