@@ -141,6 +141,8 @@ class Feedback:
     reply: str = ""
     bots_thread: bool = False  # No person has written in its thread, so Frankie may resolve that.
     exact: bool = False  # The fix is its suggestion block, just as it stands.
+    wording: str = ""  # A digest of its comment, by which an edit is noticed.
+    placeholder: bool = False  # A bot says only that it has not reviewed, or not yet.
 
     @property
     def is_open(self) -> bool:

@@ -32,8 +32,9 @@ class Comment:
     id: str  # `comment:N` in the conversation, `review:N` for a review's body, `inline:N` in a thread.
     author: Actor
     body: str
-    at: float
+    at: float  # When others could first see it, which for a draft is later than it was written.
     approves: bool = False
+    commit: str = ""  # The one that a review, or a comment in a thread, was made on.
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,6 @@ class Snapshot:
     threads: tuple[Thread, ...] = ()
     checks: tuple[Check, ...] = ()
     required: frozenset[str] = frozenset()
-    head_reviewers: frozenset[str] = frozenset()
     bots: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
     runs_ci: bool = True

@@ -160,8 +160,8 @@ class RepoApi:
     def _graphql_error(self, error: dict[str, Any]) -> Exception:
         if error.get("type") == "NOT_FOUND" and error.get("path") == ["repository", "pullRequest"]:
             return Gone()
-        if error.get("type") == "FORBIDDEN":
-            return Refused(403, f"{error['message']} ({'.'.join(map(str, error.get('path') or ()))})")
+        if status := {"FORBIDDEN": 403, "UNPROCESSABLE": 422}.get(error.get("type", "")):
+            return Refused(status, f"{error['message']} ({'.'.join(map(str, error.get('path') or ()))})")
         self.drop_grant()  # The next token tells whether the repository has a new name, or is out of reach.
         return Unavailable(f"GitHub: {error['message']}", 60 * (error.get("type") == "RATE_LIMITED"))
 

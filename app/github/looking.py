@@ -26,10 +26,9 @@ class _BranchRules:
 async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], limits: Limits) -> Snapshot:
     pr = repository["pullRequest"]
     own_branch = pr["state"] == "OPEN" and pr["headRef"] and not pr["isCrossRepository"]
+    senders = {request.actor.login for request in stored if not (request.actor.is_bot or request.actor.can_write)}
     people, base_rules, head_rules = await asyncio.gather(
-        _people(
-            api, {*reading.logins(pr), *(r.actor.login for r in stored if not (r.actor.is_bot or r.actor.can_write))}
-        ),
+        _people(api, {*reading.logins(pr), *senders}),
         _rules(api, pr["baseRefName"]),
         _rules(api, pr["headRefName"] if own_branch else None),
     )
@@ -38,10 +37,6 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
     comments, threads = reading.conversation(pr, people), tuple(reading.threads(pr, people))
     said = [*comments, *(comment for thread in threads for comment in thread.comments)]
     found = [*reading.label_requests(pr, people), *reading.comment_requests(said)]
-    vouched = (
-        replace(r, actor=replace(r.actor, can_write=r.actor.can_write or r.actor.login in people.writers))
-        for r in stored
-    )
     commit = head["oid"] if head else pr["headRefOid"]
     classic = (pr["baseRef"] or {}).get("refUpdateRule") or {}  # REST shows classic protection in full only to admins.
     return Snapshot(
@@ -62,16 +57,11 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
         approved_at=reading.approved_at(pr, people),
         labels=frozenset(label["name"] for label in pr["labels"]["nodes"]),
         documents=tuple(reading.documents(repository, people)),
-        requests=tuple({request.id: request for request in (*found, *vouched)}.values()),
+        requests=_joined(found, stored, people),
         comments=tuple(comments),
         threads=threads,
         checks=reading.checks(head) if head else (),
         required=base_rules.required.union(filter(None, classic.get("requiredStatusCheckContexts") or ())),
-        head_reviewers=frozenset(
-            people.actor(review["author"]).login
-            for review in pr["reviews"]["nodes"]
-            if (review["commit"] or {}).get("oid") == commit
-        ),
         bots=settings.bots,
         limits=settings.lower(limits),
         signed_commits=head_rules.signed or base_rules.signed or bool(classic.get("requiresSignatures")),
@@ -79,6 +69,15 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
         updated_at=reading.moment(pr["updatedAt"]),
         mark=reading.mark(pr),
     )
+
+
+def _joined(found: list[Request], stored: Sequence[Request], people: reading.People) -> tuple[Request, ...]:
+    """A stored command stands as it came, whatever became of its comment. Its webhook gave the time of its draft."""
+    requests = {request.id: request for request in found}
+    for request in stored:
+        actor = replace(request.actor, can_write=request.actor.can_write or request.actor.login in people.writers)
+        requests[request.id] = replace(request, actor=actor, at=requests.get(request.id, request).at)
+    return tuple(requests.values())
 
 
 def _settings(repository: Any) -> tuple[RepoSettings, str]:

@@ -119,7 +119,8 @@ class GitHubPullRequest:
 
     async def push(self, snapshot: Snapshot, candidate: Candidate, approved: Approved) -> str:
         if snapshot.signed_commits:
-            return await push_signed(self._api, self.repository.folder, snapshot.branch, candidate, approved)
+            clone = self.repository.folder
+            return await push_signed(self._api, self._repo["id"], clone, snapshot.branch, candidate, approved)
         author = await self._author()
         return await self._with_remote(
             lambda remote: self.repository.push(remote, snapshot.branch, candidate, approved, author)

@@ -16,7 +16,8 @@ _RUN = "workflowRun { databaseId event workflow { databaseId name } }"
 _LABELS = 'labels(first: 100, query: "AI FACTORY") { nodes { name } }'
 
 # Each connection that can run past one page: its owner's type, and its selection with room for a cursor.
-_THREAD_COMMENTS = f"comments(first: 100%s) {{ {_MORE} nodes {{ {_SAID} diffHunk state }} }}"
+_THREAD_COMMENTS = f"""comments(first: 100%s) {{ {_MORE}
+    nodes {{ {_SAID} diffHunk state submittedAt: publishedAt commit: originalCommit {{ oid }} }} }}"""
 _CONTEXTS = f"""contexts(first: 100%s) {{ {_MORE} nodes {{ __typename
     ... on CheckRun {{ databaseId name status conclusion title summary detailsUrl
         checkSuite {{ databaseId {_RUN} }} }}
@@ -33,7 +34,7 @@ _CHECKS = f"""statusCheckRollup {{ id state {_CONTEXTS % ""} }}
     checkSuites(last: 100) {{ nodes {{ status conclusion {_RUN} }} }}"""
 
 LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(owner: $owner, name: $name) {{
-    nameWithOwner url diskUsage {_LABELS} defaultBranchRef {{ name target {{ oid }} }}
+    id nameWithOwner url diskUsage {_LABELS} defaultBranchRef {{ name target {{ oid }} }}
     settings: object(expression: "HEAD:.frankie/config.yml") {{ ... on Blob {{ text }} }}
     pullRequest(number: $number) {{
         id state isDraft isCrossRepository headRefName baseRefName baseRefOid {_MARK} {_EDITED}
@@ -53,6 +54,10 @@ SURVEY = f"""query($owner: String!, $name: String!, $labels: [String!], $after: 
             number {_MARK} headRef {{ target {{ ... on Commit {{ statusCheckRollup {{ state }} }} }} }} }} }} }} }}"""
 
 RESOLVE = "mutation($thread: ID!) { resolveReviewThread(input: {threadId: $thread}) { thread { id } } }"
+
+MOVE_BRANCH = """mutation($repo: ID!, $ref: GitRefname!, $before: GitObjectID!, $after: GitObjectID!) {
+    updateRefs(input: {repositoryId: $repo, refUpdates: [{name: $ref, beforeOid: $before, afterOid: $after}]}) {
+        clientMutationId } }"""
 
 
 async def look(api: RepoApi, number: int) -> Any:

@@ -43,8 +43,8 @@ class People:
         if editor != author and not editor.can_write and not author.is_frankie:
             author = Actor(editor.login, editor.is_bot)  # The words are no longer the author's.
         body = node["body"] if author.is_frankie else visible(node["body"])
-        at = moment(node.get("submittedAt") or node["createdAt"])
-        return Comment(f"{kind}:{node['fullDatabaseId']}", author, body, at, node.get("state") == "APPROVED")
+        at, commit = moment(node.get("submittedAt") or node["createdAt"]), (node.get("commit") or {}).get("oid", "")
+        return Comment(f"{kind}:{node['fullDatabaseId']}", author, body, at, node.get("state") == "APPROVED", commit)
 
 
 def logins(node: Any) -> Iterator[str]:
@@ -96,7 +96,8 @@ def conversation(pr: Any, people: People) -> list[Comment]:
 def threads(pr: Any, people: People) -> Iterator[Thread]:
     for node in pr["reviewThreads"]["nodes"]:
         if sent := [comment for comment in node["comments"]["nodes"] if comment["state"] != "PENDING"]:
-            comments = tuple(people.comment("inline", comment) for comment in sent)
+            first, *replies = (people.comment("inline", comment) for comment in sent)
+            comments = (first, *sorted(replies, key=lambda reply: reply.at))  # GitHub lists them as they were drafted.
             place = (node["path"], node["line"], node["startLine"], sent[0]["diffHunk"][-4000:])
             yield Thread(node["id"], *place, node["isResolved"], node["isOutdated"], comments)
 

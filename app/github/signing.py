@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from app.git.plumbing import GITLINK, entries, read_blobs
+from app.github import queries
 from app.github.api import Refused, RepoApi
 from guardrails.guard import Approved
 from pipeline.errors import Blocked, Unavailable
@@ -15,7 +16,10 @@ from pipeline.facts import Candidate
 INLINE_BYTES = 200_000
 
 
-async def push_signed(api: RepoApi, clone: Path, branch: str, candidate: Candidate, approved: Approved) -> str:
+async def push_signed(
+    api: RepoApi, repo: str, clone: Path, branch: str, candidate: Candidate, approved: Approved
+) -> str:
+    """`repo` is the repository's id in GraphQL."""
     parents = [candidate.parent, *filter(None, [candidate.merging])]
     if await _make_tree(api, clone, parents, approved.tree) != approved.tree:
         raise Blocked("GitHub made another tree than the one that I verified, so I have pushed nothing.")
@@ -23,7 +27,7 @@ async def push_signed(api: RepoApi, clone: Path, branch: str, candidate: Candida
     made = await api.post("git/commits", {"message": candidate.message, "tree": approved.tree, "parents": parents})
     if not made["verification"]["verified"]:
         raise Blocked(f"This branch needs signed commits, and GitHub did not sign: {made['verification']['reason']}.")
-    await _fast_forward(api, f"heads/{branch}", candidate.parent, made["sha"])
+    await _move(api, repo, f"heads/{branch}", candidate.parent, made["sha"])
     return str(made["sha"])
 
 
@@ -55,13 +59,11 @@ async def _content(api: RepoApi, blob: bytes) -> dict[str, str]:
     return {"sha": made["sha"]}
 
 
-async def _fast_forward(api: RepoApi, ref: str, parent: str, commit: str) -> None:
-    """GitHub refuses all but a fast-forward. That would still undo a person's rewind, so look first."""
-    if (await api.get("git/ref/{ref}", ref=ref))["object"]["sha"] != parent:
-        raise Unavailable("the branch moved")
+async def _move(api: RepoApi, repo: str, ref: str, parent: str, commit: str) -> None:
+    """Compare and swap, which REST cannot. Its plain fast-forward would undo a person's rewind."""
     try:
-        await api.patch("git/refs/{ref}", {"sha": commit, "force": False}, ref=ref)
-    except Refused as error:
-        if "not a fast forward" in str(error):
+        await api.graphql(queries.MOVE_BRANCH, repo=repo, ref=f"refs/{ref}", before=parent, after=commit)
+    except Refused as error:  # The wording of a lost race is not documented.
+        if (await api.get("git/ref/{ref}", ref=ref))["object"]["sha"] != parent:
             raise Unavailable("the branch moved") from error
         raise

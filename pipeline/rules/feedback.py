@@ -7,6 +7,7 @@ from itertools import takewhile
 from guardrails.trust import may_review
 from pipeline.commands import Verb, without_commands
 from pipeline.facts import Fate, Feedback
+from pipeline.keys import digest
 from pipeline.run import Run, State
 from pipeline.snapshot import Comment, Request, Snapshot, Thread
 from pipeline.text import clip, visible
@@ -20,7 +21,8 @@ def gather(run: Run, pr: Snapshot) -> Run:
     if not run.comprehended or run.state in (State.IDLE, State.SPEC_INCOMPLETE, State.CANCELLED):
         return run
     resolved = {thread.id for thread in pr.threads if thread.resolved}
-    taken = [item for item in run.ledger if item.is_instruction or (item.fate and not _is_moot(item, resolved))]
+    triaged = (item for item in run.ledger if item.is_instruction or (item.fate and not _is_moot(item, resolved)))
+    taken = [item for item in triaged if not _is_filled_in(item, pr)]
     known = run.handled | {item.id for item in taken}
     return replace(run, ledger=(*taken, *_from_conversation(run, pr, known), *_from_threads(pr, known)))
 
@@ -51,6 +53,11 @@ def words(request: Request, pr: Snapshot) -> str:
 def _is_moot(item: Feedback, resolved: set[str]) -> bool:
     """It is forgotten and not settled, so that opening its thread again brings it back."""
     return item.is_open and item.thread in resolved
+
+
+def _is_filled_in(item: Feedback, pr: Snapshot) -> bool:
+    """A bot often edits its findings into the comment in which it said that it had begun."""
+    return item.placeholder and any(c.id == item.id and digest(c.body) != item.wording for c in pr.comments)
 
 
 def _heard(comments: Iterable[Comment], pr: Snapshot) -> list[Comment]:
@@ -98,5 +105,5 @@ def _counts(comment: Comment, pr: Snapshot) -> bool:
 
 
 def _item(comment: Comment, text: str) -> Feedback:
-    author = comment.author
-    return Feedback(comment.id, author.login, clip(text, TEXT_LIMIT + 100), comment.at, by_bot=author.is_bot)
+    author, text = comment.author, clip(text, TEXT_LIMIT + 100)
+    return Feedback(comment.id, author.login, text, comment.at, by_bot=author.is_bot, wording=digest(comment.body))

@@ -81,8 +81,11 @@ def bots_reviewed(run: Run, pr: Snapshot, now: float) -> Action | None:
 
 
 def silent_bots(run: Run, pr: Snapshot) -> list[str]:
-    commenters = {c.author.login for c in pr.comments if c.author.is_bot and c.at >= run.head.since}
-    heard = {bot_name(login) for login in pr.head_reviewers | commenters}
+    """Comments, replies and statuses prove nothing: bots also post those when they begin, skip or are throttled."""
+    reviews = [*(c for c in pr.comments if c.body or c.approves), *(thread.comments[0] for thread in pr.threads)]
+    placeholders = {item.id for item in run.ledger if item.placeholder}
+    of_head = (review.author for review in reviews if review.commit == pr.head and review.id not in placeholders)
+    heard = {bot_name(author.login) for author in of_head if author.is_bot}
     return [bot for bot in pr.bots if bot_name(bot) not in heard]
 
 

@@ -21,6 +21,7 @@ _FATES = {
     "decline": Fate.DECLINED,
     "escalate": Fate.ESCALATED,
     "ignore": Fate.NOTED,
+    "placeholder": Fate.NOTED,
 }
 
 
@@ -31,7 +32,7 @@ class Amendment(Arguments):
 
 class ItemDecision(Arguments):
     id: str
-    action: Literal["fix", "apply", "answer", "decline", "escalate", "ignore"]
+    action: Literal["fix", "apply", "answer", "decline", "escalate", "ignore", "placeholder"]
     reply: str = Field("", description="Posted for answer, decline and escalate.")
     amendments: list[Amendment] = Field([])
     tests_to_change: list[str] = Field([], description="Existing tests, as `path::name`, that the amendments overturn.")
@@ -75,4 +76,5 @@ async def triage(action: TriageFeedback, context: Context) -> Triaged:
 
 
 def _decided(item: Feedback, one: ItemDecision) -> Feedback:
-    return replace(item, fate=_FATES[one.action], reply=clip(one.reply, 4000), exact=one.action == "apply")
+    item = replace(item, exact=one.action == "apply", placeholder=one.action == "placeholder")
+    return replace(item, fate=_FATES[one.action], reply=clip(one.reply, 4000))

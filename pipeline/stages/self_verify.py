@@ -153,6 +153,6 @@ def _not_heard(context: Context, diff_size: int) -> Iterator[str]:
     if not context.snapshot.checks:
         yield "No CI ran on this commit."
     for bot in silent_bots(context.run, context.snapshot):
-        yield f"The listed bot {bot} did not review this commit in time."
+        yield f"The listed bot {bot} submitted no review of this commit in time."
     if diff_size > DIFF_LIMIT:
         yield "The diff was too long to give the reviewer whole."

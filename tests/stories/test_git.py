@@ -52,7 +52,7 @@ def before_the_push(world, act):
     """Let someone act in the instant between Frankie's last look and its push."""
 
     async def intercept(request, handler):
-        if "git-receive-pack" in str(request.rel_url) or request.path.endswith("/git/commits"):
+        if "git-receive-pack" in str(request.rel_url) or b"updateRefs" in await request.read():
             world.github.intercept = None
             act()
         return await handler(request)
@@ -252,9 +252,11 @@ async def test_a_merge_of_the_base_is_signed_too(world, repo):
     assert (pr.read("VERSION"), pr.read("logo.ico"), pr.labels) == ("4\n", "\0", {READY})
 
 
-async def test_a_push_that_github_refuses_is_handed_over_in_githubs_words(world, repo, pr):
+@pytest.mark.parametrize(("signed", "words"), [(False, "GH006"), (True, "Repository rule violations")])
+async def test_a_push_that_github_refuses_is_handed_over_in_githubs_words(world, repo, pr, signed, words):
+    repo.signed = {pr.branch} if signed else set()
     before_the_push(world, lambda: repo.protected.update({pr.branch: []}))
     await build(world, pr)
 
-    assert "GitHub refused the push." in notices(pr)[0] and "GH006" in sticky(pr)
+    assert "GitHub" in notices(pr)[0] and words in sticky(pr)
     assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])

@@ -10,7 +10,9 @@ from evals.simulator.model.script import call
 from pipeline.run import TRIGGER
 from tests.kit import (
     ADD_DOUBLE,
+    BUILDING,
     CALC,
+    CANCELLED,
     NEEDS_HUMAN,
     READY,
     REWORD,
@@ -114,7 +116,7 @@ async def test_r5_copilot_is_heard_only_once_it_is_listed(world, repo, ready_pr)
 
     assert "n * 2" in ready_pr.read("calc.py")
     assert ready_pr.labels == {READY}
-    assert "copilot-pull-request-reviewer did not review this commit" in sticky(ready_pr)
+    assert "copilot-pull-request-reviewer submitted no review of this commit" in sticky(ready_pr)
 
 
 async def test_r6_the_reply_follows_the_push_and_names_the_real_commit(world, ready_pr):
@@ -223,3 +225,46 @@ async def test_a_reply_that_its_thread_will_not_take_goes_to_the_conversation(wo
     await world.settle()
 
     assert (notices(ready_pr)[-1], ready_pr.labels) == ("Yes.", {READY})
+
+
+async def test_a_bots_placeholder_is_no_review_and_is_read_again_when_it_is_filled_in(world, repo, pr):
+    with_settings(repo, "bots: ['linter[bot]']")
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    pr.label(TRIGGER)
+    await world.settle(skipping=0)
+    world.script.will(FEEDBACK, triage("placeholder"))
+    begun = pr.comment("Review in progress.", by="linter[bot]")
+    pr.review("I could not review this, as the quota is used up.", by="linter[bot]")
+    await world.pass_time(300)
+    assert "**Waiting for** the reviewer bots" in sticky(pr)
+
+    world.script.will(FEEDBACK, triage("fix"))
+    world.script.will(BUILDER, REWORD, finish())
+    pr.edit(begun, "The variable should come first.", by="linter[bot]")
+    await world.pass_time(200)
+    assert ("n * 2" in pr.read("calc.py"), pr.labels) == (True, {BUILDING})
+
+    world.script.will(FEEDBACK, triage("ignore"))
+    pr.review("I found nothing.", by="linter[bot]")
+    await world.pass_time(100)
+    assert pr.labels == {READY} and "no review" not in sticky(pr)
+
+
+async def test_what_was_drafted_early_counts_from_when_it_is_submitted(world, ready_pr):
+    world.script.will(FEEDBACK, triage("ignore"))
+    world.script.will(FEEDBACK, triage("answer", "Yes."))
+    thread = ready_pr.comment_on("calc.py", 6, "Neat.")
+    question, cancel = (ready_pr.draft_reply(thread, text, "maintainer") for text in ("Floats?", "/frankie_cancel"))
+    world.clock.skip(60)
+    ready_pr.reply(thread, "Very neat.")
+    ready_pr.comment("/frankie resume")
+    await world.settle()
+
+    ready_pr.submit(question)
+    await world.settle()
+    assert answers(thread) == ["Yes."]
+    assert "reviewer: Very neat.\n\nmaintainer: Floats?" in asked(world, FEEDBACK)[-1].text
+
+    ready_pr.submit(cancel)
+    await world.settle()
+    assert ready_pr.labels == {CANCELLED}

@@ -13,24 +13,10 @@ from evals.simulator.github.repo_routes import one, route
 routes = web.RouteTableDef()
 
 
-def _invalid(message: str) -> web.HTTPException:
-    return access.refusal(web.HTTPUnprocessableEntity, message)
-
-
 def _commit(repo: Repo, sha: str) -> dict[str, Any]:
     signed = sha in repo.signed_commits
     verification = {"verified": signed, "reason": "valid" if signed else "unsigned"}
     return {"sha": sha, "tree": {"sha": repo.fact("rev-parse", f"{sha}^{{tree}}")}, "verification": verification}
-
-
-def _branch(request: web.Request, repo: Repo) -> str:
-    return one(name for name in [request.match_info["ref"].removeprefix("heads/")] if repo.bare.tip(name))
-
-
-def _ref(repo: Repo, branch: str) -> web.Response:
-    return web.json_response(
-        {"ref": f"refs/heads/{branch}", "object": {"type": "commit", "sha": repo.bare.tip(branch)}}
-    )
 
 
 @route("POST", "git/blobs", "contents=write", routes)
@@ -44,7 +30,7 @@ async def _create_blob(request: web.Request, repo: Repo) -> web.Response:
 async def _create_tree(request: web.Request, repo: Repo) -> web.Response:
     asked = await request.json()
     if not asked["tree"] or any(("sha" in row) == ("content" in row) for row in asked["tree"]):
-        raise _invalid("Must supply either tree.sha or tree.content.")
+        raise access.refusal(web.HTTPUnprocessableEntity, "Must supply either tree.sha or tree.content.")
     ids = [repo.bare.blob(row["content"]) if "content" in row else row["sha"] for row in asked["tree"]]
     files = {row["path"]: id and Entry(row["mode"], id) for row, id in zip(asked["tree"], ids, strict=True)}
     return web.json_response({"sha": repo.bare.tree(asked.get("base_tree"), files)}, status=201)
@@ -66,16 +52,6 @@ async def _create_commit(request: web.Request, repo: Repo) -> web.Response:
 
 @route("GET", "git/ref/{ref}", "contents=read", routes)
 async def _read_ref(request: web.Request, repo: Repo) -> web.Response:
-    return _ref(repo, _branch(request, repo))
-
-
-@route("PATCH", "git/refs/{ref}", "contents=write", routes)
-async def _update_ref(request: web.Request, repo: Repo) -> web.Response:
-    asked, branch = await request.json(), _branch(request, repo)
-    if not asked.get("force") and repo.bare.git("rev-list", f"{asked['sha']}..{repo.bare.tip(branch)}"):
-        raise _invalid("Update is not a fast forward")
-    if branch in repo.protected or (branch in repo.signed and asked["sha"] not in repo.signed_commits):
-        raise _invalid("Repository rule violations found")
-    repo.bare.git("update-ref", f"refs/heads/{branch}", asked["sha"])
-    repo.notice_pushes(repo.github.bot)
-    return _ref(repo, branch)
+    ref = request.match_info["ref"]
+    tip = one(filter(None, [repo.bare.tip(ref.removeprefix("heads/"))]))
+    return web.json_response({"ref": f"refs/{ref}", "object": {"type": "commit", "sha": tip}})

@@ -35,7 +35,7 @@ async def answer(request: web.Request) -> web.Response:
         if not callable(found := value[field.name.value]):
             return found
         variables = asked.get("variables") or {}
-        arguments = {argument.name.value: _value(argument.value, variables) for argument in field.arguments or ()}
+        arguments = {one.name.value: value_from_ast_untyped(one.value, variables) for one in field.arguments or ()}
         try:
             return found(**arguments)
         except nodes.Refused as refused:
@@ -44,10 +44,6 @@ async def answer(request: web.Request) -> web.Response:
 
     data = select(nodes.Nodes(github, token).root(), _operation(asked["query"]).selection_set, [])
     return web.json_response({"data": data} | ({"errors": errors} if errors else {}))
-
-
-def _value(node: Any, variables: dict[str, Any]) -> Any:
-    return variables.get(node.name.value) if node.kind == "variable" else value_from_ast_untyped(node, variables)
 
 
 @cache

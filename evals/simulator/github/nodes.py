@@ -58,7 +58,8 @@ class Nodes:
         self.repos = [repo for repo in github.repos if access.reaches(token, repo)]
 
     def root(self) -> Node:
-        return {"repository": self.repository, "node": self.node, "resolveReviewThread": self.resolve}
+        mutations = {"resolveReviewThread": self.resolve, "updateRefs": self.update_refs}
+        return {"repository": self.repository, "node": self.node, **mutations}
 
     def need(self, permission: str) -> None:
         if not access.permits(self.token, permission):
@@ -86,6 +87,7 @@ class Nodes:
             return None if text is None else {"__typename": "Blob", "text": text}
 
         return {
+            "id": f"R_{repo.id}",
             "nameWithOwner": repo.name,
             "diskUsage": repo.kilobytes,
             "url": f"{self.github.url}/{repo.name}",
@@ -115,6 +117,19 @@ class Nodes:
                 pull.resolve(thread, self.github.bot)
                 return {"thread": self.thread(thread)}
         raise Refused("NOT_FOUND", "Could not resolve to a node.")
+
+    def update_refs(self, input: Node) -> Node:
+        self.need("contents=write")
+        [repo], [update] = (repo for repo in self.repos if input["repositoryId"] == f"R_{repo.id}"), input["refUpdates"]
+        branch, commit = update["name"].removeprefix("refs/heads/"), update["afterOid"]
+        tip = repo.bare.tip(branch)
+        if tip != update.get("beforeOid", tip) or repo.bare.git("rev-list", f"{commit}..{tip}"):
+            raise Refused("UNPROCESSABLE", "The reference could not be updated.")
+        if branch in repo.protected or (branch in repo.signed and commit not in repo.signed_commits):
+            raise Refused("UNPROCESSABLE", "Repository rule violations found")
+        repo.bare.git("update-ref", update["name"], commit)
+        repo.notice_pushes(self.github.bot)
+        return {"clientMutationId": None}
 
     def pull(self, pull: Pull) -> Node:
         repo = pull.repo
@@ -164,9 +179,7 @@ class Nodes:
             "startLine": thread.start_line,
             "isResolved": thread.resolved,
             "isOutdated": thread.outdated,
-            "comments": connection(
-                thread.comments, lambda c: said(c) | {"diffHunk": thread.hunk, "state": "SUBMITTED"}
-            ),
+            "comments": connection([c for c in thread.comments if c.published_at], lambda c: inline(thread, c)),
         }
 
     def ref(self, repo: Repo, branch: str) -> Node | None:
@@ -220,6 +233,11 @@ def timeline(labellings: list[Labelling]) -> Callable[..., Node]:
         return about | {"__typename": "LabeledEvent" if item.added else "UnlabeledEvent"}
 
     return lambda itemTypes, **paging: connection(labellings * ("LABELED_EVENT" in itemTypes), event)(**paging)
+
+
+def inline(thread: Thread, text: Text) -> Node:
+    about = {"diffHunk": thread.hunk, "originalCommit": {"oid": thread.commit}}
+    return said(text) | about | {"state": "SUBMITTED", "publishedAt": stamp(text.published_at)}
 
 
 def review(item: Review) -> Node:

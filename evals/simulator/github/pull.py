@@ -79,14 +79,22 @@ class Pull:
     ) -> Thread:
         shown = (self.read(path) or "").splitlines()[max(0, (start_line or line) - 4) : line]
         hunk = "\n".join([f"@@ -0,0 +{line - len(shown) + 1},{len(shown)} @@", *(f"+{text}" for text in shown)])
-        self.threads.append(thread := Thread(path, line, [], hunk, start_line))
+        self.threads.append(thread := Thread(path, line, [], self.head, hunk, start_line))
         self.reply(thread, body, by)
         return thread
 
     def reply(self, thread: Thread, body: str, by: str = "reviewer") -> Text:
-        thread.comments.append(comment := self.repo.text(by, body))
-        self.announce("pull_request_review_comment", "created", by, comment=payloads.inline(comment))
+        self.submit(comment := self.draft_reply(thread, body, by))
         return comment
+
+    def draft_reply(self, thread: Thread, body: str, by: str = "reviewer") -> Text:
+        """In a pending review. It keeps its id, its time of creation and its place when it is submitted."""
+        thread.comments.append(comment := self.repo.text(by, body))
+        return comment
+
+    def submit(self, draft: Text) -> None:
+        draft.published_at = self.repo.github.clock.now()
+        self.announce("pull_request_review_comment", "created", draft.author, comment=payloads.inline(draft))
 
     def resolve(self, thread: Thread, by: str = "reviewer") -> None:
         thread.resolved = True

@@ -21,6 +21,7 @@ class Text:
     body: str
     at: float
     title: str = ""
+    published_at: float = 0  # Of a comment in a thread. Until then it is a draft, which only its author sees.
     editor: str | None = None
     edited_at: float | None = None
     reactions: set[str] = field(default_factory=set)
@@ -38,6 +39,7 @@ class Thread:
     path: str
     line: int
     comments: list[Text]
+    commit: str
     hunk: str = ""
     start_line: int | None = None
     resolved: bool = False

@@ -11,6 +11,7 @@ prompt: |
   - escalate: people disagree, or it needs a decision that is not yours. Say which decision.
   - ignore: it asks nothing of you: thanks, an approval and its optional nits, people talking among themselves, someone
     saying that they will take over.
+  - placeholder: a review bot says only that it has not reviewed this: it has just begun, was skipped, failed, or hit a limit.
 
   When a person's request changes or adds to the behaviour that is wanted, amend the criteria to match, or the final
   review will undo it. Leave them alone for matters of style.

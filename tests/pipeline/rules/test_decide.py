@@ -11,15 +11,18 @@ from pipeline.rules.decide import decide
 from pipeline.run import Post, State, Why
 from pipeline.snapshot import Result
 from tests.pipeline.rules.builders import (
+    BOT,
     CANDIDATE,
     NOW,
     building,
     check,
+    comment,
     diagnosis,
     feedback,
     ready,
     snapshot,
     stopped,
+    thread,
     verified,
     with_arming,
     with_head,
@@ -143,3 +146,24 @@ def test_it_hands_over_saying(words):
 )
 def test_it_is_dormant(run):
     assert decide(run, snapshot(), NOW).until is None
+
+
+REVIEW = replace(comment("review:1", "Nothing to report.", BOT), commit="head", at=NOW)
+BY_A_BOT = {
+    "a review": (True, {"comments": (REVIEW,)}),
+    "a bare approval": (True, {"comments": (replace(REVIEW, body="", approves=True),)}),
+    "a new thread": (True, {"threads": (thread(REVIEW),)}),
+    "a comment": (False, {"comments": (replace(REVIEW, commit=""),)}),
+    "a review of the commit before": (False, {"comments": (replace(REVIEW, commit="older"),)}),
+    "a reply, and the empty review that holds it": (
+        False,
+        {"comments": (replace(REVIEW, body=""),), "threads": (thread(comment("inline:1"), REVIEW),)},
+    ),
+}
+
+
+@pytest.mark.parametrize("what", BY_A_BOT)
+def test_only_a_review_of_this_commit_ends_the_wait_for_a_bot(what):
+    counts, shown = BY_A_BOT[what]
+    action = decide(with_head(building(), since=NOW - 100), snapshot(bots=("linter",), **shown), NOW)
+    assert action == (do.End(State.READY) if counts else do.Sleep(NOW + 800, "the reviewer bots"))
