@@ -1,5 +1,6 @@
 """The chat port on Slack's Web API. A command's response_url lasts half an hour, which a run often outlives."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,12 +20,23 @@ class SlackChat:
     github_url: str
     token: str = field(repr=False)
 
-    async def tell(self, to: str, about: Address, text: str) -> None:
+    async def tell(self, to: str, about: Address, text: str, id: str) -> None:
         """A direct message, as others in the command's channel may have no right to know of the repository."""
-        link = f"<{self.github_url}/{about.repo}/pull/{about.key.number}|{about}>"
-        await self.call("chat.postMessage", channel=to, text=f"{link}: {escaped(text)}", unfurl_links=False)
+        text = f"<{self.github_url}/{about.repo}/pull/{about.key.number}|{about}>: {escaped(text)}"
+        blocks = [{"type": "section", "block_id": id, "text": {"type": "mrkdwn", "text": text}}]
+        if id not in await self._sent(to):
+            await self.call("chat.postMessage", channel=to, text=text, blocks=json.dumps(blocks), unfurl_links="false")
 
-    async def call(self, method: str, **arguments: Any) -> Any:
+    async def _sent(self, to: str) -> set[str]:
+        """The ids of the latest messages. Slack has no key that makes a second post harmless."""
+        try:
+            channel = (await self.call("conversations.open", users=to))["channel"]["id"]
+            messages = (await self.call("conversations.history", channel=channel))["messages"]
+        except Blocked:  # The app may lack the scopes for this, and twice is better than never.
+            return set()
+        return {block.get("block_id") for message in messages for block in message.get("blocks", ())}
+
+    async def call(self, method: str, **arguments: str) -> Any:
         try:
             answer = await self._post(method, arguments)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
@@ -33,11 +45,11 @@ class SlackChat:
             raise (Unavailable if answer.get("error") in _PASSING else Blocked)(f"Slack answered {answer.get('error')}")
         return answer
 
-    async def _post(self, method: str, arguments: dict[str, Any]) -> Any:
-        headers = {"authorization": f"Bearer {self.token}", "content-type": "application/json; charset=utf-8"}
+    async def _post(self, method: str, arguments: dict[str, str]) -> Any:
+        headers = {"authorization": f"Bearer {self.token}"}
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10), trust_env=True) as session,
-            session.post(f"{self.api_url.rstrip('/')}/{method}", json=arguments, headers=headers) as response,
+            session.post(f"{self.api_url.rstrip('/')}/{method}", data=arguments, headers=headers) as response,
         ):
             if response.status == 429:
                 raise Unavailable("Slack's rate limit", float(response.headers.get("retry-after", 60)))

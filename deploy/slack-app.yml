@@ -24,6 +24,8 @@ oauth_config:
     bot:
       - commands
       - chat:write
+      - im:write
+      - im:history
 settings:
   socket_mode_enabled: false
   token_rotation_enabled: false

@@ -3,6 +3,7 @@
 import logging
 
 from pipeline.errors import Blocked, Unavailable
+from pipeline.keys import digest
 from pipeline.messages import chat as words
 from pipeline.ports.chat import Chat
 from pipeline.ports.store import Address
@@ -20,7 +21,7 @@ async def tell(chat: Chat | None, address: Address, run: Run, now: float) -> tup
     for follower in owed(run):
         try:
             if chat:
-                await chat.tell(follower.reply_to, address, words.ended(run, follower))
+                await chat.tell(follower.reply_to, address, words.ended(run, follower), digest(address.key, follower))
         except (Unavailable, Blocked) as error:
             log.warning("The message to %s was not sent: %s", follower.reply_to, error)
             if isinstance(error, Unavailable) and now < max(run.since, follower.asked_at) + PATIENCE_SECONDS:

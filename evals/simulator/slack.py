@@ -1,10 +1,12 @@
 """A simulated Slack: it sends signed slash commands, and takes messages through the Web API."""
 
 import hmac
+import json
 import uuid
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 from urllib.parse import urlencode
 
 import aiohttp
@@ -13,6 +15,8 @@ from aiohttp import web
 from evals.simulator.clock import SkippingClock
 from evals.simulator.listening import listening
 
+_SCOPES = {"chat.postMessage": "chat:write", "conversations.open": "im:write", "conversations.history": "im:history"}
+
 
 class Slack:
     signing_secret, bot_token = "simulated-signing-secret", "simulated-bot-token"
@@ -20,6 +24,9 @@ class Slack:
     def __init__(self, clock: SkippingClock) -> None:
         self.clock, self.url = clock, ""
         self.messages: list[tuple[str, str]] = []  # To whom, and the text.
+        self.scopes = {"chat:write", "im:write", "im:history"}
+        self.loses_answers = 0  # So many more messages are posted, and answered with an error all the same.
+        self._blocks: dict[str, list[Any]] = defaultdict(list)  # Of each message, by member, newest first.
         self.troubles: deque[web.Response] = deque()  # The next calls get these answers.
 
     @asynccontextmanager
@@ -48,15 +55,36 @@ class Slack:
             return self.troubles.popleft()
         if request.headers.get("authorization") != f"Bearer {self.bot_token}":
             return refusal("invalid_auth")
-        if request.match_info["method"] == "auth.test":
-            return web.json_response({"ok": True, "team": "Simulated workspace", "team_id": "T0001"})
-        if request.match_info["method"] != "chat.postMessage":
-            return refusal("unknown_method")
-        sent = await request.json()
+        method, sent = (
+            request.match_info["method"],
+            {name: str(value) for name, value in (await request.post()).items()},
+        )
+        if method in _SCOPES and _SCOPES[method] not in self.scopes:
+            return refusal("missing_scope")
+        match method:
+            case "auth.test":
+                return _ok(team="Simulated workspace", team_id="T0001")
+            case "conversations.open":
+                return _ok(channel={"id": f"D{sent['users']}"})
+            case "conversations.history":
+                return _ok(messages=[{"blocks": blocks} for blocks in self._blocks[sent["channel"][1:]][:100]])
+            case "chat.postMessage":
+                return self._post(sent)
+        return refusal("unknown_method")
+
+    def _post(self, sent: dict[str, str]) -> web.Response:
         if not sent.get("channel") or not sent.get("text"):
             return refusal("no_text" if sent.get("channel") else "channel_not_found")
         self.messages.append((sent["channel"], sent["text"]))
-        return web.json_response({"ok": True, "channel": "D0001", "ts": f"{self.clock.now():.6f}"})
+        self._blocks[sent["channel"]].insert(0, json.loads(sent.get("blocks", "[]")))
+        if self.loses_answers:
+            self.loses_answers -= 1
+            return refusal("fatal_error")
+        return _ok(channel=f"D{sent['channel']}", ts=f"{self.clock.now():.6f}")
+
+
+def _ok(**fields: Any) -> web.Response:
+    return web.json_response({"ok": True, **fields})
 
 
 def refusal(error: str) -> web.Response:

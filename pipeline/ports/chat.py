@@ -6,5 +6,8 @@ from pipeline.ports.store import Address
 
 
 class Chat(Protocol):
-    async def tell(self, to: str, about: Address, text: str) -> None:
-        """Raise `Unavailable` if it is worth trying again, and `Blocked` if not."""
+    async def tell(self, to: str, about: Address, text: str, id: str) -> None:
+        """Say it, unless the message with this id has been sent.
+
+        Raise `Unavailable` if it is worth trying again, and `Blocked` if not.
+        """

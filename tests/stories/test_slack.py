@@ -5,7 +5,7 @@ from aiohttp import web
 from pydantic import SecretStr
 
 from evals.replies import BUILDER, GATE, finish, question
-from evals.simulator.slack import Slack, refusal
+from evals.simulator.slack import Slack
 from tests.kit import ADD_DOUBLE, BUILDING, CANCELLED, HOUR, READY, SPEC_INCOMPLETE, Hold
 
 
@@ -76,13 +76,26 @@ async def test_a_mapped_person_without_write_permission_is_refused_and_told(worl
 
 
 async def test_a_message_that_slack_will_never_take_is_dropped(world, pr, slack):
-    slack.troubles.append(refusal("channel_not_found"))
+    slack.scopes.remove("chat:write")
     world.script.will(GATE, question("Twice what?"))
     await slack.type("/frankie {}")
     await world.settle()
 
     assert (pr.labels, slack.messages) == ({SPEC_INCOMPLETE}, [])
     assert (await world.run_of(pr)).followers == ()
+
+
+@pytest.mark.parametrize(("lacking", "times"), [("nothing", 1), ("im:history", 2)])
+async def test_a_message_that_may_have_been_sent_is_looked_for_before_it_is_repeated(world, slack, lacking, times):
+    slack.scopes.discard(lacking)
+    slack.loses_answers = 1
+    await slack.type("/frankie_cancel {}")
+    await world.settle()
+    assert len(slack.messages) == times
+
+    await slack.type("/frankie_cancel {}")
+    await world.settle()
+    assert len(slack.messages) == times + 1
 
 
 async def test_a_pull_request_that_cannot_be_seen_is_named_at_once(world, pr, slack):
