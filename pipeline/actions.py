@@ -123,6 +123,7 @@ class Comprehended:
     spec: Spec
     profile: Profile
     answers: frozenset[str]  # The comments that `spec.answers` holds.
+    one_off_workflows: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -134,6 +134,8 @@ class Run:
     comprehended: bool = False
     spec: Spec | None = None
     profile: Profile = field(default_factory=Profile)
+    one_off_workflows: frozenset[str] = frozenset()  # Those that no push can start.
+    one_off_checks: frozenset[str] = frozenset()  # Their checks that were not red, which later commits need not have.
     gate: Gate | None = None
     head: Head = field(default_factory=Head)
     base_branch: str = ""

@@ -66,6 +66,7 @@ class Check:
     summary: str = ""
     job: int | None = None  # Set for GitHub Actions, whose logs can be read and whose runs can be repeated.
     workflow_run: int | None = None
+    workflow: str = ""  # Its name.
     stands_in: bool = False  # For a workflow whose jobs have not appeared.
     phase: str = ""  # While it is pending: queued, in progress, or waiting (for an approval or a timer).
 

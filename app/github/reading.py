@@ -154,8 +154,10 @@ def _check_run(node: Any) -> Check:
     result = _RESULTS.get(node["conclusion"] if node["status"] == "COMPLETED" else None, Result.FAILED)
     summary = "\n".join(filter(None, (node["title"], node["summary"])))
     check = Check(f"run:{node['databaseId']}", node["name"], result, summary, phase=_PHASES.get(node["status"], ""))
-    if node["checkSuite"]["workflowRun"] and (ids := re.search(r"/runs/(\d+)/job/(\d+)", node["detailsUrl"] or "")):
-        return replace(check, workflow_run=int(ids[1]), job=int(ids[2]))
+    if (run := node["checkSuite"]["workflowRun"]) and (
+        ids := re.search(r"/runs/(\d+)/job/(\d+)", node["detailsUrl"] or "")
+    ):
+        return replace(check, workflow_run=int(ids[1]), job=int(ids[2]), workflow=run["workflow"]["name"])
     return check
 
 

@@ -22,7 +22,7 @@ def absorb(run: Run, pr: Snapshot, now: float) -> Run:
     requests = [request for request in sorted(pr.requests, key=lambda r: r.at) if request.id not in run.handled]
     run = follow(replace(run, handled=run.handled | {request.id for request in requests}), requests)
     if not is_stale(run, pr, now):
-        run = _follow_checks(_follow_base(_follow_head(run, pr, now), pr), pr, now)
+        run = _note_one_offs(_follow_checks(_follow_base(_follow_head(run, pr, now), pr), pr, now), pr)
     if run.closed:
         return end(run, State.CANCELLED, None, now) if run.state is State.BUILDING else run
     for request in requests:
@@ -87,6 +87,11 @@ def _follow_checks(run: Run, pr: Snapshot, now: float) -> Run:
     seen = run.head.seen | {check.name for check in pr.checks if not check.stands_in}
     run = replace(run, head=replace(run.head, news=news, news_at=now, seen=seen))
     return wake(drop_candidate(run), now) if _ci_has_recovered(run, pr) else run
+
+
+def _note_one_offs(run: Run, pr: Snapshot) -> Run:
+    owed = {check.name for check in pr.checks if check.red or check.workflow not in run.one_off_workflows}
+    return replace(run, one_off_checks=run.one_off_checks.union(check.name for check in pr.checks) - owed)
 
 
 def _ci_has_recovered(run: Run, pr: Snapshot) -> bool:

@@ -46,7 +46,7 @@ def all_reported(run: Run, pr: Snapshot, now: float) -> Action | None:
     head, limits = run.head, pr.limits
     rerunning = {found.check for found in head.diagnoses if found.rerun}
     unfinished = {check.name for check in pr.checks if check.result is Result.PENDING or check.id in rerunning}
-    missing = (pr.required | head.expected) - {check.name for check in pr.checks}
+    missing = (pr.required | (head.expected - run.one_off_checks)) - {check.name for check in pr.checks}
     if unfinished or missing or (run.profile.has_ci and not pr.checks):
         until = head.news_at + limits.ci_silence_hours * 3600
         if now >= until:

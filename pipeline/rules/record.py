@@ -53,6 +53,7 @@ def _planned(outcome: did.Planned, run: Run, now: float) -> Run:
 def _comprehended(outcome: did.Comprehended, run: Run, now: float) -> Run:
     unchanged = run.spec is not None and run.spec.text == outcome.spec.text
     run = replace(run, comprehended=True, profile=outcome.profile, verification=None)
+    run = replace(run, one_off_workflows=outcome.one_off_workflows)
     if unchanged and run.gate and not run.gate.gaps:
         return run
     ledger = tuple(item for item in run.ledger if item.id not in outcome.answers)

@@ -10,6 +10,7 @@ from pipeline.commands import Verb
 from pipeline.errors import Blocked
 from pipeline.facts import Spec
 from pipeline.messages import stops
+from pipeline.one_off import one_off_workflows
 from pipeline.profile.detect import profile
 from pipeline.profile.stale import stale_notes
 from pipeline.rules.feedback import words
@@ -39,7 +40,8 @@ async def comprehend(action: Comprehend, context: Context) -> Comprehended | End
         raise Blocked(f"The spec and its comments hold {size:,} characters, and the limit is {SPEC_LIMIT:,}.")
     trusted = await context.repo.files(pr.default_head)
     spec = Spec(text, "\n\n".join(answers.values()), tuple(files), await asyncio.to_thread(stale_notes, trusted))
-    return Comprehended(spec, await asyncio.to_thread(profile, trusted), frozenset(answers))
+    one_off = await asyncio.to_thread(one_off_workflows, trusted, await context.repo.files(pr.head))
+    return Comprehended(spec, await asyncio.to_thread(profile, trusted), frozenset(answers), one_off)
 
 
 async def _spec_files(context: Context, mentioned_in: str) -> Mapping[str, str]:

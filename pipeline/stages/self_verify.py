@@ -152,6 +152,8 @@ def _not_heard(context: Context, diff_size: int) -> Iterator[str]:
             yield f"I built the spec as it stood when I was asked, and {document.name} has been edited since."
     if not context.snapshot.checks:
         yield "No CI ran on this commit."
+    for name in sorted(context.run.one_off_checks - {check.name for check in context.snapshot.checks}):
+        yield f"`{name}` ran on an earlier commit only, as no push starts its workflow."
     for bot in silent_bots(context.run, context.snapshot):
         yield f"The listed bot {bot} submitted no review of this commit in time."
     if diff_size > DIFF_LIMIT:

@@ -276,3 +276,18 @@ async def test_a_rerun_that_github_refuses_is_handed_over_at_once(world, repo, p
 
     assert "GitHub will not let me rerun `test`" in notices(pushed_pr)[0]
     assert "The App needs actions=write" in sticky(pushed_pr)
+
+
+async def test_a_check_that_no_push_can_start_is_not_waited_for_and_the_receipt_says_so(world, repo):
+    repo.ci.automatic = False
+    repo.push("main", {".github/workflows/greet.yml": "name: Greet\non:\n  pull_request:\n    types: [opened]\n"})
+    pr = repo.open_pr(SPEC)
+    repo.ci.report(pr.head, "welcome", "success", of="Greet")
+    repo.ci.report(pr.head, "test", "success")
+    await build(world, pr)
+    assert "**Waiting for** CI: `test`." in sticky(pr)
+
+    repo.ci.report(pr.head, "test", "success")
+    await world.settle()
+    assert pr.labels == {READY}
+    assert "`welcome` ran on an earlier commit only" in sticky(pr)

@@ -53,10 +53,10 @@ class CI:
             if check.run is run and check.conclusion not in ("success", "skipped"):
                 self._begin(check)
 
-    def report(self, commit: str, name: str, conclusion: str | None, log: str | bytes = "") -> CheckRun:
-        """Play a job of the workflow CI by hand. With no conclusion it is still running."""
+    def report(self, commit: str, name: str, conclusion: str | None, log: str | bytes = "", of: str = "CI") -> CheckRun:
+        """Play a job of a workflow by hand. With no conclusion it is still running."""
         check = next((c for c in self.latest(commit) if c.name == name and not c.conclusion), None)
-        check = check or self._begin(CheckRun(0, name, commit, self._run(commit, "CI")))
+        check = check or self._begin(CheckRun(0, name, commit, self._run(commit, of)))
         if conclusion:
             self._finish(check, conclusion, log.encode() if isinstance(log, str) else log)
         return check
