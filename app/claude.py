@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from pydantic import RootModel
 from app.settings import Settings
 from guardrails.secrets import redact
 from pipeline.errors import Blocked, Unavailable
-from pipeline.ports.model import Completion, Prompt, PromptTooLong, TimedOut, Usage
+from pipeline.ports.model import Completion, OnStart, OnText, Prompt, PromptTooLong, TimedOut, Usage
 
 if TYPE_CHECKING:
     import anthropic
@@ -48,13 +47,13 @@ class Claude:
         except LookupError as error:
             raise Blocked(f"The model {model} has no known price, so its cost cannot be capped.") from error
 
-    async def complete(self, prompt: Prompt, on_text: Callable[[str], None] | None = None) -> Completion:
+    async def complete(self, prompt: Prompt, on_text: OnText = None, on_start: OnStart = None) -> Completion:
         client = await asyncio.shield(self._client)
         import anthropic
 
         try:
             async with asyncio.timeout(self._seconds):
-                return await _stream(client, replace(prompt, model=self._id(prompt.model)), on_text)
+                return await _stream(client, replace(prompt, model=self._id(prompt.model)), on_text, on_start)
         except anthropic.APIStatusError as error:
             raise _translate(error) from error
         except TimeoutError as error:
@@ -98,7 +97,7 @@ def _sign_in_trouble(error: Exception, provider: str) -> Exception | None:
     return Blocked(f"Frankie cannot sign in to {provider}: {redact(str(error))}")
 
 
-async def _stream(client: "Client", prompt: Prompt, on_text: Callable[[str], None] | None) -> Completion:
+async def _stream(client: "Client", prompt: Prompt, on_text: OnText, on_start: OnStart) -> Completion:
     # The first cache marker serves every process of a recipe; the second follows the end of the history.
     *earlier, last = prompt.messages
     marked = last | {"content": [*last["content"][:-1], last["content"][-1] | _MARK]}
@@ -116,18 +115,20 @@ async def _stream(client: "Client", prompt: Prompt, on_text: Callable[[str], Non
         async for event in stream:
             if event.type == "text" and on_text:
                 on_text(event.text)
+            elif event.type == "message_start" and on_start:
+                on_start(_usage(event.message.usage))
             elif event.type == "message_stop":
                 message = event.message
     if message is None or message.stop_reason is None:
         raise Unavailable("the model's reply broke off")
-    used = message.usage
-    usage = Usage(
-        used.input_tokens, used.output_tokens, used.cache_read_input_tokens or 0, used.cache_creation_input_tokens or 0
-    )
     blocks = [block.to_dict() for block in message.content if block.type != "text" or block.text.strip()]
-    return Completion(
-        [{k: v for k, v in b.items() if k != "parsed_output"} for b in blocks], message.stop_reason, usage
-    )
+    content = [{name: value for name, value in block.items() if name != "parsed_output"} for block in blocks]
+    return Completion(content, message.stop_reason, _usage(message.usage))
+
+
+def _usage(used: "anthropic.types.Usage") -> Usage:
+    cached = (used.cache_read_input_tokens or 0, used.cache_creation_input_tokens or 0)
+    return Usage(used.input_tokens, used.output_tokens, *cached)
 
 
 def _translate(error: "anthropic.APIStatusError") -> Exception:

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ import msgspec
 
 from pipeline.errors import Blocked, LeaseLost, Unavailable
 from pipeline.ports.clock import Clock
-from pipeline.ports.model import Completion, Model, Prompt, PromptTooLong, TimedOut, Usage
+from pipeline.ports.model import Completion, Model, OnText, Prompt, PromptTooLong, TimedOut, Usage
 from pipeline.ports.store import Lease, Store
 
 BYTES_PER_TOKEN = 2  # Prose has about four; dense code and numbers come close to two.
@@ -25,24 +24,23 @@ class Meter:
         self.caps = (math.inf, math.inf)  # The run's and the day's.
         self.model = ""  # The one that was called last.
 
-    async def complete(self, prompt: Prompt, on_text: Callable[[str], None] | None = None) -> tuple[Completion, float]:
-        """The reply and its cost. A call that is cut off reports no usage, so it costs the most that it could have."""
+    async def complete(self, prompt: Prompt, on_text: OnText = None) -> tuple[Completion, float]:
+        """The reply and its cost. A reply that is cut off is billed too, so it costs the most that it could have."""
         size = prompt.size or len(msgspec.json.encode((prompt.system, prompt.tools, prompt.messages)))
         most = Usage(cache_write=size // BYTES_PER_TOKEN, output=prompt.max_tokens)
         worst = self._model.price(prompt.model, most)
         day = time.strftime("%Y-%m-%d", time.gmtime(self._clock.now()))
         self.spent = await self._store.charge(self._lease, day, worst, self.caps)
         self.model, began = prompt.model, self._clock.now()
+        started: list[Usage] = []
         try:
-            completion = await self._model.complete(prompt, on_text)
-        except (asyncio.CancelledError, TimedOut):
+            completion = await self._model.complete(prompt, on_text, started.append)
+        except (asyncio.CancelledError, Unavailable, Blocked, PromptTooLong) as error:
+            hung_up = isinstance(error, asyncio.CancelledError | TimedOut)
             written = min(prompt.max_tokens, int((self._clock.now() - began) * TOKENS_PER_SECOND))
-            unused = worst - self._model.price(prompt.model, replace(most, output=written))
-            with suppress(LeaseLost, Unavailable):
-                self.spent = await self._store.charge(self._lease, day, -unused)
-            raise
-        except (Unavailable, Blocked, PromptTooLong):
-            self.spent = await self._store.charge(self._lease, day, -worst)
+            used = replace(started[0] if started else most, output=written) if started or hung_up else Usage()
+            with suppress(LeaseLost, Unavailable):  # Then the reservation stands.
+                self.spent = await self._store.charge(self._lease, day, self._model.price(prompt.model, used) - worst)
             raise
         cost = self._model.price(prompt.model, completion.usage)
         self.spent = await self._store.charge(self._lease, day, cost - worst)

@@ -43,6 +43,10 @@ class Completion:
     usage: Usage
 
 
+OnText = Callable[[str], None] | None
+OnStart = Callable[[Usage], None] | None  # Told what the prompt is billed as, when the reply begins.
+
+
 class PromptTooLong(Exception):
     pass
 
@@ -52,7 +56,7 @@ class TimedOut(Unavailable):
 
 
 class Model(Protocol):
-    async def complete(self, prompt: Prompt, on_text: Callable[[str], None] | None = None) -> Completion:
+    async def complete(self, prompt: Prompt, on_text: OnText = None, on_start: OnStart = None) -> Completion:
         """A whole reply, never a broken-off one; or `Unavailable`, `Blocked` or `PromptTooLong`."""
 
     def price(self, model: str, usage: Usage) -> float:

@@ -39,7 +39,7 @@ class Model:
     def price(self, model, usage):
         return (usage.input + usage.cache_write) * 4e-6 + usage.output * 20e-6
 
-    async def complete(self, prompt, on_text=None):
+    async def complete(self, prompt, on_text=None, on_start=None):
         usage = Usage(input=len(str(prompt.messages)) // 4, output=4000)
         self.billed += self.price(prompt.model, Usage(input=usage.input))
         await asyncio.sleep(self.seconds())

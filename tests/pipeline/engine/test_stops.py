@@ -144,12 +144,19 @@ async def test_a_paused_turn_is_taken_up_again(rig):
 
 
 @pytest.mark.parametrize("fault", [{"breaks_off": True}, {"error": {"type": "overloaded_error"}}])
-async def test_a_failed_stream_runs_nothing_costs_nothing_and_can_be_resumed(rig, fault):
+async def test_a_failed_stream_runs_nothing_is_paid_for_and_can_be_resumed(rig, fault):
     with pytest.raises(Unavailable):
         await rig.run(replace(write("half.py", ""), **fault))
-    assert rig.meter.spent == pytest.approx(0)
+    assert 0.001 < rig.meter.spent < 0.64, "The prompt was read, but there was no time to write 32,000 tokens."
     assert (await rig.run(DONE)).patch == b""
     assert rig.requests[0] == rig.requests[1]
+
+
+async def test_a_request_that_is_turned_away_costs_nothing(rig):
+    busy = Turn(status=529, error={"type": "overloaded_error"}, headers={"retry-after-ms": "1"})
+    with pytest.raises(Unavailable):
+        await rig.run(busy, busy, busy)
+    assert rig.meter.spent == pytest.approx(0)
 
 
 async def test_a_reply_that_takes_too_long_is_paid_for(rig):
