@@ -19,6 +19,7 @@ from app.sandbox.carrier import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, no
 from app.sandbox.mounts import EXECUTOR, PYTHON, mounts
 from app.sandbox.proxy import proxy
 from app.sandbox.setup_env import CA_VARIABLES, variables_for
+from app.sandbox.toolchains import fingerprint
 from app.settings import Settings
 from pipeline.errors import Blocked, UserError
 from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
@@ -33,13 +34,14 @@ _ISOLATION = (
 class Bubblewrap:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.environments = private_folder(settings.home / "environments")
+        self._environments = private_folder(settings.home / "environments")
         scratches = private_folder(settings.home / "scratch")
         for folder in scratches.iterdir():
             if not Path("/proc", folder.name.partition("-")[0]).exists():  # Left by a Frankie that was killed.
                 remove(folder)
         self.scratch = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratches))
         self.mounts = mounts(settings, self.scratch)
+        self._toolchains = fingerprint(self.mounts.path)
 
     def close(self) -> None:
         remove(self.scratch)
@@ -59,9 +61,12 @@ class Bubblewrap:
         options = [*_ISOLATION.split(), *binds, *self.mounts.arguments, "--setenv", "PATH", self.mounts.path]
         return [shutil.which("bwrap") or "bwrap", *options, "--remount-ro", "/dev", "--remount-ro", "/", *program]
 
+    def folder_of(self, environment: str) -> Path:
+        return self._environments / f"{environment}-{self._toolchains}"
+
     async def has(self, environment: str) -> bool:
         with suppress(FileNotFoundError):
-            os.utime(self.environments / environment)  # Its age is the time since its last use.
+            os.utime(self.folder_of(environment))  # Its age is the time since its last use.
             return True
         return False
 
@@ -81,12 +86,12 @@ class Bubblewrap:
                 if "error" in answer:
                     hint = f"\nRefused as not public: {', '.join(refused)}. See FRANKIE_SANDBOX_ALLOW." * bool(refused)
                     raise SetUpFailed(hide(str(answer["error"]), variables.values()) + hint)
-                await sandbox.keep_environment(self.environments / plan.id)
+                await sandbox.keep_environment(self.folder_of(plan.id))
 
     def open(
         self, source: Source, environment: str | None, patch: bytes = b"", services: tuple[RepoStep, ...] = ()
     ) -> "_Sandbox":
-        binds = ["--ro-bind", str(self.environments / environment), "/sandbox/env"] if environment else []
+        binds = ["--ro-bind", str(self.folder_of(environment)), "/sandbox/env"] if environment else []
         return _Sandbox(self, source, binds, patch, services)
 
 

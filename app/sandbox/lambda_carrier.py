@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from app.given_secrets import hide
 from app.sandbox.carrier import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
 from app.sandbox.lambda_guest import BUNDLE, INLINE
 from app.sandbox.setup_env import CA_VARIABLES, variables_for
+from app.sandbox.toolchains import fingerprint
 from app.settings import Settings
 from pipeline.errors import Unavailable
 from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
@@ -24,6 +26,7 @@ from pipeline.profile.model import RepoStep
 URL_SECONDS = 960  # A function's longest life, and a little.
 AFRESH = "\n[The sandbox was laid out afresh before this call. Files that were not part of your change are gone.]"
 
+_TOOLCHAINS = fingerprint(os.environ["PATH"])  # A step runs from the same image as its sandboxes.
 _waiting = ThreadPoolExecutor(64, "sandbox")  # Not the loop's own, or a step's end would wait for a cancelled call.
 
 
@@ -151,4 +154,4 @@ def _after_recycling(answer: dict[str, Any]) -> dict[str, Any]:
 
 
 def _environment_key(environment: str) -> str:
-    return f"environments/{environment}.tar.gz"
+    return f"environments/{environment}-{_TOOLCHAINS}.tar.gz"

@@ -1,6 +1,7 @@
 """Set-up alone has a way out, and the registry credentials. Services run beside the checks."""
 
 import asyncio
+import shutil
 from contextlib import asynccontextmanager
 from ipaddress import ip_network
 
@@ -100,9 +101,22 @@ async def test_a_set_up_that_leaves_or_prints_a_credential_fails_without_showing
     assert list((tmp_path / "home/environments").iterdir()) == []
 
 
+async def test_an_environment_is_built_again_once_the_operator_has_upgraded_a_toolchain(tmp_path):
+    (node := tmp_path / "tools/bin/node").parent.mkdir(parents=True)
+    seen, settings = [], {"sandbox_toolchains": (tmp_path / "tools",)}
+    for version in ("9", "10"):
+        node.write_text(f"#!/bin/sh\necho {version}")
+        node.chmod(0o755)
+        shutil.rmtree(tmp_path / "repo", ignore_errors=True)
+        async with workbench(tmp_path, settings=settings, setup=["node > $VIRTUAL_ENV/node"]) as (bench, head):
+            seen.append((bench.sandboxes.folder_of(await bench.environment(head)) / "venv/node").read_text())
+
+    assert seen == ["9\n", "10\n"]
+
+
 async def test_an_environment_is_built_once_for_its_inputs_and_no_later_work_can_change_it(tmp_path):
     async with workbench(tmp_path, setup=["date +%N > $VIRTUAL_ENV/built"]) as (bench, head):
-        built = tmp_path / "home/environments" / (environment := await bench.environment(head)) / "venv/built"
+        built = bench.sandboxes.folder_of(environment := await bench.environment(head)) / "venv/built"
         stamp = built.read_text()
         async with sandbox(bench, head, environment) as box:
             assert "Read-only" in (await box.call("shell", command="echo > $VIRTUAL_ENV/built", seconds=100))["output"]
