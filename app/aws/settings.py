@@ -1,6 +1,8 @@
 """The operator's settings as a function sees them. They never enter the environment, which child processes inherit."""
 
 import logging
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +20,7 @@ from pipeline.errors import UserError
 log = logging.getLogger(__name__)
 
 LIBRARY = Path("/opt/library")  # The operator's recipes, manuals and skills, if the image has any.
+_HOME = "frankie-home-"
 
 
 class _Deployed(Settings):
@@ -37,12 +40,20 @@ class _Deployed(Settings):
 @contextmanager
 def deployed_settings(parameters: Mapping[str, str], stack: str) -> Iterator[Settings]:
     """Each invocation has an empty home, so that one repository's clone can never fill the disk for the next."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(prefix=f"{_HOME}{os.getpid()}-") as folder:
         home = Path(folder)
         (home / "library").symlink_to(LIBRARY)
         (key := home / "app.pem").write_text(parameters.get(PRIVATE_KEY, ""))
         local = {"FRANKIE_HOME": folder, "FRANKIE_PRIVATE_KEY_FILE": str(key) if PRIVATE_KEY in parameters else ""}
         yield _read({**parameters, **local, "FRANKIE_AWS_STACK": stack}, _place(stack))
+
+
+def remove_abandoned_homes() -> None:
+    """Call it as a function starts. After a time-out or a crash Lambda keeps /tmp, and may reuse the process id."""
+    for home in Path(tempfile.gettempdir()).glob(f"{_HOME}*"):
+        owner = home.name.removeprefix(_HOME).partition("-")[0]
+        if owner == str(os.getpid()) or not Path("/proc", owner).exists():
+            shutil.rmtree(home, ignore_errors=True)
 
 
 def _place(stack: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from app.aws.metrics import emit
 from app.aws.parameters import all_parameters
-from app.aws.settings import deployed_settings
+from app.aws.settings import deployed_settings, remove_abandoned_homes
 from app.aws.stack import Stack
 from app.clock import SystemClock
 from app.log_lines import start_logging
@@ -21,6 +21,7 @@ from pipeline.step import step
 SPARE_SECONDS = 60  # To lay out a cold sandbox before the last command, and to save after it.
 POLL_SECONDS = 0.5  # Each poll is a paid read.
 
+remove_abandoned_homes()
 _stack = Stack.of_this_function()
 _store = DynamoStore(_stack)
 _clock = SystemClock()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -12,7 +13,7 @@ from aiohttp import web
 
 from app.aws.account import Account
 from app.aws.parameters import PRIVATE_KEY, all_parameters, store_parameters
-from app.aws.settings import deployed_settings
+from app.aws.settings import deployed_settings, remove_abandoned_homes
 from app.aws.stack import Stack
 from app.sandbox.lambda_carrier import LambdaSandboxes
 from app.store.dynamodb import DynamoStore
@@ -61,6 +62,15 @@ def test_a_bad_setting_is_named_without_its_value(name):
         pass
 
     assert name.removeprefix("FRANKIE_") in str(raised.value).upper() and "hunter2" not in str(raised.value)
+
+
+def test_a_new_start_removes_the_home_and_the_key_that_a_killed_step_left(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (of_another := tmp_path / f"frankie-home-{os.getppid()}-x").mkdir()
+    with deployed_settings({PRIVATE_KEY: "key"}, "frankie"):
+        remove_abandoned_homes()
+
+        assert list(tmp_path.iterdir()) == [of_another]
 
 
 def test_a_stack_that_is_not_there_is_named(aws):
