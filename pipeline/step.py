@@ -114,7 +114,7 @@ class _Step:
                     await self._record(action)
                 case Reply():
                     await self._reply(action)
-                case Work() if self.deadline.at - self.now() < self.services.allowances.short:
+                case Work() if not self.deadline.allows(self.services.allowances.short):
                     await self._show()
                     return self.now()
                 case Work():

@@ -17,7 +17,10 @@ class Deadline:
     clock: Clock
     at: float
 
+    def allows(self, seconds: float) -> bool:
+        return self.clock.now() + seconds <= self.at
+
     def need(self, seconds: float) -> None:
         """Refuse to start an operation unless its whole allowance is left."""
-        if self.clock.now() + seconds > self.at:
+        if not self.allows(seconds):
             raise OutOfTime
