@@ -3,14 +3,17 @@
 import asyncio
 import os
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from typing import Any
 
 from aiohttp import web
 
 from pipeline.errors import UserError
 
 DRAIN_SECONDS = 10  # For the requests under way at a stop. GitHub waits no longer either.
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 def stop_signal() -> asyncio.Event:
@@ -23,10 +26,15 @@ def stop_signal() -> asyncio.Event:
 
 @asynccontextmanager
 async def listening(
-    application: web.Application, address: str, port: int, option: str = "--port"
+    served: web.Application | Handler, address: str, port: int, option: str = "--port"
 ) -> AsyncIterator[int]:
     """Yields the port."""
-    runner = web.AppRunner(application, access_log=None, auto_decompress=False, shutdown_timeout=DRAIN_SECONDS)
+    options: dict[str, Any] = {"access_log": None, "auto_decompress": False}
+    runner = (
+        web.AppRunner(served, shutdown_timeout=DRAIN_SECONDS, **options)
+        if isinstance(served, web.Application)
+        else web.ServerRunner(web.Server(served, **options), shutdown_timeout=DRAIN_SECONDS)
+    )
     await runner.setup()
     try:
         try:

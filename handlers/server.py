@@ -16,7 +16,7 @@ from app.retention import tidy
 from app.settings import Settings
 from app.slack import refuse_half_set_up
 from app.wiring import github_host, one_machine
-from handlers.listening import listening
+from handlers.listening import Handler, listening
 from handlers.slack import Slack
 from handlers.webhook import BODY_LIMIT, Webhook
 from handlers.workers import Workers
@@ -54,10 +54,10 @@ async def serving(settings: Settings, clock: Clock, address: str, port: int) -> 
     ):
         tidying = partial(tidy, settings, services.store)
         workers = Workers(services, settings.workers, settings.step_seconds, sweep_seconds(settings), tidying)
-        application = _application(settings, host.github, services, workers)
+        handler = _handler(settings, host.github, services, workers)
         working = None
         try:
-            async with listening(application, address, port) as bound:
+            async with listening(handler, address, port) as bound:
                 working = asyncio.create_task(workers.run())
                 yield Server(bound, host.github, services, workers, working)
         finally:
@@ -66,34 +66,40 @@ async def serving(settings: Settings, clock: Clock, address: str, port: int) -> 
                 await asyncio.wait([working])
 
 
-def _application(settings: Settings, github: GitHub, services: Services, workers: Workers) -> web.Application:
-    async def deliver(receiver: Webhook | Slack, request: web.Request) -> web.Response:
-        answer = await receiver.receive(request.headers, await _body(request), services.clock.now())
-        workers.metrics.requests.labels(request.path, answer.status).inc()
-        log.debug("%s answered %d: %s", request.path, answer.status, answer.text)
+def _handler(settings: Settings, github: GitHub, services: Services, workers: Workers) -> Handler:
+    """With no `web.Application`, whose routing would add a sixth to the time of most events."""
+    secret = _revealed(settings.slack_signing_secret)
+    receivers: dict[str, Webhook | Slack] = {
+        "/webhook": Webhook(_revealed(settings.webhook_secret), settings.app_id, services.store),
+        "/slack": Slack(secret, settings.slack_users, settings.github_url, services.store, partial(locate, github)),
+    }
+
+    async def handle(request: web.BaseRequest) -> web.Response:
+        if (path := request.path) == "/healthz":
+            return web.Response(text="ok")
+        if path not in receivers:
+            raise web.HTTPNotFound
+        if request.method != "POST":
+            raise web.HTTPMethodNotAllowed(request.method, ["POST"])
+        answer = await receivers[path].receive(request.headers, await _body(request), services.clock.now())
+        workers.metrics.requests.labels(path, answer.status).inc()
+        log.debug("%s answered %d: %s", path, answer.status, answer.text)
         if answer.woken:
             workers.hurry.set()
         if answer.installed:
             workers.sweep_now.set()
         return web.Response(status=answer.status, body=answer.text.encode(), headers=_PLAIN_TEXT)
 
-    async def health(request: web.Request) -> web.Response:
-        return web.Response(text="ok")
-
-    webhook = Webhook(_revealed(settings.webhook_secret), settings.app_id, services.store)
-    secret = _revealed(settings.slack_signing_secret)
-    slack = Slack(secret, settings.slack_users, settings.github_url, services.store, partial(locate, github))
-    application = web.Application(client_max_size=BODY_LIMIT + 1)
-    application.router.add_post("/webhook", partial(deliver, webhook))
-    application.router.add_post("/slack", partial(deliver, slack))
-    application.router.add_get("/healthz", health)
-    return application
+    return handle
 
 
-async def _body(request: web.Request) -> bytes:
+async def _body(request: web.BaseRequest) -> bytes:
     """`read` copies the body twice, so it is kept for one whose length is unknown or past the limit."""
-    size = request.content_length
-    return await (request.content.readexactly(size) if size and size <= BODY_LIMIT else request.read())
+    if request.headers.get("expect", "").lower() == "100-continue":
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    if (size := request.content_length) and size <= BODY_LIMIT:
+        return await request.content.readexactly(size)
+    return await request.clone(client_max_size=BODY_LIMIT + 1).read()
 
 
 def _revealed(secret: SecretStr | None) -> bytes:

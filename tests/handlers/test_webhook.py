@@ -36,6 +36,14 @@ async def send(world, body, **changes):
         return r.status
 
 
+async def test_a_sender_that_asks_before_sending_its_body_is_answered_and_only_posts_are_taken(world):
+    async with aiohttp.ClientSession() as session:
+        asking = await session.post(world.github.webhook_url, data=encoded(), expect100=True)
+        reading = await session.get(world.github.webhook_url)
+
+    assert (asking.status, reading.status) == (401, 405)
+
+
 async def test_githubs_published_signature_is_accepted():
     signature = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
     headers = {"x-hub-signature-256": signature, "x-github-event": "ping", "x-github-delivery": "1"}
