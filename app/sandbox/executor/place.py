@@ -25,6 +25,8 @@ def _environment(root: Path, given: dict[str, str]) -> dict[str, str]:
         "CARGO_HOME": env / "cargo",
         "GOPATH": env / "go",
         "GEM_HOME": env / "gems",
+        "MAVEN_USER_HOME": env / "maven-wrapper",
+        "GRADLE_USER_HOME": root / "work/.gradle/home",  # Gradle locks what it reads, so each sandbox needs a copy.
         "PRE_COMMIT_HOME": env / "pre-commit",
         "HOME": root / "home",
         "TMPDIR": root / "tmp",
