@@ -43,15 +43,17 @@ async def implement(action: Implement, context: Context) -> Implemented:
     earlier = run.candidate or Candidate(head, run.head.tree, patch="", message="", at=0)
     start, _ = await context.start_tree(earlier)
     patch = await context.restore(earlier)
-    environment = await _environment(context, earlier)
+    id = f"implement-{run.generation}-{head[:8]}"
+    environment = await _environment(context, await _installed(context, earlier, id))
     feedback = run.feedback(Fate.TO_FIX)
+    verdicts = (verdict(TaskComplete, partial(_check, feedback, patch)), verdict(HandOff))
     job = Job(
-        f"implement-{run.generation}-{head[:8]}",
+        id,
         "implement",
         await _brief(context, earlier),
         partial(context.sandbox, start, environment),
         patch,
-        [_install_tool(context, earlier), verdict(TaskComplete, partial(_check, feedback, patch)), verdict(HandOff)],
+        [_install_tool(context, earlier, id), *verdicts],
         {task.id: render("briefs/task.md", task=task) for task in run.tasks}
         | {item.id: render("briefs/feedback.md", item=item, to_fix=True) for item in feedback},
         [skill.split()[0] for skill in run.skills],
@@ -103,18 +105,25 @@ async def _patched(context: Context, earlier: Candidate, patch: bytes) -> str:
     raise Blocked("The sandbox returned a patch that does not apply.")
 
 
-async def _environment(context: Context, earlier: Candidate) -> str:
+async def _installed(context: Context, earlier: Candidate, worker: str) -> Candidate | None:
+    """The unpushed change whose dependencies the worker should have. One that resumes keeps what it has installed."""
+    if (patch := await context.get(f"installed/{worker}")) is not None:
+        return replace(earlier, tree=await _patched(context, earlier, patch))
+    return context.run.candidate
+
+
+async def _environment(context: Context, change: Candidate | None) -> str:
     """With the unpushed change's dependencies, if the guard passes them and they install; else with the head's."""
-    if context.run.candidate and not await manifest_findings(context, earlier):
+    if change and not await manifest_findings(context, change):
         with suppress(SetUpFailed):
-            return await environment_for(context, earlier.tree)
+            return await environment_for(context, change.tree)
     try:
         return await environment_for(context, context.snapshot.head)
     except SetUpFailed as error:
         raise Blocked(f"Setting up the repository failed.\n{error}") from error
 
 
-def _install_tool(context: Context, earlier: Candidate) -> Tool:
+def _install_tool(context: Context, earlier: Candidate, worker: str) -> Tool:
     @tool
     async def dependencies_install(agent: Agent) -> str:
         """Install dependencies again, after you have changed a manifest such as pyproject.toml or package.json."""
@@ -126,6 +135,7 @@ def _install_tool(context: Context, earlier: Candidate) -> Tool:
             environment = await environment_for(context, candidate.tree)
         except SetUpFailed as error:
             raise ToolError(f"Set-up failed.\n{error}") from error
+        await context.put(f"installed/{worker}", patch)
         await agent.sandbox.aclose()
         agent.open_sandbox = partial(context.sandbox, (await context.start_tree(earlier))[0], environment)
         agent.sandbox = agent.open_sandbox(patch)

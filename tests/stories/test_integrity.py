@@ -9,6 +9,7 @@ import pytest
 
 from evals.replies import BUILDER, COMMANDS, GATE, REVIEWER, accept, edit, finish, hand_off, propose, run, write
 from evals.simulator.model.script import call, opening, results
+from evals.simulator.model.server import Turn
 from pipeline.run import TRIGGER
 from tests.kit import ADD_DOUBLE, CALC, CRITERION, FILES, NEEDS_HUMAN, READY, SPEC, WORKFLOW, asked, case, sticky
 
@@ -134,6 +135,16 @@ async def test_t7_an_install_hook_or_a_url_dependency_is_a_finding_and_set_up_do
     assert "The guard refuses this, so nothing was installed." in results(asked(world, BUILDER)[1].request)
     assert [seen.read_text() for seen in world.home.glob("environments/*/products/seen")] == ['{"name": "calc"}']
     assert pr.bot_commits == []
+
+
+async def test_a_worker_that_resumes_after_an_outage_still_has_what_it_installed(world):
+    down = Turn(status=529, error={"type": "overloaded_error"}, headers={"x-should-retry": "false"})
+    replies = iter([down, run("cat seen")])
+    install = write("package.json", '{"name": "newer"}') + call("dependencies_install")
+    world.script.will(BUILDER, install, lambda _: next(replies), hand_off("That is all."))
+    await start(world, FILES | {"package.json": '{"name": "calc"}'} | config("setup: cp package.json seen"))
+
+    assert results(asked(world, BUILDER)[-1].request) == '{"name": "newer"}'
 
 
 def judge(**judgement):
