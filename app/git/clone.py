@@ -112,11 +112,12 @@ class Clone:
     async def subjects(self, commit: str, count: int) -> list[str]:
         return (await self._text("log", "--no-merges", "--format=%s", f"-{count}", commit)).splitlines()
 
-    async def bundle(self, tree: str) -> bytes:
+    async def bundle(self, tree: str, file: Path) -> None:
         root = await self._commit(f"{tree}^{{tree}}", [], "The pull request as it stands\n", 0, FRANKIE)
         options = ("-q", "--revs", "--stdout", "--window=0", "--compression=1")
-        pack = await self._git("pack-objects", *options, stdin=f"{root}\n".encode())
-        return f"# v2 git bundle\n{root} HEAD\n\n".encode() + pack
+        with file.open("wb", buffering=0) as stream:
+            stream.write(f"# v2 git bundle\n{root} HEAD\n\n".encode())
+            await self._git("pack-objects", *options, stdin=f"{root}\n".encode(), into=stream)
 
     async def _edit(self, tree: str, command: tuple[str, ...], stdin: bytes) -> str:
         with tempfile.TemporaryDirectory() as scratch:

@@ -4,6 +4,8 @@ import os
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from subprocess import PIPE
+from typing import IO
 
 from guardrails.verdict import FileChange
 
@@ -22,15 +24,17 @@ def git(
     env: Mapping[str, str] | None = None,
     ok: tuple[int, ...] = (0,),
     seconds: float = 300,
+    into: IO[bytes] | None = None,
 ) -> bytes:
     command = ["git", "-C", str(folder), "--literal-pathspecs", "--no-replace-objects", *arguments]
     try:
-        done = subprocess.run(command, input=stdin, capture_output=True, env=env, timeout=seconds)
+        done = subprocess.run(command, input=stdin, stdout=into or PIPE, stderr=PIPE, env=env, timeout=seconds)
     except subprocess.TimeoutExpired as error:
         raise GitError(f"git {arguments[0]} took more than {seconds:g} s") from error
+    said = done.stdout or b""
     if done.returncode not in ok:
-        raise GitError((done.stderr + done.stdout).decode(errors="replace").strip())
-    return done.stdout
+        raise GitError((done.stderr + said).decode(errors="replace").strip())
+    return said
 
 
 def entries(folder: Path, tree: str) -> dict[str, tuple[bytes, str]]:

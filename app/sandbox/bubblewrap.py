@@ -125,7 +125,7 @@ class _Sandbox(Carried):
         self._folder = folder = Path(tempfile.mkdtemp(dir=self._host.scratch))
         for name in ("work", "env", "home", "tmp"):
             (folder / name).mkdir()
-        (folder / "source.bundle").write_bytes(await self._source.bundle())
+        await self._source.bundle(folder / "source.bundle")
         binds = ["--bind", str(folder), "/sandbox", "--bind", f"{folder}/tmp", "/tmp", *self._binds]
         binds += ["--bind", f"{folder}/tmp", "/dev/shm"]  # Else it would be memory that no limit counts.
         command = self._host.command(binds, *executor.command(str(PYTHON), EXECUTOR))

@@ -3,17 +3,20 @@
 import asyncio
 import json
 import os
+import tempfile
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from app.aws.account import Refused
 from app.aws.stack import Stack
 from app.given_secrets import hide
+from app.home import private_folder
 from app.sandbox.carrier import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
 from app.sandbox.lambda_guest import BUNDLE, INLINE
 from app.sandbox.setup_env import CA_VARIABLES, variables_for
@@ -93,7 +96,9 @@ class _Sandbox(Carried):
     async def _carry(self, request: dict[str, Any]) -> dict[str, Any]:
         if not self._tenant:
             self._tenant = uuid.uuid4().hex
-            await self._host.s3("put_object", self._key("source"), Body=await self._source.bundle())
+            with tempfile.NamedTemporaryFile(dir=private_folder(self._host.settings.home / "scratch")) as bundle:
+                await self._source.bundle(Path(bundle.name))
+                await self._host.s3("put_object", self._key("source"), Body=bundle.file)
         async with asyncio.timeout(request.get("seconds", 0) + GRACE_SECONDS):
             reply = await self._invoke(await self._event(request))
         answer = dict(json.loads(reply.get("answer") or await self._stored_answer()))

@@ -1,6 +1,7 @@
 """The worker's bare clone. Nothing is ever checked out of it."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Protocol
 
 from guardrails.verdict import FileChange
@@ -44,5 +45,5 @@ class Repository(Protocol):
 
     async def subjects(self, commit: str, count: int) -> list[str]: ...
 
-    async def bundle(self, tree: str) -> bytes:
-        """A git bundle of one commit that holds the tree and has no history."""
+    async def bundle(self, tree: str, file: Path) -> None:
+        """Write a git bundle of one commit that holds the tree and has no history. It may not fit in memory."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from pipeline.profile.model import RepoStep
@@ -10,7 +11,7 @@ from pipeline.profile.model import RepoStep
 @dataclass(frozen=True)
 class Source:
     tree: str
-    bundle: Callable[[], Awaitable[bytes]]
+    bundle: Callable[[Path], Awaitable[None]]  # Writes it to that file.
 
 
 @dataclass(frozen=True)

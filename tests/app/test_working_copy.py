@@ -12,7 +12,7 @@ def copy(tmp_path):
 
 
 async def test_links_stay_links_and_frankies_own_home_is_left_out(copy):
-    assert await copy.bundle(await copy.snapshot())
+    await copy.bundle(await copy.snapshot(), copy.root / "home/empty.bundle")
     (copy.root / "home/.env").write_text("ANTHROPIC_API_KEY=x")
     (copy.root / "link").symlink_to("home/.env")
     assert dict(await copy.files(await copy.snapshot())) == {"link": b"home/.env"}

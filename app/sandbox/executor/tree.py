@@ -29,7 +29,7 @@ class Tree:
         (info := self.work / ".git/info").mkdir()
         (info / "attributes").write_text("* -text -eol -filter -ident -working-tree-encoding\n")  # Bytes as stored.
         self.base = self.git("bundle", "unbundle", bundle).split()[0].decode()
-        self.git("reset", "-q", "--hard", self.base)
+        self.git("-c", "checkout.workers=0", "reset", "-q", "--hard", self.base)
         self._index_settles = math.floor(time.time()) + 1.05
         (info / "exclude").write_bytes(b"\n".join([*CACHES.encode().split(), *(b"/" + p for p in self.untracked())]))
         if patch:

@@ -84,10 +84,10 @@ def source(tmp_path_factory):
     (root / "calc.py").write_text("def add(a, b):\n    return a + b\n")
     copy, made = WorkingCopy(tmp_path_factory.mktemp("clone"), root, root / "home"), []
 
-    async def bundle():
+    async def bundle(file):
         if not made:
-            made.append(await copy.bundle(await copy.snapshot()))
-        return made[0]
+            made.append(await copy.snapshot())
+        await copy.bundle(made[0], file)
 
     return Source("calc", bundle)
 
