@@ -60,7 +60,7 @@ class LocalPullRequest:
     def pull_request(self, address: Address) -> "LocalPullRequest":
         return self
 
-    async def survey(self, since: float) -> AsyncIterator[Survey]:
+    async def survey(self, since: float, now: float) -> AsyncIterator[Survey]:
         nothing_to_sweep: list[Survey] = []
         for survey in nothing_to_sweep:
             yield survey
@@ -78,6 +78,9 @@ class LocalPullRequest:
 
     async def post(self, snapshot: Snapshot, post: Post) -> None:
         """A notice only calls attention to the sticky comment, which the terminal is showing already."""
+
+    async def warn(self, label: str | None, post: Post) -> None:
+        """Nothing refuses a look at a local branch."""
 
     async def push(self, snapshot: Snapshot, candidate: Candidate, approved: Approved) -> str:
         if self.branch not in self.repo.heads:

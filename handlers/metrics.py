@@ -21,6 +21,7 @@ class Metrics:
         self.failures = Counter("frankie_step_failures", "Steps that ended in an unforeseen error.", registry=here)
         self.busy = Gauge("frankie_workers_busy", "Steps under way.", registry=here)
         self.swept = Gauge("frankie_last_sweep_timestamp_seconds", "When a sweep last succeeded.", registry=here)
+        self.refusals = Gauge("frankie_refusals", "Installations and repositories that refuse the App.", registry=here)
         self._runs = Gauge("frankie_runs", "Runs on open pull requests.", ["state"], registry=here)
         self._waiting = Gauge("frankie_runs_waiting", "Runs that are due, and that no worker has.", registry=here)
         self._spent = Gauge("frankie_spent_dollars", "Model spending of all stored runs.", registry=here)

@@ -77,7 +77,8 @@ class Workers:
         while True:
             began, self.next_sweep = self._clock.now(), 0
             try:
-                await sweep(self._services.host, self._services.store, self._clock, since - CLOCK_SLACK)
+                refusals = await sweep(self._services.host, self._services.store, self._clock, since - CLOCK_SLACK)
+                self.metrics.refusals.set(refusals)
                 since = began
                 self.metrics.swept.set(began)
             except (Unavailable, Blocked) as error:

@@ -113,7 +113,8 @@ class Run:
     stage: Stage = Stage.COMPREHEND
     awaiting: str = ""
     not_before: float = 0
-    limited_until: float = 0  # GitHub has asked for no calls before this, not even to look.
+    limited_until: float = 0  # GitHub gets no calls before this, not even a look.
+    refused_at: float = 0  # Since when GitHub has refused to let it look or show.
     outages: int = 0
     crashes: int = 0
 

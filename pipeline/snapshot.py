@@ -90,7 +90,6 @@ class Snapshot:
     head_by_bot: bool = False
     conflicting: bool | None = False  # None while GitHub is still working it out.
     approved_at: float = 0  # When it was approved or entered the merge queue.
-    labels: frozenset[str] = frozenset()
     documents: tuple[Document, ...] = ()
     requests: tuple[Request, ...] = ()
     comments: tuple[Comment, ...] = ()

@@ -14,6 +14,7 @@ from pipeline.messages import stops
 from pipeline.messages.sticky import sticky
 from pipeline.ports.clock import Deadline
 from pipeline.ports.store import AuditEntry, Claim, RunKey, Signal
+from pipeline.refusals import refused
 from pipeline.rules.absorb import absorb, overtakes
 from pipeline.rules.decide import decide
 from pipeline.rules.record import backoff, record
@@ -80,10 +81,14 @@ class _Step:
             return await self._advance()
         except OutOfTime:
             return self.now()
-        except Gone:
+        except Gone as error:
+            log.warning("%s is out of reach. %s", self.claim.address, error)
             await self._save(replace(self.run, closed=True, mark=""))
             return None
-        except (Unavailable, Blocked, UserError) as error:  # GitHub itself is out of reach, so nothing can be shown.
+        except Blocked as error:
+            await self._save(await refused(self.pr, self.run, error, self.now()))
+            return self.run.limited_until
+        except (Unavailable, UserError) as error:  # GitHub itself is out of reach, so nothing can be shown.
             log.warning("%s must wait: %s", self.claim.address, error)
             outages, awaiting = self.run.outages, stops.awaited_end_of(str(error))
             until = self.now() + (error.retry_after if isinstance(error, Unavailable) else 0)
@@ -108,7 +113,7 @@ class _Step:
                     await self._record(action)
                     await self._show()
                     run, retry_at = await tell(self.services.chat, self.claim.address, self.run, self.now())
-                    await self._save(run)
+                    await self._save(replace(run, refused_at=0))
                     return min(filter(None, (action.until, retry_at)), default=None)
                 case End():
                     await self._record(action)

@@ -1,9 +1,10 @@
 """Authenticate as the App, make calls, and turn GitHub's errors into Frankie's."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 import aiohttp
@@ -15,6 +16,8 @@ from pipeline.errors import Blocked, Gone, Unavailable
 T = TypeVar("T")
 
 TOKEN_SECONDS = 45 * 60  # Of the hour that a token lives.
+
+_LIMITED = re.compile(b"rate limit|too quickly")
 
 
 class Refused(Blocked):
@@ -28,6 +31,7 @@ class Grant:
     token: str
     repo: str  # The repository's name when the token was made.
     permissions: dict[str, str]
+    answers: dict[str, Any] = field(default_factory=dict)  # With their ETags, which hold for this token only.
 
 
 class Client(gidgethub.abc.GitHubAPI):
@@ -56,10 +60,10 @@ class Client(gidgethub.abc.GitHubAPI):
 
 
 def raise_for_status(status: int, headers: Mapping[str, str], content: bytes) -> None:
-    limited = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0" or b"rate limit" in content[:500]
-    if status == 429 or (status == 403 and limited):
+    limited = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0" or _LIMITED.search(content[:500])
+    if status == 429 or (status in (403, 422) and limited):
         raise Unavailable("GitHub's rate limit", _wait(headers))
-    if status >= 500 or 300 <= status < 400 or (status < 300 and content[:1] == b"<"):
+    if status >= 500 or (300 <= status < 400 and status != 304) or (status < 300 and content[:1] == b"<"):
         raise Unavailable(f"GitHub answered {status}")
     if status >= 400:
         needs = headers.get("x-accepted-github-permissions")
@@ -101,20 +105,32 @@ class GitHub:
             return await self.app.post(f"app/installations/{installation}/access_tokens", data=narrowing)
         except Refused as error:
             if error.status in (404, 422):
-                raise Gone from error
+                raise Gone("The App is not installed there.") from error
             raise
+
+    async def client(self, installation: int, **narrowing: Any) -> Client:
+        return Client(self.session, self.url, oauth_token=(await self.mint(installation, **narrowing))["token"])
+
+    async def installations(self) -> list[Any]:
+        return [one async for one in self.app.getiter("app/installations?per_page=100")]
+
+    async def repositories(self, installation: int) -> list[Any]:
+        client = await self.client(installation, permissions={"metadata": "read"})
+        return [
+            one async for one in client.getiter("installation/repositories?per_page=100", iterable_key="repositories")
+        ]
 
 
 class RepoApi:
     """Calls under one repository, with a token that opens no other."""
 
-    def __init__(self, github: GitHub, installation: int, repo_id: int) -> None:
-        self.github, self._installation, self.repo_id = github, installation, repo_id
-        self.name = ""  # Set from each look, as a rename makes the token's copy stale.
+    def __init__(self, github: GitHub, installation: int, repo_id: int, name: str = "") -> None:
+        self.github, self.installation, self.repo_id = github, installation, repo_id
+        self.name = name  # Set from each look, as a rename makes the token's copy stale.
 
     async def grant(self) -> Grant:
         async def mint() -> Grant:
-            made = await self.github.mint(self._installation, repository_ids=[self.repo_id])
+            made = await self.github.mint(self.installation, repository_ids=[self.repo_id])
             return Grant(made["token"], made["repositories"][0]["full_name"], made["permissions"])
 
         return await self.github.remember(("grant", self.repo_id), TOKEN_SECONDS, mint)
@@ -159,19 +175,20 @@ class RepoApi:
 
     def _graphql_error(self, error: dict[str, Any]) -> Exception:
         if error.get("type") == "NOT_FOUND" and error.get("path") == ["repository", "pullRequest"]:
-            return Gone()
+            return Gone("The pull request no longer exists.")
+        self.drop_grant()  # The next token tells of a new name, a new permission, or a repository out of reach.
         if status := {"FORBIDDEN": 403, "UNPROCESSABLE": 422}.get(error.get("type", "")):
             return Refused(status, f"{error['message']} ({'.'.join(map(str, error.get('path') or ()))})")
-        self.drop_grant()  # The next token tells whether the repository has a new name, or is out of reach.
         return Unavailable(f"GitHub: {error['message']}", 60 * (error.get("type") == "RATE_LIMITED"))
 
     async def call(self, request: Callable[[Client, str], Awaitable[T]], retry: bool = True) -> T:
         grant = await self.grant()
         try:
-            client = Client(self.github.session, self.github.url, oauth_token=grant.token)
+            client = Client(self.github.session, self.github.url, oauth_token=grant.token, cache=grant.answers)
             return await request(client, f"repos/{self.name or grant.repo}/")
         except Refused as error:
+            if error.status == 401 or "not accessible by integration" in str(error):
+                self.drop_grant()  # A token keeps the permissions that it was made with.
             if error.status != 401 or not retry:
                 raise
-        self.drop_grant()
         return await self.call(request, retry=False)

@@ -55,7 +55,6 @@ async def snapshot(api: RepoApi, repository: Any, stored: Sequence[Request], lim
         if commit == pr["headRefOid"]
         else None,
         approved_at=reading.approved_at(pr, people),
-        labels=frozenset(label["name"] for label in pr["labels"]["nodes"]),
         documents=tuple(reading.documents(repository, people)),
         requests=_joined(found, stored, people),
         comments=tuple(comments),

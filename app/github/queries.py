@@ -34,7 +34,7 @@ _CHECKS = f"""statusCheckRollup {{ id state {_CONTEXTS % ""} }}
     checkSuites(last: 100) {{ nodes {{ status conclusion {_RUN} }} }}"""
 
 LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(owner: $owner, name: $name) {{
-    id nameWithOwner url diskUsage {_LABELS} defaultBranchRef {{ name target {{ oid }} }}
+    id isArchived nameWithOwner url diskUsage {_LABELS} defaultBranchRef {{ name target {{ oid }} }}
     settings: object(expression: "HEAD:.frankie/config.yml") {{ ... on Blob {{ text }} }}
     pullRequest(number: $number) {{
         id state isDraft isCrossRepository headRefName baseRefName baseRefOid {_MARK} {_EDITED}
@@ -52,6 +52,15 @@ SURVEY = f"""query($owner: String!, $name: String!, $labels: [String!], $after: 
     repository(owner: $owner, name: $name) {{ {_LABELS}
         pullRequests(first: 100, after: $after, states: [OPEN], labels: $labels) {{ {_MORE} nodes {{
             number {_MARK} headRef {{ target {{ ... on Commit {{ statusCheckRollup {{ state }} }} }} }} }} }} }} }}"""
+
+_LATE = f"{_SAID} lastEditedAt"
+LATELY_SAID = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on PullRequest {{ number
+    comments(last: 100) {{ nodes {{ {_LATE} }} }} reviews(last: 100) {{ nodes {{ {_LATE} submittedAt }} }}
+    reviewThreads(last: 100) {{ nodes {{ comments(last: 20) {{ nodes {{ {_LATE} publishedAt }} }} }} }} }} }} }}"""
+
+SHOWN = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(owner: $owner, name: $name) {{ {_LABELS}
+    pullRequest(number: $number) {{
+        state labels(first: 100) {{ nodes {{ name }} }} comments(last: 100) {{ nodes {{ {_SAID} }} }} }} }} }}"""
 
 RESOLVE = "mutation($thread: ID!) { resolveReviewThread(input: {threadId: $thread}) { thread { id } } }"
 

@@ -60,6 +60,11 @@ def moment(stamp: str | None) -> float:
     return datetime.fromisoformat(stamp).timestamp() if stamp else 0
 
 
+def number(id: str) -> str:
+    """GitHub's own part of a comment's or a check's id."""
+    return id.partition(":")[2]
+
+
 def mark(pr: Any) -> str:
     rollup = pr["headRef"] and pr["headRef"]["target"]["statusCheckRollup"]
     return f"{pr['updatedAt']} {pr['headRefOid']} {pr['mergeable'] == 'CONFLICTING'} {rollup and rollup['state']}"
@@ -112,16 +117,13 @@ def label_requests(pr: Any, people: People) -> Iterator[Request]:
     """Applying the trigger starts a run. Taking off the last of Frankie's labels cancels it."""
     worn: set[str] = set()
     for event in pr["timelineItems"]["nodes"]:
-        label, actor, added = event["label"]["name"].upper(), people.actor(event["actor"]), is_labelling(event)
+        label, actor = event["label"]["name"].upper(), people.actor(event["actor"])
+        added = event["__typename"] == "LabeledEvent"
         if label in LABELS:
             worn = worn | {label} if added else worn - {label}
             if not actor.is_frankie and (label == TRIGGER if added else not worn):
                 command = Command(Verb.START if added else Verb.CANCEL)
                 yield Request(f"label:{event['id']}", actor, command, moment(event["createdAt"]))
-
-
-def is_labelling(event: Any) -> bool:
-    return bool(event["__typename"] == "LabeledEvent")
 
 
 def approved_at(pr: Any, people: People) -> float:

@@ -64,6 +64,10 @@ def install_url(app: Mapping[str, Any]) -> str:
     return f"{app['html_url']}/installations/new"
 
 
+def owner_of(installation: Mapping[str, Any]) -> str:
+    return (installation.get("account") or {}).get("login") or f"Installation {installation['id']}"
+
+
 def lacking(granted: Mapping[str, str]) -> list[str]:
     return [
         f"{name} ({level})" for name, (level, _) in PERMISSIONS.items() if granted.get(name) not in (level, "write")

@@ -31,7 +31,7 @@ class _NoPullRequests:
     def pull_request(self, address: Address) -> NoReturn:
         raise LookupError(address)
 
-    def survey(self, since: float) -> NoReturn:
+    def survey(self, since: float, now: float) -> NoReturn:
         raise LookupError("The agent alone has nothing to sweep.")
 
 

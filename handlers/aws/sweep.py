@@ -52,7 +52,8 @@ async def _survey(settings: Settings) -> None:
     began = _clock.now()
     since = await _store.swept_at() or began - FIRST_SWEEP_LOOKS_BACK
     async with github_host(settings) as host:
-        await sweep(host, _store, _clock, since - CLOCK_SLACK)
+        if refusals := await sweep(host, _store, _clock, since - CLOCK_SLACK):
+            emit(_stack.name, Refusals=refusals)
     await _store.mark_swept(began)
     if since // DAY != began // DAY:
         await prune_table(_stack, _store, began - settings.retention_days * DAY)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from stat import S_IROTH, S_IXOTH
 from typing import Any
 
-from app.github.api import Client, GitHub, Refused
+from app.github.api import GitHub, Refused
 from app.github.connecting import connected
-from app.github.registration import EVENTS, install_url, lacking, signed_in_app
+from app.github.registration import EVENTS, install_url, lacking, owner_of, signed_in_app
 from app.settings import Settings
 from handlers.doctor.findings import Finding, Findings
 
@@ -20,7 +20,7 @@ async def examine_github(settings: Settings) -> Findings:
         if (key := settings.private_key_file) and key.stat().st_mode & S_IROTH and key.parent.stat().st_mode & S_IXOTH:
             yield Finding("app", "warning", "Other users can read its key.", f"Run `chmod 600 {key}`.")
         yield _permissions(app)
-        installations = [one async for one in github.app.getiter("app/installations?per_page=100")]
+        installations = await github.installations()
         for installation in installations:
             yield await _installation(github, app, installation)
         if not installations:
@@ -38,15 +38,18 @@ def _permissions(app: Any) -> Finding:
 
 
 async def _installation(github: GitHub, app: Any, installation: Any) -> Finding:
-    owner = (installation.get("account") or {}).get("login") or f"Installation {installation['id']}"
+    owner = owner_of(installation)
     page = installation.get("html_url") or install_url(app)
     if installation["suspended_at"]:
         return Finding("installation", "failed", f"{owner} has suspended it.", f"Unsuspend it at {page}")
     if unaccepted := [name for name in lacking(installation["permissions"]) if name not in lacking(app["permissions"])]:
         return Finding("installation", "failed", f"{owner} has not accepted {', '.join(unaccepted)}.", f"Open {page}")
-    made = await github.mint(installation["id"], permissions={"metadata": "read"})
-    client = Client(github.session, github.url, oauth_token=made["token"])
-    if not (count := (await client.getitem("installation/repositories?per_page=1"))["total_count"]):
+    try:
+        count = sum(not repo["archived"] for repo in await github.repositories(installation["id"]))
+    except Refused as error:
+        fix = "If it has an IP allow list, add the address from which Frankie calls GitHub."
+        return Finding("installation", "failed", f"{owner} refuses it. {error}", fix)
+    if not count:
         return Finding("installation", "failed", f"{owner} has given it no repository.", f"Choose some at {page}")
     return Finding("installation", "ok", f"{owner}, on {count} {'repository' if count == 1 else 'repositories'}")
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from guardrails.verdict import Finding
 from pipeline.facts import Fate, Feedback
 from pipeline.run import Run, State
-from pipeline.text import code, inert, inert_paragraphs
+from pipeline.text import code, fenced, inert, inert_paragraphs
 
 NOT_A_WRITER = "Only people with write permission can ask me to build, so I have taken the label off again."
 HOW_TO_ANSWER = (
@@ -33,6 +33,15 @@ def ended(run: Run) -> str:
     if run.state is State.SPEC_INCOMPLETE:
         return f"@{run.requester} the spec leaves too much open to build it.\n\n{gaps(run)}\n\n{HOW_TO_ANSWER}"
     return f"@{run.requester} I need a person.\n\n{_reason(run)}"
+
+
+def refused(run: Run, refusal: str) -> str:
+    opening = f"@{run.requester} " if run.requester else ""
+    return (
+        f"{opening}GitHub will not let me work on this pull request, so my status comment may be out of date.\n\n"
+        f"{fenced(refusal, 1000)}\n\n"
+        "Ask whoever runs Frankie to try `frankie doctor`. Once that is mended, I will go on by myself."
+    )
 
 
 def gaps(run: Run) -> str:

@@ -28,6 +28,9 @@ class PullRequest(Protocol):
     async def post(self, snapshot: Snapshot, post: Post) -> None:
         """Say it, unless the snapshot shows that it has been said."""
 
+    async def warn(self, label: str | None, post: Post) -> None:
+        """For when `look` is refused: say it once, and put on `label` if there is one."""
+
     async def push(self, snapshot: Snapshot, candidate: Candidate, approved: Approved) -> str:
         """Fast-forward the head branch from the candidate's parent, and return the new commit."""
 
@@ -43,12 +46,13 @@ class PullRequest(Protocol):
 class Survey:
     """One repository as the sweep sees it."""
 
-    repo_id: int
-    marks: dict[Address, str]  # Each open pull request that bears one of Frankie's labels.
-    commands: list[Signal]  # Recent comments that hold a command.
+    repo_id: int = 0
+    marks: dict[Address, str] | None = None  # Each open pull request with one of Frankie's labels, if they were read.
+    signals: Sequence[Signal] = ()  # For news that no mark shows, such as a command where there is no label yet.
+    refusal: str = ""  # What the host will not let Frankie do there.
 
 
 class Host(Protocol):
     def pull_request(self, address: Address) -> PullRequest: ...
 
-    def survey(self, since: float) -> AsyncIterator[Survey]: ...
+    def survey(self, since: float, now: float) -> AsyncIterator[Survey]: ...

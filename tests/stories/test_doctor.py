@@ -74,6 +74,13 @@ async def test_each_fault_is_named_with_its_fix_and_hides_no_other(simulator, do
     assert failed == {}
 
 
+async def test_an_installation_that_refuses_the_app_is_named(simulator, doctor):
+    simulator.github.allows_address = False
+    assert "has an IP allow list, and your address" in failures(await doctor())["installation"]
+    simulator.github.suspended = True
+    assert "has suspended it" in failures(await doctor())["installation"]
+
+
 async def test_with_nothing_set_up_it_points_to_setup_and_exits_1(simulator):
     status, output, errors = await kit.frankie(
         "doctor", env=simulator.environment(FRANKIE_APP_ID="", ANTHROPIC_API_KEY="")

@@ -36,7 +36,15 @@ def as_installation(github: "GitHub", request: web.Request) -> Token:
     token = github.tokens.get(secret)
     if not token or token.expires_at <= github.clock.now():
         raise refusal(web.HTTPUnauthorized, "Bad credentials", www_authenticate='Basic realm="GitHub"')
+    admit(github)
     return token
+
+
+def admit(github: "GitHub") -> None:
+    if github.suspended:
+        raise refusal(web.HTTPForbidden, "This installation has been suspended")
+    if not github.allows_address:
+        raise refusal(web.HTTPForbidden, "The organization has an IP allow list, and your address is not on it.")
 
 
 def reaches(token: Token, repo: "Repo") -> bool:
@@ -55,4 +63,6 @@ def repo_for(github: "GitHub", request: web.Request, need: str) -> "Repo":
         raise refusal(web.HTTPNotFound, "Not Found")
     if not permits(token, need):
         raise refusal(web.HTTPForbidden, "Resource not accessible by integration", x_accepted_github_permissions=need)
+    if repo.archived and need.endswith("=write"):
+        raise refusal(web.HTTPForbidden, "Repository was archived so is read-only.")
     return repo

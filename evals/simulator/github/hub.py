@@ -58,6 +58,8 @@ class GitHub:
         self.folder, self.clock, self.url = folder, clock, ""
         self.key = _app_key()
         self.permissions = dict(PERMISSIONS)
+        self.suspended = False
+        self.allows_address = True  # Whether the organisation's IP allow list lets the App in.
         self.registration = Registration()
         self.repos: list[Repo] = []
         self.tokens: dict[str, Token] = {}

@@ -59,7 +59,12 @@ class Nodes:
 
     def root(self) -> Node:
         mutations = {"resolveReviewThread": self.resolve, "updateRefs": self.update_refs}
-        return {"repository": self.repository, "node": self.node, **mutations}
+        return {
+            "repository": self.repository,
+            "node": self.node,
+            "nodes": lambda ids: list(map(self.node, ids)),
+            **mutations,
+        }
 
     def need(self, permission: str) -> None:
         if not access.permits(self.token, permission):
@@ -89,6 +94,7 @@ class Nodes:
         return {
             "id": f"R_{repo.id}",
             "nameWithOwner": repo.name,
+            "isArchived": repo.archived,
             "diskUsage": repo.kilobytes,
             "url": f"{self.github.url}/{repo.name}",
             "labels": connection(sorted(repo.labels), label),
@@ -104,7 +110,7 @@ class Nodes:
             if kind == "SCR" and rest.startswith(f"{repo.id}_"):
                 return self.rollup(repo, rest.partition("_")[2])
             for pull in repo.pulls.values():
-                if id == f"PR_{pull.text.id}":
+                if id == pull.id:
                     return self.pull(pull)
                 if threads := [thread for thread in pull.threads if thread.id == id]:
                     return self.thread(threads[0])
@@ -148,7 +154,7 @@ class Nodes:
         closes = map(int, re.findall(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?) #(\d+)", pull.text.body))
         return said(pull.text) | {
             "__typename": "PullRequest",
-            "id": f"PR_{pull.text.id}",
+            "id": pull.id,
             "number": pull.number,
             "state": pull.state,
             "isDraft": pull.draft,

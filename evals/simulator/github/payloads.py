@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from evals.simulator.github.records import CheckRun, Review, Text, is_bot, stamp
 
 if TYPE_CHECKING:
+    from evals.simulator.github.hub import GitHub
     from evals.simulator.github.pull import Pull
     from evals.simulator.github.repo import Repo
 
@@ -20,19 +21,27 @@ def user(login: str) -> Json:
     return {"login": login, "id": zlib.crc32(login.encode()), "type": "Bot" if is_bot(login) else "User"}
 
 
+def installation(github: "GitHub") -> Json:
+    suspended_at = stamp(github.clock.now()) if github.suspended else None
+    return {"id": github.installation, "suspended_at": suspended_at, "permissions": github.permissions}
+
+
 def repository(repo: "Repo") -> Json:
-    return {"id": repo.id, "full_name": repo.name, "private": True, "archived": False, "default_branch": "main"}
+    return {"id": repo.id, "full_name": repo.name, "private": True, "archived": repo.archived, "default_branch": "main"}
 
 
 def pull_request(pull: "Pull") -> Json:
     return {
         "number": pull.number,
+        "node_id": pull.id,
+        "updated_at": stamp(pull.updated_at),
+        "labels": [{"name": name} for name in sorted(pull.labels)],
         "state": "open" if pull.state == "OPEN" else "closed",
         "title": pull.text.title,
         "body": pull.text.body or None,
         "user": user(pull.text.author),
         "head": {"ref": pull.branch, "sha": pull.head},
-        "base": {"ref": pull.base_branch, "sha": pull.base},
+        "base": {"ref": pull.base_branch, "sha": pull.base, "repo": repository(pull.repo)},
     }
 
 

@@ -14,7 +14,7 @@ class Pull:
     def __init__(self, repo: "Repo", number: int, text: Text, branch: str, head: str) -> None:
         self.repo, self.number, self.text, self.branch, self.head = repo, number, text, branch, head
         self.base_branch, self.state = "main", "OPEN"
-        self.draft = self.from_fork = False
+        self.draft = self.locked = self.from_fork = False
         self.queued_at: float | None = None
         self.unknown_mergeability = 0  # For so many more looks.
         self.updated_at = text.at
@@ -23,6 +23,10 @@ class Pull:
         self.comments: list[Text] = []
         self.reviews: list[Review] = []
         self.threads: list[Thread] = []
+
+    @property
+    def id(self) -> str:
+        return f"PR_{self.text.id}"
 
     @property
     def base(self) -> str:

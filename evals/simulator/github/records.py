@@ -107,5 +107,10 @@ class Call:
     answer: object
 
     @property
+    def is_charged(self) -> bool:
+        """To the installation's hourly quota. Calls that are signed with the App's own key have another."""
+        return self.status != 304 and not self.route.startswith("/app")
+
+    @property
     def writes(self) -> bool:
         return self.method != "GET" and (self.route != "/graphql" or str(self.sent).startswith("{'query': 'mutation"))

@@ -25,7 +25,7 @@ class Repo:
         self.protected: dict[str, list[str]] = {}  # Classic protection: each branch's required checks.
         self.signed: set[str] = set()  # The branches on which a ruleset demands signed commits.
         self.signed_commits: set[str] = set()
-        self.installed = True
+        self.installed, self.archived = True, False
         self.kilobytes = 100
         self.ci = CI(self)
         self.fact = cache(self.bare.git)  # For questions about commits, whose answers never change.

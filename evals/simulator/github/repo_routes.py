@@ -7,7 +7,7 @@ from aiohttp import web
 
 from evals.simulator.github import access, payloads
 from evals.simulator.github.pull import Pull
-from evals.simulator.github.records import Text, is_bot, stamp
+from evals.simulator.github.records import Text, is_bot
 from evals.simulator.github.repo import Repo
 from evals.simulator.github.routing import HUB, page
 
@@ -107,16 +107,21 @@ async def _remove_label(request: web.Request, repo: Repo) -> web.Response:
     return web.json_response([{"name": name} for name in pull.labels])
 
 
-@route("GET", "issues/comments", "pull_requests=read")
-async def _recent_comments(request: web.Request, repo: Repo) -> web.Response:
-    since = request.query.get("since", "")
-    every = ((pull, comment) for pull in repo.pulls.values() for comment in pull.comments)
-    return page(request, [payloads.comment(pull, c) for pull, c in every if stamp(c.edited_at or c.at) >= since])
+@route("GET", "pulls", "pull_requests=read")
+async def _list_pulls(request: web.Request, repo: Repo) -> web.Response:
+    assert [request.query[name] for name in ("state", "sort", "direction")] == ["all", "updated", "desc"]
+    return page(request, sorted(repo.pulls.values(), key=lambda pull: -pull.updated_at), payload=payloads.pull_request)
+
+
+@route("GET", "pulls/{pull_number}", "pull_requests=read")
+async def _read_pull(request: web.Request, repo: Repo) -> web.Response:
+    return web.json_response(payloads.pull_request(_pull(request, repo)))
 
 
 @route("POST", "issues/{issue_number}/comments", "pull_requests=write")
 async def _create_comment(request: web.Request, repo: Repo) -> web.Response:
-    pull = _pull(request, repo)
+    if (pull := _pull(request, repo)).locked:
+        raise access.refusal(web.HTTPForbidden, "Unable to create comment because issue is locked.")
     return _created(payloads.comment(pull, pull.comment(await _body(request), repo.github.bot)))
 
 

@@ -1,6 +1,7 @@
 """The HTTP face of the simulated GitHub: the App's own routes, and what all routes share."""
 
 import asyncio
+import hashlib
 import json
 import secrets
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from evals.simulator.github import access, git_data, git_http, graph, lookup_routes, payloads, registration, repo_routes
+from evals.simulator.github import access, git_data, git_http, graph, payloads, registration, repo_routes
 from evals.simulator.github.records import Call, Token, stamp
 from evals.simulator.github.routing import HUB, page
 
@@ -24,7 +25,7 @@ def application(github: "GitHub") -> web.Application:
     app.add_routes([*registration.pages, *git_http.routes])
     app.add_routes([web.get("/job-logs/{job}", repo_routes.log_download), web.post("/api/graphql", graph.answer)])
     app.router.add_post("/graphql", graph.answer)
-    for route in (*routes, *lookup_routes.routes, *registration.routes, *repo_routes.routes, *git_data.routes):
+    for route in (*routes, *registration.routes, *repo_routes.routes, *git_data.routes):
         assert isinstance(route, web.RouteDef)
         for prefix in ("", "/api/v3"):  # Enterprise Server has the same routes, under a prefix.
             app.router.add_route(route.method, prefix + route.path, route.handler)
@@ -43,9 +44,21 @@ async def _observe(request: web.Request, handler: "Handler") -> web.StreamRespon
     resource = request.match_info.route.resource
     route = (resource.canonical if resource else request.path).removeprefix("/api").removeprefix("/v3")
     if ".git/" not in route and not route.startswith(("/job-logs", *registration.PAGES)):
+        response = _conditional(request, response)
         body = getattr(response, "body", None)
         github.calls.append(Call(request.method, route, _json(await request.read()), response.status, _json(body)))
     return response
+
+
+def _conditional(request: web.Request, response: web.StreamResponse) -> web.StreamResponse:
+    """An ETag holds for one token only. A 304 is not charged to the quota."""
+    if request.method != "GET" or response.status != 200:
+        return response
+    both = repr((request.headers.get("authorization"), getattr(response, "body", None)))
+    response.headers["etag"] = etag = f'W/"{hashlib.sha256(both.encode()).hexdigest()}"'
+    return (
+        web.Response(status=304, headers={"etag": etag}) if request.headers.get("if-none-match") == etag else response
+    )
 
 
 def _json(body: Any) -> object:
@@ -63,7 +76,16 @@ async def _app(request: web.Request) -> web.Response:
 @routes.get("/app/installations")
 async def _installations(request: web.Request) -> web.Response:
     access.as_app(github := request.app[HUB], request)
-    return page(request, [{"id": github.installation, "suspended_at": None, "permissions": github.permissions}])
+    return page(request, [payloads.installation(github)])
+
+
+@routes.get("/repos/{owner}/{repo}/installation")
+async def _installation(request: web.Request) -> web.Response:
+    access.as_app(github := request.app[HUB], request)
+    repo = github.repo_named("{owner}/{repo}".format_map(request.match_info))
+    if not repo or not repo.installed:
+        raise access.refusal(web.HTTPNotFound, "Not Found")
+    return web.json_response(payloads.installation(github))
 
 
 @routes.post("/app/installations/{installation_id}/access_tokens")
@@ -71,6 +93,7 @@ async def _token(request: web.Request) -> web.Response:
     access.as_app(github := request.app[HUB], request)
     if request.match_info["installation_id"] != str(github.installation):
         raise access.refusal(web.HTTPNotFound, "Not Found")
+    access.admit(github)
     wishes = await request.json()
     ids, permissions = wishes.get("repository_ids"), wishes.get("permissions", github.permissions)
     if names := wishes.get("repositories"):
