@@ -4,20 +4,29 @@ import sqlite3
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
+
+
+class _Write(NamedTuple):
+    do: Callable[[], Any]
+    synced: bool
+    outcome: Future[Any]
 
 
 class GroupCommit:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        self._waiting: deque[_Write] = deque()
 
-    def add(self, write: Callable[[], T]) -> Callable[[], T]:
-        """Call the answer on the connection's thread. It returns once the write is durable, or raises."""
+    def add(self, write: Callable[[], T], synced: bool = True) -> Callable[[], T]:
+        """Call the answer on the connection's thread. It returns once the write is durable, or raises.
+
+        A write that is not `synced` survives a crash at once, and a power cut from the next one that is.
+        """
         outcome: Future[T] = Future()
-        self._waiting.append((write, outcome))
+        self._waiting.append(_Write(write, synced, outcome))
 
         def commit() -> T:
             if not outcome.done():
@@ -26,14 +35,15 @@ class GroupCommit:
 
         return commit
 
-    def _commit(self, group: list[tuple[Callable[[], Any], Future[Any]]]) -> None:
+    def _commit(self, group: list[_Write]) -> None:
         try:
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if any(write.synced for write in group) else 'NORMAL'}")
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
-                results = [self._attempt(write) for write, _ in group]
+                results = [self._attempt(write.do) for write in group]
         except Exception as error:
             results = [error] * len(group)
-        for (_, outcome), result in zip(group, results, strict=True):
+        for (_, _, outcome), result in zip(group, results, strict=True):
             (outcome.set_exception if isinstance(result, Exception) else outcome.set_result)(result)
 
     def _attempt(self, write: Callable[[], Any]) -> Any:

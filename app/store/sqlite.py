@@ -52,7 +52,7 @@ class SqliteStore:
             self._db = sqlite3.connect(file, timeout=30, isolation_level=None, check_same_thread=False)
             if (found := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise UserError(f"{file} has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie.")
-            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;" + _SCHEMA * (not found))
+            self._db.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA * (not found))
         except (OSError, sqlite3.Error) as error:
             raise UserError(f"The store {file} cannot be opened: {error}. Check FRANKIE_HOME.") from error
         self._reader = sqlite3.connect(file, timeout=30, isolation_level=None)
@@ -153,10 +153,12 @@ class SqliteStore:
                 raise DailyCapReached
             return float(run_total)
 
-        return await self._write(write, lease)
+        # A turn waits for the disk once, as it reserves. A power cut then loses only the turn in flight.
+        return await self._write(write, lease, synced=caps is not None)
 
     async def append(self, lease: Lease, process: str, index: int, entry: bytes) -> None:
-        await self._change(lease, "INSERT INTO journal VALUES (?, ?, ?, ?, ?)", *lease.key, process, index, entry)
+        insert = "INSERT INTO journal VALUES (?, ?, ?, ?, ?)"
+        await self._change(lease, insert, *lease.key, process, index, entry, synced=False)
 
     async def journal(self, key: RunKey, process: str) -> list[bytes]:
         query = f"SELECT entry FROM journal WHERE {_KEY} AND process = ? ORDER BY position"
@@ -193,17 +195,17 @@ class SqliteStore:
     async def _read(self, query: str, *values: object) -> list[Any]:
         return await self._on_thread(lambda: self._db.execute(query, values).fetchall())
 
-    async def _change(self, lease: Lease, statement: str, *values: object) -> None:
-        await self._write(lambda: self._db.execute(statement, values).rowcount, lease)
+    async def _change(self, lease: Lease, statement: str, *values: object, synced: bool = True) -> None:
+        await self._write(lambda: self._db.execute(statement, values).rowcount, lease, synced)
 
-    async def _write(self, write: Callable[[], T], lease: Lease | None = None) -> T:
+    async def _write(self, write: Callable[[], T], lease: Lease | None = None, synced: bool = True) -> T:
         def fenced() -> T:
             held = f"SELECT 1 FROM runs WHERE {_KEY} AND epoch = ?"
             if lease and not self._db.execute(held, (*lease.key, lease.epoch)).fetchall():
                 raise LeaseLost
             return write()
 
-        return await self._on_thread(self._writes.add(fenced))
+        return await self._on_thread(self._writes.add(fenced, synced))
 
     async def _on_thread(self, function: Callable[[], T]) -> T:
         # A cancelled caller's write still happens, so that it cannot be left half in doubt.

@@ -20,6 +20,8 @@ from pipeline.run import TRIGGER
 
 # The first changes a file, so that there is a workspace to save after each of the others.
 COMMANDS = ["echo '- Add nothing.' >> CHANGES.md; seq 1 200000", *(f"seq {n} {n + 499}" for n in range(1, 50))]
+EDITS = [COMMANDS[0], *(f"echo '- Add nothing.' >> CHANGES.md; {command}" for command in COMMANDS[1:])]
+ROUNDS = 3
 
 _OFFLINE = {
     "LITELLM_OFFLINE_MODE": "true",
@@ -43,11 +45,12 @@ class _Figures:
 
 
 async def turns() -> AsyncIterator[Row]:
-    mini, small, large = await _mini(), await _frankie(0), await _frankie(LARGE)
     half = "half of mini-swe-agent's"
-    for name, ours in (("7 files", small), (f"{LARGE:,} files", large)):
-        figure = f"{ours} against {mini}: {ours.milliseconds / mini.milliseconds:.2f}x"
-        yield Row(f"time between model requests, {name}", figure, half, ours.milliseconds <= mini.milliseconds / 2)
+    for kind, commands in (("when each command changes a file", EDITS), ("between model requests", COMMANDS)):
+        mini, small, large = await _side_by_side(commands)
+        for name, ours in (("7 files", small), (f"{LARGE:,} files", large)):
+            figure = f"{ours} against {mini}: {ours.milliseconds / mini.milliseconds:.2f}x"
+            yield Row(f"time {kind}, {name}", figure, half, ours.milliseconds <= mini.milliseconds / 2)
     for name, size in (
         ("a worker", small.megabytes),
         ("it and its sandbox", small.megabytes + small.sandbox_megabytes),
@@ -56,17 +59,27 @@ async def turns() -> AsyncIterator[Row]:
         yield Row(f"peak memory of {name}", figure, half, size <= mini.megabytes / 2)
 
 
-def _play(rig: Rig, tool: str, run: Callable[[str], Turn], end: Turn, pid: Callable[[], int]) -> _Figures:
+async def _side_by_side(commands: list[str]) -> list[_Figures]:
+    """They take turns, and each is judged by its middle round."""
+    rounds = [
+        (await _mini(commands), await _frankie(commands, 0), await _frankie(commands, LARGE)) for _ in range(ROUNDS)
+    ]
+    return [sorted(side, key=lambda f: f.milliseconds)[ROUNDS // 2] for side in zip(*rounds, strict=True)]
+
+
+def _play(
+    rig: Rig, commands: list[str], tool: str, run: Callable[[str], Turn], end: Turn, pid: Callable[[], int]
+) -> _Figures:
     """The figures are filled in when the last request comes."""
     figures, used = _Figures(), []
 
     def second(request: Json) -> Turn:
         used.append(cpu_of(pid()))
-        return run(COMMANDS[1])
+        return run(commands[1])
 
     def last(request: Json) -> Turn:
-        assert COMMANDS[-1].split()[-1] in results(request), "The commands did not run."
-        count = len(COMMANDS) - 1
+        assert commands[-1].split()[-1] in results(request), "The commands did not run."
+        count = len(commands) - 1
         gaps = zip(rig.model.departures[-count:], rig.model.arrivals[-count:], strict=True)
         figures.milliseconds = 1000 * median(came - left for left, came in gaps)
         figures.cpu_milliseconds = 1000 * (cpu_of(pid()) - used[0]) / count
@@ -74,28 +87,32 @@ def _play(rig: Rig, tool: str, run: Callable[[str], Turn], end: Turn, pid: Calla
         figures.sandbox_megabytes = sum(inside)
         return end
 
-    rig.script.will(tool, run(COMMANDS[0]), second, *map(run, COMMANDS[2:]), last)
+    rig.script.will(tool, run(commands[0]), second, *map(run, commands[2:]), last)
     return figures
 
 
-async def _frankie(count: int) -> _Figures:
+async def _frankie(commands: list[str], count: int) -> _Figures:
     async with rigged() as rig:
         repo = repository(rig, count)
         repo.ci.automatic = False
         async with rig.served() as server:
-            figures = _play(rig, replies.BUILDER, replies.run, replies.hand_off("That is all."), lambda: server.pid)
+            figures = _play(
+                rig, commands, replies.BUILDER, replies.run, replies.hand_off("That is all."), lambda: server.pid
+            )
             (pull := repo.open_pr(SPEC)).label(TRIGGER)
             await until(lambda: has_ended(pull), 180)
         assert not rig.script.unplayed
     return figures
 
 
-async def _mini() -> _Figures:
+async def _mini(commands: list[str]) -> _Figures:
     def bash(command: str) -> Turn:
         return call("bash", command=command)
 
     async with rigged() as rig:
-        figures = _play(rig, "bash", bash, bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"), lambda: process.pid)
+        figures = _play(
+            rig, commands, "bash", bash, bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"), lambda: process.pid
+        )
         home = str(rig.home)
         env = _OFFLINE | {"PATH": os.environ["PATH"], "HOME": home, "MSWEA_GLOBAL_CONFIG_DIR": home}
         program = (PEERS / "mini/bin/python", Path(__file__).with_name("peers") / "mini.py")

@@ -49,3 +49,14 @@ def test_when_the_disk_is_full_no_write_that_was_undone_is_called_done(db, tmp_p
 
     assert group.add(note(db, "later"))() == 1
     assert kept(tmp_path) == ["later"]
+
+
+@pytest.mark.parametrize(("synced", "mode"), [((False, False), "NORMAL"), ((False, True), "FULL")])
+def test_a_commit_waits_for_the_disk_if_any_of_its_writes_must(db, synced, mode):
+    group, statements = GroupCommit(db), []
+    db.set_trace_callback(statements.append)
+
+    commit, _ = (group.add(note(db, "text"), each) for each in synced)
+    commit()
+
+    assert statements[0] == f"PRAGMA synchronous = {mode}"

@@ -35,7 +35,7 @@ def answer_before_storing(patch, store):
 
 def ignore_epochs(patch, store):
     write = store._write
-    store._write = lambda function, lease=None: write(function)
+    store._write = lambda function, *lease, **options: write(function)
 
 
 def sleep_whatever_has_arrived(patch, store):
