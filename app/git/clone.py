@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from app.git.plumbing import GitError, TreeFiles, entries, git, read_changes
+from app.git.plumbing import BrokenOff, GitError, TreeFiles, entries, git, read_changes
 from guardrails.guard import Approved
 from guardrails.verdict import FileChange
 from pipeline.errors import Blocked
@@ -74,6 +74,8 @@ class Clone:
     async def apply(self, tree: str, patch: bytes, *how: str) -> str | None:
         try:
             return await self._edit(tree, ("apply", "--cached", "--whitespace=nowarn", "--allow-empty", *how), patch)
+        except BrokenOff:
+            raise
         except GitError:
             return None
 

@@ -1,6 +1,7 @@
 """Run git, and read trees and their differences."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,10 +12,15 @@ from guardrails.verdict import FileChange
 
 GITLINK = b"160000"
 ABSENT = b"000000"
+_NO_ROOM = re.compile(rb"No space left on device|Out of diskspace|Disk quota exceeded|Out of memory")
 
 
 class GitError(Exception):
     pass
+
+
+class BrokenOff(GitError):
+    """The machine failed git, so this says nothing about what it was given."""
 
 
 def git(
@@ -30,10 +36,13 @@ def git(
     try:
         done = subprocess.run(command, input=stdin, stdout=into or PIPE, stderr=PIPE, env=env, timeout=seconds)
     except subprocess.TimeoutExpired as error:
-        raise GitError(f"git {arguments[0]} took more than {seconds:g} s") from error
+        raise BrokenOff(f"git {arguments[0]} took more than {seconds:g} s") from error
     said = done.stdout or b""
+    if done.returncode < 0:
+        raise BrokenOff(f"git {arguments[0]} was killed by signal {-done.returncode}")
     if done.returncode not in ok:
-        raise GitError((done.stderr + said).decode(errors="replace").strip())
+        kind = BrokenOff if _NO_ROOM.search(done.stderr) else GitError
+        raise kind((done.stderr + said).decode(errors="replace").strip())
     return said
 
 
