@@ -9,7 +9,7 @@ from typing import Any
 
 from app.settings import Settings
 from pipeline.errors import Blocked
-from pipeline.ports.sandbox import Source
+from pipeline.ports.sandbox import LOST, Source
 from pipeline.profile.model import RepoStep
 
 ANSWER_LIMIT = 128 << 20
@@ -32,7 +32,7 @@ class Carried(ABC):
                 return answer
             except (ConnectionError, TimeoutError, ValueError, TypeError):
                 await self.aclose()
-                return {"error": "The sandbox died or hung. It has been put back as it was before this call."}
+                return {"error": LOST}
             except BaseException:
                 await self.aclose()
                 raise

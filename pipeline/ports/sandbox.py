@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 from pipeline.profile.model import RepoStep
 
+LOST = "The sandbox died or hung. It has been put back as it was before this call."  # An answer's `error`.
+
 
 @dataclass(frozen=True)
 class Source:

@@ -15,7 +15,7 @@ from pipeline.engine.choices import Allowances
 from pipeline.facts import LocalCheck
 from pipeline.keys import digest
 from pipeline.ports.git import Repository
-from pipeline.ports.sandbox import Sandbox, Sandboxes, SetUp, Source
+from pipeline.ports.sandbox import LOST, Sandbox, Sandboxes, SetUp, SetUpFailed, Source
 from pipeline.profile.model import Profile
 from pipeline.proof import reports
 from pipeline.proof.results import CANNOT_RUN, Check, Ran, compare, complaints
@@ -47,7 +47,12 @@ class Workbench:
         id = f"{self.owner}-{digest(steps, await self.repo.blobs(tree) if steps else None)}"
         if not await self.sandboxes.has(id):
             self.need(self.allowances.set_up)
-            await self.sandboxes.set_up(SetUp(id, self.name, self._source(tree), steps, self.allowances.set_up))
+            try:
+                await self.sandboxes.set_up(SetUp(id, self.name, self._source(tree), steps, self.allowances.set_up))
+            except SetUpFailed as error:
+                if not await self._is_first_loss(id, str(error)):
+                    raise
+                return await self.environment(tree)
         return id
 
     async def try_out(self, tree: str) -> list[LocalCheck]:
@@ -70,9 +75,18 @@ class Workbench:
                     results.append(msgspec.json.decode(stored, type=Ran))
                     continue
                 results.append(await self._run(sandbox, check))
+                if await self._is_first_loss(names[index], results[-1].output):
+                    return await self.run(tree, environment, checks, attempt)  # The builds were lost with it.
                 if self.shelf:
                     await self.shelf.put(names[index], msgspec.json.encode(results[-1]))
         return results
+
+    async def _is_first_loss(self, work: str, said: str) -> bool:
+        """A sandbox that dies once says nothing about the tree. The count is kept, as a hang can use up a step."""
+        if not said.startswith(LOST) or not self.shelf or await self.shelf.get(f"lost/{work}"):
+            return False
+        await self.shelf.put(f"lost/{work}", b"once")
+        return True
 
     async def _run(self, sandbox: Sandbox, check: Check) -> Ran:
         kind, step = check
