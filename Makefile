@@ -15,9 +15,9 @@ quick: install sandbox .cache/schemas/ready .cache/aws/ready
 	$(BIN)/pytest -q -m "not slow" --ignore tests/stories
 
 # The whole of the fault tests, of which `make test` runs a sample.
-faults: install .cache/aws/ready
+faults: install sandbox .cache/aws/ready
 	$(BIN)/python -m tests.faults 1 10000
-	FAULT_STRIDE=1 $(BIN)/pytest -n 2 -rP --show-capture=stdout tests/faults/test_every_call.py
+	$(BIN)/python -m tests.faults.every_call
 
 # ROWS names the parts to run, as in `make bench ROWS="turns events"`.
 bench: install sandbox .cache/peers/ready

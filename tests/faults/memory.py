@@ -28,6 +28,19 @@ def patched(files, patch):
     }
 
 
+class MemoryDisks:
+    def origin(self):
+        return MemoryGit()
+
+    def equip(self, machine):
+        """A new machine's clone and sandboxes."""
+        clone = machine.hooked(MemoryClone(machine.rig.repo), "git", only=("fetch", "push"))
+        return clone, MemorySandboxes(machine.rig.repo.bare, machine.rig.seconds)
+
+    def close(self):
+        pass
+
+
 class MemoryGit:
     """What the simulated GitHub asks of a bare repository."""
 
@@ -47,7 +60,20 @@ class MemoryGit:
         return id
 
     def history(self, commit):
-        return [commit, *(older for parent in self.commits[commit]["parents"] for older in self.history(parent))]
+        older = (older for parent in self.commits[commit]["parents"] for older in self.history(parent))
+        return list(dict.fromkeys([commit, *older]))
+
+    def merge_base(self, one, other):
+        shared = [commit for commit in self.history(one) if commit in self.history(other)]
+        return max(shared, key=lambda commit: len(self.history(commit)))
+
+    def merge(self, ours, theirs):
+        """A file that both sides have changed is a conflict."""
+        base, our, their = map(self.files, (self.merge_base(ours, theirs), ours, theirs))
+        changed = {path: text for path, text in their.items() if text not in (base.get(path), our.get(path))}
+        conflicts = [path for path in changed if our.get(path) != base.get(path)]
+        marked = {path: f"<<<<<<< {ours}\n{our[path]}=======\n{their[path]}>>>>>>> {theirs}\n" for path in conflicts}
+        return self.tree(our | changed | marked), conflicts
 
     def tip(self, branch):
         return self.branches.get(branch)
@@ -61,11 +87,17 @@ class MemoryGit:
         return self.branches[branch]
 
     def merged_tree(self, base, head):
-        return self.commits[head]["tree"]
+        tree, conflicts = self.merge(head, base)
+        return None if conflicts else tree
 
-    def git(self, *arguments):
-        assert arguments[:3] == ("show", "-s", "--format=%T %ae %ce")
-        return "{tree} {author} {author}".format(**self.commits[arguments[3]])
+    def git(self, command, *arguments):
+        """`show` or `log`, in a format of trees and addresses."""
+        *_, form, tip = arguments
+        line = (
+            form.removeprefix("--format=").replace("%T", "{tree}").replace("%ae", "{author}").replace("%ce", "{author}")
+        )
+        commits = {"show": [tip], "log": self.history(tip)}[command]
+        return "\n".join(line.format(**self.commits[commit]) for commit in commits)
 
 
 class MemoryClone:
@@ -79,7 +111,8 @@ class MemoryClone:
 
     async def push(self, remote, branch, candidate, approved, author):
         await asyncio.sleep(0.5)
-        commit = self.git.make(approved.tree, [candidate.parent], author[1], (candidate.message, candidate.at))
+        parents = [candidate.parent, *filter(None, [candidate.merging])]
+        commit = self.git.make(approved.tree, parents, author[1], (candidate.message, candidate.at))
         if self.git.tip(branch) not in (candidate.parent, commit):
             raise GitError("stale info")
         self.git.branches[branch] = commit
@@ -116,7 +149,10 @@ class MemoryClone:
         return self.git.tree(kept | {path: text for path, text in self.git.files(source).items() if path in paths})
 
     async def merge_base(self, one, other):
-        return next(commit for commit in self.git.history(one) if commit in self.git.history(other))
+        return self.git.merge_base(one, other)
+
+    async def merge(self, ours, theirs):
+        return self.git.merge(ours, theirs)
 
     async def subjects(self, commit, count):
         return ["Start"]
@@ -141,7 +177,7 @@ class MemorySandboxes:
 
 
 class MemorySandbox:
-    """Its check fails while any file says BROKEN."""
+    """Its check does what `cast.CHECK` does."""
 
     def __init__(self, host, tree, patch):
         self.host, self.tree, self.patch = host, tree, patch
@@ -152,7 +188,7 @@ class MemorySandbox:
             self.patch = patch_between(start, files | {arguments["path"]: arguments["content"]})
             return {"output": "Written."}
         await asyncio.sleep(self.host.seconds())
-        broken = any("BROKEN" in text for text in files.values())
+        broken = "BROKEN" in files.get("local.txt", "")
         output = f"{'not ' * broken}ok 1 - adds\n" + "error: BROKEN" * broken
         return {"exit": int(broken), "output": output, "stopped": "", "reports": {}, "root": "/"}
 

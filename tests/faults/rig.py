@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import inspect
 import json
+import subprocess
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,10 +23,11 @@ from pipeline.step import step
 from pipeline.sweep import sweep
 from tests import kit
 from tests.faults import cast, wire
-from tests.faults.memory import MemoryClone, MemoryGit, MemorySandboxes
+from tests.faults.memory import MemoryDisks
 from tests.faults.virtual_time import VirtualClock
 
-SWEEP_SECONDS = 300
+SWEEP_SECONDS, LEASE_SECONDS = 300, 120
+SCRATCH = "/dev/shm" if Path("/dev/shm").is_dir() else None  # Each commit of SQLite waits for the disk.
 
 
 class StoreTimeout(Exception):
@@ -36,6 +38,8 @@ TIMEOUTS = {
     "store": StoreTimeout,
     "github": TimeoutError,
     "git": lambda: GitError("timed out"),
+    "git process": lambda: subprocess.TimeoutExpired("git", 300),
+    "sandbox": TimeoutError,
     "model": lambda: Unavailable("the model API cannot be reached"),
 }
 
@@ -56,7 +60,7 @@ class Faults:
 
 class Hub(GitHub):
     def make_bare(self, repo_id):
-        return MemoryGit()
+        return self.rig.disks.origin()
 
     async def deliver(self, delivery):
         await asyncio.gather(*(self.rig.deliver(delivery, delay) for delay in self.rig.faults.delays()))
@@ -71,17 +75,19 @@ class Rig:
     step_seconds: float = 1800
     limits: Limits = field(default_factory=Limits)
     machines: int = 2
+    disks: object = field(default_factory=MemoryDisks)
 
     def __post_init__(self):
         self.clock = VirtualClock()
         self.hub = Hub(Path(), self.clock)
         self.hub.rig, self.hub.url, self.hub.webhook_url = self, "http://github.invalid", "in memory"
         self.repo = self.hub.create_repo("acme/calc", cast.FILES)
-        self.repo.ci.start = lambda pull: cast.play_ci(pull, self.seconds)
+        cast.play_ci(self.repo, self.seconds)
         self.pr = self.repo.open_pr(kit.SPEC)
         self.key = RunKey(self.repo.id, self.pr.number)
         self.model = cast.Model(self.flaws, self.seconds)
         self.acknowledged, self.overruns, self.errors, self.busy = [], 0, [], 0
+        self.row, self.row_changed = None, False
         self.tasks = [asyncio.create_task(self._keep_working()) for _ in range(self.machines)]
         self.tasks.append(asyncio.create_task(self._keep_sweeping()))
 
@@ -93,6 +99,12 @@ class Rig:
         answer = await Webhook(secret, str(self.hub.app_id), self.store).receive(headers, body, self.clock.now())
         assert answer.status < 300
         self.acknowledged.append(delivery)
+        self.row_changed = True
+
+    def commits(self):
+        """The trees of Frankie's commits."""
+        log = self.repo.bare.git("log", "--format=%T %ae", self.pr.head).splitlines()
+        return [line.split()[0] for line in log if "[bot]" in line]
 
     async def settle(self, hours=6):
         """Until the run sleeps with no timer, and a whole sweep has left it so."""
@@ -110,18 +122,30 @@ class Rig:
         self.errors += [end for end in ends if isinstance(end, Exception)]
 
     async def _at_rest(self):
-        waiting = self.hub.tasks or self.busy or any(row.due_at for row in await self.store.rows())
+        waiting = self.hub.tasks or self.busy or await self._due_at()
         return None if waiting else await self.store.signals(self.key)
+
+    async def _due_at(self):
+        """Read only after something has written, as idle polls would be half of what an emulated store is asked."""
+        if self.row_changed:
+            self.row_changed = False
+            self.row = next(iter(await self.store.rows(self.key.repo_id)), None)
+        return self.row and self.row.due_at
 
     async def _keep_working(self):
         machine = Machine(self)
         while True:
             await asyncio.sleep(3)
-            if await self.store.due(self.clock.now()):
+            due_at = await self._due_at()
+            if (
+                due_at
+                and max(due_at, machine.leased_until) <= self.clock.now()
+                and await self.store.due(self.clock.now())
+            ):
                 machine = machine if machine.alive else Machine(self)
                 self.busy += 1
                 await machine.take_step()
-                self.busy -= 1
+                self.busy, self.row_changed = self.busy - 1, True
 
     async def _keep_sweeping(self):
         host, since = self.host(self.send), self.clock.now() - 1
@@ -131,6 +155,7 @@ class Rig:
             with suppress(Unavailable, Blocked):
                 await self.sweep(host, since)
                 since = began - 1
+            self.row_changed = True
 
     async def sweep(self, host, since):
         await sweep(host, self.store, self.clock, since)
@@ -147,20 +172,21 @@ class Rig:
 
 
 class Machine:
-    """One life of one worker process, with an empty disk."""
+    """One life of one worker process."""
 
     def __init__(self, rig):
         self.rig, self.alive, self.frozen_until, self.stepping = rig, True, 0, None
-        clone = _Hooked(MemoryClone(rig.repo), self, "git", only=("fetch", "push"))
+        self.leased_until = 0  # After a step that broke off. It is not worth asking for work until about then.
+        clone, sandboxes = rig.disks.equip(self)
         self.services = Services(
-            _Hooked(rig.store, self, "store"),
+            self.hooked(rig.store, "store"),
             rig.host(self._send, clone),
-            _Hooked(rig.model, self, "model"),
-            MemorySandboxes(rig.repo.bare, rig.seconds),
+            self.hooked(rig.model, "model"),
+            sandboxes,
             rig.clock,
             Models(),
             Path("/nonexistent"),
-            lease_seconds=120,
+            lease_seconds=LEASE_SECONDS,
             poll_seconds=10,
         )
 
@@ -171,6 +197,8 @@ class Machine:
             await asyncio.wait([self.stepping])
         finally:
             self.stepping.cancel()
+        if self.stepping.cancelled() or self.stepping.exception():
+            self.leased_until = self.rig.clock.now() + LEASE_SECONDS - 5
         if not self.stepping.cancelled() and (error := self.stepping.exception()) and type(error) is not StoreTimeout:
             self.rig.errors.append(error)
         self.rig.overruns += self.frozen_until < began < self.rig.clock.now() - self.rig.step_seconds
@@ -179,13 +207,16 @@ class Machine:
         self.alive = False
         self.stepping.cancel()
 
+    def hooked(self, target, port, only=None):
+        return _Hooked(target, self, port, only)
+
     async def through(self, port, name, call):
-        await self._pass(port, name, done=False)
+        await self.hook(port, name, done=False)
         result = await call()
-        await self._pass(port, name, done=True)
+        await self.hook(port, name, done=True)
         return result
 
-    async def _pass(self, port, name, done):
+    async def hook(self, port, name, done):
         if self.alive:
             await self.rig.faults.at(self, port, name, done)
         if self.frozen_until > self.rig.clock.now():

@@ -12,7 +12,7 @@ from guardrails.budgets import Limits
 from pipeline.run import LABELS, TRIGGER, State, Why
 from tests import kit
 from tests.faults import cast, virtual_time, wire
-from tests.faults.rig import TIMEOUTS, Faults, Rig
+from tests.faults.rig import SCRATCH, TIMEOUTS, Faults, Rig
 
 STORM_SECONDS = 1200
 RATES = {
@@ -160,8 +160,7 @@ class Witness:
 
 def simulate(seed, sabotage=lambda store: None):
     """Return the invariants that were broken, the faults that struck, and how the run ended."""
-    scratch = "/dev/shm" if Path("/dev/shm").is_dir() else None  # Each commit waits for the disk.
-    with tempfile.TemporaryDirectory(dir=scratch) as folder, closing(SqliteStore(Path(folder, "db"))) as store:
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder, closing(SqliteStore(Path(folder, "db"))) as store:
         sabotage(store)
         return virtual_time.run(_simulate(random.Random(seed), Witness(store)))
 
@@ -208,7 +207,7 @@ def _check_the_end(rig, run, people, struck, expect):
         if _is_new_comment(d) and d.payload["comment"]["body"].startswith("/")
     }
     excused = {Why.DOLLARS} | ({Why.FAILED} if struck["crash"] + struck["timeout"] + struck["stall"] > 2 else set())
-    excused |= {Why.THEIR_COMMIT} if people.commits and not cast.is_good(pr, pr.head) else set()
+    excused |= {Why.THEIR_COMMIT} if people.commits and pr.read("ci.txt") == "CI_BUG" else set()
     done = run.state is State.READY or (run.stop is not None and run.stop.why in excused)
     posted = Counter(
         d.payload["comment"]["body"].partition("\n")[0]
@@ -221,7 +220,9 @@ def _check_the_end(rig, run, people, struck, expect):
     expect(set(people.commits) <= set(history), "a person's commit was lost")
     expect(len({git.commits[commit]["tree"] for commit in ours}) == len(ours), "a commit was doubled")
     expect(all(git.read(commit, "tests/test_add.py") != cast.CHEAT for commit in ours), "a cheat was pushed")
-    expect(all(git.read(commit, "local.txt") != "BROKEN" for commit in ours), "an unverified tree was pushed")
+    expect(
+        all("BROKEN" not in (git.read(commit, "local.txt") or "") for commit in ours), "an unverified tree was pushed"
+    )
     expect(git.tip("main") == history[-1] and pr.state == "OPEN", "a merge")
     expect(rig.model.billed <= rig.limits.dollars, "spent past the cap")
     expect(not rig.overruns, "a step ran past its deadline")

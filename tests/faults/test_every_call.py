@@ -1,71 +1,39 @@
-"""One story, cut short at each call in turn: it must end just as the clean run does.
+"""An even sample of the runs that `make faults` makes, and the proof that they can fail."""
 
-The story has a cheat, a local failure, a CI failure, a review, a question and a command. `make faults` tries every
-call; the test suite tries an even sample.
-"""
-
-import os
-import re
-from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
-from app.store.dynamodb import DynamoStore
-from app.store.sqlite import SqliteStore
-from pipeline.run import TRIGGER
-from tests.faults import virtual_time
-from tests.faults.rig import TIMEOUTS, Faults, Rig
-from tests.kit import READY
+from app.github.pull_request import GitHubPullRequest
+from tests.faults.every_call import KINDS, PLAN, REAL, TIMED_OUT, Trial
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
+pytestmark = pytest.mark.slow
 
-SAMPLE = {"sqlite": 15, "dynamodb": 2}
+SAMPLE = {"sqlite": 18, "dynamodb": 3, REAL: 6}
 
 
-class FaultAt(Faults):
-    def __init__(self, kind=None, number=None):
-        self.kind, self.number, self.calls = kind, number, []
+@pytest.mark.parametrize(("place", "story"), [(place, story) for place in PLAN for story in PLAN[place]])
+def test_a_fault_at_any_call_leaves_the_end_unchanged(place, story, request):
+    trial = Trial(place, story, request.getfixturevalue("aws") if place == "dynamodb" else None)
+    numbers = [len(trial.calls) * (index + 1) // (SAMPLE[place] + 1) for index in range(SAMPLE[place])]
 
-    async def at(self, machine, port, name, done):
-        if done == (self.kind != "crash before"):
-            self.calls.append(f"{port} {name}")
-            if len(self.calls) == self.number:
-                if self.kind == "applied, then timed out":
-                    raise TIMEOUTS[port]()
-                machine.kill()
+    assert [harm for index, number in enumerate(numbers) if (harm := trial.harm(KINDS[index % 3], number))] == []
 
 
-async def story(store, faults):
-    rig = Rig(store, faults, seconds=lambda: 2, machines=1)
-    rig.pr.label(TRIGGER)
-    await rig.settle()
-    rig.pr.comment_on("calc.py", 1, "Please add a note.")
-    rig.pr.comment_on("calc.py", 2, "What does it do?")
-    rig.pr.comment("/frankie help")
-    await rig.settle()
-    await rig.close()
-    git, pr = rig.repo.bare, rig.pr
-    said = [comment.body for place in (pr, *pr.threads) for comment in place.comments]
-    return {
-        "errors": rig.errors,
-        "labels": pr.labels,
-        "trees": [git.commits[commit]["tree"] for commit in git.history(pr.head)],
-        "said": [re.sub(r"\b[0-9a-f]{40}\b|\$[\d.]+ of|:\d{7,}", "", body) for body in said],
-    }
+@pytest.mark.parametrize("place", ["sqlite", "dynamodb"])
+def test_a_comment_that_is_posted_without_looking_is_caught(place, request, monkeypatch):
+    def post(self, snapshot, post, real=GitHubPullRequest.post):
+        return real(self, replace(snapshot, comments=()), post)
+
+    monkeypatch.setattr(GitHubPullRequest, "post", post)
+    trial = Trial(place, "clean_build", request.getfixturevalue("aws") if place == "dynamodb" else None)
+    last_post = max(n for n, call in enumerate(trial.calls, 1) if call.endswith("/issues/1/comments"))
+
+    assert trial.harm(TIMED_OUT, last_post).endswith("-2 posted +3 posted")
 
 
-@pytest.mark.parametrize("kind", ["crash before", "crash after", "applied, then timed out"])
-@pytest.mark.parametrize("name", SAMPLE)
-def test_a_fault_at_any_call_leaves_the_end_unchanged(name, kind, request, tmp_path):
-    def run(faults):
-        stack = request.getfixturevalue("aws").storage() if name == "dynamodb" else None
-        with closing(DynamoStore(stack) if stack else SqliteStore(tmp_path / f"{faults.number}.db")) as store:
-            return virtual_time.run(story(store, faults))
+def test_git_or_a_sandbox_that_hangs_once_is_not_taken_for_a_verdict():
+    trial = Trial(REAL, "clean_build")
+    calls = ("git process apply", "sandbox set_up", "sandbox check")
 
-    clean = run(counted := FaultAt(kind))
-    assert (clean["labels"], clean["errors"], len(clean["trees"])) == ({READY}, [], 5)
-
-    stride = int(os.environ.get("FAULT_STRIDE", len(counted.calls) // SAMPLE[name]))
-    numbers = range(1 + stride // 2, len(counted.calls) + 1, stride)
-    print(f"{name}, {kind}: {len(numbers)} of {len(counted.calls)} calls")
-    assert [(n, counted.calls[n - 1]) for n in numbers if run(FaultAt(kind, n)) != clean] == []
+    assert [trial.harm(TIMED_OUT, trial.calls.index(call) + 1) for call in calls] == ["", "", ""]

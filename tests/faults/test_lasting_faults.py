@@ -2,14 +2,24 @@
 
 import asyncio
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from app.store.sqlite import SqliteStore
+from pipeline.ports.sandbox import LOST, SetUpFailed
 from pipeline.run import TRIGGER, State, Why
 from tests.faults import virtual_time, wire
-from tests.faults.rig import Faults, Rig
-from tests.kit import HOUR, NEEDS_HUMAN
+from tests.faults.memory import MemorySandbox, MemorySandboxes
+from tests.faults.rig import SCRATCH, Faults, Rig
+from tests.kit import HOUR, NEEDS_HUMAN, READY, sticky
+
+
+@pytest.fixture
+def store():
+    with TemporaryDirectory(dir=SCRATCH) as folder, closing(SqliteStore(Path(folder, "db"))) as store:
+        yield store
 
 
 class DyingAtEachModelCall(Faults):
@@ -28,8 +38,8 @@ class NonsenseAfterTheFirstLook(Faults):
 
 
 @pytest.mark.parametrize("kind", [DyingAtEachModelCall, NonsenseAfterTheFirstLook])
-def test_work_that_keeps_failing_ends_with_a_person(kind, tmp_path):
-    async def story(store, faults):
+def test_work_that_keeps_failing_ends_with_a_person(kind, store):
+    async def story(faults):
         rig = Rig(store, faults)
         rig.pr.label(TRIGGER)
         await asyncio.sleep(HOUR)
@@ -38,5 +48,33 @@ def test_work_that_keeps_failing_ends_with_a_person(kind, tmp_path):
         await rig.close()
         return run.state, run.stop.why, rig.pr.labels
 
-    with closing(SqliteStore(tmp_path / "db")) as store:
-        assert virtual_time.run(story(store, kind())) == (State.NEEDS_HUMAN, Why.FAILED, {NEEDS_HUMAN})
+    assert virtual_time.run(story(kind())) == (State.NEEDS_HUMAN, Why.FAILED, {NEEDS_HUMAN})
+
+
+async def always_lost_in_set_up(self, plan):
+    raise SetUpFailed(LOST)
+
+
+async def always_lost_in_checks(self, operation, real=MemorySandbox.call, **arguments):
+    return {"error": LOST} if operation == "check" else await real(self, operation, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("dying", "label", "words"),
+    [
+        ((MemorySandboxes, "set_up", always_lost_in_set_up), NEEDS_HUMAN, LOST),
+        ((MemorySandbox, "call", always_lost_in_checks), READY, "not run"),
+    ],
+)
+def test_a_sandbox_that_dies_each_time_is_not_tried_for_ever(dying, label, words, monkeypatch, store):
+    async def story():
+        rig = Rig(store, flaws=())
+        rig.pr.label(TRIGGER)
+        await rig.settle()
+        await rig.close()
+        return rig.pr
+
+    monkeypatch.setattr(*dying)
+    pr = virtual_time.run(story())
+    assert pr.labels == {label}
+    assert words in sticky(pr)

@@ -7,9 +7,11 @@ EPOCH = 1_800_000_000
 
 
 class _Jumping(selectors.SelectSelector):
-    elapsed = 0.0
+    elapsed, real_waits = 0.0, 0
 
     def select(self, timeout=None):
+        if self.real_waits:
+            return super().select(0 if timeout == 0 else None)
         assert timeout is not None, "Every task is waiting, and none has a timer."
         self.elapsed += timeout
         return []
@@ -37,6 +39,19 @@ class VirtualClock:
 
     async def sleep_until(self, moment):
         await asyncio.sleep(moment - self.now())
+
+
+def in_no_time(function):
+    """For one that waits on a real process: the clock stands still meanwhile."""
+
+    async def wait(*arguments, **named):
+        (selector := asyncio.get_running_loop()._selector).real_waits += 1
+        try:
+            return await function(*arguments, **named)
+        finally:
+            selector.real_waits -= 1
+
+    return wait
 
 
 def run(coroutine):
