@@ -14,6 +14,8 @@ _INVISIBLE = re.compile(
     "\ud800-\udfff\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
 )
 _SKIP_CI = re.compile(r"(?im)\[(skip[ -]ci|ci[ -]skip|no ci|skip actions|actions skip)\]|^skip-checks:.*$")
+_MENTION = re.compile(r"(?<!\w)@+(?=\w)")
+_CLOSING = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?=([\w./-]*#|GH-)\d|https?://)")
 _SPAN_OR_MARKUP = re.compile(
     r"(?P<span>(?<!\S)\(?`[^`\n]+`(?!`))|[\\`*_~\[\]<>|#&$!]|@|(?<=frankie)-|(?<=(?i:gh))-(?=\d)"
     r"|:(?=//)|(?<=(?i:www))\."  # A bare link would swallow the backslash of a tag right after it.
@@ -77,8 +79,7 @@ def clip(text: str, limit: int) -> str:
 
 def commit_message(text: str) -> str:
     """A message that closes no issue, mentions nobody and cannot switch CI off."""
-    text = re.sub(r"(?<!\w)@+(?=\w)", "", _INVISIBLE.sub("", text))
-    text = re.sub(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?=([\w./-]*#|GH-)\d|https?://)", "See ", text)
-    while _SKIP_CI.search(text):  # Taking one out can close up another around it.
-        text = _SKIP_CI.sub("", text)
+    text, before = _INVISIBLE.sub("", text), ""
+    while text != before:  # Taking one thing out can close up another around it.
+        before, text = text, _CLOSING.sub("See ", _SKIP_CI.sub("", _MENTION.sub("", text)))
     return (redact(text).strip()[:5000] or "Apply the spec") + "\n"

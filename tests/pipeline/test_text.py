@@ -79,3 +79,4 @@ def test_a_commit_message_closes_nothing_mentions_nobody_and_keeps_ci_on():
 
     assert commit_message(message) == "Add x \n\nSee #12, See acme/calc#3, thanks someone\n"
     assert "skip ci" not in commit_message("Add x [skip [skip ci]ci] [skip\u200b ci]")
+    assert commit_message("Fixes [skip ci]#12 for @[ci skip]someone [skip @ci]") == "See #12 for someone\n"
