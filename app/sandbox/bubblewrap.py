@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -137,6 +138,7 @@ class _Sandbox(Carried):
             stderr=subprocess.DEVNULL,
             env={},
             limit=ANSWER_LIMIT,
+            start_new_session=True,
         )
         self._send({"root": "/sandbox", "env": {"PATH": self._host.mounts.path}, **limits(settings)})
         try:
@@ -159,8 +161,12 @@ class _Sandbox(Carried):
     async def _kill(self) -> None:
         if process := self._process:
             self._process = None
+            # At first bubblewrap's child would outlive its parent. It is still in the group, or ends with its input.
             with suppress(ProcessLookupError):
-                process.kill()
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+            if process.stdin:
+                process.stdin.close()
             await process.communicate()  # The pipe closes once all in the sandbox is dead.
 
 
