@@ -7,7 +7,7 @@ import time
 
 import uvloop
 
-from evals.bench import commands, events, fleet, growth, reaction, turns
+from evals.bench import commands, dormancy, events, fleet, growth, reaction, turns
 from evals.bench.rig import Part
 
 PART_SECONDS = 600
@@ -18,7 +18,7 @@ PARTS: dict[str, Part] = {
     "events": events.unconcerned,
     "stored": events.stored,
     "calls": fleet.calls,
-    "dormant": fleet.dormant,
+    "dormant": dormancy.dormant,
     "fifty": fleet.fifty,
     "growth": growth.growth,
     "commands": commands.on_repositories,

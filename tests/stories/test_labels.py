@@ -1,7 +1,6 @@
 """Each row of the label table: what the label means, and each way of leaving it."""
 
 import pytest
-from aiohttp import web
 
 from evals.replies import BUILDER, CHECKS, FEEDBACK, GATE, accept, blame, finish, hand_off, question, run, triage
 from evals.world import until
@@ -255,12 +254,7 @@ async def test_cancelled_is_left_by_a_new_trigger_and_nothing_else(world, ready_
 
 
 async def test_a_locked_conversation_does_not_hold_the_run_up(world, ready_pr):
-    async def locked(request, handler):
-        if request.method == "POST" and request.path.endswith("/comments"):
-            return web.json_response({"message": "Unable to create comment because issue is locked."}, status=403)
-        return await handler(request)
-
-    world.github.intercept = locked
+    ready_pr.locked = True
     ready_pr.comment("/frankie status")
     ready_pr.push({"calc.py": CALC + "# More.\n"})
     await world.settle()
