@@ -7,6 +7,7 @@ from dataclasses import replace
 from pipeline.errors import Blocked, Gone, Unavailable
 from pipeline.messages import notices, stops
 from pipeline.ports.pull_request import PullRequest
+from pipeline.rules.transitions import skip_time
 from pipeline.run import Post, Run, State
 
 log = logging.getLogger(__name__)
@@ -25,5 +26,6 @@ async def refused(pr: PullRequest, run: Run, error: Blocked, now: float) -> Run:
         with suppress(Unavailable, Blocked, Gone):
             await pr.warn(label, Post(f"refused-{since:.0f}", notices.refused(run, str(error))))
     until = now + min(LONGEST_WAIT, max(10, now - since))
+    run = skip_time(run, until - now) if run.working else run
     awaiting = stops.awaited_end_of(str(error))
     return replace(run, refused_at=since, limited_until=until, outages=run.outages + 1, awaiting=awaiting)

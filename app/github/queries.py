@@ -12,6 +12,7 @@ _EDITED = f"""title body lastEditedAt editor {_WHO}
         nodes {{ ... on RenamedTitleEvent {{ createdAt actor {_WHO} }} }} }}"""
 _LABELLING = f"id createdAt actor {_WHO} label {{ name }}"
 _MARK = "updatedAt headRefOid mergeable"
+_TALLY = "tally: contexts { checkRunCountsByState { state count } statusContextCountsByState { state count } }"
 _RUN = "workflowRun { databaseId event workflow { databaseId name } }"
 _LABELS = 'labels(first: 100, query: "AI FACTORY") { nodes { name } }'
 
@@ -30,7 +31,7 @@ _OF_PULL_REQUEST = {
     "timelineItems": f"""timelineItems(first: 100%s, itemTypes: [LABELED_EVENT, UNLABELED_EVENT]) {{ {_MORE}
         nodes {{ __typename ... on LabeledEvent {{ {_LABELLING} }} ... on UnlabeledEvent {{ {_LABELLING} }} }} }}""",
 }
-_CHECKS = f"""statusCheckRollup {{ id state {_CONTEXTS % ""} }}
+_CHECKS = f"""statusCheckRollup {{ id {_TALLY} {_CONTEXTS % ""} }}
     checkSuites(last: 100) {{ nodes {{ status conclusion {_RUN} }} }}"""
 
 LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(owner: $owner, name: $name) {{
@@ -51,7 +52,8 @@ COMMIT_CHECKS = f"""query($owner: String!, $name: String!, $commit: GitObjectID!
 SURVEY = f"""query($owner: String!, $name: String!, $labels: [String!], $after: String) {{
     repository(owner: $owner, name: $name) {{ {_LABELS}
         pullRequests(first: 100, after: $after, states: [OPEN], labels: $labels) {{ {_MORE} nodes {{
-            number {_MARK} headRef {{ target {{ ... on Commit {{ statusCheckRollup {{ state }} }} }} }} }} }} }} }}"""
+            number {_MARK}
+            headRef {{ target {{ ... on Commit {{ statusCheckRollup {{ {_TALLY} }} }} }} }} }} }} }} }}"""
 
 _LATE = f"{_SAID} lastEditedAt"
 LATELY_SAID = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on PullRequest {{ number

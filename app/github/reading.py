@@ -66,8 +66,11 @@ def number(id: str) -> str:
 
 
 def mark(pr: Any) -> str:
+    """Checks are counted, as their overall state stands still once one of them is red."""
     rollup = pr["headRef"] and pr["headRef"]["target"]["statusCheckRollup"]
-    return f"{pr['updatedAt']} {pr['headRefOid']} {pr['mergeable'] == 'CONFLICTING'} {rollup and rollup['state']}"
+    counts = (one for kind in rollup["tally"].values() for one in kind or ()) if rollup else ()
+    tally = sorted(f"{one['state']}={one['count']}" for one in counts if one["count"])
+    return " ".join([pr["updatedAt"], pr["headRefOid"], str(pr["mergeable"] == "CONFLICTING"), *tally])
 
 
 def by_bot(commit: Any) -> bool:

@@ -3,7 +3,7 @@
 import pytest
 from aiohttp import web
 
-from evals.replies import GATE, question
+from evals.replies import BUILDER, CHECKS, GATE, blame, finish, question
 from pipeline.run import TRIGGER
 from tests import kit
 from tests.kit import BUILDING, HOUR, SPEC_INCOMPLETE, notices
@@ -69,6 +69,22 @@ async def test_a_quiet_repository_costs_little_and_its_checks_are_still_seen(wor
     repo.ci.report(pr.head, "test", "success")
     await poll(world, 300 + 90)
     assert pr.labels == {kit.READY}
+
+
+async def test_a_red_check_is_seen_beside_one_that_was_red_already(world, repo, pr):
+    world.script.will(CHECKS, blame("base"))
+    world.script.will(CHECKS, blame("person"))
+    pr.label(TRIGGER)
+    world.script.will(BUILDER, kit.ADD_DOUBLE, finish())
+    await poll(world, 30)
+    for commit in (pr.base, pr.head):
+        repo.ci.report(commit, "audit", "failure", "error: left-pad has an advisory")
+    await poll(world, 300)
+    assert pr.labels == {kit.READY}
+
+    repo.ci.report(pr.head, "deploy", "failure", "error: no credentials")
+    await poll(world, 120)
+    assert pr.labels == {kit.NEEDS_HUMAN}
 
 
 async def test_a_repository_that_keeps_failing_does_not_hide_the_next(world, repo):

@@ -8,6 +8,7 @@ from graphql import FieldNode, InlineFragmentNode, OperationDefinitionNode, Sele
 from graphql.utilities import value_from_ast_untyped
 
 from evals.simulator.github import access, nodes
+from evals.simulator.github.connections import Refused
 from evals.simulator.github.routing import HUB
 
 
@@ -38,7 +39,7 @@ async def answer(request: web.Request) -> web.Response:
         arguments = {one.name.value: value_from_ast_untyped(one.value, variables) for one in field.arguments or ()}
         try:
             return found(**arguments)
-        except nodes.Refused as refused:
+        except Refused as refused:
             errors.append({"type": refused.args[0], "path": path, "message": refused.args[1]})
             return None
 

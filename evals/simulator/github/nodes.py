@@ -1,35 +1,17 @@
 """The simulator's state as GraphQL objects. A function stands for a field that takes arguments or is costly."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-from evals.simulator.github import access
+from evals.simulator.github import access, check_nodes
+from evals.simulator.github.connections import Node, Refused, connection
 from evals.simulator.github.pull import Pull
-from evals.simulator.github.records import CheckRun, Labelling, Review, Text, Thread, Token, WorkflowRun, is_bot, stamp
+from evals.simulator.github.records import Labelling, Review, Text, Thread, Token, is_bot, stamp
 from evals.simulator.github.repo import Repo
 
 if TYPE_CHECKING:
     from evals.simulator.github.hub import GitHub
-
-
-T = TypeVar("T")
-Node = dict[str, Any]
-
-
-class Refused(Exception):
-    """Its arguments are the error's type and message."""
-
-
-def connection(items: Sequence[T], node: Callable[[T], Node]) -> Callable[..., Node]:
-    def page(first: int | None = None, last: int | None = None, after: str | None = None, **filters: Any) -> Node:
-        if not 1 <= (size := first or last or 0) <= 100:
-            raise Refused("EXCESSIVE_PAGINATION", "A connection needs `first` or `last`, from 1 to 100.")
-        start = max(0, len(items) - size) if last else int(after or 0)
-        more = {"hasNextPage": start + size < len(items), "endCursor": str(start + size)}
-        return {"nodes": [node(item) for item in items[start : start + size]], "pageInfo": more}
-
-    return page
 
 
 def actor(login: str | None) -> Node | None:
@@ -210,22 +192,13 @@ class Nodes:
             "author": lambda: {"email": shown(1)},
             "committer": lambda: {"email": shown(2)},
             "statusCheckRollup": lambda: self.rollup(repo, oid),
-            "checkSuites": connection(runs, lambda run: suite(repo, run)),
+            "checkSuites": connection(runs, lambda run: check_nodes.suite(repo, run)),
         }
 
     def rollup(self, repo: Repo, oid: str) -> Node | None:
         self.need("checks=read")
         self.need("statuses=read")
-        statuses = {status.context: status for status in repo.ci.statuses if status.commit == oid}.values()
-        contexts = [check_run(repo, check) for check in repo.ci.latest(oid)] + [
-            {"__typename": "StatusContext", "context": s.context, "state": s.state.upper()}
-            | {"description": s.description, "createdAt": stamp(s.at)}
-            for s in statuses
-        ]
-        results = {node.get("state") or node["conclusion"] or "PENDING" for node in contexts} - {"SUCCESS", "SKIPPED"}
-        state = "FAILURE" if results - {"PENDING", "NEUTRAL"} else "PENDING" if "PENDING" in results else "SUCCESS"
-        about = {"__typename": "StatusCheckRollup", "id": f"SCR_{repo.id}_{oid}", "state": state}
-        return about | {"contexts": connection(contexts, dict)} if contexts else None
+        return check_nodes.rollup(repo, oid)
 
 
 def timeline(labellings: list[Labelling]) -> Callable[..., Node]:
@@ -248,36 +221,3 @@ def inline(thread: Thread, text: Text) -> Node:
 
 def review(item: Review) -> Node:
     return said(item.text) | {"state": item.state, "submittedAt": stamp(item.text.at), "commit": {"oid": item.commit}}
-
-
-def suite(repo: Repo, run: WorkflowRun | None) -> Node:
-    if not run:
-        return {"databaseId": repo.id, "workflowRun": None}
-    results = {check.conclusion for check in repo.ci.latest(run.commit) if check.run is run}
-    conclusion = (
-        run.conclusion if not results else None if None in results else "failure" if "failure" in results else "success"
-    )
-    return {
-        "status": "COMPLETED" if conclusion else "IN_PROGRESS",
-        "conclusion": conclusion and conclusion.upper(),
-        "databaseId": run.id,
-        "workflowRun": {
-            "databaseId": run.id,
-            "event": "pull_request",
-            "workflow": {"databaseId": run.id, "name": run.name},
-        },
-    }
-
-
-def check_run(repo: Repo, check: CheckRun) -> Node:
-    return {
-        "__typename": "CheckRun",
-        "databaseId": check.id,
-        "name": check.name,
-        "status": "COMPLETED" if check.conclusion else check.phase,
-        "conclusion": check.conclusion and check.conclusion.upper(),
-        "title": None,
-        "summary": None,
-        "detailsUrl": check.run and f"{repo.github.url}/{repo.name}/actions/runs/{check.run.id}/job/{check.id}",
-        "checkSuite": suite(repo, check.run),
-    }
