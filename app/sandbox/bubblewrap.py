@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from dataclasses import asdict
@@ -20,6 +21,7 @@ from app.sandbox.carrier import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, no
 from app.sandbox.mounts import EXECUTOR, PYTHON, mounts
 from app.sandbox.proxy import proxy
 from app.sandbox.setup_env import CA_VARIABLES, variables_for
+from app.sandbox.shared_disk import SharedDisk
 from app.sandbox.toolchains import fingerprint
 from app.settings import Settings
 from pipeline.errors import Blocked, UserError
@@ -42,6 +44,7 @@ class Bubblewrap:
                 remove(folder)
         self.scratch = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratches))
         self.mounts = mounts(settings, self.scratch)
+        self.disk = SharedDisk(self.scratch)
         self._toolchains = fingerprint(self.mounts.path)
 
     def close(self) -> None:
@@ -153,10 +156,13 @@ class _Sandbox(Carried):
         self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
     async def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        assert self._process and self._process.stdout
+        assert self._process and self._process.stdout and self._folder
+        folder, began = self._folder, time.monotonic()
         self._send(request)
         async with asyncio.timeout(request.get("seconds", 0) + GRACE_SECONDS):
-            return dict(json.loads(await self._process.stdout.readline()))
+            line = await self._process.stdout.readline()
+        await self._host.disk.vouch_for(folder, began)
+        return dict(json.loads(line))
 
     async def _kill(self) -> None:
         if process := self._process:
