@@ -19,7 +19,10 @@ _OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(("passed", "pass", "ok"), "passed"),
     **dict.fromkeys(("failed", "fail", "FAILED"), "failed"),
 }
-_TAP = re.compile(r"(?m)^ *(?P<failed>not )?ok \d+ (?:- )?(?P<name>.*?)(?P<skipped> # (?:SKIP|TODO).*)?$")
+_TAP = re.compile(
+    r"(?m)^(?P<indent> *)(?:(?P<begins># Subtest: )|(?P<failed>not )?ok \d+ (?:- )?)"
+    r"(?P<name>.*?)(?P<skipped> # (?:SKIP|TODO).*)?$"
+)
 _CARGO = re.compile(
     r"(?m)^ +(?:Running (?:unittests )?(?P<file>\S+) \(.*/(?P<target>\w+)-\w+\)|Doc-tests (?P<crate>\S+))$"
     r"|^test (?P<name>.+?)(?: \(line \d+\))?(?: - (?:should panic|compile.*))? \.\.\. (?P<outcome>ok|FAILED|ignored)"
@@ -140,8 +143,15 @@ def _cargo(output: str) -> Iterator[Case]:
 
 
 def _tap(output: str) -> Iterator[Case]:
-    for test in _TAP.finditer(output):
-        yield Case(test["name"], "skipped" if test["skipped"] else "failed" if test["failed"] else "passed")
+    """A name includes those of its groups, as many groups have a test that "should work"."""
+    groups: dict[int, str] = {}
+    for line in _TAP.finditer(output):
+        groups = {indent: name for indent, name in groups.items() if indent < len(line["indent"])}
+        if line["begins"]:
+            groups[len(line["indent"])] = line["name"]
+        else:
+            outcome: Outcome = "skipped" if line["skipped"] else "failed" if line["failed"] else "passed"
+            yield Case(" > ".join([*groups.values(), line["name"]]), outcome)
 
 
 _READERS: dict[str, Callable[[str], Iterator[Case]]] = {"cases": _cases, "xml": _junit, "jest": _jest, "go": _go}

@@ -16,7 +16,7 @@ PRELOAD = f"--require={HERE.parent}/preload.cjs"
 
 def for_node(node: str, arguments: list[str]) -> list[str] | None:
     """Node pairs each reporter with a destination, in order, and has had reporters since version 20."""
-    if "--test" not in arguments:
+    if "--test" not in arguments or not arguments[0].startswith("-"):  # A wrapper such as c8 starts its own node.
         return None
     version = subprocess.run([node, "--version"], capture_output=True, text=True).stdout
     if int(version[1:].partition(".")[0]) < 20:

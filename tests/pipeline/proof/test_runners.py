@@ -40,6 +40,7 @@ SCRIPT = """describe("sums", () => {
 });
 """
 NODE = 'const { describe, it } = require("node:test");\n' + SCRIPT
+WRAPPER = 'require("child_process").spawnSync(process.argv[2], process.argv.slice(3), { stdio: "inherit" });'
 GO = """package calc
 import "testing"
 func TestGood(t *testing.T) {}
@@ -60,14 +61,15 @@ SUREFIRE = """<testsuite><testcase classname="Sums" name="good"/><testcase class
 WRITES_JUNIT = "mkdir -p target/surefire-reports && cp result target/surefire-reports/TEST-Sums.xml"
 
 
-def npm(script, test):
-    return "npm test", {"package.json": f'{{"scripts": {{"test": "{script}"}}}}', "test/sums.test.js": test}
+def npm(script, test, **more):
+    return "npm test", {"package.json": f'{{"scripts": {{"test": "{script}"}}}}', "test/sums.test.js": test, **more}
 
 
 PROJECTS = {
     "unittest": ("PYTHONPATH=. python -m unittest -q", {"test_sums.py": PYTHON, "inner.py": INNER}),
     "pytest": ("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest", {"test_sums.py": PYTHON, "inner.py": INNER}),
     "node": npm("node --test", NODE),
+    "node in a wrapper": npm("node wrap.cjs node --test", NODE, **{"wrap.cjs": WRAPPER}),
     "jest": npm("NODE_OPTIONS=--no-warnings jest", SCRIPT),
     "vitest": npm("vitest run --globals --no-cache", SCRIPT),
     "mocha": npm("$npm_node_execpath ../node_modules/.bin/mocha --reporter dot", SCRIPT),  # As Yarn starts Node.
@@ -110,6 +112,15 @@ def test_a_name_that_is_reported_twice_keeps_its_worse_outcome():
         "same": "failed",
         "other": "skipped",
     }
+
+
+def test_tap_tells_tests_of_one_name_apart_by_their_groups():
+    group = "# Subtest: {0}\n    # Subtest: works\n    {1} 1 - works\n{1} 1 - {0}\n"
+    tap = "TAP version 13\n" + group.format("get", "ok") + group.format("set", "not ok")
+
+    tests = reports.read(tap, {}, "/work")
+
+    assert (tests["get > works"].outcome, tests["set > works"].outcome) == ("passed", "failed")
 
 
 def test_pytest_is_not_left_to_stop_at_the_first_failure():
