@@ -268,3 +268,16 @@ async def test_what_was_drafted_early_counts_from_when_it_is_submitted(world, re
     ready_pr.submit(cancel)
     await world.settle()
     assert ready_pr.labels == {CANCELLED}
+
+
+async def test_a_queued_pull_request_gets_a_push_only_on_a_new_command(world, ready_pr):
+    head, ready_pr.queued_at = ready_pr.head, world.clock.now()
+    world.script.will(FEEDBACK, triage("fix"))
+    ready_pr.comment("Put the variable first.", by="reviewer")
+    await world.settle()
+    assert (ready_pr.head, ready_pr.labels) == (head, {NEEDS_HUMAN})
+
+    world.script.will(BUILDER, REWORD, finish())
+    ready_pr.comment("/frankie")
+    await world.settle()
+    assert ("n * 2" in ready_pr.read("calc.py"), ready_pr.labels) == (True, {READY})
