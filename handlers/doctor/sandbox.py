@@ -84,10 +84,11 @@ async def _try_out(bench: Workbench, tree: str) -> Findings:
 
 
 def _judged(check: LocalCheck) -> Finding:
+    if check.status is Status.PASSED and check.kind == "test" and check.tests_passed is None:
+        fix = "Have the runner write JUnit XML. Until then no test of it can stand as evidence, or be missed."
+        return Finding(check.kind, "warning", f"{check.command} passes, but reports no test by name.", fix)
     if check.status is Status.PASSED:
-        return Finding(
-            check.kind, "ok", check.command + (f" ({check.tests_passed} passed)" if check.tests_passed else "")
-        )
+        return Finding(check.kind, "ok", check.command + f" ({check.tests_passed} passed)" * bool(check.tests_passed))
     fix = f"Checks have no network. Install what they need in `setup`, or change `{check.kind}`, in {PATH}."
     return Finding(check.kind, "failed", f"{check.command}: {check.status}\n{check.detail}".strip(), fix)
 

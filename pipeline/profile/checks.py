@@ -32,6 +32,12 @@ class Check:
         return [(one.tool, one.call) for one in self.reached.walk() if one.tool]
 
     @property
+    def is_minor(self) -> bool:
+        """Whether the project's main linter is still worth looking for."""
+        is_named = self.reached.task and kind_by_name(self.reached.task.name)
+        return not is_named and bool(self.tools) and all(tool.reads_prose or not tool.known for tool, _ in self.tools)
+
+    @property
     def is_special(self) -> bool:
         """Whether its name, such as `test-flaky`, marks it as for a special purpose."""
         name = self.reached.task.name if self.reached.task and self.kind in ("test", "build") else ""
@@ -89,7 +95,7 @@ def _is_fit(one: Reached, tree: Tree) -> bool:
         return False  # It could be anything.
     if one.tool and (not one.tool.as_written or one.tool.ecosystem in ("maven", "gradle")):
         return False  # Those two must be told to work offline.
-    return not any(hazard(one.call, tree) for hazard in (hazards.is_harmful, hazards.rewrites, hazards.is_unavailable))
+    return not hazards.is_unfit(one.call, tree)
 
 
 def _direct(reached: Reached, tool: Tool, tree: Tree, named_kind: str) -> list[Check]:

@@ -35,7 +35,8 @@ def choose(tree: Tree, ran: Ran) -> list[Chosen]:
     ci_is_known = any(one.found.check.kind == "test" for one in chosen)
     in_ci = {one.project for one in chosen}
     for ecosystem, project in projects(tree):
-        if project in in_ci or not ci_is_known or (project.folder == "." and project.manifest):
+        is_spare = project not in in_ci and any(one.project and project.is_twin_of(one.project) for one in chosen)
+        if not is_spare and (project in in_ci or not ci_is_known or (project.folder == "." and project.manifest)):
             chosen += _fill_gaps(ecosystem, project, chosen, project in in_ci or ci_is_known)
     return chosen
 
@@ -113,7 +114,7 @@ def _project_of(check: Check, tree: Tree) -> Project | None:
 
 def _fill_gaps(ecosystem: str, project: Project, chosen: list[Chosen], has_ci: bool) -> list[Chosen]:
     checks = [one.found.check for one in chosen if one.project == project]
-    have = {check.kind for check in checks if not (check.reached.tool and check.reached.tool.reads_prose)}
+    have = {check.kind for check in checks if not check.is_minor}
     added: list[Chosen] = []
     for kind in (kind for kind in CHECK_KINDS if kind not in have):
         offers = (_offer(text, kind, project) for text in _commands_to_try(ecosystem, project, kind, has_ci))

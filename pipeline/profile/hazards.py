@@ -54,6 +54,10 @@ _FETCHING_LAUNCHER = re.compile(
 )
 
 
+def is_unfit(call: Call, tree: Tree) -> bool:
+    return is_harmful(call, tree) or _rewrites(call, tree) or _is_unavailable(call, tree)
+
+
 def is_harmful(call: Call, tree: Tree) -> bool:
     return bool(_HARMFUL.match(call.line[:500])) or _deletes(call, tree) or _runs_harmful_code(call, tree)
 
@@ -62,7 +66,7 @@ def sounds_harmful(task: str) -> bool:
     return bool(_HARMFUL_NAME.search(task))
 
 
-def rewrites(call: Call, tree: Tree) -> bool:
+def _rewrites(call: Call, tree: Tree) -> bool:
     overwrites = bool(call.output) and join(call.cwd, call.output) in tree
     return overwrites or formats(call) or len(without_rewriting(call)) < len(call.quoted)
 
@@ -81,7 +85,7 @@ def installs(call: Call) -> bool:
     return bool(_INSTALL.match(call.line))
 
 
-def is_unavailable(call: Call, tree: Tree) -> bool:
+def _is_unavailable(call: Call, tree: Tree) -> bool:
     """Whether it needs a network, root, git history, or a program that set-up does not put in that place."""
     path = call.words[0]
     elsewhere = "/" in path and "node_modules/" not in path and not path.startswith(("/bin/", "/usr/"))

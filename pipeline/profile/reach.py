@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from pipeline.profile.linters import unknown_linter
 from pipeline.profile.runners import task_of
 from pipeline.profile.runners.task import Task
 from pipeline.profile.shell import Call, Script, calls, unquote
-from pipeline.profile.tools import Tool, tool_of
+from pipeline.profile.tools import Tool, kind_by_name, tool_of
 from pipeline.profile.tree import Tree
 
 _DEEPEST = 10
@@ -40,11 +41,12 @@ class _Follower:
     def _reached(self, call: Call, callers: tuple[tuple[str, str], ...]) -> Reached:
         self._calls_left -= 1
         if not (task := task_of(_with_env(call), self._tree)):
-            return Reached(call, tool=tool_of(call))
+            return Reached(call, tool=tool_of(call) or unknown_linter(call, self._tree))
         here = (call.cwd, " ".join(call.words))
         if here in callers or len(callers) > _DEEPEST or self._calls_left < 0:
             return Reached(call, replace(task, name="", runs_offline=False))  # What was not read cannot be trusted.
-        scripts = [replace(script, exported=call.env) for script in task.scripts]
+        purpose = kind_by_name(task.name) or call.script.purpose
+        scripts = [replace(script, exported=call.env, purpose=purpose) for script in task.scripts]
         return Reached(call, task, inside=tuple(one for s in scripts for one in self.follow(s, (*callers, here))))
 
 

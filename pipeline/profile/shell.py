@@ -30,6 +30,7 @@ class Script:
     source: str
     variables: Mapping[str, str] = field(default_factory=dict)
     exported: tuple[str, ...] = ()  # NAME=value, for each program that it calls.
+    purpose: str = ""  # The kind of check that its task or its CI step is named for.
 
 
 @dataclass(frozen=True)

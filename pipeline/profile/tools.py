@@ -13,6 +13,7 @@ class Tool:
     pattern: str  # Matches the start of a call.
     plain: str  # The usual form, for when the repository's own cannot be used.
     as_written: bool = True  # False when the repository's form needs a network, or a program that is not installed.
+    known: bool = True  # False when only its name or its place suggests a linter. Its package's name is then unknown.
 
     @property
     def reads_prose(self) -> bool:
@@ -30,7 +31,7 @@ def _named(ecosystem: str, kind: str, *plain_forms: str) -> list[Tool]:
 _CARGO = r"(?:cargo|cross)(?: \+\S+| --?\S+)*"
 _CARGO_PLUGIN = rf"{_CARGO} (?:hack|minimal-versions|all-features)\b.*"
 _MAVEN, _GRADLE = r"mvnw?(?: \S+)*?", r"gradlew?(?: \S+)*? (?:\S*:)?"
-_SKIPS_TESTS = r"(?=.*-D(?:skipTests|maven.test.skip)(?!=f))"
+_SKIPS_TESTS = r"(?=.*-D ?(?:skipTests|maven.test.skip)(?!=f))"
 
 TOOLS = (
     Tool("python", "test", r"py\.?test", "python -m pytest"),
@@ -45,6 +46,7 @@ TOOLS = (
     *_named("python", "typecheck", "mypy .", "pyright", "basedpyright", "ty check", "pyrefly check"),
     Tool("python", "build", r"(?:pyproject-)?build(?= -| \.|$)", "python -m build --no-isolation", as_written=False),
     Tool("python", "build", r"(?:uv|poetry|hatch|pdm|flit) build", "python -m build --no-isolation", as_written=False),
+    *(Tool("node", "lint", f"biome {verb}", f"biome {verb} .") for verb in ("lint", "format")),
     *_named("node", "lint", "eslint .", "prettier --check .", "biome check .", "oxlint", "oxfmt --check", "xo"),
     *_named("node", "lint", "standard", "stylelint '**/*.css'", "dprint check", "knip", "tslint -p .", "jshint ."),
     *_named("node", "lint", "markdownlint-cli2", "markdownlint .", "cspell .", "ts-standard", "gts lint"),
@@ -88,12 +90,12 @@ TOOLS = (
     Tool("gradle", "build", rf"{_GRADLE}(?:assemble\w*|jar|compile\w+)", "gradle assemble"),
     *_named("ruby", "test", "rspec", "cucumber"),
     Tool("ruby", "test", r"rails (?:\S+ )*?test", "rails test"),
-    Tool("ruby", "test", r"ruby -I ?test|minitest", "rake test"),
+    Tool("ruby", "test", r"ruby(?: \S+)*? (?:-I ?\S*test|(?:test|spec)/\S+\.rb)|minitest", "rake test"),
     *_named("ruby", "lint", "rubocop", "standardrb", "erb_lint --lint-all", "haml-lint", "brakeman"),
     *_named("ruby", "typecheck", "srb tc", "steep check"),
 )  # fmt: skip
 _PATTERNS = [(re.compile(rf"(?:{tool.pattern})(?= |$)"), tool) for tool in TOOLS]
-_NO_CHECK = re.compile(r" (?:--version|--help|--init|--install-types$|--collect-only|--watch(?:All)?(?![=\w]))")
+_NO_CHECK = re.compile(r" (?:--version|-V$|--help|--init|--install-types$|--collect-only|--watch(?:All)?(?![=\w]))")
 
 _KIND_BY_NAME = {
     "typecheck": r"type-?checks?|typing|types|tsc|mypy",
@@ -101,6 +103,8 @@ _KIND_BY_NAME = {
     "test": r"(?:run|unit)?tests?|specs?|unit",
     "build": r"build|compile",
 }
+_LINT_IN_CI = re.compile(r"(?i)lint|style|format|fmt|static|quality|spell")
+_OTHER_IN_CI = re.compile(r"(?i)(?<![a-z])(?:test|build|install|set ?up|generat|upload|report)")
 _COSTLY = re.compile(
     r"(?i)(?<![a-z])(?:e2e|end.to.end|integration|bench\w*|fuzz\w*|docs?|documentation|browsers?|playwright|cypress"
     r"|smoke|stress|perf|docker|watch|storybook|examples?|website|miri|wasm\w*|valgrind|[amt]san|codeql|downstream"
@@ -109,9 +113,18 @@ _COSTLY = re.compile(
 
 
 def tool_of(call: Call) -> Tool | None:
-    if _NO_CHECK.search(call.line) or call.words[0].endswith("/build"):
+    if asks_for_no_check(call) or call.words[0].endswith("/build"):
         return None
     return next((tool for pattern, tool in _PATTERNS if pattern.match(call.line[:500])), None)
+
+
+def asks_for_no_check(call: Call) -> bool:
+    return bool(_NO_CHECK.search(call.line))
+
+
+def purpose_in_ci(name: str, otherwise: str = "") -> str:
+    """Of a job or a step. Only lint is told by its name, as an unknown program cannot stand for a build or the tests."""
+    return "" if _OTHER_IN_CI.search(name) else "lint" if _LINT_IN_CI.search(name) else otherwise
 
 
 def kind_by_name(name: str) -> str:

@@ -125,6 +125,9 @@ async def test_settings_that_are_not_committed_are_tried_in_the_sandbox(simulato
     assert not (working_tree / "built.txt").exists()
     assert not (working_tree / ".git/index").exists()
 
+    config.write_text("test: 'true'\n")
+    assert ("warning", "test") in [finding[:2] for finding in await doctor(working_tree)]
+
     config.write_text("setup: exit 1\n")
     offline = {"local/calc": {"UV_OFFLINE": "1"}}
     assert (

@@ -9,6 +9,7 @@ from pipeline.profile.ci import triggers
 from pipeline.profile.ci.actions import command_of
 from pipeline.profile.ci.expressions import Context, fill, may_hold
 from pipeline.profile.shell import Script
+from pipeline.profile.tools import purpose_in_ci
 from pipeline.profile.tree import Table, Tree, dig, items, join, string, string_table, strings, table
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
@@ -58,7 +59,8 @@ def _jobs(tree: Tree, path: str, template: Job, context: Context, depth: int) ->
                 caller = replace(named, name=f"{named.name} / ")
                 yield from _jobs(tree, called, caller, {**context, "inputs": inputs}, depth + 1)
             else:
-                scripts = _scripts(tree, items(job, "steps"), _defaults(workflow, job, path, inner), inner, 0)
+                defaults = replace(_defaults(workflow, job, path, inner), purpose=purpose_in_ci(named.name))
+                scripts = _scripts(tree, items(job, "steps"), defaults, inner, 0)
                 yield replace(named, scripts=tuple(scripts), on_linux=string(inner, "runner", "os") == "Linux")
 
 
@@ -131,6 +133,6 @@ def _script(step: object, defaults: Script, context: Context) -> Script:
     folder = inputs.get("working-directory", ".") if uses else fill(string(step, "working-directory"), context)
     variables = {name: value for name, value in string_table(context, "env").items() if name in text or "TOX" in name}
     cwd = join(".", folder) if folder else defaults.cwd
-    return Script(
-        text, cwd, defaults.source, {"GITHUB_WORKSPACE": ".", **variables}, defaults.exported + _exported(step)
-    )
+    purpose = purpose_in_ci(string(step, "name"), defaults.purpose)
+    exported = defaults.exported + _exported(step)
+    return Script(text, cwd, defaults.source, {"GITHUB_WORKSPACE": ".", **variables}, exported, purpose)

@@ -43,6 +43,10 @@ class Project(ABC):
         """Whether a manifest in `folder` belongs to this project's workspace, and is set up with it."""
         return False
 
+    def is_twin_of(self, other: "Project") -> bool:
+        """Whether both are ways to build the same code, of which one is enough."""
+        return False
+
     def stated(self, kind: str) -> list[str]:
         """Commands that the project's own tasks or settings suggest, best first."""
         return []

@@ -7,6 +7,7 @@ from pipeline.profile.ecosystems.base import Found, Project
 from pipeline.profile.tree import join
 
 _GOLANGCI_SETTINGS = (".golangci.yml", ".golangci.yaml", ".golangci.toml")
+_MODULE = re.compile(r"[\w.-]+/[\w./-]+(?:@[\w.+-]+)?")
 
 
 class Go(Project):
@@ -19,9 +20,13 @@ class Go(Project):
     def set_up(self, found: list[Found]) -> list[str]:
         programs = {tool.program for one in found for tool, _ in one.check.tools}
         modules = {"golangci-lint": self._golangci(found), "staticcheck": "honnef.co/go/tools/cmd/staticcheck@latest"}
-        # The Python environment's folder is the one that set-up may write and that stays on the PATH.
-        tools = [f'GOBIN="$VIRTUAL_ENV/bin" go install {path}' for name, path in modules.items() if name in programs]
-        return ["go mod download", *tools]
+        stated = (word for one in found for call in one.installs for word in call.arguments if _MODULE.fullmatch(word))
+        modules |= {path.partition("@")[0].rpartition("/")[2]: path for path in stated}
+        # A linter often wants another version of Go. Without it the tests can still run, and lint is left to CI.
+        return [
+            "go mod download",
+            *(f"go install {path} || true" for name, path in modules.items() if name in programs),
+        ]
 
     def _golangci(self, found: list[Found]) -> str:
         asked = re.search(r"golangci-lint@(v\d[\d.]*)", " ".join(call.line for one in found for call in one.installs))
@@ -57,6 +62,9 @@ class _Java(Project):
 
     def holds(self, folder: str) -> bool:
         return True
+
+    def is_twin_of(self, other: Project) -> bool:
+        return isinstance(other, _Java) and other.folder == self.folder
 
     def set_up(self, found: list[Found]) -> list[str]:
         commands = [self._spelled(one.check, self.set_up_options) for one in found]
@@ -96,3 +104,7 @@ class Gradle(_Java):
 
     def usual(self, kind: str) -> list[str]:
         return ["gradle test"] if kind == "test" else []
+
+    def offline(self, check: Check) -> str:
+        """Set-up has run the tests already, and a task that is up to date reports none."""
+        return self._spelled(check, self.offline_options + " --continue --rerun-tasks" * (check.kind == "test"))

@@ -82,7 +82,9 @@ class Node(Project):
         reached = [inner for one in found for inner in one.check.reached.walk()]
         managers = {one.call.program for one in reached} & {"pnpm", "yarn", "bun"}
         fetched = [one.tool for one in reached if one.tool and (one.call.launcher or not self._dependencies)]
-        packages = {_PACKAGES.get(tool.program, tool.program) for tool in fetched if tool.ecosystem == "node"}
+        packages = {
+            _PACKAGES.get(tool.program, tool.program) for tool in fetched if tool.ecosystem == "node" and tool.known
+        }
         return sorted((managers | packages) - {"node", self._manager, *self._dependencies})
 
     def _manager_package(self) -> list[str]:

@@ -24,6 +24,7 @@ _VERSION_FROM_GIT = {
     r"uv-dynamic-versioning": "UV_DYNAMIC_VERSIONING_BYPASS",
     r"poetry-dynamic-versioning": "POETRY_DYNAMIC_VERSIONING_BYPASS",
 }
+_FETCH_BY_NAME = (("uvx",), ("uv", "tool", "run"), ("pipx", "run"))
 _PLUGIN_BY_OPTION = {r"--cov\b": "pytest-cov", r"(?<!\S)-n ?(?:auto|\d)|--numprocesses": "pytest-xdist"}
 
 
@@ -121,7 +122,8 @@ class Python(Project):
     def _tools(self, found: list[Found]) -> list[str]:
         """A tool that is already installed stays at its version."""
         tools = [pair for one in found for pair in one.check.tools if pair[0].ecosystem == "python"]
-        names = {tool.program for tool, _ in tools} - {"unittest", "python"}
+        fetched = {tool.program for tool, call in tools if tool.known or call.launcher in _FETCH_BY_NAME}
+        names = fetched - {"unittest", "python"}
         names |= {"coverage" for _, call in tools if "coverage" in " ".join(call.launcher)}
         options = " ".join([*(call.line for _, call in tools), *re.findall(r"(?m)^addopts.*", self.text(*_SETTINGS))])
         names |= {

@@ -14,13 +14,13 @@ class Ruby(Project):
         if kind != "test":
             return []
         if join(self.folder, "spec") in self.tree.folders:
-            return ["rspec"]
+            gems = self.text("Gemfile", *(path for path in self.tree.under(self.folder) if path.endswith(".gemspec")))
+            return ["rake" if "minitest" in gems and "rspec" not in gems else "rspec"]
         has_tests = join(self.folder, "test") in self.tree.folders
         return ["rails test" if self.has("bin/rails") else "rake test"] if has_tests else []
 
     def set_up(self, found: list[Found]) -> list[str]:
-        # The system's gem folder needs root.
-        return ['bundle config set --local path "$VIRTUAL_ENV/gems" && bundle install']
+        return ["bundle install"]
 
     def offline(self, check: Check) -> str:
         is_gem = check.reached.tool or check.reached.call.program == "rake"

@@ -4,16 +4,18 @@ import re
 
 from pipeline.profile.runners.task import Task
 from pipeline.profile.shell import UNKNOWN, Call, Script, positional
-from pipeline.profile.tree import Tree, join, within
+from pipeline.profile.tree import Tree, within
 
 _LIBRARY_TASKS = {
     "RuboCop::RakeTask": ("rubocop", "rubocop"),
     "RSpec::Core::RakeTask": ("spec", "rspec"),
-    "Rake::TestTask": ("test", "minitest"),
-    "Minitest::TestTask": ("test", "minitest"),
+    "Rake::TestTask": ("test", f"ruby -Itest {UNKNOWN}"),
+    "Minitest::TestTask": ("test", f"ruby -Itest {UNKNOWN}"),
     "standard/rake": ("standard", "standardrb"),
 }
 _TASK = r"""(?m)^([ \t]*)(?:multi)?task[ (]+:?["']?{name}\b(?![:]\w)["']?(.*)((?:\n\1[ \t]+.*|\n(?=\n))*)"""
+_NEED = re.compile(r"(?<![\w.%/])[a-z_][\w:]*\w(?![\w./])")  # Not a file's name.
+_RUBY = re.compile(r"#\{[\w:.]*(?:RUBY|\.ruby)\}")
 _SHELL_CALL = re.compile(r"""\b(?:sh|system|exec)[ (]+(["'])(.+?)\1(?!,\s*["'])""")
 
 
@@ -23,18 +25,22 @@ def task(call: Call, tree: Tree) -> Task | None:
     others = [other for other in tree.paths if other.endswith(".rake") and within(other, call.cwd)]
     source = "\n".join(map(tree.text, [path, *others]))
     names = [word for word in positional(call.arguments) if "=" not in word] or ["default"]
-    lines = [line for name in names for line in _lines(name.rpartition(":")[2], source)]
-    return Task(" ".join(names), [Script(line, join(call.cwd, "."), path) for line in lines], ecosystem="ruby")
+    lines = [line for name in names for line in _lines(name, source) or _lines(name.rpartition(":")[2], source)]
+    return Task(" ".join(names), [Script(line, call.cwd, path) for line in lines], ecosystem="ruby")
 
 
 def _lines(name: str, source: str) -> list[str]:
     lines = [tool for maker, (usual, tool) in _LIBRARY_TASKS.items() if name in _made_by(maker, usual, source)]
     for _, head, body in re.findall(_TASK.format(name=re.escape(name)), source)[:1]:
-        needs = re.findall(r"[a-z_][\w:]*\w", re.split(r"\bdo\b|[{#]", head)[0].replace("%i", "").replace("%w", ""))
+        needs = _NEED.findall(re.split(r"\bdo\b|[{#]", head)[0])
         lines += [f"rake {need}" for need in needs if need != name]
-        lines += [re.sub(r"#\{.*?\}", UNKNOWN, found[2]) for found in _SHELL_CALL.finditer(head + body)]
+        lines += [
+            re.sub(r"#\{.*?\}", UNKNOWN, _RUBY.sub("ruby", found[2])) for found in _SHELL_CALL.finditer(head + body)
+        ]
     return lines
 
 
 def _made_by(maker: str, usual: str, source: str) -> list[str]:
-    return [name or usual for name in re.findall(rf"""{maker}(?:\.(?:new|create)[ (]*(?:[:"'](\w+))?|["'])""", source)]
+    return [
+        name or usual for name in re.findall(rf"""{maker}(?:\.(?:new|create)[ (]*(?:[:"']([\w:]+))?|["'])""", source)
+    ]

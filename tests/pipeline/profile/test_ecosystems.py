@@ -8,6 +8,7 @@ from pipeline.profile.detect import is_manifest
 from tests.pipeline.profile.repos import PYPROJECT, checks, commands, package, profile_of, workflow
 
 UNITTEST = "import unittest\nimport cart\nclass T(unittest.TestCase):\n    def test_it(self): self.assertTrue(cart)\n"
+RAKE = "Rake::TestTask.new\ntask default: :test\n"
 PYTEST = {"tests/test_cart.py": "def test_it(): ..."}
 
 
@@ -90,8 +91,17 @@ def test_the_package_manager_is_installed_at_its_pinned_version(manager: str, in
         ({"go.mod": ""}, "go mod download", "go test ./..."),
         ({"Cargo.toml": "", "Cargo.lock": ""}, "cargo fetch", "cargo test --workspace"),
         ({"pom.xml": "", "mvnw": ""}, "./mvnw --batch-mode", "./mvnw --offline test"),
-        ({"build.gradle": "", "gradlew": ""}, "./gradlew --no-daemon", "./gradlew --offline test"),
+        (
+            {"build.gradle": "", "gradlew": ""},
+            "./gradlew --no-daemon",
+            "./gradlew --offline --continue --rerun-tasks test",
+        ),
         ({"Gemfile": "", "spec/cart_spec.rb": ""}, "bundle install", "bundle exec rspec"),
+        (
+            {"Gemfile": "gem 'minitest'", "spec/cart_spec.rb": "", "Rakefile": RAKE},
+            "bundle install",
+            "bundle exec rake",
+        ),
     ],
 )
 def test_a_manifest_alone_gives_the_usual_commands(files: dict[str, str], set_up: str, test: str) -> None:
@@ -140,3 +150,13 @@ def test_a_version_that_comes_from_git_history_is_given_instead() -> None:
 @pytest.mark.parametrize(("settings", "command"), [('files = ["a"]', "mypy"), ("[tool.x]\npackages = []", "mypy .")])
 def test_mypy_is_given_a_folder_unless_its_settings_name_one(settings: str, command: str) -> None:
     assert checks({"pyproject.toml": f"{PYPROJECT}[tool.mypy]\n{settings}"}) == [f"typecheck: {command}"]
+
+
+def test_of_two_java_builds_of_one_folder_the_one_in_ci_is_enough() -> None:
+    found = profile_of({"pom.xml": "", "build.gradle": "", **workflow("gradle test")})
+    assert not any("mvn" in command for command in commands(found.setup + found.build + found.test))
+
+
+def test_a_go_linter_that_cannot_be_installed_does_not_fail_set_up(tmp_path: Path) -> None:
+    _, install = profile_of({"go.mod": "", ".golangci.yml": "version: 2"}).setup
+    assert subprocess.run(["/bin/sh", "-c", install.command], env={"PATH": str(tmp_path)}).returncode == 0

@@ -79,7 +79,7 @@ def test_reusable_workflows_local_actions_and_known_actions_are_followed() -> No
         }
     )
     assert commands(found.lint + found.test) == ["golangci-lint run", "go test -race ./..."]
-    assert found.setup[-1].command.endswith("golangci-lint@v2.1")
+    assert "golangci-lint@v2.1 " in found.setup[-1].command
     assert found.test_jobs == ("all / Unit",)
 
 

@@ -71,7 +71,7 @@ def test_npm_scripts_never_rewrite_or_publish(scripts: dict[str, str], expected:
         ("go.mod", 'test -z "$(gofmt -l .)"', "lint: gofmt -l . | (! grep .)"),
         ("go.mod", "go test $(go list ./...)", "test: go test ./..."),
         ("pom.xml", "mvn verify deploy", "test: mvn --offline test"),
-        ("build.gradle", "./gradlew build publish", "test: gradle --offline test"),
+        ("build.gradle", "./gradlew build publish", "test: gradle --offline --continue --rerun-tasks test"),
         ("Gemfile", "bundle exec rubocop -A", "lint: bundle exec rubocop"),
     ],
 )
@@ -118,3 +118,14 @@ def test_a_wrapper_over_two_ecosystems_gets_both_set_up() -> None:
     found = profile_of({**PYTHON, **files, **workflow("make test-all")})
     assert [(step.cwd, step.command) for step in found.test] == [(".", "pytest"), ("api", "go test ./...")]
     assert found.setup[-1].command == "go mod download"
+
+
+@pytest.mark.parametrize(
+    "rakefile",
+    [
+        'task spec: "SPEC.rdoc"\nRake::TestTask.new("test:all")\ntask default: %w[spec test:all]\n',
+        'task default: :spec\ntask "spec" do\n  sh "#{FileUtils::RUBY} -w spec/all.rb"\nend\n',
+    ],
+)
+def test_minitest_is_run_through_its_rake_task(rakefile: str) -> None:
+    assert checks({"Gemfile": "", "Rakefile": rakefile, **workflow("bundle exec rake")}) == ["test: bundle exec rake"]
