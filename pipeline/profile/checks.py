@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pipeline.profile import hazards
 from pipeline.profile.reach import Reached
-from pipeline.profile.shell import Call
-from pipeline.profile.tools import Tool, is_costly, kind_by_name
+from pipeline.profile.shell import Call, positional
+from pipeline.profile.tools import Tool, asks_for_no_check, is_costly, kind_by_name
 from pipeline.profile.tree import Tree
 
 _NARROWS = re.compile(
@@ -16,6 +16,7 @@ _NARROWS = re.compile(
 )
 _GENERIC = re.compile(r"(?:run|unit)?tests?|specs?|unit|ci|all|run|checks?|cov\w*|only|build|lint|types?|sh|py\w*|\d+")
 _SINGLES_OUT = re.compile(r"^py\.?test(?: -\S+)* \S+\.py(?:::\S+)?(?: -\S+)*$|^go test(?!.*\.\.\.).* \./\w")
+_TEST_PATH = re.compile(r"(?:\./)?(?:tests?|specs?)/.")
 _NEEDS_MORE = re.compile(r" (?:--target[ =]|-Z|--shard|--splits|--new-from|--changed|--onlyChanged|--archive-file)")
 
 
@@ -44,6 +45,14 @@ class Check:
         return not all(map(_GENERIC.fullmatch, re.findall(r"[a-z]+", name)))
 
     @property
+    def parts(self) -> frozenset[str]:
+        """The packages and the paths that its test runners are pointed at. None means all."""
+        runs = [call for tool, call in self.tools if tool.kind == "test"]
+        packages = (name for call in runs for name in call.values("--package", *["-p"] * (call.program == "cargo")))
+        paths = (word for call in runs for word in positional(call.arguments) if _TEST_PATH.match(word))
+        return frozenset((*packages, *paths))
+
+    @property
     def narrowness(self) -> int:
         """How far its options limit it to a part of the project."""
         inner = [call.line for _, call in self.tools] if self.reached.task else []
@@ -53,7 +62,9 @@ class Check:
 def checks_in(reached: Reached, tree: Tree, named_kind: str = "") -> list[Check]:
     if reached.tool:
         return _direct(reached, reached.tool, tree, named_kind)
-    if not reached.task or is_costly(" ".join([reached.task.name, *reached.call.values("--filter")])):
+    if not reached.task or asks_for_no_check(reached.call):
+        return []
+    if is_costly(" ".join([reached.task.name, *reached.call.values("--filter")])):
         return []
     own_kind = kind_by_name(reached.task.name)
     inner = [check for one in reached.inside for check in checks_in(one, tree, own_kind or named_kind)]

@@ -18,6 +18,7 @@ from pipeline.profile.tree import Tree, upwards, within
 
 _TASK_NAMES = {"lint": ("lint",), "typecheck": ("typecheck", "mypy"), "build": ("build",), "test": ("test", "tests")}
 _TASK_FILES = {"make": make.NAMES, "just": recipes.JUSTFILES, "task": recipes.TASKFILES}
+_STARTS = {"unittest": ("-s", "-p"), "tsc": ("-p", "--project")}
 _UNUSUAL = re.compile(r"(?i)nightly|beta|msrv|min(?:imal|imum)|lowest|cross|compat|release|publish|autofix|cov|native")
 
 Ran = list[tuple[Job, list[Reached]]]
@@ -44,7 +45,7 @@ def choose(tree: Tree, ran: Ran) -> list[Chosen]:
 def _from_ci(tree: Tree, ran: Ran) -> list[Found]:
     offers = [(job, found) for job, reached in ran if not _is_left_to_ci(job) for found in _found_in(reached, tree)]
     offers.sort(key=lambda offer: _drawbacks(offer[0], offer[1].check))
-    return [replace(found, paths=job.paths) for job, found in offers]
+    return [replace(found, job=job) for job, found in offers]
 
 
 def _is_left_to_ci(job: Job) -> bool:
@@ -78,9 +79,17 @@ def _without_overlap(ranked: Iterable[Found], tree: Tree) -> list[Chosen]:
     chosen: list[Chosen] = []
     for found in ranked:
         one = Chosen(_project_of(found.check, tree), found)
-        if (one.project or not found.check.ecosystem) and not _is_covered(one, chosen):
+        if (one.project or not found.check.ecosystem) and (_completes(one, chosen) or not _is_covered(one, chosen)):
             chosen.append(one)
     return chosen
+
+
+def _completes(new: Chosen, chosen: list[Chosen]) -> bool:
+    """A job may run its tests in parts, none of which stands for the rest."""
+    check, job = new.found.check, new.found.job
+    peers = [one.found for one in chosen if one.project == new.project and one.found.check.kind == "test"]
+    apart = [peer.job is job and peer.check.parts and peer.check.parts.isdisjoint(check.parts) for peer in peers]
+    return bool(job and check.kind == "test" and check.parts and peers) and all(apart)
 
 
 def _is_covered(new: Chosen, chosen: list[Chosen]) -> bool:
@@ -98,7 +107,7 @@ def _is_covered(new: Chosen, chosen: list[Chosen]) -> bool:
 def _uses(check: Check) -> list[tuple[str, str]]:
     """Each tool with its folder. Two tools see other files for each start or project that they are given."""
     uses = [
-        (" ".join([tool.plain, *(call.values("-s", "-p") if tool.program in ("unittest", "tsc") else [])]), call.cwd)
+        (" ".join([tool.plain, *call.values(*_STARTS.get(tool.program, ()))]), call.cwd)
         for tool, call in check.tools
         if tool.kind == check.kind
     ]

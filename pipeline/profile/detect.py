@@ -68,7 +68,8 @@ def _scope(chosen: Chosen) -> tuple[str, ...]:
         return ()
     neighbours = [join(project.folder, path) for path in _PATH_UPWARDS.findall(project.tree.text(project.manifest))]
     folders = [folder for folder in (project.folder, *neighbours) if folder in project.tree.folders]
-    filters = [re.sub(r"\*\*/?\*?", "*", glob) for glob in chosen.found.paths if not glob.startswith("!")]
+    globs = chosen.found.job.paths if chosen.found.job else ()
+    filters = [re.sub(r"\*\*/?\*?", "*", glob) for glob in globs if not glob.startswith("!")]
     return () if "." in folders else tuple(dict.fromkeys([*(f"{folder}/*" for folder in folders), *filters]))
 
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from pipeline.profile.checks import Check
+from pipeline.profile.ci.workflows import Job
 from pipeline.profile.shell import Call
 from pipeline.profile.tree import Tree, folder_of, join, upwards
 
@@ -15,7 +16,7 @@ _FOREIGN = re.compile(r"(?:^|/)(?:\.[^/]+|node_modules|vendor|third_party|exampl
 class Found:
     check: Check
     installs: tuple[Call, ...]  # What the repository installs before it runs this check.
-    paths: tuple[str, ...] = ()  # The path filter of its workflow.
+    job: Job | None = None
 
 
 @dataclass(frozen=True)

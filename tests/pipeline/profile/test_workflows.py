@@ -94,3 +94,17 @@ def test_a_run_of_one_package_does_not_stand_for_the_tests() -> None:
 
 def test_a_job_that_only_checks_the_documentation_is_no_test_job() -> None:
     assert profile_of({"Makefile": "test-docs:\n\tmkdocs build\n", **workflow("make test-docs")}).test_jobs == ()
+
+
+@pytest.mark.parametrize(
+    ("manifest", "parts"),
+    [("Cargo.toml", ["cargo test -p a", "cargo test -p b"]), ("setup.py", ["pytest tests/a", "pytest tests/b"])],
+)
+def test_tests_that_a_job_runs_in_parts_are_all_kept(manifest: str, parts: list[str]) -> None:
+    assert commands(profile_of({manifest: "", "Cargo.lock": "", **workflow(*parts, parts[0])}).test) == parts
+
+
+def test_asking_for_a_version_is_no_check() -> None:
+    assert checks({"package.json": '{"scripts": {"tsc": "tsc"}}', **workflow("yarn tsc --version")}) == [
+        "typecheck: npm run tsc"
+    ]
