@@ -16,7 +16,7 @@ _WEIGHT = {
 }
 # The share of weight that passes to the next line. Details follow an error, but come before an exit.
 _AFTER_A_SIGN, _THROUGH_ROUTINE, _BEFORE_A_SIGN, _BEFORE_AN_EXIT = 0.965, 0.7, 0.88, 0.955
-_NUMBER = re.compile(r"\d[\da-f]*")
+_NUMBER = re.compile(r"(?!(?<![\w.:])0(?![\w.:]))\d[\da-f]*")  # But for a lone 0: "Failures: 0" is not like the rest.
 
 
 def worth(lines: Sequence[str]) -> list[float]:

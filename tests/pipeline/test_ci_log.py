@@ -57,6 +57,11 @@ def test_an_error_far_from_the_end_is_kept(error: str) -> None:
     assert error in cut(f"{chatter(2000)}{error}\n{chatter(2000, 'stopped service')}", 2048)
 
 
+def test_a_failure_is_not_taken_for_a_like_line_that_counts_none() -> None:
+    bad, good = "Tests run: 5, Failures: 2", "Tests run: 5, Failures: 0"
+    assert bad in cut(f"{chatter(2000)}{bad}\n{chatter(2000, 'stopped service')}{good}\n{chatter(500)}", 2048)
+
+
 def test_the_failed_step_outranks_errors_in_clean_up() -> None:
     step = "##[group]Run make style\n" + chatter(300) + "cart.c needs reformatting\n"
     clean_up = "Post job cleanup.\n" + "".join(f"error: no container {'x' * (n % 50)}\n" for n in range(500))
