@@ -11,6 +11,8 @@ from typing import Any
 Json = dict[str, Any]
 
 CACHE_SECONDS, CACHE_MINIMUM, LOOK_BACK = 300, 512, 20
+MOST_OUTPUT = 128_000
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Prefix:
     digest: str
     tokens: int
     position: int  # A run of calls, or of results, is one position.
+    in_messages: bool
 
 
 def blocks(content: Any) -> list[Json]:
@@ -28,57 +31,87 @@ def blocks(content: Any) -> list[Json]:
 
 
 def prefixes(request: Json) -> list[Prefix]:
-    every = [*request.get("tools", ()), *blocks(request.get("system"))]
-    every += [block for message in request["messages"] for block in blocks(message["content"])]
-    found, running, size, position, kind = [], hashlib.sha256(), 0, 0, None
+    head = [*request.get("tools", ()), *blocks(request.get("system"))]
+    every = head + [block for message in request["messages"] for block in blocks(message["content"])]
+    found, running, size, position, kind = list[Prefix](), hashlib.sha256(), 0, 0, None
     for block in every:
         text = json.dumps({key: value for key, value in block.items() if key != "cache_control"}, sort_keys=True)
         running.update(text.encode())
         size += len(text)
         position += not (block.get("type") == kind and kind in ("tool_use", "tool_result"))
         kind = block.get("type")
-        found.append(Prefix(block, running.hexdigest(), size // 4, position))
+        found.append(Prefix(block, running.hexdigest(), size // 4, position, len(found) >= len(head)))
     return found
 
 
 def violations(request: Json, parts: list[Prefix], window: int) -> Iterator[str]:
-    messages: list[Json] = request["messages"]
+    yield from _of_options(request)
+    yield from _of_messages(request["messages"])
+    yield from _of_calls(request["messages"])
+    yield from _of_blocks(request, parts)
+    if parts and parts[-1].tokens > window:
+        yield f"prompt is too long: {parts[-1].tokens} tokens > {window} maximum"
+
+
+def _of_options(request: Json) -> Iterator[str]:
     yield from (f"{name} is not supported" for name in ("temperature", "top_p", "top_k") if name in request)
-    if request.get("tool_choice", {}).get("type") in ("any", "tool") or "budget_tokens" in request.get("thinking", {}):
-        yield "forced tool choice and thinking budgets are not supported"
-    if not messages or messages[0]["role"] != "user" or messages[-1]["role"] == "assistant":
-        yield "the conversation must begin and end with a user message"
-    names = [tool["name"] for tool in request.get("tools", ())]
-    if len(set(names)) < len(names) or not all(re.fullmatch(r"[\w-]{1,128}", name) for name in names):
+    thinking, names = request.get("thinking", {}), [tool["name"] for tool in request.get("tools", ())]
+    if request.get("tool_choice", {}).get("type") in ("any", "tool"):
+        yield "forced tool choice is not supported"
+    if "budget_tokens" in thinking or thinking.get("type") == "disabled":
+        yield "thinking takes no budget, and cannot be turned off"
+    if not 0 <= request.get("max_tokens", -1) <= MOST_OUTPUT:
+        yield f"max_tokens must be given, and be at most {MOST_OUTPUT}"
+    if request.get("output_config", {}).get("effort", "medium") not in EFFORTS:
+        yield f"effort must be one of {', '.join(EFFORTS)}"
+    if len(set(names)) < len(names) or not all(re.fullmatch(r"[\w-]{1,128}", name, re.ASCII) for name in names):
         yield "tool names must be unique and plain"
+
+
+def _of_messages(messages: list[Json]) -> Iterator[str]:
+    roles = [message["role"] for message in messages]
+    if roles[:1] != ["user"] or roles[-1] == "assistant":
+        yield "the conversation must begin and end with a user message"
+    if any(role == "system" and before != "user" for before, role in pairwise(roles)):
+        yield "a system message must follow a user message"
     if any(not message["content"] for message in messages):
         yield "messages must have content"
-    if any(part.block.get("type") == "text" and not part.block["text"].strip() for part in parts):
-        yield "text content blocks must contain text"
-    if sum("cache_control" in block for block in (request, *(part.block for part in parts))) > 4:
-        yield "at most 4 blocks may have cache_control"
+
+
+def _of_calls(messages: list[Json]) -> Iterator[str]:
     for before, after in pairwise([{"content": []}, *messages]):
         calls = [block["id"] for block in blocks(before["content"]) if block["type"] == "tool_use"]
         answers = [block.get("tool_use_id") for block in blocks(after["content"])]
         if set(answers[: len(calls)]) != set(calls) or any(answers[len(calls) :]):
             yield "each tool_use needs one tool_result, at the start of the very next message"
+
+
+def _of_blocks(request: Json, parts: list[Prefix]) -> Iterator[str]:
+    if any(part.block.get("type") == "text" and not part.block["text"].strip() for part in parts):
+        yield "text content blocks must contain text"
+    if sum("cache_control" in block for block in (request, *(part.block for part in parts))) > 4:
+        yield "at most 4 blocks may have cache_control"
     for earlier, part in pairwise(parts):
         if part.block.get("type") == "thinking" and part.block.get("signature") != earlier.digest:
             yield "a thinking block is bound to a different conversation"
-    if parts and parts[-1].tokens > window:
-        yield f"prompt is too long: {parts[-1].tokens} tokens > {window} maximum"
 
 
 class Cache:
     def __init__(self) -> None:
-        self._expiry: dict[tuple[str, str], float] = {}
+        self._expiry: dict[str, float] = {}
 
     def bill(self, request: Json, parts: list[Prefix], now: float) -> Json:
         marks = [p for p in parts if "cache_control" in p.block or (p is parts[-1] and "cache_control" in request)]
         marks = [mark for mark in marks if mark.tokens >= CACHE_MINIMUM]
-        near = (p for mark in marks for p in parts if 0 <= mark.position - p.position <= LOOK_BACK)
-        read = max((p.tokens for p in near if self._expiry.get((request["model"], p.digest), 0) > now), default=0)
-        self._expiry |= {(request["model"], mark.digest): now + CACHE_SECONDS for mark in marks}
+        near = (p for mark in marks for p in parts if 0 <= mark.position - p.position < LOOK_BACK)
+        read = max((p.tokens for p in near if self._expiry.get(_key(request, p), 0) > now), default=0)
+        self._expiry |= {_key(request, mark): now + CACHE_SECONDS for mark in marks}
         written = max([read, *(mark.tokens for mark in marks)]) - read
         plain = parts[-1].tokens - read - written
         return {"input_tokens": plain, "cache_read_input_tokens": read, "cache_creation_input_tokens": written}
+
+
+def _key(request: Json, part: Prefix) -> str:
+    """Another model loses the whole cache, and other options the messages' part of it."""
+    options = [request.get(name) for name in ("tool_choice", "thinking", "output_config") if part.in_messages]
+    return f"{request['model']} {part.digest} {options}"

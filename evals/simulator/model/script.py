@@ -77,7 +77,7 @@ class Script:
             part.position += part.last_request != whole
             part.opening, part.last_request = first, whole
             return part.lines[part.position]
-        for tool in tools & self.usual.keys():
+        for tool in sorted(tools & self.usual.keys()):
             return self.usual[tool]
         raise LookupError(
             f"The script has no reply for a worker with {sorted(tools)}, told: {results(request)[-1500:]}"

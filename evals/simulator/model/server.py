@@ -1,7 +1,7 @@
 """The Messages endpoint."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -66,24 +66,24 @@ class ModelServer:
             return _error(401, {"type": "authentication_error", "message": "invalid key"})
         body = await http.read()
         parts = rules.prefixes(request := json.loads(body) | clouds.fields_in_path(http))
+        if violation := next(rules.violations(request, parts, self.window), ""):
+            return self._refuse(violation)
+        usage = self._cache.bill(request, parts, self.clock.now())
+        self.exchanges.append(Exchange(request, len(body), usage, self.clock.now()))
         try:
-            for violation in rules.violations(request, parts, self.window):
-                raise LookupError(violation)
-            usage = self._cache.bill(request, parts, self.clock.now())
-            self.exchanges.append(Exchange(request, len(body), usage, self.clock.now()))
             turn = await self.author(request)
         except LookupError as error:
-            self.refusals.append(str(error))
-            return _error(400, {"type": "invalid_request_error", "message": str(error)})
+            return self._refuse(str(error))
         if turn.status != 200:
             return _error(turn.status, turn.error, turn.headers)
         message = self._message(request, turn, parts[-1].digest, usage)
-        if on_bedrock:
-            return clouds.bedrock_stream(_events(message, turn))
         if not request.get("stream"):
             return web.json_response(message)
-        events = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(message, turn))
-        return web.Response(text=events, content_type="text/event-stream")
+        return (clouds.bedrock_stream if on_bedrock else _stream)(_events(message, turn))
+
+    def _refuse(self, reason: str) -> web.Response:
+        self.refusals.append(reason)
+        return _error(400, {"type": "invalid_request_error", "message": reason})
 
     def _message(self, request: Json, turn: Turn, signature: str, usage: Json) -> Json:
         calls = any(block["type"] == "tool_use" for block in turn.content)
@@ -101,11 +101,20 @@ class ModelServer:
         }
 
 
+def _stream(events: Iterable[Json]) -> web.Response:
+    text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    return web.Response(text=text, content_type="text/event-stream")
+
+
 def _events(message: Json, turn: Turn) -> Iterator[Json]:
     yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
     for index, block in enumerate(message["content"]):
         emptied, delta = _split(block)
         yield {"type": "content_block_start", "index": index, "content_block": block | emptied}
+        if turn.breaks_off and "partial_json" in delta:  # Half an argument, which a client's parser drops silently.
+            delta["partial_json"] = delta["partial_json"][: len(delta["partial_json"]) // 2]
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+            return
         yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
     if turn.error:
