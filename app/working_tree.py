@@ -1,6 +1,7 @@
 """A folder on disk as a mapping from path to content."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -32,14 +33,26 @@ class WorkingTree(Mapping[str, bytes]):
         return len(self._paths)
 
 
+def repo_name(root: Path) -> str:
+    """`owner/name`, which chooses the operator's registry credentials for set-up."""
+    url = _ask_git(root, "config", "remote.origin.url").strip()
+    hosted = re.fullmatch(r"(?:\w+://[^/]+/|[^/]+:)([\w.-]+/[\w.-]+?)(?:\.git)?/?", url)
+    folder = re.sub(r"[^\w.-]", "-", root.resolve().name.removesuffix(".git")).strip(".")
+    return hosted[1] if hosted else f"local/{folder or 'project'}"
+
+
 def _known_to_git(root: Path) -> list[str]:
-    # A repository's own settings could name a program as its file monitor.
-    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    listing = _ask_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return [path for path in listing.split("\0") if path and not _NOT_SOURCE & set(path.split("/"))]
+
+
+def _ask_git(root: Path, *arguments: str) -> str:
+    """Nothing outside a repository, or without git. A repository's settings could name a program as file monitor."""
+    command = ["git", "-c", "core.fsmonitor=false", *arguments]
     try:
-        listing = subprocess.run(command, cwd=root, capture_output=True, check=True).stdout
+        return os.fsdecode(subprocess.run(command, cwd=root, capture_output=True, check=True).stdout)
     except (OSError, subprocess.CalledProcessError):
-        return []
-    return [path for path in os.fsdecode(listing).split("\0") if path and not _NOT_SOURCE & set(path.split("/"))]
+        return ""
 
 
 def _walk(root: Path) -> Iterator[str]:

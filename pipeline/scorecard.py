@@ -79,7 +79,7 @@ class Scorecard:
 
 def history(row: Row, entries: Sequence[AuditEntry]) -> History:
     ready_at = next((index for index, entry in enumerate(entries) if entry.state is State.READY), None)
-    stops = [now for last, now in pairwise(entries) if now.state is State.NEEDS_HUMAN is not last.state]
+    stops = [now for last, now in pairwise(entries) if now.state is State.NEEDS_HUMAN and now.state != last.state]
     return History(
         model=_model(entries),
         cost=row.spent,

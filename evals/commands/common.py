@@ -9,6 +9,8 @@ import msgspec
 from rich.console import Console
 from rich.markdown import Markdown
 
+from handlers.terminal import printable
+
 INTERRUPTED = 130
 
 
@@ -25,7 +27,7 @@ def print_markdown(text: str) -> None:
 
 
 def progress(text: str) -> None:
-    print("".join(letter if letter.isprintable() else " " for letter in text), file=sys.stderr, flush=True)
+    print(printable(" ".join(text.split())), file=sys.stderr, flush=True)
 
 
 async def unless_interrupted(work: Awaitable[None]) -> bool:

@@ -34,10 +34,8 @@ async def mine(
         print_json({"folder": str(out), "cases": kept, "skipped": [one for one in found if not one.case]})
     else:
         print(f"{len(kept)} of {len(found)} commits made a case in {out}.")
-        print(
-            f"Read each spec.md, then: frankie eval run --cases {out} --model MODEL --out report.json\n" * bool(kept),
-            end="",
-        )
+        if kept:
+            print(f"Read each spec.md, then: frankie eval run --cases {out} --model MODEL --out report.json")
     return INTERRUPTED if not finished else 0 if kept else 1
 
 

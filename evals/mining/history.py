@@ -1,11 +1,11 @@
 """Read a repository's commits. It is never written to, and none of its code runs here."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from app.git.plumbing import GITLINK, GitError, entries, git, read_blobs, read_changes
+from app.working_tree import repo_name
 from evals.suite.case import Entry
 from guardrails.integrity.paths import belongs_to_tests, is_source
 from guardrails.verdict import FileChange
@@ -47,14 +47,7 @@ class History:
             git(folder, "rev-parse", "--git-dir")
         except GitError as error:
             raise UserError(f"{folder} is not a git repository. Clone it, and give its folder.") from error
-
-    @property
-    def name(self) -> str:
-        """`owner/name`, which chooses the operator's registry credentials for set-up."""
-        url = git(self.folder, "config", "remote.origin.url", ok=(0, 1)).decode(errors="replace").strip()
-        hosted = re.fullmatch(r"(?:\w+://[^/]+/|[^/]+:)([\w.-]+/[\w.-]+?)(?:\.git)?/?", url)
-        folder = re.sub(r"[^\w.-]", "-", self.folder.resolve().name.removesuffix(".git")).strip(".")
-        return hosted[1] if hosted else f"local/{folder or 'project'}"
+        self.name = repo_name(folder)
 
     def commits(self, revisions: str, limit: int) -> list[str]:
         """Newest first. A merge is left out, as the commits that it brings in are listed themselves."""

@@ -28,6 +28,7 @@ class Runner:
     tell: Callable[[CaseReport, Trial | None], None]
     capped: bool = False
     _errors: int = 0
+    _began: float = 0
     _graders: dict[str, asyncio.Task[Grader]] = field(default_factory=dict)
 
     async def run(self, jobs: int) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from app.git.clone import Clone
 from app.git.plumbing import GitError, git
-from app.working_tree import WorkingTree
+from app.working_tree import WorkingTree, repo_name
 from handlers.doctor.findings import Finding, Findings
 from pipeline.engine.library import Library
 from pipeline.errors import Blocked, UserError
@@ -66,7 +66,7 @@ async def examine_repo(sandboxes: Sandboxes, folder: Path, library: Path) -> Fin
         await asyncio.to_thread(Library(files, library).check)
         found = await asyncio.to_thread(profile, files)
         yield Finding("settings", "ok", f"{PATH} is valid." if PATH in files else "The commands were detected.")
-        async for finding in _try_out(Workbench(sandboxes, clone, _name(folder), found), tree):
+        async for finding in _try_out(Workbench(sandboxes, clone, repo_name(folder), found), tree):
             yield finding
 
 
@@ -108,10 +108,3 @@ async def _snapshot(folder: Path | None) -> AsyncIterator[tuple[Clone, str]]:
         except GitError as error:
             raise UserError(f"The files in {folder} cannot be read: {error}") from error
         yield Clone(Path(scratch)), tree
-
-
-def _name(folder: Path) -> str:
-    """`owner/name`, which decides the registry credentials that set-up gets."""
-    origin = git(folder, "config", "--get", "remote.origin.url", ok=(0, 1, 128)).decode(errors="replace")
-    found = re.search(r"[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", origin.strip())
-    return found[1] if found else f"local/{folder.resolve().name}"

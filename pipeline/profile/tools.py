@@ -123,7 +123,7 @@ def asks_for_no_check(call: Call) -> bool:
 
 
 def purpose_in_ci(name: str, otherwise: str = "") -> str:
-    """Of a job or a step. Only lint is told by its name, as an unknown program cannot stand for a build or the tests."""
+    """Of a job or a step. Only lint is told by name: an unknown program cannot stand for a build or the tests."""
     return "" if _OTHER_IN_CI.search(name) else "lint" if _LINT_IN_CI.search(name) else otherwise
 
 

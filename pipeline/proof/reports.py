@@ -14,6 +14,7 @@ import msgspec
 Outcome = Literal["passed", "failed", "skipped"]
 
 _REPORTERS = Path(__file__).parent.parent / "bundled/reporters"
+_PAST_FAILURES = "--continue-on-collection-errors --maxfail=0"  # One must not hide the next.
 _RANK = {"skipped": 0, "passed": 1, "failed": 2}
 _OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(("passed", "pass", "ok"), "passed"),
@@ -49,12 +50,11 @@ def asking() -> dict[str, Any]:
         "CHECK_REPORTS": "{reports}",
         "CHECK_REPORT": "{reports}/pytest",
         "CHECK_STARTUP": "{reports}/hooks/startup.py",
-        "PYTEST_ADDOPTS": "--junitxml=$CHECK_REPORT.xml -o junit_family=xunit1 --continue-on-collection-errors",
+        "PYTEST_ADDOPTS": f"--junitxml=$CHECK_REPORT.xml -o junit_family=xunit1 {_PAST_FAILURES}",
         "NODE_OPTIONS": "--require={reports}/hooks/preload.cjs",
         "RUBYOPT": "-r{reports}/hooks/startup.rb",
         "PATH": "{reports}/hooks/bin:{PATH}",
     }
-    env["PYTEST_ADDOPTS"] += " --maxfail=0"  # One failure must not hide the next.
     junit = r"(?i)(^|/)(TEST-[^/]*|[^/]*(junit|report|results?|pytest)[^/]*)\.xml$"
     return {
         "env": env,
