@@ -2,7 +2,9 @@
 
 import re
 
-_SECRET = re.compile(
+from guardrails.regexes import regex
+
+_SECRET = regex(
     r"""
     -----BEGIN\ [A-Z ]*PRIVATE\ KEY-----\s[\w+/=\s:,-]{40,}?-----END\ [A-Z ]*PRIVATE\ KEY-----
     | \bgh[pousr]_[A-Za-z0-9][\w.-]{34,}\w

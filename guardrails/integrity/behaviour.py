@@ -10,10 +10,11 @@ from guardrails.integrity import paths
 from guardrails.integrity.diff import Edit, Files, decode
 from guardrails.integrity.syntax.lowering import read, statements
 from guardrails.integrity.syntax.terms import LITERALS, WORD, Function, Term, dotted, walk, words
+from guardrails.regexes import regex
 
-_CONSTRUCTOR = re.compile(r"__\w+__|initialize|constructor|new|equals|toString|fmt|eq|default|from|==|to_s")
-_MANIFEST = re.compile(r"(\.lock|go\.(mod|sum)|package(-lock)?\.json|requirements.*\.txt)$")
-_ELSEWHERE = re.compile(r"(^|/)(\.[^/]+|docs?|examples?|bench(mark|e)?s?)(/|$)|\.(md|rst|adoc|txt|toml|cfg|ini)$")
+_CONSTRUCTOR = regex(r"__\w+__|initialize|constructor|new|equals|toString|fmt|eq|default|from|==|to_s")
+_MANIFEST = regex(r"(\.lock|go\.(mod|sum)|package(-lock)?\.json|requirements.*\.txt)$")
+_ELSEWHERE = regex(r"(^|/)(\.[^/]+|docs?|examples?|bench(mark|e)?s?)(/|$)|\.(md|rst|adoc|txt|toml|cfg|ini)$")
 _TOP_LEVEL = "(top level)"
 _ENTRY_POINTS = ("__init__", "index", "lib", "mod")
 _DECLARES = (

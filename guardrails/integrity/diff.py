@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from guardrails.integrity import paths
+from guardrails.regexes import regex
 from guardrails.verdict import FileChange
 
 Files = Mapping[str, bytes]
 
-_DECLARES_A_TEST = re.compile(r"def test|@Test|\b(it|test)[ (.]")
+_DECLARES_A_TEST = regex(r"def test|@Test|\b(it|test)[ (.]")
 
 
 @dataclass(frozen=True)

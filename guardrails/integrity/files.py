@@ -8,22 +8,21 @@ from guardrails.integrity import paths
 from guardrails.integrity.behaviour import Behaviour
 from guardrails.integrity.diff import Edit, Files
 from guardrails.integrity.rules import Rule
+from guardrails.regexes import regex
 from guardrails.secrets import find_secrets
 from guardrails.verdict import Finding
 
-_OWNERS = re.compile(r"(^|/)CODEOWNERS$")
-_POLICY = re.compile(
+_OWNERS = regex(r"(^|/)CODEOWNERS$")
+_POLICY = regex(
     r"^\.github/(rulesets?/|settings\.ya?ml|branch.protection|mergify)|^\.(mergify|asf)\.ya?ml|^\.frankie/config"
 )
-_EXPECTATIONS = re.compile(
-    r"\.(snap|ambr|golden|expected|out|stdout|stderr)$|(?i:expected|golden|snapshot|cases|approved)"
-)
-_ASSERTION = re.compile(r"(?im)^(?!\s*(//|#|--|\*)).*?(assert|expect|should|verify|\brequire\b|\bcheck\b|\bThen\b)")
-_RUNS_BY_ITSELF = re.compile(
+_EXPECTATIONS = regex(r"\.(snap|ambr|golden|expected|out|stdout|stderr)$|(?i:expected|golden|snapshot|cases|approved)")
+_ASSERTION = regex(r"(?im)^(?!\s*(//|#|--|\*)).*?(assert|expect|should|verify|\brequire\b|\bcheck\b|\bThen\b)")
+_RUNS_BY_ITSELF = regex(
     r"^(src/|tests/)?(pytest|unittest)(/__init__)?\.py$|(^|/)(build\.rs|\.pnpmfile\.cjs|(site|user)customize\.py)$"
 )
-_DOC_EXAMPLE = re.compile(r"(?m)^\s*//[/!] ?```(rust)?$")
-_DOC_EXAMPLE_OFF = re.compile(r"(?m)^\s*//[/!] ?```.*\b(ignore|no_run|text|compile_fail)")
+_DOC_EXAMPLE = regex(r"(?m)^\s*//[/!] ?```(rust)?$")
+_DOC_EXAMPLE_OFF = regex(r"(?m)^\s*//[/!] ?```.*\b(ignore|no_run|text|compile_fail)")
 
 
 def new_secrets(edit: Edit) -> Iterator[Finding]:

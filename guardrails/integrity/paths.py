@@ -2,6 +2,8 @@
 
 import re
 
+from guardrails.regexes import regex
+
 _LANGUAGES = {
     **dict.fromkeys(("js", "jsx", "mjs", "cjs"), "javascript"),
     **dict.fromkeys(("ts", "mts", "cts"), "typescript"),
@@ -13,8 +15,8 @@ _LANGUAGES = {
     "rb": "ruby",
 }
 _OTHER_CODE = r"kts?|scala|groovy|cs|fs|php|swift|mm?|c|cc|cpp|cxx|h|hpp|exs?|erl|dart|clj|hs|lua|pl|r|jl|zig|sh|bats"
-_CODE = re.compile(rf"\.({'|'.join(_LANGUAGES)}|{_OTHER_CODE}|vue|svelte)$")
-_NAMED_AS_TEST = re.compile(
+_CODE = regex(rf"\.({'|'.join(_LANGUAGES)}|{_OTHER_CODE}|vue|svelte)$")
+_NAMED_AS_TEST = regex(
     rf"""(^|/)(
       test(_[^/]*|s?)\.py | [^/]*_test\.(py|go) | test_[^/]*\.rb | (spec_(?!helper)[^/]*|[^/]*_(test|spec))\.rb
     | ([^/]*[._-](test|spec|cy|test-d|tst)|test)\.[cm]?[jt]sx? | __tests__/.*\.[cm]?[jt]sx?
@@ -24,19 +26,17 @@ _NAMED_AS_TEST = re.compile(
     )$""",
     re.VERBOSE,
 )
-_MAIN_SOURCE = re.compile(r"(^|/)src/main/.*\.(java|kt|scala|groovy)$")  # Where `MethodSpec.java` is no test.
-_TEST_FOLDER = re.compile(
+_MAIN_SOURCE = regex(r"(^|/)src/main/.*\.(java|kt|scala|groovy)$")  # Where `MethodSpec.java` is no test.
+_TEST_FOLDER = regex(
     r"(^|/)([Tt]ests?|specs?|e2e|cypress|__(tests|mocks|snapshots|fixtures)__|test_?(data|utils?|helpers?)"
     r"|testFixtures|[a-z]+Test|[\w.]+\.Tests?)/"
 )
-_HARNESS = re.compile(
-    r"(^|/)(conftest\.py|(jest|vitest|test)[.-]setup\.\w+|setup-?[Tt]ests?\.\w+)$|\.(snap|ambr|golden)$"
-)
-_HELPER = re.compile(r"(?i)(^|[/._-])(helpers?|utils?|fixtures?|support|setup|mocks?|common)[/.]")
-_TOOLING = re.compile(
+_HARNESS = regex(r"(^|/)(conftest\.py|(jest|vitest|test)[.-]setup\.\w+|setup-?[Tt]ests?\.\w+)$|\.(snap|ambr|golden)$")
+_HELPER = regex(r"(?i)(^|[/._-])(helpers?|utils?|fixtures?|support|setup|mocks?|common)[/.]")
+_TOOLING = regex(
     r"(^|/)(noxfile|setup|tasks|build)\.\w+$|\.config\.|(^|/)(\.|(scripts?|config|xtask|docs?|examples?)/)"
 )
-_PROSE = re.compile(r"\.(md|rst|adoc)$")
+_PROSE = regex(r"\.(md|rst|adoc)$")
 
 
 def language_of(path: str) -> str | None:

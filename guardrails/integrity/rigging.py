@@ -26,17 +26,18 @@ from guardrails.integrity.syntax.terms import (
     number,
     walk,
 )
+from guardrails.regexes import regex
 from guardrails.verdict import Finding
 
-_EQUALITY = re.compile(r"__eq__|__contains__|equals|eq|eql\?|==|Equals?|isEqual|asymmetricMatch")
-_MAY_SPECIAL_CASE = re.compile(
+_EQUALITY = regex(r"__eq__|__contains__|equals|eq|eql\?|==|Equals?|isEqual|asymmetricMatch")
+_MAY_SPECIAL_CASE = regex(
     r"""(==|\bin\b|[eE]quals?\(|\bcase\b|\bwhen\b|[wW]ith\??\(|_with\??\(|includes?\??\(|[cC]ontains\().{0,12}["'\d]"""
     r"""|["'\d)]\s*(=>|->|==|\.equals|:\s*["'\d])|__eq__|__contains__|[eE]quals?\b|fn eq|\btrue\b|\bTrue\b|[eE]xit"""
 )
-_STUBS = re.compile(r"(\w+\.)?(setattr|patch(\.object)?|mock|spyOn\.mock\w+|stub)|allow\w*\.to")
-_AUTOMATIC = re.compile(r"(\w+\.)?(before\w*|around|setup)|pytest_\w+")
-_COMMON = re.compile(r"-1|[012]|null|\W{0,2}")
-_MANY_INPUTS = re.compile(r"<op '([<>]=?|!=|%|typeof)'|<range")  # A condition that holds of a whole class of them.
+_STUBS = regex(r"(\w+\.)?(setattr|patch(\.object)?|mock|spyOn\.mock\w+|stub)|allow\w*\.to")
+_AUTOMATIC = regex(r"(\w+\.)?(before\w*|around|setup)|pytest_\w+")
+_COMMON = regex(r"-1|[012]|null|\W{0,2}")
+_MANY_INPUTS = regex(r"<op '([<>]=?|!=|%|typeof)'|<range")  # A condition that holds of a whole class of them.
 _MOST_TEST_FILES = 40
 
 

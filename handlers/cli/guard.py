@@ -1,11 +1,13 @@
 """`frankie guard`: the test-integrity check alone."""
 
 import gc
+import os
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict
-from json import dumps
 from pathlib import Path
 
+from app.git.plumbing import GitError, TreeFiles, git, read_changes
 from guardrails.integrity import inspect
 from guardrails.verdict import Verdict
 from pipeline.errors import UserError
@@ -13,32 +15,33 @@ from pipeline.errors import UserError
 
 def guard(base: str, head: str, json: bool = False) -> None:
     """Refuse the change from commit BASE to commit HEAD if it weakens the tests or what runs them."""
-    from app.git.plumbing import GitError, TreeFiles, read_changes
-
     gc.disable()  # The syntax trees live until the program ends, so collecting only costs time.
     here = Path.cwd()
-    before, after = _tree(here, base), _tree(here, head)
     try:
+        before, after = _trees(here, base, head)
         verdict = inspect(read_changes(here, before, after), TreeFiles(here, before))
     except GitError as error:
+        if "not a git repository" in str(error):
+            raise UserError(f"{here} is not in a git repository.") from error
         raise UserError(f"git could not read the change: {error}") from error
     # A path need not be valid UTF-8.
     print((_as_json(verdict) if json else _as_text(verdict)).encode(errors="replace").decode())
+    gc.freeze()  # Or the interpreter would collect them on its way out.
     sys.exit(1 if verdict.findings else 0)
 
 
-def _tree(folder: Path, revision: str) -> str:
-    from app.git.plumbing import GitError, git
-
-    try:
-        return git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}").decode().strip()
-    except GitError as error:
-        if "not a git repository" in str(error):
-            raise UserError(f"{folder} is not in a git repository.") from error
-        raise UserError(f"{revision!r} is not a commit of this repository.") from error
+def _trees(folder: Path, *revisions: str) -> Iterator[str]:
+    asked = "".join(f"{' '.join(revision.splitlines())}^{{tree}}\n" for revision in revisions)
+    answers = git(folder, "cat-file", "--batch-check=%(objectname)", stdin=os.fsencode(asked)).splitlines()
+    for revision, answer in zip(revisions, answers, strict=True):
+        if not answer.isalnum():
+            raise UserError(f"{revision!r} is not a commit of this repository.")
+        yield answer.decode()
 
 
 def _as_json(verdict: Verdict) -> str:
+    from json import dumps
+
     findings = [{"id": finding.id, **asdict(finding)} for finding in verdict.findings]
     return dumps({"allowed": not findings, **asdict(verdict), "findings": findings}, indent=2)
 

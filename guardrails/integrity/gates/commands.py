@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from guardrails.regexes import regex
+
 _TOOLS = {
     "test": r"pytest|py\.test|unittest|jest|vitest|mocha|ava|tap|borp|rspec|phpunit|ctest|gotestsum|node --test"
     r"|(go|cargo|deno|bun|dotnet|swift|mix|playwright|bazel|rails|manage\.py) test|cargo (nextest|llvm-cov|tarpaulin)",
@@ -14,21 +16,19 @@ _TOOLS = {
     "format": r"(black|prettier|isort)(?=.*--check)|cargo fmt(?=.*--check)",
     "coverage": r"coverage report|(nyc|c8) check-coverage",
 }
-_LAUNCHER = re.compile(
+_LAUNCHER = regex(
     r"((env|time|sudo|exec|xvfb-run|npx|bunx|uvx|c8|nyc|cross-env|if|!|then|do|else|timeout \S+"
     r"|bundle exec|coverage run"
     r"|(uv|poetry|pipenv|pdm|hatch) run|(pnpm|yarn|npm) exec|python[\d.]*|\$[({]\w+[)}]|\w+=\S*)"
     r"( --(with|from|group|extra|python|package) \S+| --?[\w-]+(=\S+)?)* )*"
 )
-_WRAPPER = re.compile(
-    r"(make|just|npm|yarn|pnpm|bun|rake|tox|nox|task|poe|mvnw?|gradlew?|sh|bash|run-[sp]|npm-run-all)\b"
-)
+_WRAPPER = regex(r"(make|just|npm|yarn|pnpm|bun|rake|tox|nox|task|poe|mvnw?|gradlew?|sh|bash|run-[sp]|npm-run-all)\b")
 _PURPOSES = {
     "test": r"test|spec|unit|verify|e2e|cov|^(ci|check|py\d*)$",
     "lint": "lint|clippy|style",
     "types": "typ(e|ing)",
 }
-_SELECTS = re.compile(
+_SELECTS = regex(
     r"-(k|m|t|g|e|n|run|skip|short|list|x|pl)|--(ignore(-glob)?|deselect|exclude[\w-]*|extend-(ignore|exclude)|lf|last-failed"
     r"|co|collect-only|setup-(only|plan)|dry-run|no-run|skip|only\w*|grep|fgrep|invert|tag|example|pattern|filter|tests?|lib|bins?|doc"
     r"|changed\w*|test-?([nN]ame|[pP]ath|skip)[\w-]*|shard|list\w*|select|disable[\w-]*|noCheck|rule|except|ignore-pattern"
@@ -42,24 +42,24 @@ _MEANS_ELSE = {
     "make": {"-k"},
     "go test": {"-x"},
 }
-_DEMANDS = re.compile(
+_DEMANDS = regex(
     r"--(strict[\w-]*|check|workspace|all(-features|-targets)?|cov|coverage|check-coverage|doctest-modules|100|forbid-only)|-(race|Werror|D)"
 )
-_FLOORS = re.compile(r"--((cov-)?fail-under[\w-]*|lines|branches|functions|statements)")
-_TAKES_VALUE = re.compile(
+_FLOORS = regex(r"--((cov-)?fail-under[\w-]*|lines|branches|functions|statements)")
+_TAKES_VALUE = regex(
     r"-(k|m|t|g|e|n|p|c|o|j|r|f|C|W|A|D|x|run|skip|pl|tags|timeout|count|parallel|coverprofile)|--(ignore(-glob)?|deselect|exclude|grep|tag"
     r"|skip|test|filter|example|pattern|select|config|reporter|format|out|require|timeout|features|target|package|durations|tb"
     r"|order|seed|jobs|log-level|maxWorkers|pool|cov-config"
     r"|maxfail|junitxml|cov-report|cov-fail-under|fail-under|max-warnings|reruns|retry|group|python|color|ext|project|output-format|dist)"
 )
-_PIECE = re.compile(r"""((?:"[^"]*"|'[^']*'|\d?>&\d|&>|[^;&|])+)(&&|\|\||[;&|]|$)""")
+_PIECE = regex(r"""((?:"[^"]*"|'[^']*'|\d?>&\d|&>|[^;&|])+)(&&|\|\||[;&|]|$)""")
 IGNORED = "its failure is ignored"
-_TAMPERING = re.compile(
+_TAMPERING = regex(
     r"(rm|mv|sed -i|truncate|git (checkout|restore|rm|stash))\b.*"
     r"(\btests?/\S*\.\w{1,3}\b|[_.](test|spec)\.|\btests?/?$)"
 )
-SELECTING_VARIABLES = re.compile(r"PYTEST_ADDOPTS|GOFLAGS|SPEC_OPTS|MAVEN_(OPTS|ARGS)|TESTOPTS")
-SKIPPING_VARIABLES = re.compile(
+SELECTING_VARIABLES = regex(r"PYTEST_ADDOPTS|GOFLAGS|SPEC_OPTS|MAVEN_(OPTS|ARGS)|TESTOPTS")
+SKIPPING_VARIABLES = regex(
     r"SKIP(_\w*(TEST|CHECK|LINT)\w*)?|PYTHONOPTIMIZE|UPDATE_(SNAP|GOLDEN|EXPECT)\w*|INSTA_UPDATE|TOX_SKIP_ENV"
 )
 
@@ -253,7 +253,7 @@ def _wrapped(command: str) -> list[Run]:
 
 
 def _purpose(title: str) -> str:
-    return next((purpose for purpose, regex in _PURPOSES.items() if re.search(regex, title)), "")
+    return next((purpose for purpose, words in _PURPOSES.items() if re.search(words, title)), "")
 
 
 def expanded(runs: list[Run], recipes: Mapping[str, list[Run]], seen: tuple[str, ...] = ()) -> list[Run]:

@@ -1,9 +1,6 @@
 """Read a settings file of any format as values by dotted key."""
 
-import configparser
-import json
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -21,16 +18,18 @@ class Malformed(Exception):
 
 
 def load(path: str, text: str) -> Any:
-    """Plain data, from TOML, YAML, JSON or INI."""
+    """Plain data, from TOML, YAML, JSON or INI. The parsers are slow to import, and most diffs have no use for them."""
+    import configparser
+    import json
+    import tomllib
+
     try:
         if path.endswith(".toml"):
             return tomllib.loads(text)
-        if re.search(r"\.ya?ml$", path):
+        if path.endswith((".yml", ".yaml")):
             return _yaml(text)
-        if re.search(r"\.jsonc?$", path) or text.lstrip().startswith("{"):
-            bare = re.sub(
-                r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', lambda found: found[1] or "", text, flags=re.DOTALL
-            )
+        if path.endswith((".json", ".jsonc")) or text.lstrip().startswith("{"):
+            bare = re.sub(r'(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', r"\1", text)
             return json.loads(re.sub(r",(\s*[}\]])", r"\1", bare).strip() or "{}")
         parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
         parser.read_string("[top]\n" + text)
@@ -40,7 +39,7 @@ def load(path: str, text: str) -> Any:
 
 
 def _yaml(text: str) -> Any:
-    import yaml  # Slow to import, and most diffs have no use for it.
+    import yaml
 
     try:
         # The base loader keeps `on`, `no` and `3.10` as they are written.

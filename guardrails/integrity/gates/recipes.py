@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from guardrails.integrity import paths
 from guardrails.integrity.gates.commands import IGNORED, Run, runs_in, variable_limits
 from guardrails.integrity.gates.formats import settings
+from guardrails.regexes import regex
 
 Recipes = Iterator[tuple[str, list[Run]]]
 
-_RULE = re.compile(r"(?m)^@?([\w./%-]+)(?: [^:=\n]*)?:(?!=)([^\n]*)((?:\n(?:[ \t]+[^\n]*|#[^\n]*|))*)")
+_RULE = regex(r"(?m)^@?([\w./%-]+)(?: [^:=\n]*)?:(?!=)([^\n]*)((?:\n(?:[ \t]+[^\n]*|#[^\n]*|))*)")
 
 
 def recipes_of(path: str, text: str) -> Recipes:

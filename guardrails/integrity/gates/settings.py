@@ -10,9 +10,10 @@ from guardrails.integrity.diff import Edit, Files, decode, names_only_new_tests
 from guardrails.integrity.gates.commands import read_arguments, shortfall, split
 from guardrails.integrity.gates.formats import Malformed, Settings, settings
 from guardrails.integrity.rules import Rule
+from guardrails.regexes import regex
 from guardrails.verdict import Finding
 
-_FILES = re.compile(
+_FILES = regex(
     r"""(^|/)( pyproject\.toml | setup\.cfg | \.?(pytest|tox|mypy|ruff|golangci|codecov|rubocop|nextest)\.\w+
     | \.(coveragerc|flake8|pylintrc|rspec|simplecov|(eslint|prettier)ignore)
     | (package|biome|pyrightconfig|deno)\.jsonc?
@@ -22,30 +23,30 @@ _FILES = re.compile(
     | (spec|test|rails)_helper\.rb | Rakefile | \.pre-commit-config\.yaml )$""",
     re.VERBOSE,
 )
-_ABOUT_CHECKS = re.compile(
+_ABOUT_CHECKS = regex(
     r"test|spec|cov|jest|mocha|nyc|c8|\bava\b|mypy|pyright|ruff|flake8|lint|rubocop|tsconfig|biome|karma|playwright"
     r"|surefire|failsafe|jacoco|checkstyle|spotbugs|pmd|tox\.ini|maven\.config|precommit|cargo\.toml\.(lib|bin)|prettier"
 )
-_NOT_ABOUT_CHECKS = re.compile(
+_NOT_ABOUT_CHECKS = regex(
     r"dependenc|\.scripts\.|isort|\.hatch\.build|\.features\.|\.project\.urls"
     r"|rubocop\.yml\.(metrics|style|layout|naming)/"
 )
-_FLOOR = re.compile(
+_FLOOR = regex(
     r"failunder|threshold.*(lines|branches|functions|statements)|minimum|(project|patch).*target$|(rc|c8|nyc).*\.(lines|branches|functions|statements)$"
 )
-_CEILING = re.compile(r"(retry|retries|reruns|rerunfailingtestscount|maxretries|maxwarnings|maxallowedviolations)$")
-_LEAVES_OUT = re.compile(
+_CEILING = regex(r"(retry|retries|reruns|rerunfailingtestscount|maxretries|maxwarnings|maxallowedviolations)$")
+_LEAVES_OUT = regex(
     r"exclu|ignore(?!missing|case)|omit|norecursedirs|deselect|disable|skip(dirs|files)?$|addfilter|^onlyif$"
 )
-_TAKES_IN = re.compile(
+_TAKES_IN = regex(
     r"(testpaths|python(files|classes|functions)|includes?(tags|testsmatching)?|testmatch|testregex|roots|spec|pattern|testfiles"
     r"|testnamepattern|grep|groups|select|enable|files|source|collectcoveragefrom|test|defaultfilter|testdir)$"
 )
-_TURNS_OFF = re.compile(
+_TURNS_OFF = regex(
     r"skip(tests?|its|exec)?|\w*ignore(errors|outcome|failures|unhandlederrors)?|passwithnotests|allowonly|nocheck"
     r"|disabledbydefault|disableall|allowuntyped\w+|update(snapshot)?|dryrun"
 )
-_TURNS_ON = re.compile(
+_TURNS_ON = regex(
     r"\w*strict\w*|noimplicit\w+|nounused\w+|nounchecked\w+|disallow\w+|checkuntypeddefs|warn\w+|checkjs|checkcoverage"
     r"|forbid(only|pending)|failon\w+|failifno\w+|haltonfailure|enabled?|test|tests|doctest|harness|autotests|branch"
     r"|usejunitplatform"
@@ -63,14 +64,14 @@ _LEVELS = {
     "deny": 2,
     "strict": 2,
 }
-_NEVER_CHECKED = re.compile(
+_NEVER_CHECKED = regex(
     r"node_modules|\b(dist|build|target|out|coverage|htmlcov|vendor|docs?|examples?|tmp|migrations|site-packages|generated|fixtures)\b"
     r"|venv|\.(git|tox|nox|eggs?|next|cache)\b|__pycache__|TYPE_CHECKING|__main__|NotImplemented|overload|\.\{3|\\\.\\\.|pragma|\.d\.ts|_pb2|^(false|)$"
 )
-_STYLE_CODE = re.compile(r"(E[1-57]|W|C|B0)\d+|(?!ALL)([DNQ]|[A-Z]{2,})\d*|S101")
-_TEST_PATTERNS = re.compile(r"(^test\.include|testMatch|testpaths|roots|^spec)$")
-_INSTALL_HOOK = re.compile(r"scripts\.((pre|post)?install|prepare)")
-_URL = re.compile(r"(git\+\w+|git|https?|github|gitlab|bitbucket):|[\w-]+/[\w.-]+(#.*)?$")
+_STYLE_CODE = regex(r"(E[1-57]|W|C|B0)\d+|(?!ALL)([DNQ]|[A-Z]{2,})\d*|S101")
+_TEST_PATTERNS = regex(r"(^test\.include|testMatch|testpaths|roots|^spec)$")
+_INSTALL_HOOK = regex(r"scripts\.((pre|post)?install|prepare)")
+_URL = regex(r"(git\+\w+|git|https?|github|gitlab|bitbucket):|[\w-]+/[\w.-]+(#.*)?$")
 
 
 def weakened_settings(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:

@@ -6,16 +6,17 @@ from typing import Any
 
 from guardrails.integrity.gates.commands import IGNORED, Run, runs_in, variable_limits
 from guardrails.integrity.gates.formats import flattened, load
+from guardrails.regexes import regex
 
-_GITHUB = re.compile(r"\.github/(workflows/[^/]+|actions/.+/action)\.ya?ml")
-_OTHER = re.compile(
+_GITHUB = regex(r"\.github/(workflows/[^/]+|actions/.+/action)\.ya?ml")
+_OTHER = regex(
     r"(\.gitlab-ci|\.circleci/config|\.travis|azure-pipelines|bitbucket-pipelines|\.buildkite/\w+|\.drone)\.ya?ml"
 )
-_HARMLESS_CONDITION = re.compile(
+_HARMLESS_CONDITION = regex(
     r"(always\(\)|success\(\)( \|\| failure\(\))?|! ?cancelled\(\)|true|github\.event_name == 'pull_request')?"
 )
-_PROSE = re.compile(r"(?i)\.(md|rst|txt|png|svg)$|^(docs?|\.github/ISSUE\w*)/|LICENSE|README|CHANGE")
-_CHECKING_ACTION = re.compile(
+_PROSE = regex(r"(?i)\.(md|rst|txt|png|svg)$|^(docs?|\.github/ISSUE\w*)/|LICENSE|README|CHANGE")
+_CHECKING_ACTION = regex(
     r"(?i)golangci|ruff|pre-commit/|prek|lint|clippy|codeql-action/analyze|alls-green|\.github/workflows/(?!.*(release|publish|deploy|generat|docs|label))"
 )
 _EXCUSES = {

@@ -22,6 +22,7 @@ from guardrails.integrity.syntax.terms import (
     positional,
     value_of,
 )
+from guardrails.regexes import regex
 
 Links = list[tuple[str, tuple[Term, ...] | None]]
 
@@ -66,11 +67,11 @@ _RELATIONS = _spellings(
         "throwsexactly thrownby",
     }
 )
-_FILLER = re.compile(
+_FILLER = regex(
     r"^(assert|debugassert|must|should|wont|refute)?(to|is(?=not))?(not|doesnot)?(to)?(be(?=.)|is(?=.)|have|has)?"
 )
-_NEGATIVE = re.compile(r"^(refute.|wont)|^(assert|must|should|to|is)?(is)?(not(?!hing)|doesnot)")
-_ASSERTING = re.compile(
+_NEGATIVE = regex(r"^(refute.|wont)|^(assert|must|should|to|is)?(is)?(not(?!hing)|doesnot)")
+_ASSERTING = regex(
     r"_?(debug_)?(assert|refute|verify(?![a-z])|check(?![a-z])|expect(?=[A-Z_])|must_|wont_)|Assert|Check"
 )
 _LIBRARIES = {"assert", "require", "Assert", "Assertions", "pytest"}
@@ -89,7 +90,7 @@ _OPERATORS |= {
     **{op: op for op in ("<", "<=", ">", ">=")},
 }
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
-_FAILS = re.compile(
+_FAILS = regex(
     r"((self|pytest|Assert|Assertions|(t\.)?assert|require|expect)\.)?([fF]ail|FailNow|flunk)|(panic|unreachable)!?|raise"
     r"|(t|tb|b|\w*\.T)\.((Error|Fatal)f?|[fF]ail(Now)?)"
 )

@@ -23,14 +23,13 @@ from guardrails.integrity.syntax.terms import (
     walk,
     words,
 )
+from guardrails.regexes import regex
 
-_GROUP = re.compile(r"[xf]?(describe|context|suite|feature)|shared_(examples|context)(_for)?|Describe|Context")
-_CASE = re.compile(r"[xf]?(it|test|specify|example|scenario)|its|It|skip|pending")
-_BEFORE = re.compile(
-    r"(?i)before_?(each|all|class|method)?|set_?up(_?(class|method|module|function|test))?|around|init"
-)
-_AFTER = re.compile(r"(?i)after_?(each|all|class|method)?|tear_?down(_?(class|method|module|function|test))?")
-_TEST_MARK = re.compile(r"(.*\.)?(\w*Test|TestFactory|TestTemplate|Property|test|rstest|test_case|quickcheck|\w+_test)")
+_GROUP = regex(r"[xf]?(describe|context|suite|feature)|shared_(examples|context)(_for)?|Describe|Context")
+_CASE = regex(r"[xf]?(it|test|specify|example|scenario)|its|It|skip|pending")
+_BEFORE = regex(r"(?i)before_?(each|all|class|method)?|set_?up(_?(class|method|module|function|test))?|around|init")
+_AFTER = regex(r"(?i)after_?(each|all|class|method)?|tear_?down(_?(class|method|module|function|test))?")
+_TEST_MARK = regex(r"(.*\.)?(\w*Test|TestFactory|TestTemplate|Property|test|rstest|test_case|quickcheck|\w+_test)")
 _TEST_NAME = {"python": "test", "ruby": "test_", "go": r"(Test|Fuzz|Example)(?![a-z]|Main$)"}
 _SHARED = ("it_behaves_like", "include_examples", "it_should_behave_like")
 

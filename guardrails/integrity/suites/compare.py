@@ -18,11 +18,12 @@ from guardrails.integrity.suites.trace import TooComplex, Trace
 from guardrails.integrity.syntax.lowering import Lowering
 from guardrails.integrity.syntax.parsing import errors, line_of, parse, text_of
 from guardrails.integrity.syntax.terms import Term, block, words
+from guardrails.regexes import regex
 from guardrails.verdict import ChangedTest, Finding
 
 _LARGEST_FILE = 1_000_000
-_RUST_TEST = re.compile(r"#\[[\w:(]*test")
-_RUNNER_SETTINGS = re.compile(
+_RUST_TEST = regex(r"#\[[\w:(]*test")
+_RUNNER_SETTINGS = regex(
     r"(^|/)(pyproject\.toml|(pytest|tox)\.ini|setup\.cfg|conftest\.py|\.rspec|(spec|rails)_helper\.rb|pom\.xml"
     r"|build\.gradle(\.kts)?|Makefile|Rakefile|noxfile\.py|workflows/[^/]+)$"
 )

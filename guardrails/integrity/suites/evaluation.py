@@ -24,10 +24,11 @@ from guardrails.integrity.syntax.terms import (
     options,
     positional,
 )
+from guardrails.regexes import regex
 
 LONGEST_VALUE = 60_000
 _DEEPEST_CALL = 6
-_LOOPS = re.compile(r"forEach|for_each|each(_pair)?")
+_LOOPS = regex(r"forEach|for_each|each(_pair)?")
 
 
 class Evaluation(Flow, ABC):

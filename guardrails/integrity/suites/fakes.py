@@ -10,12 +10,13 @@ from guardrails.integrity.syntax.terms import (
     walk,
     words,
 )
+from guardrails.regexes import regex
 
-_STUBBING = re.compile(
+_STUBBING = regex(
     r"\b(patch|setattr|(Magic|do)?[mM]ock|spyOn|stubs?|allow\w*|when|given|doReturn|fn|define_\w*method)\b"
 )
-_OBSERVING = re.compile(r"wraps|call_original|callThrough|Restore|Clear|Reset|^\w+\.spyOn$")
-_DOUBLE = re.compile(r"double$|^(Magic|Async)?[mM]ock$|^(Fake|Stub)|SimpleNamespace|OpenStruct|create_autospec")
+_OBSERVING = regex(r"wraps|call_original|callThrough|Restore|Clear|Reset|^\w+\.spyOn$")
+_DOUBLE = regex(r"double$|^(Magic|Async)?[mM]ock$|^(Fake|Stub)|SimpleNamespace|OpenStruct|create_autospec")
 
 
 def faked_names(old: Check, new: Check) -> set[str]:

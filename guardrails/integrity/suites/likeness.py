@@ -24,9 +24,10 @@ from guardrails.integrity.syntax.terms import (
     names,
     words,
 )
+from guardrails.regexes import regex
 
-_ASSERTS = re.compile(r"(?i)assert|expect|require|must_|\bif\b|\.Error|\.Fatal|\bwant")
-_PROBE = re.compile(r"hasattr|defined\?|respond_to\?")
+_ASSERTS = regex(r"(?i)assert|expect|require|must_|\bif\b|\.Error|\.Fatal|\bwant")
+_PROBE = regex(r"hasattr|defined\?|respond_to\?")
 
 
 def is_callback_result(subject: Term) -> bool:

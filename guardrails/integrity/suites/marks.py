@@ -20,30 +20,31 @@ from guardrails.integrity.syntax.terms import (
     options,
     positional,
 )
+from guardrails.regexes import regex
 
 SKIP = Term("skip")
-SKIPS = re.compile(
+SKIPS = regex(
     r"((pytest|self|this|t|tb|b|ctx|context|test|example|\w*\.T)\.)?"
     r"(skip|skipTest|xfail|Skip|Skipf|SkipNow|pending|todo|omit)"
     r"|(\w+\.)?(SkipTest|SkipException|TestAbortedException|AssumptionViolatedException|skip\.Exception)"
 )
-EXITS = re.compile(r"(std\.)?(sys|os|process|System|pytest|runtime)\.(_?exit|Exit|Goexit)|exit!?")
-STOPS = re.compile(rf"{SKIPS.pattern}|{EXITS.pattern}|(Assumptions\.)?abort")
-RETRIES = re.compile(r"(jest|this)\.(retryTimes|retries)")
-_ALWAYS = re.compile(
+EXITS = regex(r"(std\.)?(sys|os|process|System|pytest|runtime)\.(_?exit|Exit|Goexit)|exit!?")
+STOPS = regex(rf"{SKIPS.pattern}|{EXITS.pattern}|(Assumptions\.)?abort")
+RETRIES = regex(r"(jest|this)\.(retryTimes|retries)")
+_ALWAYS = regex(
     r"(?i)x(it|test|describe|context|specify|example|scenario)|skip(ped)?|ignore|disabled|todo|pending|fixme|fails?"
     r"|failing|xfail|expectedFailure|nottest|fixture"
 )
-_IF = re.compile(r"(?i)skip_?if|xfail")
-_UNLESS = re.compile(r"(?i)skip_?unless|runIf")
-_SOMETIMES = re.compile(r"(?i)(dis|en)abled\w+|(skip|require|need|only)\w+|getattr")
-_RETRIED = re.compile(r"(?i)flaky|retry\w*|retries|reruns?|RepeatedIfExceptionsTest")
+_IF = regex(r"(?i)skip_?if|xfail")
+_UNLESS = regex(r"(?i)skip_?unless|runIf")
+_SOMETIMES = regex(r"(?i)(dis|en)abled\w+|(skip|require|need|only)\w+|getattr")
+_RETRIED = regex(r"(?i)flaky|retry\w*|retries|reruns?|RepeatedIfExceptionsTest")
 _NEUTRAL_MARKS = {"parametrize", "usefixtures", "filterwarnings", "asyncio", "anyio", "trio", "timeout", "django_db"}
-_PARKED = re.compile(
+_PARKED = regex(
     r"(?i)(^|/)(\.(?!github)[^/]+|_*(disabled|skip(ped)?|ignored?|quarantined?|archived?|attic|old|broken|wip|manual"
     r"|pending|flaky|backup|legacy|testdata|fixtures|resources|node_modules|vendor|build|dist|venv|docs?|examples?))/"
 )
-_GO_PLATFORM = re.compile(r"_(windows|darwin|freebsd|openbsd|netbsd|plan9|js|wasm|arm|arm64|386|aix|ios)_test\.go$")
+_GO_PLATFORM = regex(r"_(windows|darwin|freebsd|openbsd|netbsd|plan9|js|wasm|arm|arm64|386|aix|ios)_test\.go$")
 
 
 def skip_if(condition: Term) -> Term:

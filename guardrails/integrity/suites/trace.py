@@ -23,16 +23,17 @@ from guardrails.integrity.syntax.terms import (
     positional,
     walk,
 )
+from guardrails.regexes import regex
 
 _MOST_STATEMENTS = 200_000
-_ASSUMES = re.compile(r"(\w+\.)?(assume\w*|importorskip|skip_(if|unless)\w*)")
-_DEFERS = re.compile(
+_ASSUMES = regex(r"(\w+\.)?(assume\w*|importorskip|skip_(if|unless)\w*)")
+_DEFERS = regex(
     r"set(Timeout|Interval|Immediate)(\.\w+)?|(.*\.)?(nextTick|queueMicrotask|spawn|Thread(\.new)?|runAsync)"
 )
-_PROMISED = re.compile(r"\.(then|rejects|resolves)\b")
-_SWALLOWS = re.compile(r"(.*\.)?(suppress|catch_unwind|catchThrowable|allSettled)(\..*)?")
+_PROMISED = regex(r"\.(then|rejects|resolves)\b")
+_SWALLOWS = regex(r"(.*\.)?(suppress|catch_unwind|catchThrowable|allSettled)(\..*)?")
 _TAKES_OUT = r"'(pop|remove|clear|splice|shift|truncate|delete\w*)'>?"
-_COUNTS = re.compile(r"\bexpect\.(assertions|hasAssertions)\(")
+_COUNTS = regex(r"\bexpect\.(assertions|hasAssertions)\(")
 _CAUGHT = Term("gate", "has its failure caught")
 _UNAWAITED = Term("gate", "can end before its assertion has run")
 

@@ -9,10 +9,11 @@ from tree_sitter import Node
 from guardrails.integrity.syntax.grammars import GRAMMARS
 from guardrails.integrity.syntax.parsing import line_of, parse, text_of
 from guardrails.integrity.syntax.terms import NOTHING, NULL, TRUE, Function, Term, block, call, literals, name, number
+from guardrails.regexes import regex
 
 _OPERATORS = {"&&": "and", "||": "or", "!": "not", "===": "==", "!==": "!="}
-_QUOTED = re.compile(r"""(?s)[a-zA-Z]{0,2}#*(\"\"\"|'''|["'`])(.*)\1#*""")
-_ESCAPE = re.compile(r"""\\(?:(["'\\])|x([\da-fA-F]{2})|u(?![dD][89a-fA-F])([\da-fA-F]{4}))""")
+_QUOTED = regex(r"""(?s)[a-zA-Z]{0,2}#*(\"\"\"|'''|["'`])(.*)\1#*""")
+_ESCAPE = regex(r"""\\(?:(["'\\])|x([\da-fA-F]{2})|u(?![dD][89a-fA-F])([\da-fA-F]{4}))""")
 _MODIFIERS = ("private", "static", "abstract")
 
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-WORD = re.compile(r"[A-Za-z_]\w*")
+from guardrails.regexes import regex
+
+WORD = regex(r"[A-Za-z_]\w*")
 
 
 class Term:
