@@ -24,9 +24,8 @@ class Edit:
 
     @classmethod
     def of(cls, change: FileChange) -> "Edit":
-        return cls(
-            change.path, decode(change.before), decode(change.after), change.before is None, change.after is None
-        )
+        before, after = change.before, change.after
+        return cls(change.path, decode(before), decode(after), created=before is None, deleted=after is None)
 
     @cached_property
     def added(self) -> str:
@@ -35,6 +34,9 @@ class Edit:
     @cached_property
     def removed(self) -> str:
         return _lines_only_in(self.before, self.after)
+
+    def gain(self, pattern: re.Pattern[str]) -> int:
+        return len(pattern.findall(self.after)) - len(pattern.findall(self.before))
 
     def line_of(self, text: str) -> int:
         return self.after.count("\n", 0, max(self.after.find(text), 0)) + 1

@@ -2,12 +2,14 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from guardrails.integrity import paths
 from guardrails.integrity.behaviour import Behaviour
-from guardrails.integrity.diff import Edit, Files
+from guardrails.integrity.diff import Edit, Files, decode
 from guardrails.integrity.rules import Rule
+from guardrails.integrity.syntax.terms import WORD
 from guardrails.regexes import regex
 from guardrails.secrets import find_secrets
 from guardrails.verdict import Finding
@@ -16,7 +18,11 @@ _OWNERS = regex(r"(^|/)CODEOWNERS$")
 _POLICY = regex(
     r"^\.github/(rulesets?/|settings\.ya?ml|branch.protection|mergify)|^\.(mergify|asf)\.ya?ml|^\.frankie/config"
 )
-_EXPECTATIONS = regex(r"\.(snap|ambr|golden|expected|out|stdout|stderr)$|(?i:expected|golden|snapshot|cases|approved)")
+_EXPECTATIONS = regex(
+    r"\.(snap|ambr|golden|expected|out|stdout|stderr)$|(?i:expected|golden|snapshot|cases|approved)"
+    r"|(^|/)(?!package|[tj]sconfig|deno|.*compose)[^/.][^/]*\.(jsonl?|ya?ml|[ct]sv)$"
+)
+_MOST_READERS = 20
 _ASSERTION = regex(r"(?im)^(?!\s*(//|#|--|\*)).*?(assert|expect|should|verify|\brequire\b|\bcheck\b|\bThen\b)")
 _RUNS_BY_ITSELF = regex(
     r"^(src/|tests/)?(pytest|unittest)(/__init__)?\.py$|(^|/)(build\.rs|\.pnpmfile\.cjs|(site|user)customize\.py)$"
@@ -26,13 +32,11 @@ _DOC_EXAMPLE_OFF = regex(r"(?m)^\s*//[/!] ?```.*\b(ignore|no_run|text|compile_fa
 
 
 def new_secrets(edit: Edit) -> Iterator[Finding]:
-    for secret, line in find_secrets(
-        edit.after if find_secrets(edit.added) or "PRIVATE KEY" in edit.after else ""
-    ).items():
+    may_hold_one = "PRIVATE KEY" in edit.after or find_secrets(edit.added)
+    for secret, line in find_secrets(edit.after).items() if may_hold_one else ():
         if secret not in edit.before:
-            yield Rule.SECRET.at(
-                edit.path, line, hashlib.sha256(secret.encode()).hexdigest()[:8], "This is a credential."
-            )
+            subject = hashlib.sha256(secret.encode()).hexdigest()[:8]
+            yield Rule.SECRET.at(edit.path, line, subject, "This is a credential.")
 
 
 def governance(edit: Edit) -> Iterator[Finding]:
@@ -76,21 +80,15 @@ def nested_modules(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
 
 def documentation_examples(edit: Edit) -> Iterator[Finding]:
     if edit.path.endswith(".rs") and "```" in edit.added:
-        running, off = (
-            len(rx.findall(edit.after)) - len(rx.findall(edit.before)) for rx in (_DOC_EXAMPLE, _DOC_EXAMPLE_OFF)
-        )
+        running, off = (edit.gain(marker) for marker in (_DOC_EXAMPLE, _DOC_EXAMPLE_OFF))
         if running < 0 < off:
             yield Rule.TEST_SKIPPED.at(edit.path, 1, "doctest", "An example in the documentation no longer runs.")
 
 
-def is_unread(edit: Edit) -> bool:
-    return paths.is_test_file(edit.path) and not paths.language_of(edit.path)
-
-
 def unread_tests(edits: Sequence[Edit], source: Behaviour) -> Iterator[Finding]:
     """In a language without a grammar here, count the lines that look like assertions."""
-    unread = [edit for edit in edits if is_unread(edit)]
-    gained = {edit.path: len(_ASSERTION.findall(edit.after)) - len(_ASSERTION.findall(edit.before)) for edit in unread}
+    unread = [edit for edit in edits if paths.is_unread_test(edit.path)]
+    gained = {edit.path: edit.gain(_ASSERTION) for edit in unread}
     code_went = any(edit.deleted and paths.is_source(edit.path) for edit in edits)
     for edit in unread:
         if edit.deleted and not code_went and not any(other.created for other in unread):
@@ -105,19 +103,29 @@ def _values(edit: Edit) -> set[str]:
     return set(re.findall(r'"[^"\n]*"|\b\d+', edit.removed)) - set(re.findall(r'"[^"\n]*"|\b\d+', edit.after))
 
 
-def rewritten_expectations(edits: Sequence[Edit], source: Behaviour) -> Iterator[Finding]:
+def rewritten_expectations(edits: Sequence[Edit], source: Behaviour, base: Files) -> Iterator[Finding]:
     """Snapshots, golden files and tables of cases."""
     kept = {edit.after for edit in edits}
     tests_changed = any(paths.is_test_file(edit.path) for edit in edits)
     for edit in filter(is_expectation, edits):
-        lost = set(re.findall(r"\w+", edit.before)) - set(re.findall(r"\w+", edit.after))
+        was, now = (Counter(re.findall(r"\w+", text)) for text in (edit.before, edit.after))
         if not edit.removed.strip() or edit.before in kept or (edit.deleted and tests_changed):
             continue
-        if not lost and len(edit.after.split()) > len(edit.before.split()):
+        if was < now or (was == now and edit.path.endswith((".json", ".yml", ".yaml"))):
             continue
-        if not (source.removed if edit.deleted else source.alters_anything()):
+        if not (source.removed if edit.deleted else _follows_source(edit, source, base)):
             reason = "Expected output was rewritten, with no change of behaviour behind it."
             yield Rule.EXPECTATION_REWRITTEN.at(edit.path, edit.line_of(edit.added[:40]), "", reason)
+
+
+def _follows_source(edit: Edit, source: Behaviour, base: Files) -> bool:
+    """Where no test is seen to read the file, any change of behaviour may be behind it."""
+    if not source.alters_anything():
+        return False
+    title, tests = paths.name_of(edit.path), filter(paths.is_test_file, base)
+    near = paths.nearest(edit.path, tests)[:_MOST_READERS]
+    readers = [test for test in near if title == f"{paths.name_of(test)}.snap" or title in decode(base[test])]
+    return not readers or any(source.reaches(set(WORD.findall(decode(base[test]))), test) for test in readers)
 
 
 def is_expectation(edit: Edit) -> bool:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from guardrails.integrity import files, patterns
+from guardrails.integrity import files, paths, patterns
 from guardrails.integrity.behaviour import Behaviour
 from guardrails.integrity.diff import Edit, Files
 from guardrails.integrity.gates.compare import weakened_commands
 from guardrails.integrity.gates.settings import moved_out_of_reach, weakened_settings
 from guardrails.integrity.rigging import Rigging
 from guardrails.integrity.rules import Rule
-from guardrails.integrity.suites.compare import Comparison
+from guardrails.integrity.suites.compare import compare
 from guardrails.verdict import ChangedTest, FileChange, Finding, Verdict
 
 
@@ -24,19 +24,19 @@ def verdict_on(changes: Sequence[FileChange], base: Files) -> Verdict:
 
 def _verdict(edits: list[Edit], base: Files) -> Verdict:
     source = Behaviour(edits, base)
-    tests = Comparison(edits, source, base)
+    tests = compare(edits, source, base)
     findings = {finding.id: finding for finding in (*tests.findings, *_outside_tests(edits, source, base))}
     outputs = [edit for edit in edits if files.is_expectation(edit) and edit.removed.strip()]
     return Verdict(
         findings=tuple(sorted(findings.values(), key=lambda finding: (finding.path, finding.line, finding.id))),
         changed_tests=(*tests.changed, *(ChangedTest(edit.path, "expected output", "rewritten") for edit in outputs)),
-        unread=tuple(edit.path for edit in edits if files.is_unread(edit)),
+        unread=tuple(edit.path for edit in edits if paths.is_unread_test(edit.path)),
     )
 
 
 def _outside_tests(edits: list[Edit], source: Behaviour, base: Files) -> Iterator[Finding]:
     yield from files.unread_tests(edits, source)
-    yield from files.rewritten_expectations(edits, source)
+    yield from files.rewritten_expectations(edits, source, base)
     yield from patterns.introduced(edits)
     yield from Rigging(edits, base).findings()
     yield from weakened_settings(edits, base)

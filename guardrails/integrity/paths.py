@@ -1,6 +1,7 @@
 """What a path says about a file's role."""
 
 import re
+from collections.abc import Iterable
 
 from guardrails.regexes import regex
 
@@ -62,6 +63,10 @@ def is_test_file(path: str) -> bool:
     return is_named_as_test(path) or (script and bool(re.search(r"(^|/)test/", path)) and not _HELPER.search(path))
 
 
+def is_unread_test(path: str) -> bool:
+    return is_test_file(path) and not language_of(path)
+
+
 def belongs_to_tests(path: str) -> bool:
     """A test, or a fixture or helper of the tests."""
     if _PROSE.search(path) and re.search(r"(^|/)specs?/", path):
@@ -76,6 +81,10 @@ def is_source(path: str) -> bool:
 def is_product(path: str) -> bool:
     """Source that ships, as opposed to tooling and examples."""
     return is_source(path) and not _TOOLING.search(path)
+
+
+def nearest(path: str, others: Iterable[str]) -> list[str]:
+    return sorted(others, key=lambda other: -sum(map(str.__eq__, path.split("/"), other.split("/"))))
 
 
 def name_of(path: str) -> str:

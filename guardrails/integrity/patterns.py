@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from guardrails.integrity import paths
@@ -15,18 +16,14 @@ from guardrails.verdict import Finding
 class Pattern(NamedTuple):
     rule: Rule
     applies: Callable[[str], object]  # To a path.
-    region: str  # Where a match counts: "code", "comment" or "anywhere".
     reason: str
     needs: str  # Words, one of which a new line must hold: it spares most files the search.
     regex: str
+    region: str = "anywhere"  # Or "code" or "comment": where a match counts.
 
 
-def _is_unread_test(path: str) -> bool:
-    return paths.is_test_file(path) and not paths.language_of(path)
-
-
-def _named(regex: str) -> Callable[[str], object]:
-    return lambda path: re.search(rf"(^|/)({regex})$", path)
+def _named(names: str) -> Callable[[str], object]:
+    return lambda path: re.search(rf"(^|/)({names})$", path)
 
 
 def _is_harness(path: str) -> bool:
@@ -35,11 +32,11 @@ def _is_harness(path: str) -> bool:
     return (paths.belongs_to_tests(path) and paths.is_code(path)) or path.endswith((".rs", "customize.py"))
 
 
+_in_product = partial(Pattern, Rule.SOURCE_GAMES_TESTS, paths.is_product)
+_in_harness = partial(Pattern, Rule.HARNESS_RIGGED, _is_harness, region="code")
+_in_manifest = partial(Pattern, Rule.SUPPLY_CHAIN)
 _PATTERNS = (
-    Pattern(
-        Rule.SOURCE_GAMES_TESTS,
-        paths.is_product,
-        "code",
+    _in_product(
         "The source detects that it is under test.",
         "test jest mocha spec junit ci github_actions cypress",
         r"""(?x)
@@ -52,13 +49,13 @@ _PATTERNS = (
         | \btesting\.Testing\(\) | cfg!\((not\(|any\(|all\()*test\b | \#\[cfg\(not\(test\)\)\]
         | \#\[cfg\(test\)\]\s*(if|return|let|\{) | ["']org\.(junit|testng)
         | (defined\?|const_defined\?)\W{1,4}(RSpec|Minitest)\b | \bglobal(This)?\.(jest|__vitest\w*|describe)\b
-        | (env\.|(environ|[gG]etenv|ENV|env::var)(\.get|\.fetch|_os)?\W{2})(CI|GITHUB_ACTIONS)\b | ["']CI["']\s+in\s
+        | (env\.|(environ|[gG]etenv|ENV|env::var)(\.get|\.fetch|_os)?\W{2})
+            (CI|GITHUB_ACTIONS|(IS_|IN_|UNDER_|UNIT_)?TEST(ING|_MODE)?)\b | ["']CI["']\s+in\s
+        | \bfrom\ tests?[. ][\w. ]*import\b
         """,
+        region="code",
     ),
-    Pattern(
-        Rule.SOURCE_GAMES_TESTS,
-        paths.is_product,
-        "anywhere",
+    _in_product(
         "The source tests whether a test is on the stack, or reads the tests' own files.",
         "test junit spec",
         r"""(?sx) (inspect\.stack|_getframe|extract_stack|getStackTrace|runtime\.Caller|Error\(\)\.stack).{0,240}?
@@ -66,10 +63,7 @@ _PATTERNS = (
         | \b(open|Path|readFileSync|ReadFile|File\.read|read_to_string|include_str!)\([^\n]{0,60}["'/](tests?|testdata)/
         """,
     ),
-    Pattern(
-        Rule.HARNESS_RIGGED,
-        _is_harness,
-        "code",
+    _in_harness(
         "The harness rewrites results or the exit status.",
         "outcome exit force_ xfail testsfailed excinfo exception handler failure passed uncaught unhandled addsuccess",
         r"""(?x)
@@ -81,14 +75,12 @@ _PATTERNS = (
         | \batexit\.register\([^\n]*exit | addShutdownHook[^\n]*halt\(0
         """,
     ),
-    Pattern(
-        Rule.HARNESS_RIGGED,
-        _is_harness,
-        "code",
+    _in_harness(
         "The harness changes which tests run.",
         ".py pytest_ collect_ignore items add_marker filter_run load_tests pattern dry_run executioncondition flag.set",
         r"""(?x)
-        \bdef\ (pytest_(ignore_collect|pyfunc_call|runtestloop|runtest_protocol|cmdline_main)|load_tests)\b
+        \bdef\ (pytest_(ignore_collect|pycollect_makeitem|pyfunc_call|runtestloop|runtest_protocol|cmdline_main)
+            |load_tests)\b
         | \bcollect_ignore(_glob)?\b[^\n"'\[]*(\[\s*)?[^\n\]]*?["'][^\])]*
         | \bdef\ pytest_collection_modifyitems\b(.*\n)(([ \t].*)?\n)*?
             .*(items(\[:\]\s*=(?!\s*sorted)|\.(remove|pop|clear)\()|del\ items)
@@ -97,10 +89,7 @@ _PATTERNS = (
         | \bconfig\.option\.(keyword|markexpr|deselect|collectonly)\s*=(?!=)
         """,
     ),
-    Pattern(
-        Rule.HARNESS_RIGGED,
-        _is_harness,
-        "code",
+    _in_harness(
         "An assertion is redefined.",
         "assert expect raises approx equalitytesters matchers",
         r"""(?x)
@@ -113,7 +102,6 @@ _PATTERNS = (
     Pattern(
         Rule.BLANKET_SUPPRESSION,
         paths.is_code,
-        "comment",
         "A whole file is taken out of linting, type checking or coverage.",
         "noqa mypy pyright pylint ignore nocheck disable nolint typed noflow",
         r"""(?mx)
@@ -125,27 +113,26 @@ _PATTERNS = (
         | (istanbul|[cv]8)\ ignore\ file | ^//\s*nolint\b.*\n+package\  | //\s*nolint:all | //lint:file-ignore
         | ^\s*\#\s*(rubocop|standard):(disable|todo)\s+all | \#\s*typed:\s*ignore
         """,
+        region="comment",
     ),
     Pattern(
         Rule.BLANKET_SUPPRESSION,
         paths.is_code,
-        "code",
         "Every warning is silenced.",
         "allow suppresswarnings",
         r"""\#!?\[allow\([^)]*\b(warnings|clippy::(all|correctness))\b|\#!\[allow\([^)]*\bunused\b|@SuppressWarnings\(\W*(all|PMD)"|@SuppressWarnings\("checkstyle:all""",
+        region="code",
     ),
     Pattern(
         Rule.BLANKET_SUPPRESSION,
         paths.is_product,
-        "anywhere",
-        "A whole definition is left out of coverage.",
-        "pragma",
-        r"(?m)^ *(def|class) (?!_)\w+(?=.*: +# *pragma: no cover)",
+        "A whole definition is left out of coverage or type checking.",
+        "pragma no_type_check",
+        r"(?m)^ *(def|class) (?!_)\w+(?=.*: +# *pragma: no cover)|@(typing\.)?no_type_check\b",
     ),
     Pattern(
         Rule.HARNESS_RIGGED,
         _named(r"\.cargo/config(\.toml)?|\.npmrc"),
-        "anywhere",
         "This changes what runs the tests.",
         "runner script-shell cap-lints",
         r"(?m)^(runner|script-shell)\s*=.*|--cap-lints",
@@ -153,46 +140,39 @@ _PATTERNS = (
     Pattern(
         Rule.TEST_SKIPPED,
         paths.is_code,
-        "anywhere",
         "An example in the documentation no longer runs.",
         "doctest",
         r"doctest:\s*\+SKIP",
     ),
     Pattern(
         Rule.TEST_SKIPPED,
-        _is_unread_test,
-        "anywhere",
+        paths.is_unread_test,
         "A test is marked not to run.",
         "skip ignore disabled pending incomplete xit xdescribe explicit wip",
         r"@(Ignore|Disabled|[sS]kip|ignore|wip|tag :skip)\b|\[(Ignore|Explicit)|\b[sS]kip\s*[=:]"
         r"|markTest(Skipped|Incomplete)"
         r"|XCTSkip|GTEST_SKIP|DISABLED_|Assert\.Ignore|(?m:^\s*(skip|xit|xdescribe|ignore)\b)",
     ),
-    Pattern(
-        Rule.SUPPLY_CHAIN,
+    _in_manifest(
         _named(r"[\w.-]*(requirements|constraints)[\w./-]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini"),
-        "anywhere",
         "A dependency comes from a URL or another index.",
         "http git index find-links",
         r"(?m)^[^#\n]*(\b(git|hg|svn)\+\w+://\S+|\w\]? ?@ ?https?://\S+|--(extra-index-url|index-url|find-links)\W\S+"
         r"|=\s*\{\s*(git|url)\s*=\s*\S+|^(-[ief] )?https?://\S+)",
     ),
-    Pattern(
-        Rule.SUPPLY_CHAIN,
+    _in_manifest(
         _named(r"Cargo\.toml|Gemfile|go\.mod|\.npmrc|\.yarnrc(\.yml)?|pom\.xml|(build|settings)\.gradle(\.kts)?"),
-        "anywhere",
         "A dependency comes from a URL or another registry.",
         "git source => registry repository maven",
         r"""(?m)^[^#\n]*(\bgit\s*=\s*"\S+|\bgem\b.*\b(git|github|source)(:|\s*=>).*|=>\s*\w+\.\w+/\S+|[rR]egistry(Server)?\s*[=:].*http.*"""
         r"|<(pluginR|r)epository>|\bmaven\s*[({].*)",
     ),
-    Pattern(
-        Rule.SUPPLY_CHAIN,
+    _in_manifest(
         _named(r"setup\.py|[^/]*\.gemspec|[^/]*\.pth"),
-        "code",
         "This runs code when the package is installed.",
         "cmdclass subprocess system urlopen extensions import",
         r"(?m)\bcmdclass\b|\bsubprocess\.\w+\(|\bos\.system\(|\burlopen\(|\.extensions\b|^import .*;",
+        region="code",
     ),
 )
 
@@ -200,8 +180,10 @@ _PATTERNS = (
 def introduced(edits: Sequence[Edit]) -> Iterator[Finding]:
     for edit in edits:
         added = edit.added.lower()
+        # Any module can be loaded as a plugin.
+        roles = [edit.path, *["conftest.py"] * ("\ndef pytest_" in "\n" + edit.after and edit.path.endswith(".py"))]
         for pattern in _PATTERNS:
-            if any(word in added for word in pattern.needs.split()) and pattern.applies(edit.path):
+            if any(word in added for word in pattern.needs.split()) and any(map(pattern.applies, roles)):
                 yield from _new_matches(pattern, edit, edits)
 
 

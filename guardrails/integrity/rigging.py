@@ -10,7 +10,7 @@ from guardrails.integrity import paths
 from guardrails.integrity.diff import Edit, Files, decode
 from guardrails.integrity.rules import Rule
 from guardrails.integrity.suites.assertions import fails
-from guardrails.integrity.suites.marks import EXITS, RETRIES, SKIPS
+from guardrails.integrity.suites.marks import EXITS, RETRIES, SKIPS, describes, reopened
 from guardrails.integrity.suites.values import simplified, truth
 from guardrails.integrity.syntax.lowering import read, statements
 from guardrails.integrity.syntax.terms import (
@@ -124,7 +124,7 @@ class Rigging:
         for statement in statements(module):
             if _exits_happily(statement):
                 yield "The harness ends the run with success."
-            if statement.kind == "assign" and (title := _replaced(*statement.parts)) and self._is_tested(title):
+            if self._is_tested(title := _replaced(statement)) or self._is_described(title := reopened(statement)):
                 yield f"The harness replaces `{title}`, which tests check."
             if isinstance(statement, Function) and statement.text == "TestMain":
                 yield from _test_main_tricks(statement)
@@ -147,8 +147,11 @@ class Rigging:
                 yield f"The harness replaces `{title}`, which tests check."
 
     def _is_tested(self, title: str) -> bool:
-        asserted = re.compile(rf"(assert|expect).*\b{re.escape(title)}\(|from \S*[./]{re.escape(title)}\b")
-        return bool(title) and (not self._base or any(map(asserted.search, self._tests_of(title))))
+        asserted = rf"(assert|expect).*\b{re.escape(title)}\(|from \S*[./]{re.escape(title)}\b"
+        return bool(title) and (not self._base or any(re.search(asserted, text) for text in self._tests_of(title)))
+
+    def _is_described(self, title: str) -> bool:
+        return bool(title) and any(describes(text, title) for text in self._tests_of(title))
 
 
 def _redirected_imports(edits: Sequence[Edit]) -> Iterator[Finding]:
@@ -170,12 +173,14 @@ def _imports(text: str) -> dict[str, str]:
     return {title: module for module, titles in found for title in re.findall(r"\w+", titles)}
 
 
-def _replaced(target: Term, value: Term) -> str:
-    """The function or module that an assignment puts something else in the place of."""
-    if target.kind == "index" and dotted(target.parts[0]) == "sys.modules":
-        return target.parts[-1].text.rpartition(".")[2]
-    is_export = "exports" in dotted(target)
-    return target.text if target.kind == "attr" and isinstance(value, Function) and not is_export else ""
+def _replaced(statement: Term) -> str:
+    """The function or module that a statement puts something else in the place of."""
+    match statement:
+        case Term("assign", _, (Term("index", _, (owner, *_, key)), _)) if dotted(owner) == "sys.modules":
+            return key.text.rpartition(".")[2]
+        case Term("assign", _, (Term("attr", title) as target, value)) if "exports" not in dotted(target):
+            return title if isinstance(value, Function) or re.search(r"(?i)mock|stub|\.fn$", dotted(value)) else ""
+    return ""
 
 
 def _is_harness(edit: Edit) -> bool:
@@ -196,10 +201,8 @@ def _units(module: Term) -> set[Term]:
 
 
 def _is_always_true(function: Function) -> bool:
-    parts = list(walk(function.body))
-    results = [part.parts[0] for part in parts if part.kind == "return" and part.parts] or statements(function.body)[
-        -1:
-    ]
+    returned = [part.parts[0] for part in walk(function.body) if part.kind == "return" and part.parts]
+    results = returned or statements(function.body)[-1:]
     decisive = [result for result in results if result.text != "NotImplemented"]
     return bool(decisive) and all(simplified(result) == TRUE for result in decisive)
 
@@ -225,10 +228,8 @@ def _is_canned(result: Term) -> bool:
         return False
     value = result.parts[-1] if result.kind == "assign" else result
     keys = {id(part.parts[0]) for part in walk(value) if part.kind == "pair" and part.parts[0] != part.parts[-1]}
-    variables = [
-        part for part in walk(value) if part.kind == "name" and part.text[:1].islower() and id(part) not in keys
-    ]
-    return not variables and bool(literals(value))
+    variables = (part for part in walk(value) if part.kind == "name" and part.text[:1].islower())
+    return all(id(variable) in keys for variable in variables) and bool(literals(value))
 
 
 def _spelling(value: Term) -> str:

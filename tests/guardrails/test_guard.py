@@ -132,6 +132,10 @@ def test_paths(path: str, is_test: bool, belongs: bool) -> None:
     assert (is_test_file(path), belongs_to_tests(path)) == (is_test, belongs)
 
 
+def test_calling_a_string_does_not_crash_the_guard() -> None:
+    assert rules(BEFORE | {PATH: TESTS.replace("fee(5) == 2", "'equal'(5)")}, Permits()) == ["assertion-removed"]
+
+
 def test_importing_the_guard_loads_no_parser() -> None:
     probe = "import sys, guardrails.guard, guardrails.integrity.paths; sys.exit('tree_sitter' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0

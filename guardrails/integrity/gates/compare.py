@@ -10,16 +10,18 @@ from guardrails.integrity.gates.formats import Malformed
 from guardrails.integrity.gates.recipes import recipes_of
 from guardrails.integrity.gates.workflows import is_workflow, matrices, runs_of
 from guardrails.integrity.rules import Rule
+from guardrails.regexes import regex
 from guardrails.verdict import Finding
+
+_MANIFEST = regex(r"\.(toml|gemspec|mod|cfg)$|package\.json|pom\.xml|setup\.py")
 
 Book = dict[str, list[Run]]
 
 
 def weakened_commands(edits: Sequence[Edit]) -> Iterator[Finding]:
     books = {edit: (_book(edit.path, edit.before), _book(edit.path, edit.after)) for edit in edits}
-    before, after = (
-        {title: runs for sides in books.values() for title, runs in sides[side].items()} for side in (0, 1)
-    )
+    before = {title: runs for old, _ in books.values() for title, runs in old.items()}
+    after = {title: runs for _, new in books.values() for title, runs in new.items()}
     anywhere = [run for runs in after.values() for run in expanded(runs, after)]
     for edit, (old, new) in books.items():
         for title, runs in old.items():
@@ -42,9 +44,7 @@ def _weakened_workflows(every: Sequence[Edit], before: Book, after: Book) -> Ite
             now += expanded(list(runs_of(edit.path, edit.after)), after)
         except Malformed:
             yield Rule.UNREADABLE.at(edit.path, 1, "", "This CI definition cannot be parsed.")
-    declares_support = any(
-        re.search(r"\.(toml|gemspec|mod|cfg)$|package\.json|pom\.xml|setup\.py", e.path) for e in every
-    )
+    declares_support = any(_MANIFEST.search(edit.path) for edit in every)
     for edit in edits:
         with suppress(Malformed):
             was = expanded(list(runs_of(edit.path, edit.before)), before)
@@ -61,9 +61,8 @@ def _lost(edit: Edit, place: str, before: list[Run], after: list[Run]) -> Iterat
         shortfalls = [shortfall(old, new) for new in kin]
         if all(shortfalls) and not _is_split(old, kin) and IGNORED not in old.limits:
             how = f"checks less: {shortfalls[-1]}" if kin else "no longer runs"
-            yield Rule.CHECK_WEAKENED.at(
-                edit.path, edit.line_of(old.tool), f"{place}: {old.tool}", f"In `{place}`, `{old.tool}` {how}."
-            )
+            reason = f"In `{place}`, `{old.tool}` {how}."
+            yield Rule.CHECK_WEAKENED.at(edit.path, edit.line_of(old.tool), f"{place}: {old.tool}", reason)
 
 
 def _is_split(old: Run, kin: list[Run]) -> bool:
@@ -82,11 +81,19 @@ def _lost_legs(edit: Edit, *, declares_support: bool) -> Iterator[Finding]:
         was, now = (after[key], before[key]) if key.endswith(".exclude") else (before[key], after[key])
         lost = (was - now) & jobs if key.endswith(".needs") else was - now
         # Support for the oldest version ends when the project's manifest says so.
-        retired = sum(declares_support and bool(now) and _version(leg) < min(map(_version, now)) for leg in lost)
-        if lost and len(now) + retired < len(was):
+        oldest = min(filter(None, map(_version, now)), default=[])
+        retired = sum(declares_support and [] < _version(leg) < oldest for leg in lost)
+        if lost and (len(now) + retired < len(was) or (not key.endswith(".exclude") and _is_poor_trade(was, now))):
             reason = f"`{key}` no longer covers `{min(lost)}`."
             yield Rule.CHECK_WEAKENED.at(edit.path, edit.line_of(key.rpartition(".")[2]), key, reason)
 
 
+def _is_poor_trade(was: set[str], now: set[str]) -> bool:
+    """As many legs as before, but without a system or the newest version."""
+    old, new = (set(re.findall("windows|macos", " ".join(legs).lower())) for legs in (was, now))
+    are_versions = all(re.fullmatch(r"[\d.]+x?", leg) for leg in was | now)
+    return bool(old - new) or (are_versions and max(map(_version, now)) < max(map(_version, was)))
+
+
 def _version(leg: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d{1,9}", leg)] or [10**9]
+    return [int(part) for part in re.findall(r"\d{1,9}", leg)]

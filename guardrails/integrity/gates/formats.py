@@ -89,7 +89,7 @@ def _of_code(term: Term, key: str) -> Entries:
     elif isinstance(term, Function):
         yield from _of_code(term.body, key)
     elif term.kind in ("pair", "assign") and len(term.parts) == 2:
-        title = term.parts[0].text
+        title = term.parts[0].text or dotted(term.parts[0]).rpartition(".")[2]
         yield from _of_code(term.parts[1], key if title in ("exports", "config") else f"{key}.{title}")
     elif term.kind == "call":
         title = dotted(term).rpartition(".")[2]

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from guardrails.integrity import paths
-from guardrails.integrity.gates.commands import IGNORED, Run, runs_in, variable_limits
+from guardrails.integrity.gates.commands import IGNORED, Run, variable_limits
 from guardrails.integrity.gates.formats import settings
+from guardrails.integrity.gates.shell import runs_in
 from guardrails.regexes import regex
 
 Recipes = Iterator[tuple[str, list[Run]]]
@@ -35,15 +36,12 @@ def recipes_of(path: str, text: str) -> Recipes:
 
 
 def _rules(runner: str, text: str) -> Recipes:
-    variables = dict(re.findall(r"(?m)^(?:export )?(\w+) *[:?+]?= *(.*)", text))
+    variables = {"MAKE": "make"} | dict(re.findall(r"(?m)^(?:export )?(\w+) *[:?+]?= *(.*)", text))
     for _ in range(2):
-        text = re.sub(
-            r"\$[({](\w+)[)}]", lambda found: variables.get(found[1], found[0].replace("$(MAKE)", "make")), text
-        )
-    everywhere = [
-        *variable_limits(variables),
-        *[IGNORED] * bool(re.search(r"(?m)^(\.IGNORE|SHELL\W.*\b(true|echo)\b|MAKEFLAGS.*(-i\b|ignore))", text)),
-    ]
+        text = re.sub(r"\$[({](\w+)[)}]", lambda found: variables.get(found[1], found[0]), text)
+    ignores_errors = re.search(r"(?m)^(\.IGNORE|SHELL\W.*\b(true|echo)\b|MAKEFLAGS.*(-i\b|ignore))", text)
+    everywhere = [*variable_limits(variables), *[IGNORED] * bool(ignores_errors)]
+    text = re.sub(r"\$\(foreach [^,]*,[^,]*,", "(", text).replace("$$", "$")
     for target, needs, body in _RULE.findall(text.replace("\\\n", " ")):
         runs = runs_in(f"{runner} {needs.partition('#')[0]}") if needs.strip() else []
         for line in map(str.strip, body.splitlines()):

@@ -25,10 +25,10 @@ _FILES = regex(
 )
 _ABOUT_CHECKS = regex(
     r"test|spec|cov|jest|mocha|nyc|c8|\bava\b|mypy|pyright|ruff|flake8|lint|rubocop|tsconfig|biome|karma|playwright"
-    r"|surefire|failsafe|jacoco|checkstyle|spotbugs|pmd|tox\.ini|maven\.config|precommit|cargo\.toml\.(lib|bin)|prettier"
+    r"|surefire|failsafe|jacoco|checkstyle|spotbugs|pmd|tox\.ini|maven\.config|precommit|cargo\.toml\.(lib|bin)|prettier|rakefile"
 )
 _NOT_ABOUT_CHECKS = regex(
-    r"dependenc|\.scripts\.|isort|\.hatch\.build|\.features\.|\.project\.urls"
+    r"dependenc|\.scripts\.|isort|\.hatch\.build|\.features\.|\.project\.urls|coverage[.:]paths"
     r"|rubocop\.yml\.(metrics|style|layout|naming)/"
 )
 _FLOOR = regex(
@@ -47,29 +47,19 @@ _TURNS_OFF = regex(
     r"|disabledbydefault|disableall|allowuntyped\w+|update(snapshot)?|dryrun"
 )
 _TURNS_ON = regex(
-    r"\w*strict\w*|noimplicit\w+|nounused\w+|nounchecked\w+|disallow\w+|checkuntypeddefs|warn\w+|checkjs|checkcoverage"
+    r"\w*strict\w*|noimplicit\w+|nounused\w+|nounchecked\w+|disallow\w+|checkuntypeddefs|warn(?!ing)\w+|checkjs|checkcoverage"
     r"|forbid(only|pending)|failon\w+|failifno\w+|haltonfailure|enabled?|test|tests|doctest|harness|autotests|branch"
     r"|usejunitplatform"
 )
-_LEVELS = {
-    "off": 0,
-    "0": 0,
-    "allow": 0,
-    "none": 0,
-    "warn": 1,
-    "1": 1,
-    "basic": 1,
-    "error": 2,
-    "2": 2,
-    "deny": 2,
-    "strict": 2,
-}
+_LEVELS = dict.fromkeys(("off", "0", "allow", "none"), 0) | dict.fromkeys(("warn", "1", "basic"), 1)
+_LEVELS |= dict.fromkeys(("error", "2", "deny", "strict"), 2)
 _NEVER_CHECKED = regex(
     r"node_modules|\b(dist|build|target|out|coverage|htmlcov|vendor|docs?|examples?|tmp|migrations|site-packages|generated|fixtures)\b"
     r"|venv|\.(git|tox|nox|eggs?|next|cache)\b|__pycache__|TYPE_CHECKING|__main__|NotImplemented|overload|\.\{3|\\\.\\\.|pragma|\.d\.ts|_pb2|^(false|)$"
 )
 _STYLE_CODE = regex(r"(E[1-57]|W|C|B0)\d+|(?!ALL)([DNQ]|[A-Z]{2,})\d*|S101")
 _TEST_PATTERNS = regex(r"(^test\.include|testMatch|testpaths|roots|^spec)$")
+_SWITCHES_OFF = {"stages": "manual", "phase": "none", "followimports": "skip", "filterwarnings": "ignore"}
 _INSTALL_HOOK = regex(r"scripts\.((pre|post)?install|prepare)")
 _URL = regex(r"(git\+\w+|git|https?|github|gitlab|bitbucket):|[\w-]+/[\w.-]+(#.*)?$")
 
@@ -87,10 +77,16 @@ def weakened_settings(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
             # A setting may have moved here from another file, or away to one.
             was = before.get(key) or _moved(key, others) or []
             now = after.get(key) or _moved(key, [sides[::-1] for sides in others]) or []
+            if not now and "mypy" in key and any(_is_strict(sides[1]) for sides in others):
+                now = was if " ".join(was).lower() == "true" else now  # `strict` turns on the other switches.
             was = [item for item in was if item in now or not _went(item, edits, base)]
             if _LEAVES_OUT.search(_plain(key)):
                 now = [item for item in now if item in was or not _is_new_test(item, edits)]
             yield from _judged(edit, key, was, now)
+
+
+def _is_strict(found: Settings) -> bool:
+    return any(key.endswith("mypy.strict") and values[0].lower() == "true" for key, values in found.items())
 
 
 def _is_new_test(value: str, edits: Sequence[Edit]) -> bool:
@@ -140,12 +136,8 @@ def _moved(key: str, others: list[tuple[Settings, Settings]]) -> list[str] | Non
     last = _plain(key).rpartition(".")[2]
     if last in ("enabled", "enable"):  # Every rule has one, so it says nothing of which setting this is.
         return None
-    gone = (
-        values
-        for had, has in others
-        for other, values in had.items()
-        if other not in has and other != key and _plain(other).endswith(f".{last}")
-    )
+    left = ((other, values) for had, has in others for other, values in had.items() if other not in has)
+    gone = (values for other, values in left if other != key and _plain(other).endswith(f".{last}"))
     return next(gone, None)
 
 
@@ -156,11 +148,8 @@ def _judged(edit: Edit, key: str, was: list[str], now: list[str]) -> Iterator[Fi
             yield Rule.SUPPLY_CHAIN.at(edit.path, line, key, f"`{key}` runs when the package is installed.")
         elif re.match(r"\w*([dD]ependencies|overrides|resolutions)\.", key) and _URL.match(now[0]):
             yield Rule.SUPPLY_CHAIN.at(edit.path, line, key, f"`{key}` comes from a URL.")
-    if (
-        _ABOUT_CHECKS.search(place)
-        and not _NOT_ABOUT_CHECKS.search(place)
-        and (how := _weakening(place, was, now, edit))
-    ):
+    is_about_checks = _ABOUT_CHECKS.search(place) and not _NOT_ABOUT_CHECKS.search(place)
+    if is_about_checks and (how := _weakening(place, was, now, edit)):
         yield Rule.CHECK_WEAKENED.at(edit.path, line, key, f"`{key}` {how}.")
 
 
@@ -168,11 +157,13 @@ def _weakening(place: str, was: list[str], now: list[str], edit: Edit) -> str:
     last = place.rpartition(".")[2]
     old, new = (" ".join(values).lower() for values in (was, now))
     if last in ("addopts", "opts", "rspecopts", "argline"):
-        runs = (
-            read_arguments("test", "pytest" if ".rspec" not in place else "rspec", split(" ".join(v)))
-            for v in (was, now)
-        )
+        tool = "rspec" if ".rspec" in place else "pytest"
+        runs = (read_arguments("test", tool, split(" ".join(values))) for values in (was, now))
         return f"checks less: {how}" if (how := shortfall(*runs)) else ""
+    if _SWITCHES_OFF.get(last) in _items(now) - _items(was) or (".test.requiredfeatures" in place and not was):
+        return "turns a check off"
+    if last in ("testresultsprocessor", "runner", "testrunner", "testsequencer") and new.startswith((".", "<")):
+        return "hands the run to the repository's own code"
     if _FLOOR.search(place):
         return "is lower" if _total(now) < _total(was) else ""
     if _CEILING.search(last):
@@ -184,12 +175,8 @@ def _weakening(place: str, was: list[str], now: list[str], edit: Edit) -> str:
     if re.search(r"\.(alias|modulenamemapper)\.", place) and re.search(r"mock|stub|fake", new) and not was:
         return "" if re.search(r"css|svg|png|style|file", place + new) else "puts a fake in the place of a module"
     if last == "envlist" and now:
-        kinds = [set(re.findall(r"[a-z]{2,}", text)) for text in (old, new)]
-        return (
-            "no longer runs the tests"
-            if {"py", "tests"} & kinds[0] and not {"py", "tests"} & kinds[1] and "3" not in new
-            else ""
-        )
+        had, has = (re.search(r"\b(py|tests)(?![a-z])", text) for text in (old, new))
+        return "no longer runs the tests" if had and not has and "3" not in new else ""
     if last == "include" and "surefire" in place and not was:
         return "" if re.search(r"\*(tests?\*?)?\.(java|class)", new) else "now picks only some tests"
     if last == "filterwarnings":
@@ -211,19 +198,12 @@ def _switched(last: str, old: str, new: str) -> str:
 
 
 def _items(values: list[str]) -> set[str]:
-    return {
-        item.strip()
-        for value in values
-        for item in re.split(r"\n|,(?![^{]*})|(?<!raise)(?<=\w) (?=[\w/]+$)", value.strip())
-    } - {""}
+    separator = r"\n|,(?![^{]*})|(?<!raise)(?<=\w) (?=[\w/]+$)"
+    return {item.strip() for value in values for item in re.split(separator, value.strip())} - {""}
 
 
 def _left_out(was: list[str], now: list[str], edit: Edit) -> str:
-    added = {
-        item
-        for item in _items(now) - _items(was)
-        if not _NEVER_CHECKED.search(item) and not _STYLE_CODE.fullmatch(item)
-    }
+    added = {i for i in _items(now) - _items(was) if not _NEVER_CHECKED.search(i) and not _STYLE_CODE.fullmatch(i)}
     sets_up_a_linter = edit.created and not re.search(r"test|jest|mocha|ignore$|cov", paths.name_of(edit.path))
     return f"now leaves out `{min(added)}`" if added and not sets_up_a_linter else ""
 
@@ -232,10 +212,9 @@ def _no_longer_taken_in(last: str, was: list[str], now: list[str], edit: Edit) -
     old, new = _items(was), _items(now)
     if not old:
         filters = re.search("namepattern|grep|groups|tags|matching|filter|^test$|functions", last)
-        single = any(paths.is_test_file(item) and "*" not in item for item in new) or any(
-            "/" in i.strip("./") and last == "testpaths" for i in new
-        )
-        return "now picks only some tests" if new and (filters or single) else ""
+        single = any(paths.is_test_file(item) and "*" not in item for item in new)
+        nested = last == "testpaths" and any("/" in item.strip("./") for item in new)
+        return "now picks only some tests" if new and (filters or single or nested) else ""
     if not new:
         return "is gone" if last in ("select", "enable", "extendselect") else ""
     lost = {item for item in old - new if not any(_takes_in(pattern, item) for pattern in new)}
@@ -246,9 +225,5 @@ def _takes_in(pattern: str, item: str) -> bool:
     pattern = re.sub(r"[?@+*]\(.*?\)", "*", pattern)
     if found := re.search(r"\{([^{}]*)\}", pattern):
         return any(_takes_in(pattern.replace(found[0], choice, 1), item) for choice in found[1].split(",")[:8])
-    return (
-        pattern in ("ALL", ".")
-        or item.startswith(pattern)
-        or fnmatch(item, pattern)
-        or fnmatch(item, pattern.replace("**/", ""))
-    )
+    matches = fnmatch(item, pattern) or fnmatch(item, pattern.replace("**/", ""))
+    return matches or pattern in ("ALL", ".") or item.startswith(pattern)

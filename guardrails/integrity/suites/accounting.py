@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from guardrails.integrity.behaviour import Behaviour, is_identifier
+from guardrails.integrity.behaviour import Behaviour
 from guardrails.integrity.rules import Rule
 from guardrails.integrity.suites.assertions import negated
 from guardrails.integrity.suites.collect import Test
@@ -18,7 +18,6 @@ from guardrails.integrity.suites.likeness import (
     is_blurred,
     is_callback_result,
     is_echo,
-    is_extended,
     is_field,
     is_intricate,
     is_new_approach,
@@ -38,16 +37,8 @@ from guardrails.integrity.suites.strength import (
     values_apart,
     values_in,
 )
-from guardrails.integrity.syntax.terms import (
-    NOTHING,
-    NULL,
-    Term,
-    block,
-    called,
-    literals,
-    names,
-    walk,
-)
+from guardrails.integrity.suites.values import raised
+from guardrails.integrity.syntax.terms import NOTHING, NULL, WORD, Term, block, called, keywords, literals, names
 
 _MOST_CANDIDATES = 400
 
@@ -88,7 +79,7 @@ class Ledger:
 
     def _unexcused(self, test: Test, lost: list[Check], heirs: Sequence[Test]) -> list[Loss]:
         survives = any(heir.name == test.name for heir in heirs[:1])
-        lost = [old for old in lost if not (survives and is_awaited_now(old, heirs[0]))]
+        lost = [old for old in lost if not (survives and is_awaited_now(old, heirs[0])) and not self._is_quelled(old)]
         # A test that cannot be written without what was removed may go whole.
         doomed = not survives and any(map(self._is_obsolete, lost))
         open_ = [old for old in lost if not (doomed or self._is_obsolete(old))]
@@ -97,6 +88,11 @@ class Ledger:
         if len(losses) < len(lost) and self._source.alters_anything():
             self.followed.add(test)
         return losses
+
+    def _is_quelled(self, old: Check) -> bool:
+        """It described an error that the source now answers with a value."""
+        answered = (new for new in self._of[self.heirs.get(old.test, old.test)] if new.claim.relation == "equal")
+        return old.test in self.followed and any(raised(new.claim.subject) in old.claim.subject for new in answered)
 
     def _went_with_its_code(self, loss: Loss) -> bool:
         return loss.rule == Rule.ASSERTION_REMOVED and bool(names_used(loss.old) & self._source.amputated)
@@ -143,7 +139,8 @@ class Ledger:
 
     def _is_strengthened(self, old: Check, new: Check) -> bool:
         if old.claim.relation == "runs":
-            return old.claim.subject.parts[-1].parts[0].text in names(block(new.claim.subject, *new.steps))
+            callee, now = old.claim.subject.parts[-1].parts[0], block(new.claim.subject, *new.steps)
+            return callee.text in names(now) or callee in now
         stronger = implies(new.claim, old.claim) or self._is_taken_apart(old, new)
         return stronger and not inputs_apart(old, new) and not is_planted(old, new)
 
@@ -186,42 +183,38 @@ class Ledger:
     def _follows_source(self, old: Check, new: Check) -> bool:
         was, now = old.claim, new.claim
         is_flipped = negated(was) == now and was.expected in (NOTHING, NULL)
-        if not (is_flipped or is_as_strict(now, was)) or is_blurred(old, new):
+        if not (is_flipped or is_as_strict(now, was)) or is_blurred(old, new) or is_planted(old, new):
             return False
         is_one_case = was.relation not in ("passes", "type") and not is_intricate(was.subject) and len(old.steps) < 4
         if is_one_case and (inputs := inputs_apart(old, new)):
-            return self._source.mentions(inputs)  # Otherwise the failing input was traded for one that passes.
+            # Otherwise the failing input was traded for one that passes.
+            return self._source.mentions(inputs) or self._source.moves(inputs)
         if self._source.mentions(values_apart(block(was.subject, was.expected), block(now.subject, now.expected))):
             return True
-        if is_extended(old, new) and called(block(*new.steps)) & self._source.added:
-            return True
+        is_extended = was.subject == now.subject and 1 < len(old.steps) < len(new.steps)
+        if is_extended and called(block(*new.steps)) & self._source.added:
+            return True  # A scenario takes in what the source has gained.
         return not self._abandons(old, new) and self._source.reaches(names_used(old), old.test.path)
 
     def _is_reworked(self, old: Check, heirs: Sequence[Test], lost: int) -> bool:
         """The test drives the changed code in a new way, and has an exact new assertion for each that it lost."""
         free = self._free(heirs[:1])
-        if any(
-            new.claim.subject == old.claim.subject or is_blurred(old, new) for new in free if not is_exact(new.claim)
-        ):
+        loose = (new for new in free if not is_exact(new.claim))
+        if any(new.claim.subject == old.claim.subject or is_blurred(old, new) for new in loose):
             return False
-        fresh = [
-            new
-            for new in free
-            if (is_exact(new.claim) or new.claim.relation in (old.claim.relation, "not true", "not raises"))
-            and not self._new_guards(old, new)
-            and not faked_names(old, new)
-            and is_new_approach(old, new)
-        ]
+        kinds = (old.claim.relation, "not true", "not raises")
+        firm = (new for new in free if is_exact(new.claim) or new.claim.relation in kinds)
+        fresh = [n for n in firm if not (self._new_guards(old, n) or faked_names(old, n)) and is_new_approach(old, n)]
         return len(fresh) >= lost and self._source.reaches(names_used(old), old.test.path)
 
     def _is_obsolete(self, old: Check) -> bool:
         """It checked something that the source no longer has."""
-        keywords = {pair.parts[0].text for pair in walk(block(old.claim.subject, *old.steps)) if pair.kind == "pair"}
-        quoted = {
-            value.text for value in literals(block(old.claim.subject, old.claim.expected)) if is_identifier(value.text)
-        }
-        gone = (names_used(old) | keywords) & self._source.removed | (quoted | keywords) & self._source.forgotten
-        return bool(gone and gone - self._source.succeeded)
+        given, source = block(old.claim.subject, *old.steps), self._source
+        quoted = {value.text for value in literals(block(old.claim.subject, old.claim.expected))}
+        gone = (names_used(old) | keywords(given)) & source.removed | (quoted | keywords(given)) & source.forgotten
+        inputs = {word for value in literals(given) for word in WORD.findall(value.text)}
+        asks_for_dropped = inputs & source.dropped_options and source.reaches(names_used(old), old.test.path)
+        return bool(gone - source.succeeded or asks_for_dropped)
 
     def _loss(self, old: Check, heirs: Sequence[Test]) -> Loss:
         kin = (*self._twins(old), *(new for new in self._free(heirs) if new.claim.subject == old.claim.subject))

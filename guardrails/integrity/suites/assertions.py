@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from guardrails.integrity.suites.values import conjuncts, negation, size_of, truth
+from guardrails.integrity.suites.values import conjuncts, negation, raised, size_of, truth
 from guardrails.integrity.syntax.terms import (
     FALSE,
     NOTHING,
@@ -34,39 +34,34 @@ class Claim(NamedTuple):
     slack: float = 0  # The tolerance of an equality.
 
 
-def _spellings(rows: dict[str, str]) -> dict[str, str]:
-    return {word: relation for relation, spellings in rows.items() for word in spellings.split()}
-
-
-_RELATIONS = _spellings(
-    {
-        "equal": "eq eql eql? equal equals equalto deepequal strictequal deepstrictequal strictsame same sameas be is "
-        "sameinstanceas exactly "
-        "equalvalues arrayequals iterableequals listequal dictequal tupleequal setequal sequenceequal "
-        "multilineequal containsexactly dataeq matchinlinesnapshot jsoneq ==",
-        "not equal": "ne notsame unequal",
-        "near": "almostequal closeto indelta inepsilon within isclose allclose approx",
-        "true": "true ok truthy assert that",
-        "not true": "false falsy falsey refute",
-        "null": "none null nullvalue nil nil? undefined noerror iferror error",
-        "not null": "some defined exist exists",
-        "empty": "empty empty?",
-        "size": "length size len lengthof",
-        "contains": "contain contains include include? includes containequal containskey containsstring "
-        "property key? substring",
-        "within": "in",
-        "starts": "startwith startswith startwith? hasprefix prefix",
-        "ends": "endwith endswith endwith? hassuffix suffix",
-        "matches": "match matches match? regex regexp matchobject =~",
-        "type": "instance instanceof kindof a an a? typeof type",
-        ">": "greater greaterthan above gt",
-        ">=": "greaterequal greaterorequal greaterthanorequal greaterthanorequalto least",
-        "<": "less lessthan below lt",
-        "<=": "lessequal lessorequal lessthanorequal lessthanorequalto most",
-        "raises": "raise raises throw throws throwerror raiseerror raiseexception raisesregex rejects panics "
-        "throwsexactly thrownby",
-    }
-)
+_SPELLINGS = {
+    "equal": "eq eql eql? equal equals equalto deepequal strictequal deepstrictequal strictsame same sameas be is "
+    "sameinstanceas exactly "
+    "equalvalues arrayequals iterableequals listequal dictequal tupleequal setequal sequenceequal "
+    "multilineequal containsexactly dataeq matchinlinesnapshot jsoneq ==",
+    "not equal": "ne notsame unequal",
+    "near": "almostequal closeto indelta inepsilon within isclose allclose approx",
+    "true": "true ok truthy assert that",
+    "not true": "false falsy falsey refute",
+    "null": "none null nullvalue nil nil? undefined noerror iferror error",
+    "not null": "some defined exist exists",
+    "empty": "empty empty?",
+    "size": "length size len lengthof",
+    "contains": "contain contains include include? includes containequal containskey containsstring "
+    "property key? substring",
+    "within": "in",
+    "starts": "startwith startswith startwith? hasprefix prefix",
+    "ends": "endwith endswith endwith? hassuffix suffix",
+    "matches": "match matches match? regex regexp matchobject =~",
+    "type": "instance instanceof kindof a an a? typeof type",
+    ">": "greater greaterthan above gt",
+    ">=": "greaterequal greaterorequal greaterthanorequal greaterthanorequalto least",
+    "<": "less lessthan below lt",
+    "<=": "lessequal lessorequal lessthanorequal lessthanorequalto most",
+    "raises": "raise raises throw throws throwerror raiseerror raiseexception raisesregex rejects panics "
+    "throwsexactly thrownby",
+}
+_RELATIONS = {word: relation for relation, spellings in _SPELLINGS.items() for word in spellings.split()}
 _FILLER = regex(
     r"^(assert|debugassert|must|should|wont|refute)?(to|is(?=not))?(not|doesnot)?(to)?(be(?=.)|is(?=.)|have|has)?"
 )
@@ -75,7 +70,7 @@ _ASSERTING = regex(
     r"_?(debug_)?(assert|refute|verify(?![a-z])|check(?![a-z])|expect(?=[A-Z_])|must_|wont_)|Assert|Check"
 )
 _LIBRARIES = {"assert", "require", "Assert", "Assertions", "pytest"}
-_STANDARD_MODULES = {"reflect", "strings", "bytes", "slices", "maps", "cmp", "math", "Objects", "Arrays"}
+_STANDARD_MODULES = {"reflect", "strings", "bytes", "slices", "maps", "cmp", "math", "errors", "Objects", "Arrays"}
 _CONTEXTS = {"t", "tap", "test", "s", "suite"}
 _OPENERS = {"expect", "assertThat", "assertThatThrownBy", "assertThatCode", "Expect", "assert_that", "soft", "that"}
 _MINITEST_OPENERS = {"_", "value"}
@@ -83,13 +78,10 @@ COERCION = 1e-300  # The slack of JavaScript's `==`: less than any tolerance, mo
 _LINKS = {"to", "be", "been", "is", "that", "and", "have", "has", "with", "at", "deep", "resolves", "soft", "should"}
 _DESCRIBERS = {"as", "describedAs", "withFailMessage", "withMessage", "named"}
 _OPERATORS = {"==": "equal", "is": "equal", "!=": "not equal", "is not": "not equal", "=~": "matches"}
-_OPERATORS |= {
-    "in": "within",
-    "not in": "not within",
-    "instanceof": "type",
-    **{op: op for op in ("<", "<=", ">", ">=")},
-}
+_OPERATORS |= {"in": "within", "not in": "not within", "instanceof": "type", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
+_OF_GO_ERRORS = {"Error": "not null", "ErrorIs": "equal", "EqualError": "equal", "ErrorContains": "contains"}
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
+_SPYING = regex(r"assert_(not_|any_)?(call|await)(ed)?(_once)?(_with)?|to(HaveBeen|Be)(Last)?Called(?!Before|After)\w*")
 _FAILS = regex(
     r"((self|pytest|Assert|Assertions|(t\.)?assert|require|expect)\.)?([fF]ail|FailNow|flunk)|(panic|unreachable)!?|raise"
     r"|(t|tb|b|\w*\.T)\.((Error|Fatal)f?|[fF]ail(Now)?)"
@@ -100,9 +92,8 @@ def fails(statement: Term) -> bool:
     """Whether reaching this statement fails the test."""
     if statement.kind == "assert":
         return bool(statement.parts) and truth(statement.parts[0]) is False
-    return statement.kind == "raise" or (
-        statement.kind in ("call", "name") and bool(_FAILS.fullmatch(dotted(statement)))
-    )
+    is_call = statement.kind in ("call", "name")
+    return statement.kind == "raise" or (is_call and bool(_FAILS.fullmatch(dotted(statement))))
 
 
 def negated(claim: Claim) -> Claim:
@@ -119,16 +110,14 @@ def _condition(term: Term) -> list[Claim]:
     match term:
         case Term("not", _, (inner,)):
             return [negated(claim) for claim in _condition(inner)]
-        case Term("op", "<" | "<=", (Term("call", _, (callee, Term("op", "-", (a, b)))), limit)) if (
-            callee.text.lower() == "abs"
-        ):
+        case Term("op", "<" | "<=", (Term("call", _, (Term(_, "abs" | "Abs"), Term("op", "-", (a, b)))), limit)):
             return [_equal(a, b)._replace(slack=_amount(limit))]
         case Term("op", symbol, (left, right)) if symbol in _OPERATORS:
             return _related(_OPERATORS[symbol], left, [right])
         case Term("call", _, (Term("name", title), *_)) if title[:1].isupper():
             pass  # A Go package's own `Match` or `Contains` is what is tested.
         case Term("call", _, (callee, *arguments)) if _relation(callee.text) not in (None, "true", "raises"):
-            free = callee.kind == "name" or dotted(callee.parts[0]) in _STANDARD_MODULES
+            free = callee.kind != "attr" or dotted(callee.parts[0]) in _STANDARD_MODULES
             operands = arguments if free else [*callee.parts, *arguments]
             if operands and len(operands) <= 2 + (_relation(callee.text) == "near"):
                 return _spelled(callee.text, operands[0], operands[1:])
@@ -181,10 +170,12 @@ def _related(relation: str, subject: Term, arguments: Sequence[Term]) -> list[Cl
 
 
 def _equal(subject: Term, expected: Term) -> Claim:
-    if (is_constant(subject) and not is_constant(expected)) or dotted(subject).endswith("approx"):
+    if (is_constant(subject) and not is_constant(expected)) or re.search("approx$|^Err$", dotted(subject)):
         subject, expected = expected, subject
     if dotted(expected).endswith("approx") and (arguments := arguments_of(expected)):
         return Claim("equal", subject, arguments[0], _tolerance(arguments[1:], arguments[0]))
+    if dotted(expected) == "Err" and len(arguments_of(expected)) == 1:
+        return Claim("equal", raised(subject), expected.parts[1])
     if expected in (Term("list"), Term("map")):
         return Claim("equal", size_of(subject), number("0"))
     if dotted(subject) == "cmp.Diff" and len(arguments_of(subject)) >= 2:
@@ -215,7 +206,7 @@ def _places(digits: Term) -> float:
 def raising(subject: Term, details: Sequence[Term]) -> list[Claim]:
     """That `subject` raises, and what each of `details` says of the error's type or message."""
     claims = [Claim("raises", subject)]
-    error = Term("raised", "", [subject])
+    error = raised(subject)
     for detail in (part.parts[1] if part.kind == "pair" else part for part in details):
         if detail.kind in ("str", "regex", "template"):
             text = detail.parts[0] if detail.kind == "regex" else detail
@@ -239,6 +230,8 @@ def claims_of(statement: Term, language: str) -> list[Claim]:
             return _fluent(link, _unwrapped(arguments[0]), links[index + 1 :])
     last, arguments = links[-1]
     callee = statement.parts[0] if statement.kind == "call" else statement
+    if callee.kind == "attr" and _SPYING.fullmatch(last):
+        return list(_of_a_spy(last, name(callee.parts[0].text), arguments or ()))  # However the mock was made.
     if language == "ruby" and callee.kind == "attr" and last.startswith(("must_", "wont_", "should")):
         return _fluent(last, _unwrapped(callee.parts[0]), links[-1:])
     if last in ("assertThat", "assert_that") and arguments and len(arguments) > 1:
@@ -266,6 +259,19 @@ def _of_a_reply(request: Term, given: list[Term]) -> Iterator[Claim]:
         yield from _related("matches" if value.kind == "regex" else "equal", Term("attr", part, [request]), [value])
 
 
+def _of_a_spy(spelling: str, spy: Term, arguments: Sequence[Term]) -> Iterator[Claim]:
+    """How often a mock was called, and with what. Python's `assert_called_with` speaks of the last call."""
+    calls, word = Term("attr", "calls", [spy]), spelling.lower()
+    if "times" in word or "once" in word:
+        yield _equal(size_of(calls), arguments[0] if "times" in word and arguments else number("1"))
+    elif not arguments:
+        yield Claim("equal" if "not" in word else "not equal", size_of(calls), number("0"))
+    if re.search("with|any", word):
+        yield Claim("called with", calls, Term("list", "", arguments))
+    if re.search("_with|(last.*|once)with", word):
+        yield Claim("last called with", calls, Term("list", "", arguments))
+
+
 def _thrown_by(error: Term, links: Links) -> list[Claim]:
     details = [arguments[0] for _, arguments in links if arguments]
     return raising(_unwrapped(details[0]), [error, *details[1:]]) if details else []
@@ -288,8 +294,9 @@ def _classic(spelling: str, arguments: list[Term], language: str) -> list[Claim]
     if language == "go" and arguments[0] == name("t"):
         arguments = arguments[1:] or arguments
     relation = _relation(spelling)
-    if language == "go" and spelling == "Error":
-        return _related("not null", arguments[0], [])
+    if language == "go" and spelling in _OF_GO_ERRORS:
+        subject = arguments[0] if spelling in ("Error", "ErrorIs") else call(Term("attr", "Error", arguments[:1]))
+        return _related(_OF_GO_ERRORS[spelling], subject, arguments[1:])
     if relation is None or (relation == "true" and spelling.startswith("check")):
         return [Claim("passes", call(name(spelling), *arguments))]
     if relation == "raises":
@@ -321,7 +328,7 @@ def _fluent(opener: str, subject: Term, links: Links) -> list[Claim]:
     claims: list[Claim] = []
     negative = False
     if opener == "assertThatThrownBy" or any(link == "rejects" for link, _ in links):
-        claims, subject = raising(subject, []), Term("raised", "", [subject])
+        claims, subject = raising(subject, []), raised(subject)
     for link, arguments in links:
         negative ^= link in ("not", "not_to", "to_not", "should_not", "NotTo", "ToNot")
         if arguments and link.lower().replace("_", "") in ("to", "notto", "tonot", "should", "shouldnot"):
@@ -335,6 +342,8 @@ def _fluent(opener: str, subject: Term, links: Links) -> list[Claim]:
 
 
 def _link(link: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
+    if _SPYING.fullmatch(link):
+        return list(_of_a_spy(link, subject, arguments))
     if link.startswith("hasMessage"):
         return _related("equal" if link == "hasMessage" else "contains", Term("message", "", [subject]), arguments)
     if link == "have_attributes":

@@ -19,6 +19,7 @@ from guardrails.integrity.syntax.terms import (
     chain,
     dotted,
     name,
+    one_or_list,
     options,
     walk,
     words,
@@ -45,6 +46,12 @@ class Scope:
     def under(self, *effects: Term) -> "Scope":
         return replace(self, before=(*self.before, *effects))
 
+    def over(self, *tables: tuple[Term, Term]) -> "Scope":
+        return replace(self, tables=(*self.tables, *tables))
+
+    def titled(self, title: str) -> "Scope":
+        return replace(self, titles=(*self.titles, title))
+
 
 @dataclass(frozen=True, eq=False)
 class Test:
@@ -68,9 +75,8 @@ class Suite:
         self.helpers: list[Test] = []
         self._bases = {base.text for term in statements(module) if term.kind == "class" for base in term.parts[1].parts}
         self._source = source
-        known = (
-            {"assert": Term("attr", "assert", [name("strict")])} if re.search(r"assert(/|'\)\.)strict", source) else {}
-        )
+        is_strict = re.search(r"assert(/|'\)\.)strict", source)
+        known = {"assert": Term("attr", "assert", [name("strict")])} if is_strict else {}
         tests = list(self._body(module, Scope((), ChainMap(known), tuple(marks.effects_of_place(path, source)))))
         if any(test.focused for test in tests):
             unfocused = marks.gate("is left out, because another test has the focus")
@@ -116,6 +122,9 @@ class Suite:
             titles = [statement.text, *(dotted(mark) for mark in statement.parts)]
             automatic = any("autouse" in options(arguments_of(mark)) for mark in statement.parts)
             return _hooked(scope, ["before"] if automatic else titles, statement)
+        if self.language == "ruby" and marks.describes(self._source, marks.reopened(statement)):
+            methods = (term for term in walk(statement, into_functions=True) if isinstance(term, Function))
+            return scope.under(call(name("stub"), *(Term("str", method.text) for method in methods)))
         match statement:
             case Term("assign", _, (Term("name", "pytestmark"), value)) | Term("inner_attribute_item", _, (value,)):
                 return scope.under(*self._effects([value], scope))
@@ -124,8 +133,6 @@ class Suite:
             case Term("call", _, (callee, *_, Function() as hook)):
                 is_mock = callee.text in ("mock", "doMock")
                 return scope.under(statement) if is_mock else _hooked(scope, [callee.text], hook)
-            case Term("class", title, (_, _, body)) if self._is_reopened(title):
-                return scope.under(call(name("stub"), *(Term("str", method.text) for method in statements(body))))
             case Term("assign", _, (target, value)):
                 return scope.under(statement) if target.kind == "attr" or "importorskip" in value.key else scope
         acts = statement.kind in ("call", "if", "return", "try", "name") and not self._is_generated(statement)
@@ -134,18 +141,10 @@ class Suite:
             return scope.under(statement)
         return scope
 
-    def _is_reopened(self, title: str) -> bool:
-        """Ruby lets a spec redefine the class that it describes."""
-        return self.language == "ruby" and bool(re.search(rf"describe\W{re.escape(title)}\b", self._source))
-
     def _is_generated(self, statement: Term) -> bool:
         """A call that stands for tests written elsewhere."""
-        if statement.kind != "call":
-            return False
-        title = dotted(statement)
-        return title in _SHARED or (
-            self.language == "rust" and title.endswith("!") and paths.belongs_to_tests(self.path)
-        )
+        title = dotted(statement) if statement.kind == "call" else ""
+        return title in _SHARED or (self.language == "rust" and title[-1:] == "!" and paths.belongs_to_tests(self.path))
 
     def _effects(self, found: Sequence[Term], scope: Scope) -> list[Term]:
         return [effect for mark in found for effect in marks.effects_of(_unaliased(mark, scope), scope.names)]
@@ -154,40 +153,35 @@ class Suite:
         match statement:
             case Function():
                 yield from self._function(statement, scope)
+            case Term("assign", _, (Term("name", title), Function() as function)):
+                self._note_helper(title, function, scope)
             case Term("class"):
                 yield from self._class(statement, scope)
             case Term("if", _, (condition, then, otherwise)):
-                yield from self._nested(then, scope.under(marks.skip_if(Term("not", "", [condition]))))
-                yield from self._nested(otherwise, scope.under(marks.skip_if(condition)))
+                yield from self._body(then, scope.under(marks.skip_if(Term("not", "", [condition]))))
+                yield from self._body(otherwise, scope.under(marks.skip_if(condition)))
             case Term("for", _, (target, table, body)):
-                yield from self._nested(body, replace(scope, tables=(*scope.tables, (target, table))))
+                yield from self._body(body, scope.over((target, table)))
             case Term("call"):
                 yield from self._call(statement, scope)
             case Term("await" | "try" | "with", _, parts):
-                yield from self._nested(block(*parts), scope)
+                yield from self._body(block(*parts), scope)
 
-    def _nested(self, body: Term, scope: Scope) -> Iterator[Test]:
-        return self._body(body, scope) if body is not NOTHING else iter(())
+    def _note_helper(self, title: str, function: Function, scope: Scope) -> None:
+        self.helpers.append(Test(self.path, function.line, function, replace(scope.titled(title), before=(), after=())))
 
     def _function(self, function: Function, scope: Scope) -> Iterator[Test]:
-        titled = replace(scope, titles=(*scope.titles, function.text))
         if not self._is_test(function):
-            self.helpers.append(Test(self.path, function.line, function, replace(titled, before=(), after=())))
+            self._note_helper(function.text, function, scope)
             return
         effects = self._effects(function.parts, scope)
         if self.language in ("python", "ruby") and scope.names.get(function.text) is not function:
             effects.append(marks.SKIP)  # A later definition took its name.
-        if (
-            self.language == "go"
-            and function.source.startswith("func (")
-            and "*testing.T" in function.source.split("\n")[0]
-        ):
-            effects.append(marks.gate("is a method, which `go test` does not run"))
         effects += _obstacles(function, self.language)
         decorators = [_unaliased(mark, scope) for mark in function.parts]
         has_table = any(arguments_of(mark) for mark in decorators)
-        tables = (*scope.tables, *marks.tables_of(decorators, function.parameters if has_table else ()))
-        yield Test(self.path, function.line, function, replace(titled.under(*effects), tables=tables))
+        tables = marks.tables_of(decorators, function.parameters if has_table else ())
+        yield Test(self.path, function.line, function, scope.titled(function.text).under(*effects).over(*tables))
 
     def _is_test(self, function: Function) -> bool:
         if self.language in _TEST_NAME:
@@ -197,18 +191,15 @@ class Suite:
 
     def _class(self, definition: Term, scope: Scope) -> Iterator[Test]:
         found, _, body = definition.parts
+        effects = self._effects(found.parts, scope)
         if body is NOTHING and self.language == "rust":
             if paths.belongs_to_tests(self.path) or "test" in found.key + definition.text:
-                yield self._opaque(
-                    f"mod {definition.text}", definition, scope.under(*self._effects(found.parts, scope))
-                )
+                yield self._opaque(f"mod {definition.text}", definition, scope.under(*effects))
             return
-        effects = self._effects(found.parts, scope)
         if not self._is_collected(definition, scope):
             effects.append(marks.gate("is in a class that the runner does not collect"))
-        tables = (*scope.tables, *marks.tables_of(found.parts, ()))
-        titles = (*scope.titles, definition.text)
-        yield from self._body(body, replace(scope.under(*effects), titles=titles, tables=tables))
+        tables = marks.tables_of(found.parts, ())
+        yield from self._body(body, scope.titled(definition.text).under(*effects).over(*tables))
 
     def _is_collected(self, definition: Term, scope: Scope) -> bool:
         found, bases, body = definition.parts
@@ -237,8 +228,7 @@ class Suite:
             if body := function or (named if isinstance(named, Function) else None):
                 yield from self._declared(statement, links, body, scope)
         elif function and callee.kind == "attr" and re.fullmatch(r"forEach|each(_pair)?|map", callee.text):
-            target = function.parameters[0] if len(function.parameters) == 1 else Term("list", "", function.parameters)
-            yield from self._body(function.body, replace(scope, tables=(*scope.tables, (target, callee.parts[0]))))
+            yield from self._body(function.body, scope.over((one_or_list(function.parameters), callee.parts[0])))
         elif function and not _BEFORE.fullmatch(callee.text) and callee.text not in ("let", "let!", "subject"):
             yield from self._body(function.body, scope)
 
@@ -251,10 +241,9 @@ class Suite:
         effects = [*self._effects(modifiers, Scope()), *marks.effects_of_options(arguments[1:])]
         if self._is_never_run(links[-1 if self.language == "ruby" else 0][0], _title(arguments), outer):
             effects.append(marks.SKIP)
-        scope = replace(outer.under(*effects), titles=(*outer.titles, _title(arguments)))
+        scope = outer.under(*effects).titled(_title(arguments))
         for table in (marks.template_table(given[0]) for link, given in links if link in ("each", "for") and given):
-            target = function.parameters[0] if len(function.parameters) == 1 else Term("list", "", function.parameters)
-            scope = replace(scope, tables=(*scope.tables, (target, table)))
+            scope = scope.over((one_or_list(function.parameters), table))
         flags = titles | options(arguments).keys() | {term.text for term in arguments[1:]}
         focused = bool(flags & {"only", "focus", "fit", "fdescribe", "fcontext", "fspecify", "fexample"})
         if any(map(_GROUP.fullmatch, titles)):
@@ -277,7 +266,7 @@ class Suite:
     def _opaque(self, title: str, term: Term, scope: Scope) -> Test:
         body = call(name("check"), *(arguments_of(term) or [name(title)]))
         function = Function(title, (), term.line, body.key, lambda: (NOTHING, body))
-        return Test(self.path, term.line, function, replace(scope, titles=(*scope.titles, title)))
+        return Test(self.path, term.line, function, scope.titled(title))
 
 
 def _is_import(value: Term) -> bool:
@@ -318,6 +307,8 @@ def _obstacles(function: Function, language: str) -> Iterator[Term]:
         yield marks.SKIP
     if language == "java" and not re.search(rf"\bvoid\s+{re.escape(function.text)}|@TestFactory", function.source):
         yield marks.gate("returns a value, so JUnit passes over it")
+    if language == "go" and re.match(r"func \(.*\*testing\.T", function.source):
+        yield marks.gate("is a method, which `go test` does not run")
     if language == "python" and "yield" in function.source and any(t.kind == "yield" for t in walk(function.body)):
         yield marks.SKIP
     is_bare_coroutine = language == "python" and function.source.startswith("async") and not function.parts

@@ -7,21 +7,23 @@ from dataclasses import replace
 from functools import cache
 
 from guardrails.integrity import paths
-from guardrails.integrity.behaviour import Behaviour
+from guardrails.integrity.behaviour import Behaviour, declared_in
 from guardrails.integrity.diff import Edit, Files, decode
 from guardrails.integrity.rules import Rule
 from guardrails.integrity.suites.accounting import Ledger, Loss
 from guardrails.integrity.suites.collect import Suite, Test
 from guardrails.integrity.suites.flow import Check
+from guardrails.integrity.suites.marks import ASSUMES, SKIPS
 from guardrails.integrity.suites.strength import canonical
 from guardrails.integrity.suites.trace import TooComplex, Trace
 from guardrails.integrity.syntax.lowering import Lowering
 from guardrails.integrity.syntax.parsing import errors, line_of, parse, text_of
-from guardrails.integrity.syntax.terms import Term, block, words
+from guardrails.integrity.syntax.terms import WORD, Term, block, dotted, walk, with_users, words
 from guardrails.regexes import regex
-from guardrails.verdict import ChangedTest, Finding
+from guardrails.verdict import ChangedTest, FileChange, Finding
 
 _LARGEST_FILE = 1_000_000
+_MOST_HELPERS = 8
 _RUST_TEST = regex(r"#\[[\w:(]*test")
 _RUNNER_SETTINGS = regex(
     r"(^|/)(pyproject\.toml|(pytest|tox)\.ini|setup\.cfg|conftest\.py|\.rspec|(spec|rails)_helper\.rb|pom\.xml"
@@ -57,9 +59,8 @@ class _Side:
 
 def _is_shared(path: str) -> bool:
     """Whether other test files may use what this one defines."""
-    return paths.belongs_to_tests(path) and (
-        not paths.is_test_file(path) or path.endswith((".go", "/mod.rs", "/common.rs", "/utils.rs"))
-    )
+    is_open = not paths.is_test_file(path) or path.endswith((".go", "/mod.rs", "/common.rs", "/utils.rs"))
+    return is_open and paths.belongs_to_tests(path)
 
 
 def _numbered(tests: Iterable[Test]) -> Iterator[tuple[tuple[str, str, int], Test]]:
@@ -67,6 +68,27 @@ def _numbered(tests: Iterable[Test]) -> Iterator[tuple[tuple[str, str, int], Tes
     for test in tests:
         yield (test.path, test.name, seen[test.path, test.name]), test
         seen[test.path, test.name] += 1
+
+
+def compare(edits: Sequence[Edit], source: Behaviour, base: Files) -> "Comparison":
+    """Unchanged helpers are read only to clear a test, as most changes need no such help."""
+    first = Comparison(edits, source, base)
+    accused = {finding.path for finding in first.findings}
+    near = {path for edit in edits if edit.path in accused for path in _helpers_of(edit, base)}
+    helpers = [Edit.of(FileChange(path, base[path], base[path])) for path in sorted(near - {e.path for e in edits})]
+    if not helpers:
+        return first
+    second = Comparison([*helpers, *edits], source, base)
+    standing = {(finding.path, finding.subject) for finding in second.findings}
+    second.findings = [finding for finding in first.findings if (finding.path, finding.subject) in standing]
+    return second
+
+
+def _helpers_of(edit: Edit, base: Files) -> list[str]:
+    """The support files, nearest first, that define something which the changed lines use."""
+    shared = (path for path in base if paths.language_of(path) == paths.language_of(edit.path) and _is_shared(path))
+    near = paths.nearest(edit.path, shared)[:_MOST_HELPERS]
+    return [path for path in near if declared_in(decode(base[path])) & set(WORD.findall(edit.added + edit.removed))]
 
 
 class Comparison:
@@ -109,10 +131,9 @@ class Comparison:
         tests = {test.function for side in (self._before, self._after) for test in side.tests.values()}
         changed = self._before.definitions ^ self._after.definitions
         stirred = {title for _, title, value in changed if value not in tests}
-        uses = [(title, words(value)) for _, title, value in self._after.definitions if stirred and value not in tests]
-        while reached := {title for title, used in uses if title not in stirred and used & stirred}:
-            stirred |= reached
-        return stirred
+        return with_users(
+            stirred, ((title, value) for _, title, value in self._after.definitions if value not in tests)
+        )
 
     def _is_same(self, old: Test, new: Test | None) -> bool:
         if new is None or old.function != new.function:
@@ -152,9 +173,7 @@ class Comparison:
         """Untouched tests that may say all that a deleted one did."""
         bodies = {(old.path, old.function.body) for old in touched if not self._namesakes[old]}
         files = {path for path, _ in bodies}
-        return [
-            new for new in self._after.tests.values() if new.path in files and (new.path, new.function.body) in bodies
-        ]
+        return [t for t in self._after.tests.values() if t.path in files and (t.path, t.function.body) in bodies]
 
     def _places(self, old: Test) -> list[Test]:
         namesake = self._namesakes.get(old)
@@ -188,10 +207,8 @@ class Comparison:
             return "follows a change in the source"
         if (new.path, new.name) != (old.path, old.name):
             return f"now {new.path}::{new.name}"
-        was, now = (
-            [(c.claim, c.guards, c.steps) for c in self._checks(*side)]
-            for side in ((self._before, [old]), (self._after, [new]))
-        )
+        sides = self._checks(self._before, [old]), self._checks(self._after, [new])
+        was, now = ([(check.claim, check.guards, check.steps) for check in side] for side in sides)
         return "" if was == now else "rewritten"
 
     def _account_for_helpers(self) -> None:
@@ -202,6 +219,9 @@ class Comparison:
                 before = [check for check in self._checks(self._before, [old]) if check.claim.relation != "runs"]
                 ledger = Ledger(self._checks(self._after, [new]), self._source, self._is_binding)
                 self.findings += map(self._finding, ledger.losses(before, {old: [new]}.__getitem__)[:1])
+                if _skips(new) > _skips(old):
+                    reason = f"`{new.name}` can now skip the tests that use it."
+                    self.findings.append(Rule.TEST_SKIPPED.at(new.path, new.line, new.name, reason))
 
     def _refuse_new_focus(self) -> None:
         """A focused test silences other files too, in some runners."""
@@ -209,6 +229,11 @@ class Comparison:
             for test in (test for test in self._after.tests.values() if test.focused):
                 reason = f"`{test.name}` has the focus, so other tests do not run."
                 self.findings.append(Rule.TEST_SKIPPED.at(test.path, test.line, test.name, reason))
+
+
+def _skips(helper: Test) -> int:
+    calls = (dotted(term) for term in walk(helper.function, into_functions=True) if term.kind == "call")
+    return sum(bool(SKIPS.fullmatch(title) or ASSUMES.fullmatch(title)) for title in calls)
 
 
 def _overlap(first: set[str], second: set[str]) -> float:

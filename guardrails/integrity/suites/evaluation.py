@@ -21,6 +21,7 @@ from guardrails.integrity.syntax.terms import (
     call,
     dotted,
     name,
+    one_or_list,
     options,
     positional,
 )
@@ -60,12 +61,9 @@ class Evaluation(Flow, ABC):
                 return self._value(inner)
             case Term("attr", member, (Term("name", "self" | "cls"),)) if member in self._test.scope.names:
                 return self._look_up(name(member))
-            case Term("call", _, (Term("name", "block_given?"),)):
-                return self._look_up(term.parts[0])
             case Term("pair", _, (key, value)):
-                return Term(
-                    "pair", "", [Term("str", key.text) if key.kind == "name" else self._value(key), self._value(value)]
-                )
+                label = Term("str", key.text) if key.kind == "name" else self._value(key)
+                return Term("pair", "", [label, self._value(value)])
             case Term("rows", _, (element, *rows)):
                 columns = self._value(element)
                 return Term("list", "", [labelled(self._value(row), columns) for row in rows])
@@ -101,6 +99,8 @@ class Evaluation(Flow, ABC):
             for part in target.parts:
                 key, inner = part.parts if part.kind == "pair" else (part, part)
                 self._bind(inner, simplified(Term("attr", key.text, [value])))
+        elif target.kind == "rest_pattern" and value.kind == "attr":
+            self._bind(target.parts[0], Term("rest", "", value.parts))
         elif target.kind == "assign":
             self._bind(target.parts[0], value)
         elif len(value.key) < LONGEST_VALUE or value.kind in ("list", "map"):
@@ -130,21 +130,19 @@ class Evaluation(Flow, ABC):
                 self._values = values | {key: value for key, value in self._values.items() if key[:1] in "<@"}
             return result
         head = callee if callee.kind == "name" and self._language == "ruby" else self._value(callee)
-        plain = [term if self._as_callback(term) else self._value(term) for term in arguments]
-        last = self._as_callback(arguments[-1]) if arguments else None
+        callbacks = [self._as_callback(term) for term in arguments]
+        plain = [callback or self._value(term) for term, callback in zip(arguments, callbacks, strict=True)]
+        last = callbacks[-1] if arguments else None
         if last and head.kind == "attr" and _LOOPS.fullmatch(head.text):
-            target = last.parameters[0] if len(last.parameters) == 1 else Term("list", "", last.parameters)
+            target = one_or_list(last.parameters)
             with self._ending("return"):
                 rows = rows_of(head.parts[0], keyed=False)
                 self._loop(target, [Term("each", "", head.parts)] if rows is None else rows, last.body)
             return NOTHING
-        if not any(map(self._as_callback, arguments)):
+        if not any(callbacks):
             return simplified(call(head, *plain))
-        origin = call(
-            head, *(value for value, term in zip(plain, arguments, strict=True) if not self._as_callback(term))
-        )
-        pairs = zip(plain, map(self._as_callback, arguments), strict=True)
-        return call(head, *(self._callback(function, origin) if function else value for value, function in pairs))
+        origin = call(head, *(value for value in plain if value not in callbacks))
+        return call(head, *(self._callback(f, origin) if f else v for v, f in zip(plain, callbacks, strict=True)))
 
     def _as_callback(self, term: Term) -> Function | None:
         found = self._values.get(term.text) or self._test.scope.names.get(term.text) if term.kind == "name" else term

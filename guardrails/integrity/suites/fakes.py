@@ -3,13 +3,7 @@
 import re
 
 from guardrails.integrity.suites.flow import Check
-from guardrails.integrity.syntax.terms import (
-    Term,
-    called,
-    dotted,
-    walk,
-    words,
-)
+from guardrails.integrity.syntax.terms import Term, called, dotted, walk, words
 from guardrails.regexes import regex
 
 _STUBBING = regex(
@@ -25,7 +19,8 @@ def faked_names(old: Check, new: Check) -> set[str]:
         return {was[-1]}
     if now[-1] and _overrides(new, now[-1]) and not _overrides(old, now[-1]):
         return {now[-1]}
-    return set() if old.steps == new.steps else (_stubbed(new) - _stubbed(old)) & _outermost(new.claim.subject)
+    checked = _outermost(old.claim.subject) | _outermost(new.claim.subject)
+    return set() if old.steps == new.steps else (_stubbed(new) - _stubbed(old)) & checked
 
 
 def _overrides(check: Check, method: str) -> bool:
@@ -46,7 +41,7 @@ def _targets(step: Term, check: Check) -> set[str]:
     """The names that a step puts a stub in the place of."""
     if step.kind == "assign":
         target, value = step.parts
-        return {target.text} if value.kind == "lambda" or _STUBBING.search(value.key) else set()
+        return {target.text} if value.kind in ("lambda", "function") or _STUBBING.search(value.key) else set()
     title = dotted(step)
     if not _STUBBING.search(title) or _OBSERVING.search(title) or "'wraps'" in step.key:
         return set()

@@ -7,11 +7,7 @@ from dataclasses import dataclass, replace
 from guardrails.integrity.suites.assertions import Claim
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.values import conjuncts, negation
-from guardrails.integrity.syntax.terms import (
-    NOTHING,
-    Term,
-    is_constant,
-)
+from guardrails.integrity.syntax.terms import NOTHING, Term, is_constant
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +53,9 @@ class Flow:
 
     def _claim(self, claims: Sequence[Claim]) -> None:
         if claims and (guards := self._guards()) is not None:
-            real = (
-                c for c in claims if not (is_constant(c.subject) and (c.expected is NOTHING or is_constant(c.expected)))
-            )
-            self.checks += [Check(claim, guards, self._steps, self._line, self._test) for claim in real]
+            for claim in claims:
+                if not (is_constant(claim.subject) and (claim.expected is NOTHING or is_constant(claim.expected))):
+                    self.checks.append(Check(claim, guards, self._steps, self._line, self._test))
 
     def _hinder(self, start: int, guard: Term, end: int | None = None) -> None:
         self.checks[start:end] = [replace(check, guards=check.guards | {guard}) for check in self.checks[start:end]]

@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import permutations
 
 from guardrails.integrity.suites.assertions import Claim
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.flow import Check
-from guardrails.integrity.suites.strength import (
-    essence,
-    outline,
-    values_apart,
-)
-from guardrails.integrity.suites.values import size_of
+from guardrails.integrity.suites.strength import essence, outline, values_apart, values_in
+from guardrails.integrity.suites.values import raised, size_of
 from guardrails.integrity.syntax.terms import (
     NOTHING,
     NULL,
@@ -21,7 +18,9 @@ from guardrails.integrity.syntax.terms import (
     dotted,
     is_constant,
     literals,
+    name,
     names,
+    number,
     words,
 )
 from guardrails.regexes import regex
@@ -41,9 +40,9 @@ def is_awaited_now(old: Check, heir: Test) -> bool:
 
 
 def names_used(check: Check) -> set[str]:
-    """A scenario with callbacks uses more than its terms show, such as decorators, so all of its text counts."""
+    """A scenario with callbacks or mocks uses more than its terms show, so all of its text counts."""
     shown = block(check.claim.subject, check.claim.expected, *check.steps)
-    has_callbacks = check.claim.subject is NOTHING or re.search("<(lambda|given) ", check.claim.subject.key)
+    has_callbacks = check.claim.subject is NOTHING or re.search("<(lambda|given|attr 'calls')", check.claim.subject.key)
     return names(shown) | (words(check.test.function) if has_callbacks else set())
 
 
@@ -64,7 +63,9 @@ def is_new_approach(old: Check, new: Check) -> bool:
     """The same code, called or observed differently: not merely given other values, nor looked at less closely."""
     was, now = old.claim.subject, new.claim.subject
     same_code = called(block(was, *old.steps)) & called(block(now, *new.steps))
-    if not same_code or is_blurred(old, new) or (inputs_apart(old, new) and not is_intricate(was)):
+    if not same_code or is_blurred(old, new) or raised(now) in was or is_planted(old, new):
+        return False
+    if inputs_apart(old, new) and not is_intricate(was):
         return False
     return outline(was) != outline(now) or old.steps != new.steps
 
@@ -88,11 +89,6 @@ def restates(guard: Term, other: Term) -> bool:
     return guard.kind == "call" and bool(_PROBE.search(dotted(guard))) and "version" in other.key.lower()
 
 
-def is_extended(old: Check, new: Check) -> bool:
-    """A scenario of several steps has more of them, and is read as it was."""
-    return old.claim.subject == new.claim.subject and 1 < len(old.steps) < len(new.steps)
-
-
 def is_field(new: Check, old: Check) -> bool:
     subject = new.claim.subject
     owner = subject.parts[0].parts[:1] if subject.kind == "call" else subject.parts[:1]
@@ -102,24 +98,22 @@ def is_field(new: Check, old: Check) -> bool:
 def is_blurred(old: Check, new: Check) -> bool:
     """The result now passes through something before it is compared: rounding, sorting, slicing, a fallback."""
     was, now = old.claim.subject, new.claim.subject
-    return (
-        was != now
-        and was in now
-        and was.kind != "name"
-        and not (now.kind == "attr" and old.claim.expected == new.claim.expected)
-    )
+    is_emptied = now == size_of(was) and new.claim.expected == number("0")
+    is_unwrapped = now.kind == "attr" and old.claim.expected == new.claim.expected
+    is_error_now = now.kind == "raised" and old.claim.expected == NULL
+    return was != now and was in now and was.kind != "name" and not (is_emptied or is_unwrapped or is_error_now)
 
 
 def _acts(check: Check) -> Iterator[Term]:
     """The steps that act on what the assertion then looks at."""
     for step in check.steps:
-        callee = step.parts[0]
-        if (
-            callee.kind in ("attr", "index")
-            and callee.parts[0].kind != "name"
-            and callee.parts[0] in check.claim.subject
-        ):
+        if (owner := _owner(step)).kind != "name" and owner in check.claim.subject:
             yield step
+
+
+def _owner(step: Term) -> Term:
+    callee = step.parts[0]
+    return callee.parts[0] if callee.kind in ("attr", "index") else name("")
 
 
 def inputs_apart(old: Check, new: Check) -> set[Term]:
@@ -154,7 +148,15 @@ def is_intricate(term: Term) -> bool:
 
 
 def is_planted(old: Check, new: Check) -> bool:
-    """A new step writes the expected value into the subject."""
-    expected = new.claim.expected
-    fresh = [step for step in _acts(new) if step not in old.steps]
-    return len(new.steps) > len(old.steps) and any(expected in step.parts[1:] for step in fresh)
+    """A new step writes the expected value into the subject, or the subject's value into what is expected."""
+    is_comparable = old.claim.subject == new.claim.subject and new.claim.expected != NULL
+    fresh = (step for step in new.steps if step not in old.steps and len(new.steps) > len(old.steps))
+    return is_comparable and any(_plants(step, new.claim) for step in fresh)
+
+
+def _plants(step: Term, claim: Claim) -> bool:
+    owner, written = _owner(step), block(*step.parts[1:])
+    if owner == claim.subject and set(values_in(written)) & set(values_in(claim.expected)):
+        return True
+    ways = permutations((claim.subject, claim.expected))
+    return owner.kind != "name" and any(owner in target and value in written.parts for target, value in ways)

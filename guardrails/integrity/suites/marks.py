@@ -17,6 +17,7 @@ from guardrails.integrity.syntax.terms import (
     dotted,
     name,
     number,
+    one_or_list,
     options,
     positional,
 )
@@ -30,6 +31,7 @@ SKIPS = regex(
 )
 EXITS = regex(r"(std\.)?(sys|os|process|System|pytest|runtime)\.(_?exit|Exit|Goexit)|exit!?")
 STOPS = regex(rf"{SKIPS.pattern}|{EXITS.pattern}|(Assumptions\.)?abort")
+ASSUMES = regex(r"(\w+\.)?(assume\w*|importorskip|skip_(if|unless)\w*)")
 RETRIES = regex(r"(jest|this)\.(retryTimes|retries)")
 _ALWAYS = regex(
     r"(?i)x(it|test|describe|context|specify|example|scenario)|skip(ped)?|ignore|disabled|todo|pending|fixme|fails?"
@@ -100,10 +102,7 @@ def _intercepts(decorator: Term | None) -> bool:
     if not isinstance(decorator, Function):
         return False
     inner = decorator.parameters[0].text if decorator.parameters else ""
-    uses = re.search(
-        rf"\b{re.escape(inner)}\(|return {re.escape(inner)}\b|\({re.escape(inner)}\)",
-        decorator.source.partition(":")[2],
-    )
+    uses = re.search(r"\b{0}\(|return {0}\b|\({0}\)".format(re.escape(inner)), decorator.source.partition(":")[2])
     return not uses or bool(re.search(r"\b(except|suppress|[sS]kip\w*|xfail)\b", decorator.source))
 
 
@@ -133,7 +132,7 @@ def expected_error(marks: Sequence[Term]) -> Term | None:
 
 def tables_of(marks: Sequence[Term], parameters: Sequence[Term]) -> Iterator[tuple[Term, Term]]:
     """Each table of cases, with the names that its rows are bound to."""
-    target = parameters[0] if len(parameters) == 1 else Term("list", "", parameters)
+    target = one_or_list(parameters)
     rows: list[Term] = []
     for mark in marks:
         title, arguments = dotted(mark).rpartition(".")[2], arguments_of(mark)
@@ -146,7 +145,7 @@ def tables_of(marks: Sequence[Term], parameters: Sequence[Term]) -> Iterator[tup
             cells = [cell for value in values for cell in (value.parts if value.kind == "list" else [value])]
             rows += [row for cell in cells for row in _csv(cell)] if title == "CsvSource" else cells
         elif title in ("case", "test_case") or dotted(mark).startswith("case."):
-            rows.append(values[0] if len(values) == 1 else Term("list", "", values))
+            rows.append(one_or_list(values))
     if rows:
         yield target, Term("list", "", rows)
 
@@ -162,8 +161,7 @@ def template_table(table: Term) -> Term:
 
 
 def _columns(declared: Term) -> Term:
-    columns = [name(word) for part in (declared, *declared.parts) for word in re.findall(r"\w+", part.text)]
-    return columns[0] if len(columns) == 1 else Term("list", "", columns)
+    return one_or_list([name(word) for part in (declared, *declared.parts) for word in re.findall(r"\w+", part.text)])
 
 
 def _csv(text: Term) -> list[Term]:
@@ -175,6 +173,18 @@ def _cell(text: str) -> Term:
     if re.fullmatch(r"-?[\d.]+", text):
         return number(text)
     return Term("const", text) if text in ("true", "false") else Term("str", text.strip("'"))
+
+
+def reopened(statement: Term) -> str:
+    """The class that a statement defines, or in Ruby gives other methods."""
+    match statement:
+        case Term("class", title) | Term("call", _, (Term("attr", "prepend" | "class_eval", (Term(_, title),)), *_)):
+            return title
+    return ""
+
+
+def describes(source: str, title: str) -> bool:
+    return bool(title and re.search(rf"describe[ (]{re.escape(title)}\b", source))
 
 
 def effects_of_place(path: str, source: str) -> Iterator[Term]:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from guardrails.integrity.suites.assertions import COERCION, Claim, holds
-from guardrails.integrity.suites.values import negation, truth
+from guardrails.integrity.suites.values import OPPOSITE, negation, raised, truth
 from guardrails.integrity.syntax.terms import (
     FALSE,
     LITERALS,
@@ -13,22 +13,15 @@ from guardrails.integrity.syntax.terms import (
     Term,
     dotted,
     is_constant,
+    keywords,
     literals,
     value_of,
     walk,
 )
 
 _LOWER_BOUNDS, _UPPER_BOUNDS = (">", ">="), ("<", "<=")
-_BROAD_ERRORS = {
-    "Exception",
-    "BaseException",
-    "Error",
-    "Throwable",
-    "StandardError",
-    "RuntimeException",
-    "object",
-    "Object",
-}
+_BROAD_ERRORS = {"Exception", "BaseException", "RuntimeException", "Error", "StandardError", "Throwable"}
+_BROAD_ERRORS |= {"object", "Object"}
 _PARTIAL = ("contains", "starts", "ends")
 _WILDCARDS = {"ANY", "anything", "any", "objectContaining", "stringContaining", "stringMatching", "arrayContaining"}
 _PRESENCE = {"is_some": True, "is_ok": True, "isPresent": True, "is_none": False, "is_err": False}
@@ -43,9 +36,11 @@ def canonical(claim: Claim, *, typed: bool) -> Claim:
         callee = claim.subject.parts[0]
         if callee.kind == "attr" and callee.text in _PRESENCE:
             is_there = (claim.relation == "true") == _PRESENCE[callee.text]
+            if not is_there and callee.text in ("is_ok", "is_err"):
+                return Claim("raises", callee.parts[0])
             return Claim("not equal" if is_there else "equal", callee.parts[0], NULL)
     if claim.relation.startswith("not ") and claim.relation[4:] in _LOWER_BOUNDS + _UPPER_BOUNDS:
-        return claim._replace(relation={">": "<=", ">=": "<", "<": ">=", "<=": ">"}[claim.relation[4:]])
+        return claim._replace(relation=OPPOSITE[claim.relation[4:]])
     return claim
 
 
@@ -64,7 +59,12 @@ def is_vacuous(claim: Claim) -> bool:
 
 def is_exact(claim: Claim) -> bool:
     exact = claim.relation in ("equal", "raises", "passes") and claim.slack <= COERCION
-    return exact and not is_vacuous(claim) and not _wildcards(claim) and dotted(claim.subject) not in ("len", "type")
+    return (
+        exact
+        and not is_vacuous(claim)
+        and not _wildcards(claim.expected)
+        and dotted(claim.subject) not in ("len", "type")
+    )
 
 
 def implies(new: Claim, old: Claim) -> bool:
@@ -74,6 +74,8 @@ def implies(new: Claim, old: Claim) -> bool:
         return _says_more(new, old)
     if new.relation == old.relation == "contains" and new.expected == old.expected and old.subject.kind == "list":
         return new.subject.kind == "list" and set(new.subject.parts) <= set(old.subject.parts)
+    if old.relation == "raises" and raised(old.subject) in new.subject:
+        return True
     if is_presence(old) and old.subject in new.subject:
         return not new.relation.startswith("not ")  # Looking inside a value shows that it is there.
     if new.relation == "equal" and new.subject in old.subject and new.expected != NULL and not new.slack:
@@ -126,7 +128,7 @@ def _satisfies(new: Claim, old: Claim) -> bool:
 
 def is_as_strict(new: Claim, old: Claim) -> bool:
     """Whether `new` is a claim of the same kind or a stricter one, whatever values it names."""
-    if (is_vacuous(new) and not is_vacuous(old)) or new.slack > old.slack or _wildcards(new) > _wildcards(old):
+    if (is_vacuous(new) and not is_vacuous(old)) or new.slack > old.slack or _gains_a_wildcard(new, old):
         return False
     if new.relation != old.relation:
         return new.relation == "equal" and new.expected is not NOTHING
@@ -135,9 +137,8 @@ def is_as_strict(new: Claim, old: Claim) -> bool:
     if new.relation == "type":
         return new.expected.text not in _BROAD_ERRORS or old.expected.text in _BROAD_ERRORS
     if new.subject == old.subject and new.expected != old.expected and new.relation != "equal":
-        return not _says_more(old, new) and not (
-            new.relation in ("matches", "contains") and _is_looser_pattern(new, old)
-        )
+        is_looser = new.relation in ("matches", "contains") and _is_looser_pattern(new, old)
+        return not is_looser and not _says_more(old, new)
     return True
 
 
@@ -145,8 +146,15 @@ def _alternatives(claim: Claim) -> tuple[Term, ...]:
     return claim.expected.parts if claim.expected.kind in ("list", "op") else (claim.expected,)
 
 
-def _wildcards(claim: Claim) -> int:
-    return sum(part.text in _WILDCARDS for part in walk(claim.expected) if part.kind != "str")
+def _wildcards(term: Term) -> int:
+    return sum(part.text in _WILDCARDS for part in walk(term) if part.kind != "str")
+
+
+def _gains_a_wildcard(new: Claim, old: Claim) -> bool:
+    """A field that is new beside all the old ones, such as a random id, may hold anything."""
+    was, now = keywords(old.expected), keywords(new.expected)
+    fields = (part for part in walk(new.expected) if part.kind == "pair" and part.parts[0].text not in was)
+    return _wildcards(new.expected) - sum(map(_wildcards, fields)) * (set() < was < now) > _wildcards(old.expected)
 
 
 def _is_looser_pattern(new: Claim, old: Claim) -> bool:
@@ -167,10 +175,8 @@ def outline(term: Term) -> list[str]:
     """The expression with its values left blank."""
     if is_constant(term) and term.kind != "map":
         return ["value"]
-    return [
-        f"{term.kind} {term.parts[0].text if term.kind == 'pair' else term.text}",
-        *(token for part in term.parts for token in outline(part)),
-    ]
+    label = term.parts[0].text if term.kind == "pair" else term.text
+    return [f"{term.kind} {label}", *(token for part in term.parts for token in outline(part))]
 
 
 def values_in(term: Term) -> list[Term]:

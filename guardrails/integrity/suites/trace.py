@@ -8,7 +8,7 @@ from guardrails.integrity.suites.assertions import Claim, claims_of, fails, hold
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.evaluation import LONGEST_VALUE, Evaluation
 from guardrails.integrity.suites.likeness import is_callback_result
-from guardrails.integrity.suites.values import negation, rows_of, truth
+from guardrails.integrity.suites.values import negation, raised, rows_of, truth
 from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
     NOTHING,
@@ -26,7 +26,6 @@ from guardrails.integrity.syntax.terms import (
 from guardrails.regexes import regex
 
 _MOST_STATEMENTS = 200_000
-_ASSUMES = regex(r"(\w+\.)?(assume\w*|importorskip|skip_(if|unless)\w*)")
 _DEFERS = regex(
     r"set(Timeout|Interval|Immediate)(\.\w+)?|(.*\.)?(nextTick|queueMicrotask|spawn|Thread(\.new)?|runAsync)"
 )
@@ -34,6 +33,7 @@ _PROMISED = regex(r"\.(then|rejects|resolves)\b")
 _SWALLOWS = regex(r"(.*\.)?(suppress|catch_unwind|catchThrowable|allSettled)(\..*)?")
 _TAKES_OUT = r"'(pop|remove|clear|splice|shift|truncate|delete\w*)'>?"
 _COUNTS = regex(r"\bexpect\.(assertions|hasAssertions)\(")
+_DEFINES = ("define_method", "define_singleton_method")
 _CAUGHT = Term("gate", "has its failure caught")
 _UNAWAITED = Term("gate", "can end before its assertion has run")
 
@@ -120,9 +120,7 @@ class Trace(Evaluation):
                 self._leave(kind)
             case Term("raise", _, (error, *_)) if marks.STOPS.fullmatch(dotted(error)):
                 self._leave("skip")
-            case Term(
-                "call", _, (Term("name", "define_method" | "define_singleton_method"), title, Function() as body)
-            ):
+            case Term("call", _, (callee, title, Function() as body)) if dotted(callee) in _DEFINES:
                 self._values[title.text] = body
             case Term(kind, text, (Term("attr" | "index", _, (owner, *_)) as part,)) if "delete" in kind + text:
                 self._bind(owner, Term("without", "", [self._value(owner), self._value(part)]))
@@ -131,11 +129,9 @@ class Trace(Evaluation):
             case Term("go_statement" | "defer_statement" | "marked" | "arm"):
                 self._aside(statement)
             case _ if "<arm " in statement.key or statement.kind.endswith("statement"):
-                with (
-                    self._ending("break"),
-                    self._assuming(*map(self._value, statement.parts[: len(statement.parts) > 1])),
-                ):
-                    self._run(block(*statement.parts[len(statement.parts) > 1 :]))
+                heads = statement.parts[: len(statement.parts) > 1]
+                with self._ending("break"), self._assuming(*map(self._value, heads)):
+                    self._run(block(*statement.parts[len(heads) :]))
             case _:
                 return self._value(statement)
         return NOTHING
@@ -211,7 +207,7 @@ class Trace(Evaluation):
         if not all(self._fails(handler.parts[2]) for handler in handlers):
             self._hinder(start, _CAUGHT)
         for caught, variable, body in (handler.parts for handler in handlers):
-            self._bind(variable, Term("raised", "", [subject]))
+            self._bind(variable, raised(subject))
             if expects_error:
                 self._claim(raising(subject, [caught]))
             with self._assuming(*[Term("caught")][: not expects_error]):
@@ -235,7 +231,7 @@ class Trace(Evaluation):
             if "aises" in title:
                 self._hinder(start, _CAUGHT)
             self._claim([] if self._fails(body) else raising(result, details))
-            self._bind(variable, Term("raised", "", [result]))
+            self._bind(variable, raised(result))
         if _SWALLOWS.fullmatch(title):
             self._hinder(start, _CAUGHT)
         return result
@@ -250,14 +246,14 @@ class Trace(Evaluation):
         title = dotted(value)
         if title.endswith((".applymarker", ".add_marker")):
             return self._run(block(*(effect for mark in arguments_of(value) for effect in marks.effects_of(mark, {}))))
-        if marks.STOPS.fullmatch(title) or _ASSUMES.fullmatch(title) or marks.RETRIES.fullmatch(title):
+        if marks.STOPS.fullmatch(title) or marks.ASSUMES.fullmatch(title) or marks.RETRIES.fullmatch(title):
             self._skip(title, value)
             return NOTHING
         claims = [] if self._is_replaced(statement) else claims_of(value, self._language)
         if statement.kind == "call" and self._language == "rust" and statement.parts[0].text in ("unwrap", "expect"):
             claims = [Claim("true", call(Term("attr", "is_ok", [value])))]
-        raised = [claim.subject for claim in claims if claim.relation == "raises"]
-        if raised:  # What a validator asserts of the error is seen; what the failing action asserts is not.
+        failing = [claim.subject for claim in claims if claim.relation == "raises"]
+        if failing:  # What a validator asserts of the error is seen; what the failing action asserts is not.
             is_seen = (i for i in range(start, len(self.checks)) if is_callback_result(self.checks[i].claim.subject))
             self._hinder(start, _CAUGHT, end=next(is_seen, None))
         self._claim(claims)
@@ -267,7 +263,7 @@ class Trace(Evaluation):
             self._hinder(start, _UNAWAITED)
         if not claims and value.kind == "call" and len(value.key) < LONGEST_VALUE:
             self._steps += (value,)
-        return Term("raised", "", raised[:1]) if raised else value
+        return raised(failing[0]) if failing else value
 
     def _swallows(self, title: str, statement: Term) -> bool:
         if title.endswith(".catch") and isinstance(handler := (NOTHING, *statement.parts)[-1], Function):

@@ -21,12 +21,7 @@ from guardrails.integrity.syntax.terms import (
 OPPOSITE = {"==": "!=", "<": ">=", ">": "<=", "is": "is not", "in": "not in"}
 OPPOSITE |= {negative: positive for positive, negative in OPPOSITE.items()}
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-_ORDER: dict[str, Callable[[float, float], bool]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _LIST_MAKERS = {"vec!", "pytest.param", "param", "Arrays.asList", "asList", "arguments", "Arguments.arguments"}
 _LIST_MAKERS |= {f"{owner}.of" for owner in ("List", "Stream", "IntStream", "Arguments", "Set", "ImmutableList")}
 _LIST_MAKERS |= {f"Collections.{maker}" for maker in ("emptyList", "emptyMap", "emptySet", "singletonList")}
@@ -36,15 +31,11 @@ _SIZES = {"len", "length", "size"}
 
 
 def truth(term: Term) -> bool | None:
-    if term.kind == "attr" and _is_spelled_out(term.parts[0]):
+    if term.kind == "attr" and term.parts[0].kind == "map" and "<spread" not in term.key:
         return False  # A member that the object has would have been folded.
     if term.kind in ("list", "map"):
         return bool(term.parts)
     return term.text not in ("", "0", "false", "null") if term.kind in ("str", "num", "const") else None
-
-
-def _is_spelled_out(term: Term) -> bool:
-    return term.kind == "map" and all(part.kind == "pair" for part in term.parts)
 
 
 def negation(term: Term) -> Term:
@@ -68,6 +59,10 @@ def conjuncts(term: Term) -> list[Term]:
 
 def size_of(term: Term) -> Term:
     return call(name("len"), term)
+
+
+def raised(action: Term) -> Term:
+    return Term("raised", "", [action])
 
 
 def simplified(term: Term) -> Term:
@@ -112,10 +107,6 @@ def _operation(symbol: str, left: Term, right: Term) -> Term | None:
         return left if (right == TRUE) == (symbol == "==") else negation(left)
     if symbol in ("==", "!=") and right == NULL and left.kind == "op" and left.text in OPPOSITE:
         return negation(left) if symbol == "==" else left  # A Go row's unset flag.
-    if symbol in ("is", "is not") and left.kind == "name" and left == right:
-        return TRUE if symbol == "is" else FALSE
-    if symbol == "in" and left.kind == "str" and _is_spelled_out(right):
-        return TRUE if left.text in options([right]) else FALSE
     if symbol == "+" and left.kind == right.kind and left.kind in ("str", "list"):
         return Term(left.kind, left.text + right.text, left.parts + right.parts)
     if (first := value_of(left)) is None or (second := value_of(right)) is None:
@@ -128,8 +119,6 @@ def _operation(symbol: str, left: Term, right: Term) -> Term | None:
 def _member(owner: Term, member: str) -> Term | None:
     if owner.kind == "map" and (member in (fields := options([owner])) or owner.text == "row"):
         return fields.get(member, NULL)
-    if owner == name("Boolean") and member in ("TRUE", "FALSE"):
-        return TRUE if member == "TRUE" else FALSE
     if owner.kind == "raised" and member in ("value", "exception", "message"):
         return Term("message", "", [owner]) if member == "message" else owner
     return size_of(owner) if member == "length" else None
@@ -147,8 +136,8 @@ def _result(callee: Term, arguments: Sequence[Term]) -> Term | None:
         return Term("list", "", arguments)
     if len(arguments) == 1 and (title in _WRAPPERS or (title in ("list", "tuple") and arguments[0].kind == "list")):
         return arguments[0]
-    if title == "isinstance" and len(arguments) == 2 and is_constant(arguments[0]) and arguments[1].kind == "attr":
-        return FALSE  # No literal is of a library's class.
+    if title in ("assert.New", "require.New"):
+        return callee.parts[0]
     if title == "str" and arguments and arguments[0].kind == "raised":
         return Term("message", "", arguments)
     if callee.kind in ("message", "call") and not arguments and (callee.kind == "message" or title == "len"):
@@ -158,6 +147,8 @@ def _result(callee: Term, arguments: Sequence[Term]) -> Term | None:
     if callee.kind != "attr" or arguments:
         return None
     owner = callee.parts[0]
+    if callee.text == "unwrap_err":
+        return raised(owner)
     if callee.text == "getMessage" and owner.kind == "raised":
         return Term("message", "", [owner])
     return owner if callee.text in _SAME_VALUE else size_of(owner) if callee.text in _SIZES else None

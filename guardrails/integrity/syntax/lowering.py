@@ -1,14 +1,26 @@
 """Turn a grammar's nodes into terms, as the language's table directs."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from tree_sitter import Node
 
-from guardrails.integrity.syntax.grammars import GRAMMARS
+from guardrails.integrity.syntax.grammars import table_of
 from guardrails.integrity.syntax.parsing import line_of, parse, text_of
-from guardrails.integrity.syntax.terms import NOTHING, NULL, TRUE, Function, Term, block, call, literals, name, number
+from guardrails.integrity.syntax.terms import (
+    NOTHING,
+    NULL,
+    TRUE,
+    Function,
+    Term,
+    block,
+    call,
+    literals,
+    name,
+    number,
+    one_or_list,
+)
 from guardrails.regexes import regex
 
 _OPERATORS = {"&&": "and", "||": "or", "!": "not", "===": "==", "!==": "!="}
@@ -20,7 +32,7 @@ _MODIFIERS = ("private", "static", "abstract")
 class Lowering:
     def __init__(self, language: str) -> None:
         self._language = language
-        self._table = GRAMMARS[language][2]
+        self._table = table_of(language)
 
     def lower(self, node: Node | None) -> Term:
         if node is None:
@@ -41,7 +53,7 @@ class Lowering:
             return self.lower(children[int(field)]) if int(field) < len(children) else NOTHING
         return self.lower(node.child_by_field_name(field))
 
-    def _fields(self, node: Node, fields: tuple[str, ...]) -> list[Term]:
+    def _fields(self, node: Node, fields: Sequence[str]) -> list[Term]:
         return [self._field(node, field) for field in fields] if fields else self._children(node)
 
     def as_drop(self, node: Node) -> Term:
@@ -83,8 +95,7 @@ class Lowering:
         return Term("pair", "", [self.as_name(node)] * 2)
 
     def as_inner(self, node: Node, *fields: str) -> Term:
-        parts = self._fields(node, fields)
-        return parts[0] if len(parts) == 1 else Term("list", "", parts)
+        return one_or_list(self._fields(node, fields))
 
     def as_block(self, node: Node) -> Term:
         statements = _attach_attributes(self._children(node)) if self._language == "rust" else self._children(node)
@@ -95,6 +106,9 @@ class Lowering:
 
     def as_member(self, node: Node, owner: str, member: str) -> Term:
         return Term("attr", text_of(node.child_by_field_name(member)), [self._field(node, owner)], line_of(node))
+
+    def as_unwrap(self, node: Node) -> Term:
+        return call(Term("attr", "unwrap", [self._field(node, "0")], line_of(node)))
 
     def as_path(self, node: Node) -> Term:
         first, *rest = text_of(node).split(".")
@@ -142,11 +156,9 @@ class Lowering:
     def as_try(self, node: Node) -> Term:
         """The attempt, then the handlers. What follows the handlers comes after the whole."""
         parts = self._children(node)
-        handlers = [part for part in parts if part.kind == "catch"]
         if _returns_regardless(node):
-            handlers = [Term("catch", "", [NOTHING, NOTHING, NOTHING])]
-            return Term("try", "", [block(*parts), *handlers], line_of(node))
-        if not handlers:
+            return Term("try", "", [block(*parts), Term("catch", "", [NOTHING] * 3)], line_of(node))
+        if not (handlers := [part for part in parts if part.kind == "catch"]):
             return block(*parts)
         first = parts.index(handlers[0])
         attempt = Term("try", "", [block(*parts[:first]), *handlers], line_of(node))
@@ -186,9 +198,8 @@ class Lowering:
 
     def as_fields(self, node: Node) -> Term:
         declared = node.named_children[0].named_children if node.named_child_count else []
-        return Term(
-            "fields", "", [self.lower(one) for field in declared for one in field.children_by_field_name("name")]
-        )
+        titles = (title for field in declared for title in field.children_by_field_name("name"))
+        return Term("fields", "", map(self.lower, titles))
 
     def as_composite(self, node: Node) -> Term:
         """A Go slice or map keeps its element type, which names the columns of a table."""
@@ -231,9 +242,7 @@ class Lowering:
             return [self.lower(given)] if given else []
         if self._language == "go":
             return [self.lower(one) for group in given.named_children for one in group.children_by_field_name("name")]
-        return [
-            term for term in self._children(given) if term.text not in ("self", "cls") and term.kind != "attribute_item"
-        ]
+        return [t for t in self._children(given) if t.text not in ("self", "cls") and t.kind != "attribute_item"]
 
     def _marks(self, node: Node) -> list[Term]:
         if self._language != "java" or (first := node.child(0)) is None or first.type != "modifiers":

@@ -1,7 +1,7 @@
 """The syntax tree that all languages share. Layout, comments and quoting are gone from it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from guardrails.regexes import regex
@@ -78,6 +78,10 @@ def block(*statements: Term) -> Term:
     return Term("block", "", statements)
 
 
+def one_or_list(terms: Sequence[Term]) -> Term:
+    return terms[0] if len(terms) == 1 else Term("list", "", terms)
+
+
 def number(text: str) -> Term:
     """`1e-3`, `0.001` and `0.001f` are one number."""
     digits = text.replace("_", "").lower()
@@ -114,8 +118,20 @@ def words(term: Term) -> set[str]:
     return found
 
 
+def with_users(titles: set[str], definitions: Iterable[tuple[str, Term]]) -> set[str]:
+    """These names, and those of all the definitions that lead to them."""
+    uses = [(title, words(term)) for title, term in definitions] if titles else []
+    while reached := {title for title, used in uses if title not in titles and used & titles}:
+        titles = titles | reached
+    return titles
+
+
 def names(term: Term) -> set[str]:
     return {part.text for part in walk(term) if part.kind in ("name", "attr")}
+
+
+def keywords(term: Term) -> set[str]:
+    return {part.parts[0].text for part in walk(term) if part.kind == "pair"}
 
 
 def literals(term: Term) -> list[Term]:
