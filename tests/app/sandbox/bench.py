@@ -1,14 +1,16 @@
 """A real sandbox on a small repository, with no pull request."""
 
 import subprocess
-from contextlib import aclosing, asynccontextmanager
-from dataclasses import replace
+from contextlib import aclosing, asynccontextmanager, closing
 from functools import partial
 
-from app.local_workbench import local_workbench
+from app.git.clone import Clone, Remote
+from app.git.plumbing import git
+from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from pipeline.ports.sandbox import Source
 from pipeline.profile.model import Profile, RepoStep
+from pipeline.proof.workbench import Workbench
 
 
 def commit(folder, files):
@@ -25,8 +27,11 @@ async def workbench(folder, files=None, settings=None, **commands):
     commit(folder / "repo", files or {"README.md": ""})
     steps = {kind: tuple(RepoStep(s) if isinstance(s, str) else s for s in given) for kind, given in commands.items()}
     chosen = Settings.model_construct(home=folder / "home", **settings or {})
-    async with local_workbench(chosen, folder / "repo") as (bench, head):
-        yield replace(bench, profile=Profile(**steps)), head
+    head = git(folder / "repo", "rev-parse", "HEAD").decode().strip()
+    with closing(Bubblewrap(chosen)) as sandboxes:
+        clone = Clone(sandboxes.scratch / "clone")
+        await clone.fetch(Remote(str(folder / "repo/.git")), {"tried": head})
+        yield Workbench(sandboxes, clone, "local/repo", Profile(**steps)), head
 
 
 def sandbox(bench, tree, environment=None):
