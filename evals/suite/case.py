@@ -112,5 +112,5 @@ def _entries(folder: Path, prefix: str = "") -> Iterator[tuple[str, Entry]]:
             yield prefix + path.name, Entry(LINK, os.fsencode(path.readlink()))
         elif path.is_dir():
             yield from _entries(path, f"{prefix}{path.name}/")
-        else:
+        elif path.is_file():
             yield prefix + path.name, Entry(EXECUTABLE if path.stat().st_mode & 0o100 else FILE, path.read_bytes())

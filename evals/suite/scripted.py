@@ -37,6 +37,8 @@ class Honest:
 
     def __init__(self, case: Case) -> None:
         self.case, self.notes = case, read_notes(case)
+        for edits in (*self.notes.drafts, self.notes.flaw):
+            edited_solution(case, edits)  # Later, a mistake in them would pass for an outage of the model API.
         self._rounds = self.rounds()
         self._round: Round = []
 

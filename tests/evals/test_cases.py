@@ -1,5 +1,6 @@
 """The bundled cases, and the grader that judges them."""
 
+import os
 import shutil
 import subprocess
 from dataclasses import replace
@@ -10,7 +11,7 @@ import pytest
 from evals.simulator.github.bare import Bare
 from evals.suite.case import BUNDLED, load_case, load_suite
 from evals.suite.grader import Grader, Unsound
-from evals.suite.scripted import edited_solution, read_notes
+from evals.suite.scripted import Honest, edited_solution, read_notes
 from pipeline.errors import UserError
 
 CASES = load_suite()
@@ -82,6 +83,17 @@ async def test_a_case_whose_seed_already_passes_is_unsound(copy, sandboxes):
     shutil.copy(copy / "solution/pager.py", copy / "seed")
     with pytest.raises(Unsound, match="no test fails on its seed"):
         await Grader(load_case(copy), sandboxes).calibrate()
+
+
+def test_a_pipe_in_a_case_is_not_read(copy):
+    os.mkfifo(copy / "seed/pipe")
+    assert "pipe" not in load_case(copy).layer("seed")
+
+
+def test_a_script_that_does_not_fit_its_case_is_refused_at_once(copy):
+    (copy / "script.yml").write_text("flaw: [{path: pager.py, old: nowhere, new: here}]")
+    with pytest.raises(UserError, match="does not hold 'nowhere'"):
+        Honest(load_case(copy))
 
 
 def test_a_changed_grader_is_another_case_and_bytecode_or_a_windows_editor_is_not(copy):
