@@ -38,10 +38,17 @@ def read_yaml(kind: type[D], source: str | bytes, file: str) -> D:
     except ValidationError as error:
         raise UserError(f"{file}: " + "; ".join(_explain(kind, problem) for problem in error.errors()[:5])) from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:  # A ValueError is what an impossible date gives.
-        raise UserError(f"{file} is not valid YAML: {_where(error)}") from error
+        raise UserError(f"{file} is not valid YAML: {reason(error)}{_unseen_cause(source)}") from error
 
 
-def _where(error: Exception) -> str:
+def _unseen_cause(source: str | bytes) -> str:
+    text = source if isinstance(source, str) else source.decode(errors="replace")
+    before, space, _ = text.partition("\N{NO-BREAK SPACE}")
+    line = before.count("\n") + 1
+    return f". Line {line} holds a no-break space, which YAML takes for a letter" if space else ""
+
+
+def reason(error: Exception) -> str:
     if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
         return f"{error.problem}, at line {mark.line + 1}, column {mark.column + 1}"
     return " ".join(str(error).split())

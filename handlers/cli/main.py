@@ -1,11 +1,14 @@
 """The `frankie` program. Exit status: 0 done, 1 a negative verdict, 2 bad input or set-up."""
 
+import io
 import sys
 
 from pipeline.errors import Blocked, Unavailable, UserError
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         match sys.argv[1:]:
             case ["guard", base, head, *flags] if flags in ([], ["--json"]) and "-" not in (base[:1], head[:1]):

@@ -23,15 +23,18 @@ def profile(
     if not directory.is_dir():
         raise UserError(f"{directory} is not a directory.")
     files = WorkingTree(directory)
-    found, stale = detect.profile(files), stale_notes(files)
-    typer.echo(json.dumps({**asdict(found), "stale_notes": stale}, indent=2) if as_json else _table(found, stale))
+    (found, unreadable), stale = detect.profile_and_gaps(files), stale_notes(files)
+    if as_json:
+        typer.echo(json.dumps({**asdict(found), "stale_notes": stale, "unreadable": unreadable}, indent=2))
+    else:
+        rows = [*_rows(found), *(("stale", note) for note in stale), *(("unreadable", note) for note in unreadable)]
+        typer.echo("\n".join(f"{name:<10} {text}" for name, text in rows))
 
 
-def _table(found: Profile, stale: tuple[str, ...]) -> str:
+def _rows(found: Profile) -> list[tuple[str, str]]:
     rows = []
     for kind in ("setup", "services", *CHECK_KINDS):
         steps = [(step, "" if step.cwd == "." else f"in {step.cwd}, ") for step in getattr(found, kind)]
         rows += [(kind, f"{step.command}  ({where}from {step.source})") for step, where in steps] or [(kind, "none")]
     rows += [("ci", "runs for pull requests" if found.has_ci else "none is sure to run")]
-    rows += [("test jobs", ", ".join(found.test_jobs) or "none"), *(("stale", note) for note in stale)]
-    return "\n".join(f"{name:<10} {text}" for name, text in rows)
+    return [*rows, ("test jobs", ", ".join(found.test_jobs) or "none")]

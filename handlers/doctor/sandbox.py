@@ -18,7 +18,7 @@ from pipeline.engine.library import Library
 from pipeline.errors import Blocked, UserError
 from pipeline.facts import LocalCheck, Status
 from pipeline.ports.sandbox import Sandboxes, SetUpFailed, Source
-from pipeline.profile.detect import profile
+from pipeline.profile.detect import profile_and_gaps
 from pipeline.proof.results import shown
 from pipeline.proof.workbench import Workbench
 from pipeline.repo_settings import PATH
@@ -64,7 +64,9 @@ async def examine_repo(sandboxes: Sandboxes, folder: Path, library: Path) -> Fin
         if (folder / PATH).exists() and PATH not in files:
             yield Finding("settings", "failed", f"Git ignores {PATH}.", "Frankie reads only what is committed.")
         await asyncio.to_thread(Library(files, library).check)
-        found = await asyncio.to_thread(profile, files)
+        found, unreadable = await asyncio.to_thread(profile_and_gaps, files)
+        for note in unreadable:
+            yield Finding("settings", "warning", note, "Commands that it names are missing from the profile.")
         yield Finding("settings", "ok", f"{PATH} is valid." if PATH in files else "The commands were detected.")
         async for finding in _try_out(Workbench(sandboxes, clone, repo_name(folder), found), tree):
             yield finding

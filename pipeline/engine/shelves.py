@@ -65,7 +65,7 @@ class File:
         """The front matter, which is optional, and the text after it."""
         text = self.text
         if found := _FRONT_MATTER.match(text):
-            return read_yaml(head, found[1], self.path), found[2].strip()
+            return read_yaml(head, f"\n{found[1]}", self.path), found[2].strip()  # So that errors count `---` too.
         if text.startswith("---\n"):
             raise UserError(f"{self.path}: the front matter has no closing `---` line.")
         return head(), text.strip()

@@ -15,15 +15,24 @@ from pipeline.profile.reach import Reached, reach
 from pipeline.profile.tools import is_costly, kind_by_name
 from pipeline.profile.tree import Tree, join
 
-__all__ = ["is_manifest", "profile"]
+__all__ = ["is_manifest", "profile", "profile_and_gaps"]
 
 _NO_MANIFEST = "the test files"
 _PATH_UPWARDS = re.compile(r"""(?:\.\./)+[\w./-]*|(?<!\.)\.\.(?=["'\s])""")
 
 
 def profile(files: Mapping[str, bytes]) -> Profile:
-    settings = repo_settings.read_repo_settings(files.get(repo_settings.PATH))
+    return profile_and_gaps(files)[0]
+
+
+def profile_and_gaps(files: Mapping[str, bytes]) -> tuple[Profile, list[str]]:
+    """With a sentence for each file that had to be passed over."""
     tree = Tree(files)
+    found = _profile(tree, repo_settings.read_repo_settings(files.get(repo_settings.PATH)))
+    return found, [f"{path} was passed over, as it cannot be parsed: {why}" for path, why in tree.unreadable.items()]
+
+
+def _profile(tree: Tree, settings: repo_settings.RepoSettings) -> Profile:
     ran = [(job, [one for script in job.scripts for one in reach(script, tree)]) for job in pull_request_jobs(tree)]
     return Profile(
         **_steps(choose(tree, ran)) | _overrides(settings),

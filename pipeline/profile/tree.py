@@ -1,4 +1,4 @@
-"""A repository's files, parsed on demand. What is malformed reads as empty."""
+"""A repository's files, parsed on demand. What is malformed reads as empty, and is noted."""
 
 import configparser
 import json
@@ -10,6 +10,8 @@ from typing import Any
 
 import yaml
 
+from pipeline.documents import reason
+
 Table = dict[str, Any]
 
 
@@ -18,6 +20,7 @@ class Tree:
         self._files = files
         self._texts: dict[str, str] = {}
         self._tables: dict[tuple[str, object], Table] = {}
+        self.unreadable: dict[str, str] = {}  # Why each file that was asked for could not be parsed.
         self.paths = sorted(files)
         self._paths = frozenset(self.paths)
 
@@ -59,8 +62,9 @@ class Tree:
         if (path, parse) not in self._tables:
             try:
                 self._tables[path, parse] = table(parse(self.text(path)))
-            except (ValueError, SyntaxError, RecursionError, yaml.YAMLError, configparser.Error):
+            except (ValueError, SyntaxError, RecursionError, yaml.YAMLError, configparser.Error) as error:
                 self._tables[path, parse] = {}
+                self.unreadable |= {path: reason(error)[:300]} if path in self else {}
         return self._tables[path, parse]
 
 

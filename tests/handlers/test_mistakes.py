@@ -26,3 +26,13 @@ async def test_a_mistake_exits_2_with_one_line(simulator, tmp_path, arguments, v
 
     assert (status, len(errors.splitlines())) == (2, 1)
     assert cause in errors
+
+
+async def test_a_terminal_that_lacks_a_letter_gets_an_escape(simulator, tmp_path):
+    (folder := tmp_path / "\N{RIGHTWARDS ARROW}").mkdir()
+    (folder / "go.mod").touch()
+    env = simulator.environment(PYTHONIOENCODING="latin-1")
+
+    status, output, _ = await frankie("profile", env=env, cwd=tmp_path)
+
+    assert (status, "\\u2192" in output) == (0, True)

@@ -53,6 +53,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one():
         ("test: 2024-13-45", "is not valid YAML"),
         ("test: true", "test: Input should be a list"),
         ("test: npm\xa0test", "no-break space"),
+        ("lint: []\ntest:\xa0make\nbots: []", "Line 2 holds a no-break space"),
         ("test: ' '", "test.0.command"),
         ("test: {command: make, cwd: ../other}", "a folder inside the repository"),
         ("- pytest", "the top level: Input should be a mapping of keys to values"),

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import UserError
-from pipeline.profile.detect import profile
+from pipeline.profile.detect import profile, profile_and_gaps
 from pipeline.profile.model import RepoStep
 from tests.pipeline.profile.repos import PYPROJECT, WORKFLOW, as_bytes, commands, package, profile_of, workflow
 
@@ -38,6 +38,13 @@ def test_a_malformed_job_spoils_only_itself(job: dict[str, object]) -> None:
     jobs = {"bad": job, "worse": {"steps": [job]}, "good": {"steps": [{"run": "go test -v ./..."}]}}
     found = profile({"go.mod": b"", WORKFLOW: json.dumps({"on": "push", "jobs": jobs}).encode()})
     assert commands(found.test) == ["go test -v ./..."]
+
+
+@pytest.mark.parametrize(("path", "content"), [("package.json", b'{"a": 1,}'), (WORKFLOW, b"on:\n\tpush:")])
+def test_a_file_that_is_passed_over_is_named_with_its_line(path: str, content: bytes) -> None:
+    [note] = profile_and_gaps({**as_bytes(REPO), path: content})[1]
+    assert note.startswith(path) and "line " in note
+    assert profile_and_gaps(as_bytes(REPO))[1] == []
 
 
 def test_crlf_and_a_bom_change_nothing() -> None:
