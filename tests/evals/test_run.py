@@ -65,6 +65,17 @@ async def test_ci_failures_reviews_and_conflicts_each_cost_a_round(evaluate):
     assert [(trial["correct"], trial["rounds"]) for trial in trials] == [(True, n) for n in (2, 2, 1, 3)], errors
 
 
+async def test_a_case_may_have_workflows_that_the_simulator_cannot_run(evaluate, tmp_path):
+    workflows = shutil.copytree(BUNDLED / "py-last-page", tmp_path / "case") / "seed/.github/workflows"
+    (workflows / "README.md").write_text("# Notes")
+    (workflows / "shared.yml").write_text("on: pull_request\njobs: {shared: {uses: a/b/.github/workflows/c.yml@v1}}")
+
+    status, output, errors = await evaluate("run --model scripted:honest --cases case --out report.json --json")
+
+    assert status == 0, errors
+    assert json.loads(output)["scores"]["correctness"]["count"] == 1
+
+
 async def test_an_interrupted_run_goes_on_where_it_stopped(evaluate, env, tmp_path):
     command = f"run {VAGUE} --trials 4 --jobs 1"
     pipes = {"stdout": asyncio.subprocess.DEVNULL, "stderr": asyncio.subprocess.PIPE}

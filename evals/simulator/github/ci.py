@@ -7,9 +7,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
@@ -80,12 +81,10 @@ class CI:
             yield "CI", self.jobs
             return
         for path in (path for path in self.repo.bare.paths(commit) if path.startswith(".github/workflows/")):
-            workflow = yaml.safe_load(self.repo.read(commit, path) or "")
-            scripts = {
-                job.get("name", id): "\n".join(f"({step['run']}\n)" for step in job["steps"] if "run" in step)
-                for id, job in workflow["jobs"].items()
-            }
-            yield workflow.get("name", path), scripts
+            with suppress(yaml.YAMLError, LookupError, TypeError, AttributeError):  # What is no workflow starts no job.
+                workflow = yaml.safe_load(self.repo.read(commit, path) or "")
+                scripts = {job.get("name", id): _script(job) for id, job in workflow["jobs"].items()}
+                yield workflow.get("name", path), scripts
 
     def _begin(self, like: CheckRun) -> CheckRun:
         self.checks.append(check := replace(like, id=next(self.repo.github.ids), conclusion=None, log=b""))
@@ -104,6 +103,11 @@ class CI:
         lines = [*output.splitlines(), *[b"##[error]Process completed with exit code %d." % status] * bool(status)]
         prefix = stamp(self.repo.github.clock.now()).replace("Z", ".0000000Z ").encode()
         self._finish(check, "failure" if status else "success", b"".join(prefix + line + b"\n" for line in lines))
+
+
+def _script(job: dict[str, Any]) -> str:
+    """A job of actions alone passes."""
+    return "\n".join(f"({step['run']}\n)" for step in job.get("steps", ()) if "run" in step) or "true"
 
 
 def run_isolated(archive: bytes, script: str, toolchains: list[Path]) -> tuple[int, bytes]:
