@@ -33,14 +33,15 @@ def listed(title: str, items: Iterable[str], numbered: bool = False) -> str:
 
 
 def _evidence(item: Evidence) -> str:
-    names = _names(item.names)
+    names, one = _names(item.names), len(item.names) == 1
+    passing = f"Test: {names} passes now" if one else f"Tests: {names} pass now"
     proof = {
-        Proof.TEST: f"Test: {names} passes now, and fails without the change.",
-        Proof.NEW_TEST: f"Test: {names} passes now, and cannot be loaded without the change.",
+        Proof.TEST: f"{passing}, and {'fails' if one else 'fail'} without the change.",
+        Proof.NEW_TEST: f"{passing}, and cannot be loaded without the change.",
         Proof.CI: f"CI: {names} passed.",
         Proof.READING: f"The reviewer's reading only: {inert(item.note, 400)}",
     }
-    hung = f"Test: {names} passes now, and without the change its run does not finish."
+    hung = f"{passing}, and without the change {'its' if one else 'their'} run does not finish."
     return f"{criterion(item.criterion)}<br>{hung if item.hangs else proof[item.proof]}"
 
 
