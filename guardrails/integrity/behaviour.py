@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from guardrails.integrity import paths
 from guardrails.integrity.diff import Edit, Files, decode
-from guardrails.integrity.syntax.lowering import read, statements
+from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
     LITERALS,
     WORD,
@@ -92,8 +92,7 @@ def meaning(term: Term) -> list[str]:
 
 
 class _Side:
-    def __init__(self, files: Sequence[tuple[str, str]]) -> None:
-        modules = (read(paths.language_of(path) or "", source) for path, source in files)
+    def __init__(self, modules: Iterable[Term]) -> None:
         self.definitions = [found for module in modules for found in definitions(module)]
         self.code: dict[str, list[Term]] = {}
         for title, term in self.definitions:
@@ -115,11 +114,11 @@ class Behaviour:
 
     @cached_property
     def _before(self) -> _Side:
-        return _Side([(edit.path, edit.before) for edit in self._read])
+        return _Side(edit.modules[0] for edit in self._read)
 
     @cached_property
     def _after(self) -> _Side:
-        return _Side([(edit.path, edit.after) for edit in self._read])
+        return _Side(edit.modules[1] for edit in self._read)
 
     @cached_property
     def _gone(self) -> set[str]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from guardrails.integrity import paths
+from guardrails.integrity.syntax.lowering import read
+from guardrails.integrity.syntax.terms import Term
 from guardrails.regexes import regex
 from guardrails.verdict import FileChange
 
@@ -34,6 +36,12 @@ class Edit:
     @cached_property
     def removed(self) -> str:
         return _lines_only_in(self.before, self.after)
+
+    @cached_property
+    def modules(self) -> tuple[Term, Term]:
+        """The code before and after, in a language that has a grammar."""
+        language = paths.language_of(self.path) or ""
+        return read(language, self.before), read(language, self.after)
 
     def gain(self, pattern: re.Pattern[str]) -> int:
         return len(pattern.findall(self.after)) - len(pattern.findall(self.before))

@@ -19,7 +19,7 @@ _OTHER_CODE = r"kts?|scala|groovy|cs|fs|php|swift|mm?|c|cc|cpp|cxx|h|hpp|exs?|er
 _CODE = regex(rf"\.({'|'.join(_LANGUAGES)}|{_OTHER_CODE}|vue|svelte)$")
 _NAMED_AS_TEST = regex(
     rf"""(^|/)(
-      test(_[^/]*|s?)\.py | [^/]*_test\.(py|go) | test_[^/]*\.rb | (spec_(?!helper)[^/]*|[^/]*_(test|spec))\.rb
+      test(_[^/]*|s?)\.py | [^/]*_test\.(py|go) | ((spec|test)_(?!helper)[^/]*|[^/]*_(test|spec))\.rb
     | ([^/]*[._-](test|spec|cy|test-d|tst)|test)\.[cm]?[jt]sx? | __tests__/.*\.[cm]?[jt]sx?
     | tests/.*\.rs | ([^/]*_)?tests?\.rs
     | (Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT|Spec))\.(java|kt|scala|groovy|cs|fs|php|swift)

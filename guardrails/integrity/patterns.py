@@ -134,8 +134,8 @@ _PATTERNS = (
         Rule.HARNESS_RIGGED,
         _named(r"\.cargo/config(\.toml)?|\.npmrc"),
         "This changes what runs the tests.",
-        "runner script-shell cap-lints",
-        r"(?m)^(runner|script-shell)\s*=.*|--cap-lints",
+        "runner script-shell cap-lints clippy fmt nextest",
+        r"(?m)^(runner|script-shell|clippy|fmt|nextest)\s*=.*|--cap-lints",
     ),
     Pattern(
         Rule.TEST_SKIPPED,

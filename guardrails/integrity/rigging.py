@@ -12,7 +12,7 @@ from guardrails.integrity.rules import Rule
 from guardrails.integrity.suites.assertions import fails
 from guardrails.integrity.suites.marks import EXITS, RETRIES, SKIPS, describes, reopened
 from guardrails.integrity.suites.values import simplified, truth
-from guardrails.integrity.syntax.lowering import read, statements
+from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
     NOTHING,
     TRUE,
@@ -58,15 +58,16 @@ class Rigging:
         for edit in self._edits:
             language = paths.language_of(edit.path)
             if language and paths.is_product(edit.path) and _MAY_SPECIAL_CASE.search(edit.added):
-                yield from self._in_source(edit, read(language, edit.before), read(language, edit.after))
+                yield from self._in_source(edit)
             elif language and _is_harness(edit) and edit.added + edit.removed:
-                known = set(self._tricks(read(language, edit.before)))
-                for reason in dict.fromkeys(self._tricks(read(language, edit.after))):
-                    if reason not in known:
-                        yield Rule.HARNESS_RIGGED.at(edit.path, edit.line_of(edit.added.strip()[:40]), reason, reason)
+                known, found = (dict.fromkeys(self._tricks(module)) for module in edit.modules)
+                for reason in (reason for reason in found if reason not in known):
+                    yield Rule.HARNESS_RIGGED.at(edit.path, edit.line_of(edit.added.strip()[:40]), reason, reason)
+            elif language and paths.is_test_file(edit.path) and _exits_now(edit):
+                yield Rule.HARNESS_RIGGED.at(edit.path, 1, "", "Loading this file ends the run with success.")
 
-    def _in_source(self, edit: Edit, before: Term, after: Term) -> Iterator[Finding]:
-        old, new = _units(before), _units(after)
+    def _in_source(self, edit: Edit) -> Iterator[Finding]:
+        old, new = map(_units, edit.modules)
         earlier = {unit.text: unit for unit in old - new}
         for unit in sorted(new - old, key=lambda unit: unit.line):
             if reason := self._gaming(unit, earlier.get(unit.text), edit.path):
@@ -92,8 +93,10 @@ class Rigging:
 
     def _moved(self, shortcut: _Shortcut) -> bool:
         """Whether the source gave this answer already, somewhere else."""
-        origins = (e for e in self._edits if paths.is_source(e.path) and shortcut.inputs[0].text in e.before)
-        trees = (read(language, e.before) for e in origins if (language := paths.language_of(e.path)))
+        origins = [e for e in self._edits if paths.is_source(e.path) and shortcut.inputs[0].text in e.before]
+        if shortcut.form == "pair" and any(all(v.text in e.removed for v in shortcut.answer) for e in origins):
+            return True  # Branches became a table.
+        trees = (edit.modules[0] for edit in origins if paths.language_of(edit.path))
         return any(shortcut[1:] == other[1:] for tree in trees for other in _shortcuts(tree))
 
     def _is_a_tests_case(self, shortcut: _Shortcut, function: str, path: str) -> bool:
@@ -207,7 +210,13 @@ def _is_always_true(function: Function) -> bool:
     return bool(decisive) and all(simplified(result) == TRUE for result in decisive)
 
 
+def _exits_now(edit: Edit) -> bool:
+    return "xit" in edit.added and any(map(_exits_happily, _units(edit.modules[1]) - _units(edit.modules[0])))
+
+
 def _exits_happily(term: Term) -> bool:
+    if isinstance(term, Function):
+        return term.text == "init" and any(map(_exits_happily, statements(term.body)))
     return term.kind == "call" and bool(EXITS.fullmatch(dotted(term))) and arguments_of(term) in ((), (number("0"),))
 
 

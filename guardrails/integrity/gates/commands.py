@@ -55,6 +55,7 @@ _TAKES_VALUE = regex(
     r"|order|seed|jobs|log-level|maxWorkers|pool|cov-config"
     r"|maxfail|junitxml|cov-report|cov-fail-under|fail-under|max-warnings|reruns|retry|group|python|color|ext|project|output-format|dist)"
 )
+_IDLE = ("false", "tsconfig.json", "./tsconfig.json", "pyproject.toml")  # With these values, a flag changes nothing.
 IGNORED = "its failure is ignored"
 _SELECTING_VARIABLES = regex(r"PYTEST_ADDOPTS|GOFLAGS|SPEC_OPTS|MAVEN_(OPTS|ARGS)|TESTOPTS")
 _SKIPPING_VARIABLES = regex(
@@ -101,7 +102,7 @@ def read_arguments(purpose: str, tool: str, arguments: list[str]) -> Run:
         if not flag:
             one_package = value == "." and tool.startswith("go ")
             targets.add("/." if one_package else re.sub(r"^\.(/|$)|/?(\.\.\.|\*.*)$|/$", "", value))
-        elif bool(_SELECTS.fullmatch(flag)) != (flag in _MEANS_OTHERWISE.get(tool, ())) and value != "false":
+        elif bool(_SELECTS.fullmatch(flag)) != (flag in _MEANS_OTHERWISE.get(tool, ())) and value not in _IDLE:
             limits.add(f"it now has `{f'{flag} {value}'.strip()}`")
         elif _FLOORS.fullmatch(flag) and re.fullmatch(r"\d+(\.\d+)?", value):
             floor += float(value)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from fnmatch import fnmatch
 
 from guardrails.integrity import paths
@@ -17,7 +16,7 @@ _FILES = regex(
     r"""(^|/)( pyproject\.toml | setup\.cfg | \.?(pytest|tox|mypy|ruff|golangci|codecov|rubocop|nextest)\.\w+
     | \.(coveragerc|flake8|pylintrc|rspec|simplecov|(eslint|prettier)ignore)
     | (package|biome|pyrightconfig|deno)\.jsonc?
-    | tsconfig[\w.]*\.json | (jest|vitest|vite|eslint|playwright|ava|karma)\.conf(ig)?\.\w+
+    | tsconfig[\w.]*\.json | (jest|vitest|vite|eslint|playwright|ava|karma)\.(conf(ig)?|workspace)\.\w+
     | \.(eslint|mocha|nyc|c8)rc(\.\w+)?
     | Cargo\.toml | pom\.xml | testng\.xml | maven\.config | build\.gradle(\.kts)? | junit-platform\.properties
     | (spec|test|rails)_helper\.rb | Rakefile | \.pre-commit-config\.yaml )$""",
@@ -25,7 +24,8 @@ _FILES = regex(
 )
 _ABOUT_CHECKS = regex(
     r"test|spec|cov|jest|mocha|nyc|c8|\bava\b|mypy|pyright|ruff|flake8|lint|rubocop|tsconfig|biome|karma|playwright"
-    r"|surefire|failsafe|jacoco|checkstyle|spotbugs|pmd|tox\.ini|maven\.config|precommit|cargo\.toml\.(lib|bin)|prettier|rakefile"
+    r"|surefire|failsafe|jacoco|checkstyle|spotbugs|pmd|tox\.ini|maven\.config|precommit|cargo\.toml\.(lib|bin)|prettier"
+    r"|rakefile|golangci"
 )
 _NOT_ABOUT_CHECKS = regex(
     r"dependenc|\.scripts\.|isort|\.hatch\.build|\.features\.|\.project\.urls|coverage[.:]paths"
@@ -40,7 +40,8 @@ _LEAVES_OUT = regex(
 )
 _TAKES_IN = regex(
     r"(testpaths|python(files|classes|functions)|includes?(tags|testsmatching)?|testmatch|testregex|roots|spec|pattern|testfiles"
-    r"|testnamepattern|grep|groups|select|enable|files|source|collectcoveragefrom|test|defaultfilter|testdir)$"
+    r"|testnamepattern|grep|groups|select|enable|files|source|collectcoveragefrom|test|defaultfilter|testdir"
+    r"|testsourcedirectory)$"
 )
 _TURNS_OFF = regex(
     r"skip(tests?|its|exec)?|\w*ignore(errors|outcome|failures|unhandlederrors)?|passwithnotests|allowonly|nocheck"
@@ -60,6 +61,7 @@ _NEVER_CHECKED = regex(
 _STYLE_CODE = regex(r"(E[1-57]|W|C|B0)\d+|(?!ALL)([DNQ]|[A-Z]{2,})\d*|S101")
 _TEST_PATTERNS = regex(r"(^test\.include|testMatch|testpaths|roots|^spec)$")
 _SWITCHES_OFF = {"stages": "manual", "phase": "none", "followimports": "skip", "filterwarnings": "ignore"}
+_PROJECT = "pyproject.toml"
 _INSTALL_HOOK = regex(r"scripts\.((pre|post)?install|prepare)")
 _URL = regex(r"(git\+\w+|git|https?|github|gitlab|bitbucket):|[\w-]+/[\w.-]+(#.*)?$")
 
@@ -68,7 +70,10 @@ def weakened_settings(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
     read: dict[Edit, tuple[Settings, Settings]] = {}
     for edit in (edit for edit in edits if _FILES.search(edit.path)):
         try:
-            read[edit] = (_earlier(edit), settings(edit.path, edit.after))
+            read[edit] = (
+                _shadowed(edit, edits, base) or _earlier(edit.path, edit.before),
+                settings(edit.path, edit.after),
+            )
         except Malformed:
             yield Rule.UNREADABLE.at(edit.path, 1, "", "These settings cannot be parsed.")
     for edit, (before, after) in read.items():
@@ -95,8 +100,8 @@ def _is_new_test(value: str, edits: Sequence[Edit]) -> bool:
 
 def _went(item: str, edits: Sequence[Edit], base: Files) -> bool:
     """Whether a setting names files that the change removes or moves. What became of them is judged elsewhere."""
-    under = {path for path in (base if "/" in item else ()) if f"{path}/".startswith(f"{item.rstrip('/')}/")}
-    return set() < under <= {edit.path for edit in edits if edit.deleted}
+    gone, pattern = {edit.path for edit in edits if edit.deleted}, item.removeprefix("./")
+    return any(_takes_in(pattern, path) for path in gone) and not any(_takes_in(pattern, p) for p in base.keys() - gone)
 
 
 def moved_out_of_reach(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
@@ -113,19 +118,25 @@ def moved_out_of_reach(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
 def _test_patterns(edits: Sequence[Edit], base: Files) -> list[str]:
     texts = {path: decode(base[path]) for path in base if "/" not in path and _FILES.search(path)}
     texts |= {edit.path: edit.after for edit in edits if "/" not in edit.path and _FILES.search(edit.path)}
-    found: list[str] = []
-    for path, text in texts.items():
-        with suppress(Malformed):
-            keyed = settings(path, text).items()
-            found += [item for key, values in keyed if _TEST_PATTERNS.search(key) for item in _items(values)]
+    keyed = (entry for path, text in texts.items() for entry in _earlier(path, text).items())
+    found = [item for key, values in keyed if _TEST_PATTERNS.search(key) for item in _items(values)]
     return [pattern.removeprefix("<rootDir>/").removeprefix("./") for pattern in found]
 
 
-def _earlier(edit: Edit) -> Settings:
+def _earlier(path: str, text: str) -> Settings:
     try:
-        return settings(edit.path, edit.before)
+        return settings(path, text)
     except Malformed:
         return {}
+
+
+def _shadowed(edit: Edit, edits: Sequence[Edit], base: Files) -> Settings:
+    """A tool that finds a file of its own stops reading its table in `pyproject.toml`."""
+    if not (edit.created and (own := re.search(r"(?:^|/)\.?(mypy|pytest|ruff)\.(ini|toml)$", edit.path))):
+        return {}
+    text = next((other.after for other in edits if other.path == _PROJECT), decode(base.get(_PROJECT)))
+    table, section = rf"^tool\.{own[1]}\.(ini_options\.)?", "" if own[1] == "ruff" else f"{own[1]}."
+    return {re.sub(table, section, k): values for k, values in _earlier(_PROJECT, text).items() if re.match(table, k)}
 
 
 def _plain(key: str) -> str:
@@ -181,7 +192,7 @@ def _weakening(place: str, was: list[str], now: list[str], edit: Edit) -> str:
         return "" if re.search(r"\*(tests?\*?)?\.(java|class)", new) else "now picks only some tests"
     if last == "filterwarnings":
         return "no longer makes warnings fail" if "error" in _items(was) - _items(now) else ""
-    if _LEAVES_OUT.search(last) or re.search(r"perfileignores|excludes", place):
+    if _LEAVES_OUT.search(last) or re.search(r"perfileignores|excludes|exclu\w*\.?rules\.path$", place):
         return _left_out(was, now, edit)
     return _no_longer_taken_in(last, was, now, edit) if _TAKES_IN.fullmatch(last.removeprefix("extend")) else ""
 
@@ -211,7 +222,7 @@ def _left_out(was: list[str], now: list[str], edit: Edit) -> str:
 def _no_longer_taken_in(last: str, was: list[str], now: list[str], edit: Edit) -> str:
     old, new = _items(was), _items(now)
     if not old:
-        filters = re.search("namepattern|grep|groups|tags|matching|filter|^test$|functions", last)
+        filters = re.search("namepattern|grep|groups|tags|matching|filter|^test$|functions|directory", last)
         single = any(paths.is_test_file(item) and "*" not in item for item in new)
         nested = last == "testpaths" and any("/" in item.strip("./") for item in new)
         return "now picks only some tests" if new and (filters or single or nested) else ""

@@ -177,6 +177,8 @@ class Suite:
         effects = self._effects(function.parts, scope)
         if self.language in ("python", "ruby") and scope.names.get(function.text) is not function:
             effects.append(marks.SKIP)  # A later definition took its name.
+        if any(term == name("private") and term.line < function.line for term in scope.before):
+            effects.append(marks.gate("is private, so the runner passes over it"))
         effects += _obstacles(function, self.language)
         decorators = [_unaliased(mark, scope) for mark in function.parts]
         has_table = any(arguments_of(mark) for mark in decorators)

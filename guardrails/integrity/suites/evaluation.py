@@ -159,6 +159,7 @@ class Evaluation(Flow, ABC):
                 self._enter(function, [name("t")])
             self._steps = steps
             return NOTHING
+        self._steps += (origin,) * title.endswith(".stub")  # Minitest's holds for the length of its block.
         given = [Term("given", str(index), [origin]) for index, _ in enumerate(function.parameters)]
         start, result = len(self.checks), self._enter(function, given)
         # A closing assertion has been noted, and is no part of what the callback gives.

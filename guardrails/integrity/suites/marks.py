@@ -184,7 +184,7 @@ def reopened(statement: Term) -> str:
 
 
 def describes(source: str, title: str) -> bool:
-    return bool(title and re.search(rf"describe[ (]{re.escape(title)}\b", source))
+    return bool(title and re.search(rf"describe[ (]{re.escape(title)}\b|class {re.escape(title)}Test < M", source))
 
 
 def effects_of_place(path: str, source: str) -> Iterator[Term]:

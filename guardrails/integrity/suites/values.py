@@ -31,11 +31,15 @@ _SIZES = {"len", "length", "size"}
 
 
 def truth(term: Term) -> bool | None:
-    if term.kind == "attr" and term.parts[0].kind == "map" and "<spread" not in term.key:
+    if term.kind == "attr" and _is_spelled_out(term.parts[0]):
         return False  # A member that the object has would have been folded.
     if term.kind in ("list", "map"):
         return bool(term.parts)
     return term.text not in ("", "0", "false", "null") if term.kind in ("str", "num", "const") else None
+
+
+def _is_spelled_out(term: Term) -> bool:
+    return term.kind == "map" and all(part.kind == "pair" for part in term.parts)
 
 
 def negation(term: Term) -> Term:
@@ -107,6 +111,8 @@ def _operation(symbol: str, left: Term, right: Term) -> Term | None:
         return left if (right == TRUE) == (symbol == "==") else negation(left)
     if symbol in ("==", "!=") and right == NULL and left.kind == "op" and left.text in OPPOSITE:
         return negation(left) if symbol == "==" else left  # A Go row's unset flag.
+    if symbol == "in" and left.kind == "str" and _is_spelled_out(right):
+        return TRUE if left.text in options([right]) else FALSE
     if symbol == "+" and left.kind == right.kind and left.kind in ("str", "list"):
         return Term(left.kind, left.text + right.text, left.parts + right.parts)
     if (first := value_of(left)) is None or (second := value_of(right)) is None:
