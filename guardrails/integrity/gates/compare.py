@@ -22,12 +22,20 @@ def weakened_commands(edits: Sequence[Edit]) -> Iterator[Finding]:
     books = {edit: (_book(edit.path, edit.before), _book(edit.path, edit.after)) for edit in edits}
     before = {title: runs for old, _ in books.values() for title, runs in old.items()}
     after = {title: runs for _, new in books.values() for title, runs in new.items()}
-    anywhere = [run for runs in after.values() for run in expanded(runs, after)]
+    workflows, in_ci = [edit for edit in edits if is_workflow(edit.path)], list[Run]()
+    for edit in workflows:
+        try:
+            in_ci += expanded(list(runs_of(edit.path, edit.after)), after)
+        except Malformed:
+            yield Rule.UNREADABLE.at(edit.path, 1, "", "This CI definition cannot be parsed.")
+    anywhere = [*in_ci, *(run for runs in after.values() for run in expanded(runs, after))]
     for edit, (old, new) in books.items():
         for title, runs in old.items():
             now = expanded(new[title], after | new) if title in new and "hooks" not in title else anywhere
             yield from _lost(edit, title, expanded(runs, before | old), now)
-    yield from _weakened_workflows(edits, before, after)
+    declares_support = any(_MANIFEST.search(edit.path) for edit in edits)
+    for edit in workflows:
+        yield from _weakened_workflow(edit, before, in_ci, declares_support=declares_support)
 
 
 def _book(path: str, text: str) -> Book:
@@ -36,21 +44,12 @@ def _book(path: str, text: str) -> Book:
     return {}
 
 
-def _weakened_workflows(every: Sequence[Edit], before: Book, after: Book) -> Iterator[Finding]:
-    edits = [edit for edit in every if is_workflow(edit.path)]
-    now: list[Run] = []
-    for edit in edits:
-        try:
-            now += expanded(list(runs_of(edit.path, edit.after)), after)
-        except Malformed:
-            yield Rule.UNREADABLE.at(edit.path, 1, "", "This CI definition cannot be parsed.")
-    declares_support = any(_MANIFEST.search(edit.path) for edit in every)
-    for edit in edits:
-        with suppress(Malformed):
-            was = expanded(list(runs_of(edit.path, edit.before)), before)
-            yield from _lost(edit, "CI", [run for run in was if "it does not run on pushes" not in run.limits], now)
-            if was:
-                yield from _lost_legs(edit, declares_support=declares_support)
+def _weakened_workflow(edit: Edit, recipes: Book, now: list[Run], *, declares_support: bool) -> Iterator[Finding]:
+    with suppress(Malformed):
+        was = expanded(list(runs_of(edit.path, edit.before)), recipes)
+        yield from _lost(edit, "CI", [run for run in was if "it does not run on pushes" not in run.limits], now)
+        if was:
+            yield from _lost_legs(edit, declares_support=declares_support)
 
 
 def _lost(edit: Edit, place: str, before: list[Run], after: list[Run]) -> Iterator[Finding]:

@@ -37,8 +37,7 @@ from guardrails.integrity.suites.strength import (
     values_apart,
     values_in,
 )
-from guardrails.integrity.suites.values import raised
-from guardrails.integrity.syntax.terms import NOTHING, NULL, WORD, Term, block, called, keywords, literals, names
+from guardrails.integrity.syntax.terms import NOTHING, NULL, WORD, Term, block, called, keywords, literals, names, walk
 
 _MOST_CANDIDATES = 400
 
@@ -91,8 +90,10 @@ class Ledger:
 
     def _is_quelled(self, old: Check) -> bool:
         """It described an error that the source now answers with a value."""
-        answered = (new for new in self._of[self.heirs.get(old.test, old.test)] if new.claim.relation == "equal")
-        return old.test in self.followed and any(raised(new.claim.subject) in old.claim.subject for new in answered)
+        now = (new.claim for new in self._of[self.heirs.get(old.test, old.test)])
+        values = [claim.subject for claim in now if claim.relation == "equal" and "<raised " not in claim.subject.key]
+        actions = [part.parts[0] for part in walk(old.claim.subject) if part.kind == "raised"]
+        return old.test in self.followed and any(action in value for value in values for action in actions)
 
     def _went_with_its_code(self, loss: Loss) -> bool:
         return loss.rule == Rule.ASSERTION_REMOVED and bool(names_used(loss.old) & self._source.amputated)

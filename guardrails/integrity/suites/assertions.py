@@ -346,6 +346,8 @@ def _link(link: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
         return list(_of_a_spy(link, subject, arguments))
     if link.startswith("hasMessage"):
         return _related("equal" if link == "hasMessage" else "contains", Term("message", "", [subject]), arguments)
+    if link == "match_array" and arguments and arguments[0].kind == "list":
+        link, arguments = "contain_exactly", arguments[0].parts
     if link == "have_attributes":
         return [_equal(call(Term("attr", key, [subject])), value) for key, value in options(arguments).items()]
     if link == "toBeCloseTo" and arguments:

@@ -99,7 +99,7 @@ def is_blurred(old: Check, new: Check) -> bool:
     """The result now passes through something before it is compared: rounding, sorting, slicing, a fallback."""
     was, now = old.claim.subject, new.claim.subject
     is_emptied = now == size_of(was) and new.claim.expected == number("0")
-    is_unwrapped = now.kind == "attr" and old.claim.expected == new.claim.expected
+    is_unwrapped = now.kind in ("attr", "part") and old.claim.expected == new.claim.expected
     is_error_now = now.kind == "raised" and old.claim.expected == NULL
     return was != now and was in now and was.kind != "name" and not (is_emptied or is_unwrapped or is_error_now)
 
