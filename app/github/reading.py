@@ -1,7 +1,7 @@
 """Turn GitHub's answers into the records of a snapshot."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -144,10 +144,33 @@ def approved_at(pr: Any, people: People) -> float:
 def checks(commit: Any) -> tuple[Check, ...]:
     nodes = commit["statusCheckRollup"]["contexts"]["nodes"] if commit["statusCheckRollup"] else []
     runs = sorted((node for node in nodes if node["__typename"] == "CheckRun"), key=lambda run: run["databaseId"])
-    latest = {(_source(run["checkSuite"]), run["name"]): _check_run(run) for run in runs}
-    statuses = (_status(node) for node in nodes if node["__typename"] == "StatusContext")
-    found = (*latest.values(), *statuses)
-    return (*found, *_unexplained(commit["checkSuites"]["nodes"], found, [_check_run(run) for run in runs]))
+    suites = _newest_workflow_runs(commit["checkSuites"]["nodes"])
+    latest = (_check_run(run) for run in _newest_checks(runs) if not _has_made_way(run, suites))
+    found = (*latest, *(_status(node) for node in nodes if node["__typename"] == "StatusContext"))
+    return (*found, *_unexplained(suites.values(), found, [_check_run(run) for run in runs]))
+
+
+def _newest_checks(runs: list[Any]) -> Iterable[Any]:
+    """A label can start a run that skips every job, and Frankie's own labels would then hide the real results."""
+    newest: dict[object, Any] = {}
+    for run in runs:
+        old = newest.setdefault(key := (_source(run["checkSuite"]), run["name"]), run)
+        if run["conclusion"] != "SKIPPED" or run["checkSuite"]["databaseId"] == old["checkSuite"]["databaseId"]:
+            newest[key] = run
+    return newest.values()
+
+
+def _newest_workflow_runs(suites: list[Any]) -> dict[object, Any]:
+    """A run that is still going counts before any that has finished."""
+    worked = (suite for suite in suites if suite["workflowRun"] and suite["conclusion"] != "SKIPPED")
+    return {_source(suite): suite for suite in sorted(worked, key=lambda suite: suite["status"] != "COMPLETED")}
+
+
+def _has_made_way(run: Any, suites: dict[object, Any]) -> bool:
+    """It was cancelled for another run of its workflow, which has not come to this job yet."""
+    own, other = run["checkSuite"], suites.get(_source(run["checkSuite"]))
+    going = other and other["status"] != "COMPLETED" and other["workflowRun"] != own["workflowRun"]
+    return bool(going) and run["conclusion"] == "CANCELLED"
 
 
 def _source(suite: Any) -> object:
@@ -171,10 +194,10 @@ def _status(node: Any) -> Check:
     return Check(id, node["context"], _RESULTS.get(node["state"], Result.FAILED), node["description"] or "")
 
 
-def _unexplained(suites: list[Any], found: tuple[Check, ...], attempts: list[Check]) -> Iterator[Check]:
+def _unexplained(suites: Iterable[Any], found: tuple[Check, ...], attempts: list[Check]) -> Iterator[Check]:
     """A workflow's own result counts where no check in `found` accounts for it."""
     explained = {check.workflow_run for check in found if check.result is Result.PENDING or check.red}
-    for suite in {_source(suite): suite for suite in suites if suite["workflowRun"]}.values():
+    for suite in suites:
         if (id := suite["workflowRun"]["databaseId"]) not in explained:
             # Jobs of a matrix can share a name, so a red one can look like an earlier attempt of a green one.
             red = {check.name: check for check in attempts if check.red and check.workflow_run == id}

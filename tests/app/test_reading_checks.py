@@ -18,7 +18,8 @@ def app(id):
 def job(id, conclusion, suite):
     about = {"__typename": "CheckRun", "databaseId": id, "name": "test", "title": None, "summary": None}
     url = f"https://github.com/acme/calc/actions/runs/{suite['databaseId']}/job/{id}"
-    return about | {"status": "COMPLETED", "conclusion": conclusion, "detailsUrl": url, "checkSuite": suite}
+    status = "COMPLETED" if conclusion else "IN_PROGRESS"
+    return about | {"status": status, "conclusion": conclusion, "detailsUrl": url, "checkSuite": suite}
 
 
 def read(jobs, suites):
@@ -47,3 +48,29 @@ def test_a_red_check_and_a_later_green_one_of_the_same_name(of_red, of_green, ot
 @pytest.mark.parametrize("conclusion", ["FAILURE", "STARTUP_FAILURE", "TIMED_OUT"])
 def test_a_workflow_that_failed_with_no_job_is_red(conclusion):
     assert read([], [workflow(conclusion)]) == {"workflow:1": "failed"}
+
+
+@pytest.mark.parametrize(("conclusion", "result"), [("FAILURE", "failed"), ("SUCCESS", "passed"), (None, "pending")])
+def test_a_run_that_skips_a_job_does_not_hide_the_run_that_had_it(conclusion, result):
+    real, of_a_label = workflow(conclusion), workflow("SKIPPED", run=2)
+    jobs = [job(1, conclusion, real), job(2, "SKIPPED", of_a_label)]
+
+    assert read(jobs, [real, of_a_label]) == {"run:1": result}
+
+
+def test_nor_does_it_hide_a_workflow_that_is_between_jobs():
+    real, of_a_label = workflow(None), workflow("SKIPPED", run=2)
+
+    assert read([job(2, "SKIPPED", of_a_label)], [real, of_a_label])["workflow:1"] == "pending"
+
+
+def test_a_job_that_its_own_rerun_skips_is_skipped():
+    again = workflow("SUCCESS")
+
+    assert read([job(1, "FAILURE", again), job(2, "SKIPPED", again)], [again]) == {"run:2": "skipped"}
+
+
+def test_a_job_that_was_cancelled_for_a_newer_run_is_not_red_while_that_runs():
+    first, second = workflow("CANCELLED"), workflow(None, run=2)
+
+    assert read([job(1, "CANCELLED", first)], [first, second]) == {"workflow:2": "pending"}
