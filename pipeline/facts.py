@@ -114,6 +114,7 @@ class Diagnosis:
     excerpt: str = ""
     fingerprint: str = ""
     rerun: bool = False
+    job: str = ""  # The same for each attempt of the check that is made against the same base.
 
 
 class Fate(StrEnum):

@@ -105,6 +105,9 @@ class Snapshot:
     updated_at: float = 0
     mark: str = ""  # Changes whenever the sweep should wake the run.
 
+    def job(self, check: Check) -> str:
+        return f"{self.base} {check.workflow}: {check.name}"
+
     def own_comments(self) -> Iterator[Comment]:
         inline = (comment for thread in self.threads for comment in thread.comments)
         return (comment for comment in (*self.comments, *inline) if comment.author.is_frankie)

@@ -44,6 +44,10 @@ def refused(run: Run, refusal: str) -> str:
     )
 
 
+def spec_edited(name: str) -> str:
+    return f"I built the spec as it stood when I was asked, and {name} has been edited since."
+
+
 def gaps(run: Run) -> str:
     return "\n".join(f"{n}. {inert(gap, 600)}" for n, gap in enumerate(run.gate.gaps[:20] if run.gate else (), 1))
 

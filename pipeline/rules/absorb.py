@@ -1,11 +1,16 @@
 """Take in what has happened on the pull request since the last look."""
 
 import hashlib
+import math
 from dataclasses import replace
 
-from pipeline.facts import Blame, Cause, Fate
+from pipeline.actions import End
+from pipeline.facts import Blame, Cause, Diagnosis, Fate
+from pipeline.frozen import is_edited
+from pipeline.messages import notices
 from pipeline.rules.feedback import gather
 from pipeline.rules.followers import follow
+from pipeline.rules.green import all_reported, tests_ran
 from pipeline.rules.obey import obey
 from pipeline.rules.transitions import arm, drop_candidate, end, land, next_head, wake
 from pipeline.run import Run, State, Why
@@ -16,9 +21,7 @@ LAG_SECONDS = 60  # How long GitHub's API may go on showing the head from before
 
 
 def absorb(run: Run, pr: Snapshot, now: float) -> Run:
-    # GitHub's times are whole seconds, so a change that follows at once leaves the mark as it is: look once more.
-    mark = pr.mark if now - pr.updated_at > SETTLING_SECONDS else ""
-    run = replace(run, mark=mark, closed=not pr.open, merged=pr.merged)
+    run = replace(run, mark=_mark(run, pr, now), closed=not pr.open, merged=pr.merged)
     requests = [request for request in sorted(pr.requests, key=lambda r: r.at) if request.id not in run.handled]
     run = follow(replace(run, handled=run.handled | {request.id for request in requests}), requests)
     if not is_stale(run, pr, now):
@@ -27,7 +30,7 @@ def absorb(run: Run, pr: Snapshot, now: float) -> Run:
         return end(run, State.CANCELLED, None, now) if run.state is State.BUILDING else run
     for request in requests:
         run = obey(run, request, pr, now)
-    return _reconsider(gather(run, pr), pr, now)
+    return _reconsider(_note_edits(gather(run, pr), pr), pr, now)
 
 
 def is_stale(run: Run, pr: Snapshot, now: float) -> bool:
@@ -43,6 +46,12 @@ def overtakes(before: Run, after: Run) -> bool:
         return (run.state, run.paused, run.closed, run.asked_at, run.force, run.skills, instructions, run.base_branch)
 
     return orders(before) != orders(after)
+
+
+def _mark(run: Run, pr: Snapshot, now: float) -> str:
+    """None while a change could leave it as it is: one in the same second, or a rerun that fails again."""
+    rerunning = {found.check for found in run.head.diagnoses if found.rerun} & {check.id for check in pr.checks}
+    return pr.mark if now - pr.updated_at > SETTLING_SECONDS and not rerunning else ""
 
 
 def _follow_head(run: Run, pr: Snapshot, now: float) -> Run:
@@ -84,9 +93,20 @@ def _follow_checks(run: Run, pr: Snapshot, now: float) -> Run:
     news = hashlib.sha256(repr(states).encode()).hexdigest()[:16]
     if news == run.head.news:
         return run
-    seen = run.head.seen | {check.name for check in pr.checks if not check.stands_in}
-    run = replace(run, head=replace(run.head, news=news, news_at=now, seen=seen))
+    # A matrix or a called workflow that is skipped goes by a name which it does not have when it runs.
+    skipped = {check.name for check in pr.checks if check.result is Result.SKIPPED}
+    seen = run.head.seen - skipped | {c.name for c in pr.checks if not c.stands_in and c.result is not Result.SKIPPED}
+    diagnoses = (*run.head.diagnoses, *_still_red_on_base(run, pr))
+    run = replace(run, head=replace(run.head, news=news, news_at=now, seen=seen, diagnoses=diagnoses))
     return wake(drop_candidate(run), now) if _ci_has_recovered(run, pr) else run
+
+
+def _still_red_on_base(run: Run, pr: Snapshot) -> list[Diagnosis]:
+    """Frankie's own labels can start such a check again, and to judge each attempt would go on for ever."""
+    known, shown = {found.check for found in run.head.diagnoses}, {check.id for check in pr.checks}
+    replaced = {one.job: one for one in run.head.diagnoses if one.blame is Blame.BASE and one.check not in shown}
+    new = (check for check in pr.checks if check.result is Result.FAILED and check.id not in known)
+    return [replace(replaced[pr.job(c)], check=c.id, excerpt="") for c in new if pr.job(c) in replaced]
 
 
 def _note_one_offs(run: Run, pr: Snapshot) -> Run:
@@ -99,12 +119,23 @@ def _ci_has_recovered(run: Run, pr: Snapshot) -> bool:
         return False
     only_ci_tasks = {task.cause for task in run.tasks} == {Cause.CI} and not run.candidate
     finished = bool(pr.checks) and all(check.result is not Result.PENDING for check in pr.checks)
-    return finished and not _is_red(run, pr) and (run.stop.why is Why.CI or only_ci_tasks)
+    # The hand-over's own label can start a check, which is news but mends nothing.
+    unmended = any(rule(run, pr, math.inf) == End(run.state, run.stop) for rule in (all_reported, tests_ran))
+    return finished and not _is_red(run, pr) and not unmended and (run.stop.why is Why.CI or only_ci_tasks)
+
+
+def _note_edits(run: Run, pr: Snapshot) -> Run:
+    if not (receipt := run.head.receipt):
+        return run
+    notes = {notices.spec_edited(one.name): is_edited(run.spec, one.name, one.text) for one in pr.documents}
+    unverified = (*(line for line in receipt.unverified if line not in notes), *filter(notes.get, notes))
+    return replace(run, head=replace(run.head, receipt=replace(receipt, unverified=unverified)))
 
 
 def _reconsider(run: Run, pr: Snapshot, now: float) -> Run:
-    doubt = pr.conflicting or _is_red(run, pr) or not run.head.receipt
-    return wake(run, now) if run.state is State.READY and doubt else run
+    doubt = pr.conflicting or _is_red(run, pr) or not run.head.receipt or (pr.declined and run.feedback(None))
+    decided = run.stop and run.stop.why is Why.ESCALATED and not run.feedback(Fate.ESCALATED)
+    return wake(run, now) if (run.state is State.READY and doubt) or decided else run
 
 
 def _is_red(run: Run, pr: Snapshot) -> bool:

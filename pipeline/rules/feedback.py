@@ -24,7 +24,7 @@ def gather(run: Run, pr: Snapshot) -> Run:
     triaged = (item for item in run.ledger if item.is_instruction or (item.fate and not _is_moot(item, resolved)))
     taken = [item for item in triaged if not _is_filled_in(item, pr)]
     known = run.handled | {item.id for item in taken}
-    return replace(run, ledger=(*taken, *_from_conversation(run, pr, known), *_from_threads(pr, known)))
+    return replace(run, ledger=(*taken, *_from_conversation(run, pr, known), *_from_threads(pr, known, taken)))
 
 
 def supersede(run: Run, items: list[Feedback]) -> Run:
@@ -83,10 +83,12 @@ def _remark(comment: Comment, run: Run) -> str:
     return "".join(f"(Earlier, for context only) {clip(text, 1500)}\n\n" for text in said)
 
 
-def _from_threads(pr: Snapshot, known: frozenset[str]) -> Iterator[Feedback]:
+def _from_threads(pr: Snapshot, known: frozenset[str], taken: list[Feedback]) -> Iterator[Feedback]:
     for thread in (thread for thread in pr.threads if not thread.resolved):
         heard = _heard(thread.comments, pr)
-        if fresh := list(takewhile(lambda comment: comment.id not in known, reversed(heard))):
+        # An item stands for the comments before it too, even once its own is deleted.
+        since = max((item.at for item in taken if item.thread == thread.id), default=0)
+        if fresh := [c for c in takewhile(lambda comment: comment.id not in known, reversed(heard)) if c.at >= since]:
             # A bot that answers in a person's thread is still a bot, or it could re-arm the run for ever.
             author = next((comment.author for comment in fresh if not comment.author.is_bot), fresh[0].author)
             item = _item(replace(fresh[0], author=author), _transcript(thread, pr))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from guardrails.trust import may_command
 from pipeline.commands import Verb
+from pipeline.frozen import is_edited
 from pipeline.messages import notices
 from pipeline.rules.feedback import instruction
 from pipeline.rules.transitions import arm, end, say, skip_time
@@ -56,6 +57,8 @@ def _start(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
     run = arm(_unpause(run, now), now)
     if not steering:  # The spec is frozen anew, and CI is judged anew.
         run = replace(run, comprehended=False, head=replace(run.head, diagnoses=(), expected=frozenset()))
+    elif _spec_may_be_new(run, pr):
+        run = replace(run, comprehended=False)
     if order := instruction(request, pr):  # Its comment may have been feedback, before it was edited.
         run = replace(run, ledger=(*(item for item in run.ledger if item.id != order.id), order))
     return replace(
@@ -66,6 +69,12 @@ def _start(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
         not_before=0,
         head=replace(run.head, foreign=False, previous="" if run.head.foreign else run.head.previous),
     )
+
+
+def _spec_may_be_new(run: Run, pr: Snapshot) -> bool:
+    """A push can edit a spec file. To steer a run is not to approve of what a non-writer has put in its spec."""
+    edited = [one for one in pr.documents if is_edited(run.spec, one.name, one.text)]
+    return (run.head.foreign or bool(edited)) and not any(one.foreign_edit_at for one in edited)
 
 
 def _allow(run: Run, request: Request, now: float) -> Run:

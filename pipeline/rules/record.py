@@ -147,10 +147,13 @@ def _ci_task(alike: list[Diagnosis]) -> Task:
 
 @_record.register
 def _triaged(outcome: did.Triaged, run: Run, now: float) -> Run:
-    waiting = {item.id for item in run.feedback(None)}
-    items = [item for item in outcome.items if item.id in waiting]
-    if any(item.fate is Fate.TO_FIX and not item.by_bot for item in items):
-        run = arm(run, now)
+    waiting = {(item.id, item.wording) for item in run.feedback(None)}
+    items = [item for item in outcome.items if (item.id, item.wording) in waiting]
+    if any(_is_request(item) and item not in items for item in outcome.items):
+        return run  # It was edited or deleted meanwhile, and the amendments may be its own. Read them all again.
+    if requests := list(filter(_is_request, items)):
+        # A request in a thread decides no escalation but that thread's, which it supersedes.
+        run = arm(replace(run, stop=None) if all(item.thread for item in requests) else run, now)
     elif any(item.by_bot and item.fate is not Fate.NOTED for item in items):
         run = replace(run, arming=replace(run.arming, bot_rounds=run.arming.bot_rounds + 1))
     run = supersede(run, items)
@@ -159,6 +162,10 @@ def _triaged(outcome: did.Triaged, run: Run, now: float) -> Run:
     if run.state is State.READY and any(item.is_open for item in items):
         run = wake(run, now)
     return _amend(run, outcome)
+
+
+def _is_request(item: Feedback) -> bool:
+    return item.fate is Fate.TO_FIX and not item.by_bot
 
 
 def _amend(run: Run, outcome: did.Triaged) -> Run:

@@ -69,7 +69,8 @@ async def triage(action: TriageChecks, context: Context) -> Diagnosed:
         classes = await _classify(context, cases)
         for number, case in enumerate(cases, 1):
             blame, reason = Blame(classes[number].blame), clip(classes[number].reason, 500)
-            found += [Diagnosis(c.id, c.name, blame, reason, case.excerpt, case.fingerprint) for c in case.checks]
+            alike = (blame, reason, case.excerpt, case.fingerprint)
+            found += [Diagnosis(c.id, c.name, *alike, job=context.snapshot.job(c)) for c in case.checks]
     return Diagnosed(context.snapshot.head, tuple(found))
 
 

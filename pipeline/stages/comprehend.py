@@ -9,6 +9,7 @@ from pipeline.actions import Comprehend, Comprehended, End
 from pipeline.commands import Verb
 from pipeline.errors import Blocked
 from pipeline.facts import Spec
+from pipeline.frozen import freeze, of_file
 from pipeline.messages import stops
 from pipeline.one_off import one_off_workflows
 from pipeline.profile.detect import profile
@@ -16,7 +17,6 @@ from pipeline.profile.stale import stale_notes
 from pipeline.rules.feedback import words
 from pipeline.run import State
 from pipeline.stages.context import Context
-from pipeline.text import visible
 
 SPEC_LIMIT = 300_000
 
@@ -34,7 +34,7 @@ async def comprehend(action: Comprehend, context: Context) -> Comprehended | End
             return End(State.NEEDS_HUMAN, stops.edited_after_trigger(document.name))
     texts = {document.name: document.text for document in pr.documents}
     files = await _spec_files(context, mentioned_in="\n".join(texts.values()))
-    text = "\n\n".join(f"## From {name}\n\n{text}" for name, text in {**texts, **files}.items() if text)
+    text = freeze({**texts, **files})
     answers = _answers(context)
     if (size := len(text) + sum(map(len, answers.values()))) > SPEC_LIMIT:
         raise Blocked(f"The spec and its comments hold {size:,} characters, and the limit is {SPEC_LIMIT:,}.")
@@ -51,7 +51,7 @@ async def _spec_files(context: Context, mentioned_in: str) -> Mapping[str, str]:
     known = context.run.spec.files if context.run.spec else ()
     if len(prose) < len(changed):  # Beside code, prose is more often its documentation than its spec.
         prose = [path for path in prose if path in known or path in mentioned_in or _SPEC_NAME.search(path)]
-    return {path: visible(head[path].decode("utf-8-sig", "replace")) for path in prose}
+    return {path: of_file(head[path]) for path in prose}
 
 
 def _answers(context: Context) -> dict[str, str]:

@@ -55,6 +55,8 @@ async def triage(action: TriageFeedback, context: Context) -> Triaged:
         for one in decision.items:
             if one.action in ("answer", "decline", "escalate") and not one.reply.strip():
                 raise ToolError(f"{one.id} needs a reply.")
+            if _FATES[one.action] is Fate.NOTED and items[one.id].is_instruction:
+                raise ToolError(f"{one.id} is addressed to you. If it calls for no change, answer it.")
             may_amend = _FATES[one.action] is Fate.TO_FIX and not items[one.id].by_bot
             if (one.amendments or one.tests_to_change) and not may_amend:
                 raise ToolError(f"{one.id}: only a person's request that will be fixed can amend the criteria.")

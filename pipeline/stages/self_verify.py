@@ -15,6 +15,8 @@ from pipeline.engine.agent import Agent
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
 from pipeline.facts import Criterion, Evidence, Proof, Receipt, Status, Verification
+from pipeline.frozen import is_edited, of_file
+from pipeline.messages.notices import spec_edited
 from pipeline.proof.evidence import Trial, Tried, bounded, sort_out
 from pipeline.proof.ledger import shapes_tests, stem
 from pipeline.proof.results import some
@@ -56,8 +58,15 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed:
     ci = tuple((check.name, "red, as on the base" if check.red else check.result.value) for check in pr.checks)
     written = {change.path for change in changes if change.after and is_test_file(change.path)}
     unverified = (*_not_run(verification), *_test_doubts(tried, written, guard), *_not_heard(context, len(diff)))
+    unverified += await _edited_spec_files(context)
     receipt = Receipt(pr.head, evidence, changed, ci, unverified, _allowed(context, guard, verification))
     return Reviewed(receipt, await _own_idle_tests(context, tried))
+
+
+async def _edited_spec_files(context: Context) -> tuple[str, ...]:
+    spec, head = context.run.spec, await context.repo.files(context.snapshot.head)
+    texts = {path: of_file(head.get(path, b"")) for path in (spec.files if spec else ())}
+    return tuple(spec_edited(path) for path, text in texts.items() if is_edited(spec, path, text))
 
 
 async def _own_idle_tests(context: Context, tried: Tried) -> frozenset[str]:
@@ -147,10 +156,7 @@ def _test_doubts(tried: Tried, written: set[str], guard: Verdict) -> Iterator[st
 def _not_heard(context: Context, diff_size: int) -> Iterator[str]:
     for criterion in context.run.head.unmet:
         yield f"An earlier review of this same commit found a criterion unmet: {criterion}"
-    for document in context.snapshot.documents:
-        if context.run.spec and document.text not in context.run.spec.text:
-            yield f"I built the spec as it stood when I was asked, and {document.name} has been edited since."
-    if not context.snapshot.checks:
+    if all(check.result is Result.SKIPPED for check in context.snapshot.checks):
         yield "No CI ran on this commit."
     for name in sorted(context.run.one_off_checks - {check.name for check in context.snapshot.checks}):
         yield f"`{name}` ran on an earlier commit only, as no push starts its workflow."

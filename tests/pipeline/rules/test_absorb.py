@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from guardrails.verdict import Finding
-from pipeline.facts import Blame, Cause, Fate, Task
+from pipeline.facts import Blame, Cause, Fate, Status, Task
+from pipeline.messages import stops
 from pipeline.rules.absorb import absorb, overtakes
 from pipeline.run import State, Why
 from pipeline.snapshot import Result
@@ -25,6 +26,7 @@ from tests.pipeline.rules.builders import (
     snapshot,
     stopped,
     thread,
+    verified,
     with_arming,
     with_head,
 )
@@ -201,3 +203,21 @@ def test_what_stops_the_work_in_hand(news, stops):
 @pytest.mark.parametrize(("age", "kept"), [(0.5, ""), (60, "seen")])
 def test_a_mark_that_a_change_in_the_same_second_would_share_is_not_kept(age, kept):
     assert absorb(ready(), snapshot(mark="seen", updated_at=NOW - age), NOW).mark == kept
+
+
+def test_deleting_the_last_comment_of_a_settled_thread_does_not_bring_back_the_first():
+    run = ready(ledger=(feedback(Fate.FIXED, "inline:2", at=EARLIER + 5),))
+    assert look(run, threads=(thread(comment("inline:1")),)).feedback(None) == ()
+
+
+@pytest.mark.parametrize(("attempt", "kept"), [("test", ""), ("again", "seen")])
+def test_a_mark_that_a_rerun_would_share_by_failing_again_is_not_kept(attempt, kept):
+    run = with_head(building(), diagnoses=(diagnosis(Blame.FLAKY, rerun=True),))
+    assert look(run, mark="seen", checks=(check(Result.FAILED, id=attempt),)).mark == kept
+
+
+@pytest.mark.parametrize(("job", "state"), [("labels", State.NEEDS_HUMAN), ("test", State.BUILDING)])
+def test_only_a_test_job_ends_the_hand_over_for_tests_that_never_ran(job, state):
+    run = building(verification=verified("tree", Status.NOT_RUN))
+    run = replace(run, state=State.NEEDS_HUMAN, stop=stops.tests_never_ran(run))
+    assert look(run, checks=(check(name=job, id="new"),)).state is state
