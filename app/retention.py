@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import sqlite3
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from app.home import private_folder
 from app.sandbox.bubblewrap import remove
+from app.sandbox.executor.limits import weigh
 from app.settings import Settings
 from app.store.sqlite import SqliteStore
 from app.store.sqlite_pruning import prune_store
@@ -102,10 +102,4 @@ def _touched(folder: Path) -> float:
 
 
 def _sizes(home: Path) -> dict[Path, int]:
-    return {path: _size(path) for path in (*home.glob("environments/*"), *home.glob("clones/*.git"))}
-
-
-def _size(folder: Path) -> int:
-    """By `du`, as walking a node_modules in Python would slow every step down."""
-    kilobytes = subprocess.run(["du", "-sk", "--", folder], capture_output=True).stdout.split()
-    return int(kilobytes[0]) << 10 if kilobytes else 0
+    return {path: weigh(path) for path in (*home.glob("environments/*"), *home.glob("clones/*.git"))}

@@ -2,12 +2,11 @@
 
 import asyncio
 import shutil
-import subprocess
 import time
 from pathlib import Path
 
 from app.sandbox.executor import MB
-from app.sandbox.executor.limits import DISK_RESERVE
+from app.sandbox.executor.limits import DISK_RESERVE, weigh
 from pipeline.errors import Unavailable
 
 
@@ -21,9 +20,5 @@ class SharedDisk:
         """A sandbox that holds much gets its answer, which names the disk. Any other must wait and try again."""
         if shutil.disk_usage(self._folder).free < MB:
             self._full_at = time.monotonic()
-        if self._full_at >= since and await asyncio.to_thread(_weigh, sandbox) <= DISK_RESERVE:
+        if self._full_at >= since and await asyncio.to_thread(weigh, sandbox) <= DISK_RESERVE:
             raise Unavailable("the machine's disk is full")
-
-
-def _weigh(folder: Path) -> int:
-    return int((subprocess.run(["du", "-sk", folder], capture_output=True).stdout.split() or [b"0"])[0]) * 1024

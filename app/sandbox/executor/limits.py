@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 from . import MB
 from .place import Place
@@ -39,11 +40,16 @@ class Limits:
         if self.free_at_start - free < self.disk and free > DISK_RESERVE and began < self.next_weighing:
             return ""
         shared = [] if os.access(self.installed, os.W_OK) else [f"--exclude={self.installed}"]
-        weigh = ["du", "-sk", *shared, str(self.root)]
-        used = int((subprocess.run(weigh, capture_output=True).stdout.split() or [b"0"])[0]) * 1024
+        used = weigh(self.root, *shared)
         self.free_at_start = free + used
         self.next_weighing = time.monotonic() + max(1, 20 * (time.monotonic() - began))
         if used > self.disk:
             return f"Stopped at the disk limit of {self.disk // MB} MB."
         # The store and other runs need the rest. A sandbox that holds little is not the one to stop.
         return f"Stopped as the machine's disk is full, with {used // MB} MB here." * (free < DISK_RESERVE < used)
+
+
+def weigh(folder: Path, *options: str) -> int:
+    """In bytes. By `du`, as walking a node_modules in Python is slow."""
+    said = subprocess.run(["du", "-sk", *options, "--", folder], capture_output=True).stdout
+    return int((said.split() or [b"0"])[0]) * 1024
