@@ -4,6 +4,7 @@ import base64
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 from . import Answer
@@ -11,6 +12,7 @@ from .tree import Tree
 from .watch import ANYTHING, Watch
 
 MOST_PATHS = 200  # With more, it is quicker for git to look at all.
+MOST_NAMED = 20
 
 _INDEX = b".git/index"
 
@@ -40,15 +42,22 @@ class Changes:
         paths = self._unseen | self._differing
         if any(map(_sways_git, self._unseen)):
             self._watch.add([b".git/", b".git/info/"])
-            self._watch.add(self._folders(set(self._tree.ignored())))
+            self._watch.add(self._folders(self._tree.ignored_folders()))
             paths = set()
         elif len(paths) > MOST_PATHS:
             paths = set()
         self._differing, patch = self._tree.diff(paths)
+        if len(self._differing) > MOST_PATHS:  # A formatter may have rewritten every file as it was.
+            self._tree.settle_soon()
         others = paths - self._differing
         untracked = self._tree.untracked(others) if others or not paths else []
+        self._forget((paths or self._mentioned) - set(untracked))
         self._unseen = set()  # Only now, so that a look which fails is made again.
         return patch, untracked
+
+    def _forget(self, gone: set[bytes]) -> None:
+        """What was left out and then removed or added is news when it is left out again."""
+        self._mentioned -= gone | {folder for path in self._differing for folder in _parents(path)}
 
     def _folders(self, ignored: set[bytes]) -> Iterator[bytes]:
         """Each is watched before it is listed, so nothing can be made in it unseen."""
@@ -63,7 +72,13 @@ class Changes:
         folders = tuple(path for path in self._mentioned if path.endswith(b"/"))
         new = sorted(path for path in untracked if path not in self._mentioned and not path.startswith(folders))
         self._mentioned.update(new)
-        return f"[Not part of your change unless you `git add` them: {os.fsdecode(b' '.join(new[:20]))}]" * bool(new)
+        names = b" ".join(new[:MOST_NAMED]).decode(errors="replace")
+        more = f" and {len(new) - MOST_NAMED} more" * (len(new) > MOST_NAMED)
+        return f"[Not part of your change unless you `git add` them: {names}{more}]" * bool(new)
+
+
+def _parents(path: bytes) -> Iterator[bytes]:
+    return accumulate(name + b"/" for name in path.split(b"/")[:-1])
 
 
 def _sways_git(path: bytes) -> bool:

@@ -60,8 +60,11 @@ def list_files(tree: Tree, path: str) -> str:
 
 
 def _track(tree: Tree, file: Path) -> str:
-    ignored = " Git ignores this file, so it is not part of your change, and the checks will not see it."
-    return "" if tree.track(file) else ignored
+    try:
+        tree.track(file)
+    except Refusal as reason:
+        return f" It is not part of your change, and the checks will not see it. {reason}".rstrip()
+    return ""
 
 
 def _page(lines: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ from hashlib import sha1
 import pytest
 
 from app.sandbox.executor.watch import ANYTHING, Watch
+from pipeline.ports.sandbox import LOST
 from tests.app.sandbox.bench import sandbox, workbench
 
 FILES = {".gitignore": "out/\n*.log\n", "a": "a\n", "d/a": "b\n", "d/e/a": "c\n", "odd *[é]": "d\n"}
@@ -58,3 +59,54 @@ def test_a_watch_that_the_kernel_refuses_says_that_anything_may_have_changed(tmp
     watch.add([b"", b"missing/"])
 
     assert watch.changed() == watch.changed() == {ANYTHING}
+
+
+async def shell(box, command):
+    return (await box.call("shell", command=command, seconds=60)).get("output")
+
+
+@pytest.mark.parametrize(("before", "path"), [("rm -r d", "d"), ("git init -q n", "n/a"), ("rm a; mkdir a", "a/b")])
+async def test_a_written_file_is_in_the_patch_whatever_stood_there(tmp_path, before, path):
+    async with workbench(tmp_path, FILES) as (bench, head), sandbox(bench, head) as box:
+        await shell(box, before)
+
+        assert (await box.call("write", path=path, content="new\n"))["output"] == f"Wrote {path}."
+        assert f"+++ b/{path}\n@@ -0,0 +1 @@\n+new".encode() in box.patch
+
+
+@pytest.mark.parametrize(
+    ("before", "command", "named"),
+    [
+        (["mkdir n; touch n/a", "git add n"], "touch n/b", "n/b]"),
+        (["touch b", "rm b"], "touch b", "b]"),
+        (["mkdir n; touch n/x.log"], "touch n/a", "n/a]"),
+        ([], "touch f{10..39}", "f29 and 10 more]"),
+        ([], r"touch $'caf\xe9'", "caf\ufffd]"),
+    ],
+)
+async def test_no_file_is_left_out_without_a_word(tmp_path, before, command, named):
+    async with workbench(tmp_path, FILES) as (bench, head), sandbox(bench, head) as box:
+        for earlier in before:
+            await shell(box, earlier)
+
+        assert (await shell(box, command)).endswith(named)
+
+
+async def test_a_sandbox_whose_git_folder_is_removed_is_put_back(tmp_path):
+    async with workbench(tmp_path, FILES) as (bench, head), sandbox(bench, head) as box:
+        await shell(box, "echo first >> a")
+
+        assert await box.call("shell", command="rm -rf .git", seconds=60) == {"error": LOST}
+        await shell(box, "echo second >> a")
+        assert b"+first\n+second\n" in box.patch
+
+
+async def test_a_change_to_a_product_of_set_up_can_be_laid_out_again(tmp_path):
+    async with (
+        workbench(tmp_path, FILES, setup=["echo old > lock; touch '[id].js'"]) as (bench, head),
+        sandbox(bench, head, await bench.environment(head)) as box,
+    ):
+        await shell(box, "echo new > lock; git add -f lock; rm a; git add -A")
+        await box.aclose()
+
+        assert await shell(box, "cat lock; git status -s") == "new\nD  a\nA  lock"

@@ -74,3 +74,15 @@ def test_an_ignored_file_is_no_part_of_the_patch_and_the_model_is_told(tools):
 
     assert "the checks will not see it" in answer["output"]
     assert "patch" not in answer
+
+
+def test_a_file_that_git_cannot_take_is_said_to_be_left_out_with_the_reason(tools):
+    (tools.tree.work / ".git/index.lock").touch()
+
+    assert "index.lock" in call(tools, "write", path="new", content="x")["output"]
+
+
+def test_a_loop_of_links_is_an_error_and_no_crash(tools):
+    (tools.tree.work / "loop").symlink_to("loop")
+
+    assert "symbolic links" in call(tools, "write", path="loop", content="x")["error"]
