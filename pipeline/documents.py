@@ -1,6 +1,7 @@
-"""Read a YAML file that a person wrote into a typed value, or say which key is wrong."""
+"""Read a file that a person wrote: as text, or from YAML into a typed value, saying which key is wrong."""
 
 import difflib
+import io
 import re
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -31,6 +32,11 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def as_text(content: bytes, errors: str = "replace") -> str:
+    """The same text whichever editor saved it: no byte-order mark, and one kind of line end."""
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors).read()
+
+
 def read_yaml(kind: type[D], source: str | bytes, file: str) -> D:
     try:
         content = yaml.load(source, _Loader)
@@ -42,7 +48,7 @@ def read_yaml(kind: type[D], source: str | bytes, file: str) -> D:
 
 
 def _unseen_cause(source: str | bytes) -> str:
-    text = source if isinstance(source, str) else source.decode(errors="replace")
+    text = source if isinstance(source, str) else as_text(source)
     before, space, _ = text.partition("\N{NO-BREAK SPACE}")
     line = before.count("\n") + 1
     return f". Line {line} holds a no-break space, which YAML takes for a letter" if space else ""

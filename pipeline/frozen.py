@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from pipeline.documents import as_text
 from pipeline.facts import Spec
 from pipeline.text import visible
 
@@ -13,7 +14,7 @@ def freeze(texts: Mapping[str, str]) -> str:
 
 
 def of_file(content: bytes) -> str:
-    return visible(content.decode("utf-8-sig", "replace"))
+    return visible(as_text(content))
 
 
 def is_edited(spec: Spec | None, name: str, text: str) -> bool:

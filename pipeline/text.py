@@ -9,8 +9,9 @@ _HIDDEN = r"<!--.*?(?:-->|\Z)|<\?[^?]{0,5000}\?>|<!\[CDATA\[[^\]]{0,5000}\]\]>"
 _DEFINITION = r"^[ ]{0,3}\[(?P<label>[^\]\n]{1,999})\]:[ \t]*(?P<target>\S+)(?:[ \t]+[(\"'][^\n]*)?$"
 _ATTRIBUTES = r"<(?P<tag>a|b|i|p|div|span|img|details|summary|sub|sup)\s[^<>]{0,5000}>"
 _CODE_OR_HIDDEN = re.compile(f"(?P<code>{_CODE})|{_HIDDEN}|{_DEFINITION}|{_ATTRIBUTES}", re.DOTALL | re.MULTILINE)
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b[()][A-Z0-9]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _INVISIBLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    f"{_ESCAPES.pattern}|[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f"
     "\ud800-\udfff\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
 )
 _SKIP_CI = re.compile(r"(?im)\[(skip[ -]ci|ci[ -]skip|no ci|skip actions|actions skip)\]|^skip-checks:.*$")
@@ -34,6 +35,11 @@ def visible(markdown: str) -> str:
         return f"<{found['tag']}>" if found["tag"] else found["code"] or ""
 
     return redact(_CODE_OR_HIDDEN.sub(shown, plain)).strip()
+
+
+def without_escapes(text: str) -> str:
+    """Without a terminal's codes for colours, moves and links."""
+    return _ESCAPES.sub("", text)
 
 
 def inert(text: str, limit: int = 2000) -> str:

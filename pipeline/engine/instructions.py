@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+from pipeline.documents import as_text
 from pipeline.engine.recipes import render
 
 ROOT_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
@@ -39,7 +40,7 @@ class Instructions:
         return len(self._nested)
 
     def _block(self, path: str) -> str:
-        text = self._repo[path].decode("utf-8-sig", "replace").replace("\r\n", "\n").strip()
+        text = as_text(self._repo[path]).strip()
         return render("prompts/instructions.md", path=path, folder=_folder(path), text=text)
 
 

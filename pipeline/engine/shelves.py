@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from pipeline.documents import Document, read_yaml
+from pipeline.documents import Document, as_text, read_yaml
 from pipeline.errors import UserError
 
 D = TypeVar("D", bound=Document)
@@ -57,7 +57,7 @@ class File:
     @property
     def text(self) -> str:
         try:
-            return self.shelf.source[self.path].decode("utf-8-sig").replace("\r\n", "\n")
+            return as_text(self.shelf.source[self.path], "strict")
         except UnicodeDecodeError as error:
             raise UserError(f"{self.path} is not UTF-8 text. Save it as UTF-8.") from error
 

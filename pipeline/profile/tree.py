@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from pipeline.documents import reason
+from pipeline.documents import as_text, reason
 
 Table = dict[str, Any]
 
@@ -43,7 +43,7 @@ class Tree:
     def text(self, path: str) -> str:
         if path not in self._texts:
             content = self._files[path] if path in self else b""
-            self._texts[path] = content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+            self._texts[path] = as_text(content)
         return self._texts[path]
 
     def toml(self, path: str) -> Table:

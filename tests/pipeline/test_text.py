@@ -80,3 +80,10 @@ def test_a_commit_message_closes_nothing_mentions_nobody_and_keeps_ci_on():
     assert commit_message(message) == "Add x \n\nSee #12, See acme/calc#3, thanks someone\n"
     assert "skip ci" not in commit_message("Add x [skip [skip ci]ci] [skip\u200b ci]")
     assert commit_message("Fixes [skip ci]#12 for @[ci skip]someone [skip @ci]") == "See #12 for someone\n"
+
+
+def test_text_pasted_from_a_terminal_reads_as_it_looked():
+    pasted = "It prints \x1b[1;31mFAILED\x1b[0m\x1b(B.\rSee \x1b]8;;file:///a\x07calc.py\x1b]8;;\x07\x1b[K"
+
+    assert visible(pasted) == "It prints FAILED.\nSee calc.py"
+    assert inert("\x1b[31mred\x1b[0m") == "red"

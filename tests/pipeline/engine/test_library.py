@@ -107,3 +107,9 @@ async def test_a_template_cannot_reach_into_python(rig):
     rig.recipe("prompt: '{{ mode.__class__.__mro__ }}'")
     with pytest.raises(UserError, match=r"prompt: the template fails.*unsafe"):
         await rig.run(recipe="mine")
+
+
+def test_a_skill_whose_lines_end_in_carriage_returns_keeps_its_front_matter(library):
+    skill = library({SKILL: "---\rdescription: Use tabs.\r---\rAlways.\r"}).skill("tabs")
+
+    assert skill.description == "Use tabs."
