@@ -1,7 +1,7 @@
 """Cut a CI log down to what explains its failure."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from pipeline.ci_log.lines import Line, read_lines
@@ -12,18 +12,21 @@ from pipeline.text import clip
 _SHORT_LINE = 40  # To repeat one costs about as much as to say that it was cut.
 
 
-def excerpt(chunks: Iterable[bytes], limit: int = 8192) -> str:
-    """`chunks` is the log in pieces of any size. The result fits in `limit` bytes and says what was cut."""
+def excerpt(chunks: Iterable[bytes], limit: int = 8192, failing: Collection[str] = ()) -> str:
+    """The result fits in `limit` bytes and says what was cut.
+
+    `chunks` is the log in pieces of any size, and `failing` the titles of the tests that matter most.
+    """
     lines = [line for page in sift(chunks) for line in read_lines(page)]
     total = lines[-1].number
     if _size(whole := "\n".join(_with_cuts(lines, total))) <= limit:
         return whole
     shortened = [Line(line.number, clip(line.text, limit // 6).replace("\n", " ")) for line in lines]
-    return _fill(list(islice(_best_first(shortened), limit)), total, limit)
+    return _fill(list(islice(_best_first(shortened, failing), limit)), total, limit)
 
 
-def _best_first(lines: list[Line]) -> Iterator[Line]:
-    worths = worth([line.text for line in lines])
+def _best_first(lines: list[Line], failing: Collection[str]) -> Iterator[Line]:
+    worths = worth([line.text for line in lines], failing)
     shown = set()
     for at in sorted(range(len(lines)), key=lambda at: (worths[at], at), reverse=True):
         text = lines[at].text.strip()

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from pipeline.ci_log import tap
 from pipeline.ci_log.signs import Sign, sign_of
 
 _WEIGHT = {
@@ -16,15 +17,21 @@ _WEIGHT = {
 }
 # The share of weight that passes to the next line. Details follow an error, but come before an exit.
 _AFTER_A_SIGN, _THROUGH_ROUTINE, _BEFORE_A_SIGN, _BEFORE_AN_EXIT = 0.965, 0.7, 0.88, 0.955
+_ELSEWHERE = 0.3  # The share of its weight that a sign keeps, away from the tests that are known to fail.
 _NUMBER = re.compile(r"(?!(?<![\w.:])0(?![\w.:]))\d[\da-f]*")  # But for a lone 0: "Failures: 0" is not like the rest.
 
 
-def worth(lines: Sequence[str]) -> list[float]:
+def worth(lines: Sequence[str], failing: Collection[str]) -> list[float]:
     shapes = [_NUMBER.sub("1", line[:300]) for line in lines]
     sign_by_shape = {shape: sign_of(line) for shape, line in dict(zip(shapes, lines, strict=True)).items()}
     signs = [sign_by_shape[shape] for shape in shapes]
+    for at in tap.asides(lines):
+        signs[at] = Sign.ROUTINE
     end = end_of_failure(lines)
-    lent = _spread(list(_own_weights(shapes, signs, end)), signs, end)
+    own = list(_own_weights(shapes, signs, end))
+    if named := _naming(lines, signs, failing):
+        own = list(_favouring(named, own, signs))
+    lent = _spread(own, signs, end)
     repeats = Counter(shapes)
     worths = [lent[at] * _brevity(line, signs[at], repeats[shapes[at]]) for at, line in enumerate(lines)]
     for at in _headings(lines, signs, end):
@@ -49,6 +56,23 @@ def _own_weights(shapes: list[str], signs: list[Sign], end: int) -> Iterator[flo
         from_edge = min(seen[sign], totals[sign] - seen[sign] + 1)
         nearness = 0.3 if at > end else 0.6 + 0.4 / (1 + (end - at) / 300)
         yield _WEIGHT.get(sign, 0) * nearness / seen[shape] ** 0.5 / from_edge**0.25
+
+
+def _naming(lines: Sequence[str], signs: list[Sign], tests: Collection[str]) -> set[int]:
+    """Where one of the tests is said to fail."""
+    if not tests:
+        return set()
+    title = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, tests))})(?!\w)")
+    return {at for at, sign in enumerate(signs) if sign in (Sign.FAILED_TEST, Sign.ERROR) and title.search(lines[at])}
+
+
+def _favouring(named: set[int], own: list[float], signs: list[Sign]) -> Iterator[float]:
+    """A failure's account runs until the next test's. Passing tests log errors too, and old failures are no news."""
+    within, heaviest = False, max(own[at] for at in named)
+    for at, (weight, sign) in enumerate(zip(own, signs, strict=True)):
+        if at in named or sign in (Sign.FAILED_TEST, Sign.ROUTINE):
+            within = at in named
+        yield weight / heaviest if within else weight if sign is Sign.EXIT else weight * _ELSEWHERE
 
 
 def _spread(own: list[float], signs: list[Sign], end: int) -> list[float]:

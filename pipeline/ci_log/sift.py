@@ -13,7 +13,7 @@ _ALARMING_PAGES = 32
 _REMEMBERED_LINES = 100_000
 
 # Substring searches on folded bytes are far faster than a regular expression on each line.
-_FOLD = bytes.maketrans(string.ascii_uppercase.encode() + b"\x1b\r!", string.ascii_lowercase.encode() + b"   ")
+_FOLD = bytes.maketrans(string.ascii_uppercase.encode() + b"\x1b!", string.ascii_lowercase.encode() + b"  ")
 _ALARMS = {
     b"error": (b"error:", b"error ", b"error\n", b"error[", b"[error]", b"#[error]"),
     b"fail": (b"fail ", b"fail\n", b"fail:", b"fail]", b"failed", b"failing", b"failure"),
@@ -53,7 +53,8 @@ def sift(chunks: Iterable[bytes]) -> list[Page]:
 
 def _pages(chunks: Iterable[bytes]) -> Iterator[Page]:
     lines = 0
-    for number, data in enumerate(_pieces(chunks)):
+    for number, piece in enumerate(_pieces(chunks)):
+        data = piece.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         yield Page(number, lines, data)
         lines += data.count(b"\n")
 
@@ -64,7 +65,8 @@ def _pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         pending, start = pending + chunk, 0
         while len(pending) - start >= _PAGE_BYTES:
-            end = pending.rfind(b"\n", start, start + _PAGE_BYTES) + 1 or start + _PAGE_BYTES
+            full = start + _PAGE_BYTES
+            end = pending.rfind(b"\n", start, full) + 1 or pending.rfind(b"\r", start, full) + 1 or full
             yield pending[start:end]
             start = end
         pending = pending[start:]

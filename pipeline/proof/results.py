@@ -17,6 +17,7 @@ CANNOT_RUN = (126, 127)
 _COMPLAINT = re.compile(r"(?i)error|fail|warn|would reformat|:\d+[:)]|^[A-Z]+\d{3,} |^[\w./-]+\.\w+$")
 _TOTAL_OR_QUOTE = re.compile(r"(?i)\b\d+ (error|problem|warning|file|fail|offense|issue)|^[\s>\d]*[|│]")
 _INCIDENTAL = re.compile(r"/tmp/\S+|0x[0-9a-f]+|[\d\s]+")
+_GROUPS = re.compile(r"^.*(?:::| > )|^[\w.]+\.(?=\w+$)")
 _NOTHING_RAN = re.compile(r"(?im)^(Ran 0 tests|No tests (found|to run)|0 (examples|runs|passing)\b)")
 
 
@@ -61,8 +62,15 @@ def compare(check: Check, ran: Ran, base: Ran | None) -> LocalCheck:
     kind, step = check
     status, detail = _beside_base(kind, ran, base) if ran.red else _green(kind, ran)
     if status is not Status.PASSED:
-        detail = f"{detail}\n{excerpt([ran.output.encode()], 8192 if status is Status.FAILED else 1500)}".strip()
+        failing = ran.named("failed") - (base.named("failed") if base else set())
+        told = excerpt([ran.output.encode()], 8192 if status is Status.FAILED else 1500, titles(failing))
+        detail = f"{detail}\n{told}".strip()
     return LocalCheck(kind, shown(step), status, detail, None if ran.tests is None else len(ran.named("passed")))
+
+
+def titles(names: Collection[str]) -> set[str]:
+    """As a runner prints its tests: without their files, classes and groups."""
+    return {_GROUPS.sub("", name) for name in sorted(names)[:200]} - {""}
 
 
 def shown(step: RepoStep) -> str:

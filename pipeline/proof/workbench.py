@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import msgspec
 
 from guardrails.secrets import redact
+from pipeline.ci_log import excerpt
 from pipeline.engine.choices import Allowances
 from pipeline.facts import LocalCheck
 from pipeline.keys import digest
@@ -18,8 +19,10 @@ from pipeline.ports.git import Repository
 from pipeline.ports.sandbox import LOST, Sandbox, Sandboxes, SetUp, SetUpFailed, Source
 from pipeline.profile.model import Profile
 from pipeline.proof import reports
-from pipeline.proof.results import CANNOT_RUN, Check, Ran, compare, complaints
+from pipeline.proof.results import CANNOT_RUN, Check, Ran, compare, complaints, titles
 from pipeline.text import clip
+
+_OUTPUT_KEPT = 200_000
 
 
 class Shelf(Protocol):
@@ -119,5 +122,7 @@ def _read(answer: dict[str, Any], cwd: str) -> Ran:
         return Ran(CANNOT_RUN[0], redact(str(answer.get("error", "The sandbox's answer makes no sense."))))
     output = redact(said.output)
     tests = reports.read(output, said.reports, said.root, cwd)
-    ran = Ran(said.exit, clip(output, 200_000), clip(said.stopped, 200), tests)
+    ran = Ran(said.exit, clip(output, _OUTPUT_KEPT), clip(said.stopped, 200), tests)
+    if ran.red and len(output) > _OUTPUT_KEPT:  # A runner that reports as it goes has its failures in the middle.
+        ran = replace(ran, output=excerpt([output.encode(errors="replace")], _OUTPUT_KEPT, titles(ran.named("failed"))))
     return replace(ran, complaints=complaints(output)) if ran.red else ran

@@ -171,3 +171,26 @@ def test_the_command_names_a_file_it_cannot_read(tmp_path: Path) -> None:
     result = frankie(str(tmp_path / "gone.log"))
     assert result.returncode == 2
     assert "gone.log" in result.stderr
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n", "\r\r\n"])
+def test_any_line_ends_give_the_same_excerpt(ending: str) -> None:
+    log = chatter(500) + FAILURE + chatter(500, "removed file")
+    assert cut(log.replace("\n", ending)) == cut(log)
+
+
+def tap_point(result: str, title: str, details: str = "") -> str:
+    return f"# Subtest: {title}\n{result} 1 - {title}\n  ---\n  duration_ms: 1.5\n{details}  ...\n"
+
+
+def test_in_tap_only_a_failed_test_speaks_of_the_failure() -> None:
+    words = [first + second for first in "ghijklmn" for second in "opqrstuv"]
+    passing = "".join(f"# Error: logged {word}\n" + tap_point("ok", f"handles {word} error") for word in words)
+    account = "  error: |-\n" + "".join(f"    field {word} differs\n" for word in words[:20])
+    groups = "".join(tap_point("not ok", word, "  failureType: 'subtestsFailed'\n") for word in words[:9])
+    known = tap_point("not ok", "parses dates # TODO", "  error: 'not written'\n")
+
+    shown = cut(passing + known + passing + tap_point("not ok", "adds up", account) + groups + passing, 1500)
+
+    assert "not ok 1 - adds up" in shown and account in shown
+    assert "not written" not in shown and shown.count("logged") < 10

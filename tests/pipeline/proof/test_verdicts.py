@@ -13,6 +13,7 @@ from pipeline.proof.ledger import Runs
 from pipeline.proof.proposals import objections
 from pipeline.proof.reports import Case
 from pipeline.proof.results import Ran, compare, complaints
+from pipeline.proof.workbench import _read
 from pipeline.stages.commands import Proposal
 
 TEST, LINT = ("test", RepoStep("make test")), ("lint", RepoStep("make lint"))
@@ -234,3 +235,23 @@ def test_a_proposal_replaces_a_guess_but_never_the_default_branchs_test_command(
     proposed = Proposal(test=[{"command": "pytest"}]).applied_to(Profile(test=(given, guess)), (given,))
 
     assert [step.command for step in proposed.test] == ["make test", "pytest"]
+
+
+def test_the_excerpt_of_a_failed_check_favours_the_test_that_newly_fails():
+    words = [first + second for first in "ghijklmn" for second in "opqrstuv"]
+    accounts = {word: "".join(f"  {word} has {other} where it should not\n" for other in words[:30]) for word in words}
+    output = "".join(f"FAIL: test_{word}\n{account}" for word, account in accounts.items())
+    old = " ".join(f"test_{word}" for word in words if word != "ks")
+
+    check = compare(TEST, replace(ran(failed=f"{old} test_ks"), output=output), ran(failed=old))
+
+    assert accounts["ks"] in check.detail
+
+
+def test_a_failure_in_the_middle_of_a_long_output_is_kept():
+    passing = "".join(f"ok {number} - one of a great many tests that pass\n" for number in range(4000))
+    output = f"TAP version 13\n{passing}not ok 4001 - adds up\n# got 4, wanted 3\n{passing}"
+
+    result = _read({"exit": 1, "output": output, "stopped": "", "reports": {}, "root": "/work"}, ".")
+
+    assert "# got 4, wanted 3" in compare(TEST, result, None).detail
