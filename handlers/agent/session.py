@@ -16,10 +16,10 @@ from pipeline.engine.journal import Journal, Process, Status
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Tool
 from pipeline.errors import Blocked
-from pipeline.keys import digest
-from pipeline.ports.sandbox import Sandbox, SetUp, SetUpFailed, Source
-from pipeline.profile.detect import is_manifest, profile
+from pipeline.ports.sandbox import Sandbox, SetUpFailed, Source
+from pipeline.profile.detect import profile
 from pipeline.profile.model import Profile
+from pipeline.proof.workbench import Workbench
 from pipeline.run import Run
 from pipeline.services import Services
 from pipeline.stages.asking import outline
@@ -51,6 +51,7 @@ class Session:
         self._inbox: dict[str, str] = {}
         self._halt: Status | None = None
         self._once: set[str] = set()
+        self._set_up_failed = False  # It would fail again before each message of a chat.
 
     async def process(self) -> Process:
         return (await Journal.open(self.engine.store, self.engine.lease, PROCESS)).process
@@ -129,18 +130,20 @@ class Session:
         """Set-up has a network, so it sees the files as they were before the agent began."""
         base, services = self.saved.base, self._services
         source = Source(base, partial(self._copy.bundle, base))
-        manifests = {path: blob for path, blob in (await self._copy.blobs(base)).items() if is_manifest(path)}
-        id = f"{self.engine.lease.key.repo_id}-0-{digest(found.setup, manifests)}"
-        if not await services.sandboxes.has(id):
+
+        def announce(seconds: float) -> None:
             for step in found.setup:
                 self.engine.watcher.notice(f"Setting up: {step.command}")
+
+        name, owner = f"local/{self._copy.root.name}", f"{self.engine.lease.key.repo_id}-0"
+        bench = Workbench(services.sandboxes, self._copy, name, found, services.allowances, owner, need=announce)
+        if not self._set_up_failed:
             try:
-                plan = SetUp(id, f"local/{self._copy.root.name}", source, found.setup, services.allowances.set_up)
-                await services.sandboxes.set_up(plan)
+                return partial(services.sandboxes.open, source, await bench.environment(base), services=found.services)
             except SetUpFailed as error:
+                self._set_up_failed = True
                 self.engine.watcher.notice(f"Set-up failed, so the agent has no dependencies.\n{error}")
-                return partial(services.sandboxes.open, source, None)
-        return partial(services.sandboxes.open, source, id, services=found.services)
+        return partial(services.sandboxes.open, source, None)
 
     async def _save(self) -> None:
         store, lease = self.engine.store, self.engine.lease

@@ -166,3 +166,20 @@ async def test_the_last_run_is_the_one_last_used_and_not_the_one_last_begun(simu
     await id_of("--resume", first)
 
     assert await id_of("--resume", "last") == first != second
+
+
+async def test_set_up_runs_again_when_a_file_that_it_reads_has_changed(simulator, folder):
+    save(folder, {".frankie/config.yml": "setup: sh prepare.sh\n"})
+    for word in ("first", "second"):
+        save(folder, {"prepare.sh": f"echo {word} > product\n"})
+        simulator.script.will(BUILDER, run("cat product"), say("Seen."))
+        await agent(simulator, folder, "Look")
+        assert results(simulator.model.exchanges[-1].request) == word
+
+
+async def test_a_set_up_that_fails_is_tried_once_in_a_chat(simulator, folder):
+    save(folder, {".frankie/config.yml": "setup: exit 3\n"})
+    simulator.script.will(BUILDER, say("One."), say("Two."))
+    process = await started(simulator, folder, stdin=asyncio.subprocess.PIPE)
+    output, _ = await process.communicate(b"Hi\nAgain\n")
+    assert (output.count(b"Set-up failed"), b"Two." in output) == (1, True)
