@@ -59,6 +59,7 @@ class Candidate:
     at: int
     merging: str = ""  # The base commit being merged in.
     tasks: tuple[Task, ...] = ()  # What it does, to be done again if it is dropped.
+    requests: frozenset[str] = frozenset()  # The ids of the feedback that its workers were given.
 
 
 class Status(StrEnum):

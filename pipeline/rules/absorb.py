@@ -30,7 +30,8 @@ def absorb(run: Run, pr: Snapshot, now: float) -> Run:
         return end(run, State.CANCELLED, None, now) if run.state is State.BUILDING else run
     for request in requests:
         run = obey(run, request, pr, now)
-    return _reconsider(_note_edits(gather(run, pr), pr), pr, now)
+    run = _note_edits(gather(run, pr), pr)
+    return _reconsider(drop_candidate(run) if _is_unwanted(run) else run, pr, now)
 
 
 def is_stale(run: Run, pr: Snapshot, now: float) -> bool:
@@ -95,7 +96,7 @@ def _follow_checks(run: Run, pr: Snapshot, now: float) -> Run:
         return run
     # A matrix or a called workflow that is skipped goes by a name which it does not have when it runs.
     skipped = {check.name for check in pr.checks if check.result is Result.SKIPPED}
-    seen = run.head.seen - skipped | {c.name for c in pr.checks if not c.stands_in and c.result is not Result.SKIPPED}
+    seen = (run.head.seen - skipped) | _started(pr)
     diagnoses = (*run.head.diagnoses, *_still_red_on_base(run, pr))
     run = replace(run, head=replace(run.head, news=news, news_at=now, seen=seen, diagnoses=diagnoses))
     return wake(drop_candidate(run), now) if _ci_has_recovered(run, pr) else run
@@ -111,7 +112,11 @@ def _still_red_on_base(run: Run, pr: Snapshot) -> list[Diagnosis]:
 
 def _note_one_offs(run: Run, pr: Snapshot) -> Run:
     owed = {check.name for check in pr.checks if check.red or check.workflow not in run.one_off_workflows}
-    return replace(run, one_off_checks=run.one_off_checks.union(check.name for check in pr.checks) - owed)
+    return replace(run, one_off_checks=(run.one_off_checks | _started(pr)) - owed)
+
+
+def _started(pr: Snapshot) -> set[str]:
+    return {check.name for check in pr.checks if not check.stands_in and check.result is not Result.SKIPPED}
 
 
 def _ci_has_recovered(run: Run, pr: Snapshot) -> bool:
@@ -122,6 +127,15 @@ def _ci_has_recovered(run: Run, pr: Snapshot) -> bool:
     # The hand-over's own label can start a check, which is news but mends nothing.
     unmended = any(rule(run, pr, math.inf) == End(run.state, run.stop) for rule in (all_reported, tests_ran))
     return finished and not _is_red(run, pr) and not unmended and (run.stop.why is Why.CI or only_ci_tasks)
+
+
+def _is_unwanted(run: Run) -> bool:
+    """Whether the unpushed change was made only for requests that have since been withdrawn."""
+    candidate = run.candidate
+    if not candidate or not candidate.requests or candidate.tasks or candidate.merging or run.tasks:
+        return False
+    standing = {item.id for item in run.ledger if item.fate is not Fate.NOTED} & candidate.requests
+    return not (standing or run.feedback(Fate.TO_FIX) or run.feedback(Fate.FIXING))
 
 
 def _note_edits(run: Run, pr: Snapshot) -> Run:

@@ -8,7 +8,7 @@ from guardrails.trust import may_command
 from pipeline.actions import Comprehend, Comprehended, End
 from pipeline.commands import Verb
 from pipeline.errors import Blocked
-from pipeline.facts import Spec
+from pipeline.facts import Fate, Spec
 from pipeline.frozen import freeze, of_file
 from pipeline.messages import stops
 from pipeline.one_off import one_off_workflows
@@ -66,4 +66,17 @@ def _answers(context: Context) -> dict[str, str]:
     orders = [(r.at, r.id, f"{r.actor.login}: {text}") for r in starts if (text := words(r, context.snapshot))]
     unheard = [(i.at, i.id, f"{i.author}: {i.text}") for i in context.run.feedback(None) if i.is_instruction]
     # A command in a thread is about that thread's code, and is answered there.
-    return {id: text for _, id, text in sorted([*said, *orders, *unheard]) if not id.startswith("inline:")}
+    everything = sorted([*said, *orders, *unheard, *_taken_up_in_threads(context)])
+    return {id: text for _, id, text in everything if not id.startswith("inline:")}
+
+
+def _taken_up_in_threads(context: Context) -> list[tuple[float, str, str]]:
+    """These requests may have amended the criteria, and new criteria must not undo them."""
+    wanted = (Fate.TO_FIX, Fate.FIXING, Fate.FIXED)
+    threads = {item.thread for item in context.run.ledger if item.fate in wanted and not item.by_bot}
+    return [
+        (comment.at, f"thread:{comment.id}", f"{comment.author.login}, on {thread.path}: {comment.body}")
+        for thread in context.snapshot.threads
+        for comment in thread.comments
+        if thread.id in threads and may_command(comment.author)
+    ]

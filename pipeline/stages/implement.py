@@ -95,7 +95,8 @@ async def _candidate(context: Context, earlier: Candidate, process: Process, mes
         return None
     message = earlier.message if earlier.merging else commit_message(message or earlier.message)
     name = await context.keep_patch(process.patch)
-    return replace(earlier, tree=tree, patch=name, message=message, at=int(process.last.at))
+    requests = earlier.requests | {item.id for item in context.run.feedback(Fate.TO_FIX)}
+    return replace(earlier, tree=tree, patch=name, message=message, at=int(process.last.at), requests=requests)
 
 
 async def _patched(context: Context, earlier: Candidate, patch: bytes) -> str:

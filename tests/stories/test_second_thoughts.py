@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from evals.replies import BUILDER, FEEDBACK, GATE, accept, finish, triage
+from evals.replies import BUILDER, FEEDBACK, GATE, accept, finish, hand_off, triage
 from pipeline.run import TRIGGER
 from tests.kit import (
     ADD_DOUBLE,
@@ -78,6 +78,38 @@ async def test_a_request_that_is_taken_back_while_it_is_read_changes_nothing(wor
     await world.settle()
 
     assert (ready_pr.labels, len(notices(ready_pr)), MORE in sticky(ready_pr)) == ({READY}, 1, False)
+
+
+@pytest.mark.parametrize("when", ["in mid-round", "after a hand-off"])
+async def test_a_change_for_a_request_that_is_withdrawn_is_not_pushed(world, ready_pr, when):
+    head = ready_pr.head
+    world.script.will(FEEDBACK, triage("fix"))
+    world.script.will(BUILDER, REWORD, busy := Hold(finish() if when == "in mid-round" else hand_off("Everywhere?")))
+    thread = ready_pr.comment_on("calc.py", 6, "Put the variable first.")
+    world.clock.skip(60)
+    await busy.reached.wait()
+    ready_pr.resolve(thread)
+    while (await world.run_of(ready_pr)).ledger:
+        await asyncio.sleep(0.01)
+    busy.released.set()
+    await world.settle()
+    ready_pr.comment("/frankie")
+    await world.settle()
+
+    assert (ready_pr.head, ready_pr.labels) == (head, {READY})
+
+
+async def test_a_spec_that_is_frozen_anew_keeps_what_was_asked_for_in_threads(world, ready_pr):
+    world.script.will(FEEDBACK, triage("fix", amendments=[{"text": MORE}]))
+    world.script.will(BUILDER, REWORD, finish())
+    ready_pr.comment_on("calc.py", 6, "Take floats, whatever the spec says.")
+    await world.settle()
+    world.script.will(BUILDER, finish())
+    ready_pr.edit(ready_pr.text, f"{SPEC}\n\nThanks.")
+    ready_pr.comment("/frankie")
+    await world.settle()
+
+    assert "reviewer, on calc.py: Take floats, whatever the spec says." in asked(world, GATE)[-1].text
 
 
 async def test_an_instruction_is_never_passed_over_in_silence(world, ready_pr):

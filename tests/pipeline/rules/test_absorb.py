@@ -221,3 +221,8 @@ def test_only_a_test_job_ends_the_hand_over_for_tests_that_never_ran(job, state)
     run = building(verification=verified("tree", Status.NOT_RUN))
     run = replace(run, state=State.NEEDS_HUMAN, stop=stops.tests_never_ran(run))
     assert look(run, checks=(check(name=job, id="new"),)).state is state
+
+
+def test_a_skipped_job_of_a_one_off_workflow_is_not_said_to_have_run():
+    checks = (check(name="welcome", workflow="Greet"), check(Result.SKIPPED, "assistant", workflow="Greet"))
+    assert look(building(one_off_workflows=frozenset(["Greet"])), checks=checks).one_off_checks == {"welcome"}
