@@ -17,8 +17,8 @@ from pipeline.engine.journal import Process
 from pipeline.ports.store import Signal
 from tests.aws.emulator import emulating
 from tests.faults import virtual_time
-from tests.faults.rig import Faults
-from tests.faults.test_every_call import story
+from tests.faults.rig import Faults, Rig
+from tests.faults.stories import review_fix_question_decline
 
 LARGE = "result/large"
 
@@ -39,7 +39,10 @@ async def answers(store):
 
 
 async def fill(store):
-    await story(store, Faults())
+    rig = Rig(store, Faults(), flaws=(), seconds=lambda: 2, machines=1)
+    async for _ in review_fix_question_decline(rig, rig.pr):
+        await rig.settle()
+    await rig.close()
     [row] = await store.rows()
     await store.signal(Signal(row.address), row.updated_at)
     claim = await store.claim(row.address.key, row.updated_at, row.updated_at + 1)
