@@ -194,3 +194,8 @@ def test_in_tap_only_a_failed_test_speaks_of_the_failure() -> None:
 
     assert "not ok 1 - adds up" in shown and account in shown
     assert "not written" not in shown and shown.count("logged") < 10
+
+
+def test_numbered_tests_with_a_percentage_are_no_progress_bar() -> None:
+    log = "\n".join(f"test_total[{number}] FAILED [ {number}%]" for number in range(9))
+    assert cut(log) == log
