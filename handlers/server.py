@@ -67,7 +67,7 @@ async def serving(settings: Settings, clock: Clock, address: str, port: int) -> 
 
 
 def _handler(settings: Settings, github: GitHub, services: Services, workers: Workers) -> Handler:
-    """With no `web.Application`, whose routing would add a sixth to the time of most events."""
+    """With no `web.Application`, whose routing would slow every event."""
     secret = _revealed(settings.slack_signing_secret)
     receivers: dict[str, Webhook | Slack] = {
         "/webhook": Webhook(_revealed(settings.webhook_secret), settings.app_id, services.store),
