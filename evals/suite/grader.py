@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from app.git.clone import Clone, Remote
@@ -136,6 +135,6 @@ class Grader:
         manifests = {path: blob for path, blob in (await self.clone.blobs(tree)).items() if steps and is_manifest(path)}
         if not await self._sandboxes.has(id := digest(repo, steps, manifests)):
             trusted = await self.clone.overlay(self.trees.seed, tree, list(manifests))
-            source = Source(trusted, partial(self.clone.bundle, trusted))
+            source = Source.of(self.clone, trusted)
             await self._sandboxes.set_up(SetUp(id, repo, source, steps, self._bench.allowances.set_up))
         return id

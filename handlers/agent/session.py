@@ -129,7 +129,7 @@ class Session:
     async def _sandboxes(self, found: Profile) -> "partial[Sandbox]":
         """Set-up has a network, so it sees the files as they were before the agent began."""
         base, services = self.saved.base, self._services
-        source = Source(base, partial(self._copy.bundle, base))
+        source = Source.of(self._copy, base)
 
         def announce(seconds: float) -> None:
             for step in found.setup:

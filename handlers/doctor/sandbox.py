@@ -46,7 +46,7 @@ async def _knock(sandboxes: Sandboxes, places: list[Place]) -> list[str]:
     command = "; ".join(f'timeout 5 {shlex.join(knock)} >/dev/null 2>&1; echo "knock $?"' for knock in knocks)
     async with (
         _snapshot(None) as (clone, tree),
-        aclosing(sandboxes.open(Source(tree, partial(clone.bundle, tree)), None)) as sandbox,
+        aclosing(sandboxes.open(Source.of(clone, tree), None)) as sandbox,
     ):
         answer = await sandbox.call("shell", command=command, seconds=60)
     statuses = re.findall(r"knock (\d+)", answer.get("output", ""))

@@ -2,9 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
+from pipeline.ports.git import Repository
 from pipeline.profile.model import RepoStep
 
 LOST = "The sandbox died or hung. It has been put back as it was before this call."  # An answer's `error`.
@@ -14,6 +16,10 @@ LOST = "The sandbox died or hung. It has been put back as it was before this cal
 class Source:
     tree: str
     bundle: Callable[[Path], Awaitable[None]]  # Writes it to that file.
+
+    @classmethod
+    def of(cls, repo: Repository, tree: str) -> Self:
+        return cls(tree, partial(repo.bundle, tree))
 
 
 @dataclass(frozen=True)

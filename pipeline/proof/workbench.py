@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Protocol
 
 import msgspec
@@ -51,7 +50,9 @@ class Workbench:
         if not await self.sandboxes.has(id):
             self.need(self.allowances.set_up)
             try:
-                await self.sandboxes.set_up(SetUp(id, self.name, self._source(tree), steps, self.allowances.set_up))
+                await self.sandboxes.set_up(
+                    SetUp(id, self.name, Source.of(self.repo, tree), steps, self.allowances.set_up)
+                )
             except SetUpFailed as error:
                 if not await self._is_first_loss(id, str(error)):
                     raise
@@ -70,7 +71,7 @@ class Workbench:
         kept = [self.shelf and await self.shelf.get(name) for name in names]
         results = []
         async with aclosing(
-            self.sandboxes.open(self._source(tree), environment, b"", self.profile.services)
+            self.sandboxes.open(Source.of(self.repo, tree), environment, b"", self.profile.services)
         ) as sandbox:
             for index, check in enumerate(checks):
                 builds_for_later = check[0] == "build" and not all(kept[index + 1 :])
@@ -101,9 +102,6 @@ class Workbench:
             "check", command=reports.to_the_end(step.command), cwd=step.cwd, seconds=seconds, **options
         )
         return replace(_read(answer, step.cwd), seconds=time.monotonic() - began)
-
-    def _source(self, tree: str) -> Source:
-        return Source(tree, partial(self.repo.bundle, tree))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from pipeline.engine.recipes import render
 from pipeline.engine.shelves import missing
 from pipeline.engine.tools import Decision, Tool
 from pipeline.errors import Blocked
-from pipeline.stages.context import Context, digest
+from pipeline.keys import digest
+from pipeline.stages.context import Context
 
 PROTECTED_RECIPES = ("spec-review", "self-verify", "commands")
 LISTED_PATHS = 250

@@ -13,11 +13,12 @@ from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
 from pipeline.errors import Blocked
 from pipeline.facts import Blame, Diagnosis
+from pipeline.keys import digest
 from pipeline.messages import stops
 from pipeline.run import State
 from pipeline.snapshot import Check, Result
 from pipeline.stages.asking import ask, changed_files
-from pipeline.stages.context import Context, digest
+from pipeline.stages.context import Context
 from pipeline.text import clip
 
 EXCERPTS_LIMIT = 100_000  # Characters in all, for a wide matrix whose jobs fail in many ways.

@@ -2,12 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
 
 from pipeline.actions import Outcome
 from pipeline.engine.meter import Meter
 from pipeline.facts import Candidate
-from pipeline.keys import digest as digest
+from pipeline.keys import digest
 from pipeline.ports.clock import Deadline
 from pipeline.ports.git import Repository
 from pipeline.ports.pull_request import PullRequest
@@ -39,12 +38,9 @@ class Context:
             return candidate.merging
         return await self.repo.merge_base(self.snapshot.base, self.snapshot.head)
 
-    def source(self, tree: str) -> Source:
-        return Source(tree, partial(self.repo.bundle, tree))
-
     def sandbox(self, tree: str, environment: str | None = None, patch: bytes = b"") -> Sandbox:
         services = self.run.profile.services if environment else ()
-        return self.services.sandboxes.open(self.source(tree), environment, patch, services)
+        return self.services.sandboxes.open(Source.of(self.repo, tree), environment, patch, services)
 
     async def put(self, name: str, value: bytes) -> None:
         await self.services.store.put(self.claim.lease, name, value)

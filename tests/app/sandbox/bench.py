@@ -2,7 +2,6 @@
 
 import subprocess
 from contextlib import aclosing, asynccontextmanager, closing
-from functools import partial
 
 from app.git.clone import Clone, Remote
 from app.git.plumbing import git
@@ -35,4 +34,4 @@ async def workbench(folder, files=None, settings=None, **commands):
 
 
 def sandbox(bench, tree, environment=None):
-    return aclosing(bench.sandboxes.open(Source(tree, partial(bench.repo.bundle, tree)), environment))
+    return aclosing(bench.sandboxes.open(Source.of(bench.repo, tree), environment))
