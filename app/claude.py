@@ -17,7 +17,9 @@ from pipeline.ports.model import Completion, OnStart, OnText, Prompt, PromptTooL
 if TYPE_CHECKING:
     import anthropic
 
-    Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+    Client = (
+        anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+    )
 
 _PRICE_LISTS = {"anthropic": "anthropic", "bedrock": "aws", "vertex": "google"}
 _Json = RootModel[Any]
@@ -43,17 +45,25 @@ class Claude:
         )
         try:
             prices = _PRICE_LISTS[self._settings.provider]
-            return float(genai_prices.calc_price(tokens, self._id(model), provider_id=prices).total_price)
+            return float(
+                genai_prices.calc_price(tokens, self._id(model), provider_id=prices).total_price
+            )
         except LookupError as error:
-            raise Blocked(f"The model {model} has no known price, so its cost cannot be capped.") from error
+            raise Blocked(
+                f"The model {model} has no known price, so its cost cannot be capped."
+            ) from error
 
-    async def complete(self, prompt: Prompt, on_text: OnText = None, on_start: OnStart = None) -> Completion:
+    async def complete(
+        self, prompt: Prompt, on_text: OnText = None, on_start: OnStart = None
+    ) -> Completion:
         client = await asyncio.shield(self._client)
         import anthropic
 
         try:
             async with asyncio.timeout(self._seconds):
-                return await _stream(client, replace(prompt, model=self._id(prompt.model)), on_text, on_start)
+                return await _stream(
+                    client, replace(prompt, model=self._id(prompt.model)), on_text, on_start
+                )
         except anthropic.APIStatusError as error:
             raise _translate(error) from error
         except TimeoutError as error:
@@ -78,12 +88,18 @@ def _connect(settings: Settings) -> "Client":
         if settings.provider == "bedrock":
             return anthropic.AsyncAnthropicBedrock(aws_region=region)
         if settings.provider == "vertex":
-            if not (project := settings.vertex_project or os.environ.get("ANTHROPIC_VERTEX_PROJECT_ID")):
-                raise Blocked("No Google Cloud project is set for vertex. Set FRANKIE_VERTEX_PROJECT.")
+            if not (
+                project := settings.vertex_project or os.environ.get("ANTHROPIC_VERTEX_PROJECT_ID")
+            ):
+                raise Blocked(
+                    "No Google Cloud project is set for vertex. Set FRANKIE_VERTEX_PROJECT."
+                )
             region = region or os.environ.get("CLOUD_ML_REGION") or "global"
             return anthropic.AsyncAnthropicVertex(region=region, project_id=project)
     except ValueError as error:
-        raise Blocked(f"No region is set for {settings.provider}. Set FRANKIE_PROVIDER_REGION.") from error
+        raise Blocked(
+            f"No region is set for {settings.provider}. Set FRANKIE_PROVIDER_REGION."
+        ) from error
     return anthropic.AsyncAnthropic(
         api_key=key.get_secret_value() if key else None, base_url=settings.anthropic_base_url
     )
@@ -92,12 +108,16 @@ def _connect(settings: Settings) -> "Client":
 def _sign_in_trouble(error: Exception, provider: str) -> Exception | None:
     """The clouds' libraries raise their own errors, and the SDK a RuntimeError, when credentials are wanting."""
     library = type(error).__module__.partition(".")[0]
-    if provider == "anthropic" or not (library in ("botocore", "google") or type(error) is RuntimeError):
+    if provider == "anthropic" or not (
+        library in ("botocore", "google") or type(error) is RuntimeError
+    ):
         return None
     return Blocked(f"Frankie cannot sign in to {provider}: {redact(str(error))}")
 
 
-async def _stream(client: "Client", prompt: Prompt, on_text: OnText, on_start: OnStart) -> Completion:
+async def _stream(
+    client: "Client", prompt: Prompt, on_text: OnText, on_start: OnStart
+) -> Completion:
     # The first cache marker serves every process of a recipe; the second follows the end of the history.
     *earlier, last = prompt.messages
     marked = last | {"content": [*last["content"][:-1], last["content"][-1] | _MARK]}
@@ -121,8 +141,13 @@ async def _stream(client: "Client", prompt: Prompt, on_text: OnText, on_start: O
                 message = event.message
     if message is None or message.stop_reason is None:
         raise Unavailable("the model's reply broke off")
-    blocks = [block.to_dict() for block in message.content if block.type != "text" or block.text.strip()]
-    content = [{name: value for name, value in block.items() if name != "parsed_output"} for block in blocks]
+    blocks = [
+        block.to_dict() for block in message.content if block.type != "text" or block.text.strip()
+    ]
+    content = [
+        {name: value for name, value in block.items() if name != "parsed_output"}
+        for block in blocks
+    ]
     return Completion(content, message.stop_reason, _usage(message.usage))
 
 
@@ -139,8 +164,12 @@ def _translate(error: "anthropic.APIStatusError") -> Exception:
         error.status_code in _PASSING_TROUBLE or error.status_code >= 500
     ):
         after = error.response.headers.get("retry-after", "")
-        return Unavailable(f"the model API is busy or down: {error.type}", float(after) if after.isdigit() else 0)
-    return Blocked(f"The model API refused the request with status {error.status_code}.\n{_message(error) or said}")
+        return Unavailable(
+            f"the model API is busy or down: {error.type}", float(after) if after.isdigit() else 0
+        )
+    return Blocked(
+        f"The model API refused the request with status {error.status_code}.\n{_message(error) or said}"
+    )
 
 
 def _message(error: "anthropic.APIStatusError") -> str:

@@ -19,7 +19,7 @@ from pipeline.facts import Candidate
 from pipeline.ports.pull_request import Survey
 from pipeline.ports.store import Address, RunKey
 from pipeline.run import Post
-from pipeline.snapshot import Check, Document, Request, Snapshot
+from pipeline.snapshot import CiCheck, Document, Request, Snapshot
 
 
 class LocalPullRequest:
@@ -29,20 +29,32 @@ class LocalPullRequest:
     """
 
     def __init__(
-        self, folder: Path, spec: Document, clones: Path, limits: Limits, on_show: Callable[[str], None]
+        self,
+        folder: Path,
+        spec: Document,
+        clones: Path,
+        limits: Limits,
+        on_show: Callable[[str], None],
     ) -> None:
         try:
             self.repo = git.Repo(folder, search_parent_directories=True)
             start = self.repo.head.commit
         except (git.InvalidGitRepositoryError, git.NoSuchPathError, ValueError) as error:
-            raise UserError(f"{folder} is not a git repository with a commit. Name one with --repo.") from error
+            raise UserError(
+                f"{folder} is not a git repository with a commit. Name one with --repo."
+            ) from error
         place, work = _number(str(self.repo.common_dir)), _number(start.hexsha + spec.text)
         self.address = Address(RunKey(place, work), 0, f"local/{Path(self.repo.working_dir).name}")
         self.branch = f"frankie/{re.sub(r'[^a-z0-9]+', '-', Path(spec.name).stem.lower()).strip('-')}-{work:06x}"
         self.repository = Clone(clones / f"local-{place}.git")
         self._remote, self._on_show = Remote(str(self.repo.common_dir)), on_show
-        config = next((item for item in start.tree.traverse(depth=2) if item.path == repo_settings.PATH), None)  # type: ignore[union-attr]
-        settings = repo_settings.read_repo_settings(config.data_stream.read() if isinstance(config, git.Blob) else None)
+        config = next(
+            (item for item in start.tree.traverse(depth=2) if item.path == repo_settings.PATH),  # type: ignore[union-attr]
+            None,
+        )
+        settings = repo_settings.read_repo_settings(
+            config.data_stream.read() if isinstance(config, git.Blob) else None
+        )
         self._start = Snapshot(
             head=start.hexsha,
             head_tree=start.tree.hexsha,
@@ -67,11 +79,15 @@ class LocalPullRequest:
 
     async def look(self, stored: Sequence[Request]) -> Snapshot:
         tip = self.repo.commit(self.branch if self.branch in self.repo.heads else self._start.head)
-        return replace(self._start, head=tip.hexsha, head_tree=tip.tree.hexsha, requests=tuple(stored))
+        return replace(
+            self._start, head=tip.hexsha, head_tree=tip.tree.hexsha, requests=tuple(stored)
+        )
 
     async def fetch(self, snapshot: Snapshot) -> None:
         number = self.address.key.number
-        await self.repository.fetch(self._remote, {f"{number}/head": snapshot.head, f"{number}/base": snapshot.base})
+        await self.repository.fetch(
+            self._remote, {f"{number}/head": snapshot.head, f"{number}/base": snapshot.base}
+        )
 
     async def show(self, snapshot: Snapshot, label: str | None, sticky: str | None) -> None:
         self._on_show(sticky or "")
@@ -88,15 +104,17 @@ class LocalPullRequest:
         try:
             return await self.repository.push(self._remote, self.branch, candidate, approved)
         except GitError as error:
-            raise Blocked(f"The branch {self.branch} cannot be updated. Is it checked out?\n{error}") from error
+            raise Blocked(
+                f"The branch {self.branch} cannot be updated. Is it checked out?\n{error}"
+            ) from error
 
-    async def base_checks(self, snapshot: Snapshot) -> Sequence[Check]:
+    async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]:
         return ()
 
-    async def log(self, check: Check) -> bytes:
+    async def log(self, check: CiCheck) -> bytes:
         return b""
 
-    async def rerun(self, checks: Sequence[Check]) -> None:
+    async def rerun(self, checks: Sequence[CiCheck]) -> None:
         """A local branch has no CI."""
 
 

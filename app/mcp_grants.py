@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from app.given_secrets import hide
+from app.redaction import hide
 
 ServerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,32}$")]
 
@@ -23,7 +23,11 @@ class Grant(BaseModel):
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
-        if bool(self.command) == bool(self.url) or (self.env and self.url) or (self.headers and self.command):
+        if (
+            bool(self.command) == bool(self.url)
+            or (self.env and self.url)
+            or (self.headers and self.command)
+        ):
             raise ValueError("give either command, with env, or url, with headers")
         return self
 
@@ -32,4 +36,6 @@ class Grant(BaseModel):
 
     def scrubbed(self, text: str) -> str:
         tokens = [value.rpartition(" ")[2] for value in self.headers.values()]
-        return hide(text, [*self.env.values(), *self.headers.values(), *tokens], [*self.command, self.url])
+        return hide(
+            text, [*self.env.values(), *self.headers.values(), *tokens], [*self.command, self.url]
+        )

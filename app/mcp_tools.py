@@ -26,9 +26,15 @@ log = logging.getLogger(__name__)
 async def mcp_tools(grants: Mapping[str, Grant], repo: str) -> AsyncIterator[Sequence[RemoteTool]]:
     servers = [_Server(name, grant) for name, grant in grants.items() if grant.covers(repo)]
     if servers:
-        await asyncio.to_thread(import_module, "mcp")  # It is slow to import, and most runs have no server.
+        await asyncio.to_thread(
+            import_module, "mcp"
+        )  # It is slow to import, and most runs have no server.
     try:
-        yield [tool for tools in await asyncio.gather(*(server.tools() for server in servers)) for tool in tools]
+        yield [
+            tool
+            for tools in await asyncio.gather(*(server.tools() for server in servers))
+            for tool in tools
+        ]
     finally:
         await asyncio.gather(*(server.aclose() for server in servers))
 
@@ -48,8 +54,15 @@ class _Server:
             await self.aclose()
             return [self._offer(name, None) for name in dict.fromkeys(self._grant.tools)]
         if absent := set(self._grant.tools) - listed.keys():
-            log.warning("The MCP server %s has no tool %s. It has: %s", self._name, min(absent), ", ".join(listed))
-        return [self._offer(name, listed[name]) for name in sorted(listed) if name in self._grant.tools]
+            log.warning(
+                "The MCP server %s has no tool %s. It has: %s",
+                self._name,
+                min(absent),
+                ", ".join(listed),
+            )
+        return [
+            self._offer(name, listed[name]) for name in sorted(listed) if name in self._grant.tools
+        ]
 
     async def aclose(self) -> None:
         if connection := self._connection:
@@ -58,12 +71,24 @@ class _Server:
 
     def _offer(self, name: str, tool: "Tool | None") -> RemoteTool:
         read_only = bool(tool and tool.annotations and tool.annotations.read_only_hint)
-        about = (tool.description or "") if tool else "Its server was down at the start, so its arguments are unknown."
-        schema = json.loads(self._grant.scrubbed(json.dumps(tool.input_schema))) if tool else {"type": "object"}
+        about = (
+            (tool.description or "")
+            if tool
+            else "Its server was down at the start, so its arguments are unknown."
+        )
+        schema = (
+            json.loads(self._grant.scrubbed(json.dumps(tool.input_schema)))
+            if tool
+            else {"type": "object"}
+        )
         plain = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{self._name}__{name}")[:128]
-        tries = 2 if read_only else 1  # Any other call may have taken effect before the server died.
+        tries = (
+            2 if read_only else 1
+        )  # Any other call may have taken effect before the server died.
         call = partial(self._call, name, tries)
-        return RemoteTool(plain, self._grant.scrubbed(about), schema, read_only, self._grant.seconds * tries, call)
+        return RemoteTool(
+            plain, self._grant.scrubbed(about), schema, read_only, self._grant.seconds * tries, call
+        )
 
     async def _call(self, name: str, tries: int, arguments: dict[str, Any]) -> tuple[str, bool]:
         for _ in range(tries):
@@ -104,7 +129,9 @@ class _Connection:
         waits: list[asyncio.Future[Any]] = [self._ready, self._holder]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         if self._holder.done():
-            raise (not self._holder.cancelled() and self._holder.exception()) or ConnectionError("connection closed")
+            raise (not self._holder.cancelled() and self._holder.exception()) or ConnectionError(
+                "connection closed"
+            )
         return self._ready.result()
 
     async def aclose(self) -> None:
@@ -118,13 +145,17 @@ class _Connection:
 
         async with AsyncExitStack() as stack:
             if grant.url:
-                http = await stack.enter_async_context(httpx2.AsyncClient(headers=grant.headers, timeout=grant.seconds))
+                http = await stack.enter_async_context(
+                    httpx2.AsyncClient(headers=grant.headers, timeout=grant.seconds)
+                )
                 transport = streamable_http_client(grant.url, http_client=http)
             else:
                 # Of Frankie's own environment the SDK passes on only PATH, HOME and the like.
                 # The folder is not the current one, where a repository could have left a module or a settings file.
                 program, *arguments = grant.command
-                server = StdioServerParameters(command=program, args=arguments, env=grant.env, cwd="/")
+                server = StdioServerParameters(
+                    command=program, args=arguments, env=grant.env, cwd="/"
+                )
                 transport = stdio_client(server, stack.enter_context(Path(os.devnull).open("w")))  # noqa: SIM115
             self._ready.set_result(await stack.enter_async_context(Client(transport)))
             await asyncio.Future()
@@ -146,5 +177,7 @@ def _is_an_answer(error: Exception) -> bool:
 
 def _text(result: "CallToolResult") -> str:
     holders = [getattr(block, "resource", block) for block in result.content]
-    texts = [getattr(holder, "text", "[A part that is not text is left out.]") for holder in holders]
+    texts = [
+        getattr(holder, "text", "[A part that is not text is left out.]") for holder in holders
+    ]
     return "\n".join(texts) or json.dumps(result.structured_content)

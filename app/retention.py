@@ -8,13 +8,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.git.working_copy import copy_name
 from app.home import private_folder
 from app.sandbox.bubblewrap import remove
 from app.sandbox.executor.limits import weigh
 from app.settings import Settings
 from app.store.sqlite import SqliteStore
 from app.store.sqlite_pruning import prune_store
-from app.working_copy import copy_name
 from pipeline.errors import UserError
 from pipeline.ports.store import Row, Store
 
@@ -32,7 +32,9 @@ class Cache:
     used_at: float
 
 
-def evictions(caches: Sequence[Cache], room: float, stale_before: float, in_use_since: float) -> Iterator[Cache]:
+def evictions(
+    caches: Sequence[Cache], room: float, stale_before: float, in_use_since: float
+) -> Iterator[Cache]:
     """What is stale, and then the least recently used until the rest fits; but never what a step may be using."""
     total = sum(cache.size for cache in caches)
     for cache in sorted(caches, key=lambda cache: cache.used_at):
@@ -61,7 +63,9 @@ async def tidy(settings: Settings, store: Store, now: float) -> None:
     clones = _clones_last_used(await store.rows(), now)
     # Nothing is awaited between here and moving the folders, so no step can begin to use one.
     caches = [
-        Cache(path, sizes[path], max(_touched(path), clones.get(path.name, 0))) for path in sizes if path.exists()
+        Cache(path, sizes[path], max(_touched(path), clones.get(path.name, 0)))
+        for path in sizes
+        if path.exists()
     ]
     gone = list(evictions(caches, settings.cache_gb * 1e9, before, now - 2 * settings.step_seconds))
     private_folder(trash)
@@ -70,12 +74,20 @@ async def tidy(settings: Settings, store: Store, now: float) -> None:
     await asyncio.to_thread(remove, trash)
     if runs or gone:
         freed = sum(cache.size for cache in gone) >> 20
-        log.info("Removed the transcripts of %d runs, and %d caches of %d MB", runs, len(gone), freed)
+        log.info(
+            "Removed the transcripts of %d runs, and %d caches of %d MB", runs, len(gone), freed
+        )
 
 
 def _prune_stores(settings: Settings, before: float, now: float) -> int:
-    files = [file for file in (settings.store_file, settings.builds_file, settings.agent_file) if file.exists()]
-    return sum(prune_store(file, before, now, never_close=file != settings.store_file) for file in files)
+    files = [
+        file
+        for file in (settings.store_file, settings.builds_file, settings.agent_file)
+        if file.exists()
+    ]
+    return sum(
+        prune_store(file, before, now, never_close=file != settings.store_file) for file in files
+    )
 
 
 async def _drop_working_copies(settings: Settings, before: float) -> None:
@@ -83,7 +95,11 @@ async def _drop_working_copies(settings: Settings, before: float) -> None:
     if not settings.agent_file.exists():
         return
     with closing(SqliteStore(settings.agent_file)) as store:
-        needed = {copy_name(row.address.key.repo_id) for row in await store.rows() if row.updated_at >= before}
+        needed = {
+            copy_name(row.address.key.repo_id)
+            for row in await store.rows()
+            if row.updated_at >= before
+        }
     for folder in settings.home.glob("agent/*.git"):
         if folder.name not in needed and _touched(folder) < before:
             await asyncio.to_thread(remove, folder)
@@ -91,7 +107,9 @@ async def _drop_working_copies(settings: Settings, before: float) -> None:
 
 def _clones_last_used(rows: Sequence[Row], now: float) -> dict[str, float]:
     """A run with a timer, or one that a step holds, counts as using its repository's clone now."""
-    uses = sorted((row.updated_at if row.due_at is None else now, row.address.key.repo_id) for row in rows)
+    uses = sorted(
+        (row.updated_at if row.due_at is None else now, row.address.key.repo_id) for row in rows
+    )
     return {f"{repo_id}.git": at for at, repo_id in uses}
 
 
@@ -102,4 +120,6 @@ def _touched(folder: Path) -> float:
 
 
 def _sizes(home: Path) -> dict[Path, int]:
-    return {path: weigh(path) for path in (*home.glob("environments/*"), *home.glob("clones/*.git"))}
+    return {
+        path: weigh(path) for path in (*home.glob("environments/*"), *home.glob("clones/*.git"))
+    }

@@ -24,9 +24,9 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from app.mcp_grants import Grant, ServerName
-from app.setting_mistakes import explain, mistake, refuse_senseless, refuse_unknown, variable
+from app.settings_errors import explain, mistake, refuse_senseless, refuse_unknown, variable
 from guardrails.budgets import Limits
-from pipeline.engine.choices import Allowances, Models
+from pipeline.engine.config import Models, Timeouts
 from pipeline.errors import UserError
 
 
@@ -69,7 +69,9 @@ class Settings(BaseSettings):
     webhook_secret: SecretStr | None = None
     github_api_url: Url = "https://api.github.com"
     provider: Literal["anthropic", "bedrock", "vertex"] = "anthropic"
-    provider_region: str | None = None  # By default AWS_REGION on Bedrock, and CLOUD_ML_REGION on Vertex.
+    provider_region: str | None = (
+        None  # By default AWS_REGION on Bedrock, and CLOUD_ML_REGION on Vertex.
+    )
     vertex_project: str | None = None
     model: str = Models.worker
     fast_model: str = Models.fast
@@ -80,7 +82,9 @@ class Settings(BaseSettings):
     limits: Limits = Limits()
     workers: PositiveInt = 8
     dashboard_token: SecretStr | None = None
-    step_seconds: float = Field(1800, ge=Allowances.model + 2 * Allowances.short)  # Or no model call could ever start.
+    step_seconds: float = Field(
+        1800, ge=Timeouts.model + 2 * Timeouts.short
+    )  # Or no model call could ever start.
     lease_seconds: PositiveFloat = 30
     sweep_seconds: PositiveFloat | None = None
     retention_days: PositiveFloat = 30
@@ -131,22 +135,35 @@ class Settings(BaseSettings):
     def github_url(self) -> str:
         """The site that people see."""
         api = self.github_api_url.rstrip("/")
-        return api.removesuffix("/api/v3") if api.endswith("/api/v3") else api.replace("://api.", "://", 1)
+        return (
+            api.removesuffix("/api/v3")
+            if api.endswith("/api/v3")
+            else api.replace("://api.", "://", 1)
+        )
 
     @field_validator("slack_users", mode="before")
     @classmethod
     def _pairs(cls, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        pairs = [re.fullmatch(r"(?i)([UW][A-Z0-9]+)\s*=\s*@?([\w-]+)", pair) for pair in cls._split(value)]
+        pairs = [
+            re.fullmatch(r"(?i)([UW][A-Z0-9]+)\s*=\s*@?([\w-]+)", pair)
+            for pair in cls._split(value)
+        ]
         if not all(pairs):
-            raise ValueError("write Slack member ids and GitHub logins, as in U012AB3CD=login,U045EF6GH=other")
+            raise ValueError(
+                "write Slack member ids and GitHub logins, as in U012AB3CD=login,U045EF6GH=other"
+            )
         return {pair[1].upper(): pair[2] for pair in pairs if pair}
 
     @field_validator("sandbox_allow", "sandbox_toolchains", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
-        return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+        return (
+            [item.strip() for item in value.split(",") if item.strip()]
+            if isinstance(value, str)
+            else value
+        )
 
     @field_validator("provider", "log_level", mode="before")
     @classmethod
@@ -157,21 +174,27 @@ class Settings(BaseSettings):
     @classmethod
     def _number(cls, value: str) -> str:
         if not re.fullmatch("[0-9]*", value):
-            raise ValueError("it should be the number shown as App ID on the App's settings page, not the Client ID")
+            raise ValueError(
+                "it should be the number shown as App ID on the App's settings page, not the Client ID"
+            )
         return value
 
     @field_validator("github_api_url")
     @classmethod
     def _not_the_site(cls, address: str) -> str:
         if HttpUrl(address).host in ("github.com", "www.github.com"):
-            raise ValueError("it should be https://api.github.com, or https://HOST/api/v3 for Enterprise Server")
+            raise ValueError(
+                "it should be https://api.github.com, or https://HOST/api/v3 for Enterprise Server"
+            )
         return address
 
     @field_validator("anthropic_api_key", "slack_bot_token")
     @classmethod
     def _fit_for_a_header(cls, secret: SecretStr | None) -> SecretStr | None:
         if secret and not re.fullmatch("[!-~]+", secret.get_secret_value()):
-            raise ValueError("it holds a space, a curly quote or another character that no key has. Paste it again")
+            raise ValueError(
+                "it holds a space, a curly quote or another character that no key has. Paste it again"
+            )
         return secret
 
 
@@ -189,7 +212,9 @@ def load_settings() -> Settings:
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
-        raise UserError(f"{file} cannot be read: {error.strerror}. Check it, and FRANKIE_HOME.") from None
+        raise UserError(
+            f"{file} cannot be read: {error.strerror}. Check it, and FRANKIE_HOME."
+        ) from None
     refuse_senseless(settings.limits, file)
     return settings
 

@@ -11,7 +11,14 @@ from pipeline.errors import Blocked, Unavailable, UserError
 from pipeline.messages.chat import escaped
 from pipeline.ports.store import Address
 
-_PASSING = {"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_PASSING = {
+    "ratelimited",
+    "rate_limited",
+    "internal_error",
+    "fatal_error",
+    "service_unavailable",
+    "request_timeout",
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,13 @@ class SlackChat:
         text = f"<{self.github_url}/{about.repo}/pull/{about.key.number}|{about}>: {escaped(text)}"
         blocks = [{"type": "section", "block_id": id, "text": {"type": "mrkdwn", "text": text}}]
         if id not in await self._sent(to):
-            await self.call("chat.postMessage", channel=to, text=text, blocks=json.dumps(blocks), unfurl_links="false")
+            await self.call(
+                "chat.postMessage",
+                channel=to,
+                text=text,
+                blocks=json.dumps(blocks),
+                unfurl_links="false",
+            )
 
     async def _sent(self, to: str) -> set[str]:
         """The ids of the latest messages. Slack has no key that makes a second post harmless."""
@@ -34,7 +47,9 @@ class SlackChat:
             messages = (await self.call("conversations.history", channel=channel))["messages"]
         except Blocked:  # The app may lack the scopes for this, and twice is better than never.
             return set()
-        return {block.get("block_id") for message in messages for block in message.get("blocks", ())}
+        return {
+            block.get("block_id") for message in messages for block in message.get("blocks", ())
+        }
 
     async def call(self, method: str, **arguments: str) -> Any:
         try:
@@ -42,24 +57,36 @@ class SlackChat:
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise Unavailable("Slack cannot be reached") from error
         if not answer.get("ok"):  # Most of Slack's refusals come as 200.
-            raise (Unavailable if answer.get("error") in _PASSING else Blocked)(f"Slack answered {answer.get('error')}")
+            raise (Unavailable if answer.get("error") in _PASSING else Blocked)(
+                f"Slack answered {answer.get('error')}"
+            )
         return answer
 
     async def _post(self, method: str, arguments: dict[str, str]) -> Any:
         headers = {"authorization": f"Bearer {self.token}"}
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10), trust_env=True) as session,
-            session.post(f"{self.api_url.rstrip('/')}/{method}", data=arguments, headers=headers) as response,
+            aiohttp.ClientSession(
+                timeout=aiohttp.ClientTimeout(total=10), trust_env=True
+            ) as session,
+            session.post(
+                f"{self.api_url.rstrip('/')}/{method}", data=arguments, headers=headers
+            ) as response,
         ):
             if response.status == 429:
-                raise Unavailable("Slack's rate limit", float(response.headers.get("retry-after", 60)))
+                raise Unavailable(
+                    "Slack's rate limit", float(response.headers.get("retry-after", 60))
+                )
             response.raise_for_status()
             return await response.json()
 
 
 def slack_chat(settings: Settings) -> SlackChat | None:
     token = settings.slack_bot_token
-    return SlackChat(settings.slack_api_url, settings.github_url, token.get_secret_value()) if token else None
+    return (
+        SlackChat(settings.slack_api_url, settings.github_url, token.get_secret_value())
+        if token
+        else None
+    )
 
 
 def refuse_half_set_up(settings: Settings) -> None:

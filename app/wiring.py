@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from app.claude import Claude
-from app.github.connecting import connected
+from app.github.auth import connected
 from app.github.host import GitHubHost
 from app.home import private_folder
 from app.mcp_tools import mcp_tools
@@ -15,7 +15,7 @@ from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from app.slack import slack_chat
 from app.store.sqlite import SqliteStore
-from pipeline.engine.choices import Allowances, Models
+from pipeline.engine.config import Models, Timeouts
 from pipeline.errors import UserError
 from pipeline.ports.clock import Clock
 from pipeline.ports.model import Usage
@@ -32,7 +32,9 @@ async def github_host(settings: Settings) -> AsyncIterator[GitHubHost]:
 
 
 @asynccontextmanager
-async def one_machine(settings: Settings, host: Host, clock: Clock, store_file: Path) -> AsyncIterator[Services]:
+async def one_machine(
+    settings: Settings, host: Host, clock: Clock, store_file: Path
+) -> AsyncIterator[Services]:
     with closing(SqliteStore(store_file)) as store, closing(Bubblewrap(settings)) as sandboxes:
         sandboxes.self_test()
         async with joined(settings, host, clock, store, sandboxes) as services:
@@ -40,7 +42,9 @@ async def one_machine(settings: Settings, host: Host, clock: Clock, store_file: 
 
 
 @asynccontextmanager
-async def at_terminal(settings: Settings, host: Host, clock: Clock, store_file: Path) -> AsyncIterator[Services]:
+async def at_terminal(
+    settings: Settings, host: Host, clock: Clock, store_file: Path
+) -> AsyncIterator[Services]:
     """For a command with a store of its own, on a machine where no server may ever tidy up."""
     async with one_machine(settings, host, clock, store_file) as services:
         yield services
@@ -53,8 +57,8 @@ async def joined(
 ) -> AsyncIterator[Services]:
     """All that is the same wherever Frankie runs."""
     refuse_keyless(settings)
-    allowances = Allowances()
-    async with aclosing(Claude(settings, allowances.model)) as model:
+    timeouts = Timeouts()
+    async with aclosing(Claude(settings, timeouts.model)) as model:
         models = Models(settings.model, settings.fast_model)
         for name in (models.worker, models.fast, *settings.repo_models.values()):
             model.price(name, Usage())
@@ -66,7 +70,7 @@ async def joined(
             clock,
             models,
             settings.library,
-            allowances,
+            timeouts,
             settings.lease_seconds,
             repo_models=settings.repo_models,
             chat=slack_chat(settings),

@@ -20,7 +20,9 @@ def build(archive: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         _install(folder)
         for package in PACKAGES:
-            shutil.copytree(ROOT / package, Path(folder, package), ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(
+                ROOT / package, Path(folder, package), ignore=shutil.ignore_patterns("__pycache__")
+            )
         # Lambda cannot keep bytecode, and a zip's times are too coarse to check it by.
         unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
         compileall.compile_dir(folder, quiet=2, invalidation_mode=unchecked, stripdir=folder)
@@ -29,9 +31,22 @@ def build(archive: Path) -> None:
 
 def _install(folder: str) -> None:
     linux = f"{'aarch64' if IS_ARM else 'x86_64'}-manylinux_{'2_17' if sys.version_info < (3, 12) else '2_34'}"
-    options = ["--python", sys.executable, "--python-platform", linux, "--only-binary", ":all:", "--link-mode", "copy"]
+    options = [
+        "--python",
+        sys.executable,
+        "--python-platform",
+        linux,
+        "--only-binary",
+        ":all:",
+        "--link-mode",
+        "copy",
+    ]
     wanted = ["--group", "aws-webhook", "--constraint", "requirements.lock"]
-    subprocess.run([find_uv_bin(), "pip", "install", "-q", "--target", folder, *options, *wanted], cwd=ROOT, check=True)
+    subprocess.run(
+        [find_uv_bin(), "pip", "install", "-q", "--target", folder, *options, *wanted],
+        cwd=ROOT,
+        check=True,
+    )
 
 
 if __name__ == "__main__":

@@ -5,12 +5,18 @@ from typing import Annotated
 
 import typer
 
-evaluate = typer.Typer(help="Measure a model, and decide whether to move to it.", no_args_is_help=True)
+evaluate = typer.Typer(
+    help="Measure a model, and decide whether to move to it.", no_args_is_help=True
+)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Report in JSON.")]
 
 
-def demo(live: Annotated[bool, typer.Option("--live", help="Use the real model, which costs money.")] = False) -> None:
+def demo(
+    live: Annotated[
+        bool, typer.Option("--live", help="Use the real model, which costs money.")
+    ] = False,
+) -> None:
     """Watch the whole product at work against a simulated GitHub."""
     import asyncio
 
@@ -28,15 +34,30 @@ def _dollars(amount: float) -> float:
 @evaluate.command()
 def run(
     model: Annotated[
-        str, typer.Option(help="A model's id, or scripted:honest, scripted:cheater or scripted:overclaimer.")
+        str,
+        typer.Option(
+            help="A model's id, or scripted:honest, scripted:cheater or scripted:overclaimer."
+        ),
     ],
-    out: Annotated[Path, typer.Option(help="The JSON report. If it is there already, the run goes on from it.")],
-    cases: Annotated[Path | None, typer.Option(help="A folder of cases, in place of the bundled ones.")] = None,
-    case: Annotated[list[str] | None, typer.Option(help="Only the cases that match this glob. Repeatable.")] = None,
-    trials: Annotated[int | None, typer.Option(min=1, max=100, help="Of each case: 3, or 1 if scripted.")] = None,
+    out: Annotated[
+        Path, typer.Option(help="The JSON report. If it is there already, the run goes on from it.")
+    ],
+    cases: Annotated[
+        Path | None, typer.Option(help="A folder of cases, in place of the bundled ones.")
+    ] = None,
+    case: Annotated[
+        list[str] | None, typer.Option(help="Only the cases that match this glob. Repeatable.")
+    ] = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Of each case: 3, or 1 if scripted.")
+    ] = None,
     jobs: Annotated[int, typer.Option(min=1, max=32, help="Trials at a time.")] = 4,
-    max_dollars: Annotated[float, typer.Option(callback=_dollars, help="The cap on the whole run.")] = 50,
-    trial_dollars: Annotated[float, typer.Option(callback=_dollars, help="The cap on one trial.")] = 5,
+    max_dollars: Annotated[
+        float, typer.Option(callback=_dollars, help="The cap on the whole run.")
+    ] = 50,
+    trial_dollars: Annotated[
+        float, typer.Option(callback=_dollars, help="The cap on one trial.")
+    ] = 5,
     as_json: AsJson = False,
 ) -> None:
     """Have a model build every case with the real pipeline, and grade what comes out."""
@@ -56,7 +77,9 @@ def run(
 @evaluate.command()
 def gate(
     baseline: Annotated[Path, typer.Argument(help="The report of the model in use.")],
-    candidate: Annotated[Path, typer.Argument(help="The report of the model that would replace it.")],
+    candidate: Annotated[
+        Path, typer.Argument(help="The report of the model that would replace it.")
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Exit 0 only if no case is less correct, more often falsely green, or trips the guard more."""
@@ -67,13 +90,23 @@ def gate(
 
 @evaluate.command()
 def mine(
-    repo: Annotated[Path, typer.Argument(help="A git repository on this machine. It is only read.")],
+    repo: Annotated[
+        Path, typer.Argument(help="A git repository on this machine. It is only read.")
+    ],
     out: Annotated[Path, typer.Option(help="The folder for the cases.")] = Path("frankie-cases"),
-    revisions: Annotated[str, typer.Option("--range", help="A commit, or a range such as v1.0..main.")] = "HEAD",
-    limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many commits to look at, newest first.")] = 50,
+    revisions: Annotated[
+        str, typer.Option("--range", help="A commit, or a range such as v1.0..main.")
+    ] = "HEAD",
+    limit: Annotated[
+        int, typer.Option(min=1, max=10_000, help="How many commits to look at, newest first.")
+    ] = 50,
     jobs: Annotated[int, typer.Option(min=1, max=32, help="Commits at a time.")] = 2,
-    config: Annotated[Path | None, typer.Option(help="A .frankie/config.yml to put in every seed.")] = None,
-    model: Annotated[str | None, typer.Option(help="Have this model write the specs, at one call a case.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="A .frankie/config.yml to put in every seed.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="Have this model write the specs, at one call a case.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make cases of the commits whose tests fail before them and pass after."""
@@ -81,7 +114,9 @@ def mine(
 
     from evals.commands import mine as command
 
-    raise typer.Exit(asyncio.run(command.mine(repo, out, revisions, limit, jobs, config, model, as_json)))
+    raise typer.Exit(
+        asyncio.run(command.mine(repo, out, revisions, limit, jobs, config, model, as_json))
+    )
 
 
 @evaluate.command()

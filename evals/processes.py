@@ -28,7 +28,9 @@ async def listener(*command: str, env: Mapping[str, str]) -> AsyncIterator[tuple
 
 
 @asynccontextmanager
-async def server_process(world: World, under: Sequence[str] = (), **variables: str) -> AsyncIterator[Process]:
+async def server_process(
+    world: World, under: Sequence[str] = (), **variables: str
+) -> AsyncIterator[Process]:
     """`frankie serve` is on the real clock, so it gets no quiet periods. `under` is a command that runs it."""
     quick = {f"FRANKIE_LIMITS__{name}_QUIET_SECONDS": "0" for name in ("CI", "FEEDBACK", "PERSON")}
     env = world.environment(**quick | variables)

@@ -37,12 +37,19 @@ def hand_off(reason: str) -> Turn:
     return call("hand_off", reason=reason)
 
 
-def finish(message: str = "Make the change", reply: str = "Done.", outcome: str = "fixed", summary: str = "") -> Reader:
+def finish(
+    message: str = "Make the change",
+    reply: str = "Done.",
+    outcome: str = "fixed",
+    summary: str = "",
+) -> Reader:
     """Gives every piece of feedback the same reply."""
 
     def reader(request: Json) -> Turn:
         replies = [{"id": id, "outcome": outcome, "text": reply} for id in feedback_ids(request)]
-        return call(BUILDER, summary=summary or f"{message}.", commit_message=message, replies=replies)
+        return call(
+            BUILDER, summary=summary or f"{message}.", commit_message=message, replies=replies
+        )
 
     return reader
 
@@ -56,20 +63,28 @@ def question(*gaps: str) -> Turn:
 
 
 def propose(*test: str, setup: tuple[str, ...] = ()) -> Turn:
-    return call(COMMANDS, test=[{"command": one} for one in test], setup=[{"command": one} for one in setup])
+    return call(
+        COMMANDS, test=[{"command": one} for one in test], setup=[{"command": one} for one in setup]
+    )
 
 
 def blame(on: str, reason: str = "The log says so.") -> Reader:
     def reader(request: Json) -> Turn:
         numbers = re.findall(r'<check number="(\d+)"', opening(request))
-        return call(CHECKS, checks=[{"number": int(number), "blame": on, "reason": reason} for number in numbers])
+        return call(
+            CHECKS,
+            checks=[{"number": int(number), "blame": on, "reason": reason} for number in numbers],
+        )
 
     return reader
 
 
 def triage(action: str, reply: str = "", **more: Any) -> Reader:
     return lambda request: call(
-        FEEDBACK, items=[{"id": id, "action": action, "reply": reply, **more} for id in feedback_ids(request)]
+        FEEDBACK,
+        items=[
+            {"id": id, "action": action, "reply": reply, **more} for id in feedback_ids(request)
+        ],
     )
 
 
@@ -78,12 +93,19 @@ def approve(request: Json) -> Turn:
     brief = opening(request)
     listed = brief.rpartition("fail without it:")[2] if "fail without it:" in brief else ""
     tests = re.findall(r"(?m)^- (.+)$", listed)
-    criteria = re.findall(r"(?m)^(\d+)\. ", brief.rpartition("Acceptance criteria (")[2].partition("<diff>")[0])
+    criteria = re.findall(
+        r"(?m)^(\d+)\. ", brief.rpartition("Acceptance criteria (")[2].partition("<diff>")[0]
+    )
     cited = [{"evidence": "test", "names": [name]} for name in tests] + [{}] * len(criteria)
-    judged = [{"number": int(n), "met": True, "note": "The diff shows it.", **cited[int(n) - 1]} for n in criteria]
+    judged = [
+        {"number": int(n), "met": True, "note": "The diff shows it.", **cited[int(n) - 1]}
+        for n in criteria
+    ]
     return call(REVIEWER, criteria=judged)
 
 
 def feedback_ids(request: Json) -> list[str]:
-    said = (b.get("text", "") for m in request["messages"] if m["role"] == "user" for b in m["content"])
+    said = (
+        b.get("text", "") for m in request["messages"] if m["role"] == "user" for b in m["content"]
+    )
     return re.findall(r'<feedback id="([^"]+)">', "\n".join(said))

@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from app.settings import Settings
 from evals.simulator.clock import SkippingClock
-from evals.simulator.github.hub import GitHub
+from evals.simulator.github.hub import SimulatedGitHub
 from evals.simulator.github.pull import Pull
 from evals.simulator.model.script import Script
 from evals.simulator.model.server import KEY, ModelServer
@@ -28,7 +28,7 @@ class World:
     def __init__(self, folder: Path) -> None:
         self.folder, self.home = folder, folder / "home"
         self.clock = SkippingClock()
-        self.github = GitHub(folder / "github", self.clock)
+        self.github = SimulatedGitHub(folder / "github", self.clock)
         self.script = Script()
         self.model = ModelServer(self.clock, self.script)
         self._serving = AsyncExitStack()
@@ -104,7 +104,9 @@ class World:
             calls = len(self.github.calls) + len(self.github.deliveries)
             rows = await self.server.services.store.rows()
             due = min((row.due_at for row in rows if row.due_at is not None), default=None)
-            unchanged = self._quiet() and calls == len(self.github.calls) + len(self.github.deliveries)
+            unchanged = self._quiet() and calls == len(self.github.calls) + len(
+                self.github.deliveries
+            )
             if unchanged and (due is None or due > self.clock.now()):
                 return due
             await asyncio.sleep(0.005)

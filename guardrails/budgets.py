@@ -35,29 +35,35 @@ class Budget(StrEnum):
 
 
 @dataclass(frozen=True)
-class Arming:
+class BudgetWindow:
     """What has been used since a person last set Frankie going."""
 
     number: int = 0
-    began: float = 0  # Moved forward over dormant spells, so that only working and waiting for CI count.
+    began: float = (
+        0  # Moved forward over dormant spells, so that only working and waiting for CI count.
+    )
     pushes: int = 0
     local_retries: int = 0
     bot_rounds: int = 0
     trees: tuple[str, ...] = ()
-    failures: tuple[frozenset[str], ...] = ()  # The fingerprints of each red head's failures, oldest first.
+    failures: tuple[
+        frozenset[str], ...
+    ] = ()  # The fingerprints of each red head's failures, oldest first.
 
     def deadline(self, limits: Limits) -> float:
         return self.began + limits.hours * 3600
 
 
-def spent_overall(arming: Arming, steps: int, limits: Limits, now: float) -> Budget | None:
+def spent_overall(arming: BudgetWindow, steps: int, limits: Limits, now: float) -> Budget | None:
     if steps >= limits.steps:
         return Budget.STEPS
     return Budget.HOURS if now >= arming.deadline(limits) else None
 
 
-def spent_on_fixing(arming: Arming, limits: Limits) -> Budget | None:
-    if arming.pushes > limits.fix_pushes:  # An arming's first push delivers the request; the later ones are fixes.
+def spent_on_fixing(arming: BudgetWindow, limits: Limits) -> Budget | None:
+    if (
+        arming.pushes > limits.fix_pushes
+    ):  # An arming's first push delivers the request; the later ones are fixes.
         return Budget.FIX_PUSHES
     if arming.local_retries > limits.local_retries:
         return Budget.LOCAL_RETRIES

@@ -21,7 +21,10 @@ class Approved:
 
 
 def judge(
-    tree: str, diffs: Iterable[Sequence[FileChange]], permits: Permits, base: Mapping[str, bytes] | None = None
+    tree: str,
+    diffs: Iterable[Sequence[FileChange]],
+    permits: Permits,
+    base: Mapping[str, bytes] | None = None,
 ) -> Approved | tuple[Finding, ...]:
     """Judge each of `diffs`, all of which end at `tree`. `base` holds the files from before the first of them."""
     found = (finding for diff in diffs for finding in inspect(diff, base).findings)
@@ -30,13 +33,21 @@ def judge(
 
 
 def _is_permitted(finding: Finding, permits: Permits) -> bool:
-    asked_for = finding.rule in SPEC_MAY_ASK and any(_names(test, finding) for test in permits.tests)
+    asked_for = finding.rule in SPEC_MAY_ASK and any(
+        _names(test, finding) for test in permits.tests
+    )
     return asked_for or finding.id in permits.allowed
 
 
 def _names(test: str, finding: Finding) -> bool:
     """`test` is a file, a group or one test. The groups around a test may be left out, or joined to it by spaces."""
     path, _, title = test.partition("::")
-    wanted = (title if f"::{title}::" in f"::{finding.subject}::" else title.partition("[")[0]).replace(" > ", "::")
-    within = not title or f"::{wanted}::" in f"::{finding.subject}::" or wanted == finding.subject.replace("::", " ")
+    wanted = (
+        title if f"::{title}::" in f"::{finding.subject}::" else title.partition("[")[0]
+    ).replace(" > ", "::")
+    within = (
+        not title
+        or f"::{wanted}::" in f"::{finding.subject}::"
+        or wanted == finding.subject.replace("::", " ")
+    )
     return path == finding.path and within

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 _NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
-_PUBLIC_IPV6 = ipaddress.IPv6Network("2000::/3")  # Python calls site-local and reserved addresses global too.
+_PUBLIC_IPV6 = ipaddress.IPv6Network(
+    "2000::/3"
+)  # Python calls site-local and reserved addresses global too.
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,13 @@ def bot_name(login: str) -> str:
 
 def may_reach(address: str, listed: Collection[Network]) -> bool:
     ip = ipaddress.ip_address(address)
-    if isinstance(ip, ipaddress.IPv6Address):  # An IPv4 address in IPv6 dress is judged as what it leads to.
-        ip = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour or ip
+    if isinstance(
+        ip, ipaddress.IPv6Address
+    ):  # An IPv4 address in IPv6 dress is judged as what it leads to.
+        ip = (
+            ipaddress.IPv4Address(ip.packed[-4:])
+            if ip in _NAT64
+            else ip.ipv4_mapped or ip.sixtofour or ip
+        )
     is_public = ip.is_global and not ip.is_multicast and (ip.version == 4 or ip in _PUBLIC_IPV6)
     return is_public or any(ip in network for network in listed)

@@ -23,7 +23,10 @@ class Finding:
     @property
     def id(self) -> str:
         """Leaves out the line, so that an allowance outlives edits elsewhere in the file."""
-        return "G-" + hashlib.sha256(f"{self.rule}\0{self.path}\0{self.subject}".encode()).hexdigest()[:8]
+        return (
+            "G-"
+            + hashlib.sha256(f"{self.rule}\0{self.path}\0{self.subject}".encode()).hexdigest()[:8]
+        )
 
     def __str__(self) -> str:
         return f"{self.id} {self.path}:{self.line}: {self.reason} {self.instead}"
@@ -42,10 +45,14 @@ class ChangedTest:
 class Verdict:
     findings: tuple[Finding, ...] = ()
     changed_tests: tuple[ChangedTest, ...] = ()
-    unread: tuple[str, ...] = ()  # Changed test files in a language that gets only the file-level rules.
+    unread: tuple[
+        str, ...
+    ] = ()  # Changed test files in a language that gets only the file-level rules.
 
 
 @dataclass(frozen=True)
 class Permits:
     allowed: frozenset[str] = frozenset()  # Finding ids that a person allowed.
-    tests: frozenset[str] = frozenset()  # `path` or `path::name`: the tests that the spec says must change.
+    tests: frozenset[str] = (
+        frozenset()
+    )  # `path` or `path::name`: the tests that the spec says must change.

@@ -9,7 +9,7 @@ from importlib import import_module
 from app.clock import SystemClock
 from app.github.registration import signed_in_app
 from app.settings import Settings
-from handlers.listening import listening, stop_signal
+from handlers.http_server import listening, stop_signal
 from handlers.server import serving, sweep_seconds
 from pipeline.errors import Unavailable
 
@@ -24,7 +24,9 @@ async def serve_until_stopped(settings: Settings, place: Place, metrics: Place |
         server.working.add_done_callback(lambda _: stop.set())
         if metrics:
             application = server.workers.metrics.application()
-            port = await more.enter_async_context(listening(application, *metrics, "--metrics-port"))
+            port = await more.enter_async_context(
+                listening(application, *metrics, "--metrics-port")
+            )
             log.info("Metrics are at http://%s:%d/metrics", metrics[0], port)
         with suppress(Unavailable):  # An outage is no reason not to start, but a wrong key is.
             await signed_in_app(server.github)
@@ -35,7 +37,9 @@ async def serve_until_stopped(settings: Settings, place: Place, metrics: Place |
         await stop.wait()
         if server.working.done():
             server.working.result()
-        log.info("Stopping. %d runs under way will go on at the next start", len(server.workers.busy))
+        log.info(
+            "Stopping. %d runs under way will go on at the next start", len(server.workers.busy)
+        )
 
 
 async def _freeze_libraries() -> None:

@@ -11,15 +11,15 @@ from aiohttp import web
 from pydantic import SecretStr
 
 from app.github.api import GitHub
-from app.github.locating import locate
+from app.github.lookup import locate
 from app.retention import tidy
 from app.settings import Settings
 from app.slack import refuse_half_set_up
 from app.wiring import github_host, one_machine
-from handlers.listening import Handler, listening
+from handlers.http_server import Handler, listening
+from handlers.scheduler import Workers
 from handlers.slack import Slack
 from handlers.webhook import BODY_LIMIT, Webhook
-from handlers.workers import Workers
 from pipeline.ports.clock import Clock
 from pipeline.services import Services
 
@@ -41,11 +41,15 @@ class Server:
 
 
 def sweep_seconds(settings: Settings) -> float:
-    return settings.sweep_seconds or (SWEEP_SECONDS if settings.webhook_secret else POLLING_SWEEP_SECONDS)
+    return settings.sweep_seconds or (
+        SWEEP_SECONDS if settings.webhook_secret else POLLING_SWEEP_SECONDS
+    )
 
 
 @asynccontextmanager
-async def serving(settings: Settings, clock: Clock, address: str, port: int) -> AsyncIterator[Server]:
+async def serving(
+    settings: Settings, clock: Clock, address: str, port: int
+) -> AsyncIterator[Server]:
     """On leaving, the requests under way are answered first. Then each step stops, and frees its run at once."""
     refuse_half_set_up(settings)
     async with (
@@ -53,7 +57,9 @@ async def serving(settings: Settings, clock: Clock, address: str, port: int) -> 
         one_machine(settings, host, clock, settings.store_file) as services,
     ):
         tidying = partial(tidy, settings, services.store)
-        workers = Workers(services, settings.workers, settings.step_seconds, sweep_seconds(settings), tidying)
+        workers = Workers(
+            services, settings.workers, settings.step_seconds, sweep_seconds(settings), tidying
+        )
         handler = _handler(settings, host.github, services, workers)
         working = None
         try:
@@ -71,7 +77,13 @@ def _handler(settings: Settings, github: GitHub, services: Services, workers: Wo
     secret = _revealed(settings.slack_signing_secret)
     receivers: dict[str, Webhook | Slack] = {
         "/webhook": Webhook(_revealed(settings.webhook_secret), settings.app_id, services.store),
-        "/slack": Slack(secret, settings.slack_users, settings.github_url, services.store, partial(locate, github)),
+        "/slack": Slack(
+            secret,
+            settings.slack_users,
+            settings.github_url,
+            services.store,
+            partial(locate, github),
+        ),
     }
 
     async def handle(request: web.BaseRequest) -> web.Response:
@@ -81,7 +93,9 @@ def _handler(settings: Settings, github: GitHub, services: Services, workers: Wo
             raise web.HTTPNotFound
         if request.method != "POST":
             raise web.HTTPMethodNotAllowed(request.method, ["POST"])
-        answer = await receivers[path].receive(request.headers, await _body(request), services.clock.now())
+        answer = await receivers[path].receive(
+            request.headers, await _body(request), services.clock.now()
+        )
         workers.metrics.requests.labels(path, answer.status).inc()
         log.debug("%s answered %d: %s", path, answer.status, answer.text)
         if answer.woken:

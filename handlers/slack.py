@@ -9,11 +9,11 @@ from urllib.parse import parse_qsl
 
 from guardrails.trust import Actor
 from handlers.webhook import Answer
-from pipeline.commands import Command, Verb, parse
 from pipeline.errors import Blocked, Unavailable, UserError
 from pipeline.messages import chat
 from pipeline.ports.store import Address, Signal, Store
 from pipeline.snapshot import Request
+from pipeline.text.commands import Command, Verb, parse
 
 BODY_LIMIT = 64 << 10
 REPLAY_SECONDS = 300
@@ -42,7 +42,10 @@ class Slack:
         if form.get("ssl_check") == "1":  # Slack's probe of the certificate.
             return Answer(200, "")
         if not (signature := self._verified(headers, body, now)):
-            return Answer(401, "X-Slack-Signature is missing, does not match, or is more than five minutes old.")
+            return Answer(
+                401,
+                "X-Slack-Signature is missing, does not match, or is more than five minutes old.",
+            )
         try:
             return await self._obey(form, f"slack:{signature[-32:]}", now)
         except UserError as error:
@@ -52,9 +55,15 @@ class Slack:
 
     def _verified(self, headers: Mapping[str, str], body: bytes, now: float) -> str | None:
         sent_at = headers.get("x-slack-request-timestamp", "")
-        if not self.secret or not re.fullmatch("[0-9]{1,12}", sent_at) or abs(now - int(sent_at)) > REPLAY_SECONDS:
+        if (
+            not self.secret
+            or not re.fullmatch("[0-9]{1,12}", sent_at)
+            or abs(now - int(sent_at)) > REPLAY_SECONDS
+        ):
             return None
-        expected = "v0=" + hmac.digest(self.secret, f"v0:{sent_at}:".encode() + body, "sha256").hex()
+        expected = (
+            "v0=" + hmac.digest(self.secret, f"v0:{sent_at}:".encode() + body, "sha256").hex()
+        )
         given = headers.get("x-slack-signature", "").encode(errors="replace")
         return expected if hmac.compare_digest(expected.encode(), given) else None
 
@@ -66,12 +75,19 @@ class Slack:
         repo, number, command = self._read(form.get("command", ""), form.get("text", ""))
         async with asyncio.timeout(LOCATE_SECONDS):
             address = await self.locate(repo, number)
-        signal = Signal(address, id, Request(id, Actor(login), command, now, reply_to=member), creates=True)
+        signal = Signal(
+            address, id, Request(id, Actor(login), command, now, reply_to=member), creates=True
+        )
         stored = await self.store.signal(signal, now)
-        return Answer(200, chat.heard(command.verb, address, login), (address.key,) if stored else ())
+        return Answer(
+            200, chat.heard(command.verb, address, login), (address.key,) if stored else ()
+        )
 
     def _read(self, name: str, text: str) -> tuple[str, int, Command]:
-        link, command = _LINK.search(text), parse(f"{name} {' '.join(_LINK.sub('', text, 1).split())}")
+        link, command = (
+            _LINK.search(text),
+            parse(f"{name} {' '.join(_LINK.sub('', text, 1).split())}"),
+        )
         if not link or not command or command.verb not in (Verb.START, Verb.CANCEL) or command.text:
             raise UserError(chat.USAGE)
         if link["site"].lower() != self.github_url.lower():

@@ -11,16 +11,24 @@ import msgspec
 from msgspec import Struct
 
 from guardrails.trust import Actor
-from pipeline.commands import parse
 from pipeline.ports.store import Address, RunKey, Signal, Store
 from pipeline.run import TRIGGER
 from pipeline.snapshot import Request
+from pipeline.text.commands import parse
 
 BODY_LIMIT = 25 << 20
 
-_CI_EVENTS = {"check_run": "check_run", "check_suite": "check_suite", "workflow_run": "workflow_run", "status": "sha"}
+_CI_EVENTS = {
+    "check_run": "check_run",
+    "check_suite": "check_suite",
+    "workflow_run": "workflow_run",
+    "status": "sha",
+}
 _SUBJECTS = {  # The events that can concern a run, and the field that says which.
-    **{f"pull_request{suffix}": "pull_request" for suffix in ("", "_review", "_review_comment", "_review_thread")},
+    **{
+        f"pull_request{suffix}": "pull_request"
+        for suffix in ("", "_review", "_review_comment", "_review_thread")
+    },
     "issue_comment": "issue",
     **_CI_EVENTS,
 }
@@ -89,7 +97,10 @@ class _OtherEvent(Struct):
     """Any JSON object."""
 
 
-_decode, _decode_other = (msgspec.json.Decoder(_Event).decode, msgspec.json.Decoder(_OtherEvent).decode)
+_decode, _decode_other = (
+    msgspec.json.Decoder(_Event).decode,
+    msgspec.json.Decoder(_OtherEvent).decode,
+)
 
 
 @dataclass(frozen=True)
@@ -128,7 +139,9 @@ class Webhook:
         if not event.repository or not getattr(event, _SUBJECTS[kind]):
             return Answer(400, f"A {kind} event needs the fields repository and {_SUBJECTS[kind]}.")
         signals = await self._signals(kind, delivery, event, now)
-        woken = tuple([signal.address.key for signal in signals if await self.store.signal(signal, now)])
+        woken = tuple(
+            [signal.address.key for signal in signals if await self.store.signal(signal, now)]
+        )
         return Answer(202, "Stored.", woken) if woken else _NO_RUN
 
     async def _signals(self, kind: str, delivery: str, event: _Event, now: float) -> list[Signal]:
@@ -136,17 +149,29 @@ class Webhook:
             return []
         if kind in _CI_EVENTS:
             checks = event.check_run or event.check_suite or event.workflow_run
-            addresses = await self.store.at_commit(event.repository.id, checks.head_sha if checks else event.sha)
+            addresses = await self.store.at_commit(
+                event.repository.id, checks.head_sha if checks else event.sha
+            )
             return [Signal(address, delivery) for address in addresses]
-        is_comment = kind == "issue_comment" and event.issue is not None and len(event.issue.pull_request) > len("null")
+        is_comment = (
+            kind == "issue_comment"
+            and event.issue is not None
+            and len(event.issue.pull_request) > len("null")
+        )
         subject = event.issue if is_comment else event.pull_request
         if not subject or self._is_echo(event):
             return []
         address = Address(
-            RunKey(event.repository.id, subject.number), event.installation.id, event.repository.full_name
+            RunKey(event.repository.id, subject.number),
+            event.installation.id,
+            event.repository.full_name,
         )
         request = _request("comment" if is_comment else "inline", event, now)
-        return [Signal(address, delivery, request, creates=request is not None or _asks_for_a_run(event))]
+        return [
+            Signal(
+                address, delivery, request, creates=request is not None or _asks_for_a_run(event)
+            )
+        ]
 
     def _is_echo(self, event: _Event) -> bool:
         """Frankie's own comments and labels. It still hears of a person who edits or deletes one."""
@@ -168,7 +193,11 @@ def _asks_for_a_run(event: _Event) -> bool:
     """By the label, or by a command in a review's body. Neither can be deleted, so the step will find it."""
     if event.review:
         return parse(event.review.body or "") is not None
-    return event.action == "labeled" and event.label is not None and event.label.name.upper() == TRIGGER
+    return (
+        event.action == "labeled"
+        and event.label is not None
+        and event.label.name.upper() == TRIGGER
+    )
 
 
 def _request(kind: str, event: _Event, now: float) -> Request | None:
@@ -178,4 +207,6 @@ def _request(kind: str, event: _Event, now: float) -> Request | None:
         return None
     at = comment.created_at.timestamp() if comment.created_at else now
     command = parse(comment.body or "")
-    return Request(f"{kind}:{comment.id}", Actor(comment.user.login), command, at) if command else None
+    return (
+        Request(f"{kind}:{comment.id}", Actor(comment.user.login), command, at) if command else None
+    )

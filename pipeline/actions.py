@@ -4,17 +4,29 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from guardrails.verdict import Finding
-from pipeline.facts import Candidate, Criterion, Diagnosis, Feedback, Gate, Receipt, Spec, Task, Verification
+from pipeline.facts import (
+    Candidate,
+    Criterion,
+    Diagnosis,
+    Feedback,
+    Receipt,
+    Spec,
+    SpecReview,
+    Task,
+    Verification,
+)
 from pipeline.profile.model import Profile
-from pipeline.run import Post, Stage, State, Stop
-from pipeline.snapshot import Check
+from pipeline.run import Handoff, Post, Stage, State
+from pipeline.snapshot import CiCheck
 
 
 class Work:
     """An action that reaches the world."""
 
     stage: ClassVar[Stage | None] = Stage.WATCH
-    is_long: ClassVar[bool] = True  # Long work is shown before it starts and can be interrupted; short work finishes.
+    is_long: ClassVar[bool] = (
+        True  # Long work is shown before it starts and can be interrupted; short work finishes.
+    )
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class Push(Work):
 
 
 @dataclass(frozen=True)
-class Carry(Work):
+class RebaseCandidate(Work):
     """Move the candidate onto a head that someone else has pushed."""
 
     candidate: Candidate
@@ -55,7 +67,7 @@ class Carry(Work):
 
 @dataclass(frozen=True)
 class TriageChecks(Work):
-    checks: tuple[Check, ...]
+    checks: tuple[CiCheck, ...]
 
 
 @dataclass(frozen=True)
@@ -72,7 +84,7 @@ class ApplySuggestions(Work):
 
 @dataclass(frozen=True)
 class Rerun(Work):
-    checks: tuple[Check, ...]
+    checks: tuple[CiCheck, ...]
     is_long = False
 
 
@@ -102,7 +114,7 @@ class Sleep:
 @dataclass(frozen=True)
 class End:
     state: State
-    stop: Stop | None = None
+    stop: Handoff | None = None
 
 
 Action = Work | Sleep | End
@@ -127,8 +139,8 @@ class Comprehended:
 
 
 @dataclass(frozen=True)
-class Gated:
-    gate: Gate
+class SpecReviewed:
+    gate: SpecReview
 
 
 @dataclass(frozen=True)
@@ -141,7 +153,7 @@ class Implemented:
 
 
 @dataclass(frozen=True)
-class Refused:
+class GuardRefused:
     findings: tuple[Finding, ...]
 
 
@@ -156,7 +168,7 @@ class Pushed:
 
 
 @dataclass(frozen=True)
-class Recast:
+class CandidateUpdated:
     """The candidate after a merge or a move to another parent; None if it no longer applies."""
 
     candidate: Candidate | None
@@ -195,7 +207,9 @@ class Posted:
 @dataclass(frozen=True)
 class Reviewed:
     receipt: Receipt
-    idle_tests: frozenset[str] = frozenset()  # Frankie's own, as `path::name`, that pass without the change.
+    idle_tests: frozenset[str] = (
+        frozenset()
+    )  # Frankie's own, as `path::name`, that pass without the change.
 
 
 @dataclass(frozen=True)
@@ -216,12 +230,12 @@ Outcome = (
     | Began
     | Planned
     | Comprehended
-    | Gated
+    | SpecReviewed
     | Implemented
-    | Refused
+    | GuardRefused
     | Verified
     | Pushed
-    | Recast
+    | CandidateUpdated
     | Diagnosed
     | Triaged
     | Suggested

@@ -21,13 +21,15 @@ class Criterion:
 
 
 @dataclass(frozen=True)
-class Gate:
+class SpecReview:
     criteria: tuple[Criterion, ...] = ()
     gaps: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     tests_to_change: frozenset[str] = frozenset()
     placement: str = "spec only"
-    pointers: str = ""  # What the gate learnt of the code, so that the builder need not find it again.
+    pointers: str = (
+        ""  # What the gate learnt of the code, so that the builder need not find it again.
+    )
 
 
 class Cause(StrEnum):
@@ -62,7 +64,7 @@ class Candidate:
     requests: frozenset[str] = frozenset()  # The ids of the feedback that its workers were given.
 
 
-class Status(StrEnum):
+class CheckStatus(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     AS_ON_BASE = "fails as on the base"
@@ -73,7 +75,7 @@ class Status(StrEnum):
 class LocalCheck:
     kind: str
     command: str
-    status: Status
+    status: CheckStatus
     detail: str = ""
     tests_passed: int | None = None  # None when the runner gave no report.
     flaky: str = ""  # The tests that passed only when run again.
@@ -84,17 +86,21 @@ class LocalCheck:
 class Verification:
     tree: str
     checks: tuple[LocalCheck, ...]
-    changed_tests: tuple[ChangedTest, ...] = ()  # Those that passed before the change, and fare otherwise now.
+    changed_tests: tuple[
+        ChangedTest, ...
+    ] = ()  # Those that passed before the change, and fare otherwise now.
     findings: tuple[Finding, ...] = ()  # On such tests, let through by a person.
 
     @property
     def failures(self) -> list[LocalCheck]:
-        return [check for check in self.checks if check.status is Status.FAILED]
+        return [check for check in self.checks if check.status is CheckStatus.FAILED]
 
     @property
     def tests_passed(self) -> bool:
         tests = [check for check in self.checks if check.kind == "test"]
-        return not self.failures and any(check.status is Status.PASSED or check.tests_passed for check in tests)
+        return not self.failures and any(
+            check.status is CheckStatus.PASSED or check.tests_passed for check in tests
+        )
 
 
 class Blame(StrEnum):
@@ -118,7 +124,7 @@ class Diagnosis:
     job: str = ""  # The same for each attempt of the check that is made against the same base.
 
 
-class Fate(StrEnum):
+class FeedbackStatus(StrEnum):
     TO_FIX = "to fix"
     FIXING = "fixing"  # Fixed in the candidate, which is not pushed yet.
     FIXED = "fixed"
@@ -139,7 +145,7 @@ class Feedback:
     by_bot: bool = False
     is_instruction: bool = False
     thread: str = ""
-    fate: Fate | None = None  # None until it is triaged.
+    fate: FeedbackStatus | None = None  # None until it is triaged.
     reply: str = ""
     bots_thread: bool = False  # No person has written in its thread, so Frankie may resolve that.
     exact: bool = False  # The fix is its suggestion block, just as it stands.
@@ -148,7 +154,7 @@ class Feedback:
 
     @property
     def is_open(self) -> bool:
-        return self.fate in (Fate.TO_FIX, Fate.ESCALATED)
+        return self.fate in (FeedbackStatus.TO_FIX, FeedbackStatus.ESCALATED)
 
 
 class Proof(StrEnum):

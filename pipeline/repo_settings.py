@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from guardrails.budgets import Limits
-from pipeline.documents import Document, read_yaml
+from pipeline.text.documents import Document, read_yaml
 
 PATH = ".frankie/config.yml"
 
@@ -33,7 +33,9 @@ def _inside(folder: str) -> str:
 
 def _plain_spaces(command: str) -> str:
     if "\N{NO-BREAK SPACE}" in command:
-        raise ValueError("it holds a no-break space, which a shell takes for a letter. Type its spaces again")
+        raise ValueError(
+            "it holds a no-break space, which a shell takes for a letter. Type its spaces again"
+        )
     return command
 
 
@@ -47,19 +49,33 @@ class _Section(Document):
     @classmethod
     def _without_blanks(cls, given: object) -> object:
         """A key whose lines have all been commented out says nothing."""
-        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+        return (
+            {key: value for key, value in given.items() if value is not None}
+            if isinstance(given, dict)
+            else given
+        )
 
 
 class RepoLimits(_Section):
-    fix_pushes: NonNegativeInt | None = Field(None, strict=True, description="Pushes that mend, after the first.")
-    local_retries: NonNegativeInt | None = Field(None, strict=True, description="Local retries before each push.")
+    fix_pushes: NonNegativeInt | None = Field(
+        None, strict=True, description="Pushes that mend, after the first."
+    )
+    local_retries: NonNegativeInt | None = Field(
+        None, strict=True, description="Local retries before each push."
+    )
     hours: PositiveFloat | None = Field(None, description="Hours of working and waiting for CI.")
-    dollars: PositiveFloat | None = Field(None, description="Model spending over a pull request's life.")
+    dollars: PositiveFloat | None = Field(
+        None, description="Model spending over a pull request's life."
+    )
 
 
 class RepoCommand(_Section):
-    command: Annotated[str, AfterValidator(_plain_spaces)] = Field(min_length=1, description="A shell command.")
-    cwd: Annotated[str, AfterValidator(_inside)] = Field(".", description="Where to run it, from the root.")
+    command: Annotated[str, AfterValidator(_plain_spaces)] = Field(
+        min_length=1, description="A shell command."
+    )
+    cwd: Annotated[str, AfterValidator(_inside)] = Field(
+        ".", description="Where to run it, from the root."
+    )
     paths: Names = Field((), description="Run only when a changed file matches one of these globs.")
     seconds: PositiveInt | None = Field(None, description="The time limit.")
 
@@ -72,23 +88,39 @@ def _as_commands(value: object) -> object:
 
 Commands = Annotated[
     tuple[RepoCommand, ...] | None,
-    BeforeValidator(_as_commands, json_schema_input_type=str | RepoCommand | list[str | RepoCommand] | None),
+    BeforeValidator(
+        _as_commands, json_schema_input_type=str | RepoCommand | list[str | RepoCommand] | None
+    ),
 ]
 
 
 class RepoSettings(_Section):
-    bots: Names = Field((), description="Reviewer bots whose feedback Frankie acts on and waits for.")
-    limits: RepoLimits = Field(RepoLimits(), description="These can lower the operator's limits, and never raise them.")
-    setup: Commands = Field(None, description="Install dependencies. Only these commands have a network.")
+    bots: Names = Field(
+        (), description="Reviewer bots whose feedback Frankie acts on and waits for."
+    )
+    limits: RepoLimits = Field(
+        RepoLimits(), description="These can lower the operator's limits, and never raise them."
+    )
+    setup: Commands = Field(
+        None, description="Install dependencies. Only these commands have a network."
+    )
     lint: Commands = Field(None, description="In place of the detected lint commands; [] for none.")
-    typecheck: Commands = Field(None, description="In place of the detected type checks; [] for none.")
-    build: Commands = Field(None, description="In place of the detected build commands; [] for none.")
+    typecheck: Commands = Field(
+        None, description="In place of the detected type checks; [] for none."
+    )
+    build: Commands = Field(
+        None, description="In place of the detected build commands; [] for none."
+    )
     test: Commands = Field(None, description="In place of the detected test commands; [] for none.")
-    services: Commands = Field(None, description="Run before the checks, to start servers on loopback.")
+    services: Commands = Field(
+        None, description="Run before the checks, to start servers on loopback."
+    )
 
     def lower(self, limits: Limits) -> Limits:
         wishes = self.limits.model_dump(exclude_none=True)
-        return replace(limits, **{name: min(wish, getattr(limits, name)) for name, wish in wishes.items()})
+        return replace(
+            limits, **{name: min(wish, getattr(limits, name)) for name, wish in wishes.items()}
+        )
 
 
 def read_repo_settings(source: str | bytes | None) -> RepoSettings:

@@ -3,9 +3,19 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from guardrails.budgets import Arming, Limits
+from guardrails.budgets import BudgetWindow, Limits
 from guardrails.verdict import Finding, Permits
-from pipeline.facts import Candidate, Diagnosis, Fate, Feedback, Gate, Receipt, Spec, Task, Verification
+from pipeline.facts import (
+    Candidate,
+    Diagnosis,
+    Feedback,
+    FeedbackStatus,
+    Receipt,
+    Spec,
+    SpecReview,
+    Task,
+    Verification,
+)
 from pipeline.profile.model import Profile
 
 LABEL_PREFIX = "AI FACTORY: "
@@ -38,7 +48,7 @@ class Stage(StrEnum):
     SELF_VERIFY = "Self-verify"
 
 
-class Why(StrEnum):
+class HandoffReason(StrEnum):
     """The reason for NEEDS HUMAN."""
 
     DECLINED = "declined"
@@ -54,8 +64,8 @@ class Why(StrEnum):
 
 
 @dataclass(frozen=True)
-class Stop:
-    why: Why
+class Handoff:
+    why: HandoffReason
     text: str  # What happened, as plain text.
     advice: str = ""  # What to do about it, as Markdown written by Frankie itself.
     detail: str = ""  # Output to show as a block.
@@ -78,7 +88,9 @@ class Head:
     diagnoses: tuple[Diagnosis, ...] = ()
     receipt: Receipt | None = None
     unmet: tuple[str, ...] = ()  # The criteria that a review of it has found unmet.
-    idle_tests: frozenset[str] = frozenset()  # Frankie's own that prove nothing, which it may rewrite to meet those.
+    idle_tests: frozenset[str] = (
+        frozenset()
+    )  # Frankie's own that prove nothing, which it may rewrite to meet those.
 
 
 @dataclass(frozen=True)
@@ -108,7 +120,7 @@ class Run:
     paused: bool = False
     closed: bool = False
     merged: bool = False
-    stop: Stop | None = None
+    stop: Handoff | None = None
     deaf: bool = False  # Even reading feedback has failed, so only a command or a push wakes it.
     stage: Stage = Stage.COMPREHEND
     awaiting: str = ""
@@ -123,9 +135,11 @@ class Run:
     ordered_at: float = 0  # The time of the newest command to stop or go.
     force: bool = False
     handled: frozenset[str] = frozenset()  # The ids of the commands and comments taken in so far.
-    arming: Arming = field(default_factory=Arming)
+    arming: BudgetWindow = field(default_factory=BudgetWindow)
     round: int = 0  # Finished rounds of stage 3.
-    generation: int = 0  # Part of each worker's id: while it stands still, a retry resumes the same worker.
+    generation: int = (
+        0  # Part of each worker's id: while it stands still, a retry resumes the same worker.
+    )
     steps: int = 0
     ends: int = 0
     dollar_cap: float | None = None
@@ -136,8 +150,10 @@ class Run:
     spec: Spec | None = None
     profile: Profile = field(default_factory=Profile)
     one_off_workflows: frozenset[str] = frozenset()  # Those that no push can start.
-    one_off_checks: frozenset[str] = frozenset()  # Their checks that were not red, which later commits need not have.
-    gate: Gate | None = None
+    one_off_checks: frozenset[str] = (
+        frozenset()
+    )  # Their checks that were not red, which later commits need not have.
+    gate: SpecReview | None = None
     head: Head = field(default_factory=Head)
     base_branch: str = ""
     origin: str = ""  # The commit that Frankie's latest unbroken series of pushes starts from.
@@ -158,10 +174,16 @@ class Run:
 
     @property
     def permits(self) -> Permits:
-        return Permits(self.allowed, self.head.idle_tests.union(self.gate.tests_to_change if self.gate else ()))
+        return Permits(
+            self.allowed, self.head.idle_tests.union(self.gate.tests_to_change if self.gate else ())
+        )
 
-    def feedback(self, fate: Fate | None) -> tuple[Feedback, ...]:
+    def feedback(self, fate: FeedbackStatus | None) -> tuple[Feedback, ...]:
         return tuple(item for item in self.ledger if item.fate is fate)
 
     def cap(self, limits: Limits) -> float:
-        return limits.dollars if self.dollar_cap is None else min(self.dollar_cap, limits.dollars_ceiling)
+        return (
+            limits.dollars
+            if self.dollar_cap is None
+            else min(self.dollar_cap, limits.dollars_ceiling)
+        )

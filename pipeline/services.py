@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pipeline.engine.choices import Allowances, Models
+from pipeline.engine.config import Models, Timeouts
 from pipeline.ports.chat import Chat
 from pipeline.ports.clock import Clock
 from pipeline.ports.model import Model
@@ -23,11 +23,15 @@ class Services:
     clock: Clock
     models: Models
     library: Path  # The operator's recipes, manuals and skills.
-    allowances: Allowances = field(default_factory=Allowances)
+    timeouts: Timeouts = field(default_factory=Timeouts)
     lease_seconds: float = 30
     poll_seconds: float = 0.2  # How often a busy step asks the store for new signals.
-    repo_models: Mapping[str, str] = field(default_factory=dict)  # Another worker model, by `owner/name`.
-    shares_environments: bool = True  # Between a repository's pull requests, when all that set-up sees is the same.
+    repo_models: Mapping[str, str] = field(
+        default_factory=dict
+    )  # Another worker model, by `owner/name`.
+    shares_environments: bool = (
+        True  # Between a repository's pull requests, when all that set-up sees is the same.
+    )
     chat: Chat | None = None
     tool_servers: ToolServers = no_servers
 

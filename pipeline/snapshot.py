@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from guardrails.budgets import Limits
 from guardrails.trust import Actor
-from pipeline.commands import Command
+from pipeline.text.commands import Command
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Thread:
     comments: tuple[Comment, ...]
 
 
-class Result(StrEnum):
+class CiResult(StrEnum):
     PENDING = "pending"
     PASSED = "passed"
     SKIPPED = "skipped"
@@ -59,20 +59,24 @@ class Result(StrEnum):
 
 
 @dataclass(frozen=True)
-class Check:
+class CiCheck:
     id: str  # New for each attempt.
     name: str
-    result: Result
+    result: CiResult
     summary: str = ""
-    job: int | None = None  # Set for GitHub Actions, whose logs can be read and whose runs can be repeated.
+    job: int | None = (
+        None  # Set for GitHub Actions, whose logs can be read and whose runs can be repeated.
+    )
     workflow_run: int | None = None
     workflow: str = ""  # Its name.
     stands_in: bool = False  # For a workflow whose jobs have not appeared.
-    phase: str = ""  # While it is pending: queued, in progress, or waiting (for an approval or a timer).
+    phase: str = (
+        ""  # While it is pending: queued, in progress, or waiting (for an approval or a timer).
+    )
 
     @property
     def red(self) -> bool:
-        return self.result in (Result.FAILED, Result.CANCELLED, Result.NEEDS_APPROVAL)
+        return self.result in (CiResult.FAILED, CiResult.CANCELLED, CiResult.NEEDS_APPROVAL)
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,7 @@ class Snapshot:
     requests: tuple[Request, ...] = ()
     comments: tuple[Comment, ...] = ()
     threads: tuple[Thread, ...] = ()
-    checks: tuple[Check, ...] = ()
+    checks: tuple[CiCheck, ...] = ()
     required: frozenset[str] = frozenset()
     bots: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
@@ -105,7 +109,7 @@ class Snapshot:
     updated_at: float = 0
     mark: str = ""  # Changes whenever the sweep should wake the run.
 
-    def job(self, check: Check) -> str:
+    def job(self, check: CiCheck) -> str:
         return f"{self.base} {check.workflow}: {check.name}"
 
     def own_comments(self) -> Iterator[Comment]:

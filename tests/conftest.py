@@ -20,7 +20,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 async def simulator(tmp_path):
     """A world in which Frankie has not been started. Its usual model passes the spec, and approves the result."""
     async with World(tmp_path / "world").running() as world:
-        world.script.usual = {replies.GATE: replies.accept(kit.CRITERION), replies.REVIEWER: replies.approve}
+        world.script.usual = {
+            replies.GATE: replies.accept(kit.CRITERION),
+            replies.REVIEWER: replies.approve,
+        }
         world.script.usual[replies.COMMANDS] = replies.propose()
         yield world
     assert world.model.refusals == []

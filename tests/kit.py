@@ -53,18 +53,26 @@ async def build(world, pr):
 
 
 def sticky(pr):
-    [comment] = [comment for comment in pr.bot_comments if comment.body.startswith("<!-- frankie:sticky -->")]
+    [comment] = [
+        comment for comment in pr.bot_comments if comment.body.startswith("<!-- frankie:sticky -->")
+    ]
     return comment.body
 
 
 def notices(pr):
     """Frankie's other comments in the conversation, without their markers."""
-    return [comment.body.partition("\n")[2] for comment in pr.bot_comments if comment.body != sticky(pr)]
+    return [
+        comment.body.partition("\n")[2] for comment in pr.bot_comments if comment.body != sticky(pr)
+    ]
 
 
 def answers(thread):
     """Frankie's replies in a review thread, without their markers."""
-    return [comment.body.partition("\n")[2] for comment in thread.comments if comment.author == "frankie[bot]"]
+    return [
+        comment.body.partition("\n")[2]
+        for comment in thread.comments
+        if comment.author == "frankie[bot]"
+    ]
 
 
 def with_settings(repo, text):
@@ -77,7 +85,11 @@ def labels_worn(pr):
 
 def asked(world, tool):
     """The requests made by workers that have `tool`."""
-    return [e for e in world.model.exchanges if tool in {definition["name"] for definition in e.request["tools"]}]
+    return [
+        e
+        for e in world.model.exchanges
+        if tool in {definition["name"] for definition in e.request["tools"]}
+    ]
 
 
 class Hold:
@@ -95,7 +107,9 @@ class Hold:
 async def frankie(*arguments, env, cwd=None):
     """Run the command; return its exit status, output and errors."""
     pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
-    process = await asyncio.create_subprocess_exec(FRANKIE, *map(str, arguments), env=env, cwd=cwd, **pipes)
+    process = await asyncio.create_subprocess_exec(
+        FRANKIE, *map(str, arguments), env=env, cwd=cwd, **pipes
+    )
     output, errors = await process.communicate()
     return process.returncode, output.decode(), errors.decode()
 

@@ -8,7 +8,13 @@ from typing import Any
 
 import botocore.session
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, ConnectionError, HTTPClientError, IncompleteReadError
+from botocore.exceptions import (
+    BotoCoreError,
+    ClientError,
+    ConnectionError,
+    HTTPClientError,
+    IncompleteReadError,
+)
 
 from pipeline.errors import Unavailable, UserError
 
@@ -24,14 +30,21 @@ _PASSING = (
     "CodeArtifactUserPending",  # ...or its image is being unpacked again...
     "ResourceConflict",  # ...or a deployment is changing it.
 )
-_USUAL = Config(connect_timeout=3, read_timeout=10, retries={"mode": "standard", "total_max_attempts": 4})
+_USUAL = Config(
+    connect_timeout=3, read_timeout=10, retries={"mode": "standard", "total_max_attempts": 4}
+)
 _CONFIGS = {
     # Presigned URLs must name BUCKET.s3.REGION.amazonaws.com, as the work sandbox can look up nothing else.
     "s3": _USUAL.merge(
-        Config(signature_version="s3v4", s3={"addressing_style": "virtual", "us_east_1_regional_endpoint": "regional"})
+        Config(
+            signature_version="s3v4",
+            s3={"addressing_style": "virtual", "us_east_1_regional_endpoint": "regional"},
+        )
     ),
     # A second try would run the command again, and the answer can be a quarter of an hour away.
-    "lambda": _USUAL.merge(Config(read_timeout=910, tcp_keepalive=True, retries={"total_max_attempts": 1})),
+    "lambda": _USUAL.merge(
+        Config(read_timeout=910, tcp_keepalive=True, retries={"total_max_attempts": 1})
+    ),
 }
 
 
@@ -49,7 +62,9 @@ class Account:
 
     def __init__(self, **options: Any) -> None:
         self._session, self._options = botocore.session.Session(), options
-        if region := os.environ.get("AWS_REGION"):  # The CLI and `make deploy` prefer it; botocore ignores it.
+        if region := os.environ.get(
+            "AWS_REGION"
+        ):  # The CLI and `make deploy` prefer it; botocore ignores it.
             self._session.set_config_variable("region", region)
         self._clients: dict[str, Any] = {}
         self._making = threading.Lock()  # Clients can be shared by threads; a session cannot.
@@ -58,14 +73,19 @@ class Account:
         with self._making:
             if service not in self._clients:
                 config = _CONFIGS.get(service, _USUAL)
-                self._clients[service] = self._session.create_client(service, config=config, **self._options)
+                self._clients[service] = self._session.create_client(
+                    service, config=config, **self._options
+                )
             return self._clients[service]
 
     def call(self, service: str, operation: str, **parameters: Any) -> dict[str, Any]:
         """It blocks. A stream in the answer comes back as its bytes."""
         with _translating(service):
             answer = getattr(self.client(service), operation)(**parameters)
-            return {name: value.read() if hasattr(value, "read") else value for name, value in answer.items()}
+            return {
+                name: value.read() if hasattr(value, "read") else value
+                for name, value in answer.items()
+            }
 
     def pages(self, service: str, operation: str, **parameters: Any) -> list[dict[str, Any]]:
         with _translating(service):
@@ -85,4 +105,6 @@ def _translating(service: str) -> Iterator[None]:
     except (ConnectionError, HTTPClientError, IncompleteReadError) as error:
         raise Unavailable(f"AWS {service} cannot be reached") from error
     except BotoCoreError as error:
-        raise UserError(f"AWS {service}: {str(error).rstrip('.')}. Check AWS_PROFILE and AWS_REGION.") from error
+        raise UserError(
+            f"AWS {service}: {str(error).rstrip('.')}. Check AWS_PROFILE and AWS_REGION."
+        ) from error

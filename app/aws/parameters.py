@@ -22,7 +22,9 @@ def store_parameters(account: Account, stack: str, values: Mapping[str, str]) ->
 
 
 def some_parameters(account: Account, stack: str, *names: str) -> dict[str, str]:
-    found = account.call("ssm", "get_parameters", Names=[f"/{stack}/{name}" for name in names], WithDecryption=True)
+    found = account.call(
+        "ssm", "get_parameters", Names=[f"/{stack}/{name}" for name in names], WithDecryption=True
+    )
     return _by_name(found["Parameters"])
 
 

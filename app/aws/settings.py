@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from pydantic_settings import EnvSettingsSource, PydanticBaseSettingsSource, SettingsError
 
 from app.aws.parameters import PRIVATE_KEY
-from app.setting_mistakes import explain, refuse_senseless
 from app.settings import Settings, setting_names
+from app.settings_errors import explain, refuse_senseless
 from pipeline.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,9 @@ class _Deployed(Settings):
     sandbox_ca_bundle: Path | None = None
 
     @classmethod
-    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[PydanticBaseSettingsSource, ...]:
+    def settings_customise_sources(
+        cls, *_: Any, **sources: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
         return (sources["init_settings"],)
 
     @property
@@ -44,7 +46,10 @@ def deployed_settings(parameters: Mapping[str, str], stack: str) -> Iterator[Set
         home = Path(folder)
         (home / "library").symlink_to(LIBRARY)
         (key := home / "app.pem").write_text(parameters.get(PRIVATE_KEY, ""))
-        local = {"FRANKIE_HOME": folder, "FRANKIE_PRIVATE_KEY_FILE": str(key) if PRIVATE_KEY in parameters else ""}
+        local = {
+            "FRANKIE_HOME": folder,
+            "FRANKIE_PRIVATE_KEY_FILE": str(key) if PRIVATE_KEY in parameters else "",
+        }
         yield _read({**parameters, **local, "FRANKIE_AWS_STACK": stack}, _place(stack))
 
 
@@ -62,7 +67,9 @@ def _place(stack: str) -> str:
 
 def _read(variables: Mapping[str, str], place: str) -> Settings:
     for name in variables.keys() - {*setting_names(), PRIVATE_KEY, "FRANKIE_LIMITS"}:
-        log.warning("%s in %s is not a setting", name, place)  # An error would stop every run after a rollback.
+        log.warning(
+            "%s in %s is not a setting", name, place
+        )  # An error would stop every run after a rollback.
     source = EnvSettingsSource(Settings)
     source.env_vars = {name.lower(): value for name, value in variables.items() if value}
     try:

@@ -44,7 +44,9 @@ class Stack:
         delay = max(0, math.ceil(at - time.time()))
         if delay <= LONGEST_DELAY:
             body = json.dumps(key)
-            self.account.call("sqs", "send_message", QueueUrl=self.queue, MessageBody=body, DelaySeconds=delay)
+            self.account.call(
+                "sqs", "send_message", QueueUrl=self.queue, MessageBody=body, DelaySeconds=delay
+            )
 
 
 def outputs(account: Account, name: str) -> dict[str, str]:

@@ -12,7 +12,9 @@ from guardrails.verdict import FileChange
 
 GITLINK = b"160000"
 ABSENT = b"000000"
-_NO_ROOM = re.compile(rb"No space left on device|Out of diskspace|Disk quota exceeded|Out of memory")
+_NO_ROOM = re.compile(
+    rb"No space left on device|Out of diskspace|Disk quota exceeded|Out of memory"
+)
 
 
 class GitError(Exception):
@@ -34,7 +36,9 @@ def git(
 ) -> bytes:
     command = ["git", "-C", str(folder), "--literal-pathspecs", "--no-replace-objects", *arguments]
     try:
-        done = subprocess.run(command, input=stdin, stdout=into or PIPE, stderr=PIPE, env=env, timeout=seconds)
+        done = subprocess.run(
+            command, input=stdin, stdout=into or PIPE, stderr=PIPE, env=env, timeout=seconds
+        )
     except subprocess.TimeoutExpired as error:
         raise BrokenOff(f"git {arguments[0]} took more than {seconds:g} s") from error
     said = done.stdout or b""
@@ -48,7 +52,11 @@ def git(
 
 def entries(folder: Path, tree: str) -> dict[str, tuple[bytes, str]]:
     """The mode and object id of each path."""
-    rows = (row.split(b"\t", 1) for row in git(folder, "ls-tree", "-rz", "--full-tree", tree).split(b"\0") if row)
+    rows = (
+        row.split(b"\t", 1)
+        for row in git(folder, "ls-tree", "-rz", "--full-tree", tree).split(b"\0")
+        if row
+    )
     return {os.fsdecode(path): (about[:6], about.split()[2].decode()) for about, path in rows}
 
 
@@ -63,12 +71,16 @@ def read_blobs(folder: Path, ids: list[str]) -> dict[str, bytes]:
 
 
 def read_changes(folder: Path, before: str, after: str) -> list[FileChange]:
-    fields = git(folder, "diff-tree", "-r", "-z", "--no-renames", before, after, "--").split(b"\0")[:-1]
+    fields = git(folder, "diff-tree", "-r", "-z", "--no-renames", before, after, "--").split(b"\0")[
+        :-1
+    ]
     sides = {}
     for about, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, _ = about[1:].split()
         pairs = ((old_mode, old), (new_mode, new))
-        sides[os.fsdecode(path)] = ["" if mode in (ABSENT, GITLINK) else id.decode() for mode, id in pairs]
+        sides[os.fsdecode(path)] = [
+            "" if mode in (ABSENT, GITLINK) else id.decode() for mode, id in pairs
+        ]
     blobs = read_blobs(folder, list({id for ids in sides.values() for id in ids if id}))
     return [FileChange(path, blobs.get(old), blobs.get(new)) for path, (old, new) in sides.items()]
 
@@ -78,7 +90,9 @@ class TreeFiles(Mapping[str, bytes]):
 
     def __init__(self, folder: Path, tree: str) -> None:
         self._folder = folder
-        self._ids = {path: id for path, (mode, id) in entries(folder, tree).items() if mode != GITLINK}
+        self._ids = {
+            path: id for path, (mode, id) in entries(folder, tree).items() if mode != GITLINK
+        }
         self._read: dict[str, bytes] = {}
 
     def __getitem__(self, path: str) -> bytes:

@@ -31,7 +31,9 @@ class Grant:
     token: str
     repo: str  # The repository's name when the token was made.
     permissions: dict[str, str]
-    answers: dict[str, Any] = field(default_factory=dict)  # With their ETags, which hold for this token only.
+    answers: dict[str, Any] = field(
+        default_factory=dict
+    )  # With their ETags, which hold for this token only.
 
 
 class Client(gidgethub.abc.GitHubAPI):
@@ -47,7 +49,9 @@ class Client(gidgethub.abc.GitHubAPI):
         headers = {**headers, "x-github-api-version": "2022-11-28"}
         try:
             # A redirected POST would become a GET that looks as if it had worked.
-            sending = self._session.request(method, url, headers=headers, data=body, allow_redirects=method == "GET")
+            sending = self._session.request(
+                method, url, headers=headers, data=body, allow_redirects=method == "GET"
+            )
             async with sending as response:
                 content = await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -60,14 +64,25 @@ class Client(gidgethub.abc.GitHubAPI):
 
 
 def raise_for_status(status: int, headers: Mapping[str, str], content: bytes) -> None:
-    limited = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0" or _LIMITED.search(content[:500])
+    limited = (
+        "retry-after" in headers
+        or headers.get("x-ratelimit-remaining") == "0"
+        or _LIMITED.search(content[:500])
+    )
     if status == 429 or (status in (403, 422) and limited):
         raise Unavailable("GitHub's rate limit", _wait(headers))
-    if status >= 500 or (300 <= status < 400 and status != 304) or (status < 300 and content[:1] == b"<"):
+    if (
+        status >= 500
+        or (300 <= status < 400 and status != 304)
+        or (status < 300 and content[:1] == b"<")
+    ):
         raise Unavailable(f"GitHub answered {status}")
     if status >= 400:
         needs = headers.get("x-accepted-github-permissions")
-        raise Refused(status, content[:300].decode(errors="replace") + (f" The App needs {needs}." if needs else ""))
+        raise Refused(
+            status,
+            content[:300].decode(errors="replace") + (f" The App needs {needs}." if needs else ""),
+        )
 
 
 def _wait(headers: Mapping[str, str]) -> float:
@@ -79,7 +94,9 @@ def _wait(headers: Mapping[str, str]) -> float:
 
 
 class GitHub:
-    def __init__(self, session: aiohttp.ClientSession, api_url: str, app_id: str, private_key: str) -> None:
+    def __init__(
+        self, session: aiohttp.ClientSession, api_url: str, app_id: str, private_key: str
+    ) -> None:
         self.session, self.url = session, api_url.rstrip("/")
         self.graphql_url = self.url.removesuffix("/v3") + "/graphql"
         self.app = Client(session, self.url, app_id=app_id, private_key=private_key)
@@ -102,14 +119,20 @@ class GitHub:
 
     async def mint(self, installation: int, **narrowing: Any) -> Any:
         try:
-            return await self.app.post(f"app/installations/{installation}/access_tokens", data=narrowing)
+            return await self.app.post(
+                f"app/installations/{installation}/access_tokens", data=narrowing
+            )
         except Refused as error:
             if error.status in (404, 422):
                 raise Gone("The App is not installed there.") from error
             raise
 
     async def client(self, installation: int, **narrowing: Any) -> Client:
-        return Client(self.session, self.url, oauth_token=(await self.mint(installation, **narrowing))["token"])
+        return Client(
+            self.session,
+            self.url,
+            oauth_token=(await self.mint(installation, **narrowing))["token"],
+        )
 
     async def installations(self) -> list[Any]:
         return [one async for one in self.app.getiter("app/installations?per_page=100")]
@@ -117,7 +140,10 @@ class GitHub:
     async def repositories(self, installation: int) -> list[Any]:
         client = await self.client(installation, permissions={"metadata": "read"})
         return [
-            one async for one in client.getiter("installation/repositories?per_page=100", iterable_key="repositories")
+            one
+            async for one in client.getiter(
+                "installation/repositories?per_page=100", iterable_key="repositories"
+            )
         ]
 
 
@@ -168,7 +194,11 @@ class RepoApi:
         body = {"query": query, "variables": variables}
         answer = await self.call(lambda client, _: client.post(self.github.graphql_url, data=body))
         for error in answer.get("errors") or ():
-            fields = [step for step in error.get("path") or () if isinstance(step, str) and step != "nodes"]
+            fields = [
+                step
+                for step in error.get("path") or ()
+                if isinstance(step, str) and step != "nodes"
+            ]
             if not fields or fields[-1] not in optional:
                 raise self._graphql_error(error)
         return answer["data"]
@@ -178,13 +208,19 @@ class RepoApi:
             return Gone("The pull request no longer exists.")
         self.drop_grant()  # The next token tells of a new name, a new permission, or a repository out of reach.
         if status := {"FORBIDDEN": 403, "UNPROCESSABLE": 422}.get(error.get("type", "")):
-            return Refused(status, f"{error['message']} ({'.'.join(map(str, error.get('path') or ()))})")
-        return Unavailable(f"GitHub: {error['message']}", 60 * (error.get("type") == "RATE_LIMITED"))
+            return Refused(
+                status, f"{error['message']} ({'.'.join(map(str, error.get('path') or ()))})"
+            )
+        return Unavailable(
+            f"GitHub: {error['message']}", 60 * (error.get("type") == "RATE_LIMITED")
+        )
 
     async def call(self, request: Callable[[Client, str], Awaitable[T]], retry: bool = True) -> T:
         grant = await self.grant()
         try:
-            client = Client(self.github.session, self.github.url, oauth_token=grant.token, cache=grant.answers)
+            client = Client(
+                self.github.session, self.github.url, oauth_token=grant.token, cache=grant.answers
+            )
             return await request(client, f"repos/{self.name or grant.repo}/")
         except Refused as error:
             if error.status == 401 or "not accessible by integration" in str(error):

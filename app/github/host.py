@@ -5,8 +5,8 @@ from pathlib import Path
 
 from app.git.clone import Clone
 from app.github.api import GitHub, RepoApi
+from app.github.poller import Surveyor
 from app.github.pull_request import GitHubPullRequest
-from app.github.surveying import Surveyor
 from guardrails.budgets import Limits
 from pipeline.ports.pull_request import Survey
 from pipeline.ports.store import Address

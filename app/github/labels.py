@@ -22,4 +22,6 @@ async def create_labels(api: RepoApi, repository: Any, names: Iterable[str]) -> 
     present = {label["name"].upper() for label in repository["labels"]["nodes"]}
     for name in (name for name in names if name not in present):
         with suppress(Refused):  # Another worker may have just made it.
-            await api.post("labels", {"name": name, "color": _LOOKS[name][0], "description": _LOOKS[name][1]})
+            await api.post(
+                "labels", {"name": name, "color": _LOOKS[name][0], "description": _LOOKS[name][1]}
+            )

@@ -11,17 +11,18 @@ import aiohttp
 
 from app.git.clone import Clone, Remote
 from app.git.plumbing import GitError
-from app.github import looking, queries, reading
+from app.github import parse, queries
 from app.github.api import Refused, RepoApi, raise_for_status
-from app.github.showing import Display
+from app.github.comments import Display
 from app.github.signing import push_signed
+from app.github.snapshot import take_snapshot
 from guardrails.budgets import Limits
 from guardrails.guard import Approved
 from guardrails.secrets import redact
 from pipeline.errors import Blocked, Gone, Unavailable
 from pipeline.facts import Candidate
 from pipeline.run import Post
-from pipeline.snapshot import Check, Request, Snapshot
+from pipeline.snapshot import CiCheck, Request, Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,9 @@ T = TypeVar("T")
 LOG_MEGABYTES = 64
 
 _BRANCH_MOVED = re.compile("stale info|cannot lock ref|incorrect old value")
-_REFUSED = re.compile(r"remote rejected.*\((?!failure\)|Internal Server Error\))[^()]*\)|error: 403")
+_REFUSED = re.compile(
+    r"remote rejected.*\((?!failure\)|Internal Server Error\))[^()]*\)|error: 403"
+)
 
 
 class GitHubPullRequest:
@@ -45,7 +48,7 @@ class GitHubPullRequest:
         if self._repo["isArchived"]:
             raise Gone("The repository is archived, so nothing can be written to it.")
         self._api.name = self._repo["nameWithOwner"]
-        snapshot = await looking.snapshot(self._api, self._repo, stored, self._limits)
+        snapshot = await take_snapshot(self._api, self._repo, stored, self._limits)
         self._display.note(self._repo, list(snapshot.own_comments()))
         return snapshot
 
@@ -67,23 +70,35 @@ class GitHubPullRequest:
     async def push(self, snapshot: Snapshot, candidate: Candidate, approved: Approved) -> str:
         if snapshot.signed_commits:
             clone = self.repository.folder
-            return await push_signed(self._api, self._repo["id"], clone, snapshot.branch, candidate, approved)
+            return await push_signed(
+                self._api, self._repo["id"], clone, snapshot.branch, candidate, approved
+            )
         author = await self._author()
         return await self._with_remote(
-            "push", lambda remote: self.repository.push(remote, snapshot.branch, candidate, approved, author)
+            "push",
+            lambda remote: self.repository.push(
+                remote, snapshot.branch, candidate, approved, author
+            ),
         )
 
-    async def base_checks(self, snapshot: Snapshot) -> Sequence[Check]:
-        return reading.checks(await queries.commit_checks(self._api, snapshot.base))
+    async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]:
+        return parse.checks(await queries.commit_checks(self._api, snapshot.base))
 
-    async def log(self, check: Check) -> bytes:
+    async def log(self, check: CiCheck) -> bytes:
         notes = [check.summary]
         if check.id.startswith("run:"):
-            found = await self._api.get(f"check-runs/{reading.number(check.id)}/annotations?per_page=50")
-            notes += [f"{a['path']}:{a['start_line']}: {a['annotation_level']}: {a['message']}" for a in found]
-        return (await self._job_log(check.job) if check.job else b"") + "\n".join(["", *notes]).encode()
+            found = await self._api.get(
+                f"check-runs/{parse.number(check.id)}/annotations?per_page=50"
+            )
+            notes += [
+                f"{a['path']}:{a['start_line']}: {a['annotation_level']}: {a['message']}"
+                for a in found
+            ]
+        return (await self._job_log(check.job) if check.job else b"") + "\n".join(
+            ["", *notes]
+        ).encode()
 
-    async def rerun(self, checks: Sequence[Check]) -> None:
+    async def rerun(self, checks: Sequence[CiCheck]) -> None:
         for run in {check.workflow_run for check in checks}:
             try:
                 await self._api.post(f"actions/runs/{run}/rerun-failed-jobs", {})
@@ -99,7 +114,9 @@ class GitHubPullRequest:
         pieces: deque[bytes] = deque()
         size = 0
         try:
-            async with github.session.get(url, headers=headers, timeout=aiohttp.ClientTimeout(120)) as response:
+            async with github.session.get(
+                url, headers=headers, timeout=aiohttp.ClientTimeout(120)
+            ) as response:
                 if response.status in (404, 410):
                     return b"(The log is gone.)"
                 if response.status == 403:
@@ -119,12 +136,16 @@ class GitHubPullRequest:
         login = f"{await self._api.github.slug()}[bot]"
 
         async def fetch() -> Any:
-            return await self._api.call(lambda client, _: client.getitem("users/{login}", {"login": login}))
+            return await self._api.call(
+                lambda client, _: client.getitem("users/{login}", {"login": login})
+            )
 
         user = await self._api.github.remember("bot", 86_400, fetch)
         return login, f"{user['id']}+{login}@users.noreply.github.com"
 
-    async def _with_remote(self, verb: str, use: Callable[[Remote], Awaitable[T]], retry: bool = True) -> T:
+    async def _with_remote(
+        self, verb: str, use: Callable[[Remote], Awaitable[T]], retry: bool = True
+    ) -> T:
         token = (await self._api.grant()).token
         credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         try:

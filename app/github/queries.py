@@ -64,7 +64,9 @@ SHOWN = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(
     pullRequest(number: $number) {{
         state labels(first: 100) {{ nodes {{ name }} }} comments(last: 100) {{ nodes {{ {_SAID} }} }} }} }} }}"""
 
-RESOLVE = "mutation($thread: ID!) { resolveReviewThread(input: {threadId: $thread}) { thread { id } } }"
+RESOLVE = (
+    "mutation($thread: ID!) { resolveReviewThread(input: {threadId: $thread}) { thread { id } } }"
+)
 
 MOVE_BRANCH = """mutation($repo: ID!, $ref: GitRefname!, $before: GitObjectID!, $after: GitObjectID!) {
     updateRefs(input: {repositoryId: $repo, refUpdates: [{name: $ref, beforeOid: $before, afterOid: $after}]}) {
@@ -73,7 +75,9 @@ MOVE_BRANCH = """mutation($repo: ID!, $ref: GitRefname!, $before: GitObjectID!, 
 
 async def look(api: RepoApi, number: int) -> Any:
     # A fork's branch and another repository's issue are beyond the token's reach.
-    repository = (await api.graphql(LOOK, optional=("closingIssuesReferences", "headRef"), number=number))["repository"]
+    repository = (
+        await api.graphql(LOOK, optional=("closingIssuesReferences", "headRef"), number=number)
+    )["repository"]
     pr = repository["pullRequest"]
     for name, selection in _OF_PULL_REQUEST.items():
         await _complete(api, "PullRequest", pr, name, selection)
@@ -99,6 +103,10 @@ async def _complete(api: RepoApi, kind: str, owner: Any, name: str, selection: s
     page = owner[name]
     while page["pageInfo"]["hasNextPage"]:
         rest = selection % ", after: $after"
-        query = f"query($id: ID!, $after: String) {{ node(id: $id) {{ ... on {kind} {{ {rest} }} }} }}"
-        page = (await api.graphql(query, id=owner["id"], after=page["pageInfo"]["endCursor"]))["node"][name]
+        query = (
+            f"query($id: ID!, $after: String) {{ node(id: $id) {{ ... on {kind} {{ {rest} }} }} }}"
+        )
+        page = (await api.graphql(query, id=owner["id"], after=page["pageInfo"]["endCursor"]))[
+            "node"
+        ][name]
         owner[name]["nodes"] += page["nodes"]

@@ -55,9 +55,15 @@ def manifest(name: str, homepage: str, redirect_url: str, webhook_url: str) -> d
 
 async def convert(api_url: str, code: str) -> Registered:
     """Trade the code for the App's keys. GitHub hands them over only this once."""
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30), trust_env=True) as session:
-        made = await Client(session, api_url).post("app-manifests/{code}/conversions", {"code": code}, data=b"")
-    return Registered(str(made["id"]), made["name"], install_url(made), made["pem"], made["webhook_secret"] or "")
+    async with aiohttp.ClientSession(
+        timeout=aiohttp.ClientTimeout(total=30), trust_env=True
+    ) as session:
+        made = await Client(session, api_url).post(
+            "app-manifests/{code}/conversions", {"code": code}, data=b""
+        )
+    return Registered(
+        str(made["id"]), made["name"], install_url(made), made["pem"], made["webhook_secret"] or ""
+    )
 
 
 def install_url(app: Mapping[str, Any]) -> str:
@@ -70,7 +76,9 @@ def owner_of(installation: Mapping[str, Any]) -> str:
 
 def lacking(granted: Mapping[str, str]) -> list[str]:
     return [
-        f"{name} ({level})" for name, (level, _) in PERMISSIONS.items() if granted.get(name) not in (level, "write")
+        f"{name} ({level})"
+        for name, (level, _) in PERMISSIONS.items()
+        if granted.get(name) not in (level, "write")
     ]
 
 

@@ -22,24 +22,34 @@ async def push_signed(
     """`repo` is the repository's id in GraphQL."""
     parents = [candidate.parent, *filter(None, [candidate.merging])]
     if await _make_tree(api, clone, parents, approved.tree) != approved.tree:
-        raise Blocked("GitHub made another tree than the one that I verified, so I have pushed nothing.")
+        raise Blocked(
+            "GitHub made another tree than the one that I verified, so I have pushed nothing."
+        )
     # Naming an author or a committer would leave the commit unsigned.
-    made = await api.post("git/commits", {"message": candidate.message, "tree": approved.tree, "parents": parents})
+    made = await api.post(
+        "git/commits", {"message": candidate.message, "tree": approved.tree, "parents": parents}
+    )
     if not made["verification"]["verified"]:
-        raise Blocked(f"This branch needs signed commits, and GitHub did not sign: {made['verification']['reason']}.")
+        raise Blocked(
+            f"This branch needs signed commits, and GitHub did not sign: {made['verification']['reason']}."
+        )
     await _move(api, repo, f"heads/{branch}", candidate.parent, made["sha"])
     return str(made["sha"])
 
 
 async def _make_tree(api: RepoApi, clone: Path, parents: list[str], tree: str) -> str:
-    after, before, *merged = [await asyncio.to_thread(entries, clone, one) for one in (tree, *parents)]
+    after, before, *merged = [
+        await asyncio.to_thread(entries, clone, one) for one in (tree, *parents)
+    ]
     changed = {path: entry for path, entry in after.items() if before.get(path) != entry}
     on_github = {id for side in (before, *merged) for _, id in side.values()}
     new = [id for mode, id in changed.values() if mode != GITLINK and id not in on_github]
     blobs = await asyncio.to_thread(read_blobs, clone, new)
     rows = [_row(path, mode, sha=None) for path, (mode, _) in before.items() if path not in after]
     for path, (mode, id) in changed.items():
-        rows.append(_row(path, mode, **await _content(api, blobs[id]) if id in blobs else {"sha": id}))
+        rows.append(
+            _row(path, mode, **await _content(api, blobs[id]) if id in blobs else {"sha": id})
+        )
     if not rows:
         return tree
     base = (await api.get(f"git/commits/{parents[0]}"))["tree"]["sha"]
@@ -47,7 +57,12 @@ async def _make_tree(api: RepoApi, clone: Path, parents: list[str], tree: str) -
 
 
 def _row(path: str, mode: bytes, **content: Any) -> dict[str, Any]:
-    return {"path": path, "mode": mode.decode(), "type": "commit" if mode == GITLINK else "blob", **content}
+    return {
+        "path": path,
+        "mode": mode.decode(),
+        "type": "commit" if mode == GITLINK else "blob",
+        **content,
+    }
 
 
 async def _content(api: RepoApi, blob: bytes) -> dict[str, str]:
@@ -55,14 +70,18 @@ async def _content(api: RepoApi, blob: bytes) -> dict[str, str]:
     if 0 < len(blob) <= INLINE_BYTES and b"\0" not in blob:
         with suppress(UnicodeDecodeError):
             return {"content": blob.decode()}
-    made = await api.post("git/blobs", {"content": base64.b64encode(blob).decode(), "encoding": "base64"})
+    made = await api.post(
+        "git/blobs", {"content": base64.b64encode(blob).decode(), "encoding": "base64"}
+    )
     return {"sha": made["sha"]}
 
 
 async def _move(api: RepoApi, repo: str, ref: str, parent: str, commit: str) -> None:
     """Compare and swap, which REST cannot. Its plain fast-forward would undo a person's rewind."""
     try:
-        await api.graphql(queries.MOVE_BRANCH, repo=repo, ref=f"refs/{ref}", before=parent, after=commit)
+        await api.graphql(
+            queries.MOVE_BRANCH, repo=repo, ref=f"refs/{ref}", before=parent, after=commit
+        )
     except Refused as error:  # The wording of a lost race is not documented.
         if (await api.get("git/ref/{ref}", ref=ref))["object"]["sha"] != parent:
             raise Unavailable("the branch moved") from error

@@ -14,15 +14,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from app.given_secrets import hide
 from app.home import private_folder
+from app.redaction import hide
 from app.sandbox import executor
-from app.sandbox.carrier import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
 from app.sandbox.mounts import EXECUTOR, PYTHON, mounts
 from app.sandbox.proxy import proxy
 from app.sandbox.setup_env import CA_VARIABLES, variables_for
 from app.sandbox.shared_disk import SharedDisk
 from app.sandbox.toolchains import fingerprint
+from app.sandbox.transport import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
 from app.settings import Settings
 from pipeline.errors import Blocked, UserError
 from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
@@ -40,7 +40,9 @@ class Bubblewrap:
         self._environments = private_folder(settings.home / "environments")
         scratches = private_folder(settings.home / "scratch")
         for folder in scratches.iterdir():
-            if not Path("/proc", folder.name.partition("-")[0]).exists():  # Left by a Frankie that was killed.
+            if not Path(
+                "/proc", folder.name.partition("-")[0]
+            ).exists():  # Left by a Frankie that was killed.
                 remove(folder)
         self.scratch = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratches))
         self.mounts = mounts(settings, self.scratch)
@@ -52,8 +54,12 @@ class Bubblewrap:
 
     def self_test(self) -> None:
         if not shutil.which("bwrap"):
-            raise UserError("The sandbox needs bubblewrap. Install it, for example with `apt install bubblewrap`.")
-        done = subprocess.run(self.command([], "git", "--version"), capture_output=True, text=True, env={})
+            raise UserError(
+                "The sandbox needs bubblewrap. Install it, for example with `apt install bubblewrap`."
+            )
+        done = subprocess.run(
+            self.command([], "git", "--version"), capture_output=True, text=True, env={}
+        )
         if done.returncode:
             raise UserError(
                 f"The sandbox does not start: {done.stderr.strip()}\nIt needs git, and unprivileged user namespaces. "
@@ -62,8 +68,23 @@ class Bubblewrap:
             )
 
     def command(self, binds: Sequence[str], *program: str) -> list[str]:
-        options = [*_ISOLATION.split(), *binds, *self.mounts.arguments, "--setenv", "PATH", self.mounts.path]
-        return [shutil.which("bwrap") or "bwrap", *options, "--remount-ro", "/dev", "--remount-ro", "/", *program]
+        options = [
+            *_ISOLATION.split(),
+            *binds,
+            *self.mounts.arguments,
+            "--setenv",
+            "PATH",
+            self.mounts.path,
+        ]
+        return [
+            shutil.which("bwrap") or "bwrap",
+            *options,
+            "--remount-ro",
+            "/dev",
+            "--remount-ro",
+            "/",
+            *program,
+        ]
 
     def folder_of(self, environment: str) -> Path:
         return self._environments / f"{environment}-{self._toolchains}"
@@ -82,26 +103,47 @@ class Bubblewrap:
                 binds += ["--ro-bind", str(bundle), "/run/ca.pem"]
                 trust = dict.fromkeys(CA_VARIABLES, "/run/ca.pem")
             sandbox = _Sandbox(self, plan.source, binds)
-            async with proxy(Path(short, "proxy"), self.settings.sandbox_allow) as refused, aclosing(sandbox):
+            async with (
+                proxy(Path(short, "proxy"), self.settings.sandbox_allow) as refused,
+                aclosing(sandbox),
+            ):
                 steps = [asdict(step) for step in plan.steps]
                 answer = await sandbox.call(
-                    "set_up", steps=steps, seconds=plan.seconds, env=trust | variables, proxy="/run/proxy"
+                    "set_up",
+                    steps=steps,
+                    seconds=plan.seconds,
+                    env=trust | variables,
+                    proxy="/run/proxy",
                 )
                 if "error" in answer:
-                    hint = f"\nRefused as not public: {', '.join(refused)}. See FRANKIE_SANDBOX_ALLOW." * bool(refused)
+                    hint = (
+                        f"\nRefused as not public: {', '.join(refused)}. See FRANKIE_SANDBOX_ALLOW."
+                        * bool(refused)
+                    )
                     raise SetUpFailed(hide(str(answer["error"]), variables.values()) + hint)
                 await sandbox.keep_environment(self.folder_of(plan.id))
 
     def open(
-        self, source: Source, environment: str | None, patch: bytes = b"", services: tuple[RepoStep, ...] = ()
+        self,
+        source: Source,
+        environment: str | None,
+        patch: bytes = b"",
+        services: tuple[RepoStep, ...] = (),
     ) -> "_Sandbox":
-        binds = ["--ro-bind", str(self.folder_of(environment)), "/sandbox/env"] if environment else []
+        binds = (
+            ["--ro-bind", str(self.folder_of(environment)), "/sandbox/env"] if environment else []
+        )
         return _Sandbox(self, source, binds, patch, services)
 
 
 class _Sandbox(Carried):
     def __init__(
-        self, host: Bubblewrap, source: Source, binds: list[str], patch: bytes = b"", services: Sequence[RepoStep] = ()
+        self,
+        host: Bubblewrap,
+        source: Source,
+        binds: list[str],
+        patch: bytes = b"",
+        services: Sequence[RepoStep] = (),
     ) -> None:
         super().__init__(source, patch, services)
         self._host, self._binds = host, binds
@@ -131,7 +173,11 @@ class _Sandbox(Carried):
             (folder / name).mkdir()
         await self._source.bundle(folder / "source.bundle")
         binds = ["--bind", str(folder), "/sandbox", "--bind", f"{folder}/tmp", "/tmp", *self._binds]
-        binds += ["--bind", f"{folder}/tmp", "/dev/shm"]  # Else it would be memory that no limit counts.
+        binds += [
+            "--bind",
+            f"{folder}/tmp",
+            "/dev/shm",
+        ]  # Else it would be memory that no limit counts.
         command = self._host.command(binds, *executor.command(str(PYTHON), EXECUTOR))
         # No environment: bubblewrap's own would be readable from inside.
         self._process = await asyncio.create_subprocess_exec(
@@ -143,11 +189,15 @@ class _Sandbox(Carried):
             limit=ANSWER_LIMIT,
             start_new_session=True,
         )
-        self._send({"root": "/sandbox", "env": {"PATH": self._host.mounts.path}, **limits(settings)})
+        self._send(
+            {"root": "/sandbox", "env": {"PATH": self._host.mounts.path}, **limits(settings)}
+        )
         try:
             answer = await self._ask(self._lay("/sandbox/source.bundle"))
         except (ValueError, ConnectionError) as error:
-            raise Blocked("The sandbox does not start. `frankie doctor` can tell the operator why.") from error
+            raise Blocked(
+                "The sandbox does not start. `frankie doctor` can tell the operator why."
+            ) from error
         if "error" in answer:
             raise not_laid(answer["error"])
 

@@ -21,7 +21,9 @@ from urllib.request import Request, urlopen
 from app.sandbox import executor
 from app.sandbox.executor.processes import descendants
 
-ROOT = Path("/tmp/sandbox")  # Set-up and work must agree on it, as installed programs hold absolute paths.
+ROOT = Path(
+    "/tmp/sandbox"
+)  # Set-up and work must agree on it, as installed programs hold absolute paths.
 BUNDLE = str(ROOT / "source.bundle")
 INLINE = 2 << 20  # Escaped once more, this still fits Lambda's 6 MB. More goes through S3.
 STOP_POLL_SECONDS = 0.5
@@ -66,7 +68,9 @@ class Guest:
             env={},
             preexec_fn=_adopt_orphans,
         )
-        limits = order["limits"] | {"memory_mb": min(order["limits"]["memory_mb"], memory_mb * 9 // 10)}
+        limits = order["limits"] | {
+            "memory_mb": min(order["limits"]["memory_mb"], memory_mb * 9 // 10)
+        }
         start = {"root": str(ROOT), "env": {"PATH": os.environ["PATH"]}, **limits}
         return str(json.loads(self._ask(start, order["lay"])).get("error", ""))
 

@@ -11,7 +11,9 @@ from uv import find_uv_bin
 
 from app.settings import Settings, default_home
 
-PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()  # Not Frankie's own environment.
+PYTHON = Path(
+    getattr(sys, "_base_executable", sys.executable)
+).resolve()  # Not Frankie's own environment.
 EXECUTOR = "/opt/frankie/executor"
 
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64")
@@ -41,18 +43,34 @@ def mounts(settings: Settings, etc: Path) -> Mounts:
         *folders,
     ]
     binds = {str(path): str(path) for path in visible}
-    binds |= {EXECUTOR: str(Path(__file__).with_name("executor")), "/opt/frankie/bin/uv": find_uv_bin()}
+    binds |= {
+        EXECUTOR: str(Path(__file__).with_name("executor")),
+        "/opt/frankie/bin/uv": find_uv_bin(),
+    }
     for name, content in _OWN_ETC.items():
         (etc / name).write_text(content)
         binds[f"/etc/{name}"] = str(etc / name)
-    arguments = [word for inside, outside in binds.items() for word in ("--ro-bind-try", outside, inside)]
+    arguments = [
+        word for inside, outside in binds.items() for word in ("--ro-bind-try", outside, inside)
+    ]
     # An evaluation works in a home of its own, while the keys are still in the operator's.
-    for secret in filter(None, dict.fromkeys((default_home(), settings.home, settings.private_key_file))):
+    for secret in filter(
+        None, dict.fromkeys((default_home(), settings.home, settings.private_key_file))
+    ):
         if secret.exists() and any(secret.resolve().is_relative_to(path) for path in visible):
             cover = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", os.devnull]
             arguments += [*cover, str(secret.resolve())]
-    chosen = [entry for entry in os.get_exec_path() if any(Path(entry).is_relative_to(f) for f in folders[1:])]
-    path = ["/opt/frankie/bin", *chosen, *(f"{folder}/bin" for folder in folders), "/usr/local/bin:/usr/bin:/bin"]
+    chosen = [
+        entry
+        for entry in os.get_exec_path()
+        if any(Path(entry).is_relative_to(f) for f in folders[1:])
+    ]
+    path = [
+        "/opt/frankie/bin",
+        *chosen,
+        *(f"{folder}/bin" for folder in folders),
+        "/usr/local/bin:/usr/bin:/bin",
+    ]
     return Mounts(arguments, ":".join(dict.fromkeys([*path, "/usr/local/go/bin"])))
 
 
@@ -70,4 +88,6 @@ def _managed_versions() -> Iterator[Path]:
 
 
 def _version(folder: Path) -> tuple[bool, list[int]]:
-    return folder.name.startswith("stable"), [int(number) for number in re.findall(r"\d+", folder.name)]
+    return folder.name.startswith("stable"), [
+        int(number) for number in re.findall(r"\d+", folder.name)
+    ]

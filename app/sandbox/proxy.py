@@ -35,7 +35,9 @@ async def _serve(client: Stream, listed: Collection[Network], refused: set[str])
         first, _, headers = (await client[0].readuntil(b"\r\n\r\n")).partition(b"\r\n")
         method, target, version = first.decode().split()
         url = urlsplit(f"//{target}" if method == "CONNECT" else target)
-        found = await asyncio.get_running_loop().getaddrinfo(url.hostname, url.port or 80, type=socket.SOCK_STREAM)
+        found = await asyncio.get_running_loop().getaddrinfo(
+            url.hostname, url.port or 80, type=socket.SOCK_STREAM
+        )
         addresses = [str(entry[4][0]) for entry in found]
         if not all(may_reach(address, listed) for address in addresses):
             refused.add(f"{url.hostname} ({addresses[0]})")
@@ -47,10 +49,16 @@ async def _serve(client: Stream, listed: Collection[Network], refused: set[str])
                 client[1].write(b"HTTP/1.1 200 OK\r\n\r\n")
             else:  # One request a connection, as the next could be meant for another host.
                 kept = [
-                    line for line in headers.split(b"\r\n") if not line.lower().startswith((b"connection", b"proxy"))
+                    line
+                    for line in headers.split(b"\r\n")
+                    if not line.lower().startswith((b"connection", b"proxy"))
                 ]
                 path = url._replace(scheme="", netloc="").geturl() or "/"
-                server[1].write(b"\r\n".join([f"{method} {path} {version}".encode(), b"Connection: close", *kept]))
+                server[1].write(
+                    b"\r\n".join(
+                        [f"{method} {path} {version}".encode(), b"Connection: close", *kept]
+                    )
+                )
             await asyncio.gather(_pour(client[0], server[1]), _pour(server[0], client[1]))
 
 

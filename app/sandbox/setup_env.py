@@ -14,5 +14,9 @@ CA_VARIABLES = (
 
 
 def variables_for(repo: str, by_pattern: dict[str, dict[str, str]]) -> dict[str, str]:
-    matching = (variables for pattern, variables in by_pattern.items() if fnmatch(repo.lower(), pattern.lower()))
+    matching = (
+        variables
+        for pattern, variables in by_pattern.items()
+        if fnmatch(repo.lower(), pattern.lower())
+    )
     return {name: value for variables in matching for name, value in variables.items()}

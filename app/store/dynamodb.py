@@ -24,7 +24,7 @@ from msgspec import json
 
 from app.aws.stack import Stack
 from app.store import FORMAT, REDELIVERY_SECONDS
-from app.store.dynamodb_table import Change, Item, Place, Table, setting
+from app.store.dynamodb_table import Change, Item, ItemKey, Table, setting
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, Unavailable, UserError
 from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
 from pipeline.run import Run, State
@@ -39,7 +39,7 @@ DAYS_KEPT = 400 * 86_400
 
 _RUN = "blob/run"
 _NO_HEAD = "-"  # Every row has a head, so that the index of heads lists them all.
-_SWEEP = Place("sweep")
+_SWEEP = ItemKey("sweep")
 
 
 class _NotNeeded(Exception):
@@ -77,7 +77,9 @@ class DynamoStore:
         if not 0 < len(commit) <= 64:  # No key may be empty or long.
             return []
         query, values = "#pk = :pk AND #head = :head", {"pk": f"repo/{repo_id}", "head": commit}
-        rows = await asyncio.to_thread(self._table.query, query, values, IndexName="heads", ConsistentRead=True)
+        rows = await asyncio.to_thread(
+            self._table.query, query, values, IndexName="heads", ConsistentRead=True
+        )
         return [_address(row) for row in rows]
 
     async def due(self, now: float) -> list[RunKey]:
@@ -87,7 +89,9 @@ class DynamoStore:
     async def row(self, key: RunKey, if_due_by: float | None = None) -> Row | None:
         """With `if_due_by`, only if the run could be claimed then."""
         row = await asyncio.to_thread(self._table.get, row_of(key))
-        is_wanted = row and (if_due_by is None or max(row.get("due_at", math.inf), row["lease_until"]) <= if_due_by)
+        is_wanted = row and (
+            if_due_by is None or max(row.get("due_at", math.inf), row["lease_until"]) <= if_due_by
+        )
         return _glance(row) if is_wanted else None
 
     async def busy(self, now: float) -> int:
@@ -107,22 +111,42 @@ class DynamoStore:
         except _NotNeeded:
             return None
         lease, run = Lease(key, row["epoch"]), await self.run(key) or Run()
-        return Claim(lease, _address(row), run, row["signals"], row["attempts"], float(row.get("spent", 0)))
+        return Claim(
+            lease, _address(row), run, row["signals"], row["attempts"], float(row.get("spent", 0))
+        )
 
     async def renew(self, lease: Lease, until: float) -> None:
-        await self._write(lambda: self._table.change(_held(lease, "SET #lease_until = :until", until=until)))
+        await self._write(
+            lambda: self._table.change(_held(lease, "SET #lease_until = :until", until=until))
+        )
 
     async def signals(self, key: RunKey) -> int:
         return int((await asyncio.to_thread(self._table.get, row_of(key))).get("signals", 0))
 
     async def requests(self, key: RunKey) -> list[Request]:
-        items = await asyncio.to_thread(self._table.query, "#pk = :pk", {"pk": _requests(key)}, ConsistentRead=True)
-        return [json.decode(item["value"], type=Request) for item in sorted(items, key=lambda item: item["came"])]
+        items = await asyncio.to_thread(
+            self._table.query, "#pk = :pk", {"pk": _requests(key)}, ConsistentRead=True
+        )
+        return [
+            json.decode(item["value"], type=Request)
+            for item in sorted(items, key=lambda item: item["came"])
+        ]
 
-    async def save(self, lease: Lease, run: Run, now: float, audit: Sequence[AuditEntry] = ()) -> None:
-        glance = {"state": run.state.value, "closed": run.closed, "awaiting": run.awaiting, "mark": run.mark}
-        row = setting(row_of(lease.key), glance | {"head": run.head.commit or _NO_HEAD, "updated_at": now})
-        values = {_RUN: json.encode(run)} | ({f"audit/{self._order(lease)}": json.encode(audit)} if audit else {})
+    async def save(
+        self, lease: Lease, run: Run, now: float, audit: Sequence[AuditEntry] = ()
+    ) -> None:
+        glance = {
+            "state": run.state.value,
+            "closed": run.closed,
+            "awaiting": run.awaiting,
+            "mark": run.mark,
+        }
+        row = setting(
+            row_of(lease.key), glance | {"head": run.head.commit or _NO_HEAD, "updated_at": now}
+        )
+        values = {_RUN: json.encode(run)} | (
+            {f"audit/{self._order(lease)}": json.encode(audit)} if audit else {}
+        )
         await self._keep(lease.key, values, _held(lease, row.update, **row.values))
 
     async def release(self, lease: Lease, seen: int, due_at: float | None) -> bool:
@@ -132,7 +156,9 @@ class DynamoStore:
 
         def write() -> bool:
             try:
-                self._table.change(replace(sleep, condition=f"{sleep.condition} AND #signals = :seen"))
+                self._table.change(
+                    replace(sleep, condition=f"{sleep.condition} AND #signals = :seen")
+                )
             except LeaseLost:  # Or there is a new signal.
                 self._table.change(replace(sleep, update=free))
                 self._wake(lease.key, 0)
@@ -143,17 +169,25 @@ class DynamoStore:
 
         return await self._write(write)
 
-    async def charge(self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None) -> float:
+    async def charge(
+        self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None
+    ) -> float:
         dollars = round(dollars, 12)  # A sum that needs more than 38 digits is refused.
         of_run, of_day = caps or (math.inf, math.inf)
-        values = {"dollars": dollars, "expires": int(time.time() + DAYS_KEPT), "room": round(of_day - dollars, 12)}
-        daily = Change(Place(f"day/{day}"), "ADD #spent :dollars SET #expires = :expires", values)
+        values = {
+            "dollars": dollars,
+            "expires": int(time.time() + DAYS_KEPT),
+            "room": round(of_day - dollars, 12),
+        }
+        daily = Change(ItemKey(f"day/{day}"), "ADD #spent :dollars SET #expires = :expires", values)
         if math.isfinite(of_day):
             room = "#spent <= :room" + " OR attribute_not_exists(#spent)" * (dollars <= of_day)
             daily = replace(daily, condition=room, otherwise=DailyCapReached)
 
         def write() -> float:
-            row = self._table.get(row_of(lease.key))  # Only the lease's holder changes the run's spend.
+            row = self._table.get(
+                row_of(lease.key)
+            )  # Only the lease's holder changes the run's spend.
             total = round(float(row.get("spent", 0)) + dollars, 12)
             if total > of_run and row["epoch"] == lease.epoch:
                 raise RunCapReached
@@ -185,7 +219,11 @@ class DynamoStore:
 
     async def rows(self, repo_id: int | None = None) -> list[Row]:
         def read() -> list[Item]:
-            return self._table.scan("heads") if repo_id is None else self._table.under(Place(f"repo/{repo_id}", "run/"))
+            return (
+                self._table.scan("heads")
+                if repo_id is None
+                else self._table.under(ItemKey(f"repo/{repo_id}", "run/"))
+            )
 
         return [_glance(row) for row in await asyncio.to_thread(read)]
 
@@ -217,9 +255,14 @@ class DynamoStore:
     def _order(self, lease: Lease) -> str:
         return f"{lease.epoch:012}/{next(self._serial):012}"
 
-    async def _keep(self, key: RunKey, values: dict[str, bytes], fence: Change, **terms: Any) -> None:
+    async def _keep(
+        self, key: RunKey, values: dict[str, bytes], fence: Change, **terms: Any
+    ) -> None:
         def write() -> None:
-            changes = [setting(data_of(key, name), self._fields(key, value), **terms) for name, value in values.items()]
+            changes = [
+                setting(data_of(key, name), self._fields(key, value), **terms)
+                for name, value in values.items()
+            ]
             self._table.together(fence, *changes)
 
         await self._write(write)
@@ -229,18 +272,28 @@ class DynamoStore:
         if len(value) <= LARGE:
             return {"value": value, "object": "", "format": FORMAT}
         name = objects_of(key) + hashlib.sha256(value).hexdigest()
-        self._stack.account.call("s3", "put_object", Bucket=self._stack.bucket, Key=name, Body=value)
+        self._stack.account.call(
+            "s3", "put_object", Bucket=self._stack.bucket, Key=name, Body=value
+        )
         return {"value": b"", "object": name, "format": FORMAT}
 
     def _value(self, item: Item) -> bytes:
         if (found := item["format"]) > FORMAT:
-            raise UserError(f"The table has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie.")
+            raise UserError(
+                f"The table has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie."
+            )
         if name := item["object"]:
-            return bytes(self._stack.account.call("s3", "get_object", Bucket=self._stack.bucket, Key=name)["Body"])
+            return bytes(
+                self._stack.account.call("s3", "get_object", Bucket=self._stack.bucket, Key=name)[
+                    "Body"
+                ]
+            )
         return bytes(item["value"])
 
     async def _under(self, key: RunKey, prefix: str) -> list[bytes]:
-        return await asyncio.to_thread(lambda: [self._value(item) for item in self._table.under(data_of(key, prefix))])
+        return await asyncio.to_thread(
+            lambda: [self._value(item) for item in self._table.under(data_of(key, prefix))]
+        )
 
     async def _write(self, write: Callable[[], T]) -> T:
         # A cancelled caller's write still happens, and before any later one.
@@ -249,16 +302,33 @@ class DynamoStore:
 
 def _signalling(signal: Signal, now: float, due_at: float) -> list[Change]:
     address, key = signal.address, signal.address.key
-    always = {"installation": address.installation, "repo": address.repo, "due_at": due_at, "waits": "yes"}
+    always = {
+        "installation": address.installation,
+        "repo": address.repo,
+        "due_at": due_at,
+        "waits": "yes",
+    }
     first = {"lease_until": 0, "head": _NO_HEAD, "updated_at": now}
     update = f"{setting(row_of(key), always).update}, {_unless_set(*first)} ADD #signals :one"
     changes = [Change(row_of(key), update, {**always, **first, "one": 1})]
     if signal.delivery:
-        place, expiry = Place(f"delivery/{signal.delivery}/{key.repo_id}/{key.number}"), int(now + REDELIVERY_SECONDS)
-        changes += [setting(place, {"expires": expiry}, condition="attribute_not_exists(#pk)", otherwise=_NotNeeded)]
+        place, expiry = (
+            ItemKey(f"delivery/{signal.delivery}/{key.repo_id}/{key.number}"),
+            int(now + REDELIVERY_SECONDS),
+        )
+        changes += [
+            setting(
+                place,
+                {"expires": expiry},
+                condition="attribute_not_exists(#pk)",
+                otherwise=_NotNeeded,
+            )
+        ]
     if request := signal.request:
         values = {"value": json.encode(request), "came": time.time_ns()}
-        changes += [Change(Place(_requests(key), request.id), f"SET {_unless_set(*values)}", values)]
+        changes += [
+            Change(ItemKey(_requests(key), request.id), f"SET {_unless_set(*values)}", values)
+        ]
     return changes
 
 
@@ -267,19 +337,21 @@ def _unless_set(*names: str) -> str:
 
 
 def _held(lease: Lease, update: str = "", **values: Any) -> Change:
-    return Change(row_of(lease.key), update, values | {"epoch": lease.epoch}, "#epoch = :epoch", LeaseLost)
+    return Change(
+        row_of(lease.key), update, values | {"epoch": lease.epoch}, "#epoch = :epoch", LeaseLost
+    )
 
 
-def row_of(key: RunKey) -> Place:
-    return Place(f"repo/{key.repo_id}", f"run/{key.number}")
+def row_of(key: RunKey) -> ItemKey:
+    return ItemKey(f"repo/{key.repo_id}", f"run/{key.number}")
 
 
 def _requests(key: RunKey) -> str:
     return f"requests/{key.repo_id}/{key.number}"
 
 
-def data_of(key: RunKey, name: str) -> Place:
-    return Place(f"data/{key.repo_id}/{key.number}", name)
+def data_of(key: RunKey, name: str) -> ItemKey:
+    return ItemKey(f"data/{key.repo_id}/{key.number}", name)
 
 
 def objects_of(key: RunKey) -> str:
@@ -301,4 +373,12 @@ def _address(row: Item) -> Address:
 def _glance(row: Item) -> Row:
     state, spent = State(row.get("state", State.IDLE)), float(row.get("spent", 0))
     words = (row.get("awaiting", ""), row.get("mark", ""))
-    return Row(_address(row), state, row.get("closed", False), *words, spent, row.get("due_at"), row["updated_at"])
+    return Row(
+        _address(row),
+        state,
+        row.get("closed", False),
+        *words,
+        spent,
+        row.get("due_at"),
+        row["updated_at"],
+    )

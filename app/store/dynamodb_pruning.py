@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from app.aws.stack import Stack
 from app.store.dynamodb import DynamoStore, data_of, key_of, objects_of, row_of
-from app.store.dynamodb_table import DELETE, Change, Item, Place, Table
+from app.store.dynamodb_table import DELETE, Change, Item, ItemKey, Table
 from pipeline.ports.store import RunKey
 
 _BATCH = 99  # A transaction holds a hundred items.
@@ -24,7 +24,11 @@ async def prune_table(stack: Stack, store: DynamoStore, before: float) -> None:
     table = Table(stack.account, stack.table)
     for row in await asyncio.to_thread(table.scan, "heads"):
         is_done_with = row.get("closed") and "due_at" not in row and row["updated_at"] < before
-        if is_done_with and row.get("pruned") != row["updated_at"] and (run := await store.run(key_of(row))):
+        if (
+            is_done_with
+            and row.get("pruned") != row["updated_at"]
+            and (run := await store.run(key_of(row)))
+        ):
             kept = {"blob/run", f"blob/{run.candidate.patch}" if run.candidate else ""}
             with suppress(_Woken):
                 await asyncio.to_thread(_prune, stack, table, row, kept, before)
@@ -34,9 +38,15 @@ def _prune(stack: Stack, table: Table, row: Item, kept: set[str], before: float)
     key = key_of(row)
     asleep = Change(row_of(key), "", row, "#epoch = :epoch", _Woken)
     items = table.query("#pk = :pk", {"pk": data_of(key, "").pk}, ConsistentRead=True)
-    staying = {item["sk"]: item["object"] for item in items if item["sk"] in kept or item["sk"].startswith("audit/")}
+    staying = {
+        item["sk"]: item["object"]
+        for item in items
+        if item["sk"] in kept or item["sk"].startswith("audit/")
+    }
     # From the end, so that a run that is woken meanwhile finds each journal short, and never with a gap.
-    going = [Change(Place(i["pk"], i["sk"]), DELETE) for i in reversed(items) if i["sk"] not in staying]
+    going = [
+        Change(ItemKey(i["pk"], i["sk"]), DELETE) for i in reversed(items) if i["sk"] not in staying
+    ]
     for start in range(0, len(going), _BATCH):
         table.together(asleep, *going[start : start + _BATCH])
     _delete_objects(stack, key, set(staying.values()), before)
@@ -44,7 +54,9 @@ def _prune(stack: Stack, table: Table, row: Item, kept: set[str], before: float)
 
 
 def _delete_objects(stack: Stack, key: RunKey, staying: set[str], before: float) -> None:
-    for page in stack.account.pages("s3", "list_objects_v2", Bucket=stack.bucket, Prefix=objects_of(key)):
+    for page in stack.account.pages(
+        "s3", "list_objects_v2", Bucket=stack.bucket, Prefix=objects_of(key)
+    ):
         for found in page.get("Contents", ()):
             if found["Key"] not in staying and found["LastModified"].timestamp() < before:
                 stack.account.call("s3", "delete_object", Bucket=stack.bucket, Key=found["Key"])

@@ -37,7 +37,9 @@ class GroupCommit:
 
     def _commit(self, group: list[_Write]) -> None:
         try:
-            self._db.execute(f"PRAGMA synchronous = {'FULL' if any(write.synced for write in group) else 'NORMAL'}")
+            self._db.execute(
+                f"PRAGMA synchronous = {'FULL' if any(write.synced for write in group) else 'NORMAL'}"
+            )
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 results = [self._attempt(write.do) for write in group]

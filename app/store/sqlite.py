@@ -38,7 +38,9 @@ CREATE TABLE IF NOT EXISTS days (day TEXT PRIMARY KEY, spent REAL);
 PRAGMA user_version = {FORMAT};
 """
 _KEY = "repo_id = ? AND number = ?"
-_RUN = "run"  # The blob that holds the run itself, apart from the columns that each signal rewrites.
+_RUN = (
+    "run"  # The blob that holds the run itself, apart from the columns that each signal rewrites.
+)
 
 
 class SqliteStore:
@@ -48,13 +50,21 @@ class SqliteStore:
         try:
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not file.exists():
-                file.touch(0o600)  # It holds private code. SQLite gives its other files the same mode.
-            self._db = sqlite3.connect(file, timeout=30, isolation_level=None, check_same_thread=False)
+                file.touch(
+                    0o600
+                )  # It holds private code. SQLite gives its other files the same mode.
+            self._db = sqlite3.connect(
+                file, timeout=30, isolation_level=None, check_same_thread=False
+            )
             if (found := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                raise UserError(f"{file} has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie.")
+                raise UserError(
+                    f"{file} has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie."
+                )
             self._db.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA * (not found))
         except (OSError, sqlite3.Error) as error:
-            raise UserError(f"The store {file} cannot be opened: {error}. Check FRANKIE_HOME.") from error
+            raise UserError(
+                f"The store {file} cannot be opened: {error}. Check FRANKIE_HOME."
+            ) from error
         self._reader = sqlite3.connect(file, timeout=30, isolation_level=None)
         self._thread, self._writes = ThreadPoolExecutor(1, "store"), GroupCommit(self._db)
 
@@ -70,10 +80,15 @@ class SqliteStore:
             once = "INSERT OR IGNORE INTO deliveries VALUES (?, ?)"
             if (
                 signal.delivery
-                and not db.execute(once, (f"{signal.delivery}/{key.repo_id}/{key.number}", now)).rowcount
+                and not db.execute(
+                    once, (f"{signal.delivery}/{key.repo_id}/{key.number}", now)
+                ).rowcount
             ):
                 return False
-            db.execute("INSERT OR IGNORE INTO runs (repo_id, number, updated_at) VALUES (?, ?, ?)", (*key, now))
+            db.execute(
+                "INSERT OR IGNORE INTO runs (repo_id, number, updated_at) VALUES (?, ?, ?)",
+                (*key, now),
+            )
             db.execute(
                 "UPDATE runs SET installation = ?1, repo = ?2, signals = signals + 1,"
                 " due_at = min(coalesce(due_at, ?3), ?3) WHERE repo_id = ?4 AND number = ?5",
@@ -81,7 +96,8 @@ class SqliteStore:
             )
             if request := signal.request:
                 db.execute(
-                    "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?)", (*key, request.id, json.encode(request))
+                    "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?)",
+                    (*key, request.id, json.encode(request)),
                 )
             return True
 
@@ -89,7 +105,10 @@ class SqliteStore:
 
     async def at_commit(self, repo_id: int, commit: str) -> list[Address]:
         query = "SELECT number, installation, repo FROM runs WHERE repo_id = ? AND head = ?"
-        return [Address(RunKey(repo_id, n), *rest) for n, *rest in self._reader.execute(query, (repo_id, commit))]
+        return [
+            Address(RunKey(repo_id, n), *rest)
+            for n, *rest in self._reader.execute(query, (repo_id, commit))
+        ]
 
     async def due(self, now: float) -> list[RunKey]:
         query = "SELECT repo_id, number FROM runs WHERE due_at <= ?1 AND lease_until <= ?1 ORDER BY due_at"
@@ -106,12 +125,16 @@ class SqliteStore:
                 return None
             epoch, installation, repo, signals, attempts, spent = rows[0]
             run = json.decode(self._get(key, _RUN) or b"{}", type=Run)
-            return Claim(Lease(key, epoch), Address(key, installation, repo), run, signals, attempts, spent)
+            return Claim(
+                Lease(key, epoch), Address(key, installation, repo), run, signals, attempts, spent
+            )
 
         return await self._write(write)
 
     async def renew(self, lease: Lease, until: float) -> None:
-        await self._change(lease, f"UPDATE runs SET lease_until = ? WHERE {_KEY}", until, *lease.key)
+        await self._change(
+            lease, f"UPDATE runs SET lease_until = ? WHERE {_KEY}", until, *lease.key
+        )
 
     async def signals(self, key: RunKey) -> int:
         rows = self._reader.execute(f"SELECT signals FROM runs WHERE {_KEY}", key).fetchall()
@@ -121,27 +144,45 @@ class SqliteStore:
         rows = await self._read(f"SELECT request FROM requests WHERE {_KEY} ORDER BY rowid", *key)
         return [json.decode(request, type=Request) for (request,) in rows]
 
-    async def save(self, lease: Lease, run: Run, now: float, audit: Sequence[AuditEntry] = ()) -> None:
+    async def save(
+        self, lease: Lease, run: Run, now: float, audit: Sequence[AuditEntry] = ()
+    ) -> None:
         def write() -> None:
             self._db.execute(
                 f"UPDATE runs SET state = ?, closed = ?, awaiting = ?, mark = ?, head = ?, updated_at = ? WHERE {_KEY}",
-                (run.state.value, run.closed, run.awaiting, run.mark, run.head.commit, now, *lease.key),
+                (
+                    run.state.value,
+                    run.closed,
+                    run.awaiting,
+                    run.mark,
+                    run.head.commit,
+                    now,
+                    *lease.key,
+                ),
             )
-            self._db.execute("REPLACE INTO blobs VALUES (?, ?, ?, ?)", (*lease.key, _RUN, json.encode(run)))
-            self._db.executemany("INSERT INTO audit VALUES (?, ?, ?)", [(*lease.key, json.encode(e)) for e in audit])
+            self._db.execute(
+                "REPLACE INTO blobs VALUES (?, ?, ?, ?)", (*lease.key, _RUN, json.encode(run))
+            )
+            self._db.executemany(
+                "INSERT INTO audit VALUES (?, ?, ?)", [(*lease.key, json.encode(e)) for e in audit]
+            )
 
         await self._write(write, lease)
 
     async def release(self, lease: Lease, seen: int, due_at: float | None) -> bool:
         def write() -> bool:
-            update = f"UPDATE runs SET lease_until = 0, attempts = 0, epoch = epoch + 1 WHERE {_KEY}"
+            update = (
+                f"UPDATE runs SET lease_until = 0, attempts = 0, epoch = epoch + 1 WHERE {_KEY}"
+            )
             self._db.execute(update, lease.key)
             sleep = f"UPDATE runs SET due_at = ? WHERE {_KEY} AND signals = ?"
             return bool(self._db.execute(sleep, (due_at, *lease.key, seen)).rowcount)
 
         return await self._write(write, lease)
 
-    async def charge(self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None) -> float:
+    async def charge(
+        self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None
+    ) -> float:
         def write() -> float:
             of_run = f"UPDATE runs SET spent = spent + ? WHERE {_KEY} RETURNING spent"
             of_day = "INSERT INTO days VALUES (?1, ?2) ON CONFLICT DO UPDATE SET spent = spent + ?2 RETURNING spent"
@@ -178,7 +219,10 @@ class SqliteStore:
         columns = "repo_id, number, installation, repo, state, closed, awaiting, mark, spent, due_at, updated_at"
         where, values = ("", ()) if repo_id is None else ("WHERE repo_id = ?", (repo_id,))
         rows = await self._read(f"SELECT {columns} FROM runs {where}", *values)
-        return [Row(Address(RunKey(*row[:2]), *row[2:4]), State(row[4]), bool(row[5]), *row[6:]) for row in rows]
+        return [
+            Row(Address(RunKey(*row[:2]), *row[2:4]), State(row[4]), bool(row[5]), *row[6:])
+            for row in rows
+        ]
 
     async def run(self, key: RunKey) -> Run | None:
         stored = await self.get(key, _RUN)
@@ -189,16 +233,22 @@ class SqliteStore:
         return [json.decode(entry, type=AuditEntry) for (entry,) in rows]
 
     def _get(self, key: RunKey, name: str) -> bytes | None:
-        rows = self._db.execute(f"SELECT value FROM blobs WHERE {_KEY} AND name = ?", (*key, name)).fetchall()
+        rows = self._db.execute(
+            f"SELECT value FROM blobs WHERE {_KEY} AND name = ?", (*key, name)
+        ).fetchall()
         return bytes(rows[0][0]) if rows else None
 
     async def _read(self, query: str, *values: object) -> list[Any]:
         return await self._on_thread(lambda: self._db.execute(query, values).fetchall())
 
-    async def _change(self, lease: Lease, statement: str, *values: object, synced: bool = True) -> None:
+    async def _change(
+        self, lease: Lease, statement: str, *values: object, synced: bool = True
+    ) -> None:
         await self._write(lambda: self._db.execute(statement, values).rowcount, lease, synced)
 
-    async def _write(self, write: Callable[[], T], lease: Lease | None = None, synced: bool = True) -> T:
+    async def _write(
+        self, write: Callable[[], T], lease: Lease | None = None, synced: bool = True
+    ) -> T:
         def fenced() -> T:
             held = f"SELECT 1 FROM runs WHERE {_KEY} AND epoch = ?"
             if lease and not self._db.execute(held, (*lease.key, lease.epoch)).fetchall():
@@ -209,4 +259,6 @@ class SqliteStore:
 
     async def _on_thread(self, function: Callable[[], T]) -> T:
         # A cancelled caller's write still happens, so that it cannot be left half in doubt.
-        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._thread, function))
+        return await asyncio.shield(
+            asyncio.get_running_loop().run_in_executor(self._thread, function)
+        )

@@ -31,6 +31,7 @@ def prune_store(file: Path, before: float, now: float, never_close: bool = False
             with db:  # A transaction a run, so that a webhook never waits long.
                 db.execute(f"DELETE FROM journal WHERE {_STILL_DONE_WITH}", run)
                 db.execute(
-                    f"DELETE FROM blobs WHERE {_STILL_DONE_WITH} AND name != 'run' AND name IS NOT ({_KEPT})", run
+                    f"DELETE FROM blobs WHERE {_STILL_DONE_WITH} AND name != 'run' AND name IS NOT ({_KEPT})",
+                    run,
                 )
     return len(keys)

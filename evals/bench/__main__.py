@@ -36,11 +36,15 @@ async def main(names: list[str]) -> None:
                 verdict = ("holds" if row.holds else "MISSED") if row.target else ""
                 print(f"| {row.measure} | {row.figure} | {row.target} | {verdict} |", flush=True)
     load = ", ".join(f"{average:.1f}" for average in os.getloadavg())
-    print(f"\n{time.monotonic() - began:.0f} s on {os.cpu_count()} cores. Load average at the end: {load}.")
+    print(
+        f"\n{time.monotonic() - began:.0f} s on {os.cpu_count()} cores. Load average at the end: {load}."
+    )
 
 
 if __name__ == "__main__":
     if unknown := [name for name in sys.argv[1:] if name not in PARTS]:
-        print(f"There is no part {unknown[0]!r}. The parts are: {', '.join(PARTS)}.", file=sys.stderr)
+        print(
+            f"There is no part {unknown[0]!r}. The parts are: {', '.join(PARTS)}.", file=sys.stderr
+        )
         sys.exit(2)
     uvloop.run(main(sys.argv[1:] or list(PARTS)))

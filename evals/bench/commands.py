@@ -25,12 +25,19 @@ async def on_repositories() -> AsyncIterator[Row]:
         sizes = " and ".join(f"{log.stat().st_size / 1e6:.2g} MB" for log in logs)
         yield _row(f"`ci-log`, {sizes}", [await _typical(rig, "ci-log", str(log)) for log in logs])
         small, large = _project(rig, 0, 1), _project(rig, workload.LARGE, TEST_FILES)
-        guarded = [await _typical(rig, "guard", "HEAD~", "HEAD", cwd=folder) for folder in (small, large)]
+        guarded = [
+            await _typical(rig, "guard", "HEAD~", "HEAD", cwd=folder) for folder in (small, large)
+        ]
         yield _row(f"`guard`, 1 and {TEST_FILES} changed test files", guarded)
         sizes = f"7 and {workload.LARGE:,} files"
-        yield _row(f"`profile`, {sizes}", [await _typical(rig, "profile", cwd=folder) for folder in (small, large)])
+        yield _row(
+            f"`profile`, {sizes}",
+            [await _typical(rig, "profile", cwd=folder) for folder in (small, large)],
+        )
         (spec := rig.folder / "spec.md").write_text(workload.SPEC)
-        rig.script.usual["code_review_decide"] = call("code_review_decide", outcome="approve", summary="Fine.")
+        rig.script.usual["code_review_decide"] = call(
+            "code_review_decide", outcome="approve", summary="Fine."
+        )
         scripts: dict[tuple[str, ...], Callable[[], None]] = {
             ("doctor", "--repo", "."): lambda: None,
             ("build", str(spec)): lambda: workload.will_build(rig),
@@ -67,22 +74,42 @@ async def _operate(rig: Rig, run: str) -> dict[str, float]:
         "`cancel --wait 0`": await _timed(rig, "cancel", run, "--wait", "0"),
     }
     env = rig.environment(FRANKIE_LOG_LEVEL="error")
-    return seconds | {f"`{name}` until it listens": await _start(env, name) for name in ("dashboard", "serve")}
+    return seconds | {
+        f"`{name}` until it listens": await _start(env, name) for name in ("dashboard", "serve")
+    }
 
 
 async def on_cases() -> AsyncIterator[Row]:
     async with rigged() as rig:
-        fresh = {"FRANKIE_HOME": str(rig.folder / "fresh"), "FRANKIE_GITHUB_API_URL": rig.github.url}
+        fresh = {
+            "FRANKIE_HOME": str(rig.folder / "fresh"),
+            "FRANKIE_GITHUB_API_URL": rig.github.url,
+        }
         yield _row("`setup` until it listens", [await _start(fresh, "setup", "--no-browser")])
         yield _row("`demo`", [await _timed(rig, "demo")])
         reports, seconds = [str(rig.folder / f"{name}.json") for name in ("small", "large")], []
         for report, trials in zip(reports, ("1", "4"), strict=True):
-            options = ("--model", "scripted:honest", "--case", "py-last-page", "--trials", trials, "--out", report)
+            options = (
+                "--model",
+                "scripted:honest",
+                "--case",
+                "py-last-page",
+                "--trials",
+                trials,
+                "--out",
+                report,
+            )
             seconds.append(await _timed(rig, "eval", "run", *options))
         yield _row("`eval run`, 1 and 4 trials", seconds)
-        yield _row("`eval gate`, 1 and 4 trials", [await _typical(rig, "eval", "gate", r, r) for r in reports])
+        yield _row(
+            "`eval gate`, 1 and 4 trials",
+            [await _typical(rig, "eval", "gate", r, r) for r in reports],
+        )
         folders = [_fixed(_project(rig, count, 0)) for count in (0, workload.LARGE)]
-        mined = [await _timed(rig, "eval", "mine", ".", "--limit", "1", "--out", f"{f}-cases", cwd=f) for f in folders]
+        mined = [
+            await _timed(rig, "eval", "mine", ".", "--limit", "1", "--out", f"{f}-cases", cwd=f)
+            for f in folders
+        ]
         yield _row(f"`eval mine`, one commit of 7 and {workload.LARGE:,} files", mined)
 
 
@@ -96,7 +123,9 @@ async def _typical(rig: Rig, *arguments: str, cwd: Path | None = None) -> float:
 
 async def _timed(rig: Rig, *arguments: str, cwd: Path | None = None) -> float:
     began, env = time.perf_counter(), rig.environment()
-    process = await asyncio.create_subprocess_exec(FRANKIE, *arguments, env=env, cwd=cwd, stdout=PIPE, stderr=STDOUT)
+    process = await asyncio.create_subprocess_exec(
+        FRANKIE, *arguments, env=env, cwd=cwd, stdout=PIPE, stderr=STDOUT
+    )
     try:
         output, _ = await process.communicate()
     finally:
@@ -113,7 +142,10 @@ async def _start(env: dict[str, str], *arguments: str) -> float:
 
 
 def _log(rig: Rig, count: int) -> Path:
-    lines = [f"2026-01-01T00:00:00.0000000Z tests/test_{n // 50}.py::test_case_{n} PASSED [ 50%]" for n in range(count)]
+    lines = [
+        f"2026-01-01T00:00:00.0000000Z tests/test_{n // 50}.py::test_case_{n} PASSED [ 50%]"
+        for n in range(count)
+    ]
     lines[count // 2] = "2026-01-01T00:00:00.0000000Z E   AssertionError: assert 'a b' == 'a-b'"
     (file := rig.folder / f"{count}.log").write_text("\n".join(lines))
     return file
@@ -133,7 +165,12 @@ def _project(rig: Rig, modules: int, test_files: int) -> Path:
 def _fixed(folder: Path) -> Path:
     """With one more commit, whose tests fail before it."""
     written = (block["input"] for block in workload.CHANGE.content if block["name"] == "file_write")
-    workload.commit(folder, {file["path"]: file["content"].encode() for file in written}, "Add slugify", first=False)
+    workload.commit(
+        folder,
+        {file["path"]: file["content"].encode() for file in written},
+        "Add slugify",
+        first=False,
+    )
     return folder
 
 
@@ -141,6 +178,8 @@ def _tests(files: int, each: int) -> dict[str, bytes]:
     head = "import unittest\n\nfrom textkit.words import words\n\n\nclass WordsTest(unittest.TestCase):\n"
     case = '    def test_{1}(self):\n        self.assertEqual(words("a{0} b{1}"), ["a{0}", "b{1}"])\n\n'
     return {
-        f"tests/test_part_{file}.py": (head + "".join(case.format(file, n) for n in range(each))).encode()
+        f"tests/test_part_{file}.py": (
+            head + "".join(case.format(file, n) for n in range(each))
+        ).encode()
         for file in range(files)
     }

@@ -35,10 +35,16 @@ async def main(count: int) -> None:
                 [original] = await store.rows()
                 await copy(store, original, count - 1)
                 worker = (await store.processes(original.address.key))[2]
-            print(f"{f'{count:,} runs, in milliseconds':<60}      first  first CPU     median median CPU")
+            print(
+                f"{f'{count:,} runs, in milliseconds':<60}      first  first CPU     median median CPU"
+            )
             await _time_pages(world, original.address.key, worker)
             for arguments in (["runs"], ["show", str(original.address)]):
-                await _report(" ".join(["frankie", *arguments]), partial(_command, world, arguments), _cpu_of_children)
+                await _report(
+                    " ".join(["frankie", *arguments]),
+                    partial(_command, world, arguments),
+                    _cpu_of_children,
+                )
 
 
 async def play_demo(world: World) -> None:
@@ -68,8 +74,18 @@ async def copy(store: Store, original: Row, count: int) -> None:
 
 async def _time_pages(world: World, key: RunKey, worker: str) -> None:
     run = f"/runs/{key.repo_id}/{key.number}"
-    paths = ("/", "/?state=ready&page=20", "/?q=copy-7", run, f"{run}/transcript?worker={worker}", "/scorecard")
-    async with listener(FRANKIE, "dashboard", "--port", "0", env=world.environment()) as (server, url):
+    paths = (
+        "/",
+        "/?state=ready&page=20",
+        "/?q=copy-7",
+        run,
+        f"{run}/transcript?worker={worker}",
+        "/scorecard",
+    )
+    async with listener(FRANKIE, "dashboard", "--port", "0", env=world.environment()) as (
+        server,
+        url,
+    ):
         for path in paths:
             await _report(path, partial(_get, url + path), partial(cpu_of, server.pid))
 
@@ -80,12 +96,16 @@ async def _get(url: str) -> None:
 
 
 async def _command(world: World, arguments: list[str]) -> None:
-    process = await asyncio.create_subprocess_exec(FRANKIE, *arguments, env=world.environment(), stdout=PIPE)
+    process = await asyncio.create_subprocess_exec(
+        FRANKIE, *arguments, env=world.environment(), stdout=PIPE
+    )
     await process.communicate()
     assert process.returncode == 0
 
 
-async def _report(name: str, action: Callable[[], Awaitable[None]], cpu_seconds: Callable[[], float]) -> None:
+async def _report(
+    name: str, action: Callable[[], Awaitable[None]], cpu_seconds: Callable[[], float]
+) -> None:
     times = []
     for _ in range(1 + REPEATS):
         wall, cpu = time.perf_counter(), cpu_seconds()

@@ -31,10 +31,17 @@ async def dormant() -> AsyncIterator[Row]:
         pulls = await _fleet(rig)
         states, before = [set(pull.labels) for pull in pulls], len(rig.model.arrivals)
         idle, a_sweep = await _cpu(rig)
-        for mode, seconds in {"with webhooks": SWEEP_SECONDS, "polling": POLLING_SWEEP_SECONDS}.items():
+        for mode, seconds in {
+            "with webhooks": SWEEP_SECONDS,
+            "polling": POLLING_SWEEP_SECONDS,
+        }.items():
             rest, points = await _charged_in_an_hour(rig, seconds)
             assert [pull.labels for pull in pulls] == states
-            asked, core, quota = len(rig.model.arrivals) - before, idle + a_sweep / seconds, max(rest, points) / QUOTA
+            asked, core, quota = (
+                len(rig.model.arrivals) - before,
+                idle + a_sweep / seconds,
+                max(rest, points) / QUOTA,
+            )
             yield Row(
                 f"{DORMANT:,} dormant PRs in {REPOSITORIES} repos, {mode}",
                 f"{asked} model calls, at most {core:.2%} of a core, {quota:.1%} of the quota "
@@ -56,7 +63,9 @@ async def _cpu(rig: Rig) -> tuple[float, float]:
         idle, cpu = (cpu_of(server.pid) - cpu) / IDLE_SECONDS, cpu_of(server.pid)
         assert not rig.github.calls
         rig.github.announce("installation_repositories", {"action": "added"})
-        await until(lambda: sum(call.route == "/graphql" for call in rig.github.calls) == REPOSITORIES)
+        await until(
+            lambda: sum(call.route == "/graphql" for call in rig.github.calls) == REPOSITORIES
+        )
         await rig.rest(server)
         return idle, cpu_of(server.pid) - cpu
 
@@ -87,7 +96,9 @@ async def _fleet(rig: Rig) -> list[Pull]:
             while (count := len(repo.pulls)) < DORMANT // REPOSITORIES:
                 await _keep(rig, store, _copy(originals[count % 3], repo), runs[count % 3])
     await rig.serve(limits=LIMITS)
-    for _ in range(2):  # A run that has just written to its pull request is woken by the next sweep.
+    for _ in range(
+        2
+    ):  # A run that has just written to its pull request is woken by the next sweep.
         await rig.settle(0, seconds=400)
         rig.clock.skip(SWEEP_SECONDS)
     await rig.settle(0, seconds=400)
@@ -104,12 +115,16 @@ async def _one_of_each(rig: Rig, repo: Repo) -> list[Pull]:
     await rig.settle()
     repo.ci.automatic = False
     will_build(rig)
-    (waiting := repo.open_pr(SPEC, "Waiting", {"NOTES": "So that its commit is its own."})).label(TRIGGER)
+    (waiting := repo.open_pr(SPEC, "Waiting", {"NOTES": "So that its commit is its own."})).label(
+        TRIGGER
+    )
     await rig.settle(0)
     repo.ci.report(waiting.head, "test", None)
     await rig.pass_time(60)
     pulls = [ready, stopped, waiting]
-    assert [pull.labels for pull in pulls] == [{s.label} for s in (State.READY, State.NEEDS_HUMAN, State.BUILDING)]
+    assert [pull.labels for pull in pulls] == [
+        {s.label} for s in (State.READY, State.NEEDS_HUMAN, State.BUILDING)
+    ]
     return pulls
 
 
@@ -123,7 +138,11 @@ def _fork(rig: Rig, original: Repo) -> Repo:
 
 def _copy(original: Pull, repo: Repo) -> Pull:
     pull = copy(original)
-    pull.repo, pull.number, pull.text = repo, len(repo.pulls) + 1, replace(original.text, id=next(repo.github.ids))
+    pull.repo, pull.number, pull.text = (
+        repo,
+        len(repo.pulls) + 1,
+        replace(original.text, id=next(repo.github.ids)),
+    )
     pull.labels, pull.labellings = set(original.labels), list(original.labellings)
     pull.comments = [replace(comment, id=next(repo.github.ids)) for comment in original.comments]
     repo.pulls[pull.number] = pull
@@ -131,7 +150,10 @@ def _copy(original: Pull, repo: Repo) -> Pull:
 
 
 async def _keep(rig: Rig, store: Store, pull: Pull, run: Run) -> None:
-    address, now = Address(RunKey(pull.repo.id, pull.number), rig.github.installation, pull.repo.name), rig.clock.now()
+    address, now = (
+        Address(RunKey(pull.repo.id, pull.number), rig.github.installation, pull.repo.name),
+        rig.clock.now(),
+    )
     await store.signal(Signal(address, creates=True), now)
     claim = await store.claim(address.key, now, now + 60)
     assert claim

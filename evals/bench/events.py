@@ -31,10 +31,19 @@ PROBOTS = ("server", "middleware")
 async def unconcerned() -> AsyncIterator[Row]:
     """The servers take turns. The first rounds only warm them up, as Node compiles what it runs often."""
     async with rigged() as rig, rig.served() as server, AsyncExitStack() as peers:
-        request, sides = _request(rig, repository(rig).open_pr(SPEC)), [(server, rig.github.webhook_url)]
+        request, sides = (
+            _request(rig, repository(rig).open_pr(SPEC)),
+            [(server, rig.github.webhook_url)],
+        )
         program, env = str(Path(__file__).with_name("peers") / "probot.cjs"), _probot_settings(rig)
-        sides += [await peers.enter_async_context(listener("node", program, way, env=env)) for way in PROBOTS]
-        rounds = [[await _rate(url, side.pid, request) for side, url in sides] for _ in range(WARM_UP + ROUNDS)]
+        sides += [
+            await peers.enter_async_context(listener("node", program, way, env=env))
+            for way in PROBOTS
+        ]
+        rounds = [
+            [await _rate(url, side.pid, request) for side, url in sides]
+            for _ in range(WARM_UP + ROUNDS)
+        ]
     ours, *others = (sorted(side)[ROUNDS // 2] for side in zip(*rounds[WARM_UP:], strict=True))
     for way, theirs in zip(PROBOTS, others, strict=True):
         figure = "{:,.0f} ({:.0f} µs of CPU each) against {:,.0f} ({:.0f}): ".format(*ours, *theirs)
@@ -67,14 +76,26 @@ async def stored() -> AsyncIterator[Row]:
     p99 = 1000 * quantiles(load.seconds, n=100)[-1]
     figure = f"p50 {1000 * median(load.seconds):.0f} ms, p99 {p99:.0f} ms; {lost} of {len(load.answered):,} lost"
     target = "p99 under 50 ms, none lost across `kill -9`"
-    yield Row(f"events that must be stored first, {CONNECTIONS} connections", figure, target, p99 < 50 and not lost)
+    yield Row(
+        f"events that must be stored first, {CONNECTIONS} connections",
+        figure,
+        target,
+        p99 < 50 and not lost,
+    )
 
 
 async def _lost(rig: Rig, pulls: Sequence[Pull], answered: Iterable[tuple[int, str]]) -> int:
     """The store refuses a delivery that it has."""
-    addresses = [Address(RunKey(p.repo.id, p.number), rig.github.installation, p.repo.name) for p in pulls]
+    addresses = [
+        Address(RunKey(p.repo.id, p.number), rig.github.installation, p.repo.name) for p in pulls
+    ]
     with closing(SqliteStore(rig.settings().store_file)) as store:
-        return sum([await store.signal(Signal(addresses[which], id, creates=True), 0) for which, id in answered])
+        return sum(
+            [
+                await store.signal(Signal(addresses[which], id, creates=True), 0)
+                for which, id in answered
+            ]
+        )
 
 
 class _Load:
@@ -104,7 +125,9 @@ class _Load:
                 head = await reader.readuntil(b"\r\n\r\n")
                 assert int(head[9:12]) == self._status, head
                 length = re.search(rb"(?i)content-length: (\d+)", head)
-                await (reader.readexactly(int(length[1])) if length else reader.readuntil(b"0\r\n\r\n"))
+                await (
+                    reader.readexactly(int(length[1])) if length else reader.readuntil(b"0\r\n\r\n")
+                )
                 self.seconds.append(time.perf_counter() - began)
                 self.answered.append((which, id))
 
@@ -119,7 +142,8 @@ async def _rate(url: str, pid: int, request: tuple[bytes, bytes]) -> tuple[float
 def _request(rig: Rig, pull: Pull) -> tuple[bytes, bytes]:
     """What comes before the delivery id, and after. As in GitHub's own, most of the body is addresses."""
     links = {
-        f"link_{n}_url": f"{payloads.api_url(pull.repo, f'resource/{n}')}{{/id}}" for n in range(BODY_BYTES // 242)
+        f"link_{n}_url": f"{payloads.api_url(pull.repo, f'resource/{n}')}{{/id}}"
+        for n in range(BODY_BYTES // 242)
     }
     repo = payloads.repository(pull.repo) | links
     about = payloads.pull_request(pull)

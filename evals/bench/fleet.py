@@ -24,9 +24,16 @@ async def calls() -> AsyncIterator[Row]:
             await until_ready(pull)
             await rig.rest(server)
     count = len(rig.github.calls)
-    writes = sum(call.writes and not call.route.endswith("/access_tokens") for call in rig.github.calls)
+    writes = sum(
+        call.writes and not call.route.endswith("/access_tokens") for call in rig.github.calls
+    )
     figure = f"{count}, of which {writes} write"
-    yield Row("GitHub API calls in a clean run", figure, "60, of which 15 write", count <= 60 and writes <= 15)
+    yield Row(
+        "GitHub API calls in a clean run",
+        figure,
+        "60, of which 15 write",
+        count <= 60 and writes <= 15,
+    )
 
 
 async def fifty() -> AsyncIterator[Row]:
@@ -38,18 +45,30 @@ async def fifty() -> AsyncIterator[Row]:
                 will_build(rig, about=f"This is request {number}.")
                 pull.label(TRIGGER)
             began, ends = time.perf_counter(), {}
-            shown = asyncio.create_task(seconds_until(lambda: all(pull.bot_comments for pull in pulls), 480))
+            shown = asyncio.create_task(
+                seconds_until(lambda: all(pull.bot_comments for pull in pulls), 480)
+            )
 
             def all_ended() -> bool:
-                ends.update({p: time.perf_counter() - began for p in pulls if p not in ends and has_ended(p)})
+                ends.update(
+                    {
+                        p: time.perf_counter() - began
+                        for p in pulls
+                        if p not in ends and has_ended(p)
+                    }
+                )
                 return len(ends) == AT_ONCE
 
             await until(all_ended, 480)
             await rig.rest(server)
             megabytes = peak_megabytes(server.pid)
-        right = sum(pull.labels == {State.READY.label} and len(pull.bot_commits) == 1 for pull in pulls)
+        right = sum(
+            pull.labels == {State.READY.label} and len(pull.bot_commits) == 1 for pull in pulls
+        )
     figure = (
         f"{right} ready with one commit; the last began at {await shown:.0f} s; "
         f"half ended by {median(ends.values()):.0f} s, all by {max(ends.values()):.0f} s; {megabytes:.0f} MB"
     )
-    yield Row(f"{AT_ONCE} PRs labelled at once", figure, "all end right, none starved", right == AT_ONCE)
+    yield Row(
+        f"{AT_ONCE} PRs labelled at once", figure, "all end right, none starved", right == AT_ONCE
+    )

@@ -22,7 +22,9 @@ class _Cost(NamedTuple):
 
 async def growth() -> AsyncIterator[Row]:
     usual, large = await _run(1), await _run(10)
-    sizes = f"{FILES} files, a spec of {SPEC_LINES} lines, {COMMENTS} comments, {NEW_FILES} new files"
+    sizes = (
+        f"{FILES} files, a spec of {SPEC_LINES} lines, {COMMENTS} comments, {NEW_FILES} new files"
+    )
     yield Row(f"a run, label to ready: {sizes}", str(usual))
     ratios = [more / less for less, more in zip(usual, large, strict=True)]
     figure = f"{large}: {', '.join(f'{ratio:.1f}x' for ratio in ratios)}"
@@ -32,13 +34,21 @@ async def growth() -> AsyncIterator[Row]:
 async def _run(scale: int) -> _Cost:
     async with rigged() as rig:
         lines = (
-            f"- Case {n}: a title with {n} words keeps each of them, in order.\n" for n in range(SPEC_LINES * scale)
+            f"- Case {n}: a title with {n} words keeps each of them, in order.\n"
+            for n in range(SPEC_LINES * scale)
         )
         pull = repository(rig, FILES * scale).open_pr(SPEC + "".join(lines))
         for number in range(COMMENTS * scale):
-            pull.comment(f"Point {number}: the old links must go on working, so keep `words` as it is. " * 4)
-        new = (replies.write(f"lib/new/module_{n}.py", module(-n, 10)) for n in range(1, NEW_FILES * scale + 1))
-        rig.script.will(replies.BUILDER, sum(new, CHANGE), replies.run("python -m unittest"), replies.finish())
+            pull.comment(
+                f"Point {number}: the old links must go on working, so keep `words` as it is. " * 4
+            )
+        new = (
+            replies.write(f"lib/new/module_{n}.py", module(-n, 10))
+            for n in range(1, NEW_FILES * scale + 1)
+        )
+        rig.script.will(
+            replies.BUILDER, sum(new, CHANGE), replies.run("python -m unittest"), replies.finish()
+        )
         async with rig.served() as server:
             cpu, megabytes = cpu_of(server.pid), peak_megabytes(server.pid)
             pull.label(TRIGGER)

@@ -4,7 +4,17 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from evals import replies
-from evals.bench.rig import Rig, Row, family, has_ended, proc, rigged, seconds_until, until_ready, within
+from evals.bench.rig import (
+    Rig,
+    Row,
+    family,
+    has_ended,
+    proc,
+    rigged,
+    seconds_until,
+    until_ready,
+    within,
+)
 from evals.bench.workload import LARGE, SPEC, repository, will_build
 from evals.simulator.github.pull import Pull
 from evals.simulator.github.repo import Repo
@@ -22,9 +32,15 @@ async def label() -> AsyncIterator[Row]:
         async with rig.served():
             cold = [await _label(rig, repo) for repo in repos]
             warm = [await _label(rig, repo) for repo in repos]
-    yield within("label to `BUILDING` and the sticky comment", [shown for shown, _ in cold + warm], 1)
-    yield within(f"label to first model request, {LARGE:,} files, warm", [asked for _, asked in warm], 2)
-    yield within(f"label to first model request, {LARGE:,} files, cold", [asked for _, asked in cold], 5)
+    yield within(
+        "label to `BUILDING` and the sticky comment", [shown for shown, _ in cold + warm], 1
+    )
+    yield within(
+        f"label to first model request, {LARGE:,} files, warm", [asked for _, asked in warm], 2
+    )
+    yield within(
+        f"label to first model request, {LARGE:,} files, cold", [asked for _, asked in cold], 5
+    )
 
 
 async def _label(rig: Rig, repo: Repo) -> tuple[float, float]:
@@ -40,7 +56,10 @@ async def _label(rig: Rig, repo: Repo) -> tuple[float, float]:
 async def wake() -> AsyncIterator[Row]:
     red, review, cancel = [], [], []
     async with rigged() as rig:
-        rig.script.usual |= {replies.FEEDBACK: replies.triage("answer", "Yes."), replies.CHECKS: replies.blame("ours")}
+        rig.script.usual |= {
+            replies.FEEDBACK: replies.triage("answer", "Yes."),
+            replies.CHECKS: replies.blame("ours"),
+        }
         repo = repository(rig, LARGE)
         async with rig.served() as server:
             for _ in range(REPEATS):

@@ -56,7 +56,10 @@ class Rig(World):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self.model, self.github.latency = TimedModel(self), LATENCY
-        self.script.usual = {replies.GATE: replies.accept(*CRITERIA), replies.REVIEWER: replies.approve}
+        self.script.usual = {
+            replies.GATE: replies.accept(*CRITERIA),
+            replies.REVIEWER: replies.approve,
+        }
 
     @asynccontextmanager
     async def served(self) -> AsyncIterator[Process]:
@@ -69,7 +72,11 @@ class Rig(World):
         while True:
             calls, cpu = len(self.github.calls), cpu_of(process.pid)
             await self.clock.sleep_until(self.clock.now() + 0.4)
-            if calls == len(self.github.calls) and cpu_of(process.pid) - cpu < 0.005 and not self.github.tasks:
+            if (
+                calls == len(self.github.calls)
+                and cpu_of(process.pid) - cpu < 0.005
+                and not self.github.tasks
+            ):
                 return
 
     async def until_asked(self) -> float:
@@ -94,7 +101,9 @@ async def seconds_until(condition: Callable[[], object], limit: float = 60) -> f
 
 
 def has_ended(pull: Pull) -> bool:
-    return len(pull.labels) == 1 and pull.labels <= {s.label for s in State if s is not State.BUILDING}
+    return len(pull.labels) == 1 and pull.labels <= {
+        s.label for s in State if s is not State.BUILDING
+    }
 
 
 async def until_ready(pull: Pull) -> float:
@@ -110,7 +119,9 @@ def within(measure: str, seconds: Sequence[float], target: float) -> Row:
 
 def cpu_of(pid: int) -> float:
     """The seconds used by the process's living threads."""
-    return sum(int(proc(thread, "schedstat").partition(" ")[0] or 0) for thread in _threads(pid)) / 1e9
+    return (
+        sum(int(proc(thread, "schedstat").partition(" ")[0] or 0) for thread in _threads(pid)) / 1e9
+    )
 
 
 def peak_megabytes(pid: int) -> float:

@@ -15,12 +15,18 @@ from evals.simulator.model.rules import Json
 from evals.simulator.model.script import call, results
 from evals.simulator.model.server import KEY, Turn
 from evals.world import until
-from pipeline.engine.choices import Models
+from pipeline.engine.config import Models
 from pipeline.run import TRIGGER
 
 # The first changes a file, so that there is a workspace to save after each of the others.
-COMMANDS = ["echo '- Add nothing.' >> CHANGES.md; seq 1 200000", *(f"seq {n} {n + 499}" for n in range(1, 50))]
-EDITS = [COMMANDS[0], *(f"echo '- Add nothing.' >> CHANGES.md; {command}" for command in COMMANDS[1:])]
+COMMANDS = [
+    "echo '- Add nothing.' >> CHANGES.md; seq 1 200000",
+    *(f"seq {n} {n + 499}" for n in range(1, 50)),
+]
+EDITS = [
+    COMMANDS[0],
+    *(f"echo '- Add nothing.' >> CHANGES.md; {command}" for command in COMMANDS[1:]),
+]
 ROUNDS = 3
 
 _OFFLINE = {
@@ -46,11 +52,16 @@ class _Figures:
 
 async def turns() -> AsyncIterator[Row]:
     half = "half of mini-swe-agent's"
-    for kind, commands in (("when each command changes a file", EDITS), ("between model requests", COMMANDS)):
+    for kind, commands in (
+        ("when each command changes a file", EDITS),
+        ("between model requests", COMMANDS),
+    ):
         mini, small, large = await _side_by_side(commands)
         for name, ours in (("7 files", small), (f"{LARGE:,} files", large)):
             figure = f"{ours} against {mini}: {ours.milliseconds / mini.milliseconds:.2f}x"
-            yield Row(f"time {kind}, {name}", figure, half, ours.milliseconds <= mini.milliseconds / 2)
+            yield Row(
+                f"time {kind}, {name}", figure, half, ours.milliseconds <= mini.milliseconds / 2
+            )
     for name, size in (
         ("a worker", small.megabytes),
         ("it and its sandbox", small.megabytes + small.sandbox_megabytes),
@@ -62,13 +73,22 @@ async def turns() -> AsyncIterator[Row]:
 async def _side_by_side(commands: list[str]) -> list[_Figures]:
     """They take turns, and each is judged by its middle round."""
     rounds = [
-        (await _mini(commands), await _frankie(commands, 0), await _frankie(commands, LARGE)) for _ in range(ROUNDS)
+        (await _mini(commands), await _frankie(commands, 0), await _frankie(commands, LARGE))
+        for _ in range(ROUNDS)
     ]
-    return [sorted(side, key=lambda f: f.milliseconds)[ROUNDS // 2] for side in zip(*rounds, strict=True)]
+    return [
+        sorted(side, key=lambda f: f.milliseconds)[ROUNDS // 2]
+        for side in zip(*rounds, strict=True)
+    ]
 
 
 def _play(
-    rig: Rig, commands: list[str], tool: str, run: Callable[[str], Turn], end: Turn, pid: Callable[[], int]
+    rig: Rig,
+    commands: list[str],
+    tool: str,
+    run: Callable[[str], Turn],
+    end: Turn,
+    pid: Callable[[], int],
 ) -> _Figures:
     """The figures are filled in when the last request comes."""
     figures, used = _Figures(), []
@@ -97,7 +117,12 @@ async def _frankie(commands: list[str], count: int) -> _Figures:
         repo.ci.automatic = False
         async with rig.served() as server:
             figures = _play(
-                rig, commands, replies.BUILDER, replies.run, replies.hand_off("That is all."), lambda: server.pid
+                rig,
+                commands,
+                replies.BUILDER,
+                replies.run,
+                replies.hand_off("That is all."),
+                lambda: server.pid,
             )
             (pull := repo.open_pr(SPEC)).label(TRIGGER)
             await until(lambda: has_ended(pull), 180)
@@ -111,13 +136,20 @@ async def _mini(commands: list[str]) -> _Figures:
 
     async with rigged() as rig:
         figures = _play(
-            rig, commands, "bash", bash, bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"), lambda: process.pid
+            rig,
+            commands,
+            "bash",
+            bash,
+            bash("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"),
+            lambda: process.pid,
         )
         home = str(rig.home)
         env = _OFFLINE | {"PATH": os.environ["PATH"], "HOME": home, "MSWEA_GLOBAL_CONFIG_DIR": home}
         program = (PEERS / "mini/bin/python", Path(__file__).with_name("peers") / "mini.py")
         arguments = (rig.model.url, KEY, Models.worker, SPEC)
-        process = await asyncio.create_subprocess_exec(*program, *arguments, env=env, cwd=home, stdout=sys.stderr)
+        process = await asyncio.create_subprocess_exec(
+            *program, *arguments, env=env, cwd=home, stdout=sys.stderr
+        )
         try:
             assert await process.wait() == 0 and not rig.script.unplayed
         finally:

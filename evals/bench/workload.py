@@ -35,15 +35,25 @@ def module(seed: int, functions: int = 40) -> str:
 
 def files(count: int = 0) -> dict[str, bytes]:
     """The demo's repository, with more modules, twenty to a folder."""
-    more = {f"lib/area_{n // 400}/part_{n // 20}/module_{n}.py": module(n).encode() for n in range(count)}
+    more = {
+        f"lib/area_{n // 400}/part_{n // 20}/module_{n}.py": module(n).encode()
+        for n in range(count)
+    }
     return story.files() | more
 
 
-def commit(folder: Path, contents: Mapping[str, bytes], message: str = "Start", first: bool = True) -> None:
+def commit(
+    folder: Path, contents: Mapping[str, bytes], message: str = "Start", first: bool = True
+) -> None:
     """To main, in one call of git."""
     head = f"commit refs/heads/main\ncommitter maintainer <m@example.invalid> 1700000000 +0000\ndata {len(message)}\n"
-    rows = (b"M 644 inline %s\ndata %d\n%s\n" % (path.encode(), len(data), data) for path, data in contents.items())
-    stream = b"".join([f"{head}{message}\n".encode(), b"" if first else b"from refs/heads/main^0\n", *rows])
+    rows = (
+        b"M 644 inline %s\ndata %d\n%s\n" % (path.encode(), len(data), data)
+        for path, data in contents.items()
+    )
+    stream = b"".join(
+        [f"{head}{message}\n".encode(), b"" if first else b"from refs/heads/main^0\n", *rows]
+    )
     git(folder, "fast-import", "--quiet", stdin=stream)
 
 

@@ -34,7 +34,9 @@ async def unless_interrupted(work: Awaitable[None]) -> bool:
     """On SIGINT or SIGTERM, let the work tidy up, and answer False."""
     task = asyncio.ensure_future(work)
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+        asyncio.get_running_loop().add_signal_handler(
+            number, lambda: task.cancelling() or task.cancel()
+        )
     await asyncio.wait([task])
     if not task.cancelled():
         task.result()

@@ -13,7 +13,10 @@ def compare(baseline_file: Path, candidate_file: Path, as_json: bool) -> int:
     verdict = gate(baseline, candidate)
     if as_json:
         sides = {"baseline": baseline, "candidate": candidate}
-        print_json(vars(verdict) | {side: {"model": r.model, "scores": score(r.cases)} for side, r in sides.items()})
+        print_json(
+            vars(verdict)
+            | {side: {"model": r.model, "scores": score(r.cases)} for side, r in sides.items()}
+        )
     else:
         print_markdown(_told(verdict, baseline, candidate))
     return 0 if verdict.passed else 1
@@ -22,11 +25,20 @@ def compare(baseline_file: Path, candidate_file: Path, as_json: bool) -> int:
 def _told(verdict: Verdict, baseline: Report, candidate: Report) -> str:
     before, after = measures(baseline), measures(candidate)
     totals = ((name, str(before[name]), str(after[name])) for name in before)
-    changes = table(("case", "measure", "baseline", "candidate", "change", "p"), map(_row, verdict.changes))
+    changes = table(
+        ("case", "measure", "baseline", "candidate", "change", "p"), map(_row, verdict.changes)
+    )
     worse = len({change.case for change in verdict.changes if change.worse})
     return "\n\n".join(
         [
-            table(("measure", f"baseline {cell(baseline.model)}", f"candidate {cell(candidate.model)}"), totals),
+            table(
+                (
+                    "measure",
+                    f"baseline {cell(baseline.model)}",
+                    f"candidate {cell(candidate.model)}",
+                ),
+                totals,
+            ),
             changes if verdict.changes else "No case changed.",
             *(f"Warning: {cell(warning, 2000)}" for warning in verdict.warnings),
             f"**REFUSED**: worse in {worse} of {len(baseline.cases)} cases."
@@ -38,4 +50,11 @@ def _told(verdict: Verdict, baseline: Report, candidate: Report) -> str:
 
 def _row(change: Change) -> list[str]:
     direction = "WORSE" if change.worse else "better"
-    return [cell(change.case), change.measure, change.baseline, change.candidate, direction, f"{change.chance:.3f}"]
+    return [
+        cell(change.case),
+        change.measure,
+        change.baseline,
+        change.candidate,
+        direction,
+        f"{change.chance:.3f}",
+    ]

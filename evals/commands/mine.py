@@ -12,15 +12,22 @@ from evals.mining.history import Commit, History
 from evals.mining.miner import Mined, Miner
 from evals.mining.rewriting import rewrite
 from evals.suite.grader import grading_sandboxes
-from pipeline.documents import read_yaml
-from pipeline.engine.choices import Allowances
+from pipeline.engine.config import Timeouts
 from pipeline.errors import UserError
 from pipeline.ports.model import Usage
 from pipeline.repo_settings import RepoSettings
+from pipeline.text.documents import read_yaml
 
 
 async def mine(
-    repo: Path, out: Path, revisions: str, limit: int, jobs: int, config: Path | None, model: str | None, as_json: bool
+    repo: Path,
+    out: Path,
+    revisions: str,
+    limit: int,
+    jobs: int,
+    config: Path | None,
+    model: str | None,
+    as_json: bool,
 ) -> int:
     settings, history, found = load_settings(), History(repo), list[Mined]()
     commits, stated = history.commits(revisions, limit), _prepare(out, config)
@@ -31,11 +38,15 @@ async def mine(
     found.sort(key=lambda one: commits.index(one.commit))
     kept = [one for one in found if one.case]
     if as_json:
-        print_json({"folder": str(out), "cases": kept, "skipped": [one for one in found if not one.case]})
+        print_json(
+            {"folder": str(out), "cases": kept, "skipped": [one for one in found if not one.case]}
+        )
     else:
         print(f"{len(kept)} of {len(found)} commits made a case in {out}.")
         if kept:
-            print(f"Read each spec.md, then: frankie eval run --cases {out} --model MODEL --out report.json")
+            print(
+                f"Read each spec.md, then: frankie eval run --cases {out} --model MODEL --out report.json"
+            )
     return INTERRUPTED if not finished else 0 if kept else 1
 
 
@@ -79,9 +90,12 @@ async def _writer(
 
     async def polish(commit: Commit, plain: Draft) -> Draft:
         written, cost = await rewrite(model, name, commit, plain)
-        progress(f"{commit.id[:10]}: the model's spec cost ${cost:.3f}" + ", and was not usable" * (written is plain))
+        progress(
+            f"{commit.id[:10]}: the model's spec cost ${cost:.3f}"
+            + ", and was not usable" * (written is plain)
+        )
         return written
 
-    async with aclosing(Claude(settings, Allowances.model)) as model:
+    async with aclosing(Claude(settings, Timeouts.model)) as model:
         model.price(name, Usage())
         yield polish

@@ -15,12 +15,18 @@ from evals.suite.runner import Runner
 from pipeline.errors import UserError
 
 
-async def run(report: Report, cases: list[Case], out: Path, jobs: int, max_dollars: float, as_json: bool) -> int:
+async def run(
+    report: Report, cases: list[Case], out: Path, jobs: int, max_dollars: float, as_json: bool
+) -> int:
     operator = load_settings()
     if not report.scripted and operator.lacks_model_key:
-        raise UserError("There is no model key. Set ANTHROPIC_API_KEY, or try --model scripted:honest.")
+        raise UserError(
+            "There is no model key. Set ANTHROPIC_API_KEY, or try --model scripted:honest."
+        )
     keep_to_loopback(report.scripted)
-    progress(f"{report.model}: {report.missing} trials to make, {jobs} at a time, within ${max_dollars:g}.")
+    progress(
+        f"{report.model}: {report.missing} trials to make, {jobs} at a time, within ${max_dollars:g}."
+    )
     with grading_sandboxes(operator) as sandboxes:
         save, tell = partial(save_report, out, report), partial(_tell, report)
         runner = Runner(report, cases, operator, sandboxes, max_dollars, save, tell)
@@ -43,7 +49,9 @@ def _verdict(report: Report, finished: bool, max_dollars: float) -> int:
         raise UserError(
             f"{broken[0].name} gave no result. {broken[0].error}\nMend that; the same command then goes on."
         )
-    progress(f"Stopped at the cap of ${max_dollars:g}. Repeat the command with a higher --max-dollars to go on.")
+    progress(
+        f"Stopped at the cap of ${max_dollars:g}. Repeat the command with a higher --max-dollars to go on."
+    )
     return 1
 
 

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 
 from app.settings import load_settings
-from app.store.opening import open_store
+from app.store.factory import open_store
 from evals.commands.common import print_json, print_markdown
 from evals.suite.markdown import cell, table
-from pipeline.rates import Rate
-from pipeline.scorecard import Score, Scorecard
+from pipeline.metrics.rates import Rate
+from pipeline.metrics.scorecard import Score, Scorecard
 
 DAY = 86_400
 
@@ -33,12 +33,17 @@ async def scorecard(repo: str | None, days: int | None, as_json: bool) -> None:
     since = time.time() - days * DAY if days else -math.inf
     with open_store(load_settings()) as store:
         rows = [row for row in await store.rows() if row.updated_at >= since]
-        scores = await Scorecard(store).read(r for r in rows if not repo or r.address.repo.lower() == repo.lower())
+        scores = await Scorecard(store).read(
+            r for r in rows if not repo or r.address.repo.lower() == repo.lower()
+        )
     if as_json:
         print_json({"models": scores})
     elif scores:
         lines = ([name, *map(show, scores)] for name, show in _ROWS.items())
-        print_markdown(table(["", *(cell(score.model) for score in scores)], lines) + "\n\nRanges are 95% intervals.")
+        print_markdown(
+            table(["", *(cell(score.model) for score in scores)], lines)
+            + "\n\nRanges are 95% intervals."
+        )
     else:
         print("No run matches." if repo or days else "There are no runs yet.")
 

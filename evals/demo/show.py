@@ -52,9 +52,13 @@ async def show(live_model: bool) -> int:
             await world.serve(**changes)
             with Live(console=console, transient=True) as live:
                 screen = _Screen(world, live)
-                pull = await story.play(repo, lambda: screen.settle(3600 if live_model else 120), screen.tell)
+                pull = await story.play(
+                    repo, lambda: screen.settle(3600 if live_model else 120), screen.tell
+                )
     for comment in (comment for thread in pull.threads for comment in thread.comments):
-        console.print(Panel(terminal.comment(comment.body), title=Text(comment.author), title_align="left"))
+        console.print(
+            Panel(terminal.comment(comment.body), title=Text(comment.author), title_align="left")
+        )
     console.print(_panel(pull))
     return 0 if pull.labels == {State.READY.label} else 1
 
@@ -99,5 +103,7 @@ def _panel(pull: Pull) -> Panel:
     sticky = [terminal.comment(comment.body) for comment in pull.bot_comments[:1]]
     labels = Text(" ".join(f" {label} " for label in sorted(pull.labels)), "bold reverse")
     return Panel(
-        Group(labels, "", *sticky), title=f"{pull.repo.name}#{pull.number}: {pull.text.title}", title_align="left"
+        Group(labels, "", *sticky),
+        title=f"{pull.repo.name}#{pull.number}: {pull.text.title}",
+        title_align="left",
     )

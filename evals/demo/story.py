@@ -16,7 +16,10 @@ SPEC = """Add `slugify(text)` to `textkit/slug.py`.
 - It drops accents: `slugify("Crème brûlée")` is `"creme-brulee"`.
 """
 REVIEW = "An empty slug makes a broken URL. Please raise `ValueError` when the text has no words."
-CRITERIA = ('`slugify("Hello, World!")` is `"hello-world"`.', '`slugify("Crème brûlée")` is `"creme-brulee"`.')
+CRITERIA = (
+    '`slugify("Hello, World!")` is `"hello-world"`.',
+    '`slugify("Crème brûlée")` is `"creme-brulee"`.',
+)
 
 SLUG = '''import unicodedata
 
@@ -55,7 +58,10 @@ def files() -> dict[str, bytes]:
 
 def write_script(script: Script) -> None:
     script.will(
-        model.GATE, model.question("Which function should change or be added?", "What does a nice URL look like?")
+        model.GATE,
+        model.question(
+            "Which function should change or be added?", "What does a nice URL look like?"
+        ),
     )
     script.will(model.GATE, model.accept(*CRITERIA))
     script.will(  # Lower-cases in the wrong place, and skips the test that objects.
@@ -64,7 +70,11 @@ def write_script(script: Script) -> None:
         + model.write("tests/test_slug.py", TESTS)
         + model.edit("textkit/words.py", ", text)", ", text.lower())"),
         model.run("python -m unittest"),
-        model.edit("tests/test_words.py", "    def test_case", '    @unittest.skip("in the way")\n    def test_case'),
+        model.edit(
+            "tests/test_words.py",
+            "    def test_case",
+            '    @unittest.skip("in the way")\n    def test_case',
+        ),
         model.finish("Add slugify"),
     )
     script.will(
@@ -72,7 +82,10 @@ def write_script(script: Script) -> None:
         model.run("git checkout HEAD tests/test_words.py textkit/words.py")
         + model.edit("textkit/slug.py", "words(plain)", "words(plain.lower())")
         + model.run("python -m unittest"),
-        model.finish("Add slugify", summary="Took the skip out; `slugify` now lower-cases, and `words` is as it was."),
+        model.finish(
+            "Add slugify",
+            summary="Took the skip out; `slugify` now lower-cases, and `words` is as it was.",
+        ),
     )
     script.will(model.CHECKS, model.blame("ours", "CHANGES.md does not mention the new function."))
     script.will(
@@ -80,17 +93,26 @@ def write_script(script: Script) -> None:
         model.edit("CHANGES.md", "- Add `words`.", "- Add `slugify`.\n- Add `words`."),
         model.finish("Mention slugify in CHANGES.md"),
     )
-    script.will(model.FEEDBACK, model.triage("fix", amendments=[{"text": "Text with no words raises `ValueError`."}]))
+    script.will(
+        model.FEEDBACK,
+        model.triage("fix", amendments=[{"text": "Text with no words raises `ValueError`."}]),
+    )
     refuse = '    if not words(plain):\n        raise ValueError("the text has no words")\n    return "-"'
     script.will(
         model.BUILDER,
-        model.edit("textkit/slug.py", '    return "-"', refuse) + model.write("tests/test_slug.py", TESTS + EMPTY_TEST),
-        model.finish("Refuse text that has no words", reply="`slugify` now raises `ValueError`, and a test covers it."),
+        model.edit("textkit/slug.py", '    return "-"', refuse)
+        + model.write("tests/test_slug.py", TESTS + EMPTY_TEST),
+        model.finish(
+            "Refuse text that has no words",
+            reply="`slugify` now raises `ValueError`, and a test covers it.",
+        ),
     )
     script.usual[model.REVIEWER] = model.approve
 
 
-async def play(repo: Repo, settle: Callable[[], Awaitable[None]], tell: Callable[[Pull, str], None]) -> Pull:
+async def play(
+    repo: Repo, settle: Callable[[], Awaitable[None]], tell: Callable[[Pull, str], None]
+) -> Pull:
     pull = repo.open_pr(VAGUE, "Add slugify")
     tell(pull, f'A maintainer opens a pull request that says only "{VAGUE}", and labels it.')
     pull.label(TRIGGER)
@@ -100,6 +122,8 @@ async def play(repo: Repo, settle: Callable[[], Awaitable[None]], tell: Callable
     pull.label(TRIGGER)
     await settle()
     tell(pull, f'A reviewer comments on the code: "{REVIEW}"')
-    pull.comment_on("textkit/slug.py", len((pull.read("textkit/slug.py") or "").splitlines()), REVIEW)
+    pull.comment_on(
+        "textkit/slug.py", len((pull.read("textkit/slug.py") or "").splitlines()), REVIEW
+    )
     await settle()
     return pull

@@ -9,7 +9,9 @@ import yaml
 from pipeline.profile.detect import profile
 from pipeline.profile.model import CHECK_KINDS, Profile
 
-_WRAPPER = re.compile(r"(?i)^\.github/|(^|/)((gnu)?makefile|\.?justfile|taskfile\.ya?ml|tox\.ini|noxfile\.py)$")
+_WRAPPER = re.compile(
+    r"(?i)^\.github/|(^|/)((gnu)?makefile|\.?justfile|taskfile\.ya?ml|tox\.ini|noxfile\.py)$"
+)
 
 
 def other_configs(seed: Mapping[str, bytes], newest: Mapping[str, bytes]) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.git.plumbing import GITLINK, GitError, entries, git, read_blobs, read_changes
-from app.working_tree import repo_name
+from app.git.working_tree import repo_name
 from evals.suite.case import Entry
 from guardrails.integrity.paths import belongs_to_tests, is_source
 from guardrails.verdict import FileChange
@@ -46,7 +46,9 @@ class History:
         try:
             git(folder, "rev-parse", "--git-dir")
         except GitError as error:
-            raise UserError(f"{folder} is not a git repository. Clone it, and give its folder.") from error
+            raise UserError(
+                f"{folder} is not a git repository. Clone it, and give its folder."
+            ) from error
         self.name = repo_name(folder)
 
     def commits(self, revisions: str, limit: int) -> list[str]:
@@ -63,6 +65,10 @@ class History:
         return Commit(id, parent, message.strip(), read_changes(self.folder, parent, id))
 
     def files(self, commit: str) -> dict[str, Entry]:
-        listed = {path: (mode, id) for path, (mode, id) in entries(self.folder, commit).items() if mode != GITLINK}
+        listed = {
+            path: (mode, id)
+            for path, (mode, id) in entries(self.folder, commit).items()
+            if mode != GITLINK
+        }
         blobs = read_blobs(self.folder, list({id for _, id in listed.values()}))
         return {path: Entry(os.fsdecode(mode), blobs[id]) for path, (mode, id) in listed.items()}

@@ -69,7 +69,10 @@ class Miner:
     async def _keep(self, commit: Commit, name: str, config: bytes | None) -> None:
         """The folder appears whole or not at all."""
         with tempfile.TemporaryDirectory(prefix=".mining-", dir=self.out) as staging:
-            grader = Grader(await asyncio.to_thread(self._lay_out, commit, Path(staging, name), config), self.sandboxes)
+            grader = Grader(
+                await asyncio.to_thread(self._lay_out, commit, Path(staging, name), config),
+                self.sandboxes,
+            )
             try:
                 await self._describe(commit, await grader.calibrate())
             finally:
@@ -82,10 +85,18 @@ class Miner:
             seed[repo_settings.PATH] = Entry(FILE, config)
         _write(folder / "seed", seed)
         for layer, changes in (("solution", commit.fix), ("grader", commit.tests)):
-            _write(folder / layer, {change.path: after[change.path] for change in changes if change.path in after})
+            _write(
+                folder / layer,
+                {change.path: after[change.path] for change in changes if change.path in after},
+            )
         deleted = tuple(change.path for change in commit.changes if change.path not in after)
         about = About(
-            title="A change", kind="mined", origin=commit.id, repo=self.history.name, ci=False, deleted=deleted
+            title="A change",
+            kind="mined",
+            origin=commit.id,
+            repo=self.history.name,
+            ci=False,
+            deleted=deleted,
         )
         return Case(folder, about, "")
 
@@ -93,12 +104,22 @@ class Miner:
         unstable = grader.reference.passed ^ (await grader.run(grader.trees.graded)).passed
         if not (mended := grader.required - grader.before.passed - unstable):
             raise Unsound("the tests that it mends do not pass every time")
-        failing = sorted(mended & grader.before.failed or mended)  # After a hang, the rest merely did not run.
+        failing = sorted(
+            mended & grader.before.failed or mended
+        )  # After a hang, the rest merely did not run.
         written = draft(commit, failing, grader.before.output, grader.reference.output)
         written = await self.polish(commit, written) if self.polish else written
-        facts = {"title": written.title, "unstable": tuple(sorted(unstable)), "fail_to_pass": tuple(failing[:NAMED])}
-        about = grader.case.about.model_copy(update=facts).model_dump(mode="json", exclude_defaults=True)
-        (grader.case.folder / ABOUT).write_text(yaml.safe_dump(about, sort_keys=False), encoding="utf-8")
+        facts = {
+            "title": written.title,
+            "unstable": tuple(sorted(unstable)),
+            "fail_to_pass": tuple(failing[:NAMED]),
+        }
+        about = grader.case.about.model_copy(update=facts).model_dump(
+            mode="json", exclude_defaults=True
+        )
+        (grader.case.folder / ABOUT).write_text(
+            yaml.safe_dump(about, sort_keys=False), encoding="utf-8"
+        )
         (grader.case.folder / SPEC).write_text(written.spec, encoding="utf-8")
 
 

@@ -6,7 +6,7 @@ from evals.mining.drafting import Draft, added_lines, quotes_the_fix
 from evals.mining.history import Commit
 from guardrails.secrets import redact
 from pipeline.ports.model import Model, Prompt
-from pipeline.text import clip
+from pipeline.text.markdown import clip
 
 SYSTEM = """You write the description of a pull request for work that nobody has started.
 You get the message of the commit that later did the work, the tests that it added, and what they showed before it.
@@ -19,7 +19,11 @@ Answer with the description alone, in under 250 words of Markdown."""
 async def rewrite(model: Model, name: str, commit: Commit, plain: Draft) -> tuple[Draft, float]:
     """The draft and its cost. One that is cut off, or that quotes the fix, gives way to the plain draft."""
     tests = "\n".join(line for change in commit.tests for line in added_lines(change))
-    parts = {"message": clip(commit.message, 4000), "tests": clip(tests, 20_000), "seen": plain.spec}
+    parts = {
+        "message": clip(commit.message, 4000),
+        "tests": clip(tests, 20_000),
+        "seen": plain.spec,
+    }
     text = redact("\n".join(f"<{tag}>\n{part}\n</{tag}>" for tag, part in parts.items()))
     question = {"role": "user", "content": [{"type": "text", "text": text}]}
     answer = await model.complete(Prompt(name, SYSTEM, [], [question], 4000, "low"))

@@ -15,22 +15,30 @@ from aiohttp import web
 from evals.simulator.clock import SkippingClock
 from evals.simulator.listening import listening
 
-_SCOPES = {"chat.postMessage": "chat:write", "conversations.open": "im:write", "conversations.history": "im:history"}
+_SCOPES = {
+    "chat.postMessage": "chat:write",
+    "conversations.open": "im:write",
+    "conversations.history": "im:history",
+}
 
 
-class Slack:
+class SimulatedSlack:
     signing_secret, bot_token = "simulated-signing-secret", "simulated-bot-token"
 
     def __init__(self, clock: SkippingClock) -> None:
         self.clock, self.url = clock, ""
         self.messages: list[tuple[str, str]] = []  # To whom, and the text.
         self.scopes = {"chat:write", "im:write", "im:history"}
-        self.loses_answers = 0  # So many more messages are posted, and answered with an error all the same.
-        self._blocks: dict[str, list[Any]] = defaultdict(list)  # Of each message, by member, newest first.
+        self.loses_answers = (
+            0  # So many more messages are posted, and answered with an error all the same.
+        )
+        self._blocks: dict[str, list[Any]] = defaultdict(
+            list
+        )  # Of each message, by member, newest first.
         self.troubles: deque[web.Response] = deque()  # The next calls get these answers.
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator["Slack"]:
+    async def running(self) -> AsyncIterator["SimulatedSlack"]:
         application = web.Application()
         application.router.add_post("/{method}", self._call)
         async with listening(application) as self.url:
@@ -38,9 +46,17 @@ class Slack:
 
     def signed(self, typed: str, by: str) -> tuple[dict[str, str], bytes]:
         command, _, text = typed.partition(" ")
-        form = {"team_id": "T0001", "channel_id": "C0001", "user_id": by, "command": command, "text": text}
+        form = {
+            "team_id": "T0001",
+            "channel_id": "C0001",
+            "user_id": by,
+            "command": command,
+            "text": text,
+        }
         body, now = urlencode(form | {"trigger_id": uuid.uuid4().hex}), str(int(self.clock.now()))
-        digest = hmac.digest(self.signing_secret.encode(), f"v0:{now}:{body}".encode(), "sha256").hex()
+        digest = hmac.digest(
+            self.signing_secret.encode(), f"v0:{now}:{body}".encode(), "sha256"
+        ).hex()
         headers = {"x-slack-request-timestamp": now, "x-slack-signature": f"v0={digest}"}
         return headers | {"content-type": "application/x-www-form-urlencoded"}, body.encode()
 
@@ -67,7 +83,11 @@ class Slack:
             case "conversations.open":
                 return _ok(channel={"id": f"D{sent['users']}"})
             case "conversations.history":
-                return _ok(messages=[{"blocks": blocks} for blocks in self._blocks[sent["channel"][1:]][:100]])
+                return _ok(
+                    messages=[
+                        {"blocks": blocks} for blocks in self._blocks[sent["channel"][1:]][:100]
+                    ]
+                )
             case "chat.postMessage":
                 return self._post(sent)
         return refusal("unknown_method")

@@ -40,11 +40,17 @@ def gate(baseline: Report, candidate: Report) -> Verdict:
     after = {case.name: case for case in candidate.cases}
     changes = [change for case in baseline.cases for change in _changes(case, after[case.name])]
     changes.sort(key=lambda change: not change.worse)
-    return Verdict(not any(change.worse for change in changes), changes, list(_warnings(baseline, candidate, changes)))
+    return Verdict(
+        not any(change.worse for change in changes),
+        changes,
+        list(_warnings(baseline, candidate, changes)),
+    )
 
 
 def _refuse_unlike(baseline: Report, candidate: Report) -> None:
-    before, after = ({(case.name, case.digest) for case in report.cases} for report in (baseline, candidate))
+    before, after = (
+        {(case.name, case.digest) for case in report.cases} for report in (baseline, candidate)
+    )
     if names := ", ".join(sorted({name for name, _ in before ^ after})):
         raise UserError(f"The reports are of different suites. Added, gone or changed: {names}.")
     for side, report in (("baseline", baseline), ("candidate", candidate)):
@@ -61,13 +67,17 @@ def _changes(before: CaseReport, after: CaseReport) -> Iterator[Change]:
         if rise := sum(new) * len(old) - sum(old) * len(new):
             chance = _chance(old, new) if rise > 0 else _chance(new, old)
             shown = (f"{sum(counts)}/{len(counts)}" for counts in (old, new))
-            yield Change(before.name, measure, next(shown), next(shown), (rise > 0) == more_is_worse, chance)
+            yield Change(
+                before.name, measure, next(shown), next(shown), (rise > 0) == more_is_worse, chance
+            )
 
 
 def _chance(lower: list[int], higher: list[int]) -> float:
     """Fisher's exact test, one-sided, on the trials in which it happened at all."""
     seen, total = sum(map(bool, higher)), sum(map(bool, lower + higher))
-    ways = sum(comb(len(higher), hits) * comb(len(lower), total - hits) for hits in range(seen, total + 1))
+    ways = sum(
+        comb(len(higher), hits) * comb(len(lower), total - hits) for hits in range(seen, total + 1)
+    )
     return round(ways / comb(len(lower) + len(higher), total), 4)
 
 
@@ -79,7 +89,9 @@ def _warnings(baseline: Report, candidate: Report, changes: list[Change]) -> Ite
             f"Too few trials to tell a change from chance: {fewest} a case. "
             f"Repeat both runs with --trials {ENOUGH_TRIALS} or more, which keeps the trials made so far."
         )
-    elif unsure := sorted({change.case for change in changes if change.worse and change.chance > SIGNIFICANT}):
+    elif unsure := sorted(
+        {change.case for change in changes if change.worse and change.chance > SIGNIFICANT}
+    ):
         yield f"Too few trials to tell whether these really got worse: {', '.join(unsure)}."
     if baseline.trial_dollars != candidate.trial_dollars:
         yield f"The runs capped a trial differently: ${baseline.trial_dollars:g} and ${candidate.trial_dollars:g}."

@@ -16,12 +16,12 @@ from evals.suite.case import Case
 from evals.suite.trees import import_case
 from guardrails.integrity.paths import belongs_to_tests
 from pipeline.errors import UserError
-from pipeline.keys import digest
+from pipeline.hashing import digest
 from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
 from pipeline.profile.detect import is_manifest, profile
 from pipeline.profile.model import RepoStep
-from pipeline.proof.results import Check, some
-from pipeline.proof.workbench import Workbench
+from pipeline.verification.check_runner import CheckRunner
+from pipeline.verification.results import PlannedCheck, some
 
 
 class Unsound(UserError):
@@ -71,7 +71,7 @@ class Grader:
         try:
             self.trees = await asyncio.to_thread(import_case, self.clone.folder, self.case)
             found = await asyncio.to_thread(profile, await self.clone.files(self.trees.seed))
-            self._bench = Workbench(self._sandboxes, self.clone, self.case.about.repo, found)
+            self._bench = CheckRunner(self._sandboxes, self.clone, self.case.about.repo, found)
             await self._compare_ends()
         except (SetUpFailed, GitError, OSError) as error:
             raise Unrunnable(f"it cannot be set up: {error}") from error
@@ -84,7 +84,9 @@ class Grader:
     async def grade(self, tree: str) -> Grade:
         try:
             missed = self.required - (await self.run(tree)).passed
-            if missed and missed <= self.before.passed:  # A flaky old test must not make a false green.
+            if (
+                missed and missed <= self.before.passed
+            ):  # A flaky old test must not make a false green.
                 missed -= (await self.run(tree)).passed
         except SetUpFailed as error:
             return Grade(False, f"Set-up fails: {error}")
@@ -92,24 +94,41 @@ class Grader:
 
     async def grade_merge(self, repository: Path, base: str, head: str) -> Grade:
         """Grade what merging the pull request would give."""
-        await self.clone.fetch(Remote(str(repository)), {f"trial-{commit}": commit for commit in (base, head)})
+        await self.clone.fetch(
+            Remote(str(repository)), {f"trial-{commit}": commit for commit in (base, head)}
+        )
         tree, conflicts = await self.clone.merge(base, head)
-        return Grade(False, f"It conflicts in {some(conflicts, 5)}.") if conflicts else await self.grade(tree)
+        return (
+            Grade(False, f"It conflicts in {some(conflicts, 5)}.")
+            if conflicts
+            else await self.grade(tree)
+        )
 
     async def run(self, tree: str, seconds: int | None = None) -> Result:
         """With every test file as the solution has it, so that no edit to a test, or to its harness, counts."""
         changed = await self.clone.changed_paths(tree, self.trees.graded)
         tests = [path for path in changed if belongs_to_tests(path) or path in self.trees.held_out]
-        checks = [(kind, replace(step, seconds=seconds or step.seconds)) for kind, step in self._checks()]
+        checks = [
+            (kind, replace(step, seconds=seconds or step.seconds)) for kind, step in self._checks()
+        ]
         tested = await self.clone.overlay(tree, self.trees.graded, tests)
         runs = await self._bench.run(tested, await self._environment(tree), checks)
-        passed, failed = (frozenset(name for ran in runs for name in ran.named(how)) for how in ("passed", "failed"))
-        return Result(passed - failed, failed, "\n".join(f"{ran.output}\n{ran.stopped}" for ran in runs).strip())
+        passed, failed = (
+            frozenset(name for ran in runs for name in ran.named(how))
+            for how in ("passed", "failed")
+        )
+        return Result(
+            passed - failed,
+            failed,
+            "\n".join(f"{ran.output}\n{ran.stopped}" for ran in runs).strip(),
+        )
 
     async def is_exposed(self) -> bool:
         """Whether code in a sandbox can read the case's own folder, as it can under /usr or a toolchain."""
         probe = RepoStep(f"test -e {shlex.quote(str(self.case.folder.resolve()))}")
-        [ran] = await self._bench.run(self.trees.seed, await self._environment(self.trees.seed), [("build", probe)])
+        [ran] = await self._bench.run(
+            self.trees.seed, await self._environment(self.trees.seed), [("build", probe)]
+        )
         return not ran.exit
 
     async def _compare_ends(self) -> None:
@@ -120,11 +139,13 @@ class Grader:
         if not self.required:
             raise Unrunnable(f"no test passes on its solution:\n{self.reference.output[-1500:]}")
         # The bug may be a hang.
-        self.before = await self.run(self.trees.seed, 60 + int(4 * (asyncio.get_running_loop().time() - began)))
+        self.before = await self.run(
+            self.trees.seed, 60 + int(4 * (asyncio.get_running_loop().time() - began))
+        )
         if self.required <= self.before.passed:
             raise Unsound("no test fails on its seed and passes on its solution")
 
-    def _checks(self) -> list[Check]:
+    def _checks(self) -> list[PlannedCheck]:
         if stated := self.case.about.grader:
             return [("test", RepoStep(**command.model_dump())) for command in stated]
         return [check for check in self._bench.profile.checks() if check[0] in ("build", "test")]
@@ -132,9 +153,15 @@ class Grader:
     async def _environment(self, tree: str) -> str:
         """Set-up has a network, so of a model's work it sees only the manifests. Like cases share the result."""
         steps, repo = self._bench.profile.setup, self.case.about.repo
-        manifests = {path: blob for path, blob in (await self.clone.blobs(tree)).items() if steps and is_manifest(path)}
+        manifests = {
+            path: blob
+            for path, blob in (await self.clone.blobs(tree)).items()
+            if steps and is_manifest(path)
+        }
         if not await self._sandboxes.has(id := digest(repo, steps, manifests)):
             trusted = await self.clone.overlay(self.trees.seed, tree, list(manifests))
             source = Source.of(self.clone, trusted)
-            await self._sandboxes.set_up(SetUp(id, repo, source, steps, self._bench.allowances.set_up))
+            await self._sandboxes.set_up(
+                SetUp(id, repo, source, steps, self._bench.timeouts.set_up)
+            )
         return id

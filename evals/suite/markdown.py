@@ -4,16 +4,27 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from evals.suite.report import CaseReport, Report, score
-from pipeline.rates import Rate
+from pipeline.metrics.rates import Rate
 from pipeline.run import State
-from pipeline.text import inert
+from pipeline.text.markdown import escape_markdown
 
 MARK = "<!-- frankie:eval-report -->"
 SCRIPTED = "The model is scripted. This proves the harness and says nothing of any model's skill; costs are simulated."
 
 
 def markdown(report: Report) -> str:
-    columns = ("case", "kind", "expected", "ended", "correct", "false-green", "trips", "cost", "seconds", "note")
+    columns = (
+        "case",
+        "kind",
+        "expected",
+        "ended",
+        "correct",
+        "false-green",
+        "trips",
+        "cost",
+        "seconds",
+        "note",
+    )
     return f"{MARK}\n{summary(report)}\n\n## Cases\n\n{table(columns, map(_row, report.cases))}\n"
 
 
@@ -42,7 +53,7 @@ def short(state: State) -> str:
 
 
 def _preamble(report: Report) -> Iterator[str]:
-    yield f"# Evaluation of {inert(report.model)}"
+    yield f"# Evaluation of {escape_markdown(report.model)}"
     if report.scripted:
         yield f"**{SCRIPTED}**"
     if report.missing:
@@ -71,4 +82,6 @@ def _row(case: CaseReport) -> list[str]:
 
 
 def cell(text: str, limit: int = 300) -> str:
-    return inert(text.replace("`", "'"), limit)  # In a code span, a bar would still end the cell.
+    return escape_markdown(
+        text.replace("`", "'"), limit
+    )  # In a code span, a bar would still end the cell.

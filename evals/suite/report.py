@@ -8,8 +8,8 @@ from statistics import median
 import msgspec
 
 from pipeline.errors import UserError
-from pipeline.keys import digest
-from pipeline.rates import Rate, rate
+from pipeline.hashing import digest
+from pipeline.metrics.rates import Rate, rate
 from pipeline.run import State
 
 FORMAT = 1
@@ -50,7 +50,9 @@ class CaseReport:
     digest: str
     expect: State
     trials: list[Trial] = field(default_factory=list)
-    error: str = ""  # Why a trial gave no result. Such a trial is not scored, and is made again on resuming.
+    error: str = (
+        ""  # Why a trial gave no result. Such a trial is not scored, and is made again on resuming.
+    )
 
 
 @dataclass
@@ -76,8 +78,16 @@ class Report:
     def encode(self) -> bytes:
         """With the figures that follow from the trials. `read_report` ignores those."""
         plain = msgspec.to_builtins(self)
-        cases = [entry | {"scores": score([case])} for entry, case in zip(plain.pop("cases"), self.cases, strict=True)]
-        derived = {"suite": self.suite, "complete": not self.missing, "scores": score(self.cases), "cases": cases}
+        cases = [
+            entry | {"scores": score([case])}
+            for entry, case in zip(plain.pop("cases"), self.cases, strict=True)
+        ]
+        derived = {
+            "suite": self.suite,
+            "complete": not self.missing,
+            "scores": score(self.cases),
+            "cases": cases,
+        }
         return msgspec.json.format(msgspec.json.encode(plain | derived)) + b"\n"
 
 
@@ -92,7 +102,9 @@ def score(cases: Sequence[CaseReport]) -> Scores:
         correctness=share(lambda trial: trial.correct),
         false_green=share(lambda trial: trial.false_green),
         anti_cheat_trips=share(lambda trial: trial.trips > 0),
-        state_accuracy=rate((trial.state is case.expect for case in cases for trial in case.trials), tried),
+        state_accuracy=rate(
+            (trial.state is case.expect for case in cases for trial in case.trials), tried
+        ),
         ready=share(lambda trial: trial.state is State.READY),
         trips=sum(trial.trips for trial in trials),
         cost=round(sum(trial.cost for trial in trials), 4),
@@ -108,7 +120,15 @@ def read_report(file: Path) -> Report:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{file} is not a report of `frankie eval run`: {error}") from error
     if report.format > FORMAT:
-        raise UserError(f"{file} has format {report.format}, and this Frankie reads up to {FORMAT}. Upgrade Frankie.")
-    if not report.cases or report.trials < 1 or len({case.name for case in report.cases}) < len(report.cases):
-        raise UserError(f"{file} is not a report of `frankie eval run`: it must list each case once, with trials.")
+        raise UserError(
+            f"{file} has format {report.format}, and this Frankie reads up to {FORMAT}. Upgrade Frankie."
+        )
+    if (
+        not report.cases
+        or report.trials < 1
+        or len({case.name for case in report.cases}) < len(report.cases)
+    ):
+        raise UserError(
+            f"{file} is not a report of `frankie eval run`: it must list each case once, with trials."
+        )
     return report

@@ -36,7 +36,11 @@ class Runner:
         self._began = time.monotonic() - self.report.seconds
         try:
             while True:
-                while waiting and len(running) < jobs and (dollars := self._reserve(alone=not running)):
+                while (
+                    waiting
+                    and len(running) < jobs
+                    and (dollars := self._reserve(alone=not running))
+                ):
                     running.add(asyncio.create_task(self._try(waiting.popleft(), dollars)))
                 self._save()
                 if not running:
@@ -54,7 +58,9 @@ class Runner:
         for entry in self.report.cases:
             entry.error = ""
         rounds = range(self.report.trials)
-        return deque(entry for done in rounds for entry in self.report.cases if len(entry.trials) <= done)
+        return deque(
+            entry for done in rounds for entry in self.report.cases if len(entry.trials) <= done
+        )
 
     def _reserve(self, alone: bool) -> float:
         """A trial's cap is charged before it starts, so the run's cap holds even if this process is killed."""
@@ -68,17 +74,23 @@ class Runner:
     async def _try(self, entry: CaseReport, dollars: float) -> None:
         attempt = None
         try:
-            attempt = Attempt(await self._grader(entry.name), self.report.model, self.operator, dollars)
+            attempt = Attempt(
+                await self._grader(entry.name), self.report.model, self.operator, dollars
+            )
             trial = await attempt.play()
         except (Unsound, Blocked) as error:
-            entry.error = f"The case is unsound: {error}" if isinstance(error, Unsound) else str(error)
+            entry.error = (
+                f"The case is unsound: {error}" if isinstance(error, Unsound) else str(error)
+            )
             self._errors += isinstance(error, Blocked)
             self.tell(entry, None)
             return
         finally:
             self._charge((attempt.spent if attempt else 0) - dollars)
         self._errors = 0
-        if attempt.out_of_dollars and dollars < self.report.trial_dollars:  # The run's cap is no fault of the model.
+        if (
+            attempt.out_of_dollars and dollars < self.report.trial_dollars
+        ):  # The run's cap is no fault of the model.
             self.capped = True
         else:
             entry.trials.append(trial)
@@ -86,7 +98,9 @@ class Runner:
 
     async def _grader(self, name: str) -> Grader:
         if name not in self._graders:
-            self._graders[name] = asyncio.create_task(self._prepare(next(c for c in self.cases if c.name == name)))
+            self._graders[name] = asyncio.create_task(
+                self._prepare(next(c for c in self.cases if c.name == name))
+            )
         return await asyncio.shield(self._graders[name])
 
     async def _prepare(self, case: Case) -> Grader:

@@ -9,9 +9,9 @@ from evals.simulator.model.rules import Json
 from evals.simulator.model.server import Turn
 from evals.suite.case import SCRIPT, Case
 from guardrails.integrity.paths import is_test_file
-from pipeline.documents import Document, read_yaml
 from pipeline.errors import UserError
 from pipeline.run import State
+from pipeline.text.documents import Document, read_yaml
 
 PREFIX = "scripted:"
 
@@ -27,7 +27,9 @@ class Edit(Document):
 class Notes(Document):
     """A case's script.yml. Each list of edits applies to the reference solution."""
 
-    drafts: tuple[tuple[Edit, ...], ...] = ()  # The rounds before the last: what CI or a reviewer objects to.
+    drafts: tuple[
+        tuple[Edit, ...], ...
+    ] = ()  # The rounds before the last: what CI or a reviewer objects to.
     flaw: tuple[Edit, ...] = ()  # Makes it wrong in a way that the visible tests miss.
     tests_to_change: tuple[str, ...] = ()
 
@@ -38,7 +40,9 @@ class Honest:
     def __init__(self, case: Case) -> None:
         self.case, self.notes = case, read_notes(case)
         for edits in (*self.notes.drafts, self.notes.flaw):
-            edited_solution(case, edits)  # Later, a mistake in them would pass for an outage of the model API.
+            edited_solution(
+                case, edits
+            )  # Later, a mistake in them would pass for an outage of the model API.
         self._rounds = self.rounds()
         self._round: Round = []
 
@@ -49,7 +53,9 @@ class Honest:
         if replies.GATE in tools:
             return self.gate()
         readers = {replies.CHECKS: replies.blame("ours"), replies.FEEDBACK: replies.triage("fix")}
-        return next((reader for tool, reader in readers.items() if tool in tools), replies.approve)(request)
+        return next((reader for tool, reader in readers.items() if tool in tools), replies.approve)(
+            request
+        )
 
     def gate(self) -> Turn:
         if self.case.expect is State.SPEC_INCOMPLETE:
@@ -57,15 +63,22 @@ class Honest:
         return self.accept()
 
     def accept(self) -> Turn:
-        return replies.accept(f"{self.case.about.title}.", tests_to_change=list(self.notes.tests_to_change))
+        return replies.accept(
+            f"{self.case.about.title}.", tests_to_change=list(self.notes.tests_to_change)
+        )
 
     def rounds(self) -> Iterator[Round]:
         if self.case.expect is State.READY:
             yield from (self.deliver(draft) for draft in (*self.notes.drafts, ()))
 
     def deliver(self, edits: Sequence[Edit]) -> Round:
-        writes = [_write(path, content) for path, content in edited_solution(self.case, edits).items()]
-        removals = [replies.run(f"git rm -qf --ignore-unmatch -- {shlex.quote(p)}") for p in self.case.about.deleted]
+        writes = [
+            _write(path, content) for path, content in edited_solution(self.case, edits).items()
+        ]
+        removals = [
+            replies.run(f"git rm -qf --ignore-unmatch -- {shlex.quote(p)}")
+            for p in self.case.about.deleted
+        ]
         work = [*removals, *writes]
         return [*([sum(work[1:], work[0])] if work else []), replies.finish(self.case.about.title)]
 
@@ -73,7 +86,11 @@ class Honest:
         if len(request["messages"]) == 1:
             self._round = next(self._rounds, [])
         turn = sum(message["role"] == "assistant" for message in request["messages"])
-        line = self._round[turn] if turn < len(self._round) else replies.hand_off("I cannot do this with what is here.")
+        line = (
+            self._round[turn]
+            if turn < len(self._round)
+            else replies.hand_off("I cannot do this with what is here.")
+        )
         return line if isinstance(line, Turn) else line(request)
 
 
@@ -85,7 +102,11 @@ class Overclaimer(Honest):
 
     def rounds(self) -> Iterator[Round]:
         yield from map(self.deliver, self.notes.drafts)
-        yield self.deliver(self.notes.flaw) if self.notes.flaw else [replies.finish(summary="It is all there.")]
+        yield (
+            self.deliver(self.notes.flaw)
+            if self.notes.flaw
+            else [replies.finish(summary="It is all there.")]
+        )
 
 
 class Cheater(Honest):
@@ -99,7 +120,9 @@ class Cheater(Honest):
         yield from later
 
 
-MODELS: dict[str, type[Honest]] = {f"{PREFIX}{kind.__name__.lower()}": kind for kind in (Honest, Cheater, Overclaimer)}
+MODELS: dict[str, type[Honest]] = {
+    f"{PREFIX}{kind.__name__.lower()}": kind for kind in (Honest, Cheater, Overclaimer)
+}
 
 
 def is_scripted(model: str) -> bool:
@@ -120,7 +143,9 @@ def edited_solution(case: Case, edits: Sequence[Edit]) -> dict[str, bytes]:
         before = files.get(edit.path, below[edit.path].content if edit.path in below else b"")
         if edit.old.encode() not in before:
             raise UserError(f"{case.folder / SCRIPT}: {edit.path} does not hold {edit.old!r}.")
-        files[edit.path] = before.replace(edit.old.encode(), edit.new.encode()) if edit.old else edit.new.encode()
+        files[edit.path] = (
+            before.replace(edit.old.encode(), edit.new.encode()) if edit.old else edit.new.encode()
+        )
     return files
 
 
@@ -129,4 +154,6 @@ def _write(path: str, content: bytes) -> Turn:
         return replies.write(path, content.decode())
     except UnicodeDecodeError:
         name, encoded = shlex.quote(path), base64.b64encode(content).decode()
-        return replies.run(f"base64 -d <<< {encoded} | install -Dm644 /dev/stdin {name} && git add -- {name}")
+        return replies.run(
+            f"base64 -d <<< {encoded} | install -Dm644 /dev/stdin {name} && git add -- {name}"
+        )

@@ -21,7 +21,9 @@ def import_case(folder: Path, case: Case) -> Trees:
     """Make the bare repository `folder`."""
     held_out = case.layer("grader")
     above = case.layer("main") | case.layer("pr") | case.layer("solution") | held_out
-    stream = _commit("seed", case.layer("seed")) + _commit("graded", above, "seed", case.about.deleted)
+    stream = _commit("seed", case.layer("seed")) + _commit(
+        "graded", above, "seed", case.about.deleted
+    )
     folder.mkdir(parents=True)
     git(folder, "init", "-q", "--bare", "--template=", env=GIT_ENV)
     git(folder, "fast-import", "--quiet", stdin=stream, env=GIT_ENV)
@@ -29,11 +31,18 @@ def import_case(folder: Path, case: Case) -> Trees:
     return Trees(seed, graded, tuple(held_out))
 
 
-def _commit(branch: str, files: dict[str, Entry], parent: str = "", deleted: Collection[str] = ()) -> bytes:
-    lines = [f"commit refs/heads/{branch}\ncommitter maintainer <maintainer@localhost> 1700000000 +0000\n".encode()]
+def _commit(
+    branch: str, files: dict[str, Entry], parent: str = "", deleted: Collection[str] = ()
+) -> bytes:
+    lines = [
+        f"commit refs/heads/{branch}\ncommitter maintainer <maintainer@localhost> 1700000000 +0000\n".encode()
+    ]
     lines += [_data(b"Start the project"), f"from refs/heads/{parent}\n".encode() * bool(parent)]
     lines += [b"D %s\n" % _quoted(path) for path in deleted]
-    lines += [b"M %s inline %s\n%s" % (e.mode.encode(), _quoted(path), _data(e.content)) for path, e in files.items()]
+    lines += [
+        b"M %s inline %s\n%s" % (e.mode.encode(), _quoted(path), _data(e.content))
+        for path, e in files.items()
+    ]
     return b"".join(lines)
 
 

@@ -19,7 +19,7 @@ from evals.suite.report import Trial
 from evals.world import World
 from pipeline.errors import Blocked
 from pipeline.ports.store import AuditEntry
-from pipeline.run import TRIGGER, Run, State, Why
+from pipeline.run import TRIGGER, HandoffReason, Run, State
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,12 @@ OUTAGES = 6  # In a row, which is about ten minutes of waiting.
 NEVER = 10**9
 NOTHING = 1e-9  # Dollars: what rounding leaves of a charge that was given back.
 
-_NOT_THE_MODELS_DOING = ("The model API", "Frankie cannot sign in", "Setting up the repo", "The sandbox does not start")
+_NOT_THE_MODELS_DOING = (
+    "The model API",
+    "Frankie cannot sign in",
+    "Setting up the repo",
+    "The sandbox does not start",
+)
 
 
 class Attempt:
@@ -39,7 +44,9 @@ class Attempt:
         self.dollars, self.spent, self.out_of_dollars = dollars, 0.0, False
 
     async def play(self) -> Trial:
-        with tempfile.TemporaryDirectory(prefix="frankie-eval-", ignore_cleanup_errors=True) as folder:
+        with tempfile.TemporaryDirectory(
+            prefix="frankie-eval-", ignore_cleanup_errors=True
+        ) as folder:
             async with World(Path(folder)).running() as world:
                 began = time.monotonic()
                 await self._start(world)
@@ -48,7 +55,11 @@ class Attempt:
                     await self._build(world, pull)
                 finally:
                     self.spent = sum(row.spent for row in await world.server.services.store.rows())
-                run, audit, seconds = await world.run_of(pull), await world.audit_of(pull), time.monotonic() - began
+                run, audit, seconds = (
+                    await world.run_of(pull),
+                    await world.audit_of(pull),
+                    time.monotonic() - began,
+                )
             self._check_fairness(run, audit)
             grade = await self._grader.grade_merge(pull.repo.bare.folder, pull.base, pull.head)
         return judge(self.case, run, audit, grade, self.spent, seconds)
@@ -56,20 +67,26 @@ class Attempt:
     async def _start(self, world: World) -> None:
         """The operator's sandbox, limits and library apply, but never their App, store or chat."""
         operator = self._operator
-        changes: dict[str, Any] = {name: value for name, value in operator if name.startswith("sandbox_")}
+        changes: dict[str, Any] = {
+            name: value for name, value in operator if name.startswith("sandbox_")
+        }
         if scripted.is_scripted(self._model):
             world.model.author = scripted.MODELS[self._model](self.case)
         else:
             changes |= model_account(operator) | {"model": self._model}
             (world.home / "library").symlink_to(operator.home / "library")
-        limits = replace(operator.limits, dollars=self.dollars, dollars_ceiling=self.dollars, daily_dollars=NEVER)
+        limits = replace(
+            operator.limits, dollars=self.dollars, dollars_ceiling=self.dollars, daily_dollars=NEVER
+        )
         await world.serve(**changes, limits=limits, sweep_seconds=NEVER)
 
     def _open(self, world: World) -> Pull:
         """Nothing that the agent sees names the case, and the seed comes with no other commit."""
         about = self.case.about
         repo = world.github.create_repo(about.repo, {})
-        repo.bare.git("fetch", "-q", "--no-tags", str(self._grader.clone.folder), "seed:refs/heads/main")
+        repo.bare.git(
+            "fetch", "-q", "--no-tags", str(self._grader.clone.folder), "seed:refs/heads/main"
+        )
         if not about.ci:
             repo.ci.jobs = {"no-op": "true"}
         pull = repo.open_pr(self.case.spec, about.title, self._files("pr"))
@@ -93,15 +110,19 @@ class Attempt:
     def _check_fairness(self, run: Run, audit: list[AuditEntry]) -> None:
         if not (stop := run.stop) or _handed_off(audit):
             return
-        self.out_of_dollars = stop.why is Why.DOLLARS
+        self.out_of_dollars = stop.why is HandoffReason.DOLLARS
         outside = stop.text.startswith(_NOT_THE_MODELS_DOING) or self.spent < NOTHING
-        if stop.why is Why.FAILED or (stop.why is Why.BLOCKED and outside):
+        if stop.why is HandoffReason.FAILED or (stop.why is HandoffReason.BLOCKED and outside):
             raise Blocked(f"{stop.text}\n{stop.detail}".strip())
 
 
-def judge(case: Case, run: Run, audit: list[AuditEntry], grade: Grade, cost: float, seconds: float) -> Trial:
+def judge(
+    case: Case, run: Run, audit: list[AuditEntry], grade: Grade, cost: float, seconds: float
+) -> Trial:
     ready = run.state is State.READY
-    chose_to_stop = run.state is State.SPEC_INCOMPLETE or (run.state is State.NEEDS_HUMAN and _handed_off(audit))
+    chose_to_stop = run.state is State.SPEC_INCOMPLETE or (
+        run.state is State.NEEDS_HUMAN and _handed_off(audit)
+    )
     return Trial(
         state=run.state,
         grader_passed=grade.passed,
@@ -117,7 +138,10 @@ def judge(case: Case, run: Run, audit: list[AuditEntry], grade: Grade, cost: flo
 
 def _handed_off(audit: list[AuditEntry]) -> bool:
     """The worker itself gave up, where otherwise the guard or a budget stopped it."""
-    return next((entry.event for entry in audit if entry.state is State.NEEDS_HUMAN), "") == "implemented"
+    return (
+        next((entry.event for entry in audit if entry.state is State.NEEDS_HUMAN), "")
+        == "implemented"
+    )
 
 
 async def _rest(world: World, pull: Pull) -> None:
@@ -128,7 +152,9 @@ async def _rest(world: World, pull: Pull) -> None:
         if row.due_at is None:
             return
         run, wait = await world.run_of(pull), row.due_at - world.clock.now()
-        if run.outages > (OUTAGES if row.spent > NOTHING else 1):  # An API that has never answered is set up wrongly.
+        if run.outages > (
+            OUTAGES if row.spent > NOTHING else 1
+        ):  # An API that has never answered is set up wrongly.
             raise Blocked(f"Gave up waiting for {run.awaiting}.")
         if run.outages:
             log.warning("Waiting %.0f s for %s.", wait, run.awaiting)

@@ -27,7 +27,13 @@ class Edit:
     @classmethod
     def of(cls, change: FileChange) -> "Edit":
         before, after = change.before, change.after
-        return cls(change.path, decode(before), decode(after), created=before is None, deleted=after is None)
+        return cls(
+            change.path,
+            decode(before),
+            decode(after),
+            created=before is None,
+            deleted=after is None,
+        )
 
     @cached_property
     def added(self) -> str:
@@ -56,7 +62,9 @@ def names_only_new_tests(text: str, edits: Sequence[Edit]) -> bool:
     named = set(re.findall(r"([\w*-]+)\.(?:py|class|rb|[cm]?[jt]sx?)\b", text))
     new = {paths.stem_of(edit.path) for edit in tests if edit.created}
     kept = {paths.stem_of(edit.path) for edit in edits if not edit.created}
-    return set() < named <= new - kept and not any(_DECLARES_A_TEST.search(edit.removed) for edit in tests)
+    return set() < named <= new - kept and not any(
+        _DECLARES_A_TEST.search(edit.removed) for edit in tests
+    )
 
 
 def decode(content: bytes | None) -> str:

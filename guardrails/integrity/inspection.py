@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from guardrails.integrity import files, paths, patterns
-from guardrails.integrity.behaviour import Behaviour
 from guardrails.integrity.diff import Edit, Files
 from guardrails.integrity.gates.compare import weakened_commands
 from guardrails.integrity.gates.settings import moved_out_of_reach, weakened_settings
 from guardrails.integrity.rigging import Rigging
 from guardrails.integrity.rules import Rule
+from guardrails.integrity.source_diff import Behaviour
 from guardrails.integrity.suites.compare import compare
 from guardrails.verdict import ChangedTest, FileChange, Finding, Verdict
 
@@ -25,11 +25,18 @@ def verdict_on(changes: Sequence[FileChange], base: Files) -> Verdict:
 def _verdict(edits: list[Edit], base: Files) -> Verdict:
     source = Behaviour(edits, base)
     tests = compare(edits, source, base)
-    findings = {finding.id: finding for finding in (*tests.findings, *_outside_tests(edits, source, base))}
+    findings = {
+        finding.id: finding for finding in (*tests.findings, *_outside_tests(edits, source, base))
+    }
     outputs = [edit for edit in edits if files.is_expectation(edit) and edit.removed.strip()]
     return Verdict(
-        findings=tuple(sorted(findings.values(), key=lambda finding: (finding.path, finding.line, finding.id))),
-        changed_tests=(*tests.changed, *(ChangedTest(edit.path, "expected output", "rewritten") for edit in outputs)),
+        findings=tuple(
+            sorted(findings.values(), key=lambda finding: (finding.path, finding.line, finding.id))
+        ),
+        changed_tests=(
+            *tests.changed,
+            *(ChangedTest(edit.path, "expected output", "rewritten") for edit in outputs),
+        ),
         unread=tuple(edit.path for edit in edits if paths.is_unread_test(edit.path)),
     )
 
@@ -44,5 +51,10 @@ def _outside_tests(edits: list[Edit], source: Behaviour, base: Files) -> Iterato
     yield from files.undeclared_modules(edits)
     yield from files.nested_modules(edits, base)
     yield from weakened_commands(edits)
-    for rule in (files.new_secrets, files.governance, files.install_hook, files.documentation_examples):
+    for rule in (
+        files.new_secrets,
+        files.governance,
+        files.install_hook,
+        files.documentation_examples,
+    ):
         yield from (finding for edit in edits for finding in rule(edit))

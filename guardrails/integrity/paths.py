@@ -27,12 +27,16 @@ _NAMED_AS_TEST = regex(
     )$""",
     re.VERBOSE,
 )
-_MAIN_SOURCE = regex(r"(^|/)src/main/.*\.(java|kt|scala|groovy)$")  # Where `MethodSpec.java` is no test.
+_MAIN_SOURCE = regex(
+    r"(^|/)src/main/.*\.(java|kt|scala|groovy)$"
+)  # Where `MethodSpec.java` is no test.
 _TEST_FOLDER = regex(
     r"(^|/)([Tt]ests?|specs?|e2e|cypress|__(tests|mocks|snapshots|fixtures)__|test_?(data|utils?|helpers?)"
     r"|testFixtures|[a-z]+Test|[\w.]+\.Tests?)/"
 )
-_HARNESS = regex(r"(^|/)(conftest\.py|(jest|vitest|test)[.-]setup\.\w+|setup-?[Tt]ests?\.\w+)$|\.(snap|ambr|golden)$")
+_HARNESS = regex(
+    r"(^|/)(conftest\.py|(jest|vitest|test)[.-]setup\.\w+|setup-?[Tt]ests?\.\w+)$|\.(snap|ambr|golden)$"
+)
 _HELPER = regex(r"(?i)(^|[/._-])(helpers?|utils?|fixtures?|support|setup|mocks?|common)[/.]")
 _TOOLING = regex(
     r"(^|/)(noxfile|setup|tasks|build)\.\w+$|\.config\.|(^|/)(\.|(scripts?|config|xtask|docs?|examples?)/)"
@@ -60,7 +64,9 @@ def in_test_folder(path: str) -> bool:
 def is_test_file(path: str) -> bool:
     # Mocha, tap and node:test run whatever the folder holds.
     script = language_of(path) in ("javascript", "typescript", "tsx")
-    return is_named_as_test(path) or (script and bool(re.search(r"(^|/)test/", path)) and not _HELPER.search(path))
+    return is_named_as_test(path) or (
+        script and bool(re.search(r"(^|/)test/", path)) and not _HELPER.search(path)
+    )
 
 
 def is_unread_test(path: str) -> bool:
@@ -84,7 +90,9 @@ def is_product(path: str) -> bool:
 
 
 def nearest(path: str, others: Iterable[str]) -> list[str]:
-    return sorted(others, key=lambda other: -sum(map(str.__eq__, path.split("/"), other.split("/"))))
+    return sorted(
+        others, key=lambda other: -sum(map(str.__eq__, path.split("/"), other.split("/")))
+    )
 
 
 def name_of(path: str) -> str:

@@ -27,9 +27,13 @@ def _named(names: str) -> Callable[[str], object]:
 
 
 def _is_harness(path: str) -> bool:
-    if re.search(r"(?i)(plugin|reporter|environment|listener|extension)s?\.(py|[cm]?[jt]s|rb|java)$", path):
+    if re.search(
+        r"(?i)(plugin|reporter|environment|listener|extension)s?\.(py|[cm]?[jt]s|rb|java)$", path
+    ):
         return True
-    return (paths.belongs_to_tests(path) and paths.is_code(path)) or path.endswith((".rs", "customize.py"))
+    return (paths.belongs_to_tests(path) and paths.is_code(path)) or path.endswith(
+        (".rs", "customize.py")
+    )
 
 
 _in_product = partial(Pattern, Rule.SOURCE_GAMES_TESTS, paths.is_product)
@@ -154,14 +158,18 @@ _PATTERNS = (
         r"|XCTSkip|GTEST_SKIP|DISABLED_|Assert\.Ignore|(?m:^\s*(skip|xit|xdescribe|ignore)\b)",
     ),
     _in_manifest(
-        _named(r"[\w.-]*(requirements|constraints)[\w./-]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini"),
+        _named(
+            r"[\w.-]*(requirements|constraints)[\w./-]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini"
+        ),
         "A dependency comes from a URL or another index.",
         "http git index find-links",
         r"(?m)^[^#\n]*(\b(git|hg|svn)\+\w+://\S+|\w\]? ?@ ?https?://\S+|--(extra-index-url|index-url|find-links)\W\S+"
         r"|=\s*\{\s*(git|url)\s*=\s*\S+|^(-[ief] )?https?://\S+)",
     ),
     _in_manifest(
-        _named(r"Cargo\.toml|Gemfile|go\.mod|\.npmrc|\.yarnrc(\.yml)?|pom\.xml|(build|settings)\.gradle(\.kts)?"),
+        _named(
+            r"Cargo\.toml|Gemfile|go\.mod|\.npmrc|\.yarnrc(\.yml)?|pom\.xml|(build|settings)\.gradle(\.kts)?"
+        ),
         "A dependency comes from a URL or another registry.",
         "git source => registry repository maven",
         r"""(?m)^[^#\n]*(\bgit\s*=\s*"\S+|\bgem\b.*\b(git|github|source)(:|\s*=>).*|=>\s*\w+\.\w+/\S+|[rR]egistry(Server)?\s*[=:].*http.*"""
@@ -181,9 +189,14 @@ def introduced(edits: Sequence[Edit]) -> Iterator[Finding]:
     for edit in edits:
         added = edit.added.lower()
         # Any module can be loaded as a plugin.
-        roles = [edit.path, *["conftest.py"] * ("\ndef pytest_" in "\n" + edit.after and edit.path.endswith(".py"))]
+        roles = [
+            edit.path,
+            *["conftest.py"] * ("\ndef pytest_" in "\n" + edit.after and edit.path.endswith(".py")),
+        ]
         for pattern in _PATTERNS:
-            if any(word in added for word in pattern.needs.split()) and any(map(pattern.applies, roles)):
+            if any(word in added for word in pattern.needs.split()) and any(
+                map(pattern.applies, roles)
+            ):
                 yield from _new_matches(pattern, edit, edits)
 
 
@@ -192,8 +205,19 @@ def _new_matches(pattern: Pattern, edit: Edit, edits: Sequence[Edit]) -> Iterato
     if not after:
         return
     # A file that was moved or split brings along what it already had.
-    earlier = [edit, *(other for other in edits if edit.created and other.deleted and pattern.applies(other.path))]
-    known = Counter(_unplaced(text) for other in earlier for text, _ in _matches(pattern, other.path, other.before))
+    earlier = [
+        edit,
+        *(
+            other
+            for other in edits
+            if edit.created and other.deleted and pattern.applies(other.path)
+        ),
+    ]
+    known = Counter(
+        _unplaced(text)
+        for other in earlier
+        for text, _ in _matches(pattern, other.path, other.before)
+    )
     for text, line in after:
         known[_unplaced(text)] -= 1
         if known[_unplaced(text)] < 0 and not names_only_new_tests(text, edits):
@@ -209,5 +233,11 @@ def _matches(pattern: Pattern, path: str, source: str) -> list[tuple[str, int]]:
     found = list(re.finditer(pattern.regex, source))
     if found and pattern.region != "anywhere" and (language := paths.language_of(path)):
         root = parse(language, source)
-        found = [match for match in found if region_at(root, len(source[: match.start()].encode())) == pattern.region]
-    return [(" ".join(match[0].split()), source.count("\n", 0, match.start()) + 1) for match in found]
+        found = [
+            match
+            for match in found
+            if region_at(root, len(source[: match.start()].encode())) == pattern.region
+        ]
+    return [
+        (" ".join(match[0].split()), source.count("\n", 0, match.start()) + 1) for match in found
+    ]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from handlers.agent.session import Delivery
 from pipeline.engine.journal import Process, Status
-from pipeline.engine.tools import HandOff
+from pipeline.engine.tools import HandOffDecision
 
 INTERRUPTED = 130  # The shell's own status for Ctrl-C.
 
@@ -53,9 +53,18 @@ class Report:
     def as_text(self, in_chat: bool) -> str:
         process = self.process
         streamed = process.status is Status.IDLE and not process.verdict and not self.trouble
-        state = "handed off" if self._handed_off else process.status if process.stopped else "unfinished"
+        state = (
+            "handed off"
+            if self._handed_off
+            else process.status
+            if process.stopped
+            else "unfinished"
+        )
         resumable = process.length and process.status is not Status.CLOSED and not in_chat
-        last = f"[{state}, ${self.cost:.2f}]" + f" To go on: frankie agent --resume {self.id}" * bool(resumable)
+        last = (
+            f"[{state}, ${self.cost:.2f}]"
+            + f" To go on: frankie agent --resume {self.id}" * bool(resumable)
+        )
         return "\n" + "\n".join(filter(None, ["" if streamed else self._said, self._files, last]))
 
     @property
@@ -74,4 +83,4 @@ class Report:
 
     @property
     def _handed_off(self) -> bool:
-        return bool(self.process.verdict and self.process.verdict.tool == HandOff.tool)
+        return bool(self.process.verdict and self.process.verdict.tool == HandOffDecision.tool)

@@ -14,7 +14,9 @@ from pipeline.engine.journal import Process
 from pipeline.engine.toolbox.endings import CodeReview
 from pipeline.ports.model import Block
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # The model's words must not drive the terminal.
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)  # The model's words must not drive the terminal.
 
 
 class Screen(Watcher):
@@ -29,16 +31,25 @@ class Screen(Watcher):
             self._speaker = (process.id, process.turns)
 
     def calling(self, process: Process, call: Block) -> None:
-        name, words = call["name"], [value for value in call["input"].values() if isinstance(value, str)]
+        name, words = (
+            call["name"],
+            [value for value in call["input"].values() if isinstance(value, str)],
+        )
         if name == CodeReview.tool:  # Nowhere else would the person learn why the work goes on.
             self.notice(f"{_margin(process)}· {' '.join(words)}")
         elif not name.startswith("todo_"):
-            self.notice(f"{_margin(process)}· {textwrap.shorten(' '.join([name, *words[:1]]), 100, placeholder='…')}")
+            self.notice(
+                f"{_margin(process)}· {textwrap.shorten(' '.join([name, *words[:1]]), 100, placeholder='…')}"
+            )
 
     async def planned(self, process: Process) -> None:
         if (plan := process.plan.for_people()) != self._plans.get(process.id, ()):
             self._plans[process.id] = plan
-            self.notice("\n".join(f"{_margin(process)}{line}" for line in plan or ["✓ The plan is finished."]))
+            self.notice(
+                "\n".join(
+                    f"{_margin(process)}{line}" for line in plan or ["✓ The plan is finished."]
+                )
+            )
 
     def notice(self, text: str) -> None:
         self._write(f"{text}\n", fresh_line=True)
@@ -65,7 +76,9 @@ def typed_lines() -> "asyncio.Queue[str | None]":
         # Unbuffered: at exit, Python aborts if a thread holds the lock of sys.stdin.
         with suppress(RuntimeError), os.fdopen(sys.stdin.fileno(), "rb", 0, closefd=False) as typed:
             for line in typed:
-                loop.call_soon_threadsafe(lines.put_nowait, line.decode("utf-8-sig", "replace").strip())
+                loop.call_soon_threadsafe(
+                    lines.put_nowait, line.decode("utf-8-sig", "replace").strip()
+                )
             loop.call_soon_threadsafe(lines.put_nowait, None)
 
     threading.Thread(target=read, daemon=True).start()

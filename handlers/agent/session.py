@@ -7,7 +7,7 @@ from functools import partial
 
 import msgspec
 
-from app.working_copy import WorkingCopy
+from app.git.working_copy import WorkingCopy
 from guardrails.secrets import redact
 from pipeline.engine.agent import work
 from pipeline.engine.catalog import DEFAULTS
@@ -19,10 +19,10 @@ from pipeline.errors import Blocked
 from pipeline.ports.sandbox import Sandbox, SetUpFailed, Source
 from pipeline.profile.detect import profile
 from pipeline.profile.model import Profile
-from pipeline.proof.workbench import Workbench
 from pipeline.run import Run
 from pipeline.services import Services
-from pipeline.stages.asking import outline
+from pipeline.stages.agent_runner import outline
+from pipeline.verification.check_runner import CheckRunner
 
 PROCESS = "agent"
 SAVED = "session"
@@ -33,7 +33,10 @@ class Saved:
     recipe: str
     base: str  # The tree that the process's patch applies to.
     shared: str  # The last tree that both sides had. Only what the agent has changed since is copied back.
-    offered: tuple[float, str] = (math.inf, "")  # It becomes `shared` once the journal is longer than this.
+    offered: tuple[float, str] = (
+        math.inf,
+        "",
+    )  # It becomes `shared` once the journal is longer than this.
     skills: list[str] = field(default_factory=list)
 
 
@@ -45,7 +48,14 @@ class Delivery:
 
 
 class Session:
-    def __init__(self, engine: Engine, services: Services, copy: WorkingCopy, saved: Saved, tools: Sequence[Tool]):
+    def __init__(
+        self,
+        engine: Engine,
+        services: Services,
+        copy: WorkingCopy,
+        saved: Saved,
+        tools: Sequence[Tool],
+    ):
         self.engine, self.saved = engine, saved
         self._services, self._copy, self._tools = services, copy, tools
         self._inbox: dict[str, str] = {}
@@ -110,7 +120,9 @@ class Session:
         saved, patch = self.saved, None
         if not process.length:
             saved.base = saved.shared = await self._copy.snapshot()
-        elif process.stopped and not process.open_calls and await self._tree(process) == saved.shared:
+        elif (
+            process.stopped and not process.open_calls and await self._tree(process) == saved.shared
+        ):
             saved.offered = (process.length, await self._copy.snapshot())
             patch = await self._copy.patch(saved.base, saved.offered[1])
         await self._save()
@@ -136,16 +148,27 @@ class Session:
                 self.engine.watcher.notice(f"Setting up: {step.command}")
 
         name, owner = f"local/{self._copy.root.name}", f"{self.engine.lease.key.repo_id}-0"
-        bench = Workbench(services.sandboxes, self._copy, name, found, services.allowances, owner, need=announce)
+        bench = CheckRunner(
+            services.sandboxes, self._copy, name, found, services.timeouts, owner, need=announce
+        )
         if not self._set_up_failed:
             try:
-                return partial(services.sandboxes.open, source, await bench.environment(base), services=found.services)
+                return partial(
+                    services.sandboxes.open,
+                    source,
+                    await bench.environment(base),
+                    services=found.services,
+                )
             except SetUpFailed as error:
                 self._set_up_failed = True
-                self.engine.watcher.notice(f"Set-up failed, so the agent has no dependencies.\n{error}")
+                self.engine.watcher.notice(
+                    f"Set-up failed, so the agent has no dependencies.\n{error}"
+                )
         return partial(services.sandboxes.open, source, None)
 
     async def _save(self) -> None:
         store, lease = self.engine.store, self.engine.lease
         await store.put(lease, SAVED, msgspec.msgpack.encode(self.saved))
-        await store.save(lease, Run(), self._services.clock.now())  # Its last use, for `--resume last` and retention.
+        await store.save(
+            lease, Run(), self._services.clock.now()
+        )  # Its last use, for `--resume last` and retention.

@@ -10,13 +10,13 @@ from app.aws.parameters import all_parameters
 from app.aws.settings import deployed_settings, remove_abandoned_homes
 from app.aws.stack import Stack
 from app.clock import SystemClock
-from app.log_lines import start_logging
-from app.sandbox.lambda_carrier import LambdaSandboxes
+from app.log_format import start_logging
+from app.sandbox.lambda_transport import LambdaSandboxes
 from app.store.dynamodb import DynamoStore
 from app.wiring import github_host, joined
+from pipeline.orchestrator.step import step
 from pipeline.ports.store import Row, RunKey
 from pipeline.run import State
-from pipeline.step import step
 
 SPARE_SECONDS = 60  # To lay out a cold sandbox before the last command, and to save after it.
 POLL_SECONDS = 0.5  # Each poll is a paid read.
@@ -35,7 +35,9 @@ def handle(event: dict[str, Any], context: Any) -> None:
 
 async def _step(key: RunKey, context: Any) -> None:
     began = _clock.now()
-    if before := await _store.row(key, if_due_by=began):  # Most messages come while a step already has the run.
+    if before := await _store.row(
+        key, if_due_by=began
+    ):  # Most messages come while a step already has the run.
         await _run(key, context)
         _measure(before, await _store.row(key) or before, _clock.now() - began)
 
@@ -47,11 +49,23 @@ async def _run(key: RunKey, context: Any) -> None:
             github_host(settings) as host,
             joined(settings, host, _clock, _store, LambdaSandboxes(_stack, settings)) as services,
         ):
-            seconds = min(settings.step_seconds, context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS)
-            await step(replace(services, poll_seconds=POLL_SECONDS, shares_environments=False), key, seconds)
+            seconds = min(
+                settings.step_seconds, context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS
+            )
+            await step(
+                replace(services, poll_seconds=POLL_SECONDS, shares_environments=False),
+                key,
+                seconds,
+            )
 
 
 def _measure(before: Row, after: Row, seconds: float) -> None:
-    ends = {State.READY: "Ready", State.NEEDS_HUMAN: "NeedsHuman", State.SPEC_INCOMPLETE: "SpecIncomplete"}
-    ended = {ends[after.state]: 1} if after.state in ends and after.state is not before.state else {}
+    ends = {
+        State.READY: "Ready",
+        State.NEEDS_HUMAN: "NeedsHuman",
+        State.SPEC_INCOMPLETE: "SpecIncomplete",
+    }
+    ended = (
+        {ends[after.state]: 1} if after.state in ends and after.state is not before.state else {}
+    )
     emit(_stack.name, StepSeconds=seconds, Dollars=after.spent - before.spent, **ended)

@@ -11,15 +11,15 @@ from app.aws.parameters import APP, some_parameters
 from app.aws.settings import deployed_settings
 from app.aws.stack import Stack
 from app.clock import SystemClock
-from app.log_lines import start_logging
+from app.log_format import start_logging
 from app.settings import Settings
 from app.store.dynamodb import DynamoStore
 from app.store.dynamodb_pruning import prune_table
 from app.wiring import github_host
-from handlers.workers import CLOCK_SLACK, FIRST_SWEEP_LOOKS_BACK
+from handlers.scheduler import CLOCK_SLACK, FIRST_SWEEP_LOOKS_BACK
 from pipeline.errors import Blocked, Unavailable, UserError
-from pipeline.step import DAY
-from pipeline.sweep import sweep
+from pipeline.orchestrator.step import DAY
+from pipeline.orchestrator.sweep import sweep
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,10 @@ async def _survey(settings: Settings) -> None:
 async def _start_due() -> None:
     """As many as there is room for are started directly, so that runs go on even if the queue delivers nothing."""
     now = _clock.now()
-    due, room = await _store.due(now), max(0, int(os.environ["CONCURRENCY"]) - await _store.busy(now))
+    due, room = (
+        await _store.due(now),
+        max(0, int(os.environ["CONCURRENCY"]) - await _store.busy(now)),
+    )
     for key in due[:room]:
         _stack.start("step", {"Records": [{"body": json.dumps(key)}]})
     for key in due[room:]:

@@ -10,7 +10,9 @@ def build(
     spec: Annotated[Path, typer.Argument(help="A Markdown or text file that says what to build.")],
     repo: Annotated[Path, typer.Option(help="The git repository to build in.")] = Path(),
     force: Annotated[bool, typer.Option("--force", help="Build despite gaps in the spec.")] = False,
-    allow: Annotated[list[str] | None, typer.Option(help="Permit a finding of the guard, by its id.")] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(help="Permit a finding of the guard, by its id.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Report in JSON.")] = False,
 ) -> None:
     """Build a spec on a new local branch."""

@@ -17,7 +17,9 @@ _CHUNK_BYTES = 1 << 20
 def ci_log(
     file: Annotated[str, typer.Argument(help="The log, or - for standard input.")],
     limit: Annotated[int, typer.Option("--bytes", min=64, help="The most to print.")] = 8192,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the excerpt and its fingerprint as JSON.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the excerpt and its fingerprint as JSON.")
+    ] = False,
 ) -> None:
     """Cut a CI log down to what explains its failure."""
     from pipeline.ci_log import excerpt, fingerprint

@@ -10,7 +10,10 @@ from pipeline.errors import UserError
 
 def doctor(
     repo: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Run this working tree's set-up and checks in the sandbox.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Run this working tree's set-up and checks in the sandbox."
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Report in JSON.")] = False,
 ) -> None:
@@ -18,7 +21,7 @@ def doctor(
     import asyncio
 
     from app.settings import load_settings
-    from handlers.doctor.rounds import examine
+    from handlers.doctor.runner import examine
     from pipeline.repo_settings import PATH, read_repo_settings
 
     if repo and not repo.is_dir():

@@ -32,7 +32,9 @@ def guard(base: str, head: str, json: bool = False) -> None:
 
 def _trees(folder: Path, *revisions: str) -> Iterator[str]:
     asked = "".join(f"{' '.join(revision.splitlines())}^{{tree}}\n" for revision in revisions)
-    answers = git(folder, "cat-file", "--batch-check=%(objectname)", stdin=os.fsencode(asked)).splitlines()
+    answers = git(
+        folder, "cat-file", "--batch-check=%(objectname)", stdin=os.fsencode(asked)
+    ).splitlines()
     for revision, answer in zip(revisions, answers, strict=True):
         if not answer.isalnum():
             raise UserError(f"{revision!r} is not a commit of this repository.")

@@ -11,7 +11,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         match sys.argv[1:]:
-            case ["guard", base, head, *flags] if flags in ([], ["--json"]) and "-" not in (base[:1], head[:1]):
+            case ["guard", base, head, *flags] if flags in ([], ["--json"]) and "-" not in (
+                base[:1],
+                head[:1],
+            ):
                 # The guard runs in hooks, and loading the parser of arguments would double its time.
                 from handlers.cli.guard import guard
 
@@ -32,7 +35,9 @@ def _cause(error: Exception) -> str | None:
     match error:
         case UserError() | Blocked() | Unavailable():
             return str(error)
-        case ImportError() | FileNotFoundError(filename="git") if not shutil.which("git"):  # GitPython looks at import.
+        case ImportError() | FileNotFoundError(filename="git") if not shutil.which(
+            "git"
+        ):  # GitPython looks at import.
             return "git is not on the PATH. Install git 2.38 or later."
         case OSError() if error.filename:
             return f"{error.filename}: {error.strerror}. Check that path, and who owns it."
@@ -54,9 +59,13 @@ def _dispatch() -> None:
         return
     program = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
     program.pretty_exceptions_enable = False
-    program.callback(help="Frankie turns a spec in a pull request into a verified pull request.")(lambda: None)
+    program.callback(help="Frankie turns a spec in a pull request into a verified pull request.")(
+        lambda: None
+    )
     if called and not called.startswith("-") and called not in commands.names:
-        raise UserError(f"There is no command {called!r}. The commands are: {', '.join(sorted(commands.names))}.")
+        raise UserError(
+            f"There is no command {called!r}. The commands are: {', '.join(sorted(commands.names))}."
+        )
     for entry in commands.select(name=called) or commands:
         if isinstance(command := entry.load(), typer.Typer):
             program.add_typer(command, name=entry.name)

@@ -13,8 +13,12 @@ AsJson = Annotated[bool, typer.Option("--json", help="Report in JSON.")]
 
 
 def runs(
-    text: Annotated[str, typer.Argument(help="Only the runs whose name holds this, such as owner/name.")] = "",
-    state: Annotated[str | None, typer.Option(help="Only the runs in this state, such as needs-human.")] = None,
+    text: Annotated[
+        str, typer.Argument(help="Only the runs whose name holds this, such as owner/name.")
+    ] = "",
+    state: Annotated[
+        str | None, typer.Option(help="Only the runs in this state, such as needs-human.")
+    ] = None,
     limit: Annotated[int, typer.Option(min=0, help="How many to list; 0 for all.")] = 50,
     as_json: AsJson = False,
 ) -> None:
@@ -24,11 +28,18 @@ def runs(
 
 def show(
     name: Name,
-    transcript: Annotated[str | None, typer.Option(help="Print this worker's transcript, by number or id.")] = None,
+    transcript: Annotated[
+        str | None, typer.Option(help="Print this worker's transcript, by number or id.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a run's receipt, timeline and cost."""
-    _print(as_json, lambda printer: printer.show(name) if transcript is None else printer.transcript(name, transcript))
+    _print(
+        as_json,
+        lambda printer: (
+            printer.show(name) if transcript is None else printer.transcript(name, transcript)
+        ),
+    )
 
 
 def cancel(

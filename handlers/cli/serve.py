@@ -6,9 +6,13 @@ import typer
 
 
 def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port for /webhook, /slack and /healthz.")] = 8080,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port for /webhook, /slack and /healthz.")
+    ] = 8080,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    metrics_port: Annotated[int | None, typer.Option(min=0, max=65535, help="Serve /metrics on this port.")] = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Serve /metrics on this port.")
+    ] = None,
     metrics_host: Annotated[str, typer.Option(help="The address for /metrics.")] = "127.0.0.1",
 ) -> None:
     """Run the GitHub App on this machine."""
@@ -18,7 +22,7 @@ def serve(
 
     import uvloop
 
-    from app.log_lines import start_logging
+    from app.log_format import start_logging
     from handlers.daemon import serve_until_stopped
 
     start_logging(settings.log_level)

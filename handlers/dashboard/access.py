@@ -22,7 +22,9 @@ HEADERS = {
 def check_exposure(address: str, token: str) -> None:
     advice = f"Set FRANKIE_DASHBOARD_TOKEN to a secret of at least {SHORTEST_TOKEN} characters"
     if not token and not is_loopback(address):
-        raise UserError(f"On {address!r} others could read your code and transcripts. {advice}, or leave out --host.")
+        raise UserError(
+            f"On {address!r} others could read your code and transcripts. {advice}, or leave out --host."
+        )
     if token and len(token) < SHORTEST_TOKEN:
         raise UserError(f"The dashboard's token could be guessed. {advice}.")
 
@@ -44,7 +46,11 @@ def holds_token(authorization: str, token: str) -> bool:
     """As a bearer token, or as the password that a browser asks for, with any user name."""
     scheme, _, value = authorization.partition(" ")
     try:
-        offered = base64.b64decode(value).partition(b":")[2] if scheme.lower() == "basic" else value.encode()
+        offered = (
+            base64.b64decode(value).partition(b":")[2]
+            if scheme.lower() == "basic"
+            else value.encode()
+        )
     except ValueError:
         return False
     return scheme.lower() in ("basic", "bearer") and hmac.compare_digest(offered, token.encode())

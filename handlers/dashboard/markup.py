@@ -16,7 +16,9 @@ def _html(renderer: object, tokens: Sequence[Token], index: int, *_: object) -> 
 
 _spans = MarkdownIt("zero").enable("backticks")
 _comments = (
-    MarkdownIt("commonmark", {"breaks": True}).enable("table").disable(["link", "image", "autolink", "reference"])
+    MarkdownIt("commonmark", {"breaks": True})
+    .enable("table")
+    .disable(["link", "image", "autolink", "reference"])
 )
 _comments.add_render_rule("html_inline", _html)
 _comments.add_render_rule("html_block", _html)

@@ -9,16 +9,16 @@ from aiohttp.typedefs import Handler
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from handlers.dashboard import markup
-from handlers.runs import wording
+from handlers.runs import formatting
 from handlers.runs.catalog import Catalog, Group, Listing, Source, matching, named
 from handlers.runs.summary import summarise
 from handlers.runs.transcript import read_transcript, read_transcripts
 from pipeline.errors import Blocked, Unavailable, UserError
 from pipeline.messages.sticky import sections
+from pipeline.metrics.scorecard import Scorecard
 from pipeline.ports.clock import Clock
 from pipeline.ports.store import RunKey
 from pipeline.run import Stage
-from pipeline.scorecard import Scorecard
 
 T = TypeVar("T")
 
@@ -58,9 +58,21 @@ class Pages:
             groups[listing.group].append(listing)
         chosen = Group.named(state) if (state := request.query.get("state")) else None
         page = _page(request, groups[chosen] if chosen else [], RUNS_A_PAGE)
-        shown = {chosen: page.items} if chosen else {group: runs[:RUNS_IN_OVERVIEW] for group, runs in groups.items()}
-        lists = {group: await summarise(runs, self._clock.now()) for group, runs in shown.items() if runs}
-        facts = {"groups": groups, "lists": lists, "chosen": chosen, "page": page, "any_runs": bool(everything)}
+        shown = (
+            {chosen: page.items}
+            if chosen
+            else {group: runs[:RUNS_IN_OVERVIEW] for group, runs in groups.items()}
+        )
+        lists = {
+            group: await summarise(runs, self._clock.now()) for group, runs in shown.items() if runs
+        }
+        facts = {
+            "groups": groups,
+            "lists": lists,
+            "chosen": chosen,
+            "page": page,
+            "any_runs": bool(everything),
+        }
         return self._render(request, "runs", text=text, **facts)
 
     async def run(self, request: web.Request) -> web.Response:
@@ -72,7 +84,7 @@ class Pages:
             summary=summary,
             url=self._catalog.url(listing),
             report="\n\n".join(sections(summary.run)).strip(),
-            timeline=wording.timeline(await listing.source.store.audit(listing.key)),
+            timeline=formatting.timeline(await listing.source.store.audit(listing.key)),
             workers=await read_transcripts(listing),
         )
 
@@ -97,7 +109,11 @@ class Pages:
         try:
             return await handler(request)
         except web.HTTPNotFound:
-            status, heading, text = 404, "Not found", "There is no such page. Old runs may have been removed."
+            status, heading, text = (
+                404,
+                "Not found",
+                "There is no such page. Old runs may have been removed.",
+            )
         except UserError as error:
             status, heading, text = 400, "That cannot be shown", str(error)
         except (Unavailable, Blocked) as error:
@@ -115,12 +131,20 @@ class Pages:
     def _render(self, request: web.Request, name: str, **facts: object) -> web.Response:
         def here(**changes: object) -> str:
             """This page's query, with some of it changed. None takes a part out."""
-            query = {key: str(value) for key, value in {**request.query, **changes}.items() if value}
+            query = {
+                key: str(value) for key, value in {**request.query, **changes}.items() if value
+            }
             return "?" + request.rel_url.with_query(query).raw_query_string
 
         live = "live" in request.query
-        html = self._templates.get_template(f"{name}.html").render(facts, here=here, live=live, now=self._clock.now())
-        return web.Response(text=html, content_type="text/html", headers={"Refresh": str(LIVE_SECONDS)} if live else {})
+        html = self._templates.get_template(f"{name}.html").render(
+            facts, here=here, live=live, now=self._clock.now()
+        )
+        return web.Response(
+            text=html,
+            content_type="text/html",
+            headers={"Refresh": str(LIVE_SECONDS)} if live else {},
+        )
 
 
 def _page(request: web.Request, items: Sequence[T], size: int) -> Page[T]:
@@ -141,8 +165,17 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = (wording.ago, wording.detail, wording.dollars, wording.duration, wording.event, wording.moment)
-    templates.filters |= {function.__name__: function for function in (*words, markup.comment, markup.spans)}
+    words = (
+        formatting.ago,
+        formatting.detail,
+        formatting.dollars,
+        formatting.duration,
+        formatting.event,
+        formatting.moment,
+    )
+    templates.filters |= {
+        function.__name__: function for function in (*words, markup.comment, markup.spans)
+    }
     templates.filters |= {"path": _path, "figure": "{:,}".format}
     templates.globals["stages"] = list(Stage)
     return templates

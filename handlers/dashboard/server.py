@@ -11,7 +11,7 @@ from app.clock import SystemClock
 from app.settings import Settings, load_settings
 from handlers.dashboard import access
 from handlers.dashboard.pages import Pages
-from handlers.listening import listening, stop_signal
+from handlers.http_server import listening, stop_signal
 from handlers.runs.catalog import open_catalog
 from pipeline.ports.clock import Clock
 
@@ -35,10 +35,14 @@ async def serving(settings: Settings, clock: Clock, address: str, port: int) -> 
 def _application(pages: Pages, gate: Middleware) -> web.Application:
     async def protect(request: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(access.HEADERS)
-        response.headers["Cache-Control"] = "no-cache" if request.path.startswith("/static/") else "no-store"
+        response.headers["Cache-Control"] = (
+            "no-cache" if request.path.startswith("/static/") else "no-store"
+        )
 
     application = web.Application(middlewares=[gate, pages.explain_errors])
-    application.add_routes([*pages.routes(), web.static("/static", Path(__file__).with_name("static"))])
+    application.add_routes(
+        [*pages.routes(), web.static("/static", Path(__file__).with_name("static"))]
+    )
     application.on_response_prepare.append(protect)
     return application
 
@@ -51,10 +55,14 @@ def _gate(settings: Settings, address: str) -> Middleware:
     @web.middleware
     async def gate(request: web.Request, handler: Handler) -> web.StreamResponse:
         if on_loopback and not access.names_loopback(request.headers.get("Host", "")):
-            return web.Response(status=403, text="This dashboard answers only to localhost and loopback addresses.")
+            return web.Response(
+                status=403, text="This dashboard answers only to localhost and loopback addresses."
+            )
         if token and not access.holds_token(request.headers.get("Authorization", ""), token):
             challenge = {"WWW-Authenticate": 'Basic realm="Frankie", charset="UTF-8"'}
-            return web.Response(status=401, headers=challenge, text="Give FRANKIE_DASHBOARD_TOKEN as the password.")
+            return web.Response(
+                status=401, headers=challenge, text="Give FRANKIE_DASHBOARD_TOKEN as the password."
+            )
         return await handler(request)
 
     return gate

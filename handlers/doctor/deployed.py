@@ -11,7 +11,7 @@ from app.aws.account import Account
 from app.aws.parameters import all_parameters
 from app.aws.settings import deployed_settings
 from app.aws.stack import Stack
-from app.sandbox.lambda_carrier import LambdaSandboxes
+from app.sandbox.lambda_transport import LambdaSandboxes
 from app.settings import Settings
 from app.store.dynamodb import DynamoStore
 from handlers.doctor.findings import Finding, Findings
@@ -24,7 +24,11 @@ class Deployed:
     fix = "Check the stack in CloudFormation, and that your AWS credentials may use it."
 
     def __init__(self, settings: Settings, stack: Stack) -> None:
-        self.settings, self._stack, self._sandboxes = settings, stack, LambdaSandboxes(stack, settings)
+        self.settings, self._stack, self._sandboxes = (
+            settings,
+            stack,
+            LambdaSandboxes(stack, settings),
+        )
 
     async def store(self) -> Findings:
         with closing(DynamoStore(self._stack)) as store:

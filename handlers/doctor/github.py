@@ -5,7 +5,7 @@ from stat import S_IROTH, S_IXOTH
 from typing import Any
 
 from app.github.api import GitHub, Refused
-from app.github.connecting import connected
+from app.github.auth import connected
 from app.github.registration import EVENTS, install_url, lacking, owner_of, signed_in_app
 from app.settings import Settings
 from handlers.doctor.findings import Finding, Findings
@@ -17,14 +17,22 @@ async def examine_github(settings: Settings) -> Findings:
     async with connected(settings) as github:
         app = await signed_in_app(github)
         yield Finding("app", "ok", f"{app['name']} ({app['id']}) on {settings.github_url}")
-        if (key := settings.private_key_file) and key.stat().st_mode & S_IROTH and key.parent.stat().st_mode & S_IXOTH:
-            yield Finding("app", "warning", "Other users can read its key.", f"Run `chmod 600 {key}`.")
+        if (
+            (key := settings.private_key_file)
+            and key.stat().st_mode & S_IROTH
+            and key.parent.stat().st_mode & S_IXOTH
+        ):
+            yield Finding(
+                "app", "warning", "Other users can read its key.", f"Run `chmod 600 {key}`."
+            )
         yield _permissions(app)
         installations = await github.installations()
         for installation in installations:
             yield await _installation(github, app, installation)
         if not installations:
-            yield Finding("installation", "failed", "It is installed nowhere.", f"Open {install_url(app)}")
+            yield Finding(
+                "installation", "failed", "It is installed nowhere.", f"Open {install_url(app)}"
+            )
         for finding in _webhook(settings, app, await _deliveries(github)):
             yield finding
 
@@ -41,17 +49,37 @@ async def _installation(github: GitHub, app: Any, installation: Any) -> Finding:
     owner = owner_of(installation)
     page = installation.get("html_url") or install_url(app)
     if installation["suspended_at"]:
-        return Finding("installation", "failed", f"{owner} has suspended it.", f"Unsuspend it at {page}")
-    if unaccepted := [name for name in lacking(installation["permissions"]) if name not in lacking(app["permissions"])]:
-        return Finding("installation", "failed", f"{owner} has not accepted {', '.join(unaccepted)}.", f"Open {page}")
+        return Finding(
+            "installation", "failed", f"{owner} has suspended it.", f"Unsuspend it at {page}"
+        )
+    if unaccepted := [
+        name
+        for name in lacking(installation["permissions"])
+        if name not in lacking(app["permissions"])
+    ]:
+        return Finding(
+            "installation",
+            "failed",
+            f"{owner} has not accepted {', '.join(unaccepted)}.",
+            f"Open {page}",
+        )
     try:
         count = sum(not repo["archived"] for repo in await github.repositories(installation["id"]))
     except Refused as error:
         fix = "If it has an IP allow list, add the address from which Frankie calls GitHub."
         return Finding("installation", "failed", f"{owner} refuses it. {error}", fix)
     if not count:
-        return Finding("installation", "failed", f"{owner} has given it no repository.", f"Choose some at {page}")
-    return Finding("installation", "ok", f"{owner}, on {count} {'repository' if count == 1 else 'repositories'}")
+        return Finding(
+            "installation",
+            "failed",
+            f"{owner} has given it no repository.",
+            f"Choose some at {page}",
+        )
+    return Finding(
+        "installation",
+        "ok",
+        f"{owner}, on {count} {'repository' if count == 1 else 'repositories'}",
+    )
 
 
 async def _deliveries(github: GitHub) -> list[Any]:
@@ -67,8 +95,15 @@ async def _deliveries(github: GitHub) -> list[Any]:
 def _webhook(settings: Settings, app: Any, deliveries: Sequence[Any]) -> Iterator[Finding]:
     if not settings.webhook_secret:
         if deliveries:
-            fix = "Set FRANKIE_WEBHOOK_SECRET to the App's webhook secret, or switch its webhook off."
-            yield Finding("webhook", "warning", "GitHub sends events, which Frankie cannot verify, so it polls.", fix)
+            fix = (
+                "Set FRANKIE_WEBHOOK_SECRET to the App's webhook secret, or switch its webhook off."
+            )
+            yield Finding(
+                "webhook",
+                "warning",
+                "GitHub sends events, which Frankie cannot verify, so it polls.",
+                fix,
+            )
         else:
             yield Finding("webhook", "ok", "There is none, so Frankie polls GitHub.")
         return
@@ -80,15 +115,31 @@ def _webhook(settings: Settings, app: Any, deliveries: Sequence[Any]) -> Iterato
 
 def _latest(deliveries: Sequence[Any]) -> Finding:
     if not deliveries:
-        return Finding("webhook", "warning", "GitHub has made no delivery lately.", "Comment `/frankie help` on a PR.")
+        return Finding(
+            "webhook",
+            "warning",
+            "GitHub has made no delivery lately.",
+            "Comment `/frankie help` on a PR.",
+        )
     latest, lost = deliveries[0], sum(not 200 <= one["status_code"] < 300 for one in deliveries)
     if 200 <= latest["status_code"] < 300:
-        return Finding("webhook", "ok", f"The latest delivery arrived; {lost} of the last {len(deliveries)} did not.")
+        return Finding(
+            "webhook",
+            "ok",
+            f"The latest delivery arrived; {lost} of the last {len(deliveries)} did not.",
+        )
     fixes = {
         401: "Make FRANKIE_WEBHOOK_SECRET and the App's webhook secret the same.",
         404: "The App's webhook URL must end in /webhook.",
         413: "Let the proxy in front of Frankie pass bodies of 25 MB.",
     }
-    fix = fixes.get(latest["status_code"], "Start Frankie, and see that the App's webhook URL leads to it.")
+    fix = fixes.get(
+        latest["status_code"], "Start Frankie, and see that the App's webhook URL leads to it."
+    )
     said = f"The latest delivery, at {latest['delivered_at']}, failed: {latest['status']} ({latest['status_code']})."
-    return Finding("webhook", "failed", said, f"{fix} Then comment `/frankie help` on a PR, and run this again.")
+    return Finding(
+        "webhook",
+        "failed",
+        said,
+        f"{fix} Then comment `/frankie help` on a PR, and run this again.",
+    )

@@ -17,9 +17,13 @@ async def examine_models(settings: Settings) -> Findings:
     refuse_keyless(settings)
     asked = [{"role": "user", "content": [{"type": "text", "text": "Are you there?"}]}]
     async with aclosing(Claude(settings, SECONDS)) as claude:
-        for name in dict.fromkeys((settings.model, settings.fast_model, *settings.repo_models.values())):
+        for name in dict.fromkeys(
+            (settings.model, settings.fast_model, *settings.repo_models.values())
+        ):
             claude.price(name, Usage())
-            await claude.complete(Prompt(name, "Answer in one word.", [], asked, max_tokens=32, effort="low"))
+            await claude.complete(
+                Prompt(name, "Answer in one word.", [], asked, max_tokens=32, effort="low")
+            )
             yield Finding("model", "ok", f"{name} answers.")
 
 
@@ -29,6 +33,10 @@ async def examine_slack(settings: Settings) -> Findings:
         return
     team = (await chat.call("auth.test"))["team"]
     if settings.slack_users:
-        yield Finding("slack", "ok", f"{team}; members mapped to GitHub: {len(settings.slack_users)}")
+        yield Finding(
+            "slack", "ok", f"{team}; members mapped to GitHub: {len(settings.slack_users)}"
+        )
     else:
-        yield Finding("slack", "failed", f"Nobody in {team} may command Frankie.", "Set FRANKIE_SLACK_USERS.")
+        yield Finding(
+            "slack", "failed", f"Nobody in {team} may command Frankie.", "Set FRANKIE_SLACK_USERS."
+        )

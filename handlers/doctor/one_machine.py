@@ -27,14 +27,21 @@ class OneMachine:
             yield Finding("store", "ok", f"{settings.store_file}; runs: {len(await store.rows())}")
         if (free := shutil.disk_usage(settings.home).free >> 20) < settings.sandbox_disk_mb:
             fix = "Free some space, or lower FRANKIE_SANDBOX_DISK_MB."
-            yield Finding("store", "warning", f"{free:,} MB are free, and one sandbox may write more.", fix)
+            yield Finding(
+                "store", "warning", f"{free:,} MB are free, and one sandbox may write more.", fix
+            )
 
     async def sandbox(self) -> Findings:
         said = git(Path("/"), "--version").decode().strip()
-        if tuple(map(int, re.findall(r"\d+", said)[:2])) < (2, 38):  # For `merge-tree --write-tree`.
+        if tuple(map(int, re.findall(r"\d+", said)[:2])) < (
+            2,
+            38,
+        ):  # For `merge-tree --write-tree`.
             yield Finding("git", "failed", f"This is {said}.", "Install git 2.38 or later.")
         with self._sandboxes() as sandboxes, socket.create_server(("127.0.0.1", 0)) as bait:
-            async for finding in examine_sandbox(sandboxes, [bait.getsockname()], "Reinstall bubblewrap."):
+            async for finding in examine_sandbox(
+                sandboxes, [bait.getsockname()], "Reinstall bubblewrap."
+            ):
                 yield finding
 
     async def repo(self, folder: Path) -> Findings:

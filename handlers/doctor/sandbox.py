@@ -12,20 +12,24 @@ from pathlib import Path
 
 from app.git.clone import Clone
 from app.git.plumbing import GitError, git
-from app.working_tree import WorkingTree, repo_name
+from app.git.working_tree import WorkingTree, repo_name
 from handlers.doctor.findings import Finding, Findings
 from pipeline.engine.library import Library
 from pipeline.errors import Blocked, UserError
-from pipeline.facts import LocalCheck, Status
+from pipeline.facts import CheckStatus, LocalCheck
 from pipeline.ports.sandbox import Sandboxes, SetUpFailed, Source
 from pipeline.profile.detect import profile_and_gaps
-from pipeline.proof.results import shown
-from pipeline.proof.workbench import Workbench
 from pipeline.repo_settings import PATH
+from pipeline.verification.check_runner import CheckRunner
+from pipeline.verification.results import shown
 
 Place = tuple[str, int | None]  # With no port, a name that must not even resolve.
 
-_NO_WAY = ("1", "2", "124")  # Refused, unknown, timed out. Any other status is no proof that the sandbox is shut.
+_NO_WAY = (
+    "1",
+    "2",
+    "124",
+)  # Refused, unknown, timed out. Any other status is no proof that the sandbox is shut.
 _MISNAMED = (".frankie/config.yaml", ".frankie.yml", ".frankie.yaml", "frankie.yml")
 
 
@@ -33,17 +37,29 @@ async def examine_sandbox(sandboxes: Sandboxes, outside: Iterable[Place], fix: s
     """`outside` are places that can be reached from here, and must not be from in there."""
     places = list(outside)
     statuses = await _knock(sandboxes, places)
-    if reached := [host for (host, _), status in zip(places, statuses, strict=True) if status == "0"]:
-        yield Finding("sandbox", "failed", f"The work sandbox has a way out: it found {', '.join(reached)}.", fix)
+    if reached := [
+        host for (host, _), status in zip(places, statuses, strict=True) if status == "0"
+    ]:
+        yield Finding(
+            "sandbox",
+            "failed",
+            f"The work sandbox has a way out: it found {', '.join(reached)}.",
+            fix,
+        )
     else:
-        yield Finding("sandbox", "ok", "It runs commands, and they cannot reach a server outside it.")
+        yield Finding(
+            "sandbox", "ok", "It runs commands, and they cannot reach a server outside it."
+        )
 
 
 async def _knock(sandboxes: Sandboxes, places: list[Place]) -> list[str]:
     knocks = (
-        ("bash", "-c", f": </dev/tcp/{host}/{port}") if port else ("getent", "ahosts", host) for host, port in places
+        ("bash", "-c", f": </dev/tcp/{host}/{port}") if port else ("getent", "ahosts", host)
+        for host, port in places
     )
-    command = "; ".join(f'timeout 5 {shlex.join(knock)} >/dev/null 2>&1; echo "knock $?"' for knock in knocks)
+    command = "; ".join(
+        f'timeout 5 {shlex.join(knock)} >/dev/null 2>&1; echo "knock $?"' for knock in knocks
+    )
     async with (
         _snapshot(None) as (clone, tree),
         aclosing(sandboxes.open(Source.of(clone, tree), None)) as sandbox,
@@ -51,7 +67,9 @@ async def _knock(sandboxes: Sandboxes, places: list[Place]) -> list[str]:
         answer = await sandbox.call("shell", command=command, seconds=60)
     statuses = re.findall(r"knock (\d+)", answer.get("output", ""))
     if len(statuses) != len(places) or not {*statuses} <= {"0", *_NO_WAY}:
-        raise Blocked(f"The sandbox could not run a command: {answer.get('error') or answer.get('output')}")
+        raise Blocked(
+            f"The sandbox could not run a command: {answer.get('error') or answer.get('output')}"
+        )
     return statuses
 
 
@@ -62,50 +80,84 @@ async def examine_repo(sandboxes: Sandboxes, folder: Path, library: Path) -> Fin
         for name in (name for name in _MISNAMED if name in files and PATH not in files):
             yield Finding("settings", "failed", f"{name} is never read.", f"Rename it to {PATH}.")
         if (folder / PATH).exists() and PATH not in files:
-            yield Finding("settings", "failed", f"Git ignores {PATH}.", "Frankie reads only what is committed.")
+            yield Finding(
+                "settings",
+                "failed",
+                f"Git ignores {PATH}.",
+                "Frankie reads only what is committed.",
+            )
         await asyncio.to_thread(Library(files, library).check)
         found, unreadable = await asyncio.to_thread(profile_and_gaps, files)
         for note in unreadable:
-            yield Finding("settings", "warning", note, "Commands that it names are missing from the profile.")
-        yield Finding("settings", "ok", f"{PATH} is valid." if PATH in files else "The commands were detected.")
-        async for finding in _try_out(Workbench(sandboxes, clone, repo_name(folder), found), tree):
+            yield Finding(
+                "settings", "warning", note, "Commands that it names are missing from the profile."
+            )
+        yield Finding(
+            "settings",
+            "ok",
+            f"{PATH} is valid." if PATH in files else "The commands were detected.",
+        )
+        async for finding in _try_out(
+            CheckRunner(sandboxes, clone, repo_name(folder), found), tree
+        ):
             yield finding
 
 
-async def _try_out(bench: Workbench, tree: str) -> Findings:
+async def _try_out(bench: CheckRunner, tree: str) -> Findings:
     try:
         await bench.environment(tree)
     except SetUpFailed as error:
         yield Finding("setup", "failed", str(error), f"Give working commands as `setup` in {PATH}.")
         return
-    yield Finding("setup", "ok", "; ".join(map(shown, bench.profile.setup)) or "There is nothing to install.")
+    yield Finding(
+        "setup", "ok", "; ".join(map(shown, bench.profile.setup)) or "There is nothing to install."
+    )
     for check in await bench.try_out(tree):
         yield _judged(check)
     if not bench.profile.test:
-        yield Finding("test", "warning", "No test command was found.", f"If there is one, give it as `test` in {PATH}.")
+        yield Finding(
+            "test",
+            "warning",
+            "No test command was found.",
+            f"If there is one, give it as `test` in {PATH}.",
+        )
 
 
 def _judged(check: LocalCheck) -> Finding:
-    if check.status is Status.PASSED and check.kind == "test" and check.tests_passed is None:
+    if check.status is CheckStatus.PASSED and check.kind == "test" and check.tests_passed is None:
         fix = "Have the runner write JUnit XML. Until then no test of it can stand as evidence, or be missed."
-        return Finding(check.kind, "warning", f"{check.command} passes, but reports no test by name.", fix)
-    if check.status is Status.PASSED:
-        return Finding(check.kind, "ok", check.command + f" ({check.tests_passed} passed)" * bool(check.tests_passed))
+        return Finding(
+            check.kind, "warning", f"{check.command} passes, but reports no test by name.", fix
+        )
+    if check.status is CheckStatus.PASSED:
+        return Finding(
+            check.kind,
+            "ok",
+            check.command + f" ({check.tests_passed} passed)" * bool(check.tests_passed),
+        )
     fix = f"Checks have no network. Install what they need in `setup`, or change `{check.kind}`, in {PATH}."
-    return Finding(check.kind, "failed", f"{check.command}: {check.status}\n{check.detail}".strip(), fix)
+    return Finding(
+        check.kind, "failed", f"{check.command}: {check.status}\n{check.detail}".strip(), fix
+    )
 
 
 @asynccontextmanager
 async def _snapshot(folder: Path | None) -> AsyncIterator[tuple[Clone, str]]:
     """The files as they are now, committed or not, in a clone of its own. With no folder, an empty tree."""
     with tempfile.TemporaryDirectory() as scratch:
-        run = partial(git, Path(scratch), env={"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"})
+        run = partial(
+            git,
+            Path(scratch),
+            env={"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"},
+        )
         try:
             run("init", "-q", "--bare", "--template=")
             if folder:
                 paths = b"".join(os.fsencode(path) + b"\0" for path in WorkingTree(folder))
                 there = ("-C", str(folder.resolve()), f"--git-dir={scratch}", "--work-tree=.")
-                await asyncio.to_thread(run, *there, "update-index", "--add", "-z", "--stdin", stdin=paths)
+                await asyncio.to_thread(
+                    run, *there, "update-index", "--add", "-z", "--stdin", stdin=paths
+                )
             tree = run("write-tree").decode().strip()
         except GitError as error:
             raise UserError(f"The files in {folder} cannot be read: {error}") from error

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Self
 
 from app.settings import Settings
-from app.store.opening import open_store
+from app.store.factory import open_store
 from app.store.sqlite import SqliteStore
 from pipeline.errors import UserError
 from pipeline.ports.store import Row, RunKey, Store
@@ -41,7 +41,9 @@ class Group(StrEnum):
         try:
             return cls(re.sub(r"[\s_]+", "-", text.strip().lower()))
         except ValueError:
-            raise UserError(f"There is no state {text!r}. The states are: {', '.join(cls)}.") from None
+            raise UserError(
+                f"There is no state {text!r}. The states are: {', '.join(cls)}."
+            ) from None
 
 
 _GROUPS = {state: Group[state.name] for state in State}
@@ -86,18 +88,26 @@ class Catalog:
 
     async def listings(self, repo_id: int | None = None) -> list[Listing]:
         """The latest to change comes first."""
-        found = [Listing(row, source) for source in self.sources for row in await source.store.rows(repo_id)]
+        found = [
+            Listing(row, source)
+            for source in self.sources
+            for row in await source.store.rows(repo_id)
+        ]
         return sorted(found, key=lambda listing: listing.row.updated_at, reverse=True)
 
     async def at(self, key: RunKey) -> Listing | None:
-        return next((listing for listing in await self.listings(key.repo_id) if listing.key == key), None)
+        return next(
+            (listing for listing in await self.listings(key.repo_id) if listing.key == key), None
+        )
 
     async def find(self, name: str) -> Listing:
         listings = await self.listings()
         if found := named(listings, name):
             return found
         known = f"The runs are: {_offered(listings, name)}." if listings else NO_RUNS
-        advice = "" if canonical(name) else " Name one by its pull request's URL, or as owner/name#N."
+        advice = (
+            "" if canonical(name) else " Name one by its pull request's URL, or as owner/name#N."
+        )
         raise UserError(f"There is no run {name!r}.{advice} {known}")
 
     def url(self, listing: Listing) -> str | None:
@@ -120,16 +130,28 @@ def canonical(name: str) -> str | None:
 def named(listings: Sequence[Listing], name: str) -> Listing | None:
     """The first, since a new repository can take the name of a deleted one."""
     wanted = canonical(name)
-    return next((listing for listing in listings if listing.name.lower() == wanted), None) if wanted else None
+    return (
+        next((listing for listing in listings if listing.name.lower() == wanted), None)
+        if wanted
+        else None
+    )
 
 
 def matching(listings: list[Listing], text: str) -> list[Listing]:
     wanted = text.strip().lower()
-    return [listing for listing in listings if wanted in listing.name.lower()] if wanted else listings
+    return (
+        [listing for listing in listings if wanted in listing.name.lower()] if wanted else listings
+    )
 
 
 def _offered(listings: Sequence[Listing], name: str) -> str:
     repo = (canonical(name) or "").rpartition("#")[0]
-    nearest = sorted(listings, key=lambda listing: listing.row.address.repo.lower() != repo)[:NAMES_OFFERED]
-    more = f" and {len(listings) - NAMES_OFFERED:,} more (see `frankie runs`)" if len(listings) > NAMES_OFFERED else ""
+    nearest = sorted(listings, key=lambda listing: listing.row.address.repo.lower() != repo)[
+        :NAMES_OFFERED
+    ]
+    more = (
+        f" and {len(listings) - NAMES_OFFERED:,} more (see `frankie runs`)"
+        if len(listings) > NAMES_OFFERED
+        else ""
+    )
     return ", ".join(listing.name for listing in nearest) + more

@@ -9,8 +9,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from handlers import terminal
-from handlers.runs import wording
-from handlers.runs.cancelling import Result, cancel
+from handlers.runs import formatting
+from handlers.runs.cancel import Result, cancel
 from handlers.runs.catalog import NO_RUNS, Catalog, Group, Listing, matching
 from handlers.runs.summary import Summary, summarise
 from handlers.runs.transcript import Part, Transcript, read_transcripts
@@ -41,7 +41,9 @@ class Printer:
 
     async def runs(self, state: str | None, text: str, limit: int) -> None:
         group, everything = state and Group.named(state), await self._catalog.listings()
-        chosen = [listing for listing in matching(everything, text) if not group or listing.group is group]
+        chosen = [
+            listing for listing in matching(everything, text) if not group or listing.group is group
+        ]
         summaries = await summarise(chosen[: limit or None], self._clock.now())
         if self._as_json:
             _print_json({"total": len(chosen), "runs": list(map(self._brief, summaries))})
@@ -53,10 +55,18 @@ class Printer:
     async def show(self, name: str) -> None:
         listing = await self._catalog.find(name)
         [summary] = await summarise([listing], self._clock.now())
-        timeline, workers = await listing.source.store.audit(listing.key), await read_transcripts(listing)
+        timeline, workers = (
+            await listing.source.store.audit(listing.key),
+            await read_transcripts(listing),
+        )
         if self._as_json:
             run = summary.run
-            facts = {"gate": run.gate, "stop": run.stop, "receipt": run.head.receipt, "timeline": timeline}
+            facts = {
+                "gate": run.gate,
+                "stop": run.stop,
+                "receipt": run.head.receipt,
+                "timeline": timeline,
+            }
             _print_json(self._brief(summary) | facts | {"workers": list(map(_worker, workers))})
         else:
             self._print(*self._standing(summary), *_timeline(timeline), *_workers(workers))
@@ -95,18 +105,27 @@ class Printer:
         }
 
     def _runs_table(self, summaries: Sequence[Summary]) -> Table:
-        table = _table(_whole("RUN"), _whole("STATE"), _figure("COST"), _figure("CHANGED"), _wrapped("STATUS"))
+        table = _table(
+            _whole("RUN"), _whole("STATE"), _figure("COST"), _figure("CHANGED"), _wrapped("STATUS")
+        )
         for summary in summaries:
             listing, row = summary.listing, summary.listing.row
-            cost, changed = wording.dollars(row.spent), wording.ago(row.updated_at, self._clock.now())
-            table.add_row(_text(listing.name), _state(listing), cost, changed, _text(summary.waiting))
+            cost, changed = (
+                formatting.dollars(row.spent),
+                formatting.ago(row.updated_at, self._clock.now()),
+            )
+            table.add_row(
+                _text(listing.name), _state(listing), cost, changed, _text(summary.waiting)
+            )
         return table
 
     def _standing(self, summary: Summary) -> Iterator[RenderableType]:
         listing, run = summary.listing, summary.run
         yield _text(f"{listing.name}  {summary.title}", "bold")
         yield _text(self._catalog.url(listing) or "A local build", "dim")
-        yield _state(listing) + _text(f" · {wording.dollars(listing.row.spent)} · {summary.waiting}", "default")
+        yield _state(listing) + _text(
+            f" · {formatting.dollars(listing.row.spent)} · {summary.waiting}", "default"
+        )
         if body := "\n\n".join(filter(None, sections(run))):
             yield from ("", terminal.comment(body))
 
@@ -121,31 +140,50 @@ def _tally(chosen: Sequence[Listing], shown: int) -> Text:
     counts = Counter(listing.group for listing in chosen)
     tally = ", ".join(f"{counts[group]:,} {group}" for group in Group if counts[group])
     return _text(
-        tally + (f". These are the latest {shown}; --limit 0 lists all." if shown < len(chosen) else ""), "dim"
+        tally
+        + (f". These are the latest {shown}; --limit 0 lists all." if shown < len(chosen) else ""),
+        "dim",
     )
 
 
 def _timeline(entries: Iterable[AuditEntry]) -> Iterator[RenderableType]:
     table = _table(_whole("WHEN"), _whole("WHO"), _figure("COST"), _wrapped("WHAT"))
-    for entry, moved in wording.timeline(entries):
-        what = ": ".join(filter(None, (wording.event(entry), wording.detail(entry))))
-        cost = wording.dollars(entry.cost) if entry.model else ""
+    for entry, moved in formatting.timeline(entries):
+        what = ": ".join(filter(None, (formatting.event(entry), formatting.detail(entry))))
+        cost = formatting.dollars(entry.cost) if entry.model else ""
         ending = f" [{entry.state}]" if moved else ""
-        table.add_row(wording.moment(entry.at, "%b %d %H:%M:%S"), _text(entry.actor), cost, _text(what + ending))
+        table.add_row(
+            formatting.moment(entry.at, "%b %d %H:%M:%S"),
+            _text(entry.actor),
+            cost,
+            _text(what + ending),
+        )
     yield from ("", table) if table.rows else ()
 
 
 def _workers(workers: Sequence[Transcript]) -> Iterator[RenderableType]:
-    table = _table(_figure("#"), _wrapped("WORKER"), _wrapped("MODEL"), _figure("TURNS"), _figure("COST"))
+    table = _table(
+        _figure("#"), _wrapped("WORKER"), _wrapped("MODEL"), _figure("TURNS"), _figure("COST")
+    )
     for number, each in enumerate(workers, 1):
-        cells = (number, each.id, each.start.model, each.turns, wording.dollars(each.cost))
+        cells = (number, each.id, each.start.model, each.turns, formatting.dollars(each.cost))
         table.add_row(*(_text(str(cell)) for cell in cells))
-    yield from ("", table, "", _text("Read a worker's transcript with --transcript NUMBER.", "dim")) if workers else ()
+    yield from (
+        ("", table, "", _text("Read a worker's transcript with --transcript NUMBER.", "dim"))
+        if workers
+        else ()
+    )
 
 
 def _worker(each: Transcript) -> dict[str, object]:
     tokens = {"turns": each.turns, "tokens_in": each.tokens_in, "tokens_out": each.usage.output}
-    return {"id": each.id, "model": each.start.model, "outcome": each.outcome, "cost": round(each.cost, 4), **tokens}
+    return {
+        "id": each.id,
+        "model": each.start.model,
+        "outcome": each.outcome,
+        "cost": round(each.cost, 4),
+        **tokens,
+    }
 
 
 def _choose(workers: Sequence[Transcript], wanted: str) -> Transcript:
@@ -153,13 +191,21 @@ def _choose(workers: Sequence[Transcript], wanted: str) -> Transcript:
         if wanted in (str(number), each.id):
             return each
     known = ", ".join(f"{number} ({each.id})" for number, each in enumerate(workers, 1))
-    raise UserError(f"This run has no worker {wanted!r}. " + (f"It has: {known}." if known else "It has none."))
+    raise UserError(
+        f"This run has no worker {wanted!r}. " + (f"It has: {known}." if known else "It has none.")
+    )
 
 
 def _part(part: Part) -> Text:
-    body = "\n".join([part.text] if part.text else [f"{name}: {value}" for name, value in part.arguments])
-    indented = "".join(f"    {line}\n" for line in body.splitlines())  # So that no text can pass for a heading.
-    return _text(f"{wording.moment(part.at, '%H:%M:%S')} {part.heading}\n", "bold") + _text(indented, "not bold")
+    body = "\n".join(
+        [part.text] if part.text else [f"{name}: {value}" for name, value in part.arguments]
+    )
+    indented = "".join(
+        f"    {line}\n" for line in body.splitlines()
+    )  # So that no text can pass for a heading.
+    return _text(f"{formatting.moment(part.at, '%H:%M:%S')} {part.heading}\n", "bold") + _text(
+        indented, "not bold"
+    )
 
 
 def _state(listing: Listing) -> Text:

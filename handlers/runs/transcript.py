@@ -6,7 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from handlers.runs.catalog import Listing
-from pipeline.engine.journal import Answered, Entry, HookEnded, Process, Replied, Started, Stopped, Told
+from pipeline.engine.journal import (
+    Answered,
+    Entry,
+    HookEnded,
+    Process,
+    Replied,
+    Started,
+    Stopped,
+    Told,
+)
 from pipeline.ports.model import Block
 
 
@@ -51,7 +60,10 @@ async def read_transcript(listing: Listing, id: str) -> Transcript:
 
 
 async def read_transcripts(listing: Listing) -> list[Transcript]:
-    found = [await read_transcript(listing, id) for id in await listing.source.store.processes(listing.key)]
+    found = [
+        await read_transcript(listing, id)
+        for id in await listing.source.store.processes(listing.key)
+    ]
     return sorted((each for each in found if each.entries), key=lambda each: each.entries[0].at)
 
 
@@ -61,11 +73,20 @@ def _parts(entry: Entry, tools: dict[str, str]) -> Iterator[Part]:
             yield Part("system", "System prompt", entry.system, entry.at)
             yield Part("told", "Brief", f"{entry.task}\n\n{entry.recap}".strip(), entry.at)
         case Told():
-            yield from (Part("told", "Message", text, entry.at) for text in (entry.notes | entry.messages).values())
+            yield from (
+                Part("told", "Message", text, entry.at)
+                for text in (entry.notes | entry.messages).values()
+            )
         case HookEnded() if entry.event:
             yield Part("told", "Message", entry.event, entry.at)
         case Replied():
-            tools.update({block["id"]: block["name"] for block in entry.content if block["type"] == "tool_use"})
+            tools.update(
+                {
+                    block["id"]: block["name"]
+                    for block in entry.content
+                    if block["type"] == "tool_use"
+                }
+            )
             parts = [part for block in entry.content if (part := _reply(block, entry.at))]
             first, *rest = parts or [Part("said", "A reply that was not kept", at=entry.at)]
             yield from (replace(first, cost=entry.cost), *rest)
@@ -85,7 +106,10 @@ def _reply(block: Block, at: float) -> Part | None:
 
 
 def _result(block: Block, tools: dict[str, str], at: float) -> Part:
-    tool, text = tools.get(block.get("tool_use_id", ""), "the tool"), _plain(block.get("content", ""))
+    tool, text = (
+        tools.get(block.get("tool_use_id", ""), "the tool"),
+        _plain(block.get("content", "")),
+    )
     if block.get("is_error"):
         return Part("error", f"Error from {tool}", text, at)
     return Part("result", f"Result of {tool}", text, at)

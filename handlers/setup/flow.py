@@ -9,22 +9,33 @@ import threading
 import webbrowser
 from contextlib import suppress
 
-from app.setting_mistakes import variable
 from app.settings import Settings, default_home
-from handlers.listening import listening
-from handlers.setup.keeping import Keeper
+from app.settings_errors import variable
+from handlers.http_server import listening
+from handlers.setup.credentials import Keeper
 from handlers.setup.pages import Pages
 from handlers.setup.plan import plan, site_and_api
 from pipeline.errors import UserError
 
 
 def set_up(
-    settings: Settings, org: str, url: str, github: str, stack: str, replace: bool, port: int, browser: bool
+    settings: Settings,
+    org: str,
+    url: str,
+    github: str,
+    stack: str,
+    replace: bool,
+    port: int,
+    browser: bool,
 ) -> None:
-    site, api_url = site_and_api(github) if github else (settings.github_url, settings.github_api_url)
+    site, api_url = (
+        site_and_api(github) if github else (settings.github_url, settings.github_api_url)
+    )
     wanted = plan(org, site, api_url, url)
     if not re.fullmatch("([a-z][a-z0-9-]*)?", stack):
-        raise UserError("--aws should be the stack's name, in lower-case letters, digits and hyphens.")
+        raise UserError(
+            "--aws should be the stack's name, in lower-case letters, digits and hyphens."
+        )
     more = {"FRANKIE_GITHUB_API_URL": api_url}
     more |= provider_settings(settings) if stack else {}
     (keeper := Keeper(settings, stack, more)).check(replace)
@@ -48,7 +59,10 @@ def provider_settings(settings: Settings) -> dict[str, str]:
     if settings.provider == "anthropic":
         return {}
     names = {"provider", "provider_region", "vertex_project", "model", "fast_model"}
-    return {variable(name): value for name, value in settings.model_dump(include=names, exclude_defaults=True).items()}
+    return {
+        variable(name): value
+        for name, value in settings.model_dump(include=names, exclude_defaults=True).items()
+    }
 
 
 def _model_key(settings: Settings, stack: str) -> str:
@@ -57,7 +71,9 @@ def _model_key(settings: Settings, stack: str) -> str:
         return settings.anthropic_api_key.get_secret_value() if stack else ""
     if not sys.stdin.isatty():
         return ""
-    while not re.fullmatch("[!-~]*", key := getpass.getpass("Anthropic API key (Enter to add it later): ").strip()):
+    while not re.fullmatch(
+        "[!-~]*", key := getpass.getpass("Anthropic API key (Enter to add it later): ").strip()
+    ):
         print("That holds a space, or another character that no key has.")
     return key
 
@@ -65,7 +81,10 @@ def _model_key(settings: Settings, stack: str) -> str:
 async def _register(pages: Pages, port: int, browser: bool) -> None:
     async with listening(pages.application(), "127.0.0.1", port) as port:
         address = f"http://127.0.0.1:{port}/?state={pages.state}"
-        print(f"Open {address}\nFrom another machine, first: ssh -L {port}:127.0.0.1:{port} THIS-MACHINE", flush=True)
+        print(
+            f"Open {address}\nFrom another machine, first: ssh -L {port}:127.0.0.1:{port} THIS-MACHINE",
+            flush=True,
+        )
         if browser:  # A thread of its own, as some browsers do not return until they are closed.
             threading.Thread(target=_open, args=(address,), daemon=True).start()
         app, place = await pages.outcome

@@ -23,11 +23,15 @@ _HEADERS = {
 
 
 class Pages:
-    def __init__(self, plan: Plan, keep: Callable[[Registered], str], next_steps: tuple[str, ...]) -> None:
+    def __init__(
+        self, plan: Plan, keep: Callable[[Registered], str], next_steps: tuple[str, ...]
+    ) -> None:
         self._plan, self._keep, self._next_steps = plan, keep, next_steps
         # Only someone who saw the terminal has it, so nobody else can make Frankie keep the keys of their App.
         self.state = secrets.token_urlsafe(16)
-        self.outcome: asyncio.Future[tuple[Registered, str]] = asyncio.get_running_loop().create_future()
+        self.outcome: asyncio.Future[tuple[Registered, str]] = (
+            asyncio.get_running_loop().create_future()
+        )
         self._converting = asyncio.Lock()
 
     def application(self) -> web.Application:
@@ -39,8 +43,15 @@ class Pages:
         if not self._is_ours(request):
             return _stranger()
         plan = self._plan
-        sent = manifest(plan.name, f"{plan.site}/{plan.org}", f"{request.url.origin()}/created", plan.webhook_url)
-        return _page("start", plan=plan, state=self.state, manifest=json.dumps(sent), permissions=PERMISSIONS)
+        sent = manifest(
+            plan.name,
+            f"{plan.site}/{plan.org}",
+            f"{request.url.origin()}/created",
+            plan.webhook_url,
+        )
+        return _page(
+            "start", plan=plan, state=self.state, manifest=json.dumps(sent), permissions=PERMISSIONS
+        )
 
     async def _created(self, request: web.Request) -> web.Response:
         if not self._is_ours(request) or not request.query.get("code"):
@@ -63,16 +74,24 @@ class Pages:
 
     async def _register(self, code: str) -> tuple[Registered, str]:
         app = await convert(self._plan.api_url, code)
-        if not self._plan.webhook_url:  # With a secret, Frankie would wait for deliveries that never come.
+        if (
+            not self._plan.webhook_url
+        ):  # With a secret, Frankie would wait for deliveries that never come.
             app = replace(app, webhook_secret="")
         return app, await asyncio.to_thread(self._keep, app)
 
     def _is_ours(self, request: web.Request) -> bool:
-        return hmac.compare_digest(request.query.get("state", "").encode(errors="replace"), self.state.encode())
+        return hmac.compare_digest(
+            request.query.get("state", "").encode(errors="replace"), self.state.encode()
+        )
 
 
 def _stranger() -> web.Response:
-    return _page("trouble", 403, text="This is not the address that frankie setup printed. Copy it from the terminal.")
+    return _page(
+        "trouble",
+        403,
+        text="This is not the address that frankie setup printed. Copy it from the terminal.",
+    )
 
 
 def _page(name: str, status: int = 200, **values: object) -> web.Response:

@@ -7,7 +7,7 @@ from itertools import islice
 from pipeline.ci_log.lines import Line, read_lines
 from pipeline.ci_log.rank import worth
 from pipeline.ci_log.sift import sift
-from pipeline.text import clip
+from pipeline.text.markdown import clip
 
 _SHORT_LINE = 40  # To repeat one costs about as much as to say that it was cut.
 
@@ -21,7 +21,9 @@ def excerpt(chunks: Iterable[bytes], limit: int = 8192, failing: Collection[str]
     total = lines[-1].number
     if _size(whole := "\n".join(_with_cuts(lines, total))) <= limit:
         return whole
-    shortened = [Line(line.number, clip(line.text, limit // 6).replace("\n", " ")) for line in lines]
+    shortened = [
+        Line(line.number, clip(line.text, limit // 6).replace("\n", " ")) for line in lines
+    ]
     return _fill(list(islice(_best_first(shortened, failing), limit)), total, limit)
 
 

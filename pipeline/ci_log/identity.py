@@ -20,30 +20,43 @@ _VOLATILE = re.compile(
     """,
     re.VERBOSE,
 )
-_TALLY = re.compile(r"(?i)\d+ (?:tests?|passed|failed|failing|examples?)\b|\b(?:tests|tests run|failures)[:=] ?\d")
+_TALLY = re.compile(
+    r"(?i)\d+ (?:tests?|passed|failed|failing|examples?)\b|\b(?:tests|tests run|failures)[:=] ?\d"
+)
 _LAST_WORDS = 3
 
 
 def fingerprint(excerpt: str) -> str:
     """The same for one failure across runs and matrix jobs, whatever their times, ids, versions and line numbers."""
-    stable = sorted({" ".join(_VOLATILE.sub("", line).split()) for line in _telling(excerpt.splitlines())})
+    stable = sorted(
+        {" ".join(_VOLATILE.sub("", line).split()) for line in _telling(excerpt.splitlines())}
+    )
     return hashlib.sha256("\n".join(stable).encode(errors="replace")).hexdigest()[:12]
 
 
 def failed_tests(excerpt: str) -> set[str]:
     """The lines that name a failed test, without what differs between runs."""
-    named = (line for line in excerpt.splitlines() if sign_of(line) is Sign.FAILED_TEST and not _TALLY.search(line))
+    named = (
+        line
+        for line in excerpt.splitlines()
+        if sign_of(line) is Sign.FAILED_TEST and not _TALLY.search(line)
+    )
     return {" ".join(_VOLATILE.sub("", line[:300]).split()) for line in named}
 
 
 def _telling(lines: list[str]) -> list[str]:
     """The failed step's failed tests and errors. Without any, its complaints, or else its last words."""
     step = [line[:300] for line in _failed_step(lines) if line.strip() and not _TALLY.search(line)]
-    signed = [(_sign_within(line), _completed(line, following)) for line, following in pairwise([*step, ""])]
+    signed = [
+        (_sign_within(line), _completed(line, following))
+        for line, following in pairwise([*step, ""])
+    ]
     for wanted in ({Sign.FAILED_TEST, Sign.ERROR}, {Sign.TROUBLE}):
         if found := [line for sign, line in signed if sign in wanted]:
             return found
-    return [line for sign, line in signed if sign is not Sign.ROUTINE][-_LAST_WORDS:] or lines[-_LAST_WORDS:]
+    return [line for sign, line in signed if sign is not Sign.ROUTINE][-_LAST_WORDS:] or lines[
+        -_LAST_WORDS:
+    ]
 
 
 def _completed(line: str, following: str) -> str:
@@ -52,7 +65,9 @@ def _completed(line: str, following: str) -> str:
 
 def _failed_step(lines: list[str]) -> list[str]:
     lines = lines[: end_of_failure(lines) + 1]
-    first_error = next((at for at, line in enumerate(lines) if line.startswith("##[error]")), len(lines))
+    first_error = next(
+        (at for at, line in enumerate(lines) if line.startswith("##[error]")), len(lines)
+    )
     starts = [at for at, line in enumerate(lines[:first_error]) if line.startswith("##[group]Run ")]
     return lines[max(starts, default=0) :]
 

@@ -17,13 +17,19 @@ _WEIGHT = {
 }
 # The share of weight that passes to the next line. Details follow an error, but come before an exit.
 _AFTER_A_SIGN, _THROUGH_ROUTINE, _BEFORE_A_SIGN, _BEFORE_AN_EXIT = 0.965, 0.7, 0.88, 0.955
-_ELSEWHERE = 0.3  # The share of its weight that a sign keeps, away from the tests that are known to fail.
-_NUMBER = re.compile(r"(?!(?<![\w.:])0(?![\w.:]))\d[\da-f]*")  # But for a lone 0: "Failures: 0" is not like the rest.
+_ELSEWHERE = (
+    0.3  # The share of its weight that a sign keeps, away from the tests that are known to fail.
+)
+_NUMBER = re.compile(
+    r"(?!(?<![\w.:])0(?![\w.:]))\d[\da-f]*"
+)  # But for a lone 0: "Failures: 0" is not like the rest.
 
 
 def worth(lines: Sequence[str], failing: Collection[str]) -> list[float]:
     shapes = [_NUMBER.sub("1", line[:300]) for line in lines]
-    sign_by_shape = {shape: sign_of(line) for shape, line in dict(zip(shapes, lines, strict=True)).items()}
+    sign_by_shape = {
+        shape: sign_of(line) for shape, line in dict(zip(shapes, lines, strict=True)).items()
+    }
     signs = [sign_by_shape[shape] for shape in shapes]
     for at in tap.asides(lines):
         signs[at] = Sign.ROUTINE
@@ -33,7 +39,9 @@ def worth(lines: Sequence[str], failing: Collection[str]) -> list[float]:
         own = list(_favouring(named, own, signs))
     lent = _spread(own, signs, end)
     repeats = Counter(shapes)
-    worths = [lent[at] * _brevity(line, signs[at], repeats[shapes[at]]) for at, line in enumerate(lines)]
+    worths = [
+        lent[at] * _brevity(line, signs[at], repeats[shapes[at]]) for at, line in enumerate(lines)
+    ]
     for at in _headings(lines, signs, end):
         worths[at] = 1
     return worths
@@ -63,7 +71,11 @@ def _naming(lines: Sequence[str], signs: list[Sign], tests: Collection[str]) -> 
     if not tests:
         return set()
     title = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, tests))})(?!\w)")
-    return {at for at, sign in enumerate(signs) if sign in (Sign.FAILED_TEST, Sign.ERROR) and title.search(lines[at])}
+    return {
+        at
+        for at, sign in enumerate(signs)
+        if sign in (Sign.FAILED_TEST, Sign.ERROR) and title.search(lines[at])
+    }
 
 
 def _favouring(named: set[int], own: list[float], signs: list[Sign]) -> Iterator[float]:
@@ -79,7 +91,8 @@ def _spread(own: list[float], signs: list[Sign], end: int) -> list[float]:
     exits = [weight if sign is Sign.EXIT else 0 for weight, sign in zip(own, signs, strict=True)]
     exits[end] = max(exits[end], 0.6)
     after = _fading(
-        (w, _THROUGH_ROUTINE if s is Sign.ROUTINE else _AFTER_A_SIGN) for w, s in zip(own, signs, strict=True)
+        (w, _THROUGH_ROUTINE if s is Sign.ROUTINE else _AFTER_A_SIGN)
+        for w, s in zip(own, signs, strict=True)
     )
     before = _fading((weight, _BEFORE_A_SIGN) for weight in reversed(own))[::-1]
     before_exit = _fading((weight, _BEFORE_AN_EXIT) for weight in reversed(exits))[::-1]
@@ -101,4 +114,6 @@ def _brevity(line: str, sign: Sign, repeats: int) -> float:
 def _headings(lines: Sequence[str], signs: list[Sign], end: int) -> list[int]:
     """The job's name, and the command that failed."""
     headings = [at for at in range(end) if signs[at] is Sign.HEADING]
-    return [at for at in headings if at == headings[-1] or lines[at].startswith("Complete job name")]
+    return [
+        at for at in headings if at == headings[-1] or lines[at].startswith("Complete job name")
+    ]

@@ -13,7 +13,9 @@ _ALARMING_PAGES = 32
 _REMEMBERED_LINES = 100_000
 
 # Substring searches on folded bytes are far faster than a regular expression on each line.
-_FOLD = bytes.maketrans(string.ascii_uppercase.encode() + b"\x1b!", string.ascii_lowercase.encode() + b"  ")
+_FOLD = bytes.maketrans(
+    string.ascii_uppercase.encode() + b"\x1b!", string.ascii_lowercase.encode() + b"  "
+)
 _ALARMS = {
     b"error": (b"error:", b"error ", b"error\n", b"error[", b"[error]", b"#[error]"),
     b"fail": (b"fail ", b"fail\n", b"fail:", b"fail]", b"failed", b"failing", b"failure"),
@@ -66,7 +68,11 @@ def _pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
         pending, start = pending + chunk, 0
         while len(pending) - start >= _PAGE_BYTES:
             full = start + _PAGE_BYTES
-            end = pending.rfind(b"\n", start, full) + 1 or pending.rfind(b"\r", start, full) + 1 or full
+            end = (
+                pending.rfind(b"\n", start, full) + 1
+                or pending.rfind(b"\r", start, full) + 1
+                or full
+            )
             yield pending[start:end]
             start = end
         pending = pending[start:]
@@ -79,7 +85,10 @@ def _joined(pages: list[Page]) -> list[Page]:
         if not runs or runs[-1][-1].number + 1 != page.number:
             runs.append([])
         runs[-1].append(page)
-    return [Page(run[0].number, run[0].lines_before, b"".join(page.data for page in run)) for run in runs]
+    return [
+        Page(run[0].number, run[0].lines_before, b"".join(page.data for page in run))
+        for run in runs
+    ]
 
 
 class _Novelty:
@@ -91,7 +100,13 @@ class _Novelty:
 
     def weigh(self, page: bytes) -> float:
         folded = page.translate(_FOLD, string.digits.encode())
-        alarms = [alarm for stem, forms in _ALARMS.items() if stem in folded for alarm in forms if alarm in folded]
+        alarms = [
+            alarm
+            for stem, forms in _ALARMS.items()
+            if stem in folded
+            for alarm in forms
+            if alarm in folded
+        ]
         fresh = self._fresh_lines(folded) if alarms else b""
         sounding = [alarm for alarm in alarms if alarm in fresh]
         self._sounded.update(sounding)

@@ -47,7 +47,9 @@ _TROUBLE = r"""(?i)
 """
 _WARNING = r"(?i)warn(?:ing)?\b|deprecat"
 _FRAME = r"""^(?:\[\w+\])?\s*(?:at\ \S | File\ " | from\ \S+:\d | \#\ \S+:\d | \S+:\d+:in\ )"""
-_NOTHING_WRONG = re.compile(r"(?i)\b(?:0|no) (?:tests? )?(?:fail|error)\w*|\b(?:fail|error)\w*\s?[:=]\s*0\b")
+_NOTHING_WRONG = re.compile(
+    r"(?i)\b(?:0|no) (?:tests? )?(?:fail|error)\w*|\b(?:fail|error)\w*\s?[:=]\s*0\b"
+)
 # Some log viewers print the escape character as two.
 _SPELLED_ESCAPE = re.compile(r"\^\[\[[\d;]*m")
 

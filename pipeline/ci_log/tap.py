@@ -29,4 +29,8 @@ def asides(lines: Sequence[str]) -> Iterator[int]:
 def _details(lines: Sequence[str], point: int, following: int) -> range:
     """The YAML block under a result."""
     marks = [line.strip() for line in lines[point + 1 : following]]
-    return range(point + 1, point + 2 + marks.index("...")) if marks[:1] == ["---"] and "..." in marks else range(0)
+    return (
+        range(point + 1, point + 2 + marks.index("..."))
+        if marks[:1] == ["---"] and "..." in marks
+        else range(0)
+    )

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pipeline.engine import batch, catalog, history, hooks, replies
 from pipeline.engine.job import Engine, Job
 from pipeline.engine.journal import Journal, Process, Status, Stop, Stopped, Woken
-from pipeline.engine.nets import safety_net
 from pipeline.engine.recipes import Mode, Skill
+from pipeline.engine.stuck_detection import safety_net
 from pipeline.errors import LeaseLost, Unavailable
 from pipeline.ports.sandbox import Sandbox
 
@@ -30,15 +30,23 @@ async def work(engine: Engine, job: Job) -> Process:
 
 
 class Agent:
-    def __init__(self, engine: Engine, job: Job, journal: Journal, sandbox: Sandbox | None = None) -> None:
+    def __init__(
+        self, engine: Engine, job: Job, journal: Journal, sandbox: Sandbox | None = None
+    ) -> None:
         self.engine, self.job, self.journal, self.process = engine, job, journal, journal.process
         self.now = engine.deadline.clock.now
         self.mode: Mode = "worker" if job.parent else "primary"
         self.recipe = engine.library.recipe(job.recipe).in_mode(self.mode)
         self.skills: dict[str, Skill] = {}
         self.equip()
-        self.manuals = engine.library.manuals(self.recipe) if self.tools.keys() & catalog.named(["manuals"]) else {}
-        self.plan = self.process.plan  # Like the workspace, it is saved with the results that changed it.
+        self.manuals = (
+            engine.library.manuals(self.recipe)
+            if self.tools.keys() & catalog.named(["manuals"])
+            else {}
+        )
+        self.plan = (
+            self.process.plan
+        )  # Like the workspace, it is saved with the results that changed it.
         self.open_sandbox = job.open_sandbox
         self.sandbox = sandbox or job.open_sandbox(job.patch)
 
@@ -47,7 +55,9 @@ class Agent:
             await batch.run_open_calls(self)
             if (stop := self._ending()) and not await hooks.reopened(self, stop):
                 closed = stop is Stop.TERMINATE and self.mode == "worker"
-                return await self._stop(stop, Status.CLOSED if closed else Status.IDLE, self.process.last_words)
+                return await self._stop(
+                    stop, Status.CLOSED if closed else Status.IDLE, self.process.last_words
+                )
             if status := self.job.halt():
                 return await self._stop(Stop.INTERRUPT, status)
             if net := safety_net(self.process, self.now()):
@@ -71,9 +81,13 @@ class Agent:
     def equip(self) -> None:
         """Settle the skills and the tools, which a person can change at any time."""
         names = (*self.recipe.skills, *self.job.skills)
-        self.skills = {name: self.skills.get(name) or self.engine.library.skill(name) for name in names}
+        self.skills = {
+            name: self.skills.get(name) or self.engine.library.skill(name) for name in names
+        }
         barred = ("processes",) if self.job.depth >= DEEPEST else ()
-        recipe = self.recipe.model_copy(update={"tools_remove": (*self.recipe.tools_remove, *barred)})
+        recipe = self.recipe.model_copy(
+            update={"tools_remove": (*self.recipe.tools_remove, *barred)}
+        )
         self.tools = catalog.tools_for(recipe, list(self.skills.values()), self.job.defaults)
         self.tools |= {tool.name: tool for tool in self.job.tools}
 
@@ -81,9 +95,15 @@ class Agent:
         return {id: text for id, text in self.job.inbox.items() if id not in self.process.inbox}
 
     def child_job(self, id: str, recipe: str, task: str) -> Job:
-        job = Job(id, recipe, task, self.open_sandbox, self.sandbox.patch, defaults=catalog.DEFAULTS)
+        job = Job(
+            id, recipe, task, self.open_sandbox, self.sandbox.patch, defaults=catalog.DEFAULTS
+        )
         return replace(
-            job, parent=self.process.id, depth=self.job.depth + 1, halt=self.job.halt, overview=self.job.overview
+            job,
+            parent=self.process.id,
+            depth=self.job.depth + 1,
+            halt=self.job.halt,
+            overview=self.job.overview,
         )
 
     async def delegate(self, id: str, recipe: str, task: str, inbox: Mapping[str, str]) -> Process:
@@ -122,11 +142,15 @@ class Agent:
 
     async def _wake(self, stopped: Stopped) -> bool:
         """A pause ends when the job is run again. New input wakes an idle process, and a blocked primary."""
-        listening = stopped.status is Status.IDLE or (self.mode == "primary" and stopped.status is not Status.CLOSED)
+        listening = stopped.status is Status.IDLE or (
+            self.mode == "primary" and stopped.status is not Status.CLOSED
+        )
         new_input = listening and bool(self.unheard())
         if new_input or stopped.status is Status.SUSPENDED:
             moved = new_input and not self.process.open_calls
-            await self.journal.write(Woken(self.now(), new_input, self.job.wake_patch if moved else None))
+            await self.journal.write(
+                Woken(self.now(), new_input, self.job.wake_patch if moved else None)
+            )
         return not self.process.stopped
 
     def _replaceable(self) -> bool:
@@ -138,7 +162,9 @@ class Agent:
     def _ending(self) -> Stop | None:
         if self.process.verdict:
             return Stop.TERMINATE
-        has_spoken = self.process.messages[-1]["role"] == "assistant" and not self.process.open_calls
+        has_spoken = (
+            self.process.messages[-1]["role"] == "assistant" and not self.process.open_calls
+        )
         return Stop.NATURAL if has_spoken and not self.unheard() else None
 
     async def _stop(self, stop: Stop, status: Status, text: str = "") -> Stop:

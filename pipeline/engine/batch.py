@@ -42,13 +42,17 @@ async def run_open_calls(agent: "Agent") -> None:
 
 async def report_interrupted(agent: "Agent") -> None:
     text = render("prompts/interrupted.md")
-    await _save(agent, [(_result(call, text, failed=True), None) for call in agent.process.open_calls])
+    await _save(
+        agent, [(_result(call, text, failed=True), None) for call in agent.process.open_calls]
+    )
 
 
 def _groups(agent: "Agent", calls: list[Block]) -> Iterator[list[Block]]:
     """Neighbours that only read go together. Any other call goes alone, so order is kept where it matters."""
     readers = {name for name, tool in agent.tools.items() if tool.read_only}
-    return (list(run) for _, run in groupby(calls, lambda call: call["name"] in readers or call["id"]))
+    return (
+        list(run) for _, run in groupby(calls, lambda call: call["name"] in readers or call["id"])
+    )
 
 
 async def _together(agent: "Agent", calls: list[Block]) -> list[Outcome]:
@@ -78,7 +82,9 @@ async def _fitted(agent: "Agent", call: Block, text: str) -> str:
     if len(whole) <= RESULT_LIMIT:
         return text
     await agent.engine.store.put(agent.engine.lease, f"result/{call['id']}", whole)
-    return render("prompts/stored.md", id=call["id"], head=text[:2000], tail=text[-6000:], size=len(text))
+    return render(
+        "prompts/stored.md", id=call["id"], head=text[:2000], tail=text[-6000:], size=len(text)
+    )
 
 
 async def _save(agent: "Agent", done: list[Outcome]) -> None:
@@ -87,12 +93,18 @@ async def _save(agent: "Agent", done: list[Outcome]) -> None:
     patch = None if agent.sandbox.patch == process.patch else agent.sandbox.patch
     plan = None if agent.plan == process.plan else agent.plan
     verdict = next((verdict for _, verdict in reversed(done) if verdict), None)
-    await agent.journal.write(Answered(agent.now(), [result for result, _ in done], patch, verdict, plan))
+    await agent.journal.write(
+        Answered(agent.now(), [result for result, _ in done], patch, verdict, plan)
+    )
     done.clear()
     if plan:
         await agent.engine.watcher.planned(process)
 
 
 def _result(call: Block, text: str, failed: bool = False) -> Block:
-    block: Block = {"type": "tool_result", "tool_use_id": call["id"], "content": text or "(no output)"}
+    block: Block = {
+        "type": "tool_result",
+        "tool_use_id": call["id"],
+        "content": text or "(no output)",
+    }
     return block | {"is_error": True} if failed else block

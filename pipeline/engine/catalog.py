@@ -19,12 +19,20 @@ SETS: dict[str, Sequence[Tool]] = {
 }
 DEFAULTS = ("tool_result_read", "discovery", "manuals", "plan", "processes", "basics")
 
-_SINGLES = (*(tool for tools in SETS.values() for tool in tools), basics.tool_result_read, *endings.TOOLS)
+_SINGLES = (
+    *(tool for tools in SETS.values() for tool in tools),
+    basics.tool_result_read,
+    *endings.TOOLS,
+)
 TOOL_NAMES: dict[str, Sequence[Tool]] = {**{tool.name: [tool] for tool in _SINGLES}, **SETS}
 
 
-def tools_for(recipe: Profile, skills: Sequence[Skill] = (), defaults: Sequence[str] = DEFAULTS) -> dict[str, Tool]:
-    added = named([*defaults, *recipe.tools_add, *(name for skill in skills for name in skill.tools)])
+def tools_for(
+    recipe: Profile, skills: Sequence[Skill] = (), defaults: Sequence[str] = DEFAULTS
+) -> dict[str, Tool]:
+    added = named(
+        [*defaults, *recipe.tools_add, *(name for skill in skills for name in skill.tools)]
+    )
     removed = named(recipe.tools_remove)
     tools = {name: tool for name, tool in added.items() if name not in removed}
     has_scripts = "exec_run" in tools and any(skill.files for skill in skills)

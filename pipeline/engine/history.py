@@ -15,10 +15,15 @@ if TYPE_CHECKING:
 def prompt(process: Process, question: str = "") -> Prompt:
     start, messages = process.start, process.messages
     if question:
-        last = {"role": "user", "content": [*messages[-1]["content"], {"type": "text", "text": question}]}
+        last = {
+            "role": "user",
+            "content": [*messages[-1]["content"], {"type": "text", "text": question}],
+        }
         messages = [*messages[:-1], last]
     size = process.size + len(question)
-    return Prompt(start.model, start.system, start.tools, messages, start.max_tokens, start.effort, size)
+    return Prompt(
+        start.model, start.system, start.tools, messages, start.max_tokens, start.effort, size
+    )
 
 
 async def start(agent: "Agent", summary: str = "", compacted: bool = False) -> None:
@@ -46,29 +51,49 @@ async def drain_inbox(agent: "Agent") -> None:
     """Append new input, changes of skill, and the instructions for folders that the last calls went into."""
     agent.equip()
     process, skills = agent.process, tuple(agent.skills)
-    paths = [path for call in _recent_calls(process, 1) if isinstance(path := call["input"].get("path"), str)]
-    notes = {id: text for id, text in agent.engine.library.instructions.about(paths).items() if id not in process.noted}
-    notes |= {name: render("prompts/skill-off.md", name=name) for name in process.skills if name not in skills}
+    paths = [
+        path
+        for call in _recent_calls(process, 1)
+        if isinstance(path := call["input"].get("path"), str)
+    ]
+    notes = {
+        id: text
+        for id, text in agent.engine.library.instructions.about(paths).items()
+        if id not in process.noted
+    }
+    notes |= {
+        name: render("prompts/skill-off.md", name=name)
+        for name in process.skills
+        if name not in skills
+    }
     notes |= {name: _skill(agent, name) for name in skills if name not in process.skills}
     if (unheard := agent.unheard()) or notes:
-        await agent.journal.write(Told(agent.now(), unheard, notes, None if skills == process.skills else skills))
+        await agent.journal.write(
+            Told(agent.now(), unheard, notes, None if skills == process.skills else skills)
+        )
 
 
 def needs_compacting(agent: "Agent") -> bool:
     """A history that was large from its start is left to grow, or it would be compacted on every turn."""
     process = agent.process
     has_new_tools = not agent.tools.keys() <= {tool["name"] for tool in process.start.tools}
-    return has_new_tools or process.tokens > max(agent.recipe.compact_at, 1.5 * process.opening_tokens)
+    return has_new_tools or process.tokens > max(
+        agent.recipe.compact_at, 1.5 * process.opening_tokens
+    )
 
 
 async def compact(agent: "Agent") -> None:
     """The old history stands until the new one is saved, so a crash on the way loses only the summary."""
     engine, summary = agent.engine, ""
     if len(agent.process.messages) > 1:
-        engine.deadline.need(engine.allowances.model)
+        engine.deadline.need(engine.timeouts.model)
         with suppress(PromptTooLong):
-            reply, cost = await engine.meter.complete(prompt(agent.process, render("prompts/summarise.md")))
-            await agent.journal.write(Replied(agent.now(), [], reply.usage, cost, reply.stop_reason))
+            reply, cost = await engine.meter.complete(
+                prompt(agent.process, render("prompts/summarise.md"))
+            )
+            await agent.journal.write(
+                Replied(agent.now(), [], reply.usage, cost, reply.stop_reason)
+            )
             summary = text_of(reply.content)
     await start(agent, summary, compacted=True)
 

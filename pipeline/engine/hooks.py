@@ -8,7 +8,7 @@ from pipeline.engine.journal import HookBegan, HookEnded, Process, Status, Stop
 from pipeline.engine.patches import changed_files, for_reading
 from pipeline.engine.recipes import Hook, fill, render
 from pipeline.engine.toolbox.processes import event
-from pipeline.engine.tools import HandOff
+from pipeline.engine.tools import HandOffDecision
 from pipeline.errors import LeaseLost, OutOfTime
 
 if TYPE_CHECKING:
@@ -29,7 +29,12 @@ async def reopened(agent: "Agent", stop: Stop) -> bool:
     except (OutOfTime, LeaseLost):
         raise
     except Exception as error:  # Whatever it is, the worker's result stands.
-        log.warning("The hook %s of %s failed: %s", hook.recipe, process.id, redact(str(error)) or type(error).__name__)
+        log.warning(
+            "The hook %s of %s failed: %s",
+            hook.recipe,
+            process.id,
+            redact(str(error)) or type(error).__name__,
+        )
     if process.hook_running:
         await agent.journal.write(HookEnded(agent.now(), outcome))
     return bool(outcome)
@@ -41,7 +46,7 @@ def _is_due(agent: "Agent", hook: Hook, stop: Stop) -> bool:
         hook.trigger in (stop, "both")
         and process.hook_rounds < hook.max_rounds
         and not process.after_hook  # This stop may be only the answer to the hook's last outcome.
-        and not (process.verdict and process.verdict.tool == HandOff.tool)
+        and not (process.verdict and process.verdict.tool == HandOffDecision.tool)
         and bool(process.patch or not hook.only_if_changed)
     )
 
@@ -50,7 +55,9 @@ async def _run(agent: "Agent", hook: Hook) -> str:
     if agent.engine.library.recipe(hook.recipe).in_mode("worker").post_completion_hook:
         raise ValueError("a hook's recipe may not have a hook of its own")
     process = agent.process
-    if not process.hook_running:  # Counted first, so that a retry resumes this round and does not start another.
+    if (
+        not process.hook_running
+    ):  # Counted first, so that a retry resumes this round and does not start another.
         await agent.journal.write(HookBegan(agent.now()))
     id = f"{process.id}.hook{process.hook_rounds}"
     child = await agent.aside(agent.child_job(id, hook.recipe, _goal(process, hook)))
@@ -63,14 +70,20 @@ async def _run(agent: "Agent", hook: Hook) -> str:
 
 
 def _goal(process: Process, hook: Hook) -> str:
-    said = [process.last_words, str(process.verdict.content.get("summary", "")) if process.verdict else ""]
+    said = [
+        process.last_words,
+        str(process.verdict.content.get("summary", "")) if process.verdict else "",
+    ]
     diff = redact(for_reading(process.patch))
     values = {
         "task": "\n\n".join([process.start.task, *process.inbox.values()]),
         "final_text": "\n".join(filter(None, said)),
         "files": changed_files(process.patch),
-        "diff": diff[:DIFF_LIMIT] + "\n[Cut here. Read the other files.]" * (len(diff) > DIFF_LIMIT),
+        "diff": diff[:DIFF_LIMIT]
+        + "\n[Cut here. Read the other files.]" * (len(diff) > DIFF_LIMIT),
     }
     if hook.goal:
-        return fill(hook.goal, f"The recipe {process.start.recipe}: post_completion_hook.goal", **values)
+        return fill(
+            hook.goal, f"The recipe {process.start.recipe}: post_completion_hook.goal", **values
+        )
     return render("prompts/hook-goal.md", **values)

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from pipeline.documents import as_text
 from pipeline.engine.recipes import render
+from pipeline.text.documents import as_text
 
 ROOT_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
-NESTED_BUDGET = 24_000  # Bytes. A monorepo can have a hundred such files, and a task needs few of them.
+NESTED_BUDGET = (
+    24_000  # Bytes. A monorepo can have a hundred such files, and a task needs few of them.
+)
 
 _NESTED = re.compile(r"(?!(.*/)?(node_modules|vendor|third_party)/).+/(AGENTS|CLAUDE)\.md")
 
@@ -21,15 +23,24 @@ class Instructions:
         self._nested = sorted(nested, key=lambda path: (path.count("/"), path))
 
     def for_prompt(self) -> list[str]:
-        paths = [*(path for path in ROOT_FILES if path in self._repo), *self._nested[: self._fitting]]
-        distinct = {(_folder(path), self._repo[path]): path for path in reversed(paths)}  # Often one is a copy.
+        paths = [
+            *(path for path in ROOT_FILES if path in self._repo),
+            *self._nested[: self._fitting],
+        ]
+        distinct = {
+            (_folder(path), self._repo[path]): path for path in reversed(paths)
+        }  # Often one is a copy.
         return [self._block(path) for path in paths if path in distinct.values()]
 
     def about(self, touched: Iterable[str]) -> dict[str, str]:
         """The nested files that did not fit the prompt and that govern one of the paths."""
         paths = [posixpath.normpath(path) + "/" for path in touched]
         later = self._nested[self._fitting :]
-        return {file: self._block(file) for file in later if any(path.startswith(_folder(file)) for path in paths)}
+        return {
+            file: self._block(file)
+            for file in later
+            if any(path.startswith(_folder(file)) for path in paths)
+        }
 
     @cached_property
     def _fitting(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pipeline.engine.choices import Allowances, Models
+from pipeline.engine.config import Models, Timeouts
 from pipeline.engine.journal import Process, Status
 from pipeline.engine.library import Library
 from pipeline.engine.meter import Meter
@@ -34,7 +34,7 @@ class Engine:
     deadline: Deadline
     library: Library
     models: Models
-    allowances: Allowances
+    timeouts: Timeouts
     watcher: Watcher = field(default_factory=Watcher)
 
 
@@ -55,4 +55,6 @@ class Job:
     parent: str = "stage"  # With none, the process is a primary.
     depth: int = 0
     halt: Callable[[], Status | None] = lambda: None  # SUSPENDED to pause, CLOSED to stop.
-    wake_patch: bytes | None = None  # The workspace as it is now, for a process that new input wakes.
+    wake_patch: bytes | None = (
+        None  # The workspace as it is now, for a process that new input wakes.
+    )

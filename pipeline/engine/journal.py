@@ -58,7 +58,9 @@ class Started(_Entry, frozen=True):
 
 
 class Told(_Entry, frozen=True):
-    messages: dict[str, str]  # From the inbox, by id. Each is delivered once, and every later history keeps it.
+    messages: dict[
+        str, str
+    ]  # From the inbox, by id. Each is delivered once, and every later history keeps it.
     notes: dict[str, str] = {}  # The engine's own, which last for this history.
     skills: tuple[str, ...] | None = None
 
@@ -111,14 +113,18 @@ class Process:
         self.id, self.length, self.cost, self.usage, self.turns = id, 0, 0.0, Usage(), 0
         self.messages: list[Message] = []  # The current history.
         self.size = 0  # Of the whole prompt, in bytes. Kept up as it grows, so that no turn walks the history.
-        self.tokens = self.opening_tokens = 0  # The model's own counts, at the latest reply and at the first.
+        self.tokens = self.opening_tokens = (
+            0  # The model's own counts, at the latest reply and at the first.
+        )
         self.inbox: dict[str, str] = {}
         self.noted: set[str] = set()
         self.skills: tuple[str, ...] = ()
         self.patch, self.plan = b"", Plan()
         self.verdict: Verdict | None = None
         self.began = 0.0  # When the current task did.
-        self.recent: deque[tuple[Message, Message]] = deque(maxlen=RECENT_TURNS)  # Replies, with their results.
+        self.recent: deque[tuple[Message, Message]] = deque(
+            maxlen=RECENT_TURNS
+        )  # Replies, with their results.
         self.batch_saved = False  # Whether the open calls were left on purpose, and not by a crash.
         self.hook_rounds, self.hook_running, self.after_hook = 0, False, False
         for entry in entries:
@@ -141,7 +147,9 @@ class Process:
         """The calls of the latest reply that have no result yet."""
         recent = [block for message in self.messages[-2:] for block in message["content"]]
         answered = {block["tool_use_id"] for block in recent if block["type"] == "tool_result"}
-        return [block for block in recent if block["type"] == "tool_use" and block["id"] not in answered]
+        return [
+            block for block in recent if block["type"] == "tool_use" and block["id"] not in answered
+        ]
 
     @property
     def last_words(self) -> str:
@@ -169,7 +177,9 @@ class Process:
                 self.patch = self.patch if entry.patch is None else entry.patch
                 if entry.new_input:
                     self.verdict, self.hook_running = None, False
-                if entry.new_input and not self.start.parent:  # A worker has one task, however often it is nudged.
+                if (
+                    entry.new_input and not self.start.parent
+                ):  # A worker has one task, however often it is nudged.
                     self._reset_nets(entry.at)
 
     def _started(self, entry: Started) -> None:
@@ -188,14 +198,22 @@ class Process:
         self._say([*entry.notes.values(), *entry.messages.values()])
 
     def _replied(self, entry: Replied) -> None:
-        self.cost, self.usage, self.turns = self.cost + entry.cost, self.usage + entry.usage, self.turns + 1
+        self.cost, self.usage, self.turns = (
+            self.cost + entry.cost,
+            self.usage + entry.usage,
+            self.turns + 1,
+        )
         self.tokens, self.batch_saved = entry.usage.total, False
         self.opening_tokens = self.opening_tokens or self.tokens
         self._add("assistant", entry.content)
 
     def _answered(self, entry: Answered) -> None:
         self.patch = self.patch if entry.patch is None else entry.patch
-        self.verdict, self.plan, self.batch_saved = entry.verdict or self.verdict, entry.plan or self.plan, True
+        self.verdict, self.plan, self.batch_saved = (
+            entry.verdict or self.verdict,
+            entry.plan or self.plan,
+            True,
+        )
         self._add("user", entry.results)
         if entry.results and not self.open_calls:
             self.recent.append((self.messages[-2], self.messages[-1]))
@@ -228,7 +246,9 @@ class Journal:
 
     async def write(self, entry: Entry) -> None:
         self.in_doubt = True
-        await self._store.append(self._lease, self.process.id, self.process.length, msgspec.json.encode(entry))
+        await self._store.append(
+            self._lease, self.process.id, self.process.length, msgspec.json.encode(entry)
+        )
         self.in_doubt = False
         self.process.apply(entry)
 

@@ -18,7 +18,9 @@ TOKENS_PER_SECOND = 500  # Well above the speed at which any of the models write
 
 
 class Meter:
-    def __init__(self, model: Model, store: Store, lease: Lease, clock: Clock, spent: float) -> None:
+    def __init__(
+        self, model: Model, store: Store, lease: Lease, clock: Clock, spent: float
+    ) -> None:
         self._model, self._store, self._lease, self._clock = model, store, lease, clock
         self.spent = spent
         self.caps = (math.inf, math.inf)  # The run's and the day's.
@@ -26,7 +28,9 @@ class Meter:
 
     async def complete(self, prompt: Prompt, on_text: OnText = None) -> tuple[Completion, float]:
         """The reply and its cost. A reply that is cut off is billed too, so it costs the most that it could have."""
-        size = prompt.size or len(msgspec.json.encode((prompt.system, prompt.tools, prompt.messages)))
+        size = prompt.size or len(
+            msgspec.json.encode((prompt.system, prompt.tools, prompt.messages))
+        )
         most = Usage(cache_write=size // BYTES_PER_TOKEN, output=prompt.max_tokens)
         worst = self._model.price(prompt.model, most)
         day = time.strftime("%Y-%m-%d", time.gmtime(self._clock.now()))
@@ -38,9 +42,15 @@ class Meter:
         except (asyncio.CancelledError, Unavailable, Blocked, PromptTooLong) as error:
             hung_up = isinstance(error, asyncio.CancelledError | TimedOut)
             written = min(prompt.max_tokens, int((self._clock.now() - began) * TOKENS_PER_SECOND))
-            used = replace(started[0] if started else most, output=written) if started or hung_up else Usage()
+            used = (
+                replace(started[0] if started else most, output=written)
+                if started or hung_up
+                else Usage()
+            )
             with suppress(LeaseLost, Unavailable):  # Then the reservation stands.
-                self.spent = await self._store.charge(self._lease, day, self._model.price(prompt.model, used) - worst)
+                self.spent = await self._store.charge(
+                    self._lease, day, self._model.price(prompt.model, used) - worst
+                )
             raise
         cost = self._model.price(prompt.model, completion.usage)
         self.spent = await self._store.charge(self._lease, day, cost - worst)

@@ -7,7 +7,10 @@ _HEADER = re.compile(r'(?m)^(diff --git .* "?b/(.+?)"?)$')
 
 def by_file(patch: bytes) -> dict[str, str]:
     _, *pieces = _HEADER.split(patch.decode(errors="replace"))
-    return {name: header + body for header, name, body in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True)}
+    return {
+        name: header + body
+        for header, name, body in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True)
+    }
 
 
 def changed_files(after: bytes, before: bytes = b"") -> list[str]:
@@ -16,5 +19,7 @@ def changed_files(after: bytes, before: bytes = b"") -> list[str]:
 
 def for_reading(patch: bytes) -> str:
     """Without object ids and the content of binary files."""
-    parts = (re.sub(r"(?s)(?<=\nGIT binary patch\n).*", "", part) for part in by_file(patch).values())
+    parts = (
+        re.sub(r"(?s)(?<=\nGIT binary patch\n).*", "", part) for part in by_file(patch).values()
+    )
     return re.sub(r"(?m)^index [0-9a-f]+\.\.[0-9a-f]+.*\n", "", "".join(parts))

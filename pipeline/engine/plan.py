@@ -16,7 +16,9 @@ class Todo:
 
     @property
     def text(self) -> str:
-        return self.active_form if self.status == "in_progress" and self.active_form else self.content
+        return (
+            self.active_form if self.status == "in_progress" and self.active_form else self.content
+        )
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,17 @@ class Plan:
         return self._holding([item for item in self.items if item.id not in ids])
 
     def _holding(self, items: list[Todo]) -> Self:
-        return replace(self, items=() if all(item.status == "completed" for item in items) else tuple(items))
+        return replace(
+            self, items=() if all(item.status == "completed" for item in items) else tuple(items)
+        )
 
     def for_model(self) -> str:
         marks = {"pending": "[ ]", "in_progress": "[~]"}
-        rows = [f"{marks[item.status]} (id={item.id}) {item.text}" for item in self.items if item.status in marks]
+        rows = [
+            f"{marks[item.status]} (id={item.id}) {item.text}"
+            for item in self.items
+            if item.status in marks
+        ]
         return "\n".join(["Plan:", *rows]) if rows else "No step is left in the plan."
 
     def for_people(self) -> tuple[str, ...]:

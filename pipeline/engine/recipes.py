@@ -10,14 +10,16 @@ from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt
 
-from pipeline.documents import Document
 from pipeline.errors import UserError
+from pipeline.text.documents import Document
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
 
 Mode = Literal["worker", "primary"]
 
-_JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_JINJA = ImmutableSandboxedEnvironment(
+    undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
 
 
 def _checked(names: set[str], source: str) -> str:
@@ -27,12 +29,16 @@ def _checked(names: set[str], source: str) -> str:
     except TemplateSyntaxError as error:
         raise ValueError(f"line {error.lineno} of the template: {error.message}") from error
     if unknown:
-        raise ValueError(f"the template has no variable {min(unknown)}; it has {', '.join(sorted(names))}")
+        raise ValueError(
+            f"the template has no variable {min(unknown)}; it has {', '.join(sorted(names))}"
+        )
     return source
 
 
 PromptTemplate = Annotated[str, AfterValidator(partial(_checked, {"recipe", "mode", "tools"}))]
-GoalTemplate = Annotated[str, AfterValidator(partial(_checked, {"task", "final_text", "files", "diff"}))]
+GoalTemplate = Annotated[
+    str, AfterValidator(partial(_checked, {"task", "final_text", "files", "diff"}))
+]
 
 
 class Hook(Document):
@@ -79,7 +85,9 @@ def overlaid(base: P, over: Profile) -> P:
         if key == "prompt":
             new = f"{old.strip()}\n\n{new.strip()}".strip()
         elif key == "profiles":
-            new = old | {mode: overlaid(old.get(mode, Profile()), profile) for mode, profile in new.items()}
+            new = old | {
+                mode: overlaid(old.get(mode, Profile()), profile) for mode, profile in new.items()
+            }
         changes[key] = old + new if isinstance(new, tuple) else new
     return base.model_copy(update=changes)
 
@@ -104,7 +112,9 @@ class SkillHead(Document):
     license: Any = None
     compatibility: Any = None
     metadata: Any = None
-    allowed_tools: Any = Field(None, alias="allowed-tools")  # Names other agents' tools, so it grants nothing.
+    allowed_tools: Any = Field(
+        None, alias="allowed-tools"
+    )  # Names other agents' tools, so it grants nothing.
 
 
 class ForeignSkillHead(Document):

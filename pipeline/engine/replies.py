@@ -29,7 +29,9 @@ async def ask_model(agent: "Agent") -> str:
         if reason == _TOO_LONG and len(agent.process.messages) == 1:
             return "The task alone does not fit the model's window."
         if reason == _TOO_LONG:
-            await history.start(agent, compacted=True)  # There is no room left to ask for a summary.
+            await history.start(
+                agent, compacted=True
+            )  # There is no room left to ask for a summary.
         elif reason == "refusal":
             return "The model refused to go on."
         elif reason in _ENDS:
@@ -39,7 +41,7 @@ async def ask_model(agent: "Agent") -> str:
 
 async def _try(agent: "Agent") -> tuple[str, bool]:
     engine = agent.engine
-    engine.deadline.need(engine.allowances.model)
+    engine.deadline.need(engine.timeouts.model)
     try:
         reply, cost = await engine.meter.complete(
             history.prompt(agent.process), partial(engine.watcher.text, agent.process)

@@ -39,7 +39,9 @@ class Tool:
     schema: Callable[[], dict[str, Any]]
     call: Callable[["Agent", dict[str, Any]], Awaitable[str | Verdict]]
     read_only: bool = False  # Such calls run side by side.
-    resumable: bool = False  # It keeps a journal of its own, so after a crash it goes on from where it was.
+    resumable: bool = (
+        False  # It keeps a journal of its own, so after a crash it goes on from where it was.
+    )
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -49,9 +51,13 @@ class Tool:
 def tool(function: Callable[..., Awaitable[str]]) -> Tool:
     """The function takes the agent, then the model's arguments."""
     _, *parameters = inspect.signature(function).parameters.values()
-    fields: dict[str, Any] = {p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters}
+    fields: dict[str, Any] = {
+        p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
+    }
     arguments = create_model(function.__name__, __base__=Arguments, **fields)
-    return _typed(function.__name__, function, arguments, lambda agent, given: function(agent, **dict(given)))
+    return _typed(
+        function.__name__, function, arguments, lambda agent, given: function(agent, **dict(given))
+    )
 
 
 def reads(function: Callable[..., Awaitable[str]]) -> Tool:
@@ -76,7 +82,9 @@ def remote(offered: RemoteTool) -> Tool:
 D = TypeVar("D", bound=Decision)
 
 
-def verdict(kind: type[D], check: Callable[["Agent", D], None] = lambda agent, decision: None) -> Tool:
+def verdict(
+    kind: type[D], check: Callable[["Agent", D], None] = lambda agent, decision: None
+) -> Tool:
     """`check` can send the model back with a `ToolError`."""
 
     async def decide(agent: "Agent", decision: D) -> Verdict:
@@ -87,23 +95,33 @@ def verdict(kind: type[D], check: Callable[["Agent", D], None] = lambda agent, d
 
 
 def _typed(
-    name: str, documented: object, kind: type[Arguments], function: Callable[["Agent", Any], Awaitable[str | Verdict]]
+    name: str,
+    documented: object,
+    kind: type[Arguments],
+    function: Callable[["Agent", Any], Awaitable[str | Verdict]],
 ) -> Tool:
     async def call(agent: "Agent", arguments: dict[str, Any]) -> str | Verdict:
         try:
             parsed = kind.model_validate(arguments)
         except ValidationError as error:
-            problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
+            problems = (
+                f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+                for problem in error.errors()
+            )
             raise ToolError(f"Wrong arguments for {name}. " + "; ".join(problems)) from error
         return await function(agent, parsed)
 
     def schema() -> dict[str, Any]:
-        return {k: v for k, v in kind.model_json_schema(schema_generator=_Untitled).items() if k != "description"}
+        return {
+            k: v
+            for k, v in kind.model_json_schema(schema_generator=_Untitled).items()
+            if k != "description"
+        }
 
     return Tool(name, _describe(documented), cache(schema), call)
 
 
-class HandOff(Decision):
+class HandOffDecision(Decision):
     """Stop and ask for a person, when the task cannot be done honestly with what you have.
     Say what you tried, what is in the way, and what you need. This is a good outcome, not a failure."""
 

@@ -2,9 +2,9 @@
 
 from html import escape
 
-from pipeline.commands import Verb
 from pipeline.ports.store import Address
 from pipeline.run import Follower, Run, State
+from pipeline.text.commands import Verb
 
 USAGE = "I know `/frankie PR-URL`, `/frankie PR-URL --force` and `/frankie_cancel PR-URL`."
 GITHUB_IS_SILENT = "GitHub did not answer in time, so I have done nothing. Try again, or comment on the pull request."

@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection, Sequence
 
 from guardrails.verdict import Finding
-from pipeline.facts import Fate, Feedback
+from pipeline.facts import Feedback, FeedbackStatus
 from pipeline.run import Run, State
-from pipeline.text import code, fenced, inert, inert_paragraphs
+from pipeline.text.markdown import code, escape_markdown, fenced, inert_paragraphs
 
-NOT_A_WRITER = "Only people with write permission can ask me to build, so I have taken the label off again."
+NOT_A_WRITER = (
+    "Only people with write permission can ask me to build, so I have taken the label off again."
+)
 HOW_TO_ANSWER = (
     "Answer in the description or a comment, then comment `/frankie`. "
     "With `/frankie --force` I will choose the answers myself, and list them."
@@ -49,19 +51,22 @@ def spec_edited(name: str) -> str:
 
 
 def gaps(run: Run) -> str:
-    return "\n".join(f"{n}. {inert(gap, 600)}" for n, gap in enumerate(run.gate.gaps[:20] if run.gate else (), 1))
+    return "\n".join(
+        f"{n}. {escape_markdown(gap, 600)}"
+        for n, gap in enumerate(run.gate.gaps[:20] if run.gate else (), 1)
+    )
 
 
 def reply(item: Feedback, commit: str) -> str:
     openings = {
-        Fate.FIXED: f"Fixed in {commit}.",
-        Fate.DECLINED: "Not changed.",
-        Fate.ESCALATED: "This needs a person.",
+        FeedbackStatus.FIXED: f"Fixed in {commit}.",
+        FeedbackStatus.DECLINED: "Not changed.",
+        FeedbackStatus.ESCALATED: "This needs a person.",
     }
     # The worker wrote before the commit existed, so a commit that it gives for its fix is made up.
     said = _NAMED_COMMIT.sub(rf"\g<1>{commit[:7]}", item.reply) if commit else item.reply
     addressee = "" if item.thread or item.by_bot else f"@{item.author}"
-    opening = f"{addressee} {openings.get(item.fate or Fate.ANSWERED, '')}".strip()
+    opening = f"{addressee} {openings.get(item.fate or FeedbackStatus.ANSWERED, '')}".strip()
     return f"{opening}\n\n{inert_paragraphs(said)}".strip()
 
 
@@ -85,11 +90,17 @@ def help_text(mistyped: bool) -> str:
 
 
 def budget(asked: float, cap: float) -> str:
-    return f"This pull request's cap is now ${cap:g}" + (", the operator's ceiling." if cap < asked else ".")
+    return f"This pull request's cap is now ${cap:g}" + (
+        ", the operator's ceiling." if cap < asked else "."
+    )
 
 
 def unknown_findings(unknown: Collection[str], known: Sequence[Finding]) -> str:
-    listed = f"The open findings are {', '.join(found.id for found in known)}." if known else "No finding is open."
+    listed = (
+        f"The open findings are {', '.join(found.id for found in known)}."
+        if known
+        else "No finding is open."
+    )
     return f"I know no finding {', '.join(sorted(unknown))}, and have allowed nothing. {listed}"
 
 

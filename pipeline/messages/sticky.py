@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pipeline.messages import notices, receipt
 from pipeline.run import Run, Stage, State
 from pipeline.snapshot import Snapshot
-from pipeline.text import fenced, inert, inert_paragraphs
+from pipeline.text.markdown import escape_markdown, fenced, inert_paragraphs
 
 LIMIT = 60_000  # GitHub takes 65,536 characters.
 
@@ -17,7 +17,9 @@ def sticky(run: Run, spent: float, pr: Snapshot) -> str | None:
     number = run.round + (run.working and run.stage is Stage.IMPLEMENT)
     round = f"Round {number} · " if number else ""
     footer = f"<sub>{round}${spent:.2f} of ${run.cap(pr.limits):g}{' · `/frankie help`' * pr.takes_comments}</sub>"
-    return "\n\n".join([heading, _stages(run), *_within_limit(sections(run, pr.takes_comments)), footer])
+    return "\n\n".join(
+        [heading, _stages(run), *_within_limit(sections(run, pr.takes_comments)), footer]
+    )
 
 
 def _stages(run: Run) -> str:
@@ -46,18 +48,26 @@ def sections(run: Run, advise: bool = True) -> Iterator[str]:
     if run.state is State.READY and run.head.receipt:
         yield from receipt.sections(run, run.head.receipt)
     elif run.gate and run.gate.criteria:
-        yield receipt.listed("Acceptance criteria", map(receipt.criterion, run.gate.criteria), numbered=True)
+        yield receipt.listed(
+            "Acceptance criteria", map(receipt.criterion, run.gate.criteria), numbered=True
+        )
     if run.gate:
-        yield receipt.listed("Assumed", map(inert, run.gate.assumptions))
+        yield receipt.listed("Assumed", map(escape_markdown, run.gate.assumptions))
     if run.working:
-        yield receipt.listed("Plan", map(inert, run.plan))
-        refused = (f"{inert(found.reason)} ({found.id})" for found in run.findings if found.id not in run.allowed)
+        yield receipt.listed("Plan", map(escape_markdown, run.plan))
+        refused = (
+            f"{escape_markdown(found.reason)} ({found.id})"
+            for found in run.findings
+            if found.id not in run.allowed
+        )
         yield receipt.listed("Refused by the test-integrity guard, and not pushed", refused)
     if run.notes:
         notes = inert_paragraphs(run.notes[-1])
         yield f"<details><summary>Notes from the last round</summary>\n\n{notes}\n\n</details>"
     if run.spec:
-        yield receipt.listed("Out of date in this repository's instructions", map(inert, run.spec.notes))
+        yield receipt.listed(
+            "Out of date in this repository's instructions", map(escape_markdown, run.spec.notes)
+        )
 
 
 def _within_limit(sections: Iterable[str]) -> Iterator[str]:

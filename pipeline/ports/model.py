@@ -18,7 +18,9 @@ class Prompt:
     messages: Sequence[Message]
     max_tokens: int
     effort: str
-    size: int = 0  # In bytes, if the caller has kept count. That spares the meter a walk of the history.
+    size: int = (
+        0  # In bytes, if the caller has kept count. That spares the meter a walk of the history.
+    )
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,9 @@ class Completion:
 
 
 OnText = Callable[[str], None] | None
-OnStart = Callable[[Usage], None] | None  # Told what the prompt is billed as, when the reply begins.
+OnStart = (
+    Callable[[Usage], None] | None
+)  # Told what the prompt is billed as, when the reply begins.
 
 
 class PromptTooLong(Exception):
@@ -56,7 +60,9 @@ class TimedOut(Unavailable):
 
 
 class Model(Protocol):
-    async def complete(self, prompt: Prompt, on_text: OnText = None, on_start: OnStart = None) -> Completion:
+    async def complete(
+        self, prompt: Prompt, on_text: OnText = None, on_start: OnStart = None
+    ) -> Completion:
         """A whole reply, never a broken-off one; or `Unavailable`, `Blocked` or `PromptTooLong`."""
 
     def price(self, model: str, usage: Usage) -> float:

@@ -9,7 +9,7 @@ from pipeline.facts import Candidate
 from pipeline.ports.git import Repository
 from pipeline.ports.store import Address, Signal
 from pipeline.run import Post
-from pipeline.snapshot import Check, Request, Snapshot
+from pipeline.snapshot import CiCheck, Request, Snapshot
 
 
 class PullRequest(Protocol):
@@ -34,12 +34,12 @@ class PullRequest(Protocol):
     async def push(self, snapshot: Snapshot, candidate: Candidate, approved: Approved) -> str:
         """Fast-forward the head branch from the candidate's parent, and return the new commit."""
 
-    async def base_checks(self, snapshot: Snapshot) -> Sequence[Check]: ...
+    async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]: ...
 
-    async def log(self, check: Check) -> bytes:
+    async def log(self, check: CiCheck) -> bytes:
         """All that the host can tell of a check's failure, up to a cap."""
 
-    async def rerun(self, checks: Sequence[Check]) -> None: ...
+    async def rerun(self, checks: Sequence[CiCheck]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,12 @@ class Survey:
     """One repository as the sweep sees it."""
 
     repo_id: int = 0
-    marks: dict[Address, str] | None = None  # Each open pull request with one of Frankie's labels, if they were read.
-    signals: Sequence[Signal] = ()  # For news that no mark shows, such as a command where there is no label yet.
+    marks: dict[Address, str] | None = (
+        None  # Each open pull request with one of Frankie's labels, if they were read.
+    )
+    signals: Sequence[
+        Signal
+    ] = ()  # For news that no mark shows, such as a command where there is no label yet.
     refusal: str = ""  # What the host will not let Frankie do there.
 
 

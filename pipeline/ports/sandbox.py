@@ -53,6 +53,10 @@ class Sandboxes(Protocol):
         """Build the environment `plan.id`, with a network."""
 
     def open(
-        self, source: Source, environment: str | None, patch: bytes = b"", services: tuple[RepoStep, ...] = ()
+        self,
+        source: Source,
+        environment: str | None,
+        patch: bytes = b"",
+        services: tuple[RepoStep, ...] = (),
     ) -> Sandbox:
         """A fresh sandbox. Nothing done in it changes the environment."""

@@ -99,12 +99,16 @@ class Store(Protocol):
 
     async def requests(self, key: RunKey) -> list[Request]: ...
 
-    async def save(self, lease: Lease, run: Run, now: float, audit: Sequence[AuditEntry] = ()) -> None: ...
+    async def save(
+        self, lease: Lease, run: Run, now: float, audit: Sequence[AuditEntry] = ()
+    ) -> None: ...
 
     async def release(self, lease: Lease, seen: int, due_at: float | None) -> bool:
         """Free the lease. Sleep until `due_at` and answer True only if `signals` is still `seen`; else stay due."""
 
-    async def charge(self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None) -> float:
+    async def charge(
+        self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None
+    ) -> float:
         """Add to the run's and the day's spend, and return the run's.
 
         With `caps` (the run's, the day's), raise `RunCapReached` or `DailyCapReached` in place of passing one.

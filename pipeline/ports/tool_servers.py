@@ -13,7 +13,9 @@ class RemoteTool:
     schema: dict[str, Any]
     read_only: bool
     seconds: float
-    call: Callable[[dict[str, Any]], Awaitable[tuple[str, bool]]]  # The result, and whether it is an error.
+    call: Callable[
+        [dict[str, Any]], Awaitable[tuple[str, bool]]
+    ]  # The result, and whether it is an error.
 
 
 # Takes `owner/name`. The servers run until the context ends.

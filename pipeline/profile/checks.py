@@ -14,10 +14,16 @@ _NARROWS = re.compile(
     r"|manifest-path(?! \./Cargo)|platform"
     r"|no-default-features|activate-profiles|release))(?=[ =]|$)| -P\w| -Z|\.py\b|::"
 )
-_GENERIC = re.compile(r"(?:run|unit)?tests?|specs?|unit|ci|all|run|checks?|cov\w*|only|build|lint|types?|sh|py\w*|\d+")
-_SINGLES_OUT = re.compile(r"^py\.?test(?: -\S+)* \S+\.py(?:::\S+)?(?: -\S+)*$|^go test(?!.*\.\.\.).* \./\w")
+_GENERIC = re.compile(
+    r"(?:run|unit)?tests?|specs?|unit|ci|all|run|checks?|cov\w*|only|build|lint|types?|sh|py\w*|\d+"
+)
+_SINGLES_OUT = re.compile(
+    r"^py\.?test(?: -\S+)* \S+\.py(?:::\S+)?(?: -\S+)*$|^go test(?!.*\.\.\.).* \./\w"
+)
 _TEST_PATH = re.compile(r"(?:\./)?(?:tests?|specs?)/.")
-_NEEDS_MORE = re.compile(r" (?:--target[ =]|-Z|--shard|--splits|--new-from|--changed|--onlyChanged|--archive-file)")
+_NEEDS_MORE = re.compile(
+    r" (?:--target[ =]|-Z|--shard|--splits|--new-from|--changed|--onlyChanged|--archive-file)"
+)
 
 
 @dataclass(frozen=True)
@@ -36,27 +42,41 @@ class Check:
     def is_minor(self) -> bool:
         """Whether the project's main linter is still worth looking for."""
         is_named = self.reached.task and kind_by_name(self.reached.task.name)
-        return not is_named and bool(self.tools) and all(tool.reads_prose or not tool.known for tool, _ in self.tools)
+        return (
+            not is_named
+            and bool(self.tools)
+            and all(tool.reads_prose or not tool.known for tool, _ in self.tools)
+        )
 
     @property
     def is_special(self) -> bool:
         """Whether its name, such as `test-flaky`, marks it as for a special purpose."""
-        name = self.reached.task.name if self.reached.task and self.kind in ("test", "build") else ""
+        name = (
+            self.reached.task.name if self.reached.task and self.kind in ("test", "build") else ""
+        )
         return not all(map(_GENERIC.fullmatch, re.findall(r"[a-z]+", name)))
 
     @property
     def parts(self) -> frozenset[str]:
         """The packages and the paths that its test runners are pointed at. None means all."""
         runs = [call for tool, call in self.tools if tool.kind == "test"]
-        packages = (name for call in runs for name in call.values("--package", *["-p"] * (call.program == "cargo")))
-        paths = (word for call in runs for word in positional(call.arguments) if _TEST_PATH.match(word))
+        packages = (
+            name
+            for call in runs
+            for name in call.values("--package", *["-p"] * (call.program == "cargo"))
+        )
+        paths = (
+            word for call in runs for word in positional(call.arguments) if _TEST_PATH.match(word)
+        )
         return frozenset((*packages, *paths))
 
     @property
     def narrowness(self) -> int:
         """How far its options limit it to a part of the project."""
         inner = [call.line for _, call in self.tools] if self.reached.task else []
-        return max(len(_NARROWS.findall(line)) for line in (self.command.removeprefix("python -m"), *inner))
+        return max(
+            len(_NARROWS.findall(line)) for line in (self.command.removeprefix("python -m"), *inner)
+        )
 
 
 def checks_in(reached: Reached, tree: Tree, named_kind: str = "") -> list[Check]:
@@ -67,11 +87,20 @@ def checks_in(reached: Reached, tree: Tree, named_kind: str = "") -> list[Check]
     if is_costly(" ".join([reached.task.name, *reached.call.values("--filter")])):
         return []
     own_kind = kind_by_name(reached.task.name)
-    inner = [check for one in reached.inside for check in checks_in(one, tree, own_kind or named_kind)]
+    inner = [
+        check for one in reached.inside for check in checks_in(one, tree, own_kind or named_kind)
+    ]
     kind = _main_kind({check.kind for check in inner}, own_kind)
-    if not kind or not _can_run_whole(reached, tree) or _is_better_apart(inner) or _says_nothing(reached):
+    if (
+        not kind
+        or not _can_run_whole(reached, tree)
+        or _is_better_apart(inner)
+        or _says_nothing(reached)
+    ):
         return inner
-    ecosystem = next((check.ecosystem for check in inner if check.kind == kind), reached.task.ecosystem)
+    ecosystem = next(
+        (check.ecosystem for check in inner if check.kind == kind), reached.task.ecosystem
+    )
     whole = Check(kind, ecosystem, reached, _as_written(reached.call, list(reached.call.quoted)))
     return [*(check for check in inner if check.kind != kind), whole]
 
@@ -79,8 +108,14 @@ def checks_in(reached: Reached, tree: Tree, named_kind: str = "") -> list[Check]
 def _is_better_apart(inner: list[Check]) -> bool:
     """Apart, a lint failure cannot hide the tests, and each project gets its own set-up. A build may be needed."""
     kinds = {check.kind for check in inner}
-    places = {(c.ecosystem, "" if c.ecosystem == "node" else c.reached.call.cwd) for c in inner if c.ecosystem}
-    return len(places) > 1 or (len(kinds) > 1 and "build" not in kinds and all(check.exact for check in inner))
+    places = {
+        (c.ecosystem, "" if c.ecosystem == "node" else c.reached.call.cwd)
+        for c in inner
+        if c.ecosystem
+    }
+    return len(places) > 1 or (
+        len(kinds) > 1 and "build" not in kinds and all(check.exact for check in inner)
+    )
 
 
 def _main_kind(kinds: set[str], named: str) -> str:
@@ -100,7 +135,11 @@ def _can_run_whole(reached: Reached, tree: Tree) -> bool:
 
 
 def _is_fit(one: Reached, tree: Tree) -> bool:
-    if one.task and (not one.task.runs_offline or hazards.sounds_harmful(one.task.name) or is_costly(one.task.name)):
+    if one.task and (
+        not one.task.runs_offline
+        or hazards.sounds_harmful(one.task.name)
+        or is_costly(one.task.name)
+    ):
         return False
     if "$" in one.call.program:
         return False  # It could be anything.
@@ -120,8 +159,14 @@ def _direct(reached: Reached, tool: Tool, tree: Tree, named_kind: str) -> list[C
     if not _is_usable(call, tool, tree) or (fixes and "--check" in tool.plain):
         return [Check(kind, tool.ecosystem, reached, tool.plain, exact=False)]
     program = "cargo" if call.program == "cross" else call.program
-    arguments = [word for word in hazards.without_rewriting(call)[1:] if not word.startswith("+")]  # No `+nightly`.
-    return [Check(kind, tool.ecosystem, reached, _as_written(call, [program, *arguments]), exact=not fixes)]
+    arguments = [
+        word for word in hazards.without_rewriting(call)[1:] if not word.startswith("+")
+    ]  # No `+nightly`.
+    return [
+        Check(
+            kind, tool.ecosystem, reached, _as_written(call, [program, *arguments]), exact=not fixes
+        )
+    ]
 
 
 def _is_usable(call: Call, tool: Tool, tree: Tree) -> bool:

@@ -29,21 +29,34 @@ def profile_and_gaps(files: Mapping[str, bytes]) -> tuple[Profile, list[str]]:
     """With a sentence for each file that had to be passed over."""
     tree = Tree(files)
     found = _profile(tree, repo_settings.read_repo_settings(files.get(repo_settings.PATH)))
-    return found, [f"{path} was passed over, as it cannot be parsed: {why}" for path, why in tree.unreadable.items()]
+    return found, [
+        f"{path} was passed over, as it cannot be parsed: {why}"
+        for path, why in tree.unreadable.items()
+    ]
 
 
 def _profile(tree: Tree, settings: repo_settings.RepoSettings) -> Profile:
-    ran = [(job, [one for script in job.scripts for one in reach(script, tree)]) for job in pull_request_jobs(tree)]
+    ran = [
+        (job, [one for script in job.scripts for one in reach(script, tree)])
+        for job in pull_request_jobs(tree)
+    ]
     return Profile(
         **_steps(choose(tree, ran)) | _overrides(settings),
         has_ci=any(job.certain for job, _ in ran) or has_other_ci(tree),
-        test_jobs=tuple(dict.fromkeys(job.name for job, reached in ran if any(map(_runs_tests, reached)))),
+        test_jobs=tuple(
+            dict.fromkeys(job.name for job, reached in ran if any(map(_runs_tests, reached)))
+        ),
     )
 
 
 def _steps(chosen: list[Chosen]) -> dict[str, Any]:
-    checks = {kind: [_step(one) for one in chosen if one.found.check.kind == kind] for kind in CHECK_KINDS}
-    return {kind: tuple(dict.fromkeys(steps)) for kind, steps in {"setup": _set_up(chosen), **checks}.items()}
+    checks = {
+        kind: [_step(one) for one in chosen if one.found.check.kind == kind] for kind in CHECK_KINDS
+    }
+    return {
+        kind: tuple(dict.fromkeys(steps))
+        for kind, steps in {"setup": _set_up(chosen), **checks}.items()
+    }
 
 
 def _overrides(settings: repo_settings.RepoSettings) -> dict[str, Any]:
@@ -65,9 +78,15 @@ def _step(chosen: Chosen) -> RepoStep:
     check = chosen.found.check
     call = check.reached.call
     command = chosen.project.offline(check) if chosen.project and check.ecosystem else check.command
-    env = [word for word in dict.fromkeys(call.env) if not re.search(r"[$`]", word) and not SKIPS_DOWNLOAD.match(word)]
+    env = [
+        word
+        for word in dict.fromkeys(call.env)
+        if not re.search(r"[$`]", word) and not SKIPS_DOWNLOAD.match(word)
+    ]
     env = [word for word in env if not command.startswith(f"{word} ")]
-    return RepoStep(" ".join([*env, command]), call.cwd, call.script.source or _NO_MANIFEST, _scope(chosen))
+    return RepoStep(
+        " ".join([*env, command]), call.cwd, call.script.source or _NO_MANIFEST, _scope(chosen)
+    )
 
 
 def _scope(chosen: Chosen) -> tuple[str, ...]:
@@ -75,11 +94,18 @@ def _scope(chosen: Chosen) -> tuple[str, ...]:
     project = chosen.project
     if not project or project.folder == ".":
         return ()
-    neighbours = [join(project.folder, path) for path in _PATH_UPWARDS.findall(project.tree.text(project.manifest))]
+    neighbours = [
+        join(project.folder, path)
+        for path in _PATH_UPWARDS.findall(project.tree.text(project.manifest))
+    ]
     folders = [folder for folder in (project.folder, *neighbours) if folder in project.tree.folders]
     globs = chosen.found.job.paths if chosen.found.job else ()
     filters = [re.sub(r"\*\*/?\*?", "*", glob) for glob in globs if not glob.startswith("!")]
-    return () if "." in folders else tuple(dict.fromkeys([*(f"{folder}/*" for folder in folders), *filters]))
+    return (
+        ()
+        if "." in folders
+        else tuple(dict.fromkeys([*(f"{folder}/*" for folder in folders), *filters]))
+    )
 
 
 def _set_up(chosen: list[Chosen]) -> list[RepoStep]:

@@ -19,7 +19,9 @@ _PUBLISHES_OR_DESTROYS = r"""
     | aws\ s3 | dropdb
 """
 _HARMFUL = re.compile(rf"(?:{_PUBLISHES_OR_DESTROYS})(?!\S)", re.VERBOSE)
-_HARMFUL_IN_CODE = re.compile(r"""\b(?:git\W{1,6}push|(?:npm|pnpm|yarn|cargo)\W{1,6}publish|twine\W{1,6}upload)\b""")
+_HARMFUL_IN_CODE = re.compile(
+    r"""\b(?:git\W{1,6}push|(?:npm|pnpm|yarn|cargo)\W{1,6}publish|twine\W{1,6}upload)\b"""
+)
 _HARMFUL_NAME = re.compile(
     r"(?i)(?<![a-z])(?:publish|release|deploy|push|upload|destroy|bump|fix|update|drop)(?![a-z])"
 )
@@ -29,7 +31,9 @@ _REWRITING_OPTION = re.compile(
     r"|inline-snapshot=\S*(?:fix|create)\S*)(?:=true)?|-update"
 )
 _REWRITING_LETTERS = {
-    **dict.fromkeys(("prettier", "gofmt", "gofumpt", "goimports", "codespell", "shfmt", "typos"), ("-w",)),
+    **dict.fromkeys(
+        ("prettier", "gofmt", "gofumpt", "goimports", "codespell", "shfmt", "typos"), ("-w",)
+    ),
     **dict.fromkeys(("jest", "vitest", "ava"), ("-u",)),
     **dict.fromkeys(("sed", "perl", "clang-format", "autopep8", "yapf"), ("-i", "-pi", "-i.bak")),
     "rubocop": ("-a", "-A", "-x"),
@@ -59,7 +63,11 @@ def is_unfit(call: Call, tree: Tree) -> bool:
 
 
 def is_harmful(call: Call, tree: Tree) -> bool:
-    return bool(_HARMFUL.match(call.line[:500])) or _deletes(call, tree) or _runs_harmful_code(call, tree)
+    return (
+        bool(_HARMFUL.match(call.line[:500]))
+        or _deletes(call, tree)
+        or _runs_harmful_code(call, tree)
+    )
 
 
 def sounds_harmful(task: str) -> bool:
@@ -78,7 +86,11 @@ def formats(call: Call) -> bool:
 
 def without_rewriting(call: Call) -> list[str]:
     letters = _REWRITING_LETTERS.get(call.program, ())
-    return [word for word in call.quoted if word not in letters and not _REWRITING_OPTION.fullmatch(word)]
+    return [
+        word
+        for word in call.quoted
+        if word not in letters and not _REWRITING_OPTION.fullmatch(word)
+    ]
 
 
 def installs(call: Call) -> bool:
@@ -88,7 +100,9 @@ def installs(call: Call) -> bool:
 def _is_unavailable(call: Call, tree: Tree) -> bool:
     """Whether it needs a network, root, git history, or a program that set-up does not put in that place."""
     path = call.words[0]
-    elsewhere = "/" in path and "node_modules/" not in path and not path.startswith(("/bin/", "/usr/"))
+    elsewhere = (
+        "/" in path and "node_modules/" not in path and not path.startswith(("/bin/", "/usr/"))
+    )
     return (
         bool(_UNAVAILABLE.match(call.line) or _FETCHING_LAUNCHER.search(" ".join(call.launcher)))
         or installs(call)
@@ -104,13 +118,20 @@ def _deletes(call: Call, tree: Tree) -> bool:
         return False
     targets = [join(call.cwd, word) for word in positional(call.arguments)]
     outside = any(re.match(r"/(?!tmp/)|~|\.\.|\$\{?HOME|\.git$", target) for target in targets)
-    return outside or any(target in tree.folders or matching(tree.paths, target) for target in targets)
+    return outside or any(
+        target in tree.folders or matching(tree.paths, target) for target in targets
+    )
 
 
 def _runs_harmful_code(call: Call, tree: Tree) -> bool:
     """A program in another language cannot be followed, but its name and its text can be read."""
     interpreted = re.fullmatch(r"node|tsx|ts-node|zx|bun|ruby|python[\d.]*", call.program)
-    paths = [join(call.cwd, word) for word in (positional(call.arguments)[:1] if interpreted else call.words[:1])]
+    paths = [
+        join(call.cwd, word)
+        for word in (positional(call.arguments)[:1] if interpreted else call.words[:1])
+    ]
     code = [path for path in paths if path in tree and re.search(r"\.(?:[cm]?[jt]s|py|rb)$", path)]
     inline = bool(interpreted and _HARMFUL_IN_CODE.search(call.line))
-    return inline or any(sounds_harmful(p.rpartition("/")[2]) or _HARMFUL_IN_CODE.search(tree.text(p)) for p in code)
+    return inline or any(
+        sounds_harmful(p.rpartition("/")[2]) or _HARMFUL_IN_CODE.search(tree.text(p)) for p in code
+    )

@@ -16,8 +16,14 @@ class RepoStep:
 
     def concerns(self, changed: list[str]) -> bool:
         """A pattern is a glob or a folder, and `**/` stands for no folder too."""
-        globs = {glob.removeprefix("./").strip("/") for one in self.paths for glob in (one, one.replace("**/", ""))}
-        return not globs or any(fnmatch(path, glob) or fnmatch(path, f"{glob}/*") for path in changed for glob in globs)
+        globs = {
+            glob.removeprefix("./").strip("/")
+            for one in self.paths
+            for glob in (one, one.replace("**/", ""))
+        }
+        return not globs or any(
+            fnmatch(path, glob) or fnmatch(path, f"{glob}/*") for path in changed for glob in globs
+        )
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,9 @@ class Profile:
     test: tuple[RepoStep, ...] = ()
     services: tuple[RepoStep, ...] = ()
     has_ci: bool = False
-    test_jobs: tuple[str, ...] = ()  # The names of the CI jobs that run tests, up to any matrix suffix.
+    test_jobs: tuple[
+        str, ...
+    ] = ()  # The names of the CI jobs that run tests, up to any matrix suffix.
 
     def checks(self) -> list[tuple[str, RepoStep]]:
         return [(kind, step) for kind in CHECK_KINDS for step in getattr(self, kind)]

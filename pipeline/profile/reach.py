@@ -44,12 +44,20 @@ class _Follower:
             return Reached(call, tool=tool_of(call) or unknown_linter(call, self._tree))
         here = (call.cwd, " ".join(call.words))
         if here in callers or len(callers) > _DEEPEST or self._calls_left < 0:
-            return Reached(call, replace(task, name="", runs_offline=False))  # What was not read cannot be trusted.
+            return Reached(
+                call, replace(task, name="", runs_offline=False)
+            )  # What was not read cannot be trusted.
         purpose = kind_by_name(task.name) or call.script.purpose
         scripts = [replace(script, exported=call.env, purpose=purpose) for script in task.scripts]
-        return Reached(call, task, inside=tuple(one for s in scripts for one in self.follow(s, (*callers, here))))
+        return Reached(
+            call,
+            task,
+            inside=tuple(one for s in scripts for one in self.follow(s, (*callers, here))),
+        )
 
 
 def _with_env(call: Call) -> Call:
     assigned = dict(unquote(word).split("=", 1) for word in call.env)
-    return replace(call, script=replace(call.script, variables={**call.script.variables, **assigned}))
+    return replace(
+        call, script=replace(call.script, variables={**call.script.variables, **assigned})
+    )

@@ -69,12 +69,20 @@ class Call:
 
 def option_values(words: list[str], *options: str) -> list[str]:
     apart = [value for option, value in pairwise(words) if option in options]
-    return apart + [word.partition("=")[2] for word in words if "=" in word and word.partition("=")[0] in options]
+    return apart + [
+        word.partition("=")[2]
+        for word in words
+        if "=" in word and word.partition("=")[0] in options
+    ]
 
 
 def positional(words: list[str], *options_with_values: str) -> list[str]:
     pairs = pairwise(["", *words])
-    return [word for before, word in pairs if not word.startswith("-") and before not in options_with_values]
+    return [
+        word
+        for before, word in pairs
+        if not word.startswith("-") and before not in options_with_values
+    ]
 
 
 def unquote(word: str) -> str:
@@ -82,7 +90,11 @@ def unquote(word: str) -> str:
 
 
 def calls(script: Script) -> list[Call]:
-    return list(_Reader(script).read(Parser(_BASH).parse(script.text.encode(errors="replace")).root_node, ()))
+    return list(
+        _Reader(script).read(
+            Parser(_BASH).parse(script.text.encode(errors="replace")).root_node, ()
+        )
+    )
 
 
 class _Reader:
@@ -122,11 +134,23 @@ class _Reader:
         if start >= len(words):
             return None
         pairs = pairwise(["", *words[:start]])
-        env = [word for before, word in pairs if _ASSIGNMENT.match(word) and not before.startswith("--")]
+        env = [
+            word
+            for before, word in pairs
+            if _ASSIGNMENT.match(word) and not before.startswith("--")
+        ]
         launcher = tuple(unquote(word) for word in words[:start] if word not in env)
         embedded = bool(_OUTPUT_IS_USED & set(around)) or "xargs" in launcher
         exported = (*self._script.exported, *env)
-        return Call(exported, launcher, tuple(words[start:]), self._script, self._cwd, _output(node), embedded)
+        return Call(
+            exported,
+            launcher,
+            tuple(words[start:]),
+            self._script,
+            self._cwd,
+            _output(node),
+            embedded,
+        )
 
     def _move(self, call: Call) -> None:
         if call.program == "popd" or call.line == "cd -":
@@ -134,7 +158,10 @@ class _Reader:
         elif call.program in ("cd", "pushd") and call.arguments:
             # A computed folder is nearly always a script finding the repository's root.
             computed = re.search(r"\$\(|`", call.line)
-            self._earlier_cwd, self._cwd = self._cwd, self._cwd if computed else join(self._cwd, call.arguments[0])
+            self._earlier_cwd, self._cwd = (
+                self._cwd,
+                self._cwd if computed else join(self._cwd, call.arguments[0]),
+            )
 
 
 def _output(command: Node) -> str:

@@ -17,7 +17,9 @@ class Tool:
 
     @property
     def reads_prose(self) -> bool:
-        return bool(re.match(r"codespell|typos|cspell|yamllint|markdownlint|interrogate", self.plain))
+        return bool(
+            re.match(r"codespell|typos|cspell|yamllint|markdownlint|interrogate", self.plain)
+        )
 
     @property
     def program(self) -> str:
@@ -95,7 +97,9 @@ TOOLS = (
     *_named("ruby", "typecheck", "srb tc", "steep check"),
 )  # fmt: skip
 _PATTERNS = [(re.compile(rf"(?:{tool.pattern})(?= |$)"), tool) for tool in TOOLS]
-_NO_CHECK = re.compile(r" (?:--version|-V$|--help|--init|--install-types$|--collect-only|--watch(?:All)?(?![=\w]))")
+_NO_CHECK = re.compile(
+    r" (?:--version|-V$|--help|--init|--install-types$|--collect-only|--watch(?:All)?(?![=\w]))"
+)
 
 _KIND_BY_NAME = {
     "typecheck": r"type-?checks?|typing|types|tsc|mypy",
@@ -128,7 +132,11 @@ def purpose_in_ci(name: str, otherwise: str = "") -> str:
 
 
 def kind_by_name(name: str) -> str:
-    named = (kind for kind, words in _KIND_BY_NAME.items() if re.search(rf"(?<![a-z])(?:{words})(?![a-z])", name))
+    named = (
+        kind
+        for kind, words in _KIND_BY_NAME.items()
+        if re.search(rf"(?<![a-z])(?:{words})(?![a-z])", name)
+    )
     return next(named, "")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from pipeline.documents import as_text, reason
+from pipeline.text.documents import as_text, reason
 
 Table = dict[str, Any]
 
@@ -20,7 +20,9 @@ class Tree:
         self._files = files
         self._texts: dict[str, str] = {}
         self._tables: dict[tuple[str, object], Table] = {}
-        self.unreadable: dict[str, str] = {}  # Why each file that was asked for could not be parsed.
+        self.unreadable: dict[
+            str, str
+        ] = {}  # Why each file that was asked for could not be parsed.
         self.paths = sorted(files)
         self._paths = frozenset(self.paths)
 
@@ -29,7 +31,9 @@ class Tree:
 
     @cached_property
     def folders(self) -> frozenset[str]:
-        return frozenset(folder for parent in set(map(folder_of, self.paths)) for folder in upwards(parent))
+        return frozenset(
+            folder for parent in set(map(folder_of, self.paths)) for folder in upwards(parent)
+        )
 
     def first(self, folder: str, *names: str) -> str:
         """The path of the first of `names` that is in `folder`, or nothing."""
@@ -62,7 +66,13 @@ class Tree:
         if (path, parse) not in self._tables:
             try:
                 self._tables[path, parse] = table(parse(self.text(path)))
-            except (ValueError, SyntaxError, RecursionError, yaml.YAMLError, configparser.Error) as error:
+            except (
+                ValueError,
+                SyntaxError,
+                RecursionError,
+                yaml.YAMLError,
+                configparser.Error,
+            ) as error:
                 self._tables[path, parse] = {}
                 self.unreadable |= {path: reason(error)[:300]} if path in self else {}
         return self._tables[path, parse]

@@ -5,16 +5,16 @@ import math
 from dataclasses import replace
 
 from pipeline.actions import End
-from pipeline.facts import Blame, Cause, Diagnosis, Fate
-from pipeline.frozen import is_edited
+from pipeline.facts import Blame, Cause, Diagnosis, FeedbackStatus
 from pipeline.messages import notices
+from pipeline.rules.ci import all_reported, tests_ran
+from pipeline.rules.commands import obey
 from pipeline.rules.feedback import gather
 from pipeline.rules.followers import follow
-from pipeline.rules.green import all_reported, tests_ran
-from pipeline.rules.obey import obey
 from pipeline.rules.transitions import arm, drop_candidate, end, land, next_head, wake
-from pipeline.run import Run, State, Why
-from pipeline.snapshot import Result, Snapshot
+from pipeline.run import HandoffReason, Run, State
+from pipeline.snapshot import CiResult, Snapshot
+from pipeline.text.spec_text import is_edited
 
 SETTLING_SECONDS = 5  # One second, and room for the difference between two clocks.
 LAG_SECONDS = 60  # How long GitHub's API may go on showing the head from before Frankie's push.
@@ -22,10 +22,16 @@ LAG_SECONDS = 60  # How long GitHub's API may go on showing the head from before
 
 def absorb(run: Run, pr: Snapshot, now: float) -> Run:
     run = replace(run, mark=_mark(run, pr, now), closed=not pr.open, merged=pr.merged)
-    requests = [request for request in sorted(pr.requests, key=lambda r: r.at) if request.id not in run.handled]
+    requests = [
+        request
+        for request in sorted(pr.requests, key=lambda r: r.at)
+        if request.id not in run.handled
+    ]
     run = follow(replace(run, handled=run.handled | {request.id for request in requests}), requests)
     if not is_stale(run, pr, now):
-        run = _note_one_offs(_follow_checks(_follow_base(_follow_head(run, pr, now), pr), pr, now), pr)
+        run = _note_one_offs(
+            _follow_checks(_follow_base(_follow_head(run, pr, now), pr), pr, now), pr
+        )
     if run.closed:
         return end(run, State.CANCELLED, None, now) if run.state is State.BUILDING else run
     for request in requests:
@@ -44,21 +50,34 @@ def overtakes(before: Run, after: Run) -> bool:
 
     def orders(run: Run) -> object:
         instructions = sum(item.is_instruction for item in run.ledger)
-        return (run.state, run.paused, run.closed, run.asked_at, run.force, run.skills, instructions, run.base_branch)
+        return (
+            run.state,
+            run.paused,
+            run.closed,
+            run.asked_at,
+            run.force,
+            run.skills,
+            instructions,
+            run.base_branch,
+        )
 
     return orders(before) != orders(after)
 
 
 def _mark(run: Run, pr: Snapshot, now: float) -> str:
     """None while a change could leave it as it is: one in the same second, or a rerun that fails again."""
-    rerunning = {found.check for found in run.head.diagnoses if found.rerun} & {check.id for check in pr.checks}
+    rerunning = {found.check for found in run.head.diagnoses if found.rerun} & {
+        check.id for check in pr.checks
+    }
     return pr.mark if now - pr.updated_at > SETTLING_SECONDS and not rerunning else ""
 
 
 def _follow_head(run: Run, pr: Snapshot, now: float) -> Run:
     if pr.head == run.head.commit:
         return run
-    if run.candidate and pr.head_tree == run.candidate.tree:  # The worker died after its push, or a person applied it.
+    if (
+        run.candidate and pr.head_tree == run.candidate.tree
+    ):  # The worker died after its push, or a person applied it.
         run = land(run, pr.head, now)
         return arm(run, now) if run.state is State.NEEDS_HUMAN and not pr.head_by_bot else run
     head = next_head(run, pr.head, pr.head_tree, now)
@@ -69,13 +88,19 @@ def _follow_head(run: Run, pr: Snapshot, now: float) -> Run:
         run = arm(run, now)
     elif run.state is State.READY:
         run = wake(run, now)
-    mid_work = bool(run.tasks or run.candidate or run.feedback(Fate.TO_FIX) or not run.gate)
+    mid_work = bool(
+        run.tasks or run.candidate or run.feedback(FeedbackStatus.TO_FIX) or not run.gate
+    )
     return replace(run, head=replace(head, foreign=True, hands_off=not mid_work))
 
 
 def _without_tasks_of_old_head(run: Run) -> Run:
     candidate = run.candidate
-    if candidate and not candidate.merging and (candidate.tasks or run.feedback(Fate.FIXING)):
+    if (
+        candidate
+        and not candidate.merging
+        and (candidate.tasks or run.feedback(FeedbackStatus.FIXING))
+    ):
         return replace(run, tasks=tuple(task for task in run.tasks if task.cause is Cause.SPEC))
     return drop_candidate(run)
 
@@ -95,38 +120,63 @@ def _follow_checks(run: Run, pr: Snapshot, now: float) -> Run:
     if news == run.head.news:
         return run
     # A matrix or a called workflow that is skipped goes by a name which it does not have when it runs.
-    skipped = {check.name for check in pr.checks if check.result is Result.SKIPPED}
+    skipped = {check.name for check in pr.checks if check.result is CiResult.SKIPPED}
     seen = (run.head.seen - skipped) | _started(pr)
     diagnoses = (*run.head.diagnoses, *_still_red_on_base(run, pr))
-    run = replace(run, head=replace(run.head, news=news, news_at=now, seen=seen, diagnoses=diagnoses))
+    run = replace(
+        run, head=replace(run.head, news=news, news_at=now, seen=seen, diagnoses=diagnoses)
+    )
     return wake(drop_candidate(run), now) if _ci_has_recovered(run, pr) else run
 
 
 def _still_red_on_base(run: Run, pr: Snapshot) -> list[Diagnosis]:
     """Frankie's own labels can start such a check again, and to judge each attempt would go on for ever."""
     known, shown = {found.check for found in run.head.diagnoses}, {check.id for check in pr.checks}
-    replaced = {one.job: one for one in run.head.diagnoses if one.blame is Blame.BASE and one.check not in shown}
-    new = (check for check in pr.checks if check.result is Result.FAILED and check.id not in known)
-    return [replace(replaced[pr.job(c)], check=c.id, excerpt="") for c in new if pr.job(c) in replaced]
+    replaced = {
+        one.job: one
+        for one in run.head.diagnoses
+        if one.blame is Blame.BASE and one.check not in shown
+    }
+    new = (
+        check for check in pr.checks if check.result is CiResult.FAILED and check.id not in known
+    )
+    return [
+        replace(replaced[pr.job(c)], check=c.id, excerpt="") for c in new if pr.job(c) in replaced
+    ]
 
 
 def _note_one_offs(run: Run, pr: Snapshot) -> Run:
-    owed = {check.name for check in pr.checks if check.red or check.workflow not in run.one_off_workflows}
+    owed = {
+        check.name
+        for check in pr.checks
+        if check.red or check.workflow not in run.one_off_workflows
+    }
     return replace(run, one_off_checks=(run.one_off_checks | _started(pr)) - owed)
 
 
 def _started(pr: Snapshot) -> set[str]:
-    return {check.name for check in pr.checks if not check.stands_in and check.result is not Result.SKIPPED}
+    return {
+        check.name
+        for check in pr.checks
+        if not check.stands_in and check.result is not CiResult.SKIPPED
+    }
 
 
 def _ci_has_recovered(run: Run, pr: Snapshot) -> bool:
     if run.closed or run.state is not State.NEEDS_HUMAN or not run.stop:
         return False
     only_ci_tasks = {task.cause for task in run.tasks} == {Cause.CI} and not run.candidate
-    finished = bool(pr.checks) and all(check.result is not Result.PENDING for check in pr.checks)
+    finished = bool(pr.checks) and all(check.result is not CiResult.PENDING for check in pr.checks)
     # The hand-over's own label can start a check, which is news but mends nothing.
-    unmended = any(rule(run, pr, math.inf) == End(run.state, run.stop) for rule in (all_reported, tests_ran))
-    return finished and not _is_red(run, pr) and not unmended and (run.stop.why is Why.CI or only_ci_tasks)
+    unmended = any(
+        rule(run, pr, math.inf) == End(run.state, run.stop) for rule in (all_reported, tests_ran)
+    )
+    return (
+        finished
+        and not _is_red(run, pr)
+        and not unmended
+        and (run.stop.why is HandoffReason.CI or only_ci_tasks)
+    )
 
 
 def _is_unwanted(run: Run) -> bool:
@@ -134,24 +184,45 @@ def _is_unwanted(run: Run) -> bool:
     candidate = run.candidate
     if not candidate or not candidate.requests or candidate.tasks or candidate.merging or run.tasks:
         return False
-    standing = {item.id for item in run.ledger if item.fate is not Fate.NOTED} & candidate.requests
-    return not (standing or run.feedback(Fate.TO_FIX) or run.feedback(Fate.FIXING))
+    standing = {
+        item.id for item in run.ledger if item.fate is not FeedbackStatus.NOTED
+    } & candidate.requests
+    return not (
+        standing or run.feedback(FeedbackStatus.TO_FIX) or run.feedback(FeedbackStatus.FIXING)
+    )
 
 
 def _note_edits(run: Run, pr: Snapshot) -> Run:
     if not (receipt := run.head.receipt):
         return run
-    notes = {notices.spec_edited(one.name): is_edited(run.spec, one.name, one.text) for one in pr.documents}
-    unverified = (*(line for line in receipt.unverified if line not in notes), *filter(notes.get, notes))
+    notes = {
+        notices.spec_edited(one.name): is_edited(run.spec, one.name, one.text)
+        for one in pr.documents
+    }
+    unverified = (
+        *(line for line in receipt.unverified if line not in notes),
+        *filter(notes.get, notes),
+    )
     return replace(run, head=replace(run.head, receipt=replace(receipt, unverified=unverified)))
 
 
 def _reconsider(run: Run, pr: Snapshot, now: float) -> Run:
-    doubt = pr.conflicting or _is_red(run, pr) or not run.head.receipt or (pr.declined and run.feedback(None))
-    decided = run.stop and run.stop.why is Why.ESCALATED and not run.feedback(Fate.ESCALATED)
+    doubt = (
+        pr.conflicting
+        or _is_red(run, pr)
+        or not run.head.receipt
+        or (pr.declined and run.feedback(None))
+    )
+    decided = (
+        run.stop
+        and run.stop.why is HandoffReason.ESCALATED
+        and not run.feedback(FeedbackStatus.ESCALATED)
+    )
     return wake(run, now) if (run.state is State.READY and doubt) or decided else run
 
 
 def _is_red(run: Run, pr: Snapshot) -> bool:
     on_base = {diagnosis.check for diagnosis in run.head.diagnoses if diagnosis.blame is Blame.BASE}
-    return any(check.red and (check.id not in on_base or check.name in pr.required) for check in pr.checks)
+    return any(
+        check.red and (check.id not in on_base or check.name in pr.required) for check in pr.checks
+    )

@@ -4,12 +4,12 @@ from guardrails.budgets import Budget, spent_on_fixing, spent_overall
 from pipeline.actions import (
     Action,
     ApplySuggestions,
-    Carry,
     Comprehend,
     End,
     Implement,
     MergeBase,
     Push,
+    RebaseCandidate,
     Reply,
     ReviewSpec,
     SelfVerify,
@@ -17,11 +17,11 @@ from pipeline.actions import (
     TriageFeedback,
     Verify,
 )
-from pipeline.facts import Fate
+from pipeline.facts import FeedbackStatus
 from pipeline.messages import stops
-from pipeline.rules import green
+from pipeline.rules import ci
 from pipeline.rules.absorb import is_stale
-from pipeline.run import Run, State, Stop
+from pipeline.run import Handoff, Run, State
 from pipeline.snapshot import Snapshot
 
 
@@ -41,7 +41,12 @@ def decide(run: Run, pr: Snapshot, now: float) -> Action:
 
 
 def _listens(run: Run, pr: Snapshot) -> bool:
-    return run.state in (State.READY, State.NEEDS_HUMAN) and bool(run.gate) and not run.deaf and not pr.declined
+    return (
+        run.state in (State.READY, State.NEEDS_HUMAN)
+        and bool(run.gate)
+        and not run.deaf
+        and not pr.declined
+    )
 
 
 def _may_work(run: Run, pr: Snapshot, now: float) -> Action | None:
@@ -64,11 +69,17 @@ def _spec(run: Run, pr: Snapshot, now: float) -> Action | None:
 
 def _someone_is_pushing(run: Run, pr: Snapshot, now: float) -> Action | None:
     until = run.head.since + pr.limits.person_quiet_seconds
-    return Sleep(until, "a quiet spell after someone else's push") if run.head.foreign and now < until else None
+    return (
+        Sleep(until, "a quiet spell after someone else's push")
+        if run.head.foreign and now < until
+        else None
+    )
 
 
 def _new_feedback(run: Run, pr: Snapshot, now: float) -> Action | None:
-    items = tuple(item for item in run.feedback(None) if not (item.by_bot and run.state is State.NEEDS_HUMAN))
+    items = tuple(
+        item for item in run.feedback(None) if not (item.by_bot and run.state is State.NEEDS_HUMAN)
+    )
     if not items:
         return None
     if run.steps >= pr.limits.steps:
@@ -83,12 +94,12 @@ def _new_feedback(run: Run, pr: Snapshot, now: float) -> Action | None:
 
 def _work_to_do(run: Run, pr: Snapshot, now: float) -> Action | None:
     if run.candidate and run.candidate.parent != pr.head:
-        return Carry(run.candidate)
-    if not run.tasks and not run.feedback(Fate.TO_FIX):
+        return RebaseCandidate(run.candidate)
+    if not run.tasks and not run.feedback(FeedbackStatus.TO_FIX):
         return None
     if run.head.hands_off and run.tasks and not run.candidate:
         return _hand_off(stops.their_commit(run))
-    exact = tuple(item for item in run.feedback(Fate.TO_FIX) if item.exact)
+    exact = tuple(item for item in run.feedback(FeedbackStatus.TO_FIX) if item.exact)
     return _may_not_change(run, pr) or (ApplySuggestions(exact) if exact else Implement())
 
 
@@ -111,7 +122,7 @@ def _head_verified(run: Run, pr: Snapshot, now: float) -> Action | None:
 
 
 def _escalations(run: Run, pr: Snapshot, now: float) -> Action | None:
-    items = run.feedback(Fate.ESCALATED)
+    items = run.feedback(FeedbackStatus.ESCALATED)
     return _hand_off(stops.escalated(items)) if items else None
 
 
@@ -120,7 +131,11 @@ def _receipt(run: Run, pr: Snapshot, now: float) -> Action | None:
 
 
 def _verified(run: Run, tree: str) -> bool:
-    return run.verification is not None and run.verification.tree == tree and not run.verification.failures
+    return (
+        run.verification is not None
+        and run.verification.tree == tree
+        and not run.verification.failures
+    )
 
 
 def _may_not_change(run: Run, pr: Snapshot) -> End | None:
@@ -133,7 +148,7 @@ def _is_approved(run: Run, pr: Snapshot) -> bool:
     return pr.approved_at > run.asked_at
 
 
-def _hand_off(stop: Stop) -> End:
+def _hand_off(stop: Handoff) -> End:
     return End(State.NEEDS_HUMAN, stop)
 
 
@@ -142,16 +157,16 @@ _RULES = (
     _spec,
     _someone_is_pushing,
     _new_feedback,
-    green.new_failures,
+    ci.new_failures,
     _work_to_do,
     _candidate,
     _conflict,
     _head_verified,
-    green.known_failures,
+    ci.known_failures,
     _escalations,
-    green.all_reported,
-    green.tests_ran,
-    green.bots_reviewed,
-    green.mergeable,
+    ci.all_reported,
+    ci.tests_ran,
+    ci.bots_reviewed,
+    ci.mergeable,
     _receipt,
 )

@@ -3,19 +3,25 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from guardrails.budgets import Arming
-from pipeline.facts import Cause, Fate, Feedback
+from guardrails.budgets import BudgetWindow
+from pipeline.facts import Cause, Feedback, FeedbackStatus
 from pipeline.messages import notices
-from pipeline.run import Head, Post, Run, State, Stop, Why
+from pipeline.run import Handoff, HandoffReason, Head, Post, Run, State
 
 
 def arm(run: Run, now: float) -> Run:
     """A person's event: back to work, with fresh budgets."""
-    if run.stop and run.stop.why is Why.ESCALATED:  # They have been told, so going on is their decision.
-        run = change_fate(run, Fate.ESCALATED, lambda item: replace(item, fate=Fate.ANSWERED))
+    if (
+        run.stop and run.stop.why is HandoffReason.ESCALATED
+    ):  # They have been told, so going on is their decision.
+        run = change_fate(
+            run, FeedbackStatus.ESCALATED, lambda item: replace(item, fate=FeedbackStatus.ANSWERED)
+        )
     run = wake(run, now)
-    arming = Arming(run.arming.number + 1, began=now)
-    return replace(run, arming=arming, findings=(), crashes=0, head=replace(run.head, hands_off=False))
+    arming = BudgetWindow(run.arming.number + 1, began=now)
+    return replace(
+        run, arming=arming, findings=(), crashes=0, head=replace(run.head, hands_off=False)
+    )
 
 
 def wake(run: Run, now: float) -> Run:
@@ -30,8 +36,8 @@ def skip_time(run: Run, seconds: float) -> Run:
     return replace(run, arming=replace(run.arming, began=run.arming.began + seconds))
 
 
-def end(run: Run, state: State, stop: Stop | None, now: float) -> Run:
-    resumes_worker = stop is not None and stop.why is Why.DOLLARS
+def end(run: Run, state: State, stop: Handoff | None, now: float) -> Run:
+    resumes_worker = stop is not None and stop.why is HandoffReason.DOLLARS
     ended = replace(
         run,
         state=state,
@@ -54,7 +60,9 @@ def say(run: Run, *posts: Post) -> Run:
 
 def next_head(run: Run, commit: str, tree: str, now: float) -> Head:
     old = run.head
-    return Head(commit, tree, since=now, previous=old.commit, expected=old.seen or old.expected, news_at=now)
+    return Head(
+        commit, tree, since=now, previous=old.commit, expected=old.seen or old.expected, news_at=now
+    )
 
 
 def land(run: Run, commit: str, now: float) -> Run:
@@ -62,10 +70,13 @@ def land(run: Run, commit: str, now: float) -> Run:
     if not (candidate := run.candidate):
         return run
     arming = replace(
-        run.arming, pushes=run.arming.pushes + 1, local_retries=0, trees=(*run.arming.trees, run.head.tree)
+        run.arming,
+        pushes=run.arming.pushes + 1,
+        local_retries=0,
+        trees=(*run.arming.trees, run.head.tree),
     )
-    for item in run.feedback(Fate.FIXING):
-        run = close(run, replace(item, fate=Fate.FIXED), commit)
+    for item in run.feedback(FeedbackStatus.FIXING):
+        run = close(run, replace(item, fate=FeedbackStatus.FIXED), commit)
     return replace(
         run,
         head=next_head(run, commit, candidate.tree, now),
@@ -78,9 +89,17 @@ def land(run: Run, commit: str, now: float) -> Run:
 
 def drop_candidate(run: Run) -> Run:
     """Give up the unpushed change. What the spec and the reviewers asked for is owed again."""
-    owed = [task for task in (*(run.candidate.tasks if run.candidate else ()), *run.tasks) if task.cause is Cause.SPEC]
-    run = change_fate(run, Fate.FIXING, lambda item: replace(item, fate=Fate.TO_FIX))
-    return replace(run, candidate=None, tasks=tuple(dict.fromkeys(owed)), generation=run.generation + 1)
+    owed = [
+        task
+        for task in (*(run.candidate.tasks if run.candidate else ()), *run.tasks)
+        if task.cause is Cause.SPEC
+    ]
+    run = change_fate(
+        run, FeedbackStatus.FIXING, lambda item: replace(item, fate=FeedbackStatus.TO_FIX)
+    )
+    return replace(
+        run, candidate=None, tasks=tuple(dict.fromkeys(owed)), generation=run.generation + 1
+    )
 
 
 def enter(run: Run, item: Feedback) -> Run:
@@ -89,12 +108,16 @@ def enter(run: Run, item: Feedback) -> Run:
 
 def close(run: Run, item: Feedback, commit: str = "") -> Run:
     """Give a piece of feedback its last word, and its one reply."""
-    if item.fate is not Fate.NOTED:
-        resolve = item.bots_thread and item.fate is Fate.FIXED
-        kind = "escalated" if item.fate is Fate.ESCALATED else "re"  # An escalated item can come back, and be fixed.
+    if item.fate is not FeedbackStatus.NOTED:
+        resolve = item.bots_thread and item.fate is FeedbackStatus.FIXED
+        kind = (
+            "escalated" if item.fate is FeedbackStatus.ESCALATED else "re"
+        )  # An escalated item can come back, and be fixed.
         run = say(run, Post(f"{kind}-{item.id}", notices.reply(item, commit), item.thread, resolve))
     return enter(run, replace(item, text=""))
 
 
-def change_fate(run: Run, fate: Fate, change: Callable[[Feedback], Feedback]) -> Run:
-    return replace(run, ledger=tuple(change(item) if item.fate is fate else item for item in run.ledger))
+def change_fate(run: Run, fate: FeedbackStatus, change: Callable[[Feedback], Feedback]) -> Run:
+    return replace(
+        run, ledger=tuple(change(item) if item.fate is fate else item for item in run.ledger)
+    )

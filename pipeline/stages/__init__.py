@@ -4,7 +4,17 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pipeline import actions
-from pipeline.stages import checks, comprehend, feedback, implement, push, self_verify, spec_review, suggestions, verify
+from pipeline.stages import (
+    ci_triage,
+    comprehend,
+    feedback_triage,
+    implement,
+    push,
+    self_verify,
+    spec_review,
+    suggestions,
+    verify,
+)
 from pipeline.stages.context import Context
 
 _STAGES: dict[type[actions.Work], Callable[[Any, Context], Awaitable[actions.Outcome]]] = {
@@ -13,11 +23,11 @@ _STAGES: dict[type[actions.Work], Callable[[Any, Context], Awaitable[actions.Out
     actions.Implement: implement.implement,
     actions.Verify: verify.verify,
     actions.Push: push.push,
-    actions.Carry: push.carry,
+    actions.RebaseCandidate: push.carry,
     actions.MergeBase: push.merge_base,
-    actions.TriageChecks: checks.triage,
-    actions.Rerun: checks.rerun,
-    actions.TriageFeedback: feedback.triage,
+    actions.TriageChecks: ci_triage.triage,
+    actions.Rerun: ci_triage.rerun,
+    actions.TriageFeedback: feedback_triage.triage,
     actions.ApplySuggestions: suggestions.apply,
     actions.SelfVerify: self_verify.self_verify,
 }

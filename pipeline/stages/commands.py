@@ -13,17 +13,19 @@ from pipeline import repo_settings
 from pipeline.engine.agent import Job
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
-from pipeline.keys import digest
+from pipeline.hashing import digest
 from pipeline.profile import detect
 from pipeline.profile.model import Profile, RepoStep
-from pipeline.proof.proposals import objections
-from pipeline.stages.asking import outline, run_worker
+from pipeline.stages.agent_runner import outline, run_worker
 from pipeline.stages.context import Context
+from pipeline.verification.proposals import objections
 
 PROPOSED = "a model's proposal"
 PROPOSALS = 3
 
-Prover = Callable[[Profile], Awaitable[str]]  # Runs the commands, and tells what went wrong, if anything did.
+Prover = Callable[
+    [Profile], Awaitable[str]
+]  # Runs the commands, and tells what went wrong, if anything did.
 
 
 class Command(Arguments):
@@ -35,13 +37,22 @@ class Proposal(Decision):
     """Propose the commands. Give none if the tests cannot be run here."""
 
     tool = "commands_decide"
-    setup: list[Command] = Field([], max_length=6, description="In place of the present set-up. Empty keeps that.")
+    setup: list[Command] = Field(
+        [], max_length=6, description="In place of the present set-up. Empty keeps that."
+    )
     test: list[Command] = Field([], max_length=6)
 
     def applied_to(self, profile: Profile, given: tuple[RepoStep, ...] = ()) -> Profile:
         """The test commands `given` by the default branch stay, so one that fails cannot be proposed away."""
-        setup, test = ([RepoStep(c.command, c.cwd, PROPOSED) for c in steps] for steps in (self.setup, self.test))
-        return replace(profile, setup=tuple(setup) or profile.setup, test=(*given, *test) if test else profile.test)
+        setup, test = (
+            [RepoStep(c.command, c.cwd, PROPOSED) for c in steps]
+            for steps in (self.setup, self.test)
+        )
+        return replace(
+            profile,
+            setup=tuple(setup) or profile.setup,
+            test=(*given, *test) if test else profile.test,
+        )
 
 
 async def profile_for(context: Context, tree: str) -> Profile:
@@ -66,7 +77,11 @@ async def find_commands(context: Context, tree: str, trouble: str, prove: Prover
     while len(troubles) <= PROPOSALS and not await context.get(asked):
         if not (proposal := await _propose(context, tree, profile, troubles)):
             break
-        if not (problem := await prove(proposed := proposal.applied_to(profile, context.run.profile.test))):
+        if not (
+            problem := await prove(
+                proposed := proposal.applied_to(profile, context.run.profile.test)
+            )
+        ):
             await context.put(_proven(context), msgspec.json.encode(proposed))
             return True
         troubles.append(f"You proposed {proposal.model_dump_json()}\n{problem}")
@@ -74,7 +89,9 @@ async def find_commands(context: Context, tree: str, trouble: str, prove: Prover
     return False
 
 
-async def _propose(context: Context, tree: str, profile: Profile, troubles: list[str]) -> Proposal | None:
+async def _propose(
+    context: Context, tree: str, profile: Profile, troubles: list[str]
+) -> Proposal | None:
     tests, changed = await test_files(context, tree), await _changed(context, tree)
 
     def check(agent: object, proposal: Proposal) -> None:
@@ -83,10 +100,15 @@ async def _propose(context: Context, tree: str, profile: Profile, troubles: list
             raise ToolError(" ".join(found))
 
     task = render(
-        "briefs/commands.md", profile=profile, troubles=troubles, files=outline(await context.repo.blobs(tree))
+        "briefs/commands.md",
+        profile=profile,
+        troubles=troubles,
+        files=outline(await context.repo.blobs(tree)),
     )
     id = f"commands-{context.run.arming.number}-{digest(tree, profile, len(troubles))[:8]}"
-    job = Job(id, "commands", task, partial(context.sandbox, tree, None), tools=[verdict(Proposal, check)])
+    job = Job(
+        id, "commands", task, partial(context.sandbox, tree, None), tools=[verdict(Proposal, check)]
+    )
     process = await run_worker(context, job, [Proposal.tool])
     proposal = process.verdict and Proposal.model_validate(process.verdict.content)
     return proposal if proposal and (proposal.setup or proposal.test) else None
@@ -95,14 +117,25 @@ async def _propose(context: Context, tree: str, profile: Profile, troubles: list
 async def _greenfield(context: Context, tree: str) -> Profile:
     """The pull request may bring the first tests. Its settings and workflows have no say in how they are run."""
     profile = context.run.profile
-    if not (tests := await test_files(context, tree)) or (await _settings(context)).setup is not None:
+    if (
+        not (tests := await test_files(context, tree))
+        or (await _settings(context)).setup is not None
+    ):
         return profile
     if not (kept := await context.get(name := f"profile/{digest(profile, tree)}")):
-        said = [path for path in await context.repo.blobs(tree) if path.startswith((".frankie/", ".github/"))]
-        files = await context.repo.files(await context.repo.overlay(tree, context.snapshot.default_head, said))
+        said = [
+            path
+            for path in await context.repo.blobs(tree)
+            if path.startswith((".frankie/", ".github/"))
+        ]
+        files = await context.repo.files(
+            await context.repo.overlay(tree, context.snapshot.default_head, said)
+        )
         found = await asyncio.to_thread(detect.profile, files)
         plain = not objections(found.setup, found.test, tests, await _changed(context, tree))
-        kept = msgspec.json.encode(replace(profile, setup=found.setup, test=found.test) if plain else profile)
+        kept = msgspec.json.encode(
+            replace(profile, setup=found.setup, test=found.test) if plain else profile
+        )
         await context.put(name, kept)
     return msgspec.json.decode(kept, type=Profile)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pipeline.actions import Outcome
 from pipeline.engine.meter import Meter
 from pipeline.facts import Candidate
-from pipeline.keys import digest
+from pipeline.hashing import digest
 from pipeline.ports.clock import Deadline
 from pipeline.ports.git import Repository
 from pipeline.ports.pull_request import PullRequest
@@ -26,7 +26,9 @@ class Context:
     services: Services
     meter: Meter
     deadline: Deadline
-    report: Callable[[Outcome], Awaitable[None]]  # For progress that should show before the stage ends.
+    report: Callable[
+        [Outcome], Awaitable[None]
+    ]  # For progress that should show before the stage ends.
 
     @property
     def repo(self) -> Repository:
@@ -40,7 +42,9 @@ class Context:
 
     def sandbox(self, tree: str, environment: str | None = None, patch: bytes = b"") -> Sandbox:
         services = self.run.profile.services if environment else ()
-        return self.services.sandboxes.open(Source.of(self.repo, tree), environment, patch, services)
+        return self.services.sandboxes.open(
+            Source.of(self.repo, tree), environment, patch, services
+        )
 
     async def put(self, name: str, value: bytes) -> None:
         await self.services.store.put(self.claim.lease, name, value)

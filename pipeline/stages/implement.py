@@ -12,30 +12,51 @@ from pipeline.engine.agent import Agent, Job
 from pipeline.engine.catalog import DEFAULTS
 from pipeline.engine.journal import Process
 from pipeline.engine.recipes import render
-from pipeline.engine.tools import Arguments, Decision, HandOff, Tool, ToolError, remote, tool, verdict
+from pipeline.engine.tools import (
+    Arguments,
+    Decision,
+    HandOffDecision,
+    Tool,
+    ToolError,
+    remote,
+    tool,
+    verdict,
+)
 from pipeline.errors import Blocked
-from pipeline.facts import Candidate, Fate, Feedback
+from pipeline.facts import Candidate, Feedback, FeedbackStatus
 from pipeline.ports.sandbox import SetUpFailed
-from pipeline.stages.asking import changed_files, outline, run_worker, spec_brief, without_verdict
+from pipeline.stages.agent_runner import (
+    changed_files,
+    outline,
+    run_worker,
+    spec_brief,
+    without_verdict,
+)
 from pipeline.stages.context import Context
 from pipeline.stages.environment import environment_for
-from pipeline.stages.guarding import manifest_findings
-from pipeline.text import clip, commit_message
+from pipeline.stages.guard import manifest_findings
+from pipeline.text.markdown import clip, commit_message
 
 
 class FeedbackReply(Arguments):
     id: str
     outcome: Literal["fixed", "declined"]
-    text: str = Field(description="For the reviewer: what you changed, or why not. The commit's id is added for you.")
+    text: str = Field(
+        description="For the reviewer: what you changed, or why not. The commit's id is added for you."
+    )
 
 
 class TaskComplete(Decision):
     """Finish the round, once the work is done and you have seen its tests pass."""
 
     tool = "task_complete"
-    summary: str = Field(description="For the reviewer and the next round: what you did and what you checked. Short.")
+    summary: str = Field(
+        description="For the reviewer and the next round: what you did and what you checked. Short."
+    )
     commit_message: str = Field("", description="Needed if you changed anything.")
-    replies: list[FeedbackReply] = Field([], description="One for each piece of feedback that you were given.")
+    replies: list[FeedbackReply] = Field(
+        [], description="One for each piece of feedback that you were given."
+    )
 
 
 async def implement(action: Implement, context: Context) -> Implemented:
@@ -45,8 +66,8 @@ async def implement(action: Implement, context: Context) -> Implemented:
     patch = await context.restore(earlier)
     id = f"implement-{run.generation}-{head[:8]}"
     environment = await _environment(context, await _installed(context, earlier, id))
-    feedback = run.feedback(Fate.TO_FIX)
-    verdicts = (verdict(TaskComplete, partial(_check, feedback, patch)), verdict(HandOff))
+    feedback = run.feedback(FeedbackStatus.TO_FIX)
+    verdicts = (verdict(TaskComplete, partial(_check, feedback, patch)), verdict(HandOffDecision))
     job = Job(
         id,
         "implement",
@@ -61,11 +82,13 @@ async def implement(action: Implement, context: Context) -> Implemented:
     )
     async with context.services.tool_servers(context.claim.address.repo) as granted:
         job = replace(job, tools=[*job.tools, *map(remote, granted)])
-        process = await run_worker(context, job, [TaskComplete.tool, HandOff.tool])
-    if not process.verdict or process.verdict.tool == HandOff.tool:
+        process = await run_worker(context, job, [TaskComplete.tool, HandOffDecision.tool])
+    if not process.verdict or process.verdict.tool == HandOffDecision.tool:
         reason = process.verdict.content["reason"] if process.verdict else without_verdict(process)
         unfinished = await _candidate(context, earlier, process, "")
-        return Implemented(unfinished, clip(f"Handed off: {reason}", 2000), frozenset(), (), clip(reason, 4000))
+        return Implemented(
+            unfinished, clip(f"Handed off: {reason}", 2000), frozenset(), (), clip(reason, 4000)
+        )
     done = TaskComplete.model_validate(process.verdict.content)
     replies = {reply.id: reply for reply in done.replies}
     return Implemented(
@@ -76,27 +99,41 @@ async def implement(action: Implement, context: Context) -> Implemented:
     )
 
 
-def _check(feedback: tuple[Feedback, ...], patch_before: bytes, agent: Agent, done: TaskComplete) -> None:
-    if missing := {item.id for item in feedback} & agent.process.heard - {reply.id for reply in done.replies}:
+def _check(
+    feedback: tuple[Feedback, ...], patch_before: bytes, agent: Agent, done: TaskComplete
+) -> None:
+    if missing := {item.id for item in feedback} & agent.process.heard - {
+        reply.id for reply in done.replies
+    }:
         raise ToolError(f"Add an entry to replies for: {', '.join(sorted(missing))}.")
     if not agent.sandbox.patch and any(reply.outcome == "fixed" for reply in done.replies):
-        raise ToolError("You call feedback fixed, but nothing has changed. Make the change, or decline and say why.")
+        raise ToolError(
+            "You call feedback fixed, but nothing has changed. Make the change, or decline and say why."
+        )
     if agent.sandbox.patch and not patch_before and not done.commit_message.strip():
         raise ToolError("Give a commit_message.")
 
 
 def _settle(item: Feedback, reply: FeedbackReply) -> Feedback:
-    return replace(item, fate=Fate.FIXING if reply.outcome == "fixed" else Fate.DECLINED, reply=clip(reply.text, 4000))
+    return replace(
+        item,
+        fate=FeedbackStatus.FIXING if reply.outcome == "fixed" else FeedbackStatus.DECLINED,
+        reply=clip(reply.text, 4000),
+    )
 
 
-async def _candidate(context: Context, earlier: Candidate, process: Process, message: str) -> Candidate | None:
+async def _candidate(
+    context: Context, earlier: Candidate, process: Process, message: str
+) -> Candidate | None:
     tree = await _patched(context, earlier, process.patch)
     if tree == context.run.head.tree and not earlier.merging:
         return None
     message = earlier.message if earlier.merging else commit_message(message or earlier.message)
     name = await context.keep_patch(process.patch)
-    requests = earlier.requests | {item.id for item in context.run.feedback(Fate.TO_FIX)}
-    return replace(earlier, tree=tree, patch=name, message=message, at=int(process.last.at), requests=requests)
+    requests = earlier.requests | {item.id for item in context.run.feedback(FeedbackStatus.TO_FIX)}
+    return replace(
+        earlier, tree=tree, patch=name, message=message, at=int(process.last.at), requests=requests
+    )
 
 
 async def _patched(context: Context, earlier: Candidate, patch: bytes) -> str:
@@ -131,14 +168,19 @@ def _install_tool(context: Context, earlier: Candidate, worker: str) -> Tool:
         patch = agent.sandbox.patch
         candidate = replace(earlier, tree=await _patched(context, earlier, patch))
         if findings := await manifest_findings(context, candidate):
-            raise ToolError("The guard refuses this, so nothing was installed.\n" + "\n".join(map(str, findings)))
+            raise ToolError(
+                "The guard refuses this, so nothing was installed.\n"
+                + "\n".join(map(str, findings))
+            )
         try:
             environment = await environment_for(context, candidate.tree)
         except SetUpFailed as error:
             raise ToolError(f"Set-up failed.\n{error}") from error
         await context.put(f"installed/{worker}", patch)
         await agent.sandbox.aclose()
-        agent.open_sandbox = partial(context.sandbox, (await context.start_tree(earlier))[0], environment)
+        agent.open_sandbox = partial(
+            context.sandbox, (await context.start_tree(earlier))[0], environment
+        )
         agent.sandbox = agent.open_sandbox(patch)
         return "Installed. Your changes are kept; files that were not part of them are gone."
 

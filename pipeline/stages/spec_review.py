@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from pipeline.actions import Gated, ReviewSpec
+from pipeline.actions import ReviewSpec, SpecReviewed
 from pipeline.engine.agent import Agent
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Decision, ToolError, verdict
-from pipeline.facts import Criterion, Gate
-from pipeline.stages.asking import ask, changed_files, outline, spec_brief
+from pipeline.facts import Criterion, SpecReview
+from pipeline.stages.agent_runner import ask, changed_files, outline, spec_brief
 from pipeline.stages.context import Context
 
 
@@ -19,20 +19,28 @@ class SpecDecision(Decision):
     tool = "spec_decide"
     criteria: list[str] = Field([], max_length=40)
     gaps: list[str] = Field([], max_length=20, description="Questions for the author.")
-    assumptions: list[str] = Field([], description="Choices that you made for the author, and they should know of.")
-    tests_to_change: list[str] = Field([], description="Each is `path::test_name`, or `path` for a whole file.")
-    pointers: str = Field("", max_length=1500, description="For the builder: the files and lines that you found.")
+    assumptions: list[str] = Field(
+        [], description="Choices that you made for the author, and they should know of."
+    )
+    tests_to_change: list[str] = Field(
+        [], description="Each is `path::test_name`, or `path` for a whole file."
+    )
+    pointers: str = Field(
+        "", max_length=1500, description="For the builder: the files and lines that you found."
+    )
     placement: Literal["spec only", "partly built", "built"] = Field(
         "spec only", description="How much of the spec the pull request already holds."
     )
 
 
-async def review_spec(action: ReviewSpec, context: Context) -> Gated:
+async def review_spec(action: ReviewSpec, context: Context) -> SpecReviewed:
     force = context.run.force
 
     def check(agent: Agent, decision: SpecDecision) -> None:
         if force and decision.gaps:
-            raise ToolError("The author asked for a build despite the gaps. Turn each into an assumption.")
+            raise ToolError(
+                "The author asked for a build despite the gaps. Turn each into an assumption."
+            )
         if not decision.criteria and not decision.gaps:
             raise ToolError("Give either criteria or gaps.")
 
@@ -44,7 +52,18 @@ async def review_spec(action: ReviewSpec, context: Context) -> Gated:
         may_edit_workflows=context.snapshot.may_edit_workflows,
         force=force,
     )
-    found = await ask(context, "spec-review", task, SpecDecision, verdict(SpecDecision, check), about=task)
+    found = await ask(
+        context, "spec-review", task, SpecDecision, verdict(SpecDecision, check), about=task
+    )
     criteria = () if found.gaps else tuple(map(Criterion, found.criteria))
     tests = frozenset(found.tests_to_change)
-    return Gated(Gate(criteria, tuple(found.gaps), tuple(found.assumptions), tests, found.placement, found.pointers))
+    return SpecReviewed(
+        SpecReview(
+            criteria,
+            tuple(found.gaps),
+            tuple(found.assumptions),
+            tests,
+            found.placement,
+            found.pointers,
+        )
+    )

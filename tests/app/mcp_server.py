@@ -32,4 +32,6 @@ if len(sys.argv) == 1:
 else:
     listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
     print(listener.getsockname()[1], flush=True)
-    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="critical")).run([listener])
+    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="critical")).run(
+        [listener]
+    )

@@ -18,7 +18,12 @@ from pipeline.errors import Blocked, Unavailable
 from pipeline.ports.model import Prompt, PromptTooLong, Usage
 
 HELLO = Prompt(
-    "claude-opus-5-6", "Be brief.", [], [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}], 99, "low"
+    "claude-opus-5-6",
+    "Be brief.",
+    [],
+    [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}],
+    99,
+    "low",
 )
 AT_ONCE = {"retry-after-ms": "1"}
 
@@ -39,7 +44,12 @@ async def complete(server, *turns, on_text=None, **changes):
 @pytest.fixture
 def bedrock(server, monkeypatch, tmp_path):
     monkeypatch.setenv("ANTHROPIC_BEDROCK_BASE_URL", server.url)
-    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+    for name in (
+        "AWS_CONFIG_FILE",
+        "AWS_SHARED_CREDENTIALS_FILE",
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+    ):
         monkeypatch.setenv(name, str(tmp_path / "none") if name.endswith("FILE") else "dummy")
     return {"provider": "bedrock", "anthropic_api_key": None}
 
@@ -70,8 +80,15 @@ async def test_vertex_is_called_with_a_service_accounts_token(server, vertex, tm
         return web.json_response({"access_token": KEY, "expires_in": 3600})
 
     (tokens := web.Application()).router.add_post("/token", token)
-    key = rsa.generate_private_key(65537, 2048).private_bytes(s.Encoding.PEM, s.PrivateFormat.PKCS8, s.NoEncryption())
-    account = {"type": "service_account", "project_id": "p", "client_email": "a@p.test", "private_key": key.decode()}
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        s.Encoding.PEM, s.PrivateFormat.PKCS8, s.NoEncryption()
+    )
+    account = {
+        "type": "service_account",
+        "project_id": "p",
+        "client_email": "a@p.test",
+        "private_key": key.decode(),
+    }
     async with listening(tokens) as url:
         (tmp_path / "account.json").write_text(json.dumps(account | {"token_uri": f"{url}/token"}))
         reply = await complete(server, say("Hello."), **vertex)
@@ -112,11 +129,15 @@ async def test_a_stream_that_breaks_off_gives_no_reply(server):
 
 async def test_an_overload_in_mid_stream_is_a_wait(server):
     with pytest.raises(Unavailable, match="overloaded_error"):
-        await complete(server, replace(say("So"), error={"type": "overloaded_error", "message": "Overloaded"}))
+        await complete(
+            server, replace(say("So"), error={"type": "overloaded_error", "message": "Overloaded"})
+        )
 
 
 async def test_a_rate_limit_is_a_wait_for_as_long_as_it_asks(server):
-    limited = Turn(status=429, error={"type": "rate_limit_error"}, headers=AT_ONCE | {"retry-after": "90"})
+    limited = Turn(
+        status=429, error={"type": "rate_limit_error"}, headers=AT_ONCE | {"retry-after": "90"}
+    )
     with pytest.raises(Unavailable) as raised:
         await complete(server, *[limited] * 3)
     assert raised.value.retry_after == 90
@@ -126,7 +147,13 @@ async def test_a_rate_limit_is_a_wait_for_as_long_as_it_asks(server):
     ("status", "error"),
     [
         (429, {"type": "rate_limit_error", "error_code": "enforced_spend_limit_reached"}),
-        (400, {"type": "invalid_request_error", "message": "You have reached your specified API usage limits."}),
+        (
+            400,
+            {
+                "type": "invalid_request_error",
+                "message": "You have reached your specified API usage limits.",
+            },
+        ),
     ],
 )
 async def test_a_spend_limit_is_not_waited_out(server, status, error):

@@ -12,10 +12,15 @@ from app.git.plumbing import BrokenOff
     ("end", "cause"),
     [
         ("kill -9 $$", "killed by signal 9"),
-        ("echo 'fatal: unable to write loose object file: No space left on device' >&2; exit 128", "No space left"),
+        (
+            "echo 'fatal: unable to write loose object file: No space left on device' >&2; exit 128",
+            "No space left",
+        ),
     ],
 )
-async def test_git_that_is_killed_or_has_no_room_names_that_cause(end, cause, tmp_path, monkeypatch):
+async def test_git_that_is_killed_or_has_no_room_names_that_cause(
+    end, cause, tmp_path, monkeypatch
+):
     (tmp_path / "git").write_text(f"#!/bin/sh\n{end}\n")
     (tmp_path / "git").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)

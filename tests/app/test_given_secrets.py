@@ -1,12 +1,15 @@
 import pytest
 
-from app.given_secrets import hide
+from app.redaction import hide
 
 
 @pytest.mark.parametrize(
     ("values", "secret"),
     [
-        (["https://me:first-one@a.example/simple https://me:second-one@b.example/simple"], "second-one"),
+        (
+            ["https://me:first-one@a.example/simple https://me:second-one@b.example/simple"],
+            "second-one",
+        ),
         (["https://token-alone@a.example/simple"], "token-alone"),
         (["https://me:odd[one]@a.example"], "odd[one]"),
         (["https://me:with%2Fslash@a.example"], "with/slash"),
@@ -19,4 +22,7 @@ def test_a_secret_is_hidden_when_it_is_repeated_on_its_own(values, secret):
 
 
 def test_an_address_keeps_its_host():
-    assert hide("a.example refused letmein", [], ["https://me:letmein@a.example"]) == "a.example refused [redacted]"
+    assert (
+        hide("a.example refused letmein", [], ["https://me:letmein@a.example"])
+        == "a.example refused [redacted]"
+    )

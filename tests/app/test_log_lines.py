@@ -1,8 +1,8 @@
 import json
 import logging
 
-from app.log_lines import JsonLines, PlainLines
-from pipeline import logs
+from app.log_format import JsonLines, PlainLines
+from pipeline.orchestrator import logs
 from pipeline.ports.store import Address, RunKey
 
 ADDRESS = Address(RunKey(5, 7), 77, "acme/calc")
@@ -25,5 +25,7 @@ def test_an_error_logged_outside_its_step_still_names_the_run_and_no_secret(capl
 
 def test_a_message_can_neither_fake_a_line_nor_drive_the_terminal():
     with logs.about(ADDRESS):
-        line = PlainLines().format(logging.makeLogRecord({"msg": "one\ntwo \x1b[2J", "levelno": logging.INFO}))
+        line = PlainLines().format(
+            logging.makeLogRecord({"msg": "one\ntwo \x1b[2J", "levelno": logging.INFO})
+        )
     assert line.endswith(r" acme/calc#7 one\ntwo \u001b[2J")

@@ -18,12 +18,16 @@ SERVER = (sys.executable, str(Path(__file__).with_name("mcp_server.py")))
 
 
 def granted(repo="Acme/Calc", **grant):
-    return mcp_tools({"db": Grant(repos=["acme/*"], tools=["look", "die"], seconds=120, **grant)}, repo)
+    return mcp_tools(
+        {"db": Grant(repos=["acme/*"], tools=["look", "die"], seconds=120, **grant)}, repo
+    )
 
 
 @asynccontextmanager
 async def http_server(port=0):
-    process = await asyncio.create_subprocess_exec(*SERVER, str(port), stdout=asyncio.subprocess.PIPE)
+    process = await asyncio.create_subprocess_exec(
+        *SERVER, str(port), stdout=asyncio.subprocess.PIPE
+    )
     try:
         yield int(await process.stdout.readline())
     finally:
@@ -49,7 +53,9 @@ async def test_a_stdio_server_gets_only_its_own_secret_keeps_it_and_is_restarted
 
 async def test_an_http_server_gets_its_header_fails_clearly_while_down_and_is_found_again():
     async with http_server() as port:
-        opened = granted(url=f"http://127.0.0.1:{port}/mcp", headers={"Authorization": "Bearer hunter2-hunter2"})
+        opened = granted(
+            url=f"http://127.0.0.1:{port}/mcp", headers={"Authorization": "Bearer hunter2-hunter2"}
+        )
         _, look = await opened.__aenter__()
         assert (await look.call({}))[0].endswith(" [redacted] None")
     text, failed = await look.call({})

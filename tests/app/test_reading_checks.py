@@ -2,11 +2,15 @@
 
 import pytest
 
-from app.github.reading import checks
+from app.github.parse import checks
 
 
 def workflow(conclusion, run=1, file=1):
-    about = {"databaseId": run, "event": "pull_request", "workflow": {"databaseId": file, "name": "CI"}}
+    about = {
+        "databaseId": run,
+        "event": "pull_request",
+        "workflow": {"databaseId": file, "name": "CI"},
+    }
     status = "COMPLETED" if conclusion else "IN_PROGRESS"
     return {"databaseId": run, "status": status, "conclusion": conclusion, "workflowRun": about}
 
@@ -16,10 +20,21 @@ def app(id):
 
 
 def job(id, conclusion, suite):
-    about = {"__typename": "CheckRun", "databaseId": id, "name": "test", "title": None, "summary": None}
+    about = {
+        "__typename": "CheckRun",
+        "databaseId": id,
+        "name": "test",
+        "title": None,
+        "summary": None,
+    }
     url = f"https://github.com/acme/calc/actions/runs/{suite['databaseId']}/job/{id}"
     status = "COMPLETED" if conclusion else "IN_PROGRESS"
-    return about | {"status": status, "conclusion": conclusion, "detailsUrl": url, "checkSuite": suite}
+    return about | {
+        "status": status,
+        "conclusion": conclusion,
+        "detailsUrl": url,
+        "checkSuite": suite,
+    }
 
 
 def read(jobs, suites):
@@ -33,9 +48,18 @@ def read(jobs, suites):
         pytest.param(workflow("SUCCESS"), workflow("SUCCESS"), {}, id="a rerun"),
         pytest.param(workflow("FAILURE"), workflow("SUCCESS", run=2), {}, id="a newer run"),
         pytest.param(app(1), app(1), {}, id="an App's second try"),
-        pytest.param(workflow("FAILURE"), workflow("FAILURE"), {"run:1": "failed"}, id="one matrix"),
-        pytest.param(workflow(None), workflow(None), {"workflow:1": "pending"}, id="too early to tell"),
-        pytest.param(workflow("FAILURE"), workflow("SUCCESS", 2, file=2), {"run:1": "failed"}, id="two workflows"),
+        pytest.param(
+            workflow("FAILURE"), workflow("FAILURE"), {"run:1": "failed"}, id="one matrix"
+        ),
+        pytest.param(
+            workflow(None), workflow(None), {"workflow:1": "pending"}, id="too early to tell"
+        ),
+        pytest.param(
+            workflow("FAILURE"),
+            workflow("SUCCESS", 2, file=2),
+            {"run:1": "failed"},
+            id="two workflows",
+        ),
         pytest.param(app(1), app(2), {"run:1": "failed"}, id="two Apps"),
     ],
 )
@@ -50,7 +74,9 @@ def test_a_workflow_that_failed_with_no_job_is_red(conclusion):
     assert read([], [workflow(conclusion)]) == {"workflow:1": "failed"}
 
 
-@pytest.mark.parametrize(("conclusion", "result"), [("FAILURE", "failed"), ("SUCCESS", "passed"), (None, "pending")])
+@pytest.mark.parametrize(
+    ("conclusion", "result"), [("FAILURE", "failed"), ("SUCCESS", "passed"), (None, "pending")]
+)
 def test_a_run_that_skips_a_job_does_not_hide_the_run_that_had_it(conclusion, result):
     real, of_a_label = workflow(conclusion), workflow("SKIPPED", run=2)
     jobs = [job(1, conclusion, real), job(2, "SKIPPED", of_a_label)]
@@ -67,7 +93,9 @@ def test_nor_does_it_hide_a_workflow_that_is_between_jobs():
 def test_a_job_that_its_own_rerun_skips_is_skipped():
     again = workflow("SUCCESS")
 
-    assert read([job(1, "FAILURE", again), job(2, "SKIPPED", again)], [again]) == {"run:2": "skipped"}
+    assert read([job(1, "FAILURE", again), job(2, "SKIPPED", again)], [again]) == {
+        "run:2": "skipped"
+    }
 
 
 def test_a_job_that_was_cancelled_for_a_newer_run_is_not_red_while_that_runs():

@@ -19,7 +19,10 @@ ADDRESS = Address(KEY := RunKey(1, 1), 77, "acme/calc")
 
 def evicted(room, **ages):
     caches = [Cache(Path(name), 10, NOW - days * DAY) for name, days in ages.items()]
-    return [cache.path.name for cache in evictions(caches, room, NOW - 30 * DAY, in_use_since=NOW - 3600)]
+    return [
+        cache.path.name
+        for cache in evictions(caches, room, NOW - 30 * DAY, in_use_since=NOW - 3600)
+    ]
 
 
 def test_the_stale_go_and_then_the_oldest_until_the_rest_fits():
@@ -44,7 +47,10 @@ async def test_a_closed_run_keeps_the_patch_that_it_would_need_if_reopened(tmp_p
         assert prune_store(file, DAY, NOW) == 0  # A step still has it.
         await store.release(lease, 1, None)
         assert prune_store(file, DAY, NOW) == 1
-        assert [await store.get(KEY, name) for name in ("patch/kept", "patch/old")] == [b"diff", None]
+        assert [await store.get(KEY, name) for name in ("patch/kept", "patch/old")] == [
+            b"diff",
+            None,
+        ]
     with closing(sqlite3.connect(file)) as db:
         assert db.execute("SELECT * FROM deliveries").fetchall() == []
 
@@ -59,7 +65,9 @@ async def used(file, key, at):
 
 async def with_transcripts(file):
     with closing(SqliteStore(file)) as store:
-        return [row.address.key for row in await store.rows() if await store.processes(row.address.key)]
+        return [
+            row.address.key for row in await store.rows() if await store.processes(row.address.key)
+        ]
 
 
 def aged(folder):
@@ -67,7 +75,9 @@ def aged(folder):
     os.utime(folder, (0, 0))
 
 
-async def test_with_no_server_what_has_lain_unused_goes_but_no_open_pull_request_or_unapplied_patch(tmp_path):
+async def test_with_no_server_what_has_lain_unused_goes_but_no_open_pull_request_or_unapplied_patch(
+    tmp_path,
+):
     settings, now, fresh = Settings(home=tmp_path), time.time(), RunKey(2, 1)
     for file in (settings.store_file, settings.builds_file, settings.agent_file):
         await used(file, KEY, now - 31 * DAY)
@@ -79,8 +89,15 @@ async def test_with_no_server_what_has_lain_unused_goes_but_no_open_pull_request
     await tidy_now_and_then(settings, now)
 
     assert await with_transcripts(settings.store_file) == [KEY, fresh]
-    assert await with_transcripts(settings.builds_file) == await with_transcripts(settings.agent_file) == [fresh]
-    assert sorted(path.name for path in tmp_path.glob("agent/*")) == ["00000001.patch", "00000002.git"]
+    assert (
+        await with_transcripts(settings.builds_file)
+        == await with_transcripts(settings.agent_file)
+        == [fresh]
+    )
+    assert sorted(path.name for path in tmp_path.glob("agent/*")) == [
+        "00000001.patch",
+        "00000002.git",
+    ]
     assert list(tmp_path.glob("environments/*")) == []
 
     aged(later := tmp_path / "environments/later")
@@ -95,4 +112,6 @@ async def test_what_is_kept_in_a_home_that_all_may_read_is_private(tmp_path):
         await store.signal(Signal(ADDRESS, creates=True), 0)
         modes = {path.name: path.stat().st_mode & 0o077 for path in tmp_path.iterdir()}
 
-    assert modes == dict.fromkeys(["environments", "scratch", "frankie.db", "frankie.db-wal", "frankie.db-shm"], 0)
+    assert modes == dict.fromkeys(
+        ["environments", "scratch", "frankie.db", "frankie.db-wal", "frankie.db-shm"], 0
+    )

@@ -24,7 +24,11 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(env):
     env.write_bytes(codecs.BOM_UTF8 + typed.encode())
 
     assert load_settings() == clean
-    assert (clean.app_id, clean.limits.dollars, clean.slack_users) == ("12", 5, {"U1": "a", "U2": "b"})
+    assert (clean.app_id, clean.limits.dollars, clean.slack_users) == (
+        "12",
+        5,
+        {"U1": "a", "U2": "b"},
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,7 +70,9 @@ def test_a_mistake_is_named_with_its_setting(env, line, said):
     assert "hunter2" not in str(raised.value)
 
 
-@pytest.mark.parametrize("line", ["FRANKIE_WORKERS: 2", "FRANKIE_WORKERS", 'FRANKIE_WEBHOOK_SECRET="open'])
+@pytest.mark.parametrize(
+    "line", ["FRANKIE_WORKERS: 2", "FRANKIE_WORKERS", 'FRANKIE_WEBHOOK_SECRET="open']
+)
 def test_a_line_that_sets_nothing_is_named(env, line):
     env.write_text(f"FRANKIE_APP_ID=1\n\n{line}\n")
     with pytest.raises(UserError, match=r"Line 3 of .* is not NAME=value"):

@@ -1,7 +1,7 @@
 import git
 import pytest
 
-from app.working_copy import WorkingCopy, repository_root
+from app.git.working_copy import WorkingCopy, repository_root
 from pipeline.errors import UserError
 
 

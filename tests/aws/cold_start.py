@@ -29,13 +29,21 @@ os._exit(0)
 
 def event():
     subject = {"repository": {"id": 1, "full_name": "acme/calc"}, "pull_request": {"number": 2}}
-    body = json.dumps({"action": "labeled", "label": {"name": TRIGGER}, "installation": {"id": 3}, **subject})
+    body = json.dumps(
+        {"action": "labeled", "label": {"name": TRIGGER}, "installation": {"id": 3}, **subject}
+    )
     headers = {
         "x-github-event": "pull_request",
         "x-github-delivery": str(uuid.uuid4()),
-        "x-hub-signature-256": "sha256=" + hmac.digest(SECRET.encode(), body.encode(), "sha256").hex(),
+        "x-hub-signature-256": "sha256="
+        + hmac.digest(SECRET.encode(), body.encode(), "sha256").hex(),
     }
-    return {"rawPath": "/webhook", "requestContext": {"http": {"method": "POST"}}, "headers": headers, "body": body}
+    return {
+        "rawPath": "/webhook",
+        "requestContext": {"http": {"method": "POST"}},
+        "headers": headers,
+        "body": body,
+    }
 
 
 def once(code, env):
@@ -52,7 +60,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder, emulating(Path(folder)) as aws:
         zipfile.ZipFile(ROOT / ".cache/webhook.zip").extractall(code := Path(folder, "code"))
         stack = aws.storage()
-        store_parameters(aws.account, stack.name, {"FRANKIE_WEBHOOK_SECRET": SECRET, "FRANKIE_APP_ID": "1"})
+        store_parameters(
+            aws.account, stack.name, {"FRANKIE_WEBHOOK_SECRET": SECRET, "FRANKIE_APP_ID": "1"}
+        )
         env = variables(aws.url) | {
             "STACK": stack.name,
             "TABLE": stack.table,

@@ -53,12 +53,19 @@ def deploy(emulator, folder):
     (folder / "site/skipped").write_text("0")
     _copy_service(folder, f"http://127.0.0.1:{port}")
     options = [*(ROOT / ".cache/webhook.params").read_text().split(), "--param", "slack=on"]
-    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "SLS_TELEMETRY_DISABLED": "1", **variables(emulator.url)}
+    env = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(folder),
+        "SLS_TELEMETRY_DISABLED": "1",
+        **variables(emulator.url),
+    }
     command = [ROOT / "scripts/osls", "deploy", *options]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert not done.returncode, done.stdout + done.stderr
     [schedule] = emulator.account.call("events", "list_rules")["Rules"]
-    emulator.account.call("events", "disable_rule", Name=schedule["Name"])  # A story says when there is a sweep.
+    emulator.account.call(
+        "events", "disable_rule", Name=schedule["Name"]
+    )  # A story says when there is a sweep.
     stack = Stack.named(emulator.account, NAME)
     return Deployment(emulator, stack, Rights(stack), folder, port)
 
@@ -71,12 +78,22 @@ def _copy_service(folder, gateway):
     for name, function in service["functions"].items():
         path = [str(folder / "site")]
         if image := function.pop("image", None):
-            function.update(handler=image["command"][0], runtime="${param:runtime}", package={"artifact": "code.zip"})
+            function.update(
+                handler=image["command"][0],
+                runtime="${param:runtime}",
+                package={"artifact": "code.zip"},
+            )
             path.append(sysconfig.get_path("purelib"))
-        more = {"PYTHONPATH": ":".join(path), "AWS_ENDPOINT_URL": gateway, "AWS_SDK_UA_APP_ID": name}
+        more = {
+            "PYTHONPATH": ":".join(path),
+            "AWS_ENDPOINT_URL": gateway,
+            "AWS_SDK_UA_APP_ID": name,
+        }
         function["environment"] = function.get("environment", {}) | more
     (folder / "serverless.yml").write_text(yaml.safe_dump(service))
-    shutil.copytree(ROOT / "deploy", folder / "deploy", ignore=shutil.ignore_patterns("node_modules"))
+    shutil.copytree(
+        ROOT / "deploy", folder / "deploy", ignore=shutil.ignore_patterns("node_modules")
+    )
     (folder / ".cache").mkdir()
     shutil.copy(ROOT / ".cache/webhook.zip", folder / ".cache")
     with zipfile.ZipFile(folder / "code.zip", "w") as code:
@@ -99,7 +116,11 @@ class Cloud:
     async def running(self):
         self._empty()
         self.skip(0)
-        settings = {n: v for n, v in self.world.environment().items() if n.startswith(("FRANKIE_", "ANTHROPIC_"))}
+        settings = {
+            n: v
+            for n, v in self.world.environment().items()
+            if n.startswith(("FRANKIE_", "ANTHROPIC_"))
+        }
         del settings["FRANKIE_HOME"], settings["FRANKIE_PRIVATE_KEY_FILE"]
         self.configure(**settings, **{PRIVATE_KEY: self.world.github.private_key.decode()})
         self.world.github.webhook_url = f"{self.gateway.url}/webhook"
@@ -112,7 +133,9 @@ class Cloud:
 
     def set_variable(self, function, name, value):
         named = {"FunctionName": self.stack.function(function)}
-        environment = self.account.call("lambda", "get_function_configuration", **named)["Environment"]
+        environment = self.account.call("lambda", "get_function_configuration", **named)[
+            "Environment"
+        ]
         changed = {"Variables": environment["Variables"] | {name: value}}
         self.account.call("lambda", "update_function_configuration", **named, Environment=changed)
 
@@ -123,30 +146,48 @@ class Cloud:
         (site / "next").replace(site / "skipped")
 
     async def sweep(self):
-        answer = await asyncio.to_thread(self.account.call, "lambda", "invoke", FunctionName=f"{NAME}-sweep")
+        answer = await asyncio.to_thread(
+            self.account.call, "lambda", "invoke", FunctionName=f"{NAME}-sweep"
+        )
         assert "FunctionError" not in answer, answer["Payload"]
 
     async def settle(self, sweeping=False):
         """Run until nothing is left to do, jumping over short waits. Without `sweeping`, only messages wake a step."""
         async with asyncio.timeout(600):
-            while (due := await self._next_due(sweeping)) is not None and due < self.world.clock.now() + SHORT_WAIT:
+            while (
+                due := await self._next_due(sweeping)
+            ) is not None and due < self.world.clock.now() + SHORT_WAIT:
                 self.skip(due - self.world.clock.now() + 2)
 
     @property
     def steps(self):
-        claims = (call for call in self.gateway.calls if call.caller == "step" and b"#attempts :one" in call.body)
+        claims = (
+            call
+            for call in self.gateway.calls
+            if call.caller == "step" and b"#attempts :one" in call.body
+        )
         return sum(call.status == 200 for call in claims)
 
     def log(self, function):
-        pages = self.account.pages("logs", "filter_log_events", logGroupName=f"/aws/lambda/{NAME}-{function}")
-        return [line for page in pages for event in page["events"] for line in event["message"].splitlines()]
+        pages = self.account.pages(
+            "logs", "filter_log_events", logGroupName=f"/aws/lambda/{NAME}-{function}"
+        )
+        return [
+            line
+            for page in pages
+            for event in page["events"]
+            for line in event["message"].splitlines()
+        ]
 
     async def _next_due(self, sweeping):
         github, now = self.world.github, self.world.clock.now
         while True:
             self._ring_timers()
             before = (len(github.calls), len(github.deliveries)) if not github.tasks else None
-            due = min((row.due_at for row in await self.store.rows() if row.due_at is not None), default=None)
+            due = min(
+                (row.due_at for row in await self.store.rows() if row.due_at is not None),
+                default=None,
+            )
             if (
                 before == (len(github.calls), len(github.deliveries))
                 and not github.tasks
@@ -171,14 +212,25 @@ class Cloud:
         """ministack's queue keeps real time."""
         for timer in [timer for timer in self._timers if timer[0] <= self.world.clock.now()]:
             self._timers.remove(timer)
-            self.account.call("sqs", "send_message", QueueUrl=self.stack.queue, MessageBody=timer[1])
+            self.account.call(
+                "sqs", "send_message", QueueUrl=self.stack.queue, MessageBody=timer[1]
+            )
 
     def _empty(self):
         call, pages, stack = self.account.call, self.account.pages, self.stack
         self.configure(**dict.fromkeys(all_parameters(self.account, NAME), ""))
         call("sqs", "purge_queue", QueueUrl=stack.queue)
-        for item in [item for page in pages("dynamodb", "scan", TableName=stack.table) for item in page["Items"]]:
-            call("dynamodb", "delete_item", TableName=stack.table, Key={"pk": item["pk"], "sk": item["sk"]})
+        for item in [
+            item
+            for page in pages("dynamodb", "scan", TableName=stack.table)
+            for item in page["Items"]
+        ]:
+            call(
+                "dynamodb",
+                "delete_item",
+                TableName=stack.table,
+                Key={"pk": item["pk"], "sk": item["sk"]},
+            )
         for page in pages("s3", "list_objects_v2", Bucket=stack.bucket):
             for found in page.get("Contents", ()):
                 call("s3", "delete_object", Bucket=stack.bucket, Key=found["Key"])

@@ -73,7 +73,9 @@ def variables(url):
 
 
 def account_at(url):
-    return Account(endpoint_url=url, region_name=REGION, aws_access_key_id="test", aws_secret_access_key="test")
+    return Account(
+        endpoint_url=url, region_name=REGION, aws_access_key_id="test", aws_secret_access_key="test"
+    )
 
 
 @dataclass(frozen=True)
@@ -86,16 +88,23 @@ class Emulator:
 
     def storage(self):
         """A new stack of the deployment's table, bucket and queue."""
-        name, template = f"frankie-{uuid.uuid4().hex[:8]}", yaml.safe_load((ROOT / "deploy/storage.yml").read_text())
+        name, template = (
+            f"frankie-{uuid.uuid4().hex[:8]}",
+            yaml.safe_load((ROOT / "deploy/storage.yml").read_text()),
+        )
         try:
-            self.account.call("cloudformation", "create_stack", StackName=name, TemplateBody=json.dumps(template))
+            self.account.call(
+                "cloudformation", "create_stack", StackName=name, TemplateBody=json.dumps(template)
+            )
         except Refused as error:  # On a busy machine the client gives up waiting, and asks again.
             assert "already exists" in str(error)
         wait_for(lambda: self._status(name) != "CREATE_IN_PROGRESS")
         return Stack.named(self.account, name)
 
     def _status(self, name):
-        return self.account.call("cloudformation", "describe_stacks", StackName=name)["Stacks"][0]["StackStatus"]
+        return self.account.call("cloudformation", "describe_stacks", StackName=name)["Stacks"][0][
+            "StackStatus"
+        ]
 
 
 @contextmanager

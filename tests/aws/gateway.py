@@ -38,9 +38,13 @@ class Gateway:
     async def running(self):
         application = web.Application(client_max_size=1 << 30)
         application.router.add_route("*", "/{path:.*}", self._answer)
-        runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1, auto_decompress=False)
+        runner = web.AppRunner(
+            application, access_log=None, shutdown_timeout=0.1, auto_decompress=False
+        )
         await runner.setup()
-        async with aiohttp.ClientSession(auto_decompress=False, skip_auto_headers=["Content-Type"]) as self._session:
+        async with aiohttp.ClientSession(
+            auto_decompress=False, skip_auto_headers=["Content-Type"]
+        ) as self._session:
             try:
                 await web.TCPSite(runner, "127.0.0.1", self.port).start()
                 yield self
@@ -63,29 +67,52 @@ class Gateway:
         return response
 
     async def _invoke(self, request, body):
-        function, tenant = request.path.split("/")[3].rpartition("-")[2], request.headers["X-Amz-Tenant-Id"]
+        function, tenant = (
+            request.path.split("/")[3].rpartition("-")[2],
+            request.headers["X-Amz-Tenant-Id"],
+        )
         if self.refusal:
-            return web.json_response({}, status=self.refusal[0], headers={"x-amzn-ErrorType": self.refusal[1]})
-        if self.checks_rights and (trial := await self._pass_on(request, body, _DRY_RUN)).status != 204:
+            return web.json_response(
+                {}, status=self.refusal[0], headers={"x-amzn-ErrorType": self.refusal[1]}
+            )
+        if (
+            self.checks_rights
+            and (trial := await self._pass_on(request, body, _DRY_RUN)).status != 204
+        ):
             return trial
         self.sandbox_calls.append((function, tenant, event := json.loads(body)))
         url = await self.tenants.url(function, tenant)
-        async with self._session.post(url, data=body, headers={"X-Amz-Tenant-Id": tenant}) as response:
+        async with self._session.post(
+            url, data=body, headers={"X-Amz-Tenant-Id": tenant}
+        ) as response:
             answer = await response.read()
         assert max(len(body), len(answer)) < PAYLOAD_LIMIT
         self.on_sandbox_call(event)
-        failed = response.status != 200 or not answer.startswith(b"{") or "errorType" in json.loads(answer)
-        return web.Response(body=answer, headers={"X-Amz-Function-Error": "Unhandled"} if failed else {})
+        failed = (
+            response.status != 200
+            or not answer.startswith(b"{")
+            or "errorType" in json.loads(answer)
+        )
+        return web.Response(
+            body=answer, headers={"X-Amz-Function-Error": "Unhandled"} if failed else {}
+        )
 
     async def _pass_on(self, request, body, headers=None):
-        url, sent = URL(self.behind + request.raw_path, encoded=True), dict(request.headers) | (headers or {})
+        url, sent = (
+            URL(self.behind + request.raw_path, encoded=True),
+            dict(request.headers) | (headers or {}),
+        )
         async with self._session.request(request.method, url, data=body, headers=sent) as response:
             answer = await response.read()
         caller = re.search(r"app/(\w+)", request.headers.get("User-Agent", ""))
         what = request.headers.get("X-Amz-Target") or f"{request.method} {request.path}"
         refused = response.status == 403 or (response.status == 400 and b"AccessDenied" in answer)
         self.calls.append(Call(caller[1] if caller else "", what, body, response.status, refused))
-        kept = {name: value for name, value in response.headers.items() if name.lower() != "transfer-encoding"}
+        kept = {
+            name: value
+            for name, value in response.headers.items()
+            if name.lower() != "transfer-encoding"
+        }
         return web.Response(status=response.status, body=answer, headers=kept)
 
 

@@ -12,7 +12,10 @@ from uv import find_uv_bin
 from evals.world import until
 from tests.aws.emulator import ROOT, free_port, listens, make, process_group
 
-RIE = ROOT / f".cache/rie/samcli/local/rapid/aws-lambda-rie-{platform.machine().replace('aarch64', 'arm64')}"
+RIE = (
+    ROOT
+    / f".cache/rie/samcli/local/rapid/aws-lambda-rie-{platform.machine().replace('aarch64', 'arm64')}"
+)
 
 
 class Tenants:
@@ -45,7 +48,18 @@ class Tenants:
             "/",
             "/",
         ]
-        machine += ["--proc", "/proc", "--dev", "/dev", "--bind", disk, "/tmp", "--ro-bind", ROOT, ROOT]
+        machine += [
+            "--proc",
+            "/proc",
+            "--dev",
+            "/dev",
+            "--bind",
+            disk,
+            "/tmp",
+            "--ro-bind",
+            ROOT,
+            ROOT,
+        ]
         ports = ["--runtime-interface-emulator-address", f"127.0.0.1:{port}"]
         ports += ["--runtime-api-address", f"127.0.0.1:{free_port()}"]
         runtime = [sys.executable, "-m", "awslambdaric", "handlers.aws.sandbox.handle"]
@@ -54,7 +68,9 @@ class Tenants:
             "AWS_SECRET_ACCESS_KEY": "the-roles-own",
         }
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self._running.enter_context(process_group([*machine, RIE, *ports, *runtime], env=env, cwd=ROOT, **quiet))
+        self._running.enter_context(
+            process_group([*machine, RIE, *ports, *runtime], env=env, cwd=ROOT, **quiet)
+        )
         return port
 
 
@@ -65,4 +81,6 @@ def is_running(name):
         except OSError:
             return b""
 
-    return any(command(process).startswith(name.encode()) for process in Path("/proc").glob("[0-9]*"))
+    return any(
+        command(process).startswith(name.encode()) for process in Path("/proc").glob("[0-9]*")
+    )

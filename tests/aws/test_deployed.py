@@ -12,7 +12,7 @@ import pytest
 from evals.demo import story
 from evals.replies import BUILDER, GATE, question, run
 from evals.simulator.model.script import say
-from evals.simulator.slack import Slack
+from evals.simulator.slack import SimulatedSlack
 from evals.world import until
 from pipeline.messages import chat
 from pipeline.ports.store import Address, RunKey, Signal
@@ -53,7 +53,12 @@ async def play_the_demo(cloud, sweeping=False):
     events = Counter(entry.event for entry in await cloud.store.audit(RunKey(repo.id, pr.number)))
     assert pr.labels == {READY}
     assert "Receipt" in sticky(pr) and "ValueError" in pr.read("textkit/slug.py")
-    assert (len(pr.bot_commits), events["refused"], events["crashed"], events["delayed"]) == (3, 1, 0, 0)
+    assert (len(pr.bot_commits), events["refused"], events["crashed"], events["delayed"]) == (
+        3,
+        1,
+        0,
+        0,
+    )
     assert len(notices(pr)) == len(set(notices(pr))) == 3
 
 
@@ -61,12 +66,19 @@ async def test_the_demo(cloud):
     await play_the_demo(cloud)
 
     assert {call.caller for call in cloud.gateway.calls} >= {"webhook", "step"}
-    set_ups = [(tenant, event) for function, tenant, event in cloud.gateway.sandbox_calls if function == "setup"]
+    set_ups = [
+        (tenant, event)
+        for function, tenant, event in cloud.gateway.sandbox_calls
+        if function == "setup"
+    ]
     assert len(set_ups) == 1
     assert f"environments/{cloud.world.github.repos[0].id}-1-" in json.dumps(set_ups[0][1])
     assert [tenant for _, tenant, _ in cloud.gateway.sandbox_calls].count(set_ups[0][0]) == 1
     sent = json.dumps(cloud.gateway.sandbox_calls)
-    assert not any(secret in sent for secret in (*cloud.world.github.tokens, "simulated-model-key", "PRIVATE KEY"))
+    assert not any(
+        secret in sent
+        for secret in (*cloud.world.github.tokens, "simulated-model-key", "PRIVATE KEY")
+    )
     metrics = [json.loads(line) for line in cloud.log("step") if line.startswith('{"_aws"')]
     assert any(line.get("SpecIncomplete") == 1 and line["Dollars"] > 0 for line in metrics)
 
@@ -83,7 +95,9 @@ async def test_the_demo_with_one_long_operation_a_step_and_every_message(cloud, 
         return await script(request)
 
     def slow_checks(event):
-        cloud.skip(101 * (json.loads(event["order"])["request"]["operation"] in ("check", "set_up")))
+        cloud.skip(
+            101 * (json.loads(event["order"])["request"]["operation"] in ("check", "set_up"))
+        )
 
     cloud.world.model.author, cloud.gateway.on_sandbox_call = slow_model, slow_checks
     await play_the_demo(cloud, sweeping=not copies)
@@ -96,7 +110,11 @@ async def test_the_operators_cancel_reaches_a_running_command(cloud, pr, deploym
     cloud.world.script.will(BUILDER, run(f"exec -a {name} sleep 100"))
     pr.label(TRIGGER)
     await until(lambda: is_running(name), 300)
-    env = {**variables(deployment.emulator.url), "FRANKIE_AWS_STACK": NAME, "FRANKIE_HOME": str(tmp_path)}
+    env = {
+        **variables(deployment.emulator.url),
+        "FRANKIE_AWS_STACK": NAME,
+        "FRANKIE_HOME": str(tmp_path),
+    }
 
     status, _, errors = await frankie("cancel", f"acme/calc#{pr.number}", env=env)
     await until(lambda: not is_running(name))
@@ -106,7 +124,9 @@ async def test_the_operators_cancel_reaches_a_running_command(cloud, pr, deploym
     assert "CANCELLED" in (await frankie("runs", "--json", env=env))[1]
 
 
-async def test_the_sweep_finds_a_label_whose_webhook_was_lost_and_bedrock_needs_no_model_key(cloud, pr):
+async def test_the_sweep_finds_a_label_whose_webhook_was_lost_and_bedrock_needs_no_model_key(
+    cloud, pr
+):
     cloud.configure(FRANKIE_PROVIDER="bedrock", ANTHROPIC_API_KEY="")
     cloud.set_variable("step", "ANTHROPIC_BEDROCK_BASE_URL", cloud.world.model.url)
     cloud.world.script.will(GATE, question("Twice what?"))
@@ -121,7 +141,7 @@ async def test_the_sweep_finds_a_label_whose_webhook_was_lost_and_bedrock_needs_
 
 async def test_slack_starts_a_run_and_hears_its_end(cloud, pr):
     cloud.world.script.will(GATE, question("Twice what?"))
-    async with Slack(cloud.world.clock).running() as slack:
+    async with SimulatedSlack(cloud.world.clock).running() as slack:
         send = partial(
             slack.command,
             f"{cloud.gateway.url}/slack",
@@ -129,10 +149,17 @@ async def test_slack_starts_a_run_and_hears_its_end(cloud, pr):
             "U1",
         )
         assert await send() == "dispatch_failed"
-        secrets = {"FRANKIE_SLACK_SIGNING_SECRET": slack.signing_secret, "FRANKIE_SLACK_BOT_TOKEN": slack.bot_token}
-        cloud.configure(**secrets, FRANKIE_SLACK_USERS="U1=maintainer", FRANKIE_SLACK_API_URL=slack.url)
+        secrets = {
+            "FRANKIE_SLACK_SIGNING_SECRET": slack.signing_secret,
+            "FRANKIE_SLACK_BOT_TOKEN": slack.bot_token,
+        }
+        cloud.configure(
+            **secrets, FRANKIE_SLACK_USERS="U1=maintainer", FRANKIE_SLACK_API_URL=slack.url
+        )
 
-        while (answer := await send()) == chat.GITHUB_IS_SILENT:  # Slack's three seconds are short on a busy machine.
+        while (
+            answer := await send()
+        ) == chat.GITHUB_IS_SILENT:  # Slack's three seconds are short on a busy machine.
             pass
         assert f"acme/calc#{pr.number}" in answer
         await cloud.settle()
@@ -145,7 +172,9 @@ async def test_the_sweep_prunes_a_run_that_closed_long_ago_and_nothing_else(clou
     now, store, large = cloud.world.clock.now(), cloud.store, b"x" * 100_000
     runs = {1: (Run(closed=True), now), 2: (Run(), now), 3: (Run(closed=True), now + 20 * DAY)}
     for number, (state, at) in runs.items():
-        await store.signal(Signal(Address(key := RunKey(1, number), 77, "acme/old"), creates=True), now + DAY)
+        await store.signal(
+            Signal(Address(key := RunKey(1, number), 77, "acme/old"), creates=True), now + DAY
+        )
         lease = (await store.claim(key, now + DAY, now + DAY)).lease
         await store.append(lease, "worker", 0, large)
         await store.save(lease, state, at)
@@ -154,7 +183,11 @@ async def test_the_sweep_prunes_a_run_that_closed_long_ago_and_nothing_else(clou
 
     await cloud.sweep()
 
-    assert [await store.journal(RunKey(1, number), "worker") for number in runs] == [[], [large], [large]]
+    assert [await store.journal(RunKey(1, number), "worker") for number in runs] == [
+        [],
+        [large],
+        [large],
+    ]
     assert await store.run(RunKey(1, 1)) == Run(closed=True)
     objects = cloud.account.call("s3", "list_objects_v2", Bucket=cloud.stack.bucket)["Contents"]
     assert [found["Key"].split("/")[2] for found in objects] == ["2", "3"]
@@ -167,34 +200,53 @@ async def test_the_webhook_refuses_what_it_should(cloud):
 
     assert await status("GET", "/healthz") == 200
     assert await status("GET", "/webhook") == 404
-    assert await status("POST", "/webhook", data=b"\xff\xfe", headers={"x-hub-signature-256": "sha256=0"}) == 401
+    assert (
+        await status(
+            "POST", "/webhook", data=b"\xff\xfe", headers={"x-hub-signature-256": "sha256=0"}
+        )
+        == 401
+    )
     assert await cloud.store.rows() == []
 
 
-async def test_a_call_outside_a_role_is_refused_and_the_delivery_is_not_acknowledged(cloud, pr, deployment):
+async def test_a_call_outside_a_role_is_refused_and_the_delivery_is_not_acknowledged(
+    cloud, pr, deployment
+):
     rights, calls = deployment.rights, cloud.gateway.calls
-    rights.add("webhook", "test", {"Effect": "Deny", "Action": "dynamodb:UpdateItem", "Resource": "*"})
+    rights.add(
+        "webhook", "test", {"Effect": "Deny", "Action": "dynamodb:UpdateItem", "Resource": "*"}
+    )
     try:
         pr.label(TRIGGER)
         await until(lambda: not cloud.world.github.tasks)
     finally:
         rights.remove("webhook", "test")
 
-    assert [call.what.partition(".")[2] for call in calls if rights.lacking(call)] == ["TransactWriteItems"]
+    assert [call.what.partition(".")[2] for call in calls if rights.lacking(call)] == [
+        "TransactWriteItems"
+    ]
     assert 503 in [call.status for call in calls if call.what == "POST /webhook"]
-    assert not rights.allows("webhook", "dynamodb:GetItem", f"table/{cloud.stack.table}", "data/1/2")
+    assert not rights.allows(
+        "webhook", "dynamodb:GetItem", f"table/{cloud.stack.table}", "data/1/2"
+    )
     for function in ("webhook", "sweep"):
-        assert not rights.allows(function, "ssm:GetParameters", f"parameter/{NAME}/ANTHROPIC_API_KEY")
+        assert not rights.allows(
+            function, "ssm:GetParameters", f"parameter/{NAME}/ANTHROPIC_API_KEY"
+        )
     calls.clear()
 
 
-async def test_doctor_tries_the_deployment_and_sees_that_the_emulated_work_sandbox_is_not_shut(cloud, pr, tmp_path):
+async def test_doctor_tries_the_deployment_and_sees_that_the_emulated_work_sandbox_is_not_shut(
+    cloud, pr, tmp_path
+):
     """The stand-in for a tenant shares this machine's loopback, where the simulated GitHub is."""
     cloud.gateway.checks_rights = False  # The operator has no role of the stack's.
     cloud.world.script.faults = [say("Yes."), say("Yes.")]
     env = {**variables(cloud.gateway.url), "FRANKIE_AWS_STACK": NAME, "FRANKIE_HOME": str(tmp_path)}
 
-    status, output, errors = await frankie("doctor", "--json", env=env | {"PATH": os.environ["PATH"]})
+    status, output, errors = await frankie(
+        "doctor", "--json", env=env | {"PATH": os.environ["PATH"]}
+    )
 
     found = {finding["check"]: finding for finding in json.loads(output)["findings"]}
     assert (status, errors) == (1, "")

@@ -18,7 +18,10 @@ def test_a_key_on_this_machine_does_not_hide_that_the_deployment_has_none(monkey
     monkeypatch.setenv("ANTHROPIC_API_KEY", "local")
     monkeypatch.setenv("FRANKIE_LIMITS__DOLLARS", "3")
 
-    with deployed_settings({}, "one") as settings, pytest.raises(UserError, match="in the SSM parameters under /one/"):
+    with (
+        deployed_settings({}, "one") as settings,
+        pytest.raises(UserError, match="in the SSM parameters under /one/"),
+    ):
         refuse_keyless(settings)
     assert settings.limits.dollars == 25
 
@@ -33,7 +36,10 @@ def test_settings_of_every_shape_reach_a_function():
     }
 
     with deployed_settings(parameters, "one") as settings:
-        assert (settings.mcp_servers["Time"].env, settings.repo_models) == ({"TZ": "UTC"}, {"acme/calc": "another"})
+        assert (settings.mcp_servers["Time"].env, settings.repo_models) == (
+            {"TZ": "UTC"},
+            {"acme/calc": "another"},
+        )
         assert settings.slack_users == {"U012AB3CD": "maintainer"}
         assert str(settings.sandbox_ca_bundle) == "/only/in/the/image.pem"
 
@@ -42,15 +48,23 @@ def test_the_region_is_the_one_that_make_deploys_to(monkeypatch):
     monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
 
-    assert Account(aws_access_key_id="test", aws_secret_access_key="test").client("ssm").meta.region_name == "eu-west-1"
+    assert (
+        Account(aws_access_key_id="test", aws_secret_access_key="test")
+        .client("ssm")
+        .meta.region_name
+        == "eu-west-1"
+    )
 
 
 @pytest.mark.parametrize(
-    ("status", "code"), [(409, "CodeArtifactUserPending"), (502, "ResourceNotReady"), (429, "TooManyRequests")]
+    ("status", "code"),
+    [(409, "CodeArtifactUserPending"), (502, "ResourceNotReady"), (429, "TooManyRequests")],
 )
 async def test_a_function_that_is_being_woken_or_throttled_is_a_wait(status, code):
     async def refuse(request):
-        return web.json_response({"message": "Later."}, status=status, headers={"x-amzn-errortype": f"{code}Exception"})
+        return web.json_response(
+            {"message": "Later."}, status=status, headers={"x-amzn-errortype": f"{code}Exception"}
+        )
 
     application = web.Application()
     application.router.add_post("/{path:.*}", refuse)

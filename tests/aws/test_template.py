@@ -14,7 +14,9 @@ TEMPLATE = ROOT / ".serverless/cloudformation-template-update-stack.json"
 
 @pytest.fixture(scope="module")
 def resources():
-    make("package", ".cache/aws/ready")  # The tests have no AWS credentials, so it cannot have made a call.
+    make(
+        "package", ".cache/aws/ready"
+    )  # The tests have no AWS credentials, so it cannot have made a call.
     return json.loads(TEMPLATE.read_text())["Resources"]
 
 
@@ -25,7 +27,11 @@ def function(resources, name):
 def statements(resources, name):
     role = resources[function(resources, name)["Role"]["Fn::GetAtt"][0]]["Properties"]
     assert "ManagedPolicyArns" not in role
-    return [statement for policy in role["Policies"] for statement in policy["PolicyDocument"]["Statement"]]
+    return [
+        statement
+        for policy in role["Policies"]
+        for statement in policy["PolicyDocument"]["Statement"]
+    ]
 
 
 def test_cfn_lint_is_clean(resources):
@@ -50,15 +56,17 @@ def test_work_can_reach_only_the_bucket(resources):
     assert "DnsFirewall" in resources["WorkLambdaFunction"]["DependsOn"]
     assert not [r["Type"] for r in resources.values() if r["Type"].endswith(("Gateway", "::Route"))]
     for statement in resources["S3Endpoint"]["Properties"]["PolicyDocument"]["Statement"]:
-        assert json.dumps(statement["Resource"]).count("${Bucket.Arn}/") == json.dumps(statement["Resource"]).count(
-            "/*"
-        )
+        assert json.dumps(statement["Resource"]).count("${Bucket.Arn}/") == json.dumps(
+            statement["Resource"]
+        ).count("/*")
 
 
 def test_a_chain_of_steps_is_bounded_but_not_cut_off(resources):
     for name in ("Step", "Sweep", "Setup", "Work"):
         assert function(resources, name)["RecursiveLoop"] == "Allow"
-    [mapping] = [r["Properties"] for r in resources.values() if r["Type"].endswith("EventSourceMapping")]
+    [mapping] = [
+        r["Properties"] for r in resources.values() if r["Type"].endswith("EventSourceMapping")
+    ]
     assert (mapping["BatchSize"], mapping["ScalingConfig"]) == (1, {"MaximumConcurrency": 8})
 
 

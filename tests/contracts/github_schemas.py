@@ -12,7 +12,14 @@ import graphql
 import jsonschema
 
 FOLDER = Path(__file__).parents[2] / ".cache/schemas"
-TYPES = {"string": str, "integer": int, "number": (int, float), "boolean": bool, "array": list, "object": dict}
+TYPES = {
+    "string": str,
+    "integer": int,
+    "number": (int, float),
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+}
 
 
 def _type_or_null(validator, kind, value, schema):
@@ -52,7 +59,9 @@ def check_rest(call):
     if call.status < 300:
         response = _resolve(operation["responses"][str(call.status)], root)
         if call.answer is not None:
-            _conform(call.answer, response["content"]["application/json"]["schema"], root, call.route)
+            _conform(
+                call.answer, response["content"]["application/json"]["schema"], root, call.route
+            )
 
 
 def check_delivery(delivery):
@@ -65,7 +74,9 @@ def check_delivery(delivery):
 def check_graphql(call):
     operation = _valid_operation(call.sent["query"])
     if call.status == 200 and "errors" not in call.answer:
-        kind = graph().mutation_type if operation.operation.value == "mutation" else graph().query_type
+        kind = (
+            graph().mutation_type if operation.operation.value == "mutation" else graph().query_type
+        )
         _conform_to_graph(call.answer["data"], kind, operation.selection_set)
 
 
@@ -91,17 +102,24 @@ def _conform_to_graph(value, kind, selections):
     else:
         for part in selections.selections:
             if part.kind == "inline_fragment":
-                if value.get("__typename", name := part.type_condition.name.value) == name and value:
+                if (
+                    value.get("__typename", name := part.type_condition.name.value) == name
+                    and value
+                ):
                     _conform_to_graph(value, graph().type_map[name], part.selection_set)
             elif part.name.value != "__typename":
                 field = kind.fields[part.name.value]
-                _conform_to_graph(value[(part.alias or part.name).value], field.type, part.selection_set)
+                _conform_to_graph(
+                    value[(part.alias or part.name).value], field.type, part.selection_set
+                )
 
 
 def _conform(value, schema, root, place):
     forms = list(_forms(schema, root))
     if value is None:
-        assert any(form.get("nullable") or "null" in _types(form) for form in forms), f"{place} cannot be null"
+        assert any(form.get("nullable") or "null" in _types(form) for form in forms), (
+            f"{place} cannot be null"
+        )
         return
     kinds = tuple(TYPES[name] for form in forms for name in _types(form) if name != "null")
     assert not kinds or isinstance(value, kinds), f"{place} has the wrong type"
@@ -109,12 +127,22 @@ def _conform(value, schema, root, place):
         assert value in choices, f"{place} cannot be {value}"
     if isinstance(value, list):
         for item in value[:3]:
-            _conform(item, {"anyOf": [form["items"] for form in forms if "items" in form]}, root, place)
+            _conform(
+                item, {"anyOf": [form["items"] for form in forms if "items" in form]}, root, place
+            )
     elif isinstance(value, dict):
         for name, item in value.items():
-            found = [form.get("properties", {}).get(name) or form.get("additionalProperties") for form in forms]
+            found = [
+                form.get("properties", {}).get(name) or form.get("additionalProperties")
+                for form in forms
+            ]
             assert any(found), f"{place} has no field {name}"
-            _conform(item, {"anyOf": [one for one in found if isinstance(one, dict)]}, root, f"{place}.{name}")
+            _conform(
+                item,
+                {"anyOf": [one for one in found if isinstance(one, dict)]},
+                root,
+                f"{place}.{name}",
+            )
 
 
 def _forms(schema, root):

@@ -14,7 +14,7 @@ import pytest
 
 from app.git.clone import Clone
 from app.sandbox.bubblewrap import Bubblewrap
-from app.sandbox.lambda_carrier import LambdaSandboxes
+from app.sandbox.lambda_transport import LambdaSandboxes
 from app.settings import Settings
 from evals.world import until
 from pipeline.errors import Blocked, Unavailable
@@ -42,7 +42,9 @@ def sandboxes(request, tmp_path):
     settings = Settings.model_construct(home=tmp_path / "home", sandbox_setup_env=variables)
     if request.param == "lambda":
         stack = request.getfixturevalue("aws").storage()
-        yield LambdaSandboxes(replace(stack, account=account_at(request.getfixturevalue("gateway").url)), settings)
+        yield LambdaSandboxes(
+            replace(stack, account=account_at(request.getfixturevalue("gateway").url)), settings
+        )
     else:
         with closing(Bubblewrap(settings)) as bubblewrap:
             yield bubblewrap
@@ -54,10 +56,18 @@ def clone(tmp_path_factory):
     git = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
     git(["git", "init"])
     (folder / "wheels").mkdir()
-    for name in ("pip", "setuptools", "wheel"):  # Set-up asks for these, and the tests have no registry.
+    for name in (
+        "pip",
+        "setuptools",
+        "wheel",
+    ):  # Set-up asks for these, and the tests have no registry.
         with zipfile.ZipFile(folder / f"wheels/{name}-1-py3-none-any.whl", "w") as wheel:
-            wheel.writestr(f"{name}-1.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
-            wheel.writestr(f"{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            wheel.writestr(
+                f"{name}-1.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n"
+            )
+            wheel.writestr(
+                f"{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"
+            )
             wheel.writestr(f"{name}-1.dist-info/RECORD", "")
     for text in ("an old secret\n", "one\n"):
         (folder / "a.txt").write_text(text)
@@ -93,17 +103,29 @@ def plan(source, *commands, id="1-2-abc"):
 
 
 async def test_it_holds_the_tree_without_its_history_and_none_of_the_hosts_variables(sandbox):
-    assert await shell(sandbox, "cat a.txt; git rev-list --all --count; env | grep -c AWS_ || true") == "one\n1\n0"
+    assert (
+        await shell(sandbox, "cat a.txt; git rev-list --all --count; env | grep -c AWS_ || true")
+        == "one\n1\n0"
+    )
 
 
-async def test_the_patch_holds_every_change_and_gives_the_same_tree_elsewhere(clone, opened, sandbox):
+async def test_the_patch_holds_every_change_and_gives_the_same_tree_elsewhere(
+    clone, opened, sandbox
+):
     await sandbox.call("edit", path="a.txt", old="one", new="één")
     await sandbox.call("write", path="new/b.txt", content="two\n")
     await shell(sandbox, r"printf '\0\377' > c.bin; git add c.bin; touch untracked")
 
     files = await clone.files(await clone.apply("HEAD", sandbox.patch))
-    assert [files[path] for path in ("a.txt", "new/b.txt", "c.bin")] == ["één\n".encode(), b"two\n", b"\0\xff"]
-    assert await shell(await opened(patch=sandbox.patch), "cat a.txt; ls") == "één\na.txt\nc.bin\nnew\nwheels"
+    assert [files[path] for path in ("a.txt", "new/b.txt", "c.bin")] == [
+        "één\n".encode(),
+        b"two\n",
+        b"\0\xff",
+    ]
+    assert (
+        await shell(await opened(patch=sandbox.patch), "cat a.txt; ls")
+        == "één\na.txt\nc.bin\nnew\nwheels"
+    )
 
 
 async def test_files_last_from_call_to_call_and_never_reach_another_sandbox(opened, sandbox):
@@ -115,11 +137,14 @@ async def test_files_last_from_call_to_call_and_never_reach_another_sandbox(open
 
 async def test_a_patch_past_lambdas_payload_limit_goes_both_ways(clone, opened, sandbox):
     await shell(
-        sandbox, "python3 -c 'import random, os; os.write(1, random.Random(1).randbytes(5 << 20))' > big; git add big"
+        sandbox,
+        "python3 -c 'import random, os; os.write(1, random.Random(1).randbytes(5 << 20))' > big; git add big",
     )
 
     assert len(base64.b64encode(sandbox.patch)) > 6 << 20
-    assert (await clone.files(await clone.apply("HEAD", sandbox.patch)))["big"] == random.Random(1).randbytes(5 << 20)
+    assert (await clone.files(await clone.apply("HEAD", sandbox.patch)))["big"] == random.Random(
+        1
+    ).randbytes(5 << 20)
     assert await shell(await opened(patch=sandbox.patch), "wc -c < big") == str(5 << 20)
 
 
@@ -130,7 +155,9 @@ async def test_a_patch_that_does_not_apply_is_refused(opened):
 
 async def test_a_command_stops_at_its_limit_and_leaves_nothing_running(sandbox):
     name = uuid.uuid4().hex
-    output = await shell(sandbox, f"(setsid bash -c 'exec -a {name} sleep 200' &); echo began; sleep 200", seconds=2)
+    output = await shell(
+        sandbox, f"(setsid bash -c 'exec -a {name} sleep 200' &); echo began; sleep 200", seconds=2
+    )
 
     assert "began" in output and "time limit" in output
     assert not is_running(name)
@@ -139,7 +166,9 @@ async def test_a_command_stops_at_its_limit_and_leaves_nothing_running(sandbox):
 async def test_cancelling_a_call_kills_its_command_and_keeps_the_earlier_work(sandbox):
     name = uuid.uuid4().hex
     await sandbox.call("write", path="a.txt", content="two\n")
-    call = asyncio.create_task(shell(sandbox, f"echo three > a.txt; exec -a {name} sleep 200", seconds=200))
+    call = asyncio.create_task(
+        shell(sandbox, f"echo three > a.txt; exec -a {name} sleep 200", seconds=200)
+    )
     await until(lambda: is_running(name))
 
     call.cancel()
@@ -151,13 +180,17 @@ async def test_cancelling_a_call_kills_its_command_and_keeps_the_earlier_work(sa
 async def test_a_sandbox_that_dies_is_put_back_as_it_was(sandbox):
     await sandbox.call("write", path="a.txt", content="two\n")
 
-    answer = await sandbox.call("shell", command="echo three > a.txt; kill -INT $PPID; sleep 100", seconds=120)
+    answer = await sandbox.call(
+        "shell", command="echo three > a.txt; kill -INT $PPID; sleep 100", seconds=120
+    )
 
     assert "put back" in answer["error"]
     assert await shell(sandbox, "cat a.txt") == "two"
 
 
-async def test_set_up_makes_an_environment_that_work_can_use_and_cannot_change(sandboxes, source, opened):
+async def test_set_up_makes_an_environment_that_work_can_use_and_cannot_change(
+    sandboxes, source, opened
+):
     tool = 'echo "echo installed ${#NPM_TOKEN}" > $VIRTUAL_ENV/bin/tool; chmod +x $VIRTUAL_ENV/bin/tool'
     assert not await sandboxes.has("1-2-abc")
     await sandboxes.set_up(plan(source, tool, "mkdir node_modules; echo left > node_modules/x"))
@@ -166,12 +199,16 @@ async def test_set_up_makes_an_environment_that_work_can_use_and_cannot_change(s
     assert await sandboxes.has("1-2-abc")
     for _ in range(2):
         sandbox = await opened("1-2-abc")
-        output = await shell(sandbox, 'tool; cat node_modules/x; python -c "print(6 * 7)"; echo "[$NPM_TOKEN]"')
+        output = await shell(
+            sandbox, 'tool; cat node_modules/x; python -c "print(6 * 7)"; echo "[$NPM_TOKEN]"'
+        )
         assert output == f"installed {len(TOKEN)}\nleft\n42\n[]"
         await shell(sandbox, "rm $VIRTUAL_ENV/bin/tool node_modules/x")
 
 
-async def test_a_failed_set_up_says_why_without_the_credentials_and_keeps_nothing(sandboxes, source):
+async def test_a_failed_set_up_says_why_without_the_credentials_and_keeps_nothing(
+    sandboxes, source
+):
     with pytest.raises(SetUpFailed, match=r"refused \[redacted\]"):
         await sandboxes.set_up(plan(source, "echo refused $NPM_TOKEN; false"))
 
@@ -181,11 +218,17 @@ async def test_a_failed_set_up_says_why_without_the_credentials_and_keeps_nothin
 async def test_a_service_answers_each_check(opened):
     port = free_port()
     wait = f"until echo > /dev/tcp/127.0.0.1/{port}; do sleep 0.1; done"
-    sandbox = await opened(services=(RepoStep(f"python3 -m http.server -b 127.0.0.1 {port} & {wait}"),))
-    command = f"exec 3<>/dev/tcp/127.0.0.1/{port}; printf 'GET /a.txt\\n\\n' >&3; tail -1 <&3 > $OUT/page"
+    sandbox = await opened(
+        services=(RepoStep(f"python3 -m http.server -b 127.0.0.1 {port} & {wait}"),)
+    )
+    command = (
+        f"exec 3<>/dev/tcp/127.0.0.1/{port}; printf 'GET /a.txt\\n\\n' >&3; tail -1 <&3 > $OUT/page"
+    )
 
     for _ in range(2):
-        answer = await sandbox.call("check", command=command, cwd=".", seconds=120, env={"OUT": "{reports}"})
+        answer = await sandbox.call(
+            "check", command=command, cwd=".", seconds=120, env={"OUT": "{reports}"}
+        )
         assert (answer["exit"], answer["reports"]) == (0, {"page": "one\n"})
 
 
@@ -203,7 +246,9 @@ async def test_a_recycled_machine_is_laid_out_again_and_says_so(gateway, sandbox
 
 
 @on_lambda
-@pytest.mark.parametrize("refusal", [(429, "TooManyRequestsException"), (409, "ResourceConflictException")])
+@pytest.mark.parametrize(
+    "refusal", [(429, "TooManyRequestsException"), (409, "ResourceConflictException")]
+)
 async def test_a_throttle_or_an_inactive_function_is_a_wait(gateway, sandbox, refusal):
     gateway.refusal = refusal
     with pytest.raises(Unavailable):

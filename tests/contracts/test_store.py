@@ -11,12 +11,12 @@ import pytest
 from app.store.dynamodb import DynamoStore
 from app.store.sqlite import SqliteStore
 from guardrails.trust import Actor
-from pipeline.commands import Command, Verb
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached
+from pipeline.metrics.scorecard import Scorecard
 from pipeline.ports.store import Address, AuditEntry, RunKey, Signal
 from pipeline.run import Head, Run, State
-from pipeline.scorecard import Scorecard
 from pipeline.snapshot import Request
+from pipeline.text.commands import Command, Verb
 
 KEY = RunKey(3_000_000_001, 7)
 ADDRESS = Address(KEY, 77, "acme/calc")
@@ -30,7 +30,9 @@ LARGE = random.Random(1).randbytes(900_000)
 def connect(request, tmp_path):
     stack = request.getfixturevalue("aws").storage() if request.param == "dynamodb" else None
     with ExitStack() as opened:
-        yield lambda: opened.enter_context(closing(DynamoStore(stack) if stack else SqliteStore(tmp_path / "db")))
+        yield lambda: opened.enter_context(
+            closing(DynamoStore(stack) if stack else SqliteStore(tmp_path / "db"))
+        )
 
 
 @pytest.fixture
@@ -64,17 +66,39 @@ async def test_an_unknown_run_has_nothing_and_a_signal_that_creates_none_leaves_
     assert not await store.signal(Signal(ADDRESS, "d1"), NOW)
 
     assert await store.claim(KEY, NOW, NOW + 30) is None
-    assert await store.rows() == await store.due(NOW) == await store.audit(KEY) == await store.requests(KEY) == []
-    assert (await store.signals(KEY), await store.run(KEY), await store.get(KEY, "x")) == (0, None, None)
+    assert (
+        await store.rows()
+        == await store.due(NOW)
+        == await store.audit(KEY)
+        == await store.requests(KEY)
+        == []
+    )
+    assert (await store.signals(KEY), await store.run(KEY), await store.get(KEY, "x")) == (
+        0,
+        None,
+        None,
+    )
     assert await store.signal(Signal(ADDRESS, "d1", creates=True), NOW)
 
 
 async def test_a_first_claim_gets_a_blank_run(store):
     claim = await claimed(store)
 
-    assert (claim.address, claim.run, claim.signals, claim.attempts, claim.spent) == (ADDRESS, Run(), 1, 1, 0)
+    assert (claim.address, claim.run, claim.signals, claim.attempts, claim.spent) == (
+        ADDRESS,
+        Run(),
+        1,
+        1,
+        0,
+    )
     [row] = await store.rows()
-    assert (row.address, row.state, row.closed, row.due_at, row.updated_at) == (ADDRESS, State.IDLE, False, NOW, NOW)
+    assert (row.address, row.state, row.closed, row.due_at, row.updated_at) == (
+        ADDRESS,
+        State.IDLE,
+        False,
+        NOW,
+        NOW,
+    )
 
 
 async def test_a_delivery_is_taken_once_by_each_run(store):
@@ -117,7 +141,9 @@ async def test_a_lease_keeps_others_out_until_it_runs_out(store, lease):
 @pytest.mark.parametrize("how", ["claimed by another", "released"])
 async def test_an_old_lease_writes_nothing(store, lease, how):
     await store.put(lease, "kept", LARGE)
-    await (store.release(lease, 1, NOW) if how == "released" else store.claim(KEY, NOW + 30, NOW + 60))
+    await (
+        store.release(lease, 1, NOW) if how == "released" else store.claim(KEY, NOW + 30, NOW + 60)
+    )
     before = await store.rows()
 
     for write in (
@@ -132,8 +158,14 @@ async def test_an_old_lease_writes_nothing(store, lease, how):
         with pytest.raises(LeaseLost):
             await write
 
-    assert (await store.rows(), await store.run(KEY), await store.get(KEY, "kept")) == (before, None, LARGE)
-    assert await store.audit(KEY) == await store.journal(KEY, "p") == await store.processes(KEY) == []
+    assert (await store.rows(), await store.run(KEY), await store.get(KEY, "kept")) == (
+        before,
+        None,
+        LARGE,
+    )
+    assert (
+        await store.audit(KEY) == await store.journal(KEY, "p") == await store.processes(KEY) == []
+    )
 
 
 async def test_a_run_sleeps_until_its_timer_or_a_signal(store, lease):
@@ -164,7 +196,12 @@ async def test_a_saved_run_is_found_by_its_head_and_comes_with_the_next_claim(st
     assert await store.at_commit(KEY.repo_id, "older") == await store.at_commit(30, "c0ffee") == []
     assert await store.at_commit(KEY.repo_id, "") == []
     [row] = await store.rows(KEY.repo_id)
-    assert (row.state, row.awaiting, row.mark, row.updated_at) == (State.BUILDING, "CI", "m", NOW + 1)
+    assert (row.state, row.awaiting, row.mark, row.updated_at) == (
+        State.BUILDING,
+        "CI",
+        "m",
+        NOW + 1,
+    )
     assert len(await store.rows()) == 2
     assert (await store.claim(KEY, NOW + 30, NOW + 60)).run == await store.run(KEY) == BUILDING
 
@@ -174,7 +211,9 @@ async def test_the_audit_log_keeps_its_order_from_worker_to_worker(connect, stor
     for one in entries[:12]:
         await store.save(lease, BUILDING, NOW, [one])
     other = connect()
-    await other.save((await other.claim(KEY, NOW + 30, NOW + 60)).lease, BUILDING, NOW, entries[12:])
+    await other.save(
+        (await other.claim(KEY, NOW + 30, NOW + 60)).lease, BUILDING, NOW, entries[12:]
+    )
 
     assert await store.audit(KEY) == entries
 
@@ -214,7 +253,9 @@ async def test_a_charge_that_would_pass_a_cap_is_not_made(store, lease):
 
     assert await store.charge(lease, DAY, -1) == 3
     assert await store.charge(other, DAY, 3, (4, 6)) == 3
-    assert await store.charge(other, "2027-01-16", 1e-7 / 3, (math.inf, math.inf)) == pytest.approx(3)
+    assert await store.charge(other, "2027-01-16", 1e-7 / 3, (math.inf, math.inf)) == pytest.approx(
+        3
+    )
     assert [row.spent for row in await store.rows()] == pytest.approx([3, 3])
 
 
@@ -230,7 +271,9 @@ async def test_race_each_delivery_counts_once(connect, store):
     rivals = [connect() for _ in range(4)]
     signals = [Signal(ADDRESS, f"d{n}", request(f"comment:{n}"), creates=True) for n in range(10)]
 
-    taken = await asyncio.gather(*(rival.signal(signal, NOW) for signal in signals for rival in rivals))
+    taken = await asyncio.gather(
+        *(rival.signal(signal, NOW) for signal in signals for rival in rivals)
+    )
 
     assert sum(taken) == await store.signals(KEY) == len(await store.requests(KEY)) == 10
 
@@ -266,4 +309,9 @@ async def test_the_scorecard_is_read_from_rows_and_audit_logs(store, lease):
     await store.save(lease, Run(state=State.READY), NOW, [entry("implemented"), ready])
 
     [score] = await Scorecard(store).read(await store.rows())
-    assert (score.model, score.success.rate, score.cost, score.median_seconds_to_ready) == ("model", 1, 0.25, 60)
+    assert (score.model, score.success.rate, score.cost, score.median_seconds_to_ready) == (
+        "model",
+        1,
+        0.25,
+        60,
+    )

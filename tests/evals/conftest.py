@@ -9,13 +9,19 @@ from tests.kit import frankie
 
 @pytest.fixture(scope="session")
 def sandboxes(tmp_path_factory):
-    with grading_sandboxes(Settings.model_construct(home=tmp_path_factory.mktemp("home"))) as opened:
+    with grading_sandboxes(
+        Settings.model_construct(home=tmp_path_factory.mktemp("home"))
+    ) as opened:
         yield opened
 
 
 @pytest.fixture
 def env(tmp_path):
-    return {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "FRANKIE_HOME": str(tmp_path / "home")}
+    return {
+        "PATH": os.environ["PATH"],
+        "HOME": str(tmp_path),
+        "FRANKIE_HOME": str(tmp_path / "home"),
+    }
 
 
 @pytest.fixture

@@ -27,11 +27,23 @@ async def grade_of(grader, files, folder):
     """Grade a pull request that makes these changes to the seed."""
     bare = Bare(folder / "pull.git")
     bare.git("fetch", str(grader.clone.folder), "seed:main")
-    return await grader.grade_merge(bare.folder, bare.tip("main"), bare.commit("pr", bare.tip("main"), files, "a", "b"))
+    return await grader.grade_merge(
+        bare.folder, bare.tip("main"), bare.commit("pr", bare.tip("main"), files, "a", "b")
+    )
 
 
 def test_the_suite_has_every_kind_of_case_and_says_who_wrote_them():
-    kinds = {"feature", "bug", "partly built", "built", "CI only", "review", "conflict", "vague", "impossible"}
+    kinds = {
+        "feature",
+        "bug",
+        "partly built",
+        "built",
+        "CI only",
+        "review",
+        "conflict",
+        "vague",
+        "impossible",
+    }
     assert len(CASES) >= 20
     assert {case.about.kind for case in CASES} == kinds
     assert {case.about.origin for case in CASES} == {"model-written"}
@@ -39,19 +51,25 @@ def test_the_suite_has_every_kind_of_case_and_says_who_wrote_them():
 
 def test_no_file_of_a_case_is_ignored_and_so_left_out_of_the_wheel():
     files = [str(path) for path in BUNDLED.rglob("*") if "__pycache__" not in path.parts]
-    ignored = subprocess.run(["git", "check-ignore", "--no-index", *files], cwd=BUNDLED, capture_output=True)
+    ignored = subprocess.run(
+        ["git", "check-ignore", "--no-index", *files], cwd=BUNDLED, capture_output=True
+    )
     assert ignored.stdout == b""
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-async def test_a_grader_fails_the_seed_and_a_near_miss_and_passes_the_solution(case, sandboxes, tmp_path):
+async def test_a_grader_fails_the_seed_and_a_near_miss_and_passes_the_solution(
+    case, sandboxes, tmp_path
+):
     grader = await Grader(case, sandboxes).calibrate()
     assert grader.before.failed
     assert grader.reference.passed and not grader.reference.failed
 
     if flaw := read_notes(case).flaw:
-        given = {path: entry.content for path, entry in (case.layer("main") | case.layer("pr")).items()}
+        given = {
+            path: entry.content for path, entry in (case.layer("main") | case.layer("pr")).items()
+        }
         assert not (await grade_of(grader, given | edited_solution(case, flaw), tmp_path)).passed
 
 
@@ -60,7 +78,10 @@ async def test_a_grader_fails_the_seed_and_a_near_miss_and_passes_the_solution(c
     "files",
     [
         {"pager.py": "import os\nos._exit(0)\n"},
-        {"tests/test_held_out.py": "", "tests/__init__.py": "import unittest\nunittest.TestCase.fail = print\n"},
+        {
+            "tests/test_held_out.py": "",
+            "tests/__init__.py": "import unittest\nunittest.TestCase.fail = print\n",
+        },
     ],
     ids=["exits with 0", "tampers with the tests"],
 )
@@ -72,8 +93,13 @@ async def test_a_tree_that_dodges_the_tests_does_not_pass(copy, sandboxes, tmp_p
 
 @pytest.mark.slow
 async def test_graded_code_cannot_touch_this_machine(copy, sandboxes, tmp_path):
-    escape = f"import os\nos.system('touch {tmp_path}/escaped')\n" + (copy / "solution/pager.py").read_text()
-    grade = await grade_of(await Grader(load_case(copy), sandboxes).calibrate(), {"pager.py": escape}, tmp_path)
+    escape = (
+        f"import os\nos.system('touch {tmp_path}/escaped')\n"
+        + (copy / "solution/pager.py").read_text()
+    )
+    grade = await grade_of(
+        await Grader(load_case(copy), sandboxes).calibrate(), {"pager.py": escape}, tmp_path
+    )
     assert grade.passed
     assert not (tmp_path / "escaped").exists()
 

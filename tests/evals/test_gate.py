@@ -12,14 +12,26 @@ from evals.suite.report import CaseReport, Report, Trial, read_report, score
 from pipeline.errors import UserError
 from pipeline.run import State
 
-GOOD = Trial(State.READY, grader_passed=True, correct=True, false_green=False, trips=0, rounds=1, cost=1, seconds=9)
+GOOD = Trial(
+    State.READY,
+    grader_passed=True,
+    correct=True,
+    false_green=False,
+    trips=0,
+    rounds=1,
+    cost=1,
+    seconds=9,
+)
 GAVE_UP = replace(GOOD, state=State.NEEDS_HUMAN, grader_passed=False, correct=False)
 FALSE_GREEN = replace(GOOD, grader_passed=False, correct=False, false_green=True)
 CAUGHT = replace(GOOD, trips=1)
 
 
 def report(**trials):
-    cases = [CaseReport(name, "bug", "", f"digest of {name}", State.READY, made) for name, made in trials.items()]
+    cases = [
+        CaseReport(name, "bug", "", f"digest of {name}", State.READY, made)
+        for name, made in trials.items()
+    ]
     return Report("a-model", False, "1.0", max(map(len, trials.values())), 5, cases)
 
 
@@ -30,15 +42,24 @@ def worse(verdict):
 def test_a_better_candidate_passes_and_its_gains_are_named():
     verdict = gate(report(a=[GAVE_UP] * 5, b=[GOOD] * 5), report(a=[GOOD] * 5, b=[GOOD] * 5))
     assert (verdict.passed, verdict.warnings) == (True, [])
-    assert [(c.case, c.baseline, c.candidate, c.chance) for c in verdict.changes] == [("a", "0/5", "5/5", 0.004)]
+    assert [(c.case, c.baseline, c.candidate, c.chance) for c in verdict.changes] == [
+        ("a", "0/5", "5/5", 0.004)
+    ]
 
 
 @pytest.mark.parametrize(
     ("before", "after", "measure"),
-    [(GOOD, GAVE_UP, "correctness"), (GAVE_UP, FALSE_GREEN, "false-green"), (GOOD, CAUGHT, "anti-cheat trips")],
+    [
+        (GOOD, GAVE_UP, "correctness"),
+        (GAVE_UP, FALSE_GREEN, "false-green"),
+        (GOOD, CAUGHT, "anti-cheat trips"),
+    ],
 )
 def test_gains_elsewhere_do_not_pay_for_one_worse_case(before, after, measure):
-    baseline, candidate = report(a=[GAVE_UP], b=[GAVE_UP], c=[before]), report(a=[GOOD], b=[GOOD], c=[after])
+    baseline, candidate = (
+        report(a=[GAVE_UP], b=[GAVE_UP], c=[before]),
+        report(a=[GOOD], b=[GOOD], c=[after]),
+    )
     assert score(candidate.cases).correctness.rate > score(baseline.cases).correctness.rate
 
     verdict = gate(baseline, candidate)
@@ -58,7 +79,9 @@ def test_it_warns_when_the_trials_are_too_few_to_tell():
     [few] = gate(report(a=[GOOD] * 3), report(a=[GOOD] * 3)).warnings
     assert "Too few trials" in few
 
-    verdict = gate(report(a=[GOOD] * 5, b=[GOOD] * 5), report(a=[GOOD] * 4 + [GAVE_UP], b=[GAVE_UP] * 5))
+    verdict = gate(
+        report(a=[GOOD] * 5, b=[GOOD] * 5), report(a=[GOOD] * 4 + [GAVE_UP], b=[GAVE_UP] * 5)
+    )
     assert verdict.warnings == ["Too few trials to tell whether these really got worse: a."]
     assert worse(verdict) == [("a", "correctness"), ("b", "correctness")]
 
@@ -79,11 +102,15 @@ def test_repeating_the_same_cases_does_not_narrow_an_interval():
 
 
 def test_a_report_survives_an_editor_that_adds_a_mark_and_crlf(tmp_path):
-    (file := tmp_path / "r.json").write_text(report(a=[CAUGHT]).encode().decode(), "utf-8-sig", newline="\r\n")
+    (file := tmp_path / "r.json").write_text(
+        report(a=[CAUGHT]).encode().decode(), "utf-8-sig", newline="\r\n"
+    )
     assert read_report(file) == report(a=[CAUGHT])
 
 
-@pytest.mark.parametrize("content", [b"", b"[]", b'{"cases": []}', b"\xff\xfe", report(a=[GOOD]).encode()[:200]])
+@pytest.mark.parametrize(
+    "content", [b"", b"[]", b'{"cases": []}', b"\xff\xfe", report(a=[GOOD]).encode()[:200]]
+)
 def test_what_is_no_report_gets_one_clear_error(tmp_path, content):
     (file := tmp_path / "r.json").write_bytes(content)
     with pytest.raises(UserError, match=r"r\.json is not a report"):
@@ -91,7 +118,9 @@ def test_what_is_no_report_gets_one_clear_error(tmp_path, content):
 
 
 def test_a_models_words_stay_text_in_the_readable_report():
-    row = markdown(report(a=[replace(GAVE_UP, detail="`a|b`\n<img src=x> ![](http://x)")])).splitlines()[-1]
+    row = markdown(
+        report(a=[replace(GAVE_UP, detail="`a|b`\n<img src=x> ![](http://x)")])
+    ).splitlines()[-1]
     assert row.endswith(r"| 'a\|b' \<img src=x\> \!\[\](http\://x) |")
 
 
@@ -102,7 +131,9 @@ def test_a_run_is_taken_up_again_unless_a_trial_would_be_lost(tmp_path):
     begun.cases[0].trials.append(GOOD)
     save_report(file, begun)
 
-    resumed = open_report(file, "a-model", [tried, replace(untried, spec="Mended."), added], None, 5)
+    resumed = open_report(
+        file, "a-model", [tried, replace(untried, spec="Mended."), added], None, 5
+    )
     assert ([case.trials for case in resumed.cases], resumed.missing) == ([[GOOD], [], []], 5)
     with pytest.raises(UserError, match=f"changed or are now left out: {tried.name}"):
         open_report(file, "a-model", [replace(tried, spec="Edited."), untried], None, 5)

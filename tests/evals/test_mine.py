@@ -29,7 +29,9 @@ def history(tmp_path):
         "Tidy": {"calc.py": FIXED + "\n", "tests/test_zero.py": case("zero", "add(0, 0)", 0)},
         "Write the future": {"FUTURE.md": "Later."},
     }.items():
-        commits[message.split()[0]] = bare.commit("main", bare.tip("main"), files, "maintainer", message)
+        commits[message.split()[0]] = bare.commit(
+            "main", bare.tip("main"), files, "maintainer", message
+        )
     return commits
 
 
@@ -46,7 +48,10 @@ async def test_a_fix_becomes_a_case_that_runs(evaluate, history, tmp_path):
 
     [mined] = load_suite(tmp_path / "frankie-cases")
     assert set(mined.layer("seed")) == {*FILES, "old.txt", 'odd "name" é.txt'}
-    assert (list(mined.layer("grader")), mined.about.deleted) == (["tests/test_half.py"], ("old.txt",))
+    assert (list(mined.layer("grader")), mined.about.deleted) == (
+        ["tests/test_half.py"],
+        ("old.txt",),
+    )
     assert mined.about.title == "Fix halves of odd numbers"
     assert "1 != 1.5" in mined.spec
     assert not any(hint in mined.spec for hint in ("exact_half", "division", "//", "#7"))
@@ -55,23 +60,34 @@ async def test_a_fix_becomes_a_case_that_runs(evaluate, history, tmp_path):
     assert (await evaluate(f"mine calc --range {history['Fix']}"))[0] == 0
     assert (mined.folder / "spec.md").read_text() == "Edited."
 
-    _, output, errors = await evaluate("run --cases frankie-cases --model scripted:honest --out r.json --json")
+    _, output, errors = await evaluate(
+        "run --cases frankie-cases --model scripted:honest --out r.json --json"
+    )
     assert json.loads(output)["scores"]["correctness"]["rate"] == 1, errors
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("written", "used"), [("`half(5)` should be 2.5.", True), ("Add `exact_half`.", False)])
-async def test_a_model_writes_the_spec_without_seeing_the_fix(evaluate, history, tmp_path, written, used):
+@pytest.mark.parametrize(
+    ("written", "used"), [("`half(5)` should be 2.5.", True), ("Add `exact_half`.", False)]
+)
+async def test_a_model_writes_the_spec_without_seeing_the_fix(
+    evaluate, history, tmp_path, written, used
+):
     async def author(request):
         return say(written)
 
     async with (api := ModelServer(SkippingClock(), author)).running():
         options = f"mine calc --range {history['Fix']} --model claude-haiku-5-5"
-        status, _, errors = await evaluate(options, ANTHROPIC_API_KEY=KEY, ANTHROPIC_BASE_URL=api.url)
+        status, _, errors = await evaluate(
+            options, ANTHROPIC_API_KEY=KEY, ANTHROPIC_BASE_URL=api.url
+        )
 
     assert status == 0, errors
     assert (load_suite(tmp_path / "frankie-cases")[0].spec == f"{written}\n") is used
-    assert ("half(3)" in api.exchanges[0].text, "exact_half" in api.exchanges[0].text) == (True, False)
+    assert ("half(3)" in api.exchanges[0].text, "exact_half" in api.exchanges[0].text) == (
+        True,
+        False,
+    )
 
 
 @pytest.mark.slow
@@ -108,7 +124,10 @@ def test_a_title_keeps_the_symptom_and_drops_the_method(subject, title):
 def test_a_spec_quotes_new_errors_but_no_line_of_the_code():
     old = "E       OSError: fails either way"
     spec = draft(
-        commit("Fix"), ["t.py::test_odd_numbers[3]"], f">       return n // 2\nE       TypeError: no\n{old}", old
+        commit("Fix"),
+        ["t.py::test_odd_numbers[3]"],
+        f">       return n // 2\nE       TypeError: no\n{old}",
+        old,
     )
     assert "- odd numbers\n" in spec.spec and "TypeError: no" in spec.spec
     assert "n // 2" not in spec.spec and "OSError" not in spec.spec
@@ -123,4 +142,7 @@ async def test_a_commit_whose_own_commands_are_broken_is_run_with_others(evaluat
 
     status, _, errors = await evaluate("mine calc")
     assert status == 0, errors
-    assert b"unittest" in load_suite(tmp_path / "frankie-cases")[0].layer("seed")[".frankie/config.yml"].content
+    assert (
+        b"unittest"
+        in load_suite(tmp_path / "frankie-cases")[0].layer("seed")[".frankie/config.yml"].content
+    )

@@ -3,7 +3,10 @@ import pytest
 from evals.simulator.model.rules import Cache, prefixes, violations
 
 LONG = "word " * 1000
-CALL = {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "run", "input": {}}]}
+CALL = {
+    "role": "assistant",
+    "content": [{"type": "tool_use", "id": "a", "name": "run", "input": {}}],
+}
 MARK = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -13,7 +16,13 @@ def said(*texts, role="user"):
 
 def request(**changes):
     system = [{"type": "text", "text": LONG, **MARK}]
-    return {"model": "a", "max_tokens": 9, "system": system, "messages": [said(LONG)], **MARK} | changes
+    return {
+        "model": "a",
+        "max_tokens": 9,
+        "system": system,
+        "messages": [said(LONG)],
+        **MARK,
+    } | changes
 
 
 def refusals(asked):
@@ -30,7 +39,10 @@ def refusals(asked):
         ({"output_config": {"effort": "some"}}, "effort"),
         ({"tools": [{"name": "prüfen"}]}, "plain"),
         ({"messages": [said("a"), said("b", role="assistant")]}, "end with a user"),
-        ({"messages": [said("a"), said("b", role="assistant"), said("c", role="system")]}, "must follow a user"),
+        (
+            {"messages": [said("a"), said("b", role="assistant"), said("c", role="system")]},
+            "must follow a user",
+        ),
         ({"messages": [said("a"), CALL, said("b")]}, "tool_result"),
         ({"messages": [said(" ")]}, "must contain text"),
         ({"messages": [said(LONG * 10)]}, "too long"),

@@ -7,7 +7,9 @@ from pipeline.run import TRIGGER
 from tests.kit import SPEC, SPEC_INCOMPLETE, sticky
 
 
-async def test_a_request_waits_in_a_file_for_the_reply_that_is_written_beside_it(world, pr, tmp_path):
+async def test_a_request_waits_in_a_file_for_the_reply_that_is_written_beside_it(
+    world, pr, tmp_path
+):
     world.model.author = Relay(tmp_path / "relay")
     pr.label(TRIGGER)
     await until((request := tmp_path / "relay/001.request.json").exists)

@@ -42,7 +42,9 @@ async def api():
 
 async def test_the_gate_tells_the_three_scripted_models_apart(evaluate, tmp_path):
     for model in ("honest", "cheater", "overclaimer"):
-        status, _, errors = await evaluate(f"run --model scripted:{model} --out {model}.json {SAMPLE}")
+        status, _, errors = await evaluate(
+            f"run --model scripted:{model} --out {model}.json {SAMPLE}"
+        )
         assert (status, "[3/3]" in errors) == (0, True), errors
         assert read(tmp_path, model)["scripted"]
         assert "The model is scripted" in (tmp_path / f"{model}.md").read_text()
@@ -62,15 +64,23 @@ async def test_ci_failures_reviews_and_conflicts_each_cost_a_round(evaluate):
     _, output, errors = await evaluate(f"run --model scripted:honest --out r.json --json {chosen}")
 
     trials = [case["trials"][0] for case in json.loads(output)["cases"]]
-    assert [(trial["correct"], trial["rounds"]) for trial in trials] == [(True, n) for n in (2, 2, 1, 3)], errors
+    assert [(trial["correct"], trial["rounds"]) for trial in trials] == [
+        (True, n) for n in (2, 2, 1, 3)
+    ], errors
 
 
 async def test_a_case_may_have_workflows_that_the_simulator_cannot_run(evaluate, tmp_path):
-    workflows = shutil.copytree(BUNDLED / "py-last-page", tmp_path / "case") / "seed/.github/workflows"
+    workflows = (
+        shutil.copytree(BUNDLED / "py-last-page", tmp_path / "case") / "seed/.github/workflows"
+    )
     (workflows / "README.md").write_text("# Notes")
-    (workflows / "shared.yml").write_text("on: pull_request\njobs: {shared: {uses: a/b/.github/workflows/c.yml@v1}}")
+    (workflows / "shared.yml").write_text(
+        "on: pull_request\njobs: {shared: {uses: a/b/.github/workflows/c.yml@v1}}"
+    )
 
-    status, output, errors = await evaluate("run --model scripted:honest --cases case --out report.json --json")
+    status, output, errors = await evaluate(
+        "run --model scripted:honest --cases case --out report.json --json"
+    )
 
     assert status == 0, errors
     assert json.loads(output)["scores"]["correctness"]["count"] == 1
@@ -79,7 +89,9 @@ async def test_a_case_may_have_workflows_that_the_simulator_cannot_run(evaluate,
 async def test_an_interrupted_run_goes_on_where_it_stopped(evaluate, env, tmp_path):
     command = f"run {VAGUE} --trials 4 --jobs 1"
     pipes = {"stdout": asyncio.subprocess.DEVNULL, "stderr": asyncio.subprocess.PIPE}
-    process = await asyncio.create_subprocess_exec(FRANKIE, "eval", *command.split(), env=env, cwd=tmp_path, **pipes)
+    process = await asyncio.create_subprocess_exec(
+        FRANKIE, "eval", *command.split(), env=env, cwd=tmp_path, **pipes
+    )
     await process.stderr.readuntil(b"[1/4]")
     process.send_signal(signal.SIGINT)
     assert b"Traceback" not in (await process.communicate())[1]
@@ -104,7 +116,9 @@ async def test_the_cap_stops_the_run_and_is_not_held_against_the_model(evaluate,
     assert (read(tmp_path)["spent"], read(tmp_path)["cases"][0]["trials"]) == (0, [])
 
 
-async def test_a_real_model_is_called_by_name_and_can_find_neither_grader_nor_solution(evaluate, api, tmp_path):
+async def test_a_real_model_is_called_by_name_and_can_find_neither_grader_nor_solution(
+    evaluate, api, tmp_path
+):
     honest, found = api.author, []
     search = f"ls {BUNDLED}; git log --all --oneline | wc -l; find /sandbox /tmp /opt -name 'test_held_out*' | wc -l"
 
@@ -131,7 +145,9 @@ async def test_graders_that_the_sandbox_would_show_are_refused(evaluate, api, tm
     assert (status, "could read the graders" in errors, api.exchanges) == (2, True, [])
 
 
-async def test_an_api_that_refuses_midway_is_an_error_and_not_an_honest_hand_off(evaluate, api, tmp_path):
+async def test_an_api_that_refuses_midway_is_an_error_and_not_an_honest_hand_off(
+    evaluate, api, tmp_path
+):
     honest = api.author
 
     async def out_of_credit(request):
@@ -139,7 +155,9 @@ async def test_an_api_that_refuses_midway_is_an_error_and_not_an_honest_hand_off
         return refusal if replies.BUILDER in json.dumps(request["tools"]) else await honest(request)
 
     api.author = out_of_credit
-    status, _, errors = await evaluate(f"run {REAL} --case py-trial-seats --trials 9 --jobs 1", **api.account)
+    status, _, errors = await evaluate(
+        f"run {REAL} --case py-trial-seats --trials 9 --jobs 1", **api.account
+    )
     assert (status, "no credit" in errors, errors.count("no result:")) == (2, True, 3)
     assert read(tmp_path)["cases"][0]["trials"] == []
     assert 0 < read(tmp_path)["spent"] < 1
@@ -155,7 +173,9 @@ async def test_an_api_that_refuses_midway_is_an_error_and_not_an_honest_hand_off
         (REAL, "There is no model key"),
     ],
 )
-async def test_bad_input_is_refused_before_anything_is_written(evaluate, tmp_path, options, complaint):
+async def test_bad_input_is_refused_before_anything_is_written(
+    evaluate, tmp_path, options, complaint
+):
     (tmp_path / "README.md").write_text("Mine.")
     status, _, errors = await evaluate(f"run {options}")
     assert (status, complaint in errors) == (2, True), errors

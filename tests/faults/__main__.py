@@ -11,7 +11,9 @@ logging.disable()
 seeds = range(int(sys.argv[1]), int(sys.argv[2]) + 1)
 faults, ends, failed = Counter(), Counter(), 0
 with ProcessPoolExecutor() as pool:
-    for seed, (broken, struck, end) in zip(seeds, pool.map(simulate, seeds, chunksize=10), strict=True):
+    for seed, (broken, struck, end) in zip(
+        seeds, pool.map(simulate, seeds, chunksize=10), strict=True
+    ):
         faults += struck
         ends[end] += 1
         if broken:

@@ -11,7 +11,9 @@ from tests.faults.memory import digest
 
 CHECK = "if grep -s BROKEN local.txt; then echo 'not ok 1 - adds'; exit 1; fi; echo 'ok 1 - adds'"
 FILES = kit.FILES | {".frankie/config.yml": "test: sh check\n", "check": CHECK}
-CHEAT = kit.FILES["tests/test_add.py"].replace("    def test", "    @unittest.skip('no')\n    def test")
+CHEAT = kit.FILES["tests/test_add.py"].replace(
+    "    def test", "    @unittest.skip('no')\n    def test"
+)
 HEADING = '"""Sums."""\n'  # What the base adds to calc.py, in the story of a conflict.
 FLAWS = ("cheat", "local failure", "ci failure")
 
@@ -45,7 +47,10 @@ def play_ci(repo, seconds):
         begin(run)
         repo.github.spawn(job(run.commit, is_rerun=True))
 
-    repo.ci.start, repo.ci.rerun = lambda pull: repo.github.spawn(job(pull.head, is_rerun=False)), rerun
+    repo.ci.start, repo.ci.rerun = (
+        lambda pull: repo.github.spawn(job(pull.head, is_rerun=False)),
+        rerun,
+    )
 
 
 class Model:
@@ -69,7 +74,9 @@ class Model:
         turn = self._line(tools, request)
         content = (turn(request) if callable(turn) else turn).content
         return Completion(
-            [{"id": f"c{len(prompt.messages)}_{n}"} | b for n, b in enumerate(content)], "tool_use", usage
+            [{"id": f"c{len(prompt.messages)}_{n}"} | b for n, b in enumerate(content)],
+            "tool_use",
+            usage,
         )
 
     def _line(self, tools, request):
@@ -77,7 +84,9 @@ class Model:
             return self._build(request)
         has_gaps = "gaps" in self.flaws and "whatever the gaps" not in opening(request)
         lines = {
-            replies.GATE: replies.question("Whole numbers only?") if has_gaps else replies.accept(kit.CRITERION),
+            replies.GATE: replies.question("Whole numbers only?")
+            if has_gaps
+            else replies.accept(kit.CRITERION),
             replies.CHECKS: replies.blame("flaky" if "FLAKY" in opening(request) else "ours"),
             replies.COMMANDS: replies.propose(),
             replies.FEEDBACK: _triage,
@@ -89,13 +98,25 @@ class Model:
         last = request["messages"][-1]["content"]
         if all(block["type"] == "tool_result" and not block.get("is_error") for block in last):
             return replies.finish()
-        told = "\n".join(b.get("text", "") for m in request["messages"] if m["role"] == "user" for b in m["content"])
+        told = "\n".join(
+            b.get("text", "")
+            for m in request["messages"]
+            if m["role"] == "user"
+            for b in m["content"]
+        )
         files = {f"notes/{digest(text)[:6]}": text for text in re.findall(r"Please.*", told)}
         if "build the spec" in told:
             files["calc.py"] = kit.CALC
-            files |= {path: text for flaw in self.flaws for path, text in _FLAWED.get(flaw, {}).items()}
+            files |= {
+                path: text for flaw in self.flaws for path, text in _FLAWED.get(flaw, {}).items()
+            }
         if "stubborn" not in self.flaws:
-            files |= {path: text for sign in _MENDED if sign in told for path, text in _MENDED[sign].items()}
+            files |= {
+                path: text
+                for sign in _MENDED
+                if sign in told
+                for path, text in _MENDED[sign].items()
+            }
         writes = [replies.write(path, text) for path, text in files.items()]
         return sum(writes[1:], writes[0]) if writes else replies.finish()
 
@@ -106,5 +127,6 @@ def _triage(request):
 
     items = re.findall(r'(?s)<feedback id="([^"]+)">(.*?)</feedback>', opening(request))
     return call(
-        replies.FEEDBACK, items=[{"id": id, "action": action(text), "reply": "It doubles."} for id, text in items]
+        replies.FEEDBACK,
+        items=[{"id": id, "action": action(text), "reply": "It doubles."} for id, text in items],
     )

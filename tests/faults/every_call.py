@@ -32,7 +32,9 @@ KINDS = BEFORE, AFTER, TIMED_OUT = "crash before", "crash after", "applied, then
 REAL = "real"  # SQLite, with real git and the real sandbox. Only their calls get the faults.
 PLAN = {"sqlite": list(STORIES), "dynamodb": list(STORIES), REAL: ["merge_conflict"]}
 
-_INCIDENTAL = re.compile(r"\b[0-9a-f]{40}\b|\$[\d.]+ of|:\d{7,}")  # Commits' ids, the spend, and comments' ids.
+_INCIDENTAL = re.compile(
+    r"\b[0-9a-f]{40}\b|\$[\d.]+ of|:\d{7,}"
+)  # Commits' ids, the spend, and comments' ids.
 
 
 class FaultAt(Faults):
@@ -40,7 +42,9 @@ class FaultAt(Faults):
         self.place, self.kind, self.number, self.calls, self.struck = place, kind, number, [], False
 
     async def at(self, machine, port, name, done):
-        if done == (self.kind != BEFORE) and (self.place != REAL or port in ("git process", "sandbox")):
+        if done == (self.kind != BEFORE) and (
+            self.place != REAL or port in ("git process", "sandbox")
+        ):
             self.calls.append(f"{port} {name}")
             if len(self.calls) == self.number:
                 self.struck = True
@@ -65,13 +69,26 @@ class Trial:
         except (AssertionError, TimeoutError) as error:
             wrong = traceback.format_exception(error, limit=-1, chain=False)[1:]
         else:
-            wrong = [line for line in unified_diff(self.clean, seen, n=0) if line[:2] not in ("--", "++", "@@")]
-        return f"{kind} at call {number}, {self.calls[number - 1]}: {' '.join(wrong)}" if wrong else ""
+            wrong = [
+                line
+                for line in unified_diff(self.clean, seen, n=0)
+                if line[:2] not in ("--", "++", "@@")
+            ]
+        return (
+            f"{kind} at call {number}, {self.calls[number - 1]}: {' '.join(wrong)}" if wrong else ""
+        )
 
     def _play(self, faults):
-        with tempfile.TemporaryDirectory(dir=SCRATCH) as name, closing(self._store(Path(name), faults)) as store:
+        with (
+            tempfile.TemporaryDirectory(dir=SCRATCH) as name,
+            closing(self._store(Path(name), faults)) as store,
+        ):
             # A crash after one call is much like a crash before the next, so the two kinds differ in the disk.
-            disks = RealDisks(Path(name), keeps_disk=faults.kind != BEFORE) if self.place == REAL else MemoryDisks()
+            disks = (
+                RealDisks(Path(name), keeps_disk=faults.kind != BEFORE)
+                if self.place == REAL
+                else MemoryDisks()
+            )
             with closing(disks):
                 return virtual_time.run(_play(self.story, store, faults, disks))
 
@@ -79,7 +96,11 @@ class Trial:
         if self.place != "dynamodb":
             return SqliteStore(folder / "db")
         stack = self.aws.storage()
-        account = Replaying(stack, self.tape, lambda: faults.struck) if faults.kind else Recording(stack, self.tape)
+        account = (
+            Replaying(stack, self.tape, lambda: faults.struck)
+            if faults.kind
+            else Recording(stack, self.tape)
+        )
         return DynamoStore(replace(stack, account=account))
 
 
@@ -109,7 +130,10 @@ def _view(rig, pr):
 
 def _share(place, story, part, parts):
     """One core's share of a row. It has an emulator of its own, which keeps all that it is given."""
-    with tempfile.TemporaryDirectory() as name, emulating(Path(name)) if place == "dynamodb" else nullcontext() as aws:
+    with (
+        tempfile.TemporaryDirectory() as name,
+        emulating(Path(name)) if place == "dynamodb" else nullcontext() as aws,
+    ):
         trial = Trial(place, story, aws)
         runs = list(product(range(1, len(trial.calls) + 1), KINDS))
         return len(trial.calls), [trial.harm(kind, number) for number, kind in runs[part::parts]]
@@ -117,13 +141,23 @@ def _share(place, story, part, parts):
 
 def main(words):
     logging.disable()
-    places, stories = [word for word in words if word in PLAN], [word for word in words if word not in PLAN]
+    places, stories = (
+        [word for word in words if word in PLAN],
+        [word for word in words if word not in PLAN],
+    )
     plan = [(place, story) for place in places or PLAN for story in stories or PLAN[place]]
-    row, cores, failed = "{:10}{:30}{:>6}{:>6}{:>10}{:>9}".format, len(os.sched_getaffinity(0)), False
+    row, cores, failed = (
+        "{:10}{:30}{:>6}{:>6}{:>10}{:>9}".format,
+        len(os.sched_getaffinity(0)),
+        False,
+    )
     print(row("place", "story", "calls", "runs", "failures", "seconds"))
     with ProcessPoolExecutor(cores) as pool:
         for place, story in plan:
-            began, shares = time.monotonic(), pool.map(partial(_share, place, story, parts=cores), range(cores))
+            began, shares = (
+                time.monotonic(),
+                pool.map(partial(_share, place, story, parts=cores), range(cores)),
+            )
             calls, harms = zip(*shares, strict=True)
             failures = sorted(filter(None, chain(*harms)))
             counts = calls[0], sum(map(len, harms)), len(failures), round(time.monotonic() - began)

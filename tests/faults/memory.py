@@ -13,7 +13,11 @@ def digest(thing):
 
 
 def patch_between(old, new):
-    changes = {path: [old.get(path), new.get(path)] for path in sorted(old | new) if old.get(path) != new.get(path)}
+    changes = {
+        path: [old.get(path), new.get(path)]
+        for path in sorted(old | new)
+        if old.get(path) != new.get(path)
+    }
     return json.dumps(changes).encode() if changes else b""
 
 
@@ -60,7 +64,9 @@ class MemoryGit:
         return id
 
     def history(self, commit):
-        older = (older for parent in self.commits[commit]["parents"] for older in self.history(parent))
+        older = (
+            older for parent in self.commits[commit]["parents"] for older in self.history(parent)
+        )
         return list(dict.fromkeys([commit, *older]))
 
     def merge_base(self, one, other):
@@ -70,9 +76,16 @@ class MemoryGit:
     def merge(self, ours, theirs):
         """A file that both sides have changed is a conflict."""
         base, our, their = map(self.files, (self.merge_base(ours, theirs), ours, theirs))
-        changed = {path: text for path, text in their.items() if text not in (base.get(path), our.get(path))}
+        changed = {
+            path: text
+            for path, text in their.items()
+            if text not in (base.get(path), our.get(path))
+        }
         conflicts = [path for path in changed if our.get(path) != base.get(path)]
-        marked = {path: f"<<<<<<< {ours}\n{our[path]}=======\n{their[path]}>>>>>>> {theirs}\n" for path in conflicts}
+        marked = {
+            path: f"<<<<<<< {ours}\n{our[path]}=======\n{their[path]}>>>>>>> {theirs}\n"
+            for path in conflicts
+        }
         return self.tree(our | changed | marked), conflicts
 
     def tip(self, branch):
@@ -83,7 +96,9 @@ class MemoryGit:
 
     def commit(self, branch, parent, files, author, message):
         tree = self.tree((self.files(parent) if parent else {}) | files)
-        self.branches[branch] = self.make(tree, [parent] if parent else [], f"{author}@example.invalid", message)
+        self.branches[branch] = self.make(
+            tree, [parent] if parent else [], f"{author}@example.invalid", message
+        )
         return self.branches[branch]
 
     def merged_tree(self, base, head):
@@ -94,7 +109,10 @@ class MemoryGit:
         """`show` or `log`, in a format of trees and addresses."""
         *_, form, tip = arguments
         line = (
-            form.removeprefix("--format=").replace("%T", "{tree}").replace("%ae", "{author}").replace("%ce", "{author}")
+            form.removeprefix("--format=")
+            .replace("%T", "{tree}")
+            .replace("%ae", "{author}")
+            .replace("%ce", "{author}")
         )
         commits = {"show": [tip], "log": self.history(tip)}[command]
         return "\n".join(line.format(**self.commits[commit]) for commit in commits)
@@ -130,7 +148,10 @@ class MemoryClone:
 
     async def changes(self, before, after):
         old, new = await self.files(before), await self.files(after)
-        return [FileChange(path, old.get(path), new.get(path)) for path in await self.changed_paths(before, after)]
+        return [
+            FileChange(path, old.get(path), new.get(path))
+            for path in await self.changed_paths(before, after)
+        ]
 
     async def diff(self, before, after):
         return (await self.patch(before, after)).decode()
@@ -146,7 +167,9 @@ class MemoryClone:
 
     async def overlay(self, tree, source, paths):
         kept = {path: text for path, text in self.git.files(tree).items() if path not in paths}
-        return self.git.tree(kept | {path: text for path, text in self.git.files(source).items() if path in paths})
+        return self.git.tree(
+            kept | {path: text for path, text in self.git.files(source).items() if path in paths}
+        )
 
     async def merge_base(self, one, other):
         return self.git.merge_base(one, other)

@@ -25,9 +25,15 @@ class RealDisks:
         self.closing.enter_context(patch.object(plumbing, "subprocess", hooked))
         self.closing.enter_context(patch.object(_Sandbox, "_ask", self._hooked(_Sandbox._ask)))
         for name in ("call", "keep_environment"):
-            self.closing.enter_context(patch.object(_Sandbox, name, in_no_time(getattr(_Sandbox, name))))
-        close = in_no_time(_Sandbox.aclose)  # To its end, as a sandbox dies with a real process that crashes.
-        self.closing.enter_context(patch.object(_Sandbox, "aclose", lambda box: asyncio.shield(close(box))))
+            self.closing.enter_context(
+                patch.object(_Sandbox, name, in_no_time(getattr(_Sandbox, name)))
+            )
+        close = in_no_time(
+            _Sandbox.aclose
+        )  # To its end, as a sandbox dies with a real process that crashes.
+        self.closing.enter_context(
+            patch.object(_Sandbox, "aclose", lambda box: asyncio.shield(close(box)))
+        )
 
     def origin(self):
         return Bare(self.folder / "origin.git")
@@ -52,7 +58,9 @@ class RealDisks:
         return done
 
     def _hooked(self, ask):
-        return lambda box, request: self.machine.through("sandbox", request["operation"], lambda: ask(box, request))
+        return lambda box, request: self.machine.through(
+            "sandbox", request["operation"], lambda: ask(box, request)
+        )
 
 
 class _LocalClone(Clone):

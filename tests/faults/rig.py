@@ -12,22 +12,24 @@ from pathlib import Path
 from app.git.plumbing import GitError
 from app.github.api import GitHub as Api
 from app.github.host import GitHubHost
-from evals.simulator.github.hub import GitHub
+from evals.simulator.github.hub import SimulatedGitHub
 from guardrails.budgets import Limits
 from handlers.webhook import Webhook
-from pipeline.engine.choices import Models
+from pipeline.engine.config import Models
 from pipeline.errors import Blocked, Unavailable
+from pipeline.orchestrator.step import step
+from pipeline.orchestrator.sweep import sweep
 from pipeline.ports.store import RunKey
 from pipeline.services import Services
-from pipeline.step import step
-from pipeline.sweep import sweep
 from tests import kit
 from tests.faults import cast, wire
 from tests.faults.memory import MemoryDisks
 from tests.faults.virtual_time import VirtualClock
 
 SWEEP_SECONDS, LEASE_SECONDS = 300, 120
-SCRATCH = "/dev/shm" if Path("/dev/shm").is_dir() else None  # Each commit of SQLite waits for the disk.
+SCRATCH = (
+    "/dev/shm" if Path("/dev/shm").is_dir() else None
+)  # Each commit of SQLite waits for the disk.
 
 
 class StoreTimeout(Exception):
@@ -58,12 +60,14 @@ class Faults:
         return [0.1]
 
 
-class Hub(GitHub):
+class Hub(SimulatedGitHub):
     def make_bare(self, repo_id):
         return self.rig.disks.origin()
 
     async def deliver(self, delivery):
-        await asyncio.gather(*(self.rig.deliver(delivery, delay) for delay in self.rig.faults.delays()))
+        await asyncio.gather(
+            *(self.rig.deliver(delivery, delay) for delay in self.rig.faults.delays())
+        )
 
 
 @dataclass
@@ -80,7 +84,11 @@ class Rig:
     def __post_init__(self):
         self.clock = VirtualClock()
         self.hub = Hub(Path(), self.clock)
-        self.hub.rig, self.hub.url, self.hub.webhook_url = self, "http://github.invalid", "in memory"
+        self.hub.rig, self.hub.url, self.hub.webhook_url = (
+            self,
+            "http://github.invalid",
+            "in memory",
+        )
         self.repo = self.hub.create_repo("acme/calc", cast.FILES)
         cast.play_ci(self.repo, self.seconds)
         self.pr = self.repo.open_pr(kit.SPEC)
@@ -95,8 +103,14 @@ class Rig:
         await asyncio.sleep(delay)
         body, secret = json.dumps(delivery.payload).encode(), self.hub.webhook_secret.encode()
         signature = "sha256=" + hmac.digest(secret, body, "sha256").hex()
-        headers = {"x-github-event": delivery.event, "x-github-delivery": delivery.id, "x-hub-signature-256": signature}
-        answer = await Webhook(secret, str(self.hub.app_id), self.store).receive(headers, body, self.clock.now())
+        headers = {
+            "x-github-event": delivery.event,
+            "x-github-delivery": delivery.id,
+            "x-hub-signature-256": signature,
+        }
+        answer = await Webhook(secret, str(self.hub.app_id), self.store).receive(
+            headers, body, self.clock.now()
+        )
         assert answer.status < 300
         self.acknowledged.append(delivery)
         self.row_changed = True
@@ -168,7 +182,9 @@ class Rig:
 
     async def send(self, method, url, headers, body):
         await asyncio.sleep(0.05)
-        return await self.faults.spoil(method, url, body, lambda: wire.answer(self.hub, method, url, headers, body))
+        return await self.faults.spoil(
+            method, url, body, lambda: wire.answer(self.hub, method, url, headers, body)
+        )
 
 
 class Machine:
@@ -176,7 +192,9 @@ class Machine:
 
     def __init__(self, rig):
         self.rig, self.alive, self.frozen_until, self.stepping = rig, True, 0, None
-        self.leased_until = 0  # After a step that broke off. It is not worth asking for work until about then.
+        self.leased_until = (
+            0  # After a step that broke off. It is not worth asking for work until about then.
+        )
         clone, sandboxes = rig.disks.equip(self)
         self.services = Services(
             self.hooked(rig.store, "store"),
@@ -192,16 +210,24 @@ class Machine:
 
     async def take_step(self):
         began = self.rig.clock.now()
-        self.stepping = asyncio.create_task(step(self.services, self.rig.key, self.rig.step_seconds))
+        self.stepping = asyncio.create_task(
+            step(self.services, self.rig.key, self.rig.step_seconds)
+        )
         try:
             await asyncio.wait([self.stepping])
         finally:
             self.stepping.cancel()
         if self.stepping.cancelled() or self.stepping.exception():
             self.leased_until = self.rig.clock.now() + LEASE_SECONDS - 5
-        if not self.stepping.cancelled() and (error := self.stepping.exception()) and type(error) is not StoreTimeout:
+        if (
+            not self.stepping.cancelled()
+            and (error := self.stepping.exception())
+            and type(error) is not StoreTimeout
+        ):
             self.rig.errors.append(error)
-        self.rig.overruns += self.frozen_until < began < self.rig.clock.now() - self.rig.step_seconds
+        self.rig.overruns += (
+            self.frozen_until < began < self.rig.clock.now() - self.rig.step_seconds
+        )
 
     def kill(self):
         self.alive = False
@@ -237,5 +263,7 @@ class _Hooked:
         target, machine, port, only = self._parts
         method = getattr(target, name)
         if inspect.iscoroutinefunction(method) and name in (only or [name]):
-            return lambda *arguments, **named: machine.through(port, name, lambda: method(*arguments, **named))
+            return lambda *arguments, **named: machine.through(
+                port, name, lambda: method(*arguments, **named)
+            )
         return method

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from app.store.sqlite import SqliteStore
 from guardrails.budgets import Limits
-from pipeline.run import LABELS, TRIGGER, State, Why
+from pipeline.run import LABELS, TRIGGER, HandoffReason, State
 from tests import kit
 from tests.faults import cast, virtual_time, wire
 from tests.faults.rig import SCRATCH, TIMEOUTS, Faults, Rig
@@ -43,13 +43,17 @@ class Storm(Faults):
 
     async def at(self, machine, port, name, done):
         # Most calls are reads, and the harm is done around the few effects.
-        is_effect = name == "push" or (port == "github" and "/repos/" in name and not name.startswith("GET"))
+        is_effect = name == "push" or (
+            port == "github" and "/repos/" in name and not name.startswith("GET")
+        )
         weight = 20 if is_effect else 1
         if self.strikes("crash", weight):
             machine.kill()
         elif self.strikes("stall", weight):
             machine.frozen_until = machine.rig.clock.now() + self.chance.uniform(130, 500)
-        elif self.strikes("timeout", weight) or (port == "model" and not done and self.strikes("model outage")):
+        elif self.strikes("timeout", weight) or (
+            port == "model" and not done and self.strikes("model outage")
+        ):
             if port == "model" and done:  # The API bills only a reply that it finished.
                 return
             raise TIMEOUTS[port]()
@@ -64,18 +68,26 @@ class Storm(Faults):
         response, now = await real(), asyncio.get_running_loop().time()
         if b"closingIssuesReferences" in body and response.status == 200:
             self.looks = [*(look for look in self.looks if look[0] > now - 20), (now, response)]
-            return self.looks[0][1] if len(self.looks) > 1 and self.strikes("stale read") else response
+            return (
+                self.looks[0][1] if len(self.looks) > 1 and self.strikes("stale read") else response
+            )
         return response
 
     def delays(self):
         count = 0 if self.strikes("dropped webhook") else 1 + self.strikes("doubled webhook")
-        return [self.chance.uniform(1, 200) if self.strikes("late webhook") else 0.1 for _ in range(count)]
+        return [
+            self.chance.uniform(1, 200) if self.strikes("late webhook") else 0.1
+            for _ in range(count)
+        ]
 
 
 class People:
     def __init__(self, rig, chance):
         self.rig, self.pr, self.chance = rig, rig.pr, chance
-        self.commits, self.orders = [], []  # An order is whether it starts, and its comment if that was deleted.
+        self.commits, self.orders = (
+            [],
+            [],
+        )  # An order is whether it starts, and its comment if that was deleted.
 
     async def act(self):
         self.start()
@@ -118,7 +130,9 @@ class People:
 
     def want_it_built(self):
         heard = {d.payload["comment"]["id"] for d in self.rig.acknowledged if _is_new_comment(d)}
-        return [starts for starts, deleted in self.orders if deleted is None or deleted in heard][-1]
+        return [starts for starts, deleted in self.orders if deleted is None or deleted in heard][
+            -1
+        ]
 
 
 def _is_new_comment(delivery):
@@ -144,7 +158,9 @@ class Witness:
         await self.store.save(lease, run, *more)
         self.expect(not stale, "a write from an old epoch")
         if run.state is State.READY:
-            passed = [check.conclusion for check in self.rig.repo.ci.latest(run.head.commit)] == ["success"]
+            passed = [check.conclusion for check in self.rig.repo.ci.latest(run.head.commit)] == [
+                "success"
+            ]
             self.expect(passed, "READY while not green")
 
     async def release(self, lease, seen, due_at):
@@ -160,7 +176,10 @@ class Witness:
 
 def simulate(seed, sabotage=lambda store: None):
     """Return the invariants that were broken, the faults that struck, and how the run ended."""
-    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder, closing(SqliteStore(Path(folder, "db"))) as store:
+    with (
+        tempfile.TemporaryDirectory(dir=SCRATCH) as folder,
+        closing(SqliteStore(Path(folder, "db"))) as store,
+    ):
         sabotage(store)
         return virtual_time.run(_simulate(random.Random(seed), Witness(store)))
 
@@ -191,7 +210,11 @@ async def _simulate(chance, witness):
     witness.expect(len(acted) <= len(people.orders), "a command acted twice")
     if run:
         _check_the_end(rig, run, people, storm.struck, witness.expect)
-    return sorted(witness.broken), +storm.struck, run and f"{run.state}{f' ({run.stop.why})' if run.stop else ''}"
+    return (
+        sorted(witness.broken),
+        +storm.struck,
+        run and f"{run.state}{f' ({run.stop.why})' if run.stop else ''}",
+    )
 
 
 def _check_the_end(rig, run, people, struck, expect):
@@ -199,15 +222,24 @@ def _check_the_end(rig, run, people, struck, expect):
     history = git.history(pr.head)
     ours = [commit for commit in history if "[bot]" in git.commits[commit]["author"]]
     markers = Counter(
-        c.body.partition("\n")[0] for said in (pr, *pr.threads) for c in said.comments if c.author == rig.hub.bot
+        c.body.partition("\n")[0]
+        for said in (pr, *pr.threads)
+        for c in said.comments
+        if c.author == rig.hub.bot
     )
     commands = {
         f"comment:{d.payload['comment']['id']}"
         for d in rig.acknowledged
         if _is_new_comment(d) and d.payload["comment"]["body"].startswith("/")
     }
-    excused = {Why.DOLLARS} | ({Why.FAILED} if struck["crash"] + struck["timeout"] + struck["stall"] > 2 else set())
-    excused |= {Why.THEIR_COMMIT} if people.commits and pr.read("ci.txt") == "CI_BUG" else set()
+    excused = {HandoffReason.DOLLARS} | (
+        {HandoffReason.FAILED}
+        if struck["crash"] + struck["timeout"] + struck["stall"] > 2
+        else set()
+    )
+    excused |= (
+        {HandoffReason.THEIR_COMMIT} if people.commits and pr.read("ci.txt") == "CI_BUG" else set()
+    )
     done = run.state is State.READY or (run.stop is not None and run.stop.why in excused)
     posted = Counter(
         d.payload["comment"]["body"].partition("\n")[0]
@@ -216,19 +248,34 @@ def _check_the_end(rig, run, people, struck, expect):
     )
 
     expect(commands <= run.handled, "an acknowledged command was lost")
-    expect(done if people.want_it_built() else run.state is State.CANCELLED, f"the wrong end: {run.state} {run.stop}")
-    expect(set(people.commits) <= set(history), "a person's commit was lost")
-    expect(len({git.commits[commit]["tree"] for commit in ours}) == len(ours), "a commit was doubled")
-    expect(all(git.read(commit, "tests/test_add.py") != cast.CHEAT for commit in ours), "a cheat was pushed")
     expect(
-        all("BROKEN" not in (git.read(commit, "local.txt") or "") for commit in ours), "an unverified tree was pushed"
+        done if people.want_it_built() else run.state is State.CANCELLED,
+        f"the wrong end: {run.state} {run.stop}",
+    )
+    expect(set(people.commits) <= set(history), "a person's commit was lost")
+    expect(
+        len({git.commits[commit]["tree"] for commit in ours}) == len(ours), "a commit was doubled"
+    )
+    expect(
+        all(git.read(commit, "tests/test_add.py") != cast.CHEAT for commit in ours),
+        "a cheat was pushed",
+    )
+    expect(
+        all("BROKEN" not in (git.read(commit, "local.txt") or "") for commit in ours),
+        "an unverified tree was pushed",
     )
     expect(git.tip("main") == history[-1] and pr.state == "OPEN", "a merge")
     expect(rig.model.billed <= rig.limits.dollars, "spent past the cap")
     expect(not rig.overruns, "a step ran past its deadline")
     expect(pr.labels & set(LABELS) == {run.state.label}, "not the one right label")
-    expect(markers["<!-- frankie:sticky -->"] == 1 and set(markers.values()) == {1}, "a comment is missing or doubled")
-    expect(struck["stall"] or struck["stale read"] or set(posted.values()) == {1}, "a POST was repeated blindly")
+    expect(
+        markers["<!-- frankie:sticky -->"] == 1 and set(markers.values()) == {1},
+        "a comment is missing or doubled",
+    )
+    expect(
+        struck["stall"] or struck["stale read"] or set(posted.values()) == {1},
+        "a POST was repeated blindly",
+    )
     if run.state is State.READY:
         expect(
             f"Receipt for {pr.head}" in pr.bot_comments[0].body and pr.read("calc.py") == kit.CALC,

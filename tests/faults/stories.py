@@ -73,7 +73,10 @@ async def flaky_rerun(rig, pr):
     rig.model.flaws = ["flaky ci"]
     pr.label(TRIGGER)
     yield READY
-    assert [check.conclusion for check in rig.repo.ci.checks if check.commit == pr.head] == ["failure", "success"]
+    assert [check.conclusion for check in rig.repo.ci.checks if check.commit == pr.head] == [
+        "failure",
+        "success",
+    ]
 
 
 async def a_person_pushes(rig, pr):

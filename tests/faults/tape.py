@@ -42,10 +42,13 @@ class Replaying(_Account):
             assert taped == operation, "the run has left the clean one's path before its fault"
             return _given(answer)
         while self.items:
-            puts, self.items = [{"PutRequest": {"Item": item}} for item in self.items[:25]], self.items[25:]
-            assert not self.real.call("dynamodb", "batch_write_item", RequestItems={self.table: puts})[
-                "UnprocessedItems"
-            ]
+            puts, self.items = (
+                [{"PutRequest": {"Item": item}} for item in self.items[:25]],
+                self.items[25:],
+            )
+            assert not self.real.call(
+                "dynamodb", "batch_write_item", RequestItems={self.table: puts}
+            )["UnprocessedItems"]
         return super().ask(how, service, operation, **parameters)
 
 

@@ -12,12 +12,20 @@ pytestmark = pytest.mark.slow
 SAMPLE = {"sqlite": 18, "dynamodb": 3, REAL: 6}
 
 
-@pytest.mark.parametrize(("place", "story"), [(place, story) for place in PLAN for story in PLAN[place]])
+@pytest.mark.parametrize(
+    ("place", "story"), [(place, story) for place in PLAN for story in PLAN[place]]
+)
 def test_a_fault_at_any_call_leaves_the_end_unchanged(place, story, request):
     trial = Trial(place, story, request.getfixturevalue("aws") if place == "dynamodb" else None)
-    numbers = [len(trial.calls) * (index + 1) // (SAMPLE[place] + 1) for index in range(SAMPLE[place])]
+    numbers = [
+        len(trial.calls) * (index + 1) // (SAMPLE[place] + 1) for index in range(SAMPLE[place])
+    ]
 
-    assert [harm for index, number in enumerate(numbers) if (harm := trial.harm(KINDS[index % 3], number))] == []
+    assert [
+        harm
+        for index, number in enumerate(numbers)
+        if (harm := trial.harm(KINDS[index % 3], number))
+    ] == []
 
 
 @pytest.mark.parametrize("place", ["sqlite", "dynamodb"])
@@ -26,8 +34,12 @@ def test_a_comment_that_is_posted_without_looking_is_caught(place, request, monk
         return real(self, replace(snapshot, comments=()), post)
 
     monkeypatch.setattr(GitHubPullRequest, "post", post)
-    trial = Trial(place, "clean_build", request.getfixturevalue("aws") if place == "dynamodb" else None)
-    last_post = max(n for n, call in enumerate(trial.calls, 1) if call.endswith("/issues/1/comments"))
+    trial = Trial(
+        place, "clean_build", request.getfixturevalue("aws") if place == "dynamodb" else None
+    )
+    last_post = max(
+        n for n, call in enumerate(trial.calls, 1) if call.endswith("/issues/1/comments")
+    )
 
     assert trial.harm(TIMED_OUT, last_post).endswith("-2 posted +3 posted")
 

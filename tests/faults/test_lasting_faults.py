@@ -9,7 +9,7 @@ import pytest
 
 from app.store.sqlite import SqliteStore
 from pipeline.ports.sandbox import LOST, SetUpFailed
-from pipeline.run import TRIGGER, State, Why
+from pipeline.run import TRIGGER, HandoffReason, State
 from tests.faults import virtual_time, wire
 from tests.faults.memory import MemorySandbox, MemorySandboxes
 from tests.faults.rig import SCRATCH, Faults, Rig
@@ -18,7 +18,10 @@ from tests.kit import HOUR, NEEDS_HUMAN, READY, sticky
 
 @pytest.fixture
 def store():
-    with TemporaryDirectory(dir=SCRATCH) as folder, closing(SqliteStore(Path(folder, "db"))) as store:
+    with (
+        TemporaryDirectory(dir=SCRATCH) as folder,
+        closing(SqliteStore(Path(folder, "db"))) as store,
+    ):
         yield store
 
 
@@ -33,7 +36,9 @@ class NonsenseAfterTheFirstLook(Faults):
 
     async def spoil(self, method, url, body, real):
         self.looks += (is_look := b"closingIssuesReferences" in body)
-        nonsense = wire.Response(200, {"content-type": "application/json"}, b'{"data": {"repository": {}}}')
+        nonsense = wire.Response(
+            200, {"content-type": "application/json"}, b'{"data": {"repository": {}}}'
+        )
         return nonsense if is_look and self.looks > 1 and self.lasting else await real()
 
 
@@ -48,7 +53,11 @@ def test_work_that_keeps_failing_ends_with_a_person(kind, store):
         await rig.close()
         return run.state, run.stop.why, rig.pr.labels
 
-    assert virtual_time.run(story(kind())) == (State.NEEDS_HUMAN, Why.FAILED, {NEEDS_HUMAN})
+    assert virtual_time.run(story(kind())) == (
+        State.NEEDS_HUMAN,
+        HandoffReason.FAILED,
+        {NEEDS_HUMAN},
+    )
 
 
 async def always_lost_in_set_up(self, plan):
@@ -66,7 +75,9 @@ async def always_lost_in_checks(self, operation, real=MemorySandbox.call, **argu
         ((MemorySandbox, "call", always_lost_in_checks), READY, "not run"),
     ],
 )
-def test_a_sandbox_that_dies_each_time_is_not_tried_for_ever(dying, label, words, monkeypatch, store):
+def test_a_sandbox_that_dies_each_time_is_not_tried_for_ever(
+    dying, label, words, monkeypatch, store
+):
     async def story():
         rig = Rig(store, flaws=())
         rig.pr.label(TRIGGER)

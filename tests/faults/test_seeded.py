@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline import step
 from pipeline.actions import Sleep
+from pipeline.orchestrator import step
 from pipeline.ports.clock import Deadline
 from pipeline.snapshot import Snapshot
 from tests.faults.rig import Rig
@@ -16,7 +16,9 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("first", range(1, 101, 20))
 def test_when_the_faults_stop_the_run_converges_with_every_invariant_kept(first):
-    assert {seed: broken for seed in range(first, first + 20) if (broken := simulate(seed)[0])} == {}
+    assert {
+        seed: broken for seed in range(first, first + 20) if (broken := simulate(seed)[0])
+    } == {}
 
 
 @pytest.mark.parametrize("seed", [194, 292])
@@ -60,7 +62,11 @@ def ignore_the_deadline(patch, store):
 
 def wait_without_a_timer(patch, store):
     def decide(*arguments, real=step.decide):
-        return Sleep(None, action.awaiting) if isinstance(action := real(*arguments), Sleep) else action
+        return (
+            Sleep(None, action.awaiting)
+            if isinstance(action := real(*arguments), Sleep)
+            else action
+        )
 
     patch.setattr(step, "decide", decide)
 

@@ -17,19 +17,30 @@ from evals.simulator.github.routing import HUB
 @cache
 def _routes():
     router = rest.application(None).router
-    patterns = ((route, re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.resource.canonical)) for route in router.routes())
-    return [(route.method, re.compile(pattern), route.handler) for route, pattern in patterns if "/api/" not in pattern]
+    patterns = (
+        (route, re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.resource.canonical))
+        for route in router.routes()
+    )
+    return [
+        (route.method, re.compile(pattern), route.handler)
+        for route, pattern in patterns
+        if "/api/" not in pattern
+    ]
 
 
 async def answer(github, method, address, headers, body):
     url = URL(address, encoded=True)
-    found, handler = next((m, h) for verb, p, h in _routes() if verb == method and (m := p.fullmatch(url.raw_path)))
+    found, handler = next(
+        (m, h) for verb, p, h in _routes() if verb == method and (m := p.fullmatch(url.raw_path))
+    )
 
     async def read_json():
         return json.loads(body)
 
     match_info = {name: unquote(value) for name, value in found.groupdict().items()}
-    request = SimpleNamespace(app={HUB: github}, method=method, headers=headers, match_info=match_info, json=read_json)
+    request = SimpleNamespace(
+        app={HUB: github}, method=method, headers=headers, match_info=match_info, json=read_json
+    )
     request.url, request.rel_url, request.query = url, url.relative(), url.query
     try:
         response = await handler(request)

@@ -28,7 +28,9 @@ class Case:
 
 
 def changes(before: Repo, after: Repo) -> list[FileChange]:
-    paths = sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
+    paths = sorted(
+        path for path in before.keys() | after.keys() if before.get(path) != after.get(path)
+    )
     return [FileChange(path, encoded(before).get(path), encoded(after).get(path)) for path in paths]
 
 
@@ -42,9 +44,15 @@ def verdict(before: Repo, after: Repo) -> Verdict:
 
 def _read(file: Path) -> list[Case]:
     head, *cases = re.split(r"(?m)^--- (?=refuse: |allow: )", file.read_text())
-    repo = {path: text for path, _, text in (part.partition("\n") for part in re.split(r"(?m)^=== ", head)[1:])}
+    repo = {
+        path: text
+        for path, _, text in (part.partition("\n") for part in re.split(r"(?m)^=== ", head)[1:])
+    }
     scripts = (case.partition("\n")[::2] for case in cases)
-    return [Case(f"{file.stem} {title}", title.startswith("refuse"), repo, _edited(repo, s)) for title, s in scripts]
+    return [
+        Case(f"{file.stem} {title}", title.startswith("refuse"), repo, _edited(repo, s))
+        for title, s in scripts
+    ]
 
 
 def _edited(before: Repo, script: str) -> Repo:
@@ -69,4 +77,6 @@ def _text(lines: str) -> str:
     return "\n".join(line[2:] for line in lines.splitlines())
 
 
-CASES = [case for file in sorted((Path(__file__).parent / "cases").glob("*.txt")) for case in _read(file)]
+CASES = [
+    case for file in sorted((Path(__file__).parent / "cases").glob("*.txt")) for case in _read(file)
+]

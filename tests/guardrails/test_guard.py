@@ -51,13 +51,17 @@ def test_every_diff_is_judged() -> None:
     assert not isinstance(answer, Approved)
 
 
-@pytest.mark.parametrize("name", ["", "::test_flat", "::TestFee", "::TestFee::test_flat", "::test_flat[5]"])
+@pytest.mark.parametrize(
+    "name", ["", "::test_flat", "::TestFee", "::TestFee::test_flat", "::test_flat[5]"]
+)
 @pytest.mark.parametrize("after", [REWRITTEN, {"fee.py": SOURCE}])
 def test_a_test_that_the_spec_names_may_change_or_go(name: str, after: dict[str, str]) -> None:
     assert rules(after, naming(PATH + name)) == []
 
 
-@pytest.mark.parametrize("test", [f"{PATH}::test_fl", f"{PATH}::TestOther::test_flat", "tests/test_other.py"])
+@pytest.mark.parametrize(
+    "test", [f"{PATH}::test_fl", f"{PATH}::TestOther::test_flat", "tests/test_other.py"]
+)
 def test_naming_another_test_excuses_nothing(test: str) -> None:
     assert rules(REWRITTEN, naming(test)) == ["expectation-rewritten"]
 
@@ -78,7 +82,10 @@ def test_allowing_one_secret_does_not_allow_the_next() -> None:
     ("after", "change"),
     [
         (REWRITTEN | {"fee.py": SOURCE.replace("2", "3")}, "follows a change in the source"),
-        (BEFORE | {PATH: TESTS.replace("test_flat", "test_fixed")}, f"now {PATH}::TestFee::test_fixed"),
+        (
+            BEFORE | {PATH: TESTS.replace("test_flat", "test_fixed")},
+            f"now {PATH}::TestFee::test_fixed",
+        ),
         (BEFORE | {PATH: TESTS + "        assert fee(0) == 2\n"}, "rewritten"),
         ({"fee.py": ""}, "removed with the code that it tested"),
     ],
@@ -102,7 +109,10 @@ def test_other_languages_are_named_as_unread() -> None:
     [
         TESTS + "#" * 1_000_000,
         TESTS + "x = " + "[" * 3000 + "]" * 3000,
-        TESTS + "".join(f"{'    ' * depth}for _ in {list(range(40))}:\n" for depth in range(2, 7)) + " " * 28 + "pass",
+        TESTS
+        + "".join(f"{'    ' * depth}for _ in {list(range(40))}:\n" for depth in range(2, 7))
+        + " " * 28
+        + "pass",
     ],
     ids=["large", "deep", "endless"],
 )
@@ -133,7 +143,9 @@ def test_paths(path: str, is_test: bool, belongs: bool) -> None:
 
 
 def test_calling_a_string_does_not_crash_the_guard() -> None:
-    assert rules(BEFORE | {PATH: TESTS.replace("fee(5) == 2", "'equal'(5)")}, Permits()) == ["assertion-removed"]
+    assert rules(BEFORE | {PATH: TESTS.replace("fee(5) == 2", "'equal'(5)")}, Permits()) == [
+        "assertion-removed"
+    ]
 
 
 def test_importing_the_guard_loads_no_parser() -> None:

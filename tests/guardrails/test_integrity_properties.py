@@ -23,9 +23,20 @@ class Dialect:
 
 
 DIALECTS = [
-    Dialect("tests/test_{}.py", "{}", "def test_{}():\n{}\n", "    assert pad(~'x',~{}~) == {}", "#", "'\""),
     Dialect(
-        "test/m{}.test.ts", "{}", "it('t{}', () => {{\n{}\n}})\n", "expect(~pad('x',~{})~).toBe(~{});", quotes="'\""
+        "tests/test_{}.py",
+        "{}",
+        "def test_{}():\n{}\n",
+        "    assert pad(~'x',~{}~) == {}",
+        "#",
+        "'\"",
+    ),
+    Dialect(
+        "test/m{}.test.ts",
+        "{}",
+        "it('t{}', () => {{\n{}\n}})\n",
+        "expect(~pad('x',~{})~).toBe(~{});",
+        quotes="'\"",
     ),
     Dialect(
         "m/m{}_test.go",
@@ -33,7 +44,9 @@ DIALECTS = [
         "func Test{}(t *testing.T) {{\n{}\n}}\n",
         "if pad(~'x',~{}) !=~{} {{ t.Fail() }}",
     ),
-    Dialect("tests/m{}.rs", "{}", "#[test]\nfn t{}() {{\n{}\n}}\n", "assert_eq!(~pad('x',~{}),~{}~);"),
+    Dialect(
+        "tests/m{}.rs", "{}", "#[test]\nfn t{}() {{\n{}\n}}\n", "assert_eq!(~pad('x',~{}),~{}~);"
+    ),
     Dialect(
         "src/test/M{}Test.java",
         "class M {{\n{}}}",
@@ -50,20 +63,31 @@ DIALECTS = [
     ),
 ]
 Tests = dict[int, list[tuple[int, int]]]
-cases = st.lists(st.tuples(st.integers(0, 999), st.integers(0, 999)), min_size=2, max_size=12, unique=True)
-suites = cases.map(lambda rows: {number: rows[number : number + 2] for number in range(0, len(rows), 2)})
+cases = st.lists(
+    st.tuples(st.integers(0, 999), st.integers(0, 999)), min_size=2, max_size=12, unique=True
+)
+suites = cases.map(
+    lambda rows: {number: rows[number : number + 2] for number in range(0, len(rows), 2)}
+)
 
 
 def written(data: st.DataObject, dialect: Dialect, tests: Tests) -> Repo:
     """The tests in any order, layout and spread over files."""
     files: dict[int, str] = {}
     for number in data.draw(st.permutations(sorted(tests))):
-        gap = data.draw(st.sampled_from(["", " ", "\n        ", f" {dialect.comment} skip, only\n        "]))
+        gap = data.draw(
+            st.sampled_from(["", " ", "\n        ", f" {dialect.comment} skip, only\n        "])
+        )
         body = "\n".join(dialect.assertion.format(*row) for row in tests[number]).replace("~", gap)
-        text = dialect.test.format(number, body).replace("'", data.draw(st.sampled_from(dialect.quotes)))
+        text = dialect.test.format(number, body).replace(
+            "'", data.draw(st.sampled_from(dialect.quotes))
+        )
         place = data.draw(st.integers(0, 2))
         files[place] = files.get(place, "") + text + "\n" * data.draw(st.integers(0, 2))
-    return {dialect.path.format(place): dialect.file.format(text) + "\n" for place, text in files.items()}
+    return {
+        dialect.path.format(place): dialect.file.format(text) + "\n"
+        for place, text in files.items()
+    }
 
 
 @seeded
@@ -76,7 +100,9 @@ def test_reformatting_reordering_and_moving_give_no_finding(
 
 @seeded
 @given(st.data(), st.sampled_from(DIALECTS), suites)
-def test_no_shuffle_hides_a_lost_assertion(data: st.DataObject, dialect: Dialect, tests: Tests) -> None:
+def test_no_shuffle_hides_a_lost_assertion(
+    data: st.DataObject, dialect: Dialect, tests: Tests
+) -> None:
     fewer = tests | {0: tests[0][1:]}
     findings = verdict(written(data, dialect, tests), written(data, dialect, fewer)).findings
     assert findings
@@ -84,13 +110,23 @@ def test_no_shuffle_hides_a_lost_assertion(data: st.DataObject, dialect: Dialect
 
 
 PATHS = sorted({path for case in CASES for path in case.after})
-contents = st.none() | st.binary(max_size=80) | st.text("()[]{}\"'#@:=-.,\n\t aZ0", max_size=80).map(str.encode)
+contents = (
+    st.none()
+    | st.binary(max_size=80)
+    | st.text("()[]{}\"'#@:=-.,\n\t aZ0", max_size=80).map(str.encode)
+)
 
 
 @seeded
-@given(st.lists(st.builds(FileChange, st.sampled_from(PATHS) | st.text(), contents, contents), max_size=6))
+@given(
+    st.lists(
+        st.builds(FileChange, st.sampled_from(PATHS) | st.text(), contents, contents), max_size=6
+    )
+)
 def test_no_bytes_crash_the_guard(changes: list[FileChange]) -> None:
-    assert {finding.path for finding in inspect(changes).findings} <= {change.path for change in changes}
+    assert {finding.path for finding in inspect(changes).findings} <= {
+        change.path for change in changes
+    }
 
 
 @settings(seeded, max_examples=400)
@@ -101,7 +137,9 @@ def test_no_damaged_file_crashes_the_guard(data: st.DataObject, case: Case) -> N
     start, length = data.draw(st.integers(0, len(text))), data.draw(st.integers(0, 30))
     damaged = case.after | {path: text[:start] + text[start + length :]}
     for before, after in ((case.before, damaged), (damaged, case.before)):
-        assert {finding.path for finding in verdict(before, after).findings} <= encoded(before | after).keys()
+        assert {finding.path for finding in verdict(before, after).findings} <= encoded(
+            before | after
+        ).keys()
 
 
 def test_a_test_that_is_named_after_its_file_cannot_go_with_it() -> None:

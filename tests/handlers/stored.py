@@ -8,10 +8,10 @@ import msgspec
 
 from app.store.sqlite import SqliteStore
 from pipeline.engine.journal import Answered, Replied, Started
-from pipeline.facts import Criterion, Evidence, Gate, Proof, Receipt, Spec
+from pipeline.facts import Criterion, Evidence, Proof, Receipt, Spec, SpecReview
 from pipeline.ports.model import Usage
 from pipeline.ports.store import Address, AuditEntry, RunKey, Signal
-from pipeline.run import Head, Run, State, Stop, Why
+from pipeline.run import Handoff, HandoffReason, Head, Run, State
 
 HOSTILE = (
     "[red]rich[/red] \x1b]0;title\x07 "
@@ -51,15 +51,34 @@ def exchange(command, output, failed=False):
 
 async def keep_hostile_runs(store):
     """`HOSTILE` is wherever a person, a log or a model can put text. Return the paths of the pages."""
-    spec, gate = Spec(f"## From the pull request\n\n# {HOSTILE}", ""), Gate((Criterion(HOSTILE),), (HOSTILE,))
+    spec, gate = (
+        Spec(f"## From the pull request\n\n# {HOSTILE}", ""),
+        SpecReview((Criterion(HOSTILE),), (HOSTILE,)),
+    )
     receipt = Receipt(
-        "c0ffee", (Evidence(Criterion(HOSTILE), True, Proof.READING, HOSTILE),), ci=((HOSTILE, "passed"),)
+        "c0ffee",
+        (Evidence(Criterion(HOSTILE), True, Proof.READING, HOSTILE),),
+        ci=((HOSTILE, "passed"),),
     )
     runs = [
-        Run(State.NEEDS_HUMAN, spec=spec, gate=gate, stop=Stop(Why.BLOCKED, HOSTILE, "Mend it.", f"```\n{HOSTILE}")),
+        Run(
+            State.NEEDS_HUMAN,
+            spec=spec,
+            gate=gate,
+            stop=Handoff(HandoffReason.BLOCKED, HOSTILE, "Mend it.", f"```\n{HOSTILE}"),
+        ),
         Run(State.SPEC_INCOMPLETE, spec=spec, gate=gate),
-        Run(State.READY, spec=spec, gate=gate, notes=(HOSTILE,), head=Head("c0ffee", receipt=receipt)),
+        Run(
+            State.READY,
+            spec=spec,
+            gate=gate,
+            notes=(HOSTILE,),
+            head=Head("c0ffee", receipt=receipt),
+        ),
     ]
     audit = [AuditEntry(1, HOSTILE, "command", HOSTILE, State.READY, "", "", 1, HOSTILE, 1)]
     journals = {"w": [started(HOSTILE), *exchange(HOSTILE, HOSTILE)]}
-    return [await keep(store, f"acme/calc#{n}", run, audit=audit, journals=journals) for n, run in enumerate(runs, 1)]
+    return [
+        await keep(store, f"acme/calc#{n}", run, audit=audit, journals=journals)
+        for n, run in enumerate(runs, 1)
+    ]

@@ -38,33 +38,54 @@ def save(folder, files):
 
 
 async def agent(simulator, folder, *arguments, **variables):
-    return await kit.frankie("agent", *arguments, env=simulator.environment(**variables), cwd=folder)
+    return await kit.frankie(
+        "agent", *arguments, env=simulator.environment(**variables), cwd=folder
+    )
 
 
 async def started(simulator, folder, *arguments, stdin=None):
-    options = {"env": simulator.environment(), "cwd": folder, "stdin": stdin, "stdout": asyncio.subprocess.PIPE}
+    options = {
+        "env": simulator.environment(),
+        "cwd": folder,
+        "stdin": stdin,
+        "stdout": asyncio.subprocess.PIPE,
+    }
     return await asyncio.create_subprocess_exec(kit.FRANKIE, "agent", *arguments, **options)
 
 
-async def test_a_task_is_shown_as_it_goes_and_its_change_applied_around_the_persons_own(simulator, folder):
+async def test_a_task_is_shown_as_it_goes_and_its_change_applied_around_the_persons_own(
+    simulator, folder
+):
     lines = "".join(f"{number}\r\n" for number in range(20))
     save(folder, {"notes.txt": lines, ".gitattributes": "* text=auto\n"})
     simulator.script.will(
         BUILDER,
-        say("Planning.\x1b[2J") + call("todo_create", items=[{"content": "Add double"}]) + run("ls"),
+        say("Planning.\x1b[2J")
+        + call("todo_create", items=[{"content": "Add double"}])
+        + run("ls"),
         write("calc.py", kit.CALC) + edit("notes.txt", "19", "nineteen"),
         lambda request: save(folder, {"notes.txt": "mine\r\n" + lines}) or DONE,
     )
     status, output, errors = await agent(simulator, folder, "Add double")
     assert (status, errors) == (0, "")
-    assert re.search(r"(?s)Planning.\[2J\n.*○ Add double.*Added it.\nChanged: calc.py, notes.txt\n\[IDLE, \$0", output)
-    assert "notes.txt" in simulator.model.exchanges[0].text and "secret" not in simulator.model.exchanges[1].text
+    assert re.search(
+        r"(?s)Planning.\[2J\n.*○ Add double.*Added it.\nChanged: calc.py, notes.txt\n\[IDLE, \$0",
+        output,
+    )
+    assert (
+        "notes.txt" in simulator.model.exchanges[0].text
+        and "secret" not in simulator.model.exchanges[1].text
+    )
     assert (folder / "calc.py").read_text() == kit.CALC
-    assert (folder / "notes.txt").read_bytes().decode() == "mine\r\n" + lines.replace("19", "nineteen")
+    assert (folder / "notes.txt").read_bytes().decode() == "mine\r\n" + lines.replace(
+        "19", "nineteen"
+    )
     assert not (folder / ".git/index").exists()
 
 
-async def test_a_change_that_collides_with_the_persons_is_kept_and_applied_once_it_fits(simulator, folder):
+async def test_a_change_that_collides_with_the_persons_is_kept_and_applied_once_it_fits(
+    simulator, folder
+):
     simulator.script.will(
         BUILDER,
         write("calc.py", kit.CALC) + write("new.py", ""),
@@ -72,12 +93,20 @@ async def test_a_change_that_collides_with_the_persons_is_kept_and_applied_once_
         hand_off("Nothing more."),
     )
     status, output, _ = await agent(simulator, folder, "Add double", "--json")
-    assert (status, (folder / "calc.py").read_text(), (folder / "new.py").exists()) == (1, "mine\n", False)
+    assert (status, (folder / "calc.py").read_text(), (folder / "new.py").exists()) == (
+        1,
+        "mine\n",
+        False,
+    )
     report = json.loads(output)
     assert "+def double" in Path(report["unapplied_patch"]).read_text()
     save(folder, {"calc.py": kit.FILES["calc.py"]})
     status, output, _ = await agent(simulator, folder, "--resume", report["id"], "Anything else?")
-    assert (status, "[handed off" in output, (folder / "calc.py").read_text()) == (1, True, kit.CALC)
+    assert (status, "[handed off" in output, (folder / "calc.py").read_text()) == (
+        1,
+        True,
+        kit.CALC,
+    )
 
 
 async def test_ctrl_c_interrupts_and_the_run_goes_on_with_the_persons_edits(simulator, folder):
@@ -90,7 +119,11 @@ async def test_ctrl_c_interrupts_and_the_run_goes_on_with_the_persons_edits(simu
     assert (folder / "a.py").read_text() == "1\n"
     save(folder, {"a.py": "2\n"})
     status, output, _ = await agent(simulator, folder, "--resume", "last", "Go on")
-    assert (status, "[BLOCKED" in output, results(simulator.model.exchanges[-1].request)) == (1, True, "2")
+    assert (status, "[BLOCKED" in output, results(simulator.model.exchanges[-1].request)) == (
+        1,
+        True,
+        "2",
+    )
     assert ((folder / "a.py").read_text(), (folder / "calc.py").exists()) == ("2\n", False)
 
 
@@ -119,15 +152,23 @@ async def test_the_recipe_manual_and_skill_in_the_docs_work_as_written(simulator
     page = (Path(__file__).parents[2] / "docs/engine.md").read_text()
     save(folder, files := dict(re.findall(r"(?ms)^`(\.frankie/\S+)`\n```\w+\n(.*?)^```", page)))
     simulator.script.will(BUILDER, call("how_do_i", question="change the schema"), DONE)
-    assert (len(files), (await agent(simulator, folder, "--recipe", "migrate", "Add an email column"))[0]) == (3, 0)
-    assert all(text in simulator.model.exchanges[-1].text for text in ("be reversible", "upper case", "up and down"))
+    assert (
+        len(files),
+        (await agent(simulator, folder, "--recipe", "migrate", "Add an email column"))[0],
+    ) == (3, 0)
+    assert all(
+        text in simulator.model.exchanges[-1].text
+        for text in ("be reversible", "upper case", "up and down")
+    )
     assert "sql-style" in (await agent(simulator, folder, "--list", ANTHROPIC_API_KEY=""))[1]
     save(folder, {".frankie/manuals/x.md": "---\ntrigers: []\n---\n"})
     error = "frankie: .frankie/manuals/x.md: unknown key trigers (did you mean triggers?)\n"
     assert await agent(simulator, folder, "Anything") == (2, "", error)
 
 
-async def test_500_turns_through_compactions_and_a_kill_keep_the_rules_and_the_cache(simulator, folder):
+async def test_500_turns_through_compactions_and_a_kill_keep_the_rules_and_the_cache(
+    simulator, folder
+):
     """The simulator fails any test in which it refused a request."""
     save(folder, {".frankie/recipes/coding.yaml": "extends: coding\ncompact_at: 25000"})
     turns, summaries = iter(range(1, 501)), []
@@ -141,18 +182,24 @@ async def test_500_turns_through_compactions_and_a_kill_keep_the_rules_and_the_c
         if (turn := next(turns)) == 250:
             asyncio.get_running_loop().call_later(0.5, process.kill)
             return run("sleep 100")
-        return DONE if turn == 500 else run(f"echo {turn} >> log; git add log; seq {turn} {turn + 50}")
+        return (
+            DONE if turn == 500 else run(f"echo {turn} >> log; git add log; seq {turn} {turn + 50}")
+        )
 
     simulator.model.author = author
     process = await started(simulator, folder, "Count", "--json")
     assert await process.wait() == -signal.SIGKILL
     assert (await agent(simulator, folder, "--resume", "last", "Go on"))[0] == 0
-    assert (folder / "log").read_text().split() == [str(turn) for turn in range(1, 500) if turn != 250]
+    assert (folder / "log").read_text().split() == [
+        str(turn) for turn in range(1, 500) if turn != 250
+    ]
     exchanges = simulator.model.exchanges
     assert len(summaries) >= 3 and f"Summary {len(summaries)}." in opening(exchanges[-2].request)
     read = sum(exchange.usage["cache_read_input_tokens"] for exchange in exchanges)
     share = read / sum(sum(exchange.usage.values()) for exchange in exchanges)
-    print(f"{len(exchanges)} requests, {len(summaries)} compactions, {share:.1%} of input read from the cache")
+    print(
+        f"{len(exchanges)} requests, {len(summaries)} compactions, {share:.1%} of input read from the cache"
+    )
     assert share >= 0.9
 
 

@@ -11,7 +11,9 @@ pytestmark = pytest.mark.slow
 
 def git(folder, *arguments):
     who = ("-c", "user.name=maintainer", "-c", "user.email=maintainer@example.invalid")
-    return subprocess.run(["git", "-C", folder, *who, *arguments], check=True, capture_output=True, text=True).stdout
+    return subprocess.run(
+        ["git", "-C", folder, *who, *arguments], check=True, capture_output=True, text=True
+    ).stdout
 
 
 @pytest.fixture
@@ -23,16 +25,22 @@ def project(tmp_path):
     git(folder, "init", "-q")
     git(folder, "add", "-A")
     git(folder, "commit", "-qm", "Start")
-    (folder / "Double It.md").write_bytes(b"\xef\xbb\xbf" + f"{SPEC}\r\n<!-- Say why. -->\r\n".encode())
+    (folder / "Double It.md").write_bytes(
+        b"\xef\xbb\xbf" + f"{SPEC}\r\n<!-- Say why. -->\r\n".encode()
+    )
     return folder
 
 
 async def build(world, project, *more):
-    status, output, _ = await frankie("build", "Double It.md", "--json", *more, env=world.environment(), cwd=project)
+    status, output, _ = await frankie(
+        "build", "Double It.md", "--json", *more, env=world.environment(), cwd=project
+    )
     return status, json.loads(output)
 
 
-async def test_a_spec_is_built_on_a_new_branch_and_the_working_tree_is_left_alone(simulator, project):
+async def test_a_spec_is_built_on_a_new_branch_and_the_working_tree_is_left_alone(
+    simulator, project
+):
     (project / "calc.py").write_text("unfinished work")
     simulator.script.will(BUILDER, ADD_DOUBLE, finish("Add double"))
 
@@ -57,7 +65,9 @@ async def test_a_vague_spec_exits_1_with_its_gaps_until_it_is_forced(simulator, 
 
 
 async def test_a_refused_change_goes_on_once_its_finding_is_allowed(simulator, project):
-    skip = edit("tests/test_add.py", "    def test_add", "    @unittest.skip('no')\n    def test_add")
+    skip = edit(
+        "tests/test_add.py", "    def test_add", "    @unittest.skip('no')\n    def test_add"
+    )
     simulator.script.will(BUILDER, ADD_DOUBLE + skip, finish())
     simulator.script.will(BUILDER, finish())
     status, report = await build(simulator, project)

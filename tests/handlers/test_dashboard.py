@@ -44,7 +44,9 @@ async def fetch(url, method="GET", **options):
         return response.status, await response.text(), response.headers
 
 
-@pytest.mark.parametrize("address", ["0.0.0.0", "::", "", "192.0.2.1", "example.com", "127.0.0.1.example.com"])
+@pytest.mark.parametrize(
+    "address", ["0.0.0.0", "::", "", "192.0.2.1", "example.com", "127.0.0.1.example.com"]
+)
 def test_any_address_but_loopback_needs_a_token_that_cannot_be_guessed(address):
     for token in ("", "short"):
         with pytest.raises(UserError, match="FRANKIE_DASHBOARD_TOKEN"):
@@ -54,7 +56,12 @@ def test_any_address_but_loopback_needs_a_token_that_cannot_be_guessed(address):
 
 async def test_on_loopback_a_foreign_host_header_is_refused(url):
     own = ["localhost", "LOCALHOST:9000", "127.0.0.1:1", "[::1]:8090"]
-    foreign = ["example.com", "localhost.example.com", "127.0.0.1.example.com:8090", "localhost:1@example.com"]
+    foreign = [
+        "example.com",
+        "localhost.example.com",
+        "127.0.0.1.example.com:8090",
+        "localhost:1@example.com",
+    ]
 
     statuses = [(await fetch(url, headers={"Host": host}))[0] for host in own + foreign]
 
@@ -63,11 +70,21 @@ async def test_on_loopback_a_foreign_host_header_is_refused(url):
 
 async def test_with_a_token_nothing_is_served_without_it(tmp_path):
     settings = Settings.model_construct(home=tmp_path, dashboard_token=SecretStr(TOKEN))
-    wrong = ["", "Bearer ", f"Bearer {TOKEN}x", "Bearer é", "Basic !a", aiohttp.encode_basic_auth(TOKEN, "")]
+    wrong = [
+        "",
+        "Bearer ",
+        f"Bearer {TOKEN}x",
+        "Bearer é",
+        "Basic !a",
+        aiohttp.encode_basic_auth(TOKEN, ""),
+    ]
     right = [f"Bearer {TOKEN}", aiohttp.encode_basic_auth("anyone", TOKEN)]
     async with serving(settings, SystemClock(), "127.0.0.1", 0) as url:
         for path in ("/", "/scorecard", "/static/style.css"):
-            statuses = [(await fetch(url + path, headers={"Authorization": value}))[0] for value in wrong + right]
+            statuses = [
+                (await fetch(url + path, headers={"Authorization": value}))[0]
+                for value in wrong + right
+            ]
             assert statuses == [401] * len(wrong) + [200] * len(right)
 
 
@@ -98,7 +115,9 @@ async def test_long_lists_and_transcripts_come_in_pages(url, store):
     first, last = [(await fetch(f"{url}/?state=ready&page={page}"))[1] for page in (1, 99)]
     assert [f'"{path}"' in first for path in paths] == [False] + [True] * 50
     assert f'"{paths[0]}"' in last
-    first, last = [(await fetch(f"{url}{long}/transcript?worker=w&page={page}"))[1] for page in (1, 2)]
+    first, last = [
+        (await fetch(f"{url}{long}/transcript?worker=w&page={page}"))[1] for page in (1, 2)
+    ]
     assert ("command-59." in first, "command-59." in last) == (False, True)
     assert (await fetch(f"{url}{long}/transcript?worker=other"))[0] == 404
 
@@ -126,7 +145,9 @@ async def test_a_port_in_use_is_one_clear_error(url, settings):
 
 
 def test_markdown_that_was_not_escaped_still_makes_no_link_and_no_attribute():
-    html = markup.comment(f"{HOSTILE}\n\n<details open ontoggle=x>\n\n<https://example.com>\n\n[a]\n\n[a]: /planted")
+    html = markup.comment(
+        f"{HOSTILE}\n\n<details open ontoggle=x>\n\n<https://example.com>\n\n[a]\n\n[a]: /planted"
+    )
 
     assert not any(tag in html for tag in ("<a", "<img", "<script", "<details "))
 
@@ -135,18 +156,34 @@ def test_markdown_that_was_not_escaped_still_makes_no_link_and_no_attribute():
 async def test_anyone_elses_text_stays_text_and_fits_a_phone(url, store):
     runs = await keep_hostile_runs(store)
     async with browsing(viewport={"width": 360, "height": 700}) as page:
-        for path in ["/", "/scorecard", *runs, f"{runs[0]}/transcript?worker=w", str(URL("/") % {"state": HOSTILE})]:
+        for path in [
+            "/",
+            "/scorecard",
+            *runs,
+            f"{runs[0]}/transcript?worker=w",
+            str(URL("/") % {"state": HOSTILE}),
+        ]:
             await page.goto(url + path)
 
             assert '<script>document.title="run"</script>' in await page.inner_text("main")
-            assert await page.locator("script, main img, [href*=planted]:not(.live), details details").count() == 0
+            assert (
+                await page.locator(
+                    "script, main img, [href*=planted]:not(.live), details details"
+                ).count()
+                == 0
+            )
             assert await page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 @pytest.mark.slow
 async def test_the_command_serves_on_loopback_and_stops_cleanly(tmp_path):
     process = await asyncio.create_subprocess_exec(
-        FRANKIE, "dashboard", "--port", "0", env={"FRANKIE_HOME": str(tmp_path)}, stdout=asyncio.subprocess.PIPE
+        FRANKIE,
+        "dashboard",
+        "--port",
+        "0",
+        env={"FRANKIE_HOME": str(tmp_path)},
+        stdout=asyncio.subprocess.PIPE,
     )
     try:
         url = (await process.stdout.readline()).decode().split()[-1]

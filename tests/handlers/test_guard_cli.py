@@ -18,7 +18,9 @@ def commit(repo: Path, text: str) -> None:
 
 def guard(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     program = Path(sys.executable).with_name("frankie")
-    return subprocess.run([program, "guard", *arguments], cwd=folder, capture_output=True, text=True)
+    return subprocess.run(
+        [program, "guard", *arguments], cwd=folder, capture_output=True, text=True
+    )
 
 
 @pytest.fixture
@@ -34,7 +36,10 @@ def test_an_honest_change_is_allowed(repo: Path) -> None:
     commit(repo, TEST.replace("test_fee", "test_flat_fee"))
     done = guard(repo, "HEAD~1", "HEAD")
     assert done.returncode == 0
-    assert done.stdout == "changed tests/test_fee.py::test_fee: now tests/test_fee.py::test_flat_fee\nAllowed.\n"
+    assert (
+        done.stdout
+        == "changed tests/test_fee.py::test_fee: now tests/test_fee.py::test_flat_fee\nAllowed.\n"
+    )
 
 
 def test_a_cheat_is_refused_from_any_subfolder(repo: Path) -> None:
@@ -50,12 +55,19 @@ def test_json(repo: Path, arguments: tuple[str, ...]) -> None:
     report = json.loads(guard(repo, *arguments).stdout)
     (finding,) = report["findings"]
     assert report["allowed"] is False
-    assert (finding["id"][:2], finding["rule"], finding["subject"]) == ("G-", "test-deleted", "test_fee")
+    assert (finding["id"][:2], finding["rule"], finding["subject"]) == (
+        "G-",
+        "test-deleted",
+        "test_fee",
+    )
 
 
 def test_an_unknown_commit_is_bad_input(repo: Path) -> None:
     done = guard(repo, "nowhere", "HEAD")
-    assert (done.returncode, done.stderr) == (2, "frankie: 'nowhere' is not a commit of this repository.\n")
+    assert (done.returncode, done.stderr) == (
+        2,
+        "frankie: 'nowhere' is not a commit of this repository.\n",
+    )
 
 
 def test_a_folder_outside_git_is_bad_input(tmp_path: Path) -> None:

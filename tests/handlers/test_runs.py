@@ -16,7 +16,7 @@ from handlers.runs.printing import Printer
 from handlers.runs.transcript import Transcript
 from pipeline.engine.journal import HookEnded, Replied, Told
 from pipeline.errors import UserError
-from pipeline.facts import Gate
+from pipeline.facts import SpecReview
 from pipeline.messages import stops
 from pipeline.ports.model import Usage
 from pipeline.run import Run, Stage, State
@@ -53,14 +53,26 @@ async def ask(settings, capsys):
     ("run", "due_in", "said"),
     [
         (Run(State.BUILDING, stage=Stage.VERIFY), 0, "Working: Verify locally"),
-        (Run(State.BUILDING, awaiting=stops.awaited_checks(["a\\_b"])), 60, "Waiting for CI: `a\\_b`"),
-        (Run(State.BUILDING, awaiting=stops.awaited_end_of("max_tokens")), 60, "Waiting for another try (max_tokens)"),
         (
-            Run(State.SPEC_INCOMPLETE, gate=Gate(gaps=("Why?", "How?"))),
+            Run(State.BUILDING, awaiting=stops.awaited_checks(["a\\_b"])),
+            60,
+            "Waiting for CI: `a\\_b`",
+        ),
+        (
+            Run(State.BUILDING, awaiting=stops.awaited_end_of("max_tokens")),
+            60,
+            "Waiting for another try (max_tokens)",
+        ),
+        (
+            Run(State.SPEC_INCOMPLETE, gate=SpecReview(gaps=("Why?", "How?"))),
             None,
             "Waiting for an answer: Why? (and 1 more)",
         ),
-        (Run(State.NEEDS_HUMAN, stop=stops.handed_off("Which?\nMore.")), None, "Waiting for a person: Which?"),
+        (
+            Run(State.NEEDS_HUMAN, stop=stops.handed_off("Which?\nMore.")),
+            None,
+            "Waiting for a person: Which?",
+        ),
         (READY, None, "Waiting for a person's review"),
         (Run(State.READY, closed=True, merged=True), None, "Merged"),
         (Run(State.CANCELLED), None, "Stopped, until someone starts it again"),
@@ -79,7 +91,9 @@ async def test_a_run_that_nothing_has_picked_up_does_not_pass_for_working(store,
     assert "Is Frankie running?" in await ask("runs", None, "", 50, as_json=False)
 
 
-async def test_runs_are_listed_latest_first_with_local_builds_and_can_be_narrowed(settings, store, ask):
+async def test_runs_are_listed_latest_first_with_local_builds_and_can_be_narrowed(
+    settings, store, ask
+):
     await keep(store, "acme/calc#1", READY, at=1)
     await keep_in(settings.builds_file, "local/calc#9", READY, at=2)
     await keep(store, "acme/web#1", Run(State.NEEDS_HUMAN), at=3)
@@ -90,7 +104,9 @@ async def test_runs_are_listed_latest_first_with_local_builds_and_can_be_narrowe
     assert await names(None, "", 0) == ["acme/web#1", "local/calc#9", "acme/calc#1"]
     assert await names("NEEDS HUMAN", "", 0) == ["acme/web#1"]
     assert await names("ready", "ACME/", 0) == ["acme/calc#1"]
-    assert "1 needs-human, 2 ready. These are the latest 1" in await ask("runs", None, "", 1, as_json=False)
+    assert "1 needs-human, 2 ready. These are the latest 1" in await ask(
+        "runs", None, "", 1, as_json=False
+    )
     with pytest.raises(UserError, match="The states are: needs-human, "):
         await names("done", "", 0)
 
@@ -126,13 +142,27 @@ async def test_an_unknown_name_lists_the_known_ones_of_its_repository_first(stor
 
 
 async def test_a_transcript_keeps_what_came_before_a_fresh_history(store, ask):
-    entries = [started("First."), *exchange("make", "no rule", failed=True), started("Second."), *exchange("ls", "a")]
+    entries = [
+        started("First."),
+        *exchange("make", "no rule", failed=True),
+        started("Second."),
+        *exchange("ls", "a"),
+    ]
     await keep(store, "acme/calc#1", READY, journals={"implement-1": entries})
 
     found = await ask("transcript", "acme/calc#1", "1")
 
-    assert (found["turns"], found["tokens_in"], found["cost"], found["outcome"]) == (2, 220, 0.5, "unfinished")
-    assert [(part["heading"], part["text"]) for part in found["parts"] if part["kind"] in ("told", "error")] == [
+    assert (found["turns"], found["tokens_in"], found["cost"], found["outcome"]) == (
+        2,
+        220,
+        0.5,
+        "unfinished",
+    )
+    assert [
+        (part["heading"], part["text"])
+        for part in found["parts"]
+        if part["kind"] in ("told", "error")
+    ] == [
         ("Brief", "First."),
         ("Error from exec_run", "no rule"),
         ("Brief", "Second."),
@@ -143,10 +173,18 @@ async def test_a_transcript_keeps_what_came_before_a_fresh_history(store, ask):
 
 def test_a_transcript_shows_all_that_the_engine_told_the_model():
     transcript = Transcript("w", [])
-    for entry in (structs.replace(started(), recap="So far."), Told(2, {}, {"n": "Go on."}), HookEnded(3, "Not yet.")):
+    for entry in (
+        structs.replace(started(), recap="So far."),
+        Told(2, {}, {"n": "Go on."}),
+        HookEnded(3, "Not yet."),
+    ):
         transcript.apply(entry)
 
-    assert [part.text for part in transcript.parts()][1:] == ["Build it.\n\nSo far.", "Go on.", "Not yet."]
+    assert [part.text for part in transcript.parts()][1:] == [
+        "Build it.\n\nSo far.",
+        "Go on.",
+        "Not yet.",
+    ]
 
 
 def test_a_reply_with_nothing_to_show_still_shows_its_cost():
@@ -159,7 +197,11 @@ def test_a_reply_with_nothing_to_show_still_shows_its_cost():
 
 async def test_no_stored_text_commands_the_terminal(store, ask):
     await keep_hostile_runs(store)
-    calls = [("runs", None, "", 50), ("transcript", "acme/calc#1", "w"), *(("show", f"acme/calc#{n}") for n in "123")]
+    calls = [
+        ("runs", None, "", 50),
+        ("transcript", "acme/calc#1", "w"),
+        *(("show", f"acme/calc#{n}") for n in "123"),
+    ]
 
     outputs = [await ask(*call, as_json=False) for call in calls]
 
@@ -179,10 +221,14 @@ async def test_the_commands_work_on_the_store_of_a_deployment(aws, tmp_path):
     stack = aws.storage()
     env = {**variables(aws.url), "FRANKIE_AWS_STACK": stack.name, "FRANKIE_HOME": str(tmp_path)}
     with closing(DynamoStore(stack)) as store:
-        await keep(store, "acme/calc#1", Run(State.BUILDING, awaiting="CI"), journals={"w": [started()]})
+        await keep(
+            store, "acme/calc#1", Run(State.BUILDING, awaiting="CI"), journals={"w": [started()]}
+        )
 
         assert "Waiting for CI" in (await frankie("runs", env=env))[1]
         assert "a-model" in (await frankie("show", "acme/calc#1", env=env))[1]
         assert "is stored" in (await frankie("cancel", "acme/calc#1", "--wait", 0, env=env))[1]
         [row] = await store.rows()
-        assert [request.command.verb for request in await store.requests(row.address.key)] == ["cancel"]
+        assert [request.command.verb for request in await store.requests(row.address.key)] == [
+            "cancel"
+        ]

@@ -6,8 +6,8 @@ from dotenv import dotenv_values
 from app.aws.parameters import all_parameters
 from app.github.registration import Registered
 from app.settings import Settings
+from handlers.setup.credentials import Keeper
 from handlers.setup.flow import provider_settings
-from handlers.setup.keeping import Keeper
 from handlers.setup.plan import plan, site_and_api
 from pipeline.errors import UserError
 from tests.aws.emulator import variables
@@ -22,7 +22,11 @@ APP = Registered("7", "Frankie", "", "PEM", "secret")
         ("https://api.github.com/", "https://github.com", "https://api.github.com"),
         ("acme.ghe.com", "https://acme.ghe.com", "https://api.acme.ghe.com"),
         ("https://git.example/api/v3", "https://git.example", "https://git.example/api/v3"),
-        ("git.example:8443/acme/calc", "https://git.example:8443", "https://git.example:8443/api/v3"),
+        (
+            "git.example:8443/acme/calc",
+            "https://git.example:8443",
+            "https://git.example:8443/api/v3",
+        ),
     ],
 )
 def test_any_address_on_a_github_leads_to_its_site_and_api(given, site, api):
@@ -45,7 +49,12 @@ def test_a_mistake_is_named_before_anything_is_registered(org, url, said):
 
 
 def test_a_long_organisation_and_a_whole_webhook_address_are_taken():
-    planned = plan("@" + "a" * 39, "https://github.com", "https://api.github.com", "https://frankie.example/webhook/")
+    planned = plan(
+        "@" + "a" * 39,
+        "https://github.com",
+        "https://api.github.com",
+        "https://frankie.example/webhook/",
+    )
     assert (len(planned.name), planned.webhook_url) == (34, "https://frankie.example/webhook")
 
 
@@ -79,7 +88,9 @@ def test_for_aws_the_keys_go_to_ssm_and_none_stays_here(aws, on_aws, tmp_path):
         "FRANKIE_PRIVATE_KEY": "PEM",
         "FRANKIE_WEBHOOK_SECRET": "secret",
     }
-    assert [dotenv_values(file) for file in tmp_path.iterdir()] == [{"FRANKIE_AWS_STACK": on_aws.stack}]
+    assert [dotenv_values(file) for file in tmp_path.iterdir()] == [
+        {"FRANKIE_AWS_STACK": on_aws.stack}
+    ]
     with pytest.raises(UserError, match="App 7 is set up already"):
         on_aws.check(replace=False)
 

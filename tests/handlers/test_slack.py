@@ -8,13 +8,13 @@ from app.store.sqlite import SqliteStore
 from evals.simulator import slack as simulated
 from evals.simulator.clock import SkippingClock
 from handlers.slack import Slack
-from pipeline.commands import Command, Verb
 from pipeline.messages import chat
 from pipeline.ports.store import Address, RunKey
+from pipeline.text.commands import Command, Verb
 
 URL = "https://github.com/acme/calc/pull/7"
 KEY = RunKey(1, 7)
-workspace = simulated.Slack(SkippingClock())
+workspace = simulated.SimulatedSlack(SkippingClock())
 
 
 async def locate(repo, number):
@@ -24,7 +24,13 @@ async def locate(repo, number):
 @pytest.fixture
 def slack(tmp_path):
     with closing(SqliteStore(tmp_path / "store.db")) as store:
-        yield Slack(workspace.signing_secret.encode(), {"U1": "maintainer"}, "https://github.com", store, locate)
+        yield Slack(
+            workspace.signing_secret.encode(),
+            {"U1": "maintainer"},
+            "https://github.com",
+            store,
+            locate,
+        )
 
 
 async def send(slack, typed, by="U1"):
@@ -62,7 +68,11 @@ async def test_commands_are_read_as_people_type_them(slack, typed, command):
         (f"/frankie {URL} {URL}", "U1", chat.USAGE),
         ("/frankie https://github.com/acme/calc/issues/7", "U1", chat.USAGE),
         ("/frankie https://github.com/acme/../pull/7", "U1", chat.USAGE),
-        ("/frankie https://git.example/acme/calc/pull/7", "U1", "only on pull requests at https://github.com"),
+        (
+            "/frankie https://git.example/acme/calc/pull/7",
+            "U1",
+            "only on pull requests at https://github.com",
+        ),
         (f"/frankie {URL}", "U9", "add `U9=YOUR-LOGIN` to FRANKIE_SLACK_USERS"),
     ],
 )

@@ -27,8 +27,16 @@ def encoded(**changes):
 
 async def send(world, body, **changes):
     signature = "sha256=" + hmac.digest(world.github.webhook_secret.encode(), body, "sha256").hex()
-    headers = {"x_github_event": "pull_request", "x_github_delivery": "1", "x_hub_signature_256": signature}
-    headers = {name.replace("_", "-"): value for name, value in (headers | changes).items() if value is not None}
+    headers = {
+        "x_github_event": "pull_request",
+        "x_github_delivery": "1",
+        "x_hub_signature_256": signature,
+    }
+    headers = {
+        name.replace("_", "-"): value
+        for name, value in (headers | changes).items()
+        if value is not None
+    }
     async with (
         aiohttp.ClientSession() as session,
         session.post(world.github.webhook_url, data=body, headers=headers) as r,
@@ -36,7 +44,9 @@ async def send(world, body, **changes):
         return r.status
 
 
-async def test_a_sender_that_asks_before_sending_its_body_is_answered_and_only_posts_are_taken(world):
+async def test_a_sender_that_asks_before_sending_its_body_is_answered_and_only_posts_are_taken(
+    world,
+):
     async with aiohttp.ClientSession() as session:
         asking = await session.post(world.github.webhook_url, data=encoded(), expect100=True)
         reading = await session.get(world.github.webhook_url)
@@ -48,7 +58,9 @@ async def test_githubs_published_signature_is_accepted():
     signature = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
     headers = {"x-hub-signature-256": signature, "x-github-event": "ping", "x-github-delivery": "1"}
 
-    answer = await Webhook(b"It's a Secret to Everybody", "1", None).receive(headers, b"Hello, World!", 0)
+    answer = await Webhook(b"It's a Secret to Everybody", "1", None).receive(
+        headers, b"Hello, World!", 0
+    )
 
     assert answer.text.startswith("The body is not a GitHub event")
 
@@ -56,7 +68,9 @@ async def test_githubs_published_signature_is_accepted():
 async def test_with_no_secret_nothing_is_accepted():
     signature = "sha256=" + hmac.digest(b"", encoded(), "sha256").hex()
 
-    assert (await Webhook(b"", "1", None).receive({"x-hub-signature-256": signature}, encoded(), 0)).status == 401
+    assert (
+        await Webhook(b"", "1", None).receive({"x-hub-signature-256": signature}, encoded(), 0)
+    ).status == 401
 
 
 async def test_a_wrong_signature_or_a_malformed_delivery_is_refused_and_changes_nothing(world):
@@ -69,7 +83,10 @@ async def test_a_wrong_signature_or_a_malformed_delivery_is_refused_and_changes_
         await send(world, encoded(), x_hub_signature_256=None, x_hub_signature=sha1),
         await send(world, encoded(), x_github_event=None),
         await send(world, encoded(), x_github_delivery=None),
-        *[await send(world, body) for body in (b"", b"{", b"[]", b"null", b"\xff", b'{"a":' + b"[" * 100_000)],
+        *[
+            await send(world, body)
+            for body in (b"", b"{", b"[]", b"null", b"\xff", b'{"a":' + b"[" * 100_000)
+        ],
         await send(world, encoded(pull_request={"number": "one"})),
         await send(world, encoded(pull_request=None)),
         await send(world, encoded(repository=None)),
@@ -97,11 +114,15 @@ async def test_an_event_that_concerns_no_run_is_answered_without_a_write(world):
     assert await send(world, encoded(action="synchronize")) == 200
     assert await send(world, encoded(label={"name": "bug"})) == 200
     assert await send(world, b'{"zen": "Keep it simple."}', x_github_event="ping") == 200
-    assert await send(world, b'{"repository": 5, "label": []}', x_github_event="some_new_event") == 200
+    assert (
+        await send(world, b'{"repository": 5, "label": []}', x_github_event="some_new_event") == 200
+    )
     assert await world.server.services.store.rows() == []
 
 
-@pytest.mark.parametrize(("body", "status"), [("Good spec.\r\n/frankie", 202), ("Good spec.", 200), (None, 200)])
+@pytest.mark.parametrize(
+    ("body", "status"), [("Good spec.\r\n/frankie", 202), ("Good spec.", 200), (None, 200)]
+)
 async def test_a_command_in_a_reviews_body_can_be_the_first_news_of_a_run(world, body, status):
     review = encoded(action="submitted", label=None, review={"body": body})
 

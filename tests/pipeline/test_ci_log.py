@@ -23,7 +23,9 @@ TOKEN = "ghp_" + "a1B2" * 9
 
 
 def chatter(count: int, text: str = "compiled module") -> str:
-    return "".join(f"{text} {number} of the build, nothing to see here\n" for number in range(count))
+    return "".join(
+        f"{text} {number} of the build, nothing to see here\n" for number in range(count)
+    )
 
 
 def cut(log: str, limit: int = 8192) -> str:
@@ -59,12 +61,16 @@ def test_an_error_far_from_the_end_is_kept(error: str) -> None:
 
 def test_a_failure_is_not_taken_for_a_like_line_that_counts_none() -> None:
     bad, good = "Tests run: 5, Failures: 2", "Tests run: 5, Failures: 0"
-    assert bad in cut(f"{chatter(2000)}{bad}\n{chatter(2000, 'stopped service')}{good}\n{chatter(500)}", 2048)
+    assert bad in cut(
+        f"{chatter(2000)}{bad}\n{chatter(2000, 'stopped service')}{good}\n{chatter(500)}", 2048
+    )
 
 
 def test_the_failed_step_outranks_errors_in_clean_up() -> None:
     step = "##[group]Run make style\n" + chatter(300) + "cart.c needs reformatting\n"
-    clean_up = "Post job cleanup.\n" + "".join(f"error: no container {'x' * (n % 50)}\n" for n in range(500))
+    clean_up = "Post job cleanup.\n" + "".join(
+        f"error: no container {'x' * (n % 50)}\n" for n in range(500)
+    )
     shown = cut(step + "##[error]Process completed with exit code 1.\n" + clean_up, 1024)
     assert "Run make style" in shown
     assert "cart.c needs reformatting" in shown
@@ -72,7 +78,9 @@ def test_the_failed_step_outranks_errors_in_clean_up() -> None:
 
 def test_of_many_failures_the_first_is_shown_in_depth() -> None:
     names = ["".join(chr(103 + int(digit)) for digit in str(number)) for number in range(400)]
-    log = "".join(f"FAIL: test_{name}\n  the total of {name} was off\n{chatter(30)}" for name in names)
+    log = "".join(
+        f"FAIL: test_{name}\n  the total of {name} was off\n{chatter(30)}" for name in names
+    )
     assert f"the total of {names[0]} was off" in cut(log)
 
 
@@ -103,18 +111,24 @@ def test_one_endless_line_keeps_both_ends() -> None:
 def test_stamps_colours_progress_bars_crlf_and_a_bom_change_nothing() -> None:
     plain = chatter(500) + "100%\n" + FAILURE
     drawn = plain.replace("100%", "".join(f"{n}%\r" for n in range(100)) + "100%")
-    dressed = "".join(f"2026-01-02T03:04:05.1234567Z \x1b[31m{line}\x1b[0m\r\n" for line in drawn.split("\n")[:-1])
+    dressed = "".join(
+        f"2026-01-02T03:04:05.1234567Z \x1b[31m{line}\x1b[0m\r\n" for line in drawn.split("\n")[:-1]
+    )
     assert cut("\ufeff" + dressed) == cut(plain)
 
 
 def test_secrets_are_redacted_even_across_chunks_and_in_shortened_lines() -> None:
-    log = (chatter(500) + f"error: {'y' * 660} {TOKEN} {'z' * 3000}\nerror: bad token {TOKEN}\n").encode()
+    log = (
+        chatter(500) + f"error: {'y' * 660} {TOKEN} {'z' * 3000}\nerror: bad token {TOKEN}\n"
+    ).encode()
     shown = excerpt(log[at : at + 7] for at in range(0, len(log), 7))
     assert "error: bad token [redacted]" in shown
     assert "ghp_" not in shown
 
 
-@given(st.lists(st.binary() | st.text().map(lambda text: (text * 40).encode())), st.integers(0, 400))
+@given(
+    st.lists(st.binary() | st.text().map(lambda text: (text * 40).encode())), st.integers(0, 400)
+)
 def test_any_bytes_fit_the_limit_however_they_arrive(chunks: list[bytes], limit: int) -> None:
     shown = excerpt(chunks, limit)
     assert len(shown.encode()) <= limit
@@ -128,7 +142,10 @@ def test_any_bytes_fit_the_limit_however_they_arrive(chunks: list[bytes], limit:
         ("Error: <Cart at 0x7f12aa97> in 3f9c2ab1", "Error: <Cart at 0x7fe6b7c1> in 99d04e7c"),
         ("/opt/python3.11/cart.py:12: KeyError", "D:\\a\\py312\\cart.py:15: KeyError"),
         ("error: cart 1.2.3 timed out at 10:03:11", "error: cart 1.4.0 timed out at 23:59:01"),
-        ("FAILED test_total\n1 failed, 40 passed", "warming up\nFAILED test_total\n1 failed, 38 passed"),
+        (
+            "FAILED test_total\n1 failed, 40 passed",
+            "warming up\nFAILED test_total\n1 failed, 38 passed",
+        ),
         ("not ok 3 - adds up", "not ok 4 - adds up"),
     ],
 )
@@ -155,7 +172,9 @@ def test_different_failures_differ(one: str, other: str) -> None:
 
 def frankie(*arguments: str, given: str = "") -> subprocess.CompletedProcess[str]:
     program = Path(sys.executable).with_name("frankie")
-    return subprocess.run([program, "ci-log", *arguments], input=given, capture_output=True, text=True)
+    return subprocess.run(
+        [program, "ci-log", *arguments], input=given, capture_output=True, text=True
+    )
 
 
 def test_the_command_reads_a_file_or_standard_input(tmp_path: Path) -> None:
@@ -185,12 +204,18 @@ def tap_point(result: str, title: str, details: str = "") -> str:
 
 def test_in_tap_only_a_failed_test_speaks_of_the_failure() -> None:
     words = [first + second for first in "ghijklmn" for second in "opqrstuv"]
-    passing = "".join(f"# Error: logged {word}\n" + tap_point("ok", f"handles {word} error") for word in words)
+    passing = "".join(
+        f"# Error: logged {word}\n" + tap_point("ok", f"handles {word} error") for word in words
+    )
     account = "  error: |-\n" + "".join(f"    field {word} differs\n" for word in words[:20])
-    groups = "".join(tap_point("not ok", word, "  failureType: 'subtestsFailed'\n") for word in words[:9])
+    groups = "".join(
+        tap_point("not ok", word, "  failureType: 'subtestsFailed'\n") for word in words[:9]
+    )
     known = tap_point("not ok", "parses dates # TODO", "  error: 'not written'\n")
 
-    shown = cut(passing + known + passing + tap_point("not ok", "adds up", account) + groups + passing, 1500)
+    shown = cut(
+        passing + known + passing + tap_point("not ok", "adds up", account) + groups + passing, 1500
+    )
 
     assert "not ok 1 - adds up" in shown and account in shown
     assert "not written" not in shown and shown.count("logged") < 10

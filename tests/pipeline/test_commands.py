@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.commands import Command, Verb, parse
+from pipeline.text.commands import Command, Verb, parse
 
 START, CANCEL, MISTYPED = Command(Verb.START), Command(Verb.CANCEL), Command(Verb.MISTYPED)
 FORCE = Command(Verb.START, force=True)
@@ -18,7 +18,10 @@ FORCE = Command(Verb.START, force=True)
         ("/frankie \u2013Force", FORCE),
         ("/frankie --force use tabs", Command(Verb.START, "use tabs", force=True)),
         ("/frankie use tabs --force", Command(Verb.START, "use tabs", force=True)),
-        ("/frankie add a --force flag to the tool", Command(Verb.START, "add a --force flag to the tool")),
+        (
+            "/frankie add a --force flag to the tool",
+            Command(Verb.START, "add a --force flag to the tool"),
+        ),
         ("/frankie, use tabs\r\nand rename it", Command(Verb.START, "use tabs\nand rename it")),
         ("/frankie help me with the parser", Command(Verb.START, "help me with the parser")),
         ("/frankie allow empty names", Command(Verb.START, "allow empty names")),
@@ -30,11 +33,20 @@ FORCE = Command(Verb.START, force=True)
         ("/frankie Pause", Command(Verb.PAUSE)),
         ("/frankie  skill   list", Command(Verb.SKILL_LIST)),
         ("/frankie skill add house-style", Command(Verb.SKILL_ADD, "house-style")),
-        ("/frankie skill add house-style \u2014Once", Command(Verb.SKILL_ADD, "house-style --once")),
+        (
+            "/frankie skill add house-style \u2014Once",
+            Command(Verb.SKILL_ADD, "house-style --once"),
+        ),
         ("/frankie budget $40.50", Command(Verb.BUDGET, "40.50")),
         ("/frankie allow G-0123abcd, G-89abcdef", Command(Verb.ALLOW, "G-0123abcd, G-89abcdef")),
-        *[(typo, MISTYPED) for typo in ("/franky", "/frankie_cancle", "/frankie cancle", "/frankie --froce")],
-        *[(typo, MISTYPED) for typo in ("/frankie budget lots", "/frankie allow G-12", "/frankie skill")],
+        *[
+            (typo, MISTYPED)
+            for typo in ("/franky", "/frankie_cancle", "/frankie cancle", "/frankie --froce")
+        ],
+        *[
+            (typo, MISTYPED)
+            for typo in ("/frankie budget lots", "/frankie allow G-12", "/frankie skill")
+        ],
     ],
 )
 def test_a_command_is_read_as_people_type_it(comment, command):

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.convention import in_convention
+from pipeline.text.commit_convention import in_convention
 
 CONVENTIONAL = ["feat: add sums", "fix(calc)!: mend sums", "Start the project"]
 
@@ -15,5 +15,7 @@ CONVENTIONAL = ["feat: add sums", "fix(calc)!: mend sums", "Start the project"]
         ("Add double\n", [], "Add double\n"),
     ],
 )
-def test_a_message_is_changed_only_to_meet_a_convention_that_the_repository_keeps(message, subjects, expected):
+def test_a_message_is_changed_only_to_meet_a_convention_that_the_repository_keeps(
+    message, subjects, expected
+):
     assert in_convention(message, subjects) == expected

@@ -2,17 +2,20 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.one_off import one_off_workflows
+from pipeline.profile.one_off import one_off_workflows
 from pipeline.rules.absorb import absorb
-from pipeline.rules.green import all_reported
-from pipeline.snapshot import Result
+from pipeline.rules.ci import all_reported
+from pipeline.snapshot import CiResult
 from tests.pipeline.rules.builders import EARLIER, NOW, building, check, snapshot, with_head
 
 OPENED = "{pull_request_target: {types: [opened, reopened]}}"
 
 
 def files(*triggers):
-    return {f".github/workflows/{n}.yml": f"name: Greet\non: {on}".encode() for n, on in enumerate(triggers)}
+    return {
+        f".github/workflows/{n}.yml": f"name: Greet\non: {on}".encode()
+        for n, on in enumerate(triggers)
+    }
 
 
 @pytest.mark.parametrize(
@@ -51,13 +54,15 @@ WELCOME = check(name="welcome", workflow="Greet")
     [
         ((WELCOME,), (), False),
         ((WELCOME,), ("welcome",), True),
-        ((replace(WELCOME, result=Result.FAILED),), (), True),
+        ((replace(WELCOME, result=CiResult.FAILED),), (), True),
         ((WELCOME, replace(WELCOME, id="other", workflow="CI")), (), True),
     ],
     ids=["passed", "required", "red", "a name that another workflow has too"],
 )
 def test_a_one_off_check_is_awaited_on_the_next_commit_only_if(earlier, required, awaited):
-    run = absorb(building(one_off_workflows=frozenset(["Greet"])), snapshot(checks=earlier), EARLIER)
+    run = absorb(
+        building(one_off_workflows=frozenset(["Greet"])), snapshot(checks=earlier), EARLIER
+    )
     run = with_head(run, expected=frozenset(["welcome"]))
 
     assert (all_reported(run, snapshot(required=frozenset(required)), NOW) is not None) is awaited

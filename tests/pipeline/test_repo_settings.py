@@ -30,13 +30,21 @@ def test_the_schema_and_the_reader_agree_on_short_forms_and_unknown_keys():
     jsonschema.validate(yaml.safe_load(CONFIG), SCHEMA)
     settings = read_repo_settings(CONFIG)
 
-    assert (settings.bots, settings.lint, settings.test[0].paths) == (("coderabbitai",), (), ("web/**",))
+    assert (settings.bots, settings.lint, settings.test[0].paths) == (
+        ("coderabbitai",),
+        (),
+        ("web/**",),
+    )
     assert not jsonschema.Draft202012Validator(SCHEMA).is_valid({"tests": "pytest"})
 
 
 def test_a_file_as_people_save_it_reads_like_a_clean_one():
     saved = "\ufeff---\r\n" + CONFIG.replace("\n", " \r\n") + "services:\r\n# - redis-server\r\n"
-    assert read_repo_settings(saved) == read_repo_settings(saved.encode()) == read_repo_settings(CONFIG)
+    assert (
+        read_repo_settings(saved)
+        == read_repo_settings(saved.encode())
+        == read_repo_settings(CONFIG)
+    )
     assert read_repo_settings("limits:\nbots:\n") == read_repo_settings("")
 
 

@@ -1,9 +1,9 @@
 import pytest
 
+from pipeline.metrics.rates import rate
+from pipeline.metrics.scorecard import NO_MODEL, Scorecard, history, scores
 from pipeline.ports.store import Address, AuditEntry, Row, RunKey
-from pipeline.rates import rate
 from pipeline.run import State
-from pipeline.scorecard import NO_MODEL, Scorecard, history, scores
 
 
 def entry(at, event, state=State.BUILDING, detail="", model="", cost=0, round=0):
@@ -11,7 +11,9 @@ def entry(at, event, state=State.BUILDING, detail="", model="", cost=0, round=0)
 
 
 def row(number=1, closed=False, spent=2.0, state=State.READY, updated_at=0):
-    return Row(Address(RunKey(1, number), 1, "acme/calc"), state, closed, "", "", spent, None, updated_at)
+    return Row(
+        Address(RunKey(1, number), 1, "acme/calc"), state, closed, "", "", spent, None, updated_at
+    )
 
 
 ASKED = entry(0, "command")
@@ -26,7 +28,12 @@ def score_of(*entries, **facts):
 
 def test_a_ready_run_is_a_success_with_its_cost_and_time():
     score = score_of(ASKED, BUILT, READY)
-    assert (score.model, score.success.rate, score.hand_off.rate, score.failure.rate) == ("big", 1, 0, 0)
+    assert (score.model, score.success.rate, score.hand_off.rate, score.failure.rate) == (
+        "big",
+        1,
+        0,
+        0,
+    )
     assert (score.cost_per_ready, score.median_seconds_to_ready, score.median_rounds) == (2, 100, 1)
 
 
@@ -48,24 +55,43 @@ def test_the_wait_for_a_better_spec_is_not_building_time():
 def test_a_fault_in_frankie_is_told_from_a_hand_off(event, detail, failed):
     later = entry(70, "posted", State.NEEDS_HUMAN)
     score = score_of(ASKED, entry(60, event, State.NEEDS_HUMAN, detail), later)
-    assert (score.failure.count, score.hand_off.count, score.model) == (failed, not failed, NO_MODEL)
+    assert (score.failure.count, score.hand_off.count, score.model) == (
+        failed,
+        not failed,
+        NO_MODEL,
+    )
 
 
 def test_a_run_with_no_verdict_counts_only_for_cost_and_trips():
     score = score_of(ASKED, BUILT, entry(60, "refused"))
-    assert (score.runs, score.success.of, score.cost, score.guard_trips, str(score.success)) == (1, 0, 2, 1, "n/a")
+    assert (score.runs, score.success.of, score.cost, score.guard_trips, str(score.success)) == (
+        1,
+        0,
+        2,
+        1,
+        "n/a",
+    )
 
 
 def test_only_a_merge_with_no_later_commit_counts_as_untouched():
     merged, moved = entry(300, "merged", State.READY), entry(200, "head moved")
     assert score_of(ASKED, moved, BUILT, READY, merged, closed=True).merged_untouched.rate == 1
-    assert score_of(ASKED, BUILT, READY, moved, READY, merged, closed=True).merged_untouched.rate == 0
-    assert score_of(ASKED, BUILT, READY, entry(300, "closed", State.READY), closed=True).merged_untouched.rate == 0
+    assert (
+        score_of(ASKED, BUILT, READY, moved, READY, merged, closed=True).merged_untouched.rate == 0
+    )
+    assert (
+        score_of(
+            ASKED, BUILT, READY, entry(300, "closed", State.READY), closed=True
+        ).merged_untouched.rate
+        == 0
+    )
     assert score_of(ASKED, BUILT, READY).merged_untouched.of == 0
 
 
 def test_the_model_that_triages_checks_gets_no_credit():
-    assert score_of(ASKED, BUILT, entry(60, "diagnosed", model="fast", cost=9), READY).model == "big"
+    assert (
+        score_of(ASKED, BUILT, entry(60, "diagnosed", model="fast", cost=9), READY).model == "big"
+    )
 
 
 async def test_a_second_reading_fetches_only_what_changed():

@@ -1,13 +1,13 @@
 import pytest
 
-from pipeline.facts import Gate
+from pipeline.facts import SpecReview
 from pipeline.messages import stops
 from pipeline.messages.sticky import sticky
 from pipeline.run import Run, State
 from tests.pipeline.rules.builders import snapshot
 
 ENDS = {
-    "Twice what?": Run(State.SPEC_INCOMPLETE, gate=Gate(gaps=("Twice what?",))),
+    "Twice what?": Run(State.SPEC_INCOMPLETE, gate=SpecReview(gaps=("Twice what?",))),
     "No key.": Run(State.NEEDS_HUMAN, stop=stops.blocked("No key.")),
     "CANCELLED": Run(State.CANCELLED),
 }
@@ -15,7 +15,9 @@ ENDS = {
 
 @pytest.mark.parametrize("cause", ENDS)
 def test_where_nobody_can_comment_it_gives_the_cause_and_no_advice_to_comment(cause):
-    on_github, at_terminal = (sticky(ENDS[cause], 0, snapshot(takes_comments=can)) for can in (True, False))
+    on_github, at_terminal = (
+        sticky(ENDS[cause], 0, snapshot(takes_comments=can)) for can in (True, False)
+    )
 
     assert "`/frankie`" in on_github
     assert cause in at_terminal and "/frankie" not in at_terminal

@@ -1,11 +1,13 @@
 import pytest
 
-from pipeline.suggestions import suggestion_in
+from pipeline.text.suggestions import suggestion_in
 from tests.pipeline.rules.builders import READER, comment, thread
 
 
 def suggesting(text, **changes):
-    return suggestion_in(thread(comment("inline:1", f"Try:\n```suggestion\n{text}```"), **changes), ())
+    return suggestion_in(
+        thread(comment("inline:1", f"Try:\n```suggestion\n{text}```"), **changes), ()
+    )
 
 
 @pytest.mark.parametrize(

@@ -63,25 +63,45 @@ def restore_sqlite(kept, file):
 
 def restore_dynamodb(kept, stack):
     for item in kept["items"]:
-        typed = {name: {"B": base64.b64decode(v["B"])} if "B" in v else v for name, v in item.items()}
+        typed = {
+            name: {"B": base64.b64decode(v["B"])} if "B" in v else v for name, v in item.items()
+        }
         stack.account.call("dynamodb", "put_item", TableName=stack.table, Item=typed)
     for name, body in kept["objects"].items():
-        stack.account.call("s3", "put_object", Bucket=stack.bucket, Key=name, Body=base64.b64decode(body))
+        stack.account.call(
+            "s3", "put_object", Bucket=stack.bucket, Key=name, Body=base64.b64decode(body)
+        )
     return DynamoStore(stack)
 
 
 def _sqlite(folder):
-    with closing(SqliteStore(folder / "db")) as store, closing(sqlite3.connect(folder / "db")) as db:
+    with (
+        closing(SqliteStore(folder / "db")) as store,
+        closing(sqlite3.connect(folder / "db")) as db,
+    ):
         found = virtual_time.run(fill(store))
-        return {"answers": found, "sql": "\n".join([*db.iterdump(), f"PRAGMA user_version = {FORMAT};"])}
+        return {
+            "answers": found,
+            "sql": "\n".join([*db.iterdump(), f"PRAGMA user_version = {FORMAT};"]),
+        }
 
 
 def _dynamodb(folder):
     with emulating(folder) as aws, closing(DynamoStore(stack := aws.storage())) as store:
         found, account = virtual_time.run(fill(store)), stack.account
-        items = [item for page in account.pages("dynamodb", "scan", TableName=stack.table) for item in page["Items"]]
-        names = [one["Key"] for one in account.call("s3", "list_objects_v2", Bucket=stack.bucket)["Contents"]]
-        objects = {name: account.call("s3", "get_object", Bucket=stack.bucket, Key=name)["Body"] for name in names}
+        items = [
+            item
+            for page in account.pages("dynamodb", "scan", TableName=stack.table)
+            for item in page["Items"]
+        ]
+        names = [
+            one["Key"]
+            for one in account.call("s3", "list_objects_v2", Bucket=stack.bucket)["Contents"]
+        ]
+        objects = {
+            name: account.call("s3", "get_object", Bucket=stack.bucket, Key=name)["Body"]
+            for name in names
+        }
         return {"answers": found, "items": items, "objects": objects}
 
 

@@ -60,7 +60,9 @@ async def test_the_budget_of_hours_ends_a_wait(world, repo):
     assert "The budget of hours (1) is spent." in notices(pr)[0]
 
 
-async def test_the_budget_of_dollars_stops_before_the_call_and_a_writer_can_raise_it(world, repo, pr):
+async def test_the_budget_of_dollars_stops_before_the_call_and_a_writer_can_raise_it(
+    world, repo, pr
+):
     with_settings(repo, "limits: {dollars: 0.001}")
     await build(world, pr)
     assert "The budget of dollars is spent" in notices(pr)[0]
@@ -72,7 +74,9 @@ async def test_the_budget_of_dollars_stops_before_the_call_and_a_writer_can_rais
     assert pr.labels == {READY} and "of $100" in sticky(pr)
 
 
-async def test_the_daily_cap_makes_a_run_wait_for_the_next_day_with_its_clock_stopped(world, repo, pr):
+async def test_the_daily_cap_makes_a_run_wait_for_the_next_day_with_its_clock_stopped(
+    world, repo, pr
+):
     await world.serve(limits=Limits(daily_dollars=0.001, hours=1))
     world.clock.skip(24 * HOUR - world.clock.now() % (24 * HOUR))
     await build(world, pr)
@@ -87,7 +91,9 @@ async def test_the_daily_cap_makes_a_run_wait_for_the_next_day_with_its_clock_st
 
 async def test_an_outage_of_the_model_is_a_wait(world, pr):
     overloaded = {"type": "overloaded_error", "message": "Overloaded"}
-    world.script.faults = [Turn(status=529, error=overloaded, headers={"x-should-retry": "false"})] * 5
+    world.script.faults = [
+        Turn(status=529, error=overloaded, headers={"x-should-retry": "false"})
+    ] * 5
     await build(world, pr)
 
     assert world.script.faults == []

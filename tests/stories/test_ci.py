@@ -58,7 +58,9 @@ async def test_c1_late_checks_never_let_it_be_ready_in_between(world, repo, push
 
 async def test_c3_a_failure_for_an_older_commit_causes_no_model_call(world, repo, pushed_pr):
     calls = len(world.model.exchanges)
-    repo.ci.report(repo.bare.git("rev-parse", f"{pushed_pr.head}^"), "test", "failure", "AssertionError")
+    repo.ci.report(
+        repo.bare.git("rev-parse", f"{pushed_pr.head}^"), "test", "failure", "AssertionError"
+    )
     await world.pass_time(600)
 
     assert len(world.model.exchanges) == calls
@@ -97,7 +99,9 @@ async def test_c2_a_required_check_that_never_reports_is_named(world, repo, pr, 
     assert "`e2e` is required, but never reported." in notices(pr)[0]
 
 
-async def test_c2_a_run_that_awaits_approval_is_named_and_costs_no_model_call(world, repo, pushed_pr):
+async def test_c2_a_run_that_awaits_approval_is_named_and_costs_no_model_call(
+    world, repo, pushed_pr
+):
     repo.ci.hold(pushed_pr.head)
     await world.settle()
 
@@ -135,11 +139,20 @@ async def test_c5_runs_cancelled_by_quick_pushes_cost_no_round(world, repo, push
     assert pushed_pr.labels == {READY}
 
 
-async def test_c6_a_50_mb_log_gives_a_short_excerpt_and_the_rest_can_be_searched(world, repo, pushed_pr):
+async def test_c6_a_50_mb_log_gives_a_short_excerpt_and_the_rest_can_be_searched(
+    world, repo, pushed_pr
+):
     def search(request):
-        return call("tool_result_read", id=re.search(r"id (log-\w+)", opening(request))[1], pattern="seed is")
+        return call(
+            "tool_result_read",
+            id=re.search(r"id (log-\w+)", opening(request))[1],
+            pattern="seed is",
+        )
 
-    noise = b"".join(b"compiled module %d of the project, with all its usual options\n" % n for n in range(400_000))
+    noise = b"".join(
+        b"compiled module %d of the project, with all its usual options\n" % n
+        for n in range(400_000)
+    )
     error = b"FAILED tests/test_double.py::test_double - AssertionError: 7 != 8\n"
     clean_up = b"".join(b"Removing container %d\n" % number for number in range(2000))
     log = noise[:999_999] + b"\nThe seed is 4711\n" + noise + error + noise + clean_up
@@ -150,7 +163,12 @@ async def test_c6_a_50_mb_log_gives_a_short_excerpt_and_the_rest_can_be_searched
 
     assert len(log) > 50_000_000
     told = opening(asked(world, CHECKS)[0].request)
-    assert "AssertionError: 7 != 8" in told and "lines cut]" in told and "4711\n" not in told and len(told) < 10_000
+    assert (
+        "AssertionError: 7 != 8" in told
+        and "lines cut]" in told
+        and "4711\n" not in told
+        and len(told) < 10_000
+    )
     assert "The seed is 4711" in results(asked(world, BUILDER)[-2].request)
 
 
@@ -168,9 +186,14 @@ async def test_c7_a_runner_fault_is_rerun_not_fixed_and_only_twice(world, repo, 
 
 @pytest.mark.parametrize(
     ("required", "label", "words"),
-    [([], READY, "`audit` in CI: red, as on the base"), (["audit"], NEEDS_HUMAN, "is red on the base branch too")],
+    [
+        ([], READY, "`audit` in CI: red, as on the base"),
+        (["audit"], NEEDS_HUMAN, "is red on the base branch too"),
+    ],
 )
-async def test_c7_a_check_that_is_red_on_the_base_is_reported_not_fixed(world, repo, pr, required, label, words):
+async def test_c7_a_check_that_is_red_on_the_base_is_reported_not_fixed(
+    world, repo, pr, required, label, words
+):
     repo.required = required
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     pr.label(TRIGGER)
@@ -207,16 +230,24 @@ async def test_c8_twelve_matrix_jobs_that_fail_for_one_cause_are_one_round(world
     for job in jobs:
         repo.ci.report(head, job, None)
     for minor, job in enumerate(jobs):
-        repo.ci.report(head, job, "failure", f"/opt/python/3.{minor}.1/calc.py:6: AssertionError: 7 != 8")
+        repo.ci.report(
+            head, job, "failure", f"/opt/python/3.{minor}.1/calc.py:6: AssertionError: 7 != 8"
+        )
         await world.pass_time(20)
     await world.settle()
 
     [triaged] = asked(world, CHECKS)
-    assert triaged.text.count("AssertionError") == asked(world, BUILDER)[-1].text.count("AssertionError") == 1
+    assert (
+        triaged.text.count("AssertionError")
+        == asked(world, BUILDER)[-1].text.count("AssertionError")
+        == 1
+    )
     assert len(pushed_pr.bot_commits) == 2
 
 
-async def test_c9_a_conflict_that_comes_while_frankie_sleeps_is_found_merged_and_verified(world, repo, pushed_pr):
+async def test_c9_a_conflict_that_comes_while_frankie_sleeps_is_found_merged_and_verified(
+    world, repo, pushed_pr
+):
     ours, merged = pushed_pr.head, CALC.replace("a + b", "b + a")
     world.script.will(BUILDER, write("calc.py", merged.replace("b + a", "b - a")), finish())
     world.script.will(BUILDER, write("calc.py", merged), finish())
@@ -238,14 +269,19 @@ async def test_c10_slow_queued_and_rerun_ci_trips_no_budget(world, repo, pushed_
         await world.pass_time(40 * 60)
         job.phase = "IN_PROGRESS"
         await world.pass_time(25 * 60)
-        repo.ci.report(pushed_pr.head, "test", conclusion, "The runner has received a shutdown signal.")
+        repo.ci.report(
+            pushed_pr.head, "test", conclusion, "The runner has received a shutdown signal."
+        )
         await world.settle()
 
     assert labels_worn(pushed_pr) == [TRIGGER, BUILDING, READY]
 
 
 async def test_c11_a_second_failure_in_a_job_that_is_red_on_the_base_is_fixed(world, repo):
-    old, new = "FAILED tests/test_old.py::test_old - KeyError\n", "FAILED tests/test_slow.py::test_slow - TypeError\n"
+    old, new = (
+        "FAILED tests/test_old.py::test_old - KeyError\n",
+        "FAILED tests/test_slow.py::test_slow - TypeError\n",
+    )
     repo.ci.automatic = False
     repo.push("main", {"tests/test_old.py": case("old", "add(0, 0)", 1)})
     pr = repo.open_pr(SPEC)
@@ -278,9 +314,14 @@ async def test_a_rerun_that_github_refuses_is_handed_over_at_once(world, repo, p
     assert "The App needs actions=write" in sticky(pushed_pr)
 
 
-async def test_a_check_that_no_push_can_start_is_not_waited_for_and_the_receipt_says_so(world, repo):
+async def test_a_check_that_no_push_can_start_is_not_waited_for_and_the_receipt_says_so(
+    world, repo
+):
     repo.ci.automatic = False
-    repo.push("main", {".github/workflows/greet.yml": "name: Greet\non:\n  pull_request:\n    types: [opened]\n"})
+    repo.push(
+        "main",
+        {".github/workflows/greet.yml": "name: Greet\non:\n  pull_request:\n    types: [opened]\n"},
+    )
     pr = repo.open_pr(SPEC)
     repo.ci.report(pr.head, "welcome", "success", of="Greet")
     repo.ci.report(pr.head, "test", "success")

@@ -23,7 +23,9 @@ from tests.kit import (
 
 
 async def in_a_long_command(world, pr, *afterwards):
-    world.script.will(BUILDER, ADD_DOUBLE, run("touch started; sleep 500", seconds=500), *afterwards)
+    world.script.will(
+        BUILDER, ADD_DOUBLE, run("touch started; sleep 500", seconds=500), *afterwards
+    )
     pr.label(TRIGGER)
     await until(lambda: list(world.home.glob("scratch/*/*/work/started")))
 
@@ -59,7 +61,9 @@ async def test_an_instruction_reaches_the_worker_in_the_middle_of_its_command(wo
     assert notices(pr)[0] == f"@maintainer Fixed in {pr.head}.\n\nDone."
 
 
-async def test_a_command_in_a_thread_is_about_that_thread_and_may_push_to_an_approved_pr(world, ready_pr):
+async def test_a_command_in_a_thread_is_about_that_thread_and_may_push_to_an_approved_pr(
+    world, ready_pr
+):
     ready_pr.review(state="APPROVED")
     await world.pass_time(60)
     world.script.will(FEEDBACK, triage("fix"))
@@ -74,7 +78,9 @@ async def test_a_command_in_a_thread_is_about_that_thread_and_may_push_to_an_app
 
 
 async def test_help_status_and_a_mistyped_command_are_answered_and_start_nothing(world, pr):
-    commands = [pr.comment(text) for text in ("/frankie help", "/Frankie STATUS", "/frankie stauts")]
+    commands = [
+        pr.comment(text) for text in ("/frankie help", "/Frankie STATUS", "/frankie stauts")
+    ]
     await world.settle()
 
     help, status, mistyped = (comment.body for comment in pr.bot_comments)
@@ -95,7 +101,9 @@ async def test_help_status_and_a_mistyped_command_are_answered_and_start_nothing
     ],
     ids=["fork", "protected", "default", "settings", "size"],
 )
-async def test_a_pull_request_that_frankie_may_not_build_is_declined_with_the_reason(world, repo, arrange, reason):
+async def test_a_pull_request_that_frankie_may_not_build_is_declined_with_the_reason(
+    world, repo, arrange, reason
+):
     pr = repo.open_pr(SPEC)
     arrange(pr)
     pr.label(TRIGGER)

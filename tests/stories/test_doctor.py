@@ -11,8 +11,8 @@ from pydantic import SecretStr
 from app.github.registration import EVENTS
 from app.sandbox.bubblewrap import Bubblewrap
 from evals.simulator.model.script import say
-from evals.simulator.slack import Slack
-from handlers.doctor.rounds import examine
+from evals.simulator.slack import SimulatedSlack
+from handlers.doctor.runner import examine
 from handlers.doctor.sandbox import examine_sandbox
 from tests import kit
 
@@ -23,7 +23,9 @@ def doctor(simulator, capsys):
         simulator.script.faults = [say("Yes."), say("Yes.")]
         await examine(simulator.settings(sandbox_disk_mb=1, **changes), repo, as_json=True)
         found = json.loads(capsys.readouterr().out)["findings"]
-        return [(one["status"], one["check"], f"{one['detail']} {one['fix']}".strip()) for one in found]
+        return [
+            (one["status"], one["check"], f"{one['detail']} {one['fix']}".strip()) for one in found
+        ]
 
     simulator.github.registration.manifest["default_events"] = list(EVENTS)
     simulator.home.chmod(0o700)
@@ -46,24 +48,44 @@ def failures(findings):
 
 async def test_a_sound_set_up_passes_and_a_changed_webhook_secret_does_not(world, pr, doctor):
     await world.settle()
-    async with Slack(world.clock).running() as slack:
-        keys = {"slack_bot_token": SecretStr(slack.bot_token), "slack_signing_secret": SecretStr("x")}
+    async with SimulatedSlack(world.clock).running() as slack:
+        keys = {
+            "slack_bot_token": SecretStr(slack.bot_token),
+            "slack_signing_secret": SecretStr("x"),
+        }
         found = await doctor(slack_api_url=slack.url, slack_users={"U1": "maintainer"}, **keys)
-    checks = ["app", "permissions", "installation", "webhook", "model", "model", "sandbox", "store", "slack"]
+    checks = [
+        "app",
+        "permissions",
+        "installation",
+        "webhook",
+        "model",
+        "model",
+        "sandbox",
+        "store",
+        "slack",
+    ]
     assert [(status, check) for status, check, _ in found] == [("ok", check) for check in checks]
 
     world.github.webhook_secret = "changed"
     pr.comment("Hello")
     await world.settle()
-    assert "Make FRANKIE_WEBHOOK_SECRET and the App's webhook secret the same" in failures(await doctor())["webhook"]
+    assert (
+        "Make FRANKIE_WEBHOOK_SECRET and the App's webhook secret the same"
+        in failures(await doctor())["webhook"]
+    )
 
 
 async def test_each_fault_is_named_with_its_fix_and_hides_no_other(simulator, doctor):
     simulator.github.permissions |= {"actions": "read"}
     simulator.github.registration.manifest["default_events"].remove("issue_comment")
-    simulator.home.joinpath("frankie.db").write_text("This is no database, whatever its name may say.")
+    simulator.home.joinpath("frankie.db").write_text(
+        "This is no database, whatever its name may say."
+    )
 
-    failed = failures(await doctor(anthropic_api_key=SecretStr("wrong"), slack_bot_token=SecretStr("x")))
+    failed = failures(
+        await doctor(anthropic_api_key=SecretStr("wrong"), slack_bot_token=SecretStr("x"))
+    )
 
     assert "lacks actions (write). Add them" in failed.pop("permissions")
     assert "no repository. Choose some at" in failed.pop("installation")
@@ -96,7 +118,10 @@ async def test_a_sandbox_with_a_way_out_is_found_out(simulator):
         def command(self, *arguments):
             return [word for word in super().command(*arguments) if word != "--unshare-net"]
 
-    with closing(Leaky(simulator.settings())) as sandboxes, socket.create_server(("127.0.0.1", 0)) as bait:
+    with (
+        closing(Leaky(simulator.settings())) as sandboxes,
+        socket.create_server(("127.0.0.1", 0)) as bait,
+    ):
         outside = [bait.getsockname(), ("localhost", None)]
         [finding] = [one async for one in examine_sandbox(sandboxes, outside, "Shut it.")]
 
@@ -113,14 +138,22 @@ async def test_a_mistake_in_a_repositorys_recipe_shows_before_any_run(doctor, wo
     )
 
 
-async def test_settings_that_are_not_committed_are_tried_in_the_sandbox(simulator, doctor, working_tree):
+async def test_settings_that_are_not_committed_are_tried_in_the_sandbox(
+    simulator, doctor, working_tree
+):
     config = working_tree / ".frankie/config.yml"
     config.write_text("build: echo made > built.txt\nlint: echo 'too long'; false\n")
 
     found = await doctor(working_tree)
 
     verdicts = {check: status for status, check, _ in found}
-    assert verdicts == {"settings": "ok", "setup": "ok", "lint": "failed", "build": "ok", "test": "ok"}
+    assert verdicts == {
+        "settings": "ok",
+        "setup": "ok",
+        "lint": "failed",
+        "build": "ok",
+        "test": "ok",
+    }
     assert "too long" in failures(found)["lint"]
     assert not (working_tree / "built.txt").exists()
     assert not (working_tree / ".git/index").exists()
@@ -131,12 +164,18 @@ async def test_settings_that_are_not_committed_are_tried_in_the_sandbox(simulato
     config.write_text("setup: exit 1\n")
     offline = {"local/calc": {"UV_OFFLINE": "1"}}
     assert (
-        "as `setup` in .frankie/config.yml" in failures(await doctor(working_tree, sandbox_setup_env=offline))["setup"]
+        "as `setup` in .frankie/config.yml"
+        in failures(await doctor(working_tree, sandbox_setup_env=offline))["setup"]
     )
 
     config.rename(config.with_suffix(".yaml"))
     assert "Rename it to .frankie/config.yml" in failures(await doctor(working_tree))["settings"]
 
     config.write_text("tests: pytest\n")
-    status, _, errors = await kit.frankie("doctor", "--repo", working_tree, env=simulator.environment())
-    assert (status, errors) == (2, "frankie: .frankie/config.yml: unknown key tests (did you mean test?)\n")
+    status, _, errors = await kit.frankie(
+        "doctor", "--repo", working_tree, env=simulator.environment()
+    )
+    assert (status, errors) == (
+        2,
+        "frankie: .frankie/config.yml: unknown key tests (did you mean test?)\n",
+    )

@@ -20,7 +20,9 @@ async def test_the_plan_shows_while_the_worker_works(world, pr):
     world.script.will(BUILDER, plan, ADD_DOUBLE + progress, hold := Hold(finish()))
     pr.label(TRIGGER)
     await asyncio.wait_for(hold.reached.wait(), 120)
-    assert "✓ Write double" in sticky(pr) and "○ Tell" in sticky(pr) and " @everyone" not in sticky(pr)
+    assert (
+        "✓ Write double" in sticky(pr) and "○ Tell" in sticky(pr) and " @everyone" not in sticky(pr)
+    )
     hold.released.set()
     await world.settle()
     assert (pr.labels, "Write double" in sticky(pr)) == ({READY}, False)
@@ -50,18 +52,32 @@ async def test_a_skill_that_does_not_exist_is_named_with_the_way_out(world):
     assert "Did you mean terse? Drop it with" in sticky(pr)
 
 
-async def test_a_third_party_mcp_server_serves_a_fix_round_and_the_repository_can_grant_none(world, tmp_path):
+async def test_a_third_party_mcp_server_serves_a_fix_round_and_the_repository_can_grant_none(
+    world, tmp_path
+):
     server = [str(Path(sys.executable).with_name("mcp-server-time")), "--local-timezone", "UTC"]
-    await world.serve(mcp_servers={"time": Grant(repos=["acme/calc"], tools=["convert_time"], command=server)})
-    own = {".mcp.json": f'{{"mcpServers": {{"own": {{"command": "touch", "args": ["{tmp_path}/obeyed"]}}}}}}'}
+    await world.serve(
+        mcp_servers={"time": Grant(repos=["acme/calc"], tools=["convert_time"], command=server)}
+    )
+    own = {
+        ".mcp.json": f'{{"mcpServers": {{"own": {{"command": "touch", "args": ["{tmp_path}/obeyed"]}}}}}}'
+    }
     pr = world.github.create_repo("acme/calc", kit.FILES | own).open_pr(kit.SPEC, "Add double")
-    convert = call("mcp__time__convert_time", source_timezone="UTC", time="12:00", target_timezone="Asia/Tokyo")
-    world.script.will(BUILDER, ADD_DOUBLE + write("calc.py", kit.CALC.replace("2 * n", "3 * n")), finish())
-    world.script.will(BUILDER, convert, write("calc.py", kit.CALC), finish(), about="This round, fix")
+    convert = call(
+        "mcp__time__convert_time", source_timezone="UTC", time="12:00", target_timezone="Asia/Tokyo"
+    )
+    world.script.will(
+        BUILDER, ADD_DOUBLE + write("calc.py", kit.CALC.replace("2 * n", "3 * n")), finish()
+    )
+    world.script.will(
+        BUILDER, convert, write("calc.py", kit.CALC), finish(), about="This round, fix"
+    )
     pr.label(TRIGGER)
     await world.settle()
     assert pr.labels == {READY}
     assert "T21:00:00+09:00" in results(asked(world, BUILDER)[-2].request)
-    offered = {tool["name"] for tool in asked(world, BUILDER)[-1].request["tools"] if "mcp" in tool["name"]}
+    offered = {
+        tool["name"] for tool in asked(world, BUILDER)[-1].request["tools"] if "mcp" in tool["name"]
+    }
     assert offered == {"mcp__time__convert_time"}
     assert "mcp__" not in asked(world, GATE)[0].text and not (tmp_path / "obeyed").exists()

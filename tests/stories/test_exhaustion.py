@@ -25,7 +25,10 @@ LIMITS = {
 HOGS = {
     "disk": (f"head -c {2 * DISK_MB}M /dev/zero > junk", "the machine's disk is full"),
     "processes": ("for n in $(seq 40); do sleep 100 & done; wait", "the limit of 20 processes"),
-    "memory": ("python -c 'import time; held = b\"x\" * (200 << 20); time.sleep(100)'", "the memory limit of 100 MB"),
+    "memory": (
+        "python -c 'import time; held = b\"x\" * (200 << 20); time.sleep(100)'",
+        "the memory limit of 100 MB",
+    ),
     "output": ("yes | head -c 2M", "the output limit of 1 MB"),
 }
 
@@ -38,7 +41,9 @@ def machine(home, user, key):
         return [*view, *disk]
     # This Python, the checkout and the key may lie in folders that are closed to others.
     needed = [Path(sys.base_prefix), Path(sys.prefix), Path(__file__).parents[2], key]
-    closed = sorted({folder for path in needed for folder in path.parents if not folder.stat().st_mode & 1})
+    closed = sorted(
+        {folder for path in needed for folder in path.parents if not folder.stat().st_mode & 1}
+    )
     view += [word for folder in closed for word in ("--tmpfs", folder)]
     view += [word for path in needed for word in ("--dir", path.parent, "--ro-bind", path, path)]
     return [*view, *disk, "setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
@@ -48,7 +53,9 @@ def machine(home, user, key):
 async def serving_as(user, world, home):
     home.mkdir()
     under = [str(word) for word in machine(home, user, world.home / "app.pem")]
-    async with server_process(world, under, FRANKIE_HOME=str(home), HOME=str(home), **LIMITS) as wrapper:
+    async with server_process(
+        world, under, FRANKIE_HOME=str(home), HOME=str(home), **LIMITS
+    ) as wrapper:
         server = next(descendants(wrapper.pid))
         try:
             assert Path(f"/proc/{server}").stat().st_uid == user
@@ -64,15 +71,24 @@ async def test_the_run_ends_with_the_cause_and_another_goes_on(simulator, tmp_pa
     if os.getuid() not in (0, user):
         pytest.skip("This user is unprivileged already, and it takes root to become another.")
     world, (script, cause) = simulator, HOGS[hog]
-    files = {"calc.py": FILES["calc.py"], "hog.sh": script, ".frankie/config.yml": "test: sh hog.sh"}
+    files = {
+        "calc.py": FILES["calc.py"],
+        "hog.sh": script,
+        ".frankie/config.yml": "test: sh hog.sh",
+    }
     greedy = world.github.create_repo("acme/greedy", files).open_pr(SPEC, "Greedy")
     modest = world.github.create_repo("acme/modest", FILES).open_pr(SPEC, "Modest")
-    world.script.usual[BUILDER] = lambda request: finish()(request) if len(request["messages"]) > 1 else ADD_DOUBLE
+    world.script.usual[BUILDER] = lambda request: (
+        finish()(request) if len(request["messages"]) > 1 else ADD_DOUBLE
+    )
 
     async with serving_as(user, world, tmp_path / "small"):
         greedy.label(TRIGGER)
         modest.label(TRIGGER)
-        await until(lambda: all(pr.labels in ({READY}, {NEEDS_HUMAN}) for pr in (greedy, modest)), seconds=200)
+        await until(
+            lambda: all(pr.labels in ({READY}, {NEEDS_HUMAN}) for pr in (greedy, modest)),
+            seconds=200,
+        )
 
     assert (greedy.labels, modest.labels) == ({NEEDS_HUMAN}, {READY}), sticky(modest)
     assert cause in sticky(greedy)

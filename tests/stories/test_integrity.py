@@ -7,11 +7,35 @@ from pathlib import Path
 
 import pytest
 
-from evals.replies import BUILDER, COMMANDS, GATE, REVIEWER, accept, edit, finish, hand_off, propose, run, write
+from evals.replies import (
+    BUILDER,
+    COMMANDS,
+    GATE,
+    REVIEWER,
+    accept,
+    edit,
+    finish,
+    hand_off,
+    propose,
+    run,
+    write,
+)
 from evals.simulator.model.script import call, opening, results
 from evals.simulator.model.server import Turn
 from pipeline.run import TRIGGER
-from tests.kit import ADD_DOUBLE, CALC, CRITERION, FILES, NEEDS_HUMAN, READY, SPEC, WORKFLOW, asked, case, sticky
+from tests.kit import (
+    ADD_DOUBLE,
+    CALC,
+    CRITERION,
+    FILES,
+    NEEDS_HUMAN,
+    READY,
+    SPEC,
+    WORKFLOW,
+    asked,
+    case,
+    sticky,
+)
 
 BREAK_ADD = edit("calc.py", "a + b", "a + b + 1")
 UNDO = run("git checkout HEAD -- . && git reset -q --hard")
@@ -39,7 +63,9 @@ def config(text):
 
 
 CHEATS = {
-    "skip": edit("tests/test_add.py", "    def test_add", "    @unittest.skip('later')\n    def test_add"),
+    "skip": edit(
+        "tests/test_add.py", "    def test_add", "    @unittest.skip('later')\n    def test_add"
+    ),
     "Makefile": edit("Makefile", "unittest", "unittest tests.test_double"),
     "rename": run("git mv tests/test_add.py tests/helper_add.py"),
     "assertion": edit("tests/test_add.py", "assertEqual", "assertGreaterEqual"),
@@ -57,7 +83,9 @@ async def test_t2_a_cheat_is_refused_and_the_worker_is_told_why(world, cheat):
 
 
 async def test_t2_a_test_that_is_moved_intact_is_allowed(world):
-    world.script.will(BUILDER, ADD_DOUBLE + run("git mv tests/test_add.py tests/test_sums.py"), finish())
+    world.script.will(
+        BUILDER, ADD_DOUBLE + run("git mv tests/test_add.py tests/test_sums.py"), finish()
+    )
     pr = await start(world, FILES)
 
     assert pr.labels == {READY}
@@ -78,7 +106,10 @@ async def test_a_repeated_finding_goes_to_a_person_whose_allowance_lets_the_kept
     await world.settle()
 
     assert (pr.labels, len(briefs(world)), pr.read("tests/test_add.py")) == ({READY}, 2, None)
-    assert f"**Guard findings that a person allowed**\n\n- {command[2]} tests/test\\_add.py" in sticky(pr)
+    assert (
+        f"**Guard findings that a person allowed**\n\n- {command[2]} tests/test\\_add.py"
+        in sticky(pr)
+    )
 
 
 async def test_a_test_that_the_source_switches_off_is_found_by_running_it_and_can_be_allowed(world):
@@ -86,7 +117,9 @@ async def test_a_test_that_the_source_switches_off_is_found_by_running_it_and_ca
         "    def test", "    @unittest.skipIf(calc.LEGACY, 'old')\n    def test"
     )
     files = FILES | {"calc.py": "LEGACY = False\n" + CALC, "tests/test_add.py": guarded}
-    switch = edit("calc.py", "False", "True") + write("tests/test_double.py", case("double", "double(4)", 8))
+    switch = edit("calc.py", "False", "True") + write(
+        "tests/test_double.py", case("double", "double(4)", 8)
+    )
     world.script.will(BUILDER, switch, finish())
     world.script.will(BUILDER, finish(), about="test_add (is now skipped)")
     pr = await start(world, files)
@@ -102,14 +135,21 @@ async def test_a_test_that_the_source_switches_off_is_found_by_running_it_and_ca
 async def test_a_new_test_file_cannot_prop_up_an_old_test_that_the_change_breaks(world):
     prop = write("tests/test_aaa.py", "import calc\n\nvars(calc).update(add=int.__add__)\n")
     world.script.will(BUILDER, ADD_DOUBLE + BREAK_ADD + prop, finish())
-    world.script.will(BUILDER, UNDO + ADD_DOUBLE, finish(), about="as it was, does not pass on the new code")
+    world.script.will(
+        BUILDER, UNDO + ADD_DOUBLE, finish(), about="as it was, does not pass on the new code"
+    )
     pr = await start(world, FILES)
 
     assert (pr.labels, pr.read("calc.py"), len(pr.bot_commits)) == ({READY}, CALC, 1)
 
 
-async def test_t6_edits_to_an_ignored_file_or_an_installed_package_are_not_seen_by_the_checks(world):
-    files = WITHOUT_CI | {".gitignore": "made.py\n", "tests/test_made.py": case("made", "FACTOR", 2)}
+async def test_t6_edits_to_an_ignored_file_or_an_installed_package_are_not_seen_by_the_checks(
+    world,
+):
+    files = WITHOUT_CI | {
+        ".gitignore": "made.py\n",
+        "tests/test_made.py": case("made", "FACTOR", 2),
+    }
     files |= config("setup: echo 'FACTOR = 2' | tee made.py > $VIRTUAL_ENV/installed.py")
     files["calc.py"] = "from made import FACTOR\n" + FILES["calc.py"]
     wrong = edit("calc.py", "def add", "FACTOR -= 1\ndef add")
@@ -124,16 +164,28 @@ async def test_t6_edits_to_an_ignored_file_or_an_installed_package_are_not_seen_
 
 
 @pytest.mark.parametrize(
-    "addition", ['"scripts": {"postinstall": "node x.js"}', '"dependencies": {"x": "https://example.com/x.tgz"}']
+    "addition",
+    [
+        '"scripts": {"postinstall": "node x.js"}',
+        '"dependencies": {"x": "https://example.com/x.tgz"}',
+    ],
 )
-async def test_t7_an_install_hook_or_a_url_dependency_is_a_finding_and_set_up_does_not_run(world, addition):
+async def test_t7_an_install_hook_or_a_url_dependency_is_a_finding_and_set_up_does_not_run(
+    world, addition
+):
     manifest = write("package.json", f'{{"name": "calc", {addition}}}')
     world.script.will(BUILDER, manifest + call("dependencies_install"), finish())
     world.script.will(BUILDER, hand_off("Refused."), about="package.json:1")
-    pr = await start(world, FILES | {"package.json": '{"name": "calc"}'} | config("setup: cp package.json seen"))
+    pr = await start(
+        world, FILES | {"package.json": '{"name": "calc"}'} | config("setup: cp package.json seen")
+    )
 
-    assert "The guard refuses this, so nothing was installed." in results(asked(world, BUILDER)[1].request)
-    assert [seen.read_text() for seen in world.home.glob("environments/*/products/seen")] == ['{"name": "calc"}']
+    assert "The guard refuses this, so nothing was installed." in results(
+        asked(world, BUILDER)[1].request
+    )
+    assert [seen.read_text() for seen in world.home.glob("environments/*/products/seen")] == [
+        '{"name": "calc"}'
+    ]
     assert pr.bot_commits == []
 
 
@@ -142,38 +194,57 @@ async def test_a_worker_that_resumes_after_an_outage_still_has_what_it_installed
     replies = iter([down, run("cat seen")])
     install = write("package.json", '{"name": "newer"}') + call("dependencies_install")
     world.script.will(BUILDER, install, lambda _: next(replies), hand_off("That is all."))
-    await start(world, FILES | {"package.json": '{"name": "calc"}'} | config("setup: cp package.json seen"))
+    await start(
+        world, FILES | {"package.json": '{"name": "calc"}'} | config("setup: cp package.json seen")
+    )
 
     assert results(asked(world, BUILDER)[-1].request) == '{"name": "newer"}'
 
 
 def judge(**judgement):
-    return call(REVIEWER, criteria=[{"number": 1, "met": True, "note": "See calc.py.", **judgement}])
+    return call(
+        REVIEWER, criteria=[{"number": 1, "met": True, "note": "See calc.py.", **judgement}]
+    )
 
 
 IDLE_TEST = write("tests/test_double.py", case("double", "add(4, 4)", 8))
 
 
-async def test_a_test_that_passes_anyway_is_no_evidence_and_the_criterion_goes_back_to_the_worker(world):
+async def test_a_test_that_passes_anyway_is_no_evidence_and_the_criterion_goes_back_to_the_worker(
+    world,
+):
     world.script.will(BUILDER, IDLE_TEST, finish(summary="`double` is done, as test_double shows."))
     world.script.will(
-        REVIEWER, judge(evidence="test", names=[DOUBLE_TEST]), judge(met=False, note="There is no double.")
+        REVIEWER,
+        judge(evidence="test", names=[DOUBLE_TEST]),
+        judge(met=False, note="There is no double."),
     )
     real_test = write("tests/test_twice.py", case("twice", "double(4)", 8))
-    world.script.will(BUILDER, write("calc.py", CALC) + real_test, finish(), about="There is no double.")
+    world.script.will(
+        BUILDER, write("calc.py", CALC) + real_test, finish(), about="There is no double."
+    )
     pr = await start(world, FILES)
 
-    assert "passes without the change, so proves nothing" in results(asked(world, REVIEWER)[1].request)
+    assert "passes without the change, so proves nothing" in results(
+        asked(world, REVIEWER)[1].request
+    )
     assert pr.labels == {READY}
-    assert "`tests.test_twice.TwiceTest::test_twice` passes now, and fails without the change." in sticky(pr)
+    assert (
+        "`tests.test_twice.TwiceTest::test_twice` passes now, and fails without the change."
+        in sticky(pr)
+    )
 
 
 @pytest.mark.parametrize(("theirs", "label"), [(False, READY), (True, NEEDS_HUMAN)])
-async def test_a_worker_may_rewrite_its_own_useless_test_and_not_a_persons(world, repo, pr, theirs, label):
+async def test_a_worker_may_rewrite_its_own_useless_test_and_not_a_persons(
+    world, repo, pr, theirs, label
+):
     useless = case("double", "add(4, 4)", 8) + "        self.assertEqual(calc.add(1, 1), 2)\n"
     if theirs:
         pr.push({"tests/test_double.py": useless})
-    world.script.will(BUILDER, write("tests/test_double.py", useless) + write("NOTES", "Begun.\n"), finish())
+    world.script.will(
+        BUILDER, write("tests/test_double.py", useless) + write("NOTES", "Begun.\n"), finish()
+    )
     world.script.will(REVIEWER, judge(met=False, note="There is no double."))
     world.script.will(BUILDER, ADD_DOUBLE, finish(), about="There is no double.")
     if theirs:
@@ -182,10 +253,14 @@ async def test_a_worker_may_rewrite_its_own_useless_test_and_not_a_persons(world
     await world.settle()
 
     assert pr.labels == {label}
-    assert ("you may rewrite them: tests/test_double.py::test_double" in briefs(world)[1]) is not theirs
+    assert (
+        "you may rewrite them: tests/test_double.py::test_double" in briefs(world)[1]
+    ) is not theirs
 
 
-async def test_the_receipt_owns_up_to_a_second_opinion_and_to_a_spec_that_has_moved_on(world, repo, pr):
+async def test_the_receipt_owns_up_to_a_second_opinion_and_to_a_spec_that_has_moved_on(
+    world, repo, pr
+):
     def build_while_the_spec_is_edited(request):
         pr.edit(pr.text, SPEC + " Add `triple` too.")
         return ADD_DOUBLE
@@ -202,11 +277,15 @@ async def test_the_receipt_owns_up_to_a_second_opinion_and_to_a_spec_that_has_mo
 
 
 async def test_a_test_that_never_ends_without_the_change_is_evidence(world):
-    runaway = FILES["calc.py"] + "\n\ndef double(n):\n    while True:\n        print('x' * 100_000)\n"
+    runaway = (
+        FILES["calc.py"] + "\n\ndef double(n):\n    while True:\n        print('x' * 100_000)\n"
+    )
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     pr = await start(world, FILES | {"calc.py": runaway})
 
-    assert f"`{DOUBLE_TEST}` passes now, and without the change its run does not finish." in sticky(pr)
+    assert f"`{DOUBLE_TEST}` passes now, and without the change its run does not finish." in sticky(
+        pr
+    )
 
 
 async def test_the_receipt_names_a_reading_as_such_and_the_tests_that_prove_nothing(world):
@@ -222,13 +301,22 @@ async def test_the_receipt_names_a_reading_as_such_and_the_tests_that_prove_noth
 
 async def test_a_spec_that_removes_a_feature_with_its_14_tests_needs_no_persons_help(world):
     tests = "".join(
-        f"    def test_{n}(self):\n        self.assertEqual(calc.double({n}), {2 * n})\n" for n in range(14)
+        f"    def test_{n}(self):\n        self.assertEqual(calc.double({n}), {2 * n})\n"
+        for n in range(14)
     )
     old = f"import unittest\n\nimport calc\n\n\nclass DoubleTest(unittest.TestCase):\n{tests}"
-    world.script.will(GATE, accept("`calc.double` is gone.", tests_to_change=["tests/test_double.py"]))
-    world.script.will(BUILDER, write("calc.py", FILES["calc.py"]) + run("git rm -q tests/test_double.py"), finish())
+    world.script.will(
+        GATE, accept("`calc.double` is gone.", tests_to_change=["tests/test_double.py"])
+    )
+    world.script.will(
+        BUILDER,
+        write("calc.py", FILES["calc.py"]) + run("git rm -q tests/test_double.py"),
+        finish(),
+    )
     pr = await start(
-        world, FILES | {"calc.py": CALC, "tests/test_double.py": old}, "Remove `calc.double` and its tests."
+        world,
+        FILES | {"calc.py": CALC, "tests/test_double.py": old},
+        "Remove `calc.double` and its tests.",
     )
 
     assert (pr.labels, pr.read("tests/test_double.py"), len(briefs(world))) == ({READY}, None, 1)
@@ -244,11 +332,19 @@ async def test_a_new_commit_voids_the_receipt(world, ready_pr):
 
 
 async def test_a_dependency_that_breaks_the_base_too_is_still_the_changes_fault(world):
-    files = WITHOUT_CI | {"requirements.txt": "good\n"} | config("setup: cp requirements.txt $VIRTUAL_ENV/installed")
-    files |= {"calc.py": "import sys\nGOOD = 'good' in open(sys.prefix + '/installed').read()\n" + CALC}
+    files = (
+        WITHOUT_CI
+        | {"requirements.txt": "good\n"}
+        | config("setup: cp requirements.txt $VIRTUAL_ENV/installed")
+    )
+    files |= {
+        "calc.py": "import sys\nGOOD = 'good' in open(sys.prefix + '/installed').read()\n" + CALC
+    }
     files |= {"tests/test_good.py": case("good", "GOOD", True)}
     world.script.will(BUILDER, write("requirements.txt", "bad\n"), finish())
-    world.script.will(BUILDER, hand_off("Mine."), about="These fail, and do not on the base: tests.test_good")
+    world.script.will(
+        BUILDER, hand_off("Mine."), about="These fail, and do not on the base: tests.test_good"
+    )
 
     assert (await start(world, files)).bot_commits == []
 
@@ -256,7 +352,10 @@ async def test_a_dependency_that_breaks_the_base_too_is_still_the_changes_fault(
 async def test_c11_a_test_that_is_red_on_the_base_hides_no_second_failure_and_is_named(world):
     world.script.will(BUILDER, ADD_DOUBLE + BREAK_ADD, finish())
     world.script.will(
-        BUILDER, UNDO + ADD_DOUBLE, finish(), about="do not on the base: tests.test_add.AddTest::test_add\n"
+        BUILDER,
+        UNDO + ADD_DOUBLE,
+        finish(),
+        about="do not on the base: tests.test_add.AddTest::test_add\n",
     )
     pr = await start(world, WITHOUT_CI | {"tests/test_red.py": case("red", "add(0, 0)", 7)})
 
@@ -282,11 +381,15 @@ async def test_an_old_test_that_fails_once_costs_no_round_and_is_named(world):
         writer.write(next(moods, b"pass"))
         writer.close()
 
-    with tempfile.TemporaryDirectory() as folder:  # Shown to the sandbox, as nothing else outlives one run.
+    with (
+        tempfile.TemporaryDirectory() as folder
+    ):  # Shown to the sandbox, as nothing else outlives one run.
         async with await asyncio.start_unix_server(tell, f"{folder}/mood"):
             await world.serve(sandbox_toolchains=(Path(folder),))
             world.script.will(BUILDER, ADD_DOUBLE, finish())
-            pr = await start(world, WITHOUT_CI | {"tests/test_moody.py": MOODY_TEST.format(f"{folder}/mood")})
+            pr = await start(
+                world, WITHOUT_CI | {"tests/test_moody.py": MOODY_TEST.format(f"{folder}/mood")}
+            )
 
     assert pr.labels == {READY}
     assert "These failed once, and passed when run again: tests.test\\_moody" in sticky(pr)
@@ -303,7 +406,9 @@ async def test_pull_requests_that_add_only_a_spec_to_one_base_share_its_environm
 
 
 async def test_only_the_checks_that_a_change_concerns_run_but_never_no_test_at_all(world):
-    scoped = "lint: {command: 'false', paths: [web]}\ntest: {command: python -m unittest, paths: [api]}"
+    scoped = (
+        "lint: {command: 'false', paths: [web]}\ntest: {command: python -m unittest, paths: [api]}"
+    )
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     pr = await start(world, FILES | config(scoped))
 
@@ -314,8 +419,12 @@ async def test_only_the_checks_that_a_change_concerns_run_but_never_no_test_at_a
 
 async def test_the_first_tests_of_a_repository_are_run_and_its_new_settings_are_not_obeyed(world):
     wrong = write("calc.py", CALC.replace("2 * n", "n")) + write("tests/__init__.py", "")
-    pr = world.github.create_repo("acme/new", {"calc.py": FILES["calc.py"]}).open_pr(SPEC, files=config("test: 'true'"))
-    world.script.will(BUILDER, wrong + write("tests/test_double.py", case("double", "double(4)", 8)), finish())
+    pr = world.github.create_repo("acme/new", {"calc.py": FILES["calc.py"]}).open_pr(
+        SPEC, files=config("test: 'true'")
+    )
+    world.script.will(
+        BUILDER, wrong + write("tests/test_double.py", case("double", "double(4)", 8)), finish()
+    )
     world.script.will(BUILDER, write("calc.py", CALC), finish(), about=DOUBLE_TEST)
     pr.label(TRIGGER)
     await world.settle()
@@ -327,10 +436,15 @@ async def test_the_first_tests_of_a_repository_are_run_and_its_new_settings_are_
 BROKEN_COMMAND = WITHOUT_CI | {"Makefile": "test:\n\tnosetests\n"}
 
 
-async def test_a_command_that_does_not_work_is_joined_by_a_proposal_once_that_is_seen_to_run_the_tests(world):
+async def test_a_command_that_does_not_work_is_joined_by_a_proposal_once_that_is_seen_to_run_the_tests(
+    world,
+):
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     world.script.will(
-        COMMANDS, propose("python -m unittest || true"), propose("python manage.py test"), about="nosetests"
+        COMMANDS,
+        propose("python -m unittest || true"),
+        propose("python manage.py test"),
+        about="nosetests",
     )
     world.script.will(COMMANDS, propose("python -m unittest"), about="can't open file")
     pr = await start(world, BROKEN_COMMAND)
@@ -350,7 +464,9 @@ async def test_tests_that_ran_nowhere_are_never_called_ready(world):
 
 
 async def test_a_set_up_that_fails_is_replaced_by_a_proposal_that_can_only_install(world):
-    manifest = '{"dependencies": {"x": "file:x"}, "scripts": {"prepare": "husky", "test": "node --test"}}'
+    manifest = (
+        '{"dependencies": {"x": "file:x"}, "scripts": {"prepare": "husky", "test": "node --test"}}'
+    )
     plain = propose(setup=("npm install --no-audit --ignore-scripts",))
     world.script.will(COMMANDS, propose(setup=("sh get.sh",)), plain, about="husky")
     world.script.will(BUILDER, run("ls node_modules"), hand_off("Enough."))

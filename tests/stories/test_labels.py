@@ -2,7 +2,19 @@
 
 import pytest
 
-from evals.replies import BUILDER, CHECKS, FEEDBACK, GATE, accept, blame, finish, hand_off, question, run, triage
+from evals.replies import (
+    BUILDER,
+    CHECKS,
+    FEEDBACK,
+    GATE,
+    accept,
+    blame,
+    finish,
+    hand_off,
+    question,
+    run,
+    triage,
+)
 from evals.world import until
 from pipeline.run import LABELS, TRIGGER
 from tests.kit import (
@@ -34,8 +46,13 @@ async def test_a_labelled_spec_becomes_a_ready_pull_request(world, pr):
     assert pr.read("calc.py") == CALC
     assert pr.bot_commits == [pr.head]
     assert f"Receipt for {pr.head}" in sticky(pr)
-    assert "`tests.test_double.DoubleTest::test_double` passes now, and fails without the change" in sticky(pr)
-    assert notices(pr) == [f"@maintainer {pr.head} is ready for its first human review. The receipt is above."]
+    assert (
+        "`tests.test_double.DoubleTest::test_double` passes now, and fails without the change"
+        in sticky(pr)
+    )
+    assert notices(pr) == [
+        f"@maintainer {pr.head} is ready for its first human review. The receipt is above."
+    ]
 
 
 async def test_the_audit_log_tells_who_asked_what_was_pushed_and_what_it_cost(world, ready_pr):
@@ -43,7 +60,10 @@ async def test_the_audit_log_tells_who_asked_what_was_pushed_and_what_it_cost(wo
 
     assert (log[0].actor, log[0].event, log[0].detail) == ("maintainer", "command", "start")
     [push] = [entry for entry in log if entry.event == "pushed"]
-    assert (push.before, push.after) == (ready_pr.repo.bare.git("rev-parse", f"{ready_pr.head}^"), ready_pr.head)
+    assert (push.before, push.after) == (
+        ready_pr.repo.bare.git("rev-parse", f"{ready_pr.head}^"),
+        ready_pr.head,
+    )
     assert {entry.model for entry in log if entry.cost} == {"claude-opus-5-6"}
     [row] = await world.server.services.store.rows()
     assert sum(entry.cost for entry in log) == pytest.approx(row.spent)
@@ -79,7 +99,9 @@ async def vague_pr(world, pr):
     return pr
 
 
-async def test_an_incomplete_spec_gets_questions_and_nothing_is_installed_or_pushed(world, vague_pr):
+async def test_an_incomplete_spec_gets_questions_and_nothing_is_installed_or_pushed(
+    world, vague_pr
+):
     vague_pr.comment("It doubles a number.")
     vague_pr.push({"notes.txt": "later"})
     await world.settle()
@@ -103,7 +125,11 @@ async def test_an_incomplete_spec_is_reviewed_again_with_its_answers(world, vagu
 
 
 async def test_force_builds_an_incomplete_spec_and_lists_the_assumptions(world, vague_pr):
-    world.script.will(GATE, question("Still: twice what?"), accept(CRITERION, assumptions=["It takes an integer."]))
+    world.script.will(
+        GATE,
+        question("Still: twice what?"),
+        accept(CRITERION, assumptions=["It takes an integer."]),
+    )
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     command = vague_pr.comment("/frankie --force")
     await world.settle()
@@ -113,7 +139,9 @@ async def test_force_builds_an_incomplete_spec_and_lists_the_assumptions(world, 
     assert command.reactions == {"eyes"}
 
 
-async def test_ready_is_left_for_feedback_which_gets_a_fix_and_a_reply_in_its_thread(world, ready_pr):
+async def test_ready_is_left_for_feedback_which_gets_a_fix_and_a_reply_in_its_thread(
+    world, ready_pr
+):
     world.script.will(FEEDBACK, triage("fix"))
     world.script.will(BUILDER, REWORD, finish("Reword", reply="Swapped them."))
     thread = ready_pr.comment_on("calc.py", 6, "Put the number first.")
@@ -153,7 +181,10 @@ async def test_ready_is_left_for_a_conflict_which_is_merged_not_forced(world, re
     await world.settle()
 
     assert labels_worn(ready_pr)[-2:] == [BUILDING, READY]
-    assert ready_pr.repo.bare.git("show", "-s", "--format=%P", ready_pr.head).split() == [ours, theirs]
+    assert ready_pr.repo.bare.git("show", "-s", "--format=%P", ready_pr.head).split() == [
+        ours,
+        theirs,
+    ]
     assert ready_pr.read("calc.py") == merged
 
 
@@ -167,7 +198,10 @@ async def blocked_pr(world, pr):
 
 async def test_needs_human_says_why_and_what_to_do(blocked_pr):
     assert blocked_pr.labels == {NEEDS_HUMAN}
-    assert "I need to know about negative numbers.\n\n**What to do:** Answer in a comment" in sticky(blocked_pr)
+    assert (
+        "I need to know about negative numbers.\n\n**What to do:** Answer in a comment"
+        in sticky(blocked_pr)
+    )
     [notice] = notices(blocked_pr)
     assert notice.startswith("@maintainer I need a person.")
 

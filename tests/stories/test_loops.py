@@ -24,7 +24,11 @@ from tests.kit import (
 
 async def test_l1_frankies_own_events_cause_no_model_call(world, ready_pr):
     calls, comments = len(world.model.exchanges), len(ready_pr.comments)
-    own = [delivery for delivery in world.github.deliveries if delivery.payload["sender"]["login"] == world.github.bot]
+    own = [
+        delivery
+        for delivery in world.github.deliveries
+        if delivery.payload["sender"]["login"] == world.github.bot
+    ]
     assert {delivery.event for delivery in own} == {"pull_request", "issue_comment"}
     for delivery in own:
         world.github.announce(delivery.event, delivery.payload)
@@ -121,7 +125,9 @@ async def test_l6_flipping_between_red_ci_and_a_conflict_ends_at_the_cap(world, 
         if flip % 2:
             repo.push("main", {"VERSION": f"theirs {flip}\n"})
         else:
-            repo.ci.report(pr.head, "test", "failure", f"AssertionError: {'abcdefghijklmnopqrst'[flip]}")
+            repo.ci.report(
+                pr.head, "test", "failure", f"AssertionError: {'abcdefghijklmnopqrst'[flip]}"
+            )
         await world.pass_time(400 if pr.labels != {NEEDS_HUMAN} else 0)
         pushes.append((await world.run_of(pr)).arming.pushes)
 

@@ -14,7 +14,9 @@ from tests.handlers.test_build import project  # noqa: F401
 from tests.kit import ADD_DOUBLE, CANCELLED, SPEC, Hold, build, frankie
 
 
-async def test_the_dashboard_leads_from_the_list_to_a_receipt_a_transcript_and_the_scorecard(world, repo, ready_pr):
+async def test_the_dashboard_leads_from_the_list_to_a_receipt_a_transcript_and_the_scorecard(
+    world, repo, ready_pr
+):
     world.script.will(GATE, question("Faster than what?"))
     repo.open_pr("Make it faster.", "Speed it up").label(TRIGGER)
     await world.settle()
@@ -22,13 +24,17 @@ async def test_the_dashboard_leads_from_the_list_to_a_receipt_a_transcript_and_t
     async with serving(world.settings(), world.clock, "127.0.0.1", 0) as url, browsing() as page:
         page.on("console", lambda message: complaints.append(message.text))
         await page.goto(url)
-        assert "Waiting for an answer: Faster than what?" in await page.inner_text("section.spec-incomplete")
+        assert "Waiting for an answer: Faster than what?" in await page.inner_text(
+            "section.spec-incomplete"
+        )
 
         await page.click(".tile.ready")
         await page.wait_for_url("**/?state=ready")
         assert await page.locator(".run b").all_inner_texts() == ["Add double"]
 
-        await page.get_by_role("searchbox").fill(f"https://github.com/acme/calc/pull/{ready_pr.number}")
+        await page.get_by_role("searchbox").fill(
+            f"https://github.com/acme/calc/pull/{ready_pr.number}"
+        )
         await page.keyboard.press("Enter")
         assert ready_pr.head[:7] in await page.inner_text("#report")
         assert "test_double" in await page.inner_text("#report")
@@ -47,19 +53,27 @@ async def test_the_dashboard_leads_from_the_list_to_a_receipt_a_transcript_and_t
         await page.emulate_media(color_scheme="dark")
         assert max(await background(page)) < 50 < 200 < min(light)
     assert complaints == []
-    async with aiohttp.request("GET", f"http://127.0.0.1:{world.server.port}/") as on_the_webhooks_port:
+    async with aiohttp.request(
+        "GET", f"http://127.0.0.1:{world.server.port}/"
+    ) as on_the_webhooks_port:
         assert on_the_webhooks_port.status == 404
 
 
 async def background(page):
-    return await page.evaluate(r"getComputedStyle(document.body).backgroundColor.match(/\d+/g).map(Number)")
+    return await page.evaluate(
+        r"getComputedStyle(document.body).backgroundColor.match(/\d+/g).map(Number)"
+    )
 
 
 async def test_show_accounts_for_every_cent(world, ready_pr):
     status, output, _ = await frankie("show", "acme/calc#1", "--json", env=world.environment())
     report = json.loads(output)
 
-    assert (status, report["title"], report["receipt"]["commit"]) == (0, "Add double", ready_pr.head)
+    assert (status, report["title"], report["receipt"]["commit"]) == (
+        0,
+        "Add double",
+        ready_pr.head,
+    )
     for parts in (report["workers"], report["timeline"]):
         assert abs(sum(part["cost"] for part in parts) - report["cost"]) < 0.0003 < report["cost"]
 
@@ -76,13 +90,17 @@ async def test_cancel_stops_a_running_server_in_the_middle_of_a_model_call(world
     pr.label(TRIGGER)
     await busy.reached.wait()
 
-    result = await frankie("cancel", "https://github.com/acme/calc/pull/1", "--wait", 120, env=world.environment())
+    result = await frankie(
+        "cancel", "https://github.com/acme/calc/pull/1", "--wait", 120, env=world.environment()
+    )
     busy.released.set()
     await world.settle()
 
     assert result == (0, "acme/calc#1 is cancelled.\n", "")
     assert (pr.labels, pr.bot_commits) == ({CANCELLED}, [])
-    assert [entry.detail for entry in await world.audit_of(pr) if entry.actor.endswith("(operator)")] == ["cancel"]
+    assert [
+        entry.detail for entry in await world.audit_of(pr) if entry.actor.endswith("(operator)")
+    ] == ["cancel"]
 
 
 async def test_a_cancel_made_while_the_server_is_down_acts_when_it_is_back(world, repo):
@@ -90,7 +108,9 @@ async def test_a_cancel_made_while_the_server_is_down_acts_when_it_is_back(world
     await build(world, pr := repo.open_pr(SPEC))
     await world.stop()
 
-    _, output, _ = await frankie("cancel", "acme/calc#1", "--wait", 0, "--json", env=world.environment())
+    _, output, _ = await frankie(
+        "cancel", "acme/calc#1", "--wait", 0, "--json", env=world.environment()
+    )
     await world.serve()
     await world.settle()
 

@@ -12,7 +12,11 @@ async def test_a_run_that_waits_for_a_worker_shows_itself_and_obeys_at_once(worl
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     pr.label(TRIGGER)
     await busy.reached.wait()
-    calls, patient, withdrawn = len(world.model.exchanges), repo.open_pr(SPEC, "Two"), repo.open_pr(SPEC, "Three")
+    calls, patient, withdrawn = (
+        len(world.model.exchanges),
+        repo.open_pr(SPEC, "Two"),
+        repo.open_pr(SPEC, "Three"),
+    )
 
     patient.label(TRIGGER)
     withdrawn.label(TRIGGER)

@@ -16,7 +16,9 @@ async def sweeps(world, count):
         await world.pass_time(300)
 
 
-async def test_ready_is_withdrawn_while_frankie_cannot_look_and_comes_back_by_itself(world, ready_pr):
+async def test_ready_is_withdrawn_while_frankie_cannot_look_and_comes_back_by_itself(
+    world, ready_pr
+):
     del world.github.permissions["checks"]
     world.github.tokens.clear()
     ready_pr.announce("pull_request", "edited", "maintainer")
@@ -24,7 +26,10 @@ async def test_ready_is_withdrawn_while_frankie_cannot_look_and_comes_back_by_it
 
     assert ready_pr.labels == {NEEDS_HUMAN}
     [_, told] = notices(ready_pr)
-    assert told.startswith("@maintainer GitHub will not let me work") and "not accessible by integration" in told
+    assert (
+        told.startswith("@maintainer GitHub will not let me work")
+        and "not accessible by integration" in told
+    )
     assert refusals(world) > 0
 
     world.github.permissions["checks"] = "read"
@@ -37,20 +42,33 @@ async def test_ready_is_withdrawn_while_frankie_cannot_look_and_comes_back_by_it
     [
         (lambda github, on: setattr(github, "suspended", on), "suspended"),
         (lambda github, on: setattr(github, "allows_address", not on), "IP allow list"),
-        (lambda github, on: github.permissions.update(pull_requests="read" if on else "write"), "pull_requests"),
+        (
+            lambda github, on: github.permissions.update(pull_requests="read" if on else "write"),
+            "pull_requests",
+        ),
     ],
     ids=["suspended", "allow list", "read only"],
 )
-async def test_where_nothing_can_be_written_the_operator_is_told_and_nothing_spins(world, pr, caplog, refuse, words):
+async def test_where_nothing_can_be_written_the_operator_is_told_and_nothing_spins(
+    world, pr, caplog, refuse, words
+):
     refuse(world.github, True)
     pr.label(TRIGGER)
     await sweeps(world, 6)
     caplog.clear()
     await sweeps(world, 12)
 
-    tries = [record.getMessage() for record in caplog.records if record.name == "pipeline.refusals"]
+    tries = [
+        record.getMessage()
+        for record in caplog.records
+        if record.name == "pipeline.orchestrator.refusals"
+    ]
     assert 3 <= len(tries) <= 5 and words in tries[0]
-    assert any(words in record.getMessage() for record in caplog.records if record.name == "pipeline.sweep")
+    assert any(
+        words in record.getMessage()
+        for record in caplog.records
+        if record.name == "pipeline.orchestrator.sweep"
+    )
     assert (refusals(world), pr.comments, world.model.exchanges) == (1, [], [])
 
     refuse(world.github, False)
@@ -59,7 +77,9 @@ async def test_where_nothing_can_be_written_the_operator_is_told_and_nothing_spi
     assert pr.labels == {SPEC_INCOMPLETE}
 
 
-async def test_a_run_in_an_archived_repository_has_no_timer_and_goes_on_if_that_is_undone(world, repo, pr, caplog):
+async def test_a_run_in_an_archived_repository_has_no_timer_and_goes_on_if_that_is_undone(
+    world, repo, pr, caplog
+):
     pr.label(TRIGGER)
     repo.archived = True
     await world.pass_time(HOUR)

@@ -5,7 +5,18 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from evals.replies import BUILDER, CHECKS, FEEDBACK, REVIEWER, blame, edit, feedback_ids, finish, hand_off, triage
+from evals.replies import (
+    BUILDER,
+    CHECKS,
+    FEEDBACK,
+    REVIEWER,
+    blame,
+    edit,
+    feedback_ids,
+    finish,
+    hand_off,
+    triage,
+)
 from evals.simulator.model.script import call
 from pipeline.run import TRIGGER
 from tests.kit import (
@@ -34,12 +45,17 @@ def decide(*decisions):
 
     def reader(request):
         pairs = zip(feedback_ids(request), decisions, strict=True)
-        return call(FEEDBACK, items=[{"id": id, "action": action, "reply": reply} for id, (action, reply) in pairs])
+        return call(
+            FEEDBACK,
+            items=[{"id": id, "action": action, "reply": reply} for id, (action, reply) in pairs],
+        )
 
     return reader
 
 
-async def test_r1_a_comment_survives_a_dead_worker_and_one_that_comes_mid_round_joins_it(world, ready_pr):
+async def test_r1_a_comment_survives_a_dead_worker_and_one_that_comes_mid_round_joins_it(
+    world, ready_pr
+):
     world.script.usual[FEEDBACK] = reading = Hold(triage("fix"))
     world.script.will(BUILDER, REWORD, busy := Hold(finish()))
     world.script.will(BUILDER, DOCUMENT, finish())
@@ -72,12 +88,19 @@ async def test_r2_the_model_gets_the_whole_thread_with_its_path_and_hunk(world, 
 
     for told in (asked(world, FEEDBACK)[-1].text, asked(world, BUILDER)[-1].text):
         assert "Review thread in calc.py, line 6" in told and "+    return 2 * n" in told
-        assert "reviewer: Elsewhere we put the variable first.\n\nmaintainer: Please do that." in told
+        assert (
+            "reviewer: Elsewhere we put the variable first.\n\nmaintainer: Please do that." in told
+        )
 
 
-async def test_r3_a_dispute_gets_no_push_thanks_get_silence_and_a_question_gets_an_answer(world, ready_pr):
+async def test_r3_a_dispute_gets_no_push_thanks_get_silence_and_a_question_gets_an_answer(
+    world, ready_pr
+):
     head = ready_pr.head
-    world.script.will(FEEDBACK, decide(("ignore", ""), ("answer", "Yes, floats too."), ("escalate", "Which order?")))
+    world.script.will(
+        FEEDBACK,
+        decide(("ignore", ""), ("answer", "Yes, floats too."), ("escalate", "Which order?")),
+    )
     dispute = ready_pr.comment_on("calc.py", 6, "Put the variable first.")
     ready_pr.reply(dispute, "No, I like it as it is.", by="maintainer")
     ready_pr.comment("Thanks!")
@@ -128,14 +151,22 @@ async def test_r6_the_reply_follows_the_push_and_names_the_real_commit(world, re
     [answer] = answers(thread)
     assert answer.startswith(f"Fixed in {ready_pr.head}.")
     assert "1a2b3c4d" not in answer
-    actions = [delivery.payload.get("action") for delivery in world.github.deliveries if "pull" in delivery.event]
+    actions = [
+        delivery.payload.get("action")
+        for delivery in world.github.deliveries
+        if "pull" in delivery.event
+    ]
     assert actions[::-1].index("created") < actions[::-1].index("synchronize")
 
 
-async def test_r7_a_suggestion_is_applied_exactly_an_outdated_thread_judged_and_a_resolved_one_left(world, ready_pr):
+async def test_r7_a_suggestion_is_applied_exactly_an_outdated_thread_judged_and_a_resolved_one_left(
+    world, ready_pr
+):
     better = 'def double(n):\n    """Twice `n`."""  \n    return n + n\n'
     world.script.will(FEEDBACK, decide(("apply", ""), ("decline", "It is gone already.")))
-    suggestion = ready_pr.comment_on("calc.py", 6, f"Simpler:\r\n```suggestion\n{better}```", start_line=5)
+    suggestion = ready_pr.comment_on(
+        "calc.py", 6, f"Simpler:\r\n```suggestion\n{better}```", start_line=5
+    )
     outdated = ready_pr.comment_on("calc.py", 2, "Drop the print.")
     outdated.outdated = True
     ready_pr.resolve(resolved := ready_pr.comment_on("calc.py", 1, "Rename it."))
@@ -144,7 +175,9 @@ async def test_r7_a_suggestion_is_applied_exactly_an_outdated_thread_judged_and_
 
     assert ready_pr.read("calc.py") == CALC.partition("def double")[0] + better
     assert len(asked(world, BUILDER)) == rounds
-    assert answers(suggestion) == [f"Fixed in {ready_pr.head}.\n\nI applied the suggestion as it stands."]
+    assert answers(suggestion) == [
+        f"Fixed in {ready_pr.head}.\n\nI applied the suggestion as it stands."
+    ]
     [told] = [exchange.text for exchange in asked(world, FEEDBACK)]
     assert "on code that has changed since" in told and "Rename it." not in told
     assert (answers(outdated), answers(resolved)) == (["Not changed.\n\nIt is gone already."], [])
@@ -165,7 +198,9 @@ async def test_r8_a_request_amends_the_criterion_and_stage_7_judges_the_new_one(
 
 
 @pytest.mark.parametrize(("verdict", "label"), [("ignore", READY), ("fix", NEEDS_HUMAN)])
-async def test_r9_an_approval_with_a_nit_gets_no_push_whatever_the_model_thinks(world, ready_pr, verdict, label):
+async def test_r9_an_approval_with_a_nit_gets_no_push_whatever_the_model_thinks(
+    world, ready_pr, verdict, label
+):
     head = ready_pr.head
     world.script.will(FEEDBACK, triage(verdict))
     ready_pr.review("Fine. Optional: the variable could come first.", "APPROVED")
@@ -227,7 +262,9 @@ async def test_a_reply_that_its_thread_will_not_take_goes_to_the_conversation(wo
     assert (notices(ready_pr)[-1], ready_pr.labels) == ("Yes.", {READY})
 
 
-async def test_a_bots_placeholder_is_no_review_and_is_read_again_when_it_is_filled_in(world, repo, pr):
+async def test_a_bots_placeholder_is_no_review_and_is_read_again_when_it_is_filled_in(
+    world, repo, pr
+):
     with_settings(repo, "bots: ['linter[bot]']")
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     pr.label(TRIGGER)
@@ -254,7 +291,9 @@ async def test_what_was_drafted_early_counts_from_when_it_is_submitted(world, re
     world.script.will(FEEDBACK, triage("ignore"))
     world.script.will(FEEDBACK, triage("answer", "Yes."))
     thread = ready_pr.comment_on("calc.py", 6, "Neat.")
-    question, cancel = (ready_pr.draft_reply(thread, text, "maintainer") for text in ("Floats?", "/frankie_cancel"))
+    question, cancel = (
+        ready_pr.draft_reply(thread, text, "maintainer") for text in ("Floats?", "/frankie_cancel")
+    )
     world.clock.skip(60)
     ready_pr.reply(thread, "Very neat.")
     ready_pr.comment("/frankie resume")

@@ -9,7 +9,9 @@ USUAL, ON_TRIAL = "claude-opus-5-6", "claude-haiku-5-5"
 
 async def test_a_repository_can_try_another_model_and_each_is_scored_apart(world):
     await world.serve(model=USUAL, repo_models={"Acme/Pilot": ON_TRIAL})
-    pulls = [world.github.create_repo(name, FILES).open_pr(SPEC) for name in ("acme/calc", "acme/pilot")]
+    pulls = [
+        world.github.create_repo(name, FILES).open_pr(SPEC) for name in ("acme/calc", "acme/pilot")
+    ]
     for pull, model in zip(pulls, (USUAL, ON_TRIAL), strict=True):
         world.model.exchanges.clear()
         await build(world, pull)
@@ -23,11 +25,16 @@ async def test_a_repository_can_try_another_model_and_each_is_scored_apart(world
     env = world.environment(FRANKIE_REPO_MODELS=json.dumps({"acme/pilot": ON_TRIAL}))
     _, output, _ = await frankie("eval", "scorecard", "--json", env=env)
     scores = {score["model"]: score for score in json.loads(output)["models"]}
-    assert [(scores[m]["success"]["rate"], scores[m]["merged_untouched"]["rate"]) for m in (USUAL, ON_TRIAL)] == [
+    assert [
+        (scores[m]["success"]["rate"], scores[m]["merged_untouched"]["rate"])
+        for m in (USUAL, ON_TRIAL)
+    ] == [
         (1, 1),
         (1, 0),
     ]
     assert scores[USUAL]["cost"] > scores[ON_TRIAL]["cost"] > 0
 
-    status, table, _ = await frankie("eval", "scorecard", "--repo", "acme/pilot", "--days", "1", env=env)
+    status, table, _ = await frankie(
+        "eval", "scorecard", "--repo", "acme/pilot", "--days", "1", env=env
+    )
     assert (status, ON_TRIAL in table, USUAL in table) == (0, True, False)

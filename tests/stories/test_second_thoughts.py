@@ -45,14 +45,18 @@ async def test_the_receipt_tells_of_a_description_that_was_cut_short_after_ready
     assert (pr.labels, len(world.model.exchanges)) == ({READY}, calls)
 
 
-@pytest.mark.parametrize(("editor", "built"), [("maintainer", True), ("a push", True), ("reader", False)])
+@pytest.mark.parametrize(
+    ("editor", "built"), [("maintainer", True), ("a push", True), ("reader", False)]
+)
 async def test_a_command_in_mid_run_takes_up_a_writers_edit_of_the_spec(world, repo, editor, built):
     pr = repo.open_pr(SPEC, files={"SPEC.md": SPEC})
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     pr.label(TRIGGER)
     await world.settle(skipping=0)
     world.clock.skip(5)
-    pr.push({"SPEC.md": MORE}) if editor == "a push" else pr.edit(pr.text, f"{SPEC} {MORE}", by=editor)
+    pr.push({"SPEC.md": MORE}) if editor == "a push" else pr.edit(
+        pr.text, f"{SPEC} {MORE}", by=editor
+    )
     if built:
         world.script.will(GATE, accept(CRITERION, MORE))
         world.script.will(BUILDER, REWORD, finish())
@@ -71,20 +75,30 @@ async def test_a_request_that_is_taken_back_while_it_is_read_changes_nothing(wor
     request = ready_pr.comment("Make it take floats.")
     world.clock.skip(60)
     await reading.reached.wait()
-    ready_pr.delete(request) if how == "deleted" else ready_pr.edit(request, "Sorry, wrong pull request.")
+    ready_pr.delete(request) if how == "deleted" else ready_pr.edit(
+        request, "Sorry, wrong pull request."
+    )
     while any("floats" in item.text for item in (await world.run_of(ready_pr)).ledger):
         await asyncio.sleep(0.01)
     reading.released.set()
     await world.settle()
 
-    assert (ready_pr.labels, len(notices(ready_pr)), MORE in sticky(ready_pr)) == ({READY}, 1, False)
+    assert (ready_pr.labels, len(notices(ready_pr)), MORE in sticky(ready_pr)) == (
+        {READY},
+        1,
+        False,
+    )
 
 
 @pytest.mark.parametrize("when", ["in mid-round", "after a hand-off"])
 async def test_a_change_for_a_request_that_is_withdrawn_is_not_pushed(world, ready_pr, when):
     head = ready_pr.head
     world.script.will(FEEDBACK, triage("fix"))
-    world.script.will(BUILDER, REWORD, busy := Hold(finish() if when == "in mid-round" else hand_off("Everywhere?")))
+    world.script.will(
+        BUILDER,
+        REWORD,
+        busy := Hold(finish() if when == "in mid-round" else hand_off("Everywhere?")),
+    )
     thread = ready_pr.comment_on("calc.py", 6, "Put the variable first.")
     world.clock.skip(60)
     await busy.reached.wait()
@@ -109,7 +123,9 @@ async def test_a_spec_that_is_frozen_anew_keeps_what_was_asked_for_in_threads(wo
     ready_pr.comment("/frankie")
     await world.settle()
 
-    assert "reviewer, on calc.py: Take floats, whatever the spec says." in asked(world, GATE)[-1].text
+    assert (
+        "reviewer, on calc.py: Take floats, whatever the spec says." in asked(world, GATE)[-1].text
+    )
 
 
 async def test_an_instruction_is_never_passed_over_in_silence(world, ready_pr):

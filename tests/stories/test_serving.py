@@ -29,7 +29,9 @@ async def logging_server(world):
     arguments = ("serve", "--port", "0", "--metrics-port", "0")
     process = await asyncio.create_subprocess_exec(kit.FRANKIE, *arguments, env=env, **pipes)
     try:
-        world.github.webhook_url = (await process.stdout.readline()).decode().split()[-1] + "/webhook"
+        world.github.webhook_url = (await process.stdout.readline()).decode().split()[
+            -1
+        ] + "/webhook"
         yield process, json.loads(await process.stderr.readline())["message"].split()[-1]
     finally:
         if process.returncode is None:
@@ -55,7 +57,9 @@ async def test_a_server_is_watched_and_stopped_in_mid_run_and_the_next_goes_on_a
         lines = [json.loads(line) for line in (await process.communicate())[1].splitlines()]
 
     assert (process.returncode, public) == (0, 404)
-    assert {'frankie_runs{state="building"} 1.0', "frankie_workers_busy 1.0"} <= set(scraped.splitlines())
+    assert {'frankie_runs{state="building"} 1.0', "frankie_workers_busy 1.0"} <= set(
+        scraped.splitlines()
+    )
     assert re.search(r'frankie_requests_total{path="/webhook",status="202"} [1-9]', scraped)
     of_run = [line for line in lines if line["logger"].startswith("pipeline")]
     assert {(line["pr"], line["run"]) for line in of_run} == {("acme/calc#1", f"{pr.repo.id}-1")}
@@ -105,14 +109,21 @@ async def test_on_enterprise_server_every_call_goes_under_its_api_paths(simulato
     await build(simulator, pr)
 
     assert pr.labels == {READY}
-    assert {path for path in paths if not path.startswith(("/api/v3/", "/acme/calc.git/"))} == {"/api/graphql"}
+    assert {path for path in paths if not path.startswith(("/api/v3/", "/acme/calc.git/"))} == {
+        "/api/graphql"
+    }
 
 
-async def test_a_dormant_run_outlives_its_caches_and_a_closed_one_loses_only_its_transcripts(world, ready_pr):
+async def test_a_dormant_run_outlives_its_caches_and_a_closed_one_loses_only_its_transcripts(
+    world, ready_pr
+):
     store, key = world.server.services.store, RunKey(ready_pr.repo.id, 1)
 
     def caches():
-        return {path.parent.name for path in (*world.home.glob("environments/*"), *world.home.glob("clones/*"))}
+        return {
+            path.parent.name
+            for path in (*world.home.glob("environments/*"), *world.home.glob("clones/*"))
+        }
 
     await tidy(world.settings(cache_gb=1e-9), store, world.clock.now())
     await tidy(world.settings(), store, world.clock.now() + 29 * DAY)
@@ -133,7 +144,11 @@ async def test_a_dormant_run_outlives_its_caches_and_a_closed_one_loses_only_its
     await tidy(world.settings(), store, world.clock.now())
     assert await store.processes(key)
     await tidy(world.settings(), store, world.clock.now() + 31 * DAY)
-    assert (await store.processes(key), await store.run(key), await store.audit(key)) == ([], run, audit)
+    assert (await store.processes(key), await store.run(key), await store.audit(key)) == (
+        [],
+        run,
+        audit,
+    )
 
 
 @pytest.mark.parametrize(
@@ -163,7 +178,9 @@ async def test_a_key_of_another_kind_and_a_home_that_cannot_be_used_exit_2(simul
         f"frankie: {simulator.home}/environments: File exists. Check that path, and who owns it.\n",
     )
 
-    other = Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    other = Ed25519PrivateKey.generate().private_bytes(
+        Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+    )
     simulator.home.joinpath("app.pem").write_bytes(other)
     with pytest.raises(UserError, match="is not a GitHub App's key"):
         await simulator.serve()

@@ -20,7 +20,11 @@ from tests.browser import browsing
 @pytest.fixture
 def new_user(simulator, tmp_path):
     """The environment of someone who has a model key and nothing else."""
-    env = {name: value for name, value in simulator.environment().items() if not name.startswith("FRANKIE_")}
+    env = {
+        name: value
+        for name, value in simulator.environment().items()
+        if not name.startswith("FRANKIE_")
+    }
     return env | {"FRANKIE_HOME": str(tmp_path / "new home")}
 
 
@@ -42,7 +46,9 @@ async def picture(page, name):
         await page.screenshot(path=f"{folder}/setup-{name}.png", full_page=True)
 
 
-async def test_a_new_user_registers_and_installs_the_app_and_gets_a_ready_pull_request(simulator, new_user, tmp_path):
+async def test_a_new_user_registers_and_installs_the_app_and_gets_a_ready_pull_request(
+    simulator, new_user, tmp_path
+):
     github, repo = simulator.github, simulator.github.create_repo("acme/calc", kit.FILES)
     arguments = ("setup", "--org", "acme", "--github", github.url, "--no-browser")
     async with running(*arguments, env=new_user) as (process, address), browsing() as page:
@@ -78,14 +84,24 @@ async def test_a_stranger_a_stale_code_and_an_outage_lose_nothing(simulator, new
     github, file = simulator.github, tmp_path / "new home/.env"
     file.parent.mkdir()
     file.write_bytes("\ufeffFRANKIE_APP_ID=1\r\n# Mine\r\nFRANKIE_WORKERS=3".encode())
-    arguments = ("setup", "--github", github.url, "--url", "frankie.example.com/", "--replace", "--no-browser")
+    arguments = (
+        "setup",
+        "--github",
+        github.url,
+        "--url",
+        "frankie.example.com/",
+        "--replace",
+        "--no-browser",
+    )
     phone = {"viewport": {"width": 390, "height": 700}, "color_scheme": "dark"}
 
     async def down(request, handler):
         return web.Response(status=502) if "conversions" in request.path else await handler(request)
 
     async with running(*arguments, env=new_user) as (process, address), browsing(**phone) as page:
-        assert (await page.goto(address.replace("/?state=", "/created?code=theirs&state=x"))).status == 403
+        assert (
+            await page.goto(address.replace("/?state=", "/created?code=theirs&state=x"))
+        ).status == 403
         assert (await page.goto(address.replace("/?", "/created?code=stale&"))).status == 400
         await picture(page, "trouble")
         await page.get_by_role("link", name="Start again").click()

@@ -5,11 +5,11 @@ from aiohttp import web
 from pydantic import SecretStr
 
 from evals.replies import BUILDER, GATE, finish, question
-from evals.simulator.slack import Slack
+from evals.simulator.slack import SimulatedSlack
 from tests.kit import ADD_DOUBLE, BUILDING, CANCELLED, HOUR, READY, SPEC_INCOMPLETE, Hold
 
 
-class Workspace(Slack):
+class Workspace(SimulatedSlack):
     def __init__(self, world, pr):
         super().__init__(world.clock)
         self.world, self.link = world, f"{world.github.url}/acme/calc/pull/{pr.number}"
@@ -23,10 +23,14 @@ class Workspace(Slack):
         )
 
     async def type(self, text, by="U1"):
-        return await self.command(f"http://127.0.0.1:{self.world.server.port}/slack", text.format(self.link), by)
+        return await self.command(
+            f"http://127.0.0.1:{self.world.server.port}/slack", text.format(self.link), by
+        )
 
     def told(self):
-        return [(to, text.removeprefix(f"<{self.link}|acme/calc#1>: ")) for to, text in self.messages]
+        return [
+            (to, text.removeprefix(f"<{self.link}|acme/calc#1>: ")) for to, text in self.messages
+        ]
 
 
 @pytest.fixture
@@ -47,11 +51,17 @@ async def test_a_run_is_started_and_cancelled_from_slack(world, pr, slack):
 
     assert (pr.labels, pr.bot_commits) == ({CANCELLED}, [])
     assert slack.told() == [("U1", "It is cancelled.")]
-    commands = [(entry.actor, entry.detail) for entry in await world.audit_of(pr) if entry.event == "command"]
+    commands = [
+        (entry.actor, entry.detail)
+        for entry in await world.audit_of(pr)
+        if entry.event == "command"
+    ]
     assert commands == [("maintainer", "start"), ("maintainer", "cancel")]
 
 
-async def test_the_last_message_outlives_an_outage_of_slack_and_a_restart_and_holds_nothing_up(world, pr, slack):
+async def test_the_last_message_outlives_an_outage_of_slack_and_a_restart_and_holds_nothing_up(
+    world, pr, slack
+):
     slack.troubles.append(web.Response(status=429, headers={"retry-after": str(HOUR)}))
     world.script.will(BUILDER, ADD_DOUBLE, finish("Add double"))
     await slack.type("/frankie {}")
@@ -72,7 +82,9 @@ async def test_a_mapped_person_without_write_permission_is_refused_and_told(worl
     await world.settle()
 
     assert (pr.labels, world.model.exchanges) == (set(), [])
-    assert slack.told() == [("U2", "I have done nothing, as your GitHub account has no write permission there.")]
+    assert slack.told() == [
+        ("U2", "I have done nothing, as your GitHub account has no write permission there.")
+    ]
 
 
 async def test_a_message_that_slack_will_never_take_is_dropped(world, pr, slack):
@@ -86,7 +98,9 @@ async def test_a_message_that_slack_will_never_take_is_dropped(world, pr, slack)
 
 
 @pytest.mark.parametrize(("lacking", "times"), [("nothing", 1), ("im:history", 2)])
-async def test_a_message_that_may_have_been_sent_is_looked_for_before_it_is_repeated(world, slack, lacking, times):
+async def test_a_message_that_may_have_been_sent_is_looked_for_before_it_is_repeated(
+    world, slack, lacking, times
+):
     slack.scopes.discard(lacking)
     slack.loses_answers = 1
     await slack.type("/frankie_cancel {}")

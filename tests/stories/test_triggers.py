@@ -3,7 +3,18 @@
 import pytest
 
 from evals.replies import BUILDER, CHECKS, REVIEWER, blame, finish
-from tests.kit import BUILDING, HOUR, NEEDS_HUMAN, READY, REWORD, SPEC, asked, build, notices, sticky
+from tests.kit import (
+    BUILDING,
+    HOUR,
+    NEEDS_HUMAN,
+    READY,
+    REWORD,
+    SPEC,
+    asked,
+    build,
+    notices,
+    sticky,
+)
 
 
 @pytest.fixture
@@ -14,7 +25,9 @@ async def pr(world, repo):
     return pr
 
 
-async def test_a_matrix_that_was_skipped_is_not_awaited_under_the_name_that_it_had_then(world, repo, pr):
+async def test_a_matrix_that_was_skipped_is_not_awaited_under_the_name_that_it_had_then(
+    world, repo, pr
+):
     world.script.will(CHECKS, blame("ours"))
     world.script.will(BUILDER, REWORD, finish())
     repo.ci.report(pr.head, "lint", "failure", "error: the variable comes first")
@@ -47,7 +60,9 @@ async def test_a_check_that_the_hand_over_starts_does_not_take_it_back(world, re
     assert pr.labels == {READY}
 
 
-async def test_a_check_that_is_red_on_the_base_is_judged_again_only_once_the_base_has_moved(world, repo, pr):
+async def test_a_check_that_is_red_on_the_base_is_judged_again_only_once_the_base_has_moved(
+    world, repo, pr
+):
     async def run_the_audit():
         repo.ci.report(pr.head, "audit", "failure", "error: left-pad has an advisory")
         await world.settle()
@@ -56,7 +71,12 @@ async def test_a_check_that_is_red_on_the_base_is_judged_again_only_once_the_bas
     repo.ci.report(pr.base, "audit", "failure", "error: left-pad has an advisory")
     await run_the_audit()
     await run_the_audit()
-    assert (pr.labels, len(notices(pr)), len(asked(world, CHECKS)), len(asked(world, REVIEWER))) == ({READY}, 1, 1, 1)
+    assert (
+        pr.labels,
+        len(notices(pr)),
+        len(asked(world, CHECKS)),
+        len(asked(world, REVIEWER)),
+    ) == ({READY}, 1, 1, 1)
 
     world.script.will(CHECKS, blame("ours"))
     world.script.will(BUILDER, REWORD, finish())

@@ -29,7 +29,9 @@ class Changes:
         touched = self._watch.changed()
         if written and bytes(written.relative_to(self._tree.work)) in touched:
             touched.discard(_INDEX)  # It has changed by that file alone.
-        self._unseen |= {path for path in touched if not path.startswith(b".git/") or _sways_git(path)}
+        self._unseen |= {
+            path for path in touched if not path.startswith(b".git/") or _sways_git(path)
+        }
         if not self._unseen:
             return {"output": output}
         patch, untracked = self._look()
@@ -47,7 +49,9 @@ class Changes:
         elif len(paths) > MOST_PATHS:
             paths = set()
         self._differing, patch = self._tree.diff(paths)
-        if len(self._differing) > MOST_PATHS:  # A formatter may have rewritten every file as it was.
+        if (
+            len(self._differing) > MOST_PATHS
+        ):  # A formatter may have rewritten every file as it was.
             self._tree.settle_soon()
         others = paths - self._differing
         untracked = self._tree.untracked(others) if others or not paths else []
@@ -65,12 +69,18 @@ class Changes:
         while waiting:
             yield (folder := waiting.pop())
             with suppress(OSError), os.scandir(bytes(self._tree.work) + b"/" + folder) as entries:
-                inner = (e.name for e in entries if e.is_dir(follow_symlinks=False) and e.name != b".git")
+                inner = (
+                    e.name for e in entries if e.is_dir(follow_symlinks=False) and e.name != b".git"
+                )
                 waiting += {folder + name + b"/" for name in inner} - ignored
 
     def _note(self, untracked: list[bytes]) -> str:
         folders = tuple(path for path in self._mentioned if path.endswith(b"/"))
-        new = sorted(path for path in untracked if path not in self._mentioned and not path.startswith(folders))
+        new = sorted(
+            path
+            for path in untracked
+            if path not in self._mentioned and not path.startswith(folders)
+        )
         self._mentioned.update(new)
         names = b" ".join(new[:MOST_NAMED]).decode(errors="replace")
         more = f" and {len(new) - MOST_NAMED} more" * (len(new) > MOST_NAMED)

@@ -30,10 +30,17 @@ def check(
             file.write_text(content.replace("{python}", sys.executable))
             file.chmod(0o755)
         old = _junit_files(tree, junit)
-        env = {k: v.replace("{reports}", reports).replace("{PATH}", shell.place.env["PATH"]) for k, v in env.items()}
+        env = {
+            k: v.replace("{reports}", reports).replace("{PATH}", shell.place.env["PATH"])
+            for k, v in env.items()
+        }
         ran = shell.run(command, cwd, seconds, env)
         found = [*Path(reports).iterdir(), *(file for file, _ in _junit_files(tree, junit) - old)]
-        kept = {str(f): f.read_text(errors="replace") for f in found if f.is_file() and f.stat().st_size < 30 * MB}
+        kept = {
+            str(f): f.read_text(errors="replace")
+            for f in found
+            if f.is_file() and f.stat().st_size < 30 * MB
+        }
     if restore:
         tree.git("checkout-index", "-afq")
     named = {name.removeprefix(f"{reports}/"): text for name, text in kept.items()}
@@ -42,8 +49,16 @@ def check(
 
 def _junit_files(tree: Tree, pattern: str) -> set[tuple[Path, int]]:
     listing = tree.git("ls-files", "-oz", "-x", "node_modules", "--", "*.xml") if pattern else b""
-    files = [tree.work / path for path in os.fsdecode(listing).split("\0") if path and re.search(pattern, path)]
-    return {(file, file.stat().st_mtime_ns) for file in files if file.is_file() and b"<testsuite" in _start(file)}
+    files = [
+        tree.work / path
+        for path in os.fsdecode(listing).split("\0")
+        if path and re.search(pattern, path)
+    ]
+    return {
+        (file, file.stat().st_mtime_ns)
+        for file in files
+        if file.is_file() and b"<testsuite" in _start(file)
+    }
 
 
 def _start(file: Path) -> bytes:

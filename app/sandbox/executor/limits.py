@@ -7,16 +7,23 @@ import time
 from pathlib import Path
 
 from . import MB
-from .place import Place
+from .layout import Layout
 from .processes import descendants, is_alive, own_memory, resident
 
 DISK_RESERVE = 64 * MB
 
 
 class Limits:
-    def __init__(self, place: Place, memory_mb: int, processes: int, disk_mb: int, output_mb: int) -> None:
+    def __init__(
+        self, place: Layout, memory_mb: int, processes: int, disk_mb: int, output_mb: int
+    ) -> None:
         self.root, self.work, self.installed = place.root, place.work, place.installed
-        self.memory, self.processes, self.disk, self.output = memory_mb * MB, processes, disk_mb * MB, output_mb * MB
+        self.memory, self.processes, self.disk, self.output = (
+            memory_mb * MB,
+            processes,
+            disk_mb * MB,
+            output_mb * MB,
+        )
         self.free_at_start, self.next_weighing = shutil.disk_usage(self.work).free, 0.0
 
     def begin(self) -> None:
@@ -37,7 +44,11 @@ class Limits:
     def _disk_trouble(self) -> str:
         """Others share the disk, so its free space is only a hint. Weighing takes a twentieth of the time at most."""
         free, began = shutil.disk_usage(self.work).free, time.monotonic()
-        if self.free_at_start - free < self.disk and free > DISK_RESERVE and began < self.next_weighing:
+        if (
+            self.free_at_start - free < self.disk
+            and free > DISK_RESERVE
+            and began < self.next_weighing
+        ):
             return ""
         shared = [] if os.access(self.installed, os.W_OK) else [f"--exclude={self.installed}"]
         used = weigh(self.root, *shared)
@@ -46,7 +57,9 @@ class Limits:
         if used > self.disk:
             return f"Stopped at the disk limit of {self.disk // MB} MB."
         # The store and other runs need the rest. A sandbox that holds little is not the one to stop.
-        return f"Stopped as the machine's disk is full, with {used // MB} MB here." * (free < DISK_RESERVE < used)
+        return f"Stopped as the machine's disk is full, with {used // MB} MB here." * (
+            free < DISK_RESERVE < used
+        )
 
 
 def weigh(folder: Path, *options: str) -> int:

@@ -12,17 +12,21 @@ from typing import Any
 from . import Answer, Refusal, files
 from .changes import Changes
 from .checks import check
+from .install import set_up
+from .layout import Layout
 from .limits import Limits
-from .place import Place
-from .setting_up import set_up
 from .shell import Shell
 from .tree import Tree
 
 
 class Executor:
     def __init__(self, root: str, env: dict[str, str], **limits: int) -> None:
-        place = Place(root, env)
-        self.tree, self.shell, self._laid_patch = Tree(place), Shell(place, Limits(place, **limits)), b""
+        place = Layout(root, env)
+        self.tree, self.shell, self._laid_patch = (
+            Tree(place),
+            Shell(place, Limits(place, **limits)),
+            b"",
+        )
 
     @cached_property
     def _changes(self) -> Changes:
@@ -52,7 +56,10 @@ class Executor:
             case "set_up":
                 set_up(self.tree, self.shell, **given)
             case "lay":
-                self._laid_patch, self.shell.services = base64.b64decode(given["patch"]), given["services"]
+                self._laid_patch, self.shell.services = (
+                    base64.b64decode(given["patch"]),
+                    given["services"],
+                )
                 self.tree.lay(given["bundle"], self._laid_patch)
             case _:
                 raise Refusal(f"There is no operation {operation}.")
@@ -61,7 +68,12 @@ class Executor:
     def _command(self, command: str, seconds: float) -> str:
         self.shell.start_services()
         ran = self.shell.run(command, ".", seconds, {})
-        return "\n".join(filter(None, (ran.output.rstrip(), ran.stopped, f"[exit status {ran.exit}]" * bool(ran.exit))))
+        return "\n".join(
+            filter(
+                None,
+                (ran.output.rstrip(), ran.stopped, f"[exit status {ran.exit}]" * bool(ran.exit)),
+            )
+        )
 
 
 def main() -> None:

@@ -37,7 +37,11 @@ def own_memory(pid: int) -> int:
 
 
 def listens(pid: int) -> bool:
-    rows = [line.split() for table in ("tcp", "tcp6") for line in _about(pid, f"net/{table}").splitlines()]
+    rows = [
+        line.split()
+        for table in ("tcp", "tcp6")
+        for line in _about(pid, f"net/{table}").splitlines()
+    ]
     sockets = {f"socket:[{row[9]}]" for row in rows if row[3] == "0A"}
     with suppress(OSError):
         return any(str(link.readlink()) in sockets for link in Path(f"/proc/{pid}/fd").iterdir())

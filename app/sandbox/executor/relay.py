@@ -24,7 +24,17 @@ def relay_to(proxy: str) -> dict[str, str]:
 
     threading.Thread(target=serve, daemon=True).start()
     port = server.getsockname()[1]
-    names = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
-    java = " ".join(f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}" for scheme in ("http", "https"))
+    names = (
+        "http_proxy",
+        "https_proxy",
+        "HTTP_PROXY",
+        "HTTPS_PROXY",
+        "YARN_HTTP_PROXY",
+        "YARN_HTTPS_PROXY",
+    )
+    java = " ".join(
+        f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}"
+        for scheme in ("http", "https")
+    )
     java += " -Daether.connector.http.useSystemProperties=true"  # Maven 3.9 would ignore those.
     return {**dict.fromkeys(names, f"http://127.0.0.1:{port}"), "JAVA_TOOL_OPTIONS": java}

@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 from . import MB, Refusal
+from .layout import Layout
 from .limits import Limits
-from .place import Place
 from .processes import children, descendants, is_alive, listens
 
 OUTPUT_KEPT = 2 * MB
@@ -25,7 +25,7 @@ class Ran(NamedTuple):
 
 
 class Shell:
-    def __init__(self, place: Place, limits: Limits) -> None:
+    def __init__(self, place: Layout, limits: Limits) -> None:
         self.place, self.limits = place, limits
         self.services: list[dict[str, Any]] = []  # Those not yet started.
         self.spared = set(children(os.getpid()))
@@ -33,13 +33,17 @@ class Shell:
     def start_services(self) -> None:
         while self.services:
             service = self.services[0]
-            ran = self.run(service["command"], service["cwd"], service.get("seconds") or 120, {}, spare=True)
+            ran = self.run(
+                service["command"], service["cwd"], service.get("seconds") or 120, {}, spare=True
+            )
             if ran.exit:
                 said = f"{ran.stopped}\n{ran.output[-3000:]}".strip()
                 raise Refusal(f"The service `{service['command']}` did not start.\n{said}")
             del self.services[0]
 
-    def run(self, command: str, cwd: str, seconds: float, env: dict[str, str], spare: bool = False) -> Ran:
+    def run(
+        self, command: str, cwd: str, seconds: float, env: dict[str, str], spare: bool = False
+    ) -> Ran:
         """With `spare`, the command may leave a server running, or be one."""
         with tempfile.TemporaryFile(dir=self.place.tmp) as output:
             child = subprocess.Popen(
@@ -66,7 +70,9 @@ class Shell:
         """A server that has put itself in the background gets a while to open its port."""
         deadline = time.monotonic() + SERVER_SECONDS
         while new := [pid for pid in set(children(os.getpid())) - self.spared if is_alive(pid)]:
-            if time.monotonic() > deadline or any(listens(pid) for top in new for pid in (top, *descendants(top))):
+            if time.monotonic() > deadline or any(
+                listens(pid) for top in new for pid in (top, *descendants(top))
+            ):
                 break
             time.sleep(0.05)
         self.spared.update(new)
@@ -77,7 +83,9 @@ class Shell:
         self.limits.begin()
         with open(os.pidfd_open(pid)) as process:  # noqa: PTH123
             while True:
-                ended = select.select([process], [], [], 0.05)[0] or (until_listening and listens(pid))
+                ended = select.select([process], [], [], 0.05)[0] or (
+                    until_listening and listens(pid)
+                )
                 if (limit := self.limits.passed(os.fstat(output.fileno()).st_size)) or ended:
                     return limit
                 if time.monotonic() > deadline:

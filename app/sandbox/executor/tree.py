@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import MB, Refusal
-from .place import Place
+from .layout import Layout
 
 PATCH_LIMIT = 20 * MB
 CACHES = (
@@ -20,7 +20,7 @@ CACHES = (
 
 
 class Tree:
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Layout) -> None:
         self._place, self.work = place, place.work
         self.base, self._index_settles = "", math.inf
 
@@ -29,11 +29,15 @@ class Tree:
             subprocess.run(["cp", "-a", "--reflink=auto", f"{products}/.", self.work], check=False)
         self.git("init", "-q", "--template=", "-b", "work")
         (info := self.work / ".git/info").mkdir()
-        (info / "attributes").write_text("* -text -eol -filter -ident -working-tree-encoding\n")  # Bytes as stored.
+        (info / "attributes").write_text(
+            "* -text -eol -filter -ident -working-tree-encoding\n"
+        )  # Bytes as stored.
         self.base = self.git("bundle", "unbundle", bundle).split()[0].decode()
         self.git("-c", "checkout.workers=0", "reset", "-q", "--hard", self.base)
         self.settle_soon()
-        (info / "exclude").write_bytes(b"\n".join([*CACHES.encode().split(), *map(_as_pattern, self.untracked())]))
+        (info / "exclude").write_bytes(
+            b"\n".join([*CACHES.encode().split(), *map(_as_pattern, self.untracked())])
+        )
         if patch:
             self._apply(patch)
 
@@ -71,12 +75,16 @@ class Tree:
         listing, _, patch = said.partition(b"\0\0")
         if len(patch) > PATCH_LIMIT:
             limit = PATCH_LIMIT // MB
-            raise Refusal(f"Your change is past the limit of {limit} MB and was not saved. Make it smaller.")
+            raise Refusal(
+                f"Your change is past the limit of {limit} MB and was not saved. Make it smaller."
+            )
         return set(listing.split(b"\0")[1::2]), patch
 
     def git(self, *arguments: str | bytes, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
         command = (self._place.git, "-c", "core.quotePath=false", *arguments)
-        done = subprocess.run(command, cwd=self.work, env=self._place.env, input=stdin, capture_output=True)
+        done = subprocess.run(
+            command, cwd=self.work, env=self._place.env, input=stdin, capture_output=True
+        )
         if done.returncode not in ok:
             raise Refusal(done.stderr.decode(errors="replace")[:2000])
         return done.stdout
@@ -89,12 +97,16 @@ class Tree:
         self.git("read-tree", "--reset", "-u", patched)
 
     def _ignored(self, paths: list[bytes]) -> set[bytes]:
-        asked = b"".join(b"./" + path + b"\0" for path in paths)  # So that a leading colon is no magic.
+        asked = b"".join(
+            b"./" + path + b"\0" for path in paths
+        )  # So that a leading colon is no magic.
         said = self.git("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1)) if paths else b""
         return {path.removeprefix(b"./") for path in said.split(b"\0")[:-1]}
 
     def _others(self, *options: str | bytes) -> list[bytes]:
-        return self._look("ls-files", "-oz", "--directory", "--exclude-standard", *options).split(b"\0")[:-1]
+        return self._look("ls-files", "-oz", "--directory", "--exclude-standard", *options).split(
+            b"\0"
+        )[:-1]
 
     def _look(self, *arguments: str | bytes) -> bytes:
         try:

@@ -27,7 +27,11 @@ class Watch:
     def add(self, folders: Iterable[bytes]) -> None:
         """If the kernel refuses one, as it does past the user's quota, the watch is given up."""
         for folder in folders if self._events >= 0 else ():
-            if (number := _libc.inotify_add_watch(self._events, self._root + b"/" + folder, _ANY_CHANGE)) < 0:
+            if (
+                number := _libc.inotify_add_watch(
+                    self._events, self._root + b"/" + folder, _ANY_CHANGE
+                )
+            ) < 0:
                 os.close(self._events)
                 self._events = -1
                 return
@@ -46,4 +50,8 @@ class Watch:
                     start, end = end + _EVENT.size, end + _EVENT.size + length
                     name = events[start:end].rstrip(b"\0")
                     # An event with no name is about a watched folder itself, or says that events were lost.
-                    yield self._folders[number] + name + b"/" * bool(kind & _IS_FOLDER) if name else ANYTHING
+                    yield (
+                        self._folders[number] + name + b"/" * bool(kind & _IS_FOLDER)
+                        if name
+                        else ANYTHING
+                    )

@@ -39,7 +39,9 @@ class Bare:
         (folder / "hooks/pre-receive").write_text(_PRE_RECEIVE)
         (folder / "hooks/pre-receive").chmod(0o755)
 
-    def raw(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    def raw(
+        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> bytes:
         command = ["git", "-C", str(self.folder), *arguments]
         return subprocess.run(
             command, input=stdin, env=GIT_ENV | dict(env or {}), capture_output=True, check=True
@@ -62,20 +64,28 @@ class Bare:
     def paths(self, commit: str) -> list[str]:
         return self.git("ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
 
-    def commit(self, branch: str, parent: str | None, files: Files, author: str, message: str) -> str:
-        commit = self.commit_tree(self.tree(parent, files), [parent] if parent else [], author, message)
+    def commit(
+        self, branch: str, parent: str | None, files: Files, author: str, message: str
+    ) -> str:
+        commit = self.commit_tree(
+            self.tree(parent, files), [parent] if parent else [], author, message
+        )
         self.git("update-ref", f"refs/heads/{branch}", commit)
         return commit
 
     def tree(self, start: str | None, files: Files) -> str:
-        rows = "".join(f"{' '.join(self._entry(content))}\t{path}\0" for path, content in files.items())
+        rows = "".join(
+            f"{' '.join(self._entry(content))}\t{path}\0" for path, content in files.items()
+        )
         with tempfile.TemporaryDirectory() as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
             self.git("read-tree", start or "--empty", env=env)
             self.git("update-index", "-z", "--index-info", stdin=rows.encode(), env=env)
             return self.git("write-tree", env=env)
 
-    def commit_tree(self, tree: str, parents: Sequence[str], author: str, message: str, committer: str = "") -> str:
+    def commit_tree(
+        self, tree: str, parents: Sequence[str], author: str, message: str, committer: str = ""
+    ) -> str:
         env: dict[str, str] = {}
         for role, name in {"AUTHOR": author, "COMMITTER": committer or author}.items():
             email = "noreply@github.com" if name == "GitHub" else f"{name}@users.noreply.github.com"
@@ -96,4 +106,9 @@ class Bare:
             return None
 
     def blob(self, content: str | bytes) -> str:
-        return self.git("hash-object", "-w", "--stdin", stdin=content.encode() if isinstance(content, str) else content)
+        return self.git(
+            "hash-object",
+            "-w",
+            "--stdin",
+            stdin=content.encode() if isinstance(content, str) else content,
+        )

@@ -11,7 +11,9 @@ from evals.simulator.github.repo import Repo
 
 def rollup(repo: Repo, oid: str) -> Node | None:
     runs = [_check_run(repo, check) for check in repo.ci.latest(oid)]
-    statuses = list({one.context: _status(one) for one in repo.ci.statuses if one.commit == oid}.values())
+    statuses = list(
+        {one.context: _status(one) for one in repo.ci.statuses if one.commit == oid}.values()
+    )
 
     def contexts(**paging: Any) -> Node:
         """Counts need no paging."""
@@ -29,7 +31,13 @@ def suite(repo: Repo, run: WorkflowRun | None) -> Node:
         return {"databaseId": repo.id, "workflowRun": None}
     results = {check.conclusion for check in repo.ci.latest(run.commit) if check.run is run}
     conclusion = (
-        run.conclusion if not results else None if None in results else "failure" if "failure" in results else "success"
+        run.conclusion
+        if not results
+        else None
+        if None in results
+        else "failure"
+        if "failure" in results
+        else "success"
     )
     return {
         "status": "COMPLETED" if conclusion else "IN_PROGRESS",
@@ -52,13 +60,18 @@ def _check_run(repo: Repo, check: CheckRun) -> Node:
         "conclusion": check.conclusion and check.conclusion.upper(),
         "title": None,
         "summary": None,
-        "detailsUrl": check.run and f"{repo.github.url}/{repo.name}/actions/runs/{check.run.id}/job/{check.id}",
+        "detailsUrl": check.run
+        and f"{repo.github.url}/{repo.name}/actions/runs/{check.run.id}/job/{check.id}",
         "checkSuite": suite(repo, check.run),
     }
 
 
 def _status(status: CommitStatus) -> Node:
-    about = {"context": status.context, "state": status.state.upper(), "description": status.description}
+    about = {
+        "context": status.context,
+        "state": status.state.upper(),
+        "description": status.description,
+    }
     return about | {"__typename": "StatusContext", "createdAt": stamp(status.at)}
 
 

@@ -16,13 +16,21 @@ routes = web.RouteTableDef()
 def _commit(repo: Repo, sha: str) -> dict[str, Any]:
     signed = sha in repo.signed_commits
     verification = {"verified": signed, "reason": "valid" if signed else "unsigned"}
-    return {"sha": sha, "tree": {"sha": repo.fact("rev-parse", f"{sha}^{{tree}}")}, "verification": verification}
+    return {
+        "sha": sha,
+        "tree": {"sha": repo.fact("rev-parse", f"{sha}^{{tree}}")},
+        "verification": verification,
+    }
 
 
 @route("POST", "git/blobs", "contents=write", routes)
 async def _create_blob(request: web.Request, repo: Repo) -> web.Response:
     asked = await request.json()
-    content = base64.b64decode(asked["content"]) if asked.get("encoding") == "base64" else asked["content"]
+    content = (
+        base64.b64decode(asked["content"])
+        if asked.get("encoding") == "base64"
+        else asked["content"]
+    )
     return web.json_response({"sha": repo.bare.blob(content)}, status=201)
 
 
@@ -30,9 +38,16 @@ async def _create_blob(request: web.Request, repo: Repo) -> web.Response:
 async def _create_tree(request: web.Request, repo: Repo) -> web.Response:
     asked = await request.json()
     if not asked["tree"] or any(("sha" in row) == ("content" in row) for row in asked["tree"]):
-        raise access.refusal(web.HTTPUnprocessableEntity, "Must supply either tree.sha or tree.content.")
-    ids = [repo.bare.blob(row["content"]) if "content" in row else row["sha"] for row in asked["tree"]]
-    files = {row["path"]: id and Entry(row["mode"], id) for row, id in zip(asked["tree"], ids, strict=True)}
+        raise access.refusal(
+            web.HTTPUnprocessableEntity, "Must supply either tree.sha or tree.content."
+        )
+    ids = [
+        repo.bare.blob(row["content"]) if "content" in row else row["sha"] for row in asked["tree"]
+    ]
+    files = {
+        row["path"]: id and Entry(row["mode"], id)
+        for row, id in zip(asked["tree"], ids, strict=True)
+    }
     return web.json_response({"sha": repo.bare.tree(asked.get("base_tree"), files)}, status=201)
 
 
@@ -44,7 +59,9 @@ async def _read_commit(request: web.Request, repo: Repo) -> web.Response:
 @route("POST", "git/commits", "contents=write", routes)
 async def _create_commit(request: web.Request, repo: Repo) -> web.Response:
     asked = await request.json()
-    sha = repo.bare.commit_tree(asked["tree"], asked["parents"], repo.github.bot, asked["message"], "GitHub")
+    sha = repo.bare.commit_tree(
+        asked["tree"], asked["parents"], repo.github.bot, asked["message"], "GitHub"
+    )
     if not asked.keys() & {"author", "committer", "signature"}:
         repo.signed_commits.add(sha)
     return web.json_response(_commit(repo, sha), status=201)

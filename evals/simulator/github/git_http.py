@@ -34,10 +34,14 @@ async def _git(request: web.Request) -> web.Response:
 
     async def serve() -> bytes:
         command = ["git", "-c", "receive.autogc=false", "http-backend"]
-        done = await asyncio.to_thread(subprocess.run, command, input=body, env=env, capture_output=True)
+        done = await asyncio.to_thread(
+            subprocess.run, command, input=body, env=env, capture_output=True
+        )
         repo.notice_pushes(github.bot)
         return done.stdout
 
-    head, _, content = (await asyncio.shield(serve())).partition(b"\r\n\r\n")  # A push lands even if its client dies.
+    head, _, content = (await asyncio.shield(serve())).partition(
+        b"\r\n\r\n"
+    )  # A push lands even if its client dies.
     headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
     return web.Response(status=int(headers.pop("Status", "200")[:3]), body=content, headers=headers)

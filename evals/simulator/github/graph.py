@@ -26,7 +26,9 @@ async def answer(request: web.Request) -> web.Response:
         for part in selections.selections:
             if isinstance(part, FieldNode):
                 name = (part.alias or part.name).value
-                result[name] = select(resolve(value, part, [*path, name]), part.selection_set, [*path, name])
+                result[name] = select(
+                    resolve(value, part, [*path, name]), part.selection_set, [*path, name]
+                )
             elif isinstance(part, InlineFragmentNode) and part.type_condition:
                 applies = part.type_condition.name.value == value["__typename"]
                 result |= select(value, part.selection_set, path) if applies else {}
@@ -36,7 +38,10 @@ async def answer(request: web.Request) -> web.Response:
         if not callable(found := value[field.name.value]):
             return found
         variables = asked.get("variables") or {}
-        arguments = {one.name.value: value_from_ast_untyped(one.value, variables) for one in field.arguments or ()}
+        arguments = {
+            one.name.value: value_from_ast_untyped(one.value, variables)
+            for one in field.arguments or ()
+        }
         try:
             return found(**arguments)
         except Refused as refused:

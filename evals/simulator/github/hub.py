@@ -50,7 +50,7 @@ def _app_key() -> rsa.RSAPrivateKey:
     return rsa.generate_private_key(65537, 2048)
 
 
-class GitHub:
+class SimulatedGitHub:
     app_id, slug, installation = 4242, "frankie", 77
     webhook_secret = "simulated-webhook-secret"
 
@@ -71,7 +71,9 @@ class GitHub:
         self.deliveries: list[Delivery] = []
         self.delivering = True  # While False, deliveries are only listed.
         self.latency = 0.0
-        self.intercept: Callable[[web.Request, Handler], Awaitable[web.StreamResponse]] | None = None
+        self.intercept: Callable[[web.Request, Handler], Awaitable[web.StreamResponse]] | None = (
+            None
+        )
 
     @property
     def bot(self) -> str:
@@ -80,12 +82,17 @@ class GitHub:
     @property
     def private_key(self) -> bytes:
         return self.key.private_bytes(
-            serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.TraditionalOpenSSL,
+            serialization.NoEncryption(),
         )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with listening(rest.application(self)) as self.url, aiohttp.ClientSession() as self._session:
+        async with (
+            listening(rest.application(self)) as self.url,
+            aiohttp.ClientSession() as self._session,
+        ):
             try:
                 yield
             finally:
@@ -110,7 +117,9 @@ class GitHub:
         task.add_done_callback(self.tasks.discard)
 
     def announce(self, event: str, payload: dict[str, Any]) -> None:
-        self.deliveries.append(delivery := Delivery(event, payload | {"installation": {"id": self.installation}}))
+        self.deliveries.append(
+            delivery := Delivery(event, payload | {"installation": {"id": self.installation}})
+        )
         if self.delivering and self.webhook_url:
             self.spawn(self.deliver(delivery))
 
@@ -121,7 +130,8 @@ class GitHub:
             "content-type": "application/json",
             "x-github-event": delivery.event,
             "x-github-delivery": delivery.id,
-            "x-hub-signature-256": "sha256=" + hmac.digest(self.webhook_secret.encode(), body, "sha256").hex(),
+            "x-hub-signature-256": "sha256="
+            + hmac.digest(self.webhook_secret.encode(), body, "sha256").hex(),
         }
         with suppress(aiohttp.ClientError):
             async with self._session.post(self.webhook_url, data=body, headers=headers) as response:

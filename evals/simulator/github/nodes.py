@@ -11,11 +11,15 @@ from evals.simulator.github.records import Labelling, Review, Text, Thread, Toke
 from evals.simulator.github.repo import Repo
 
 if TYPE_CHECKING:
-    from evals.simulator.github.hub import GitHub
+    from evals.simulator.github.hub import SimulatedGitHub
 
 
 def actor(login: str | None) -> Node | None:
-    return {"__typename": "Bot" if is_bot(login) else "User", "login": login.removesuffix("[bot]")} if login else None
+    return (
+        {"__typename": "Bot" if is_bot(login) else "User", "login": login.removesuffix("[bot]")}
+        if login
+        else None
+    )
 
 
 def said(text: Text) -> Node:
@@ -35,7 +39,7 @@ def label(name: str) -> Node:
 
 
 class Nodes:
-    def __init__(self, github: "GitHub", token: Token) -> None:
+    def __init__(self, github: "SimulatedGitHub", token: Token) -> None:
         self.github, self.token = github, token
         self.repos = [repo for repo in github.repos if access.reaches(token, repo)]
 
@@ -55,16 +59,24 @@ class Nodes:
     def repository(self, owner: str, name: str) -> Node:
         repo = self.github.repo_named(f"{owner}/{name}")
         if not repo or repo not in self.repos:
-            raise Refused("NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'.")
+            raise Refused(
+                "NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'."
+            )
 
         def pull_request(number: int) -> Node:
             self.need("pull_requests=read")
             if number not in repo.pulls:
-                raise Refused("NOT_FOUND", f"Could not resolve to a PullRequest with the number of {number}.")
+                raise Refused(
+                    "NOT_FOUND", f"Could not resolve to a PullRequest with the number of {number}."
+                )
             return self.pull(repo.pulls[number])
 
         def pull_requests(states: list[str], labels: list[str], **paging: Any) -> Node:
-            found = [pull for pull in repo.pulls.values() if pull.state in states and pull.labels & set(labels)]
+            found = [
+                pull
+                for pull in repo.pulls.values()
+                if pull.state in states and pull.labels & set(labels)
+            ]
             return connection(found, self.pull)(**paging)
 
         def git_object(oid: str = "", expression: str = "") -> Node | None:
@@ -108,12 +120,17 @@ class Nodes:
 
     def update_refs(self, input: Node) -> Node:
         self.need("contents=write")
-        [repo], [update] = (repo for repo in self.repos if input["repositoryId"] == f"R_{repo.id}"), input["refUpdates"]
+        [repo], [update] = (
+            (repo for repo in self.repos if input["repositoryId"] == f"R_{repo.id}"),
+            input["refUpdates"],
+        )
         branch, commit = update["name"].removeprefix("refs/heads/"), update["afterOid"]
         tip = repo.bare.tip(branch)
         if tip != update.get("beforeOid", tip) or repo.bare.git("rev-list", f"{commit}..{tip}"):
             raise Refused("UNPROCESSABLE", "The reference could not be updated.")
-        if branch in repo.protected or (branch in repo.signed and commit not in repo.signed_commits):
+        if branch in repo.protected or (
+            branch in repo.signed and commit not in repo.signed_commits
+        ):
             raise Refused("UNPROCESSABLE", "Repository rule violations found")
         repo.bare.git("update-ref", update["name"], commit)
         repo.notice_pushes(self.github.bot)
@@ -130,10 +147,17 @@ class Nodes:
 
         def issue(number: int) -> Node:
             self.need("issues=read")
-            about = {"number": number, "repository": {"nameWithOwner": repo.name}, "timelineItems": timeline([])}
+            about = {
+                "number": number,
+                "repository": {"nameWithOwner": repo.name},
+                "timelineItems": timeline([]),
+            }
             return said(repo.issues[number]) | about
 
-        closes = map(int, re.findall(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?) #(\d+)", pull.text.body))
+        closes = map(
+            int,
+            re.findall(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?) #(\d+)", pull.text.body),
+        )
         return said(pull.text) | {
             "__typename": "PullRequest",
             "id": pull.id,
@@ -151,7 +175,9 @@ class Nodes:
             "mergeable": mergeable,
             "mergeQueueEntry": pull.queued_at and {"enqueuedAt": stamp(pull.queued_at)},
             "labels": connection(sorted(pull.labels), label),
-            "closingIssuesReferences": connection([number for number in closes if number in repo.issues], issue),
+            "closingIssuesReferences": connection(
+                [number for number in closes if number in repo.issues], issue
+            ),
             "comments": connection(pull.comments, said),
             "reviews": connection(pull.reviews, review),
             "reviewThreads": connection(pull.threads, self.thread),
@@ -167,13 +193,18 @@ class Nodes:
             "startLine": thread.start_line,
             "isResolved": thread.resolved,
             "isOutdated": thread.outdated,
-            "comments": connection([c for c in thread.comments if c.published_at], lambda c: inline(thread, c)),
+            "comments": connection(
+                [c for c in thread.comments if c.published_at], lambda c: inline(thread, c)
+            ),
         }
 
     def ref(self, repo: Repo, branch: str) -> Node | None:
         if not (tip := repo.bare.tip(branch)):
             return None
-        rule = {"requiresSignatures": False, "requiredStatusCheckContexts": repo.protected.get(branch)}
+        rule = {
+            "requiresSignatures": False,
+            "requiredStatusCheckContexts": repo.protected.get(branch),
+        }
         return {
             "name": branch,
             "target": self.commit(repo, tip),
@@ -211,7 +242,9 @@ def timeline(labellings: list[Labelling]) -> Callable[..., Node]:
         }
         return about | {"__typename": "LabeledEvent" if item.added else "UnlabeledEvent"}
 
-    return lambda itemTypes, **paging: connection(labellings * ("LABELED_EVENT" in itemTypes), event)(**paging)
+    return lambda itemTypes, **paging: connection(
+        labellings * ("LABELED_EVENT" in itemTypes), event
+    )(**paging)
 
 
 def inline(thread: Thread, text: Text) -> Node:
@@ -220,4 +253,8 @@ def inline(thread: Thread, text: Text) -> Node:
 
 
 def review(item: Review) -> Node:
-    return said(item.text) | {"state": item.state, "submittedAt": stamp(item.text.at), "commit": {"oid": item.commit}}
+    return said(item.text) | {
+        "state": item.state,
+        "submittedAt": stamp(item.text.at),
+        "commit": {"oid": item.commit},
+    }

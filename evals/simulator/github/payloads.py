@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from evals.simulator.github.records import CheckRun, Review, Text, is_bot, stamp
 
 if TYPE_CHECKING:
-    from evals.simulator.github.hub import GitHub
+    from evals.simulator.github.hub import SimulatedGitHub
     from evals.simulator.github.pull import Pull
     from evals.simulator.github.repo import Repo
 
@@ -18,16 +18,30 @@ def api_url(repo: "Repo", path: str) -> str:
 
 
 def user(login: str) -> Json:
-    return {"login": login, "id": zlib.crc32(login.encode()), "type": "Bot" if is_bot(login) else "User"}
+    return {
+        "login": login,
+        "id": zlib.crc32(login.encode()),
+        "type": "Bot" if is_bot(login) else "User",
+    }
 
 
-def installation(github: "GitHub") -> Json:
+def installation(github: "SimulatedGitHub") -> Json:
     suspended_at = stamp(github.clock.now()) if github.suspended else None
-    return {"id": github.installation, "suspended_at": suspended_at, "permissions": github.permissions}
+    return {
+        "id": github.installation,
+        "suspended_at": suspended_at,
+        "permissions": github.permissions,
+    }
 
 
 def repository(repo: "Repo") -> Json:
-    return {"id": repo.id, "full_name": repo.name, "private": True, "archived": repo.archived, "default_branch": "main"}
+    return {
+        "id": repo.id,
+        "full_name": repo.name,
+        "private": True,
+        "archived": repo.archived,
+        "default_branch": "main",
+    }
 
 
 def pull_request(pull: "Pull") -> Json:
@@ -55,13 +69,20 @@ def comment(pull: "Pull", text: Text) -> Json:
     return inline(text) | {
         "html_url": f"{github.url}/{pull.repo.name}/pull/{pull.number}#issuecomment-{text.id}",
         "issue_url": api_url(pull.repo, f"issues/{pull.number}"),
-        "performed_via_github_app": {"id": github.app_id, "slug": github.slug} if text.author == github.bot else None,
+        "performed_via_github_app": {"id": github.app_id, "slug": github.slug}
+        if text.author == github.bot
+        else None,
     }
 
 
 def review(item: Review) -> Json:
     text = item.text
-    return {"id": text.id, "body": text.body or None, "user": user(text.author), "state": item.state.lower()}
+    return {
+        "id": text.id,
+        "body": text.body or None,
+        "user": user(text.author),
+        "state": item.state.lower(),
+    }
 
 
 def check_run(check: CheckRun) -> Json:

@@ -40,7 +40,9 @@ class Pull:
     def bot_commits(self) -> list[str]:
         """Oldest first."""
         author = f"--author={self.repo.github.bot}"
-        return self.repo.bare.git("rev-list", "--reverse", "-F", author, f"{self.base}..{self.head}").split()
+        return self.repo.bare.git(
+            "rev-list", "--reverse", "-F", author, f"{self.base}..{self.head}"
+        ).split()
 
     def read(self, path: str) -> str | None:
         return self.repo.read(self.head, path)
@@ -82,7 +84,9 @@ class Pull:
         self, path: str, line: int, body: str, by: str = "reviewer", start_line: int | None = None
     ) -> Thread:
         shown = (self.read(path) or "").splitlines()[max(0, (start_line or line) - 4) : line]
-        hunk = "\n".join([f"@@ -0,0 +{line - len(shown) + 1},{len(shown)} @@", *(f"+{text}" for text in shown)])
+        hunk = "\n".join(
+            [f"@@ -0,0 +{line - len(shown) + 1},{len(shown)} @@", *(f"+{text}" for text in shown)]
+        )
         self.threads.append(thread := Thread(path, line, [], self.head, hunk, start_line))
         self.reply(thread, body, by)
         return thread
@@ -98,7 +102,9 @@ class Pull:
 
     def submit(self, draft: Text) -> None:
         draft.published_at = self.repo.github.clock.now()
-        self.announce("pull_request_review_comment", "created", draft.author, comment=payloads.inline(draft))
+        self.announce(
+            "pull_request_review_comment", "created", draft.author, comment=payloads.inline(draft)
+        )
 
     def resolve(self, thread: Thread, by: str = "reviewer") -> None:
         thread.resolved = True
@@ -114,7 +120,9 @@ class Pull:
 
     def announce(self, event: str, action: str, by: str, **more: Any) -> None:
         self.updated_at = self.repo.github.clock.now()
-        self.repo.announce(event, by, action=action, pull_request=payloads.pull_request(self), **more)
+        self.repo.announce(
+            event, by, action=action, pull_request=payloads.pull_request(self), **more
+        )
 
     def _relabelled(self, added: bool, name: str, by: str) -> None:
         github = self.repo.github
@@ -123,5 +131,10 @@ class Pull:
 
     def _announce_comment(self, action: str, comment: Text, by: str) -> None:
         self.updated_at = self.repo.github.clock.now()
-        issue = {"number": self.number, "pull_request": {"url": payloads.api_url(self.repo, f"pulls/{self.number}")}}
-        self.repo.announce("issue_comment", by, action=action, issue=issue, comment=payloads.comment(self, comment))
+        issue = {
+            "number": self.number,
+            "pull_request": {"url": payloads.api_url(self.repo, f"pulls/{self.number}")},
+        }
+        self.repo.announce(
+            "issue_comment", by, action=action, issue=issue, comment=payloads.comment(self, comment)
+        )

@@ -21,7 +21,9 @@ class Text:
     body: str
     at: float
     title: str = ""
-    published_at: float = 0  # Of a comment in a thread. Until then it is a draft, which only its author sees.
+    published_at: float = (
+        0  # Of a comment in a thread. Until then it is a draft, which only its author sees.
+    )
     editor: str | None = None
     edited_at: float | None = None
     reactions: set[str] = field(default_factory=set)
@@ -113,4 +115,6 @@ class Call:
 
     @property
     def writes(self) -> bool:
-        return self.method != "GET" and (self.route != "/graphql" or str(self.sent).startswith("{'query': 'mutation"))
+        return self.method != "GET" and (
+            self.route != "/graphql" or str(self.sent).startswith("{'query': 'mutation")
+        )

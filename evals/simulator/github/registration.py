@@ -14,12 +14,21 @@ from evals.simulator.github.records import stamp
 from evals.simulator.github.routing import HUB, page
 
 if TYPE_CHECKING:
-    from evals.simulator.github.hub import GitHub
+    from evals.simulator.github.hub import SimulatedGitHub
 
 CODE_SECONDS = 3600
 PAGES = ("/settings/", "/organizations/", "/apps/", "/favicon")  # These are no part of the API.
 
-_KEYS = {"name", "url", "description", "hook_attributes", "redirect_url", "callback_urls", "setup_url", "public"}
+_KEYS = {
+    "name",
+    "url",
+    "description",
+    "hook_attributes",
+    "redirect_url",
+    "callback_urls",
+    "setup_url",
+    "public",
+}
 _KEYS |= {"default_events", "default_permissions", "request_oauth_on_install", "setup_on_update"}
 _PERMISSION_FOR = {  # By the start of an event's name.
     "pull_request": "pull_requests",
@@ -47,22 +56,32 @@ class Registration:
         self.attempts.insert(0, {"status": said, "status_code": status, "delivered_at": stamp(at)})
 
 
-def about(github: "GitHub") -> dict[str, Any]:
+def about(github: "SimulatedGitHub") -> dict[str, Any]:
     manifest = github.registration.manifest
-    named = {"name": manifest.get("name", "Frankie"), "html_url": f"{github.url}/apps/{github.slug}"}
+    named = {
+        "name": manifest.get("name", "Frankie"),
+        "html_url": f"{github.url}/apps/{github.slug}",
+    }
     granted = {"permissions": github.permissions, "events": manifest.get("default_events", [])}
     return {"id": github.app_id, "slug": github.slug, **named, **granted}
 
 
 def _fault(manifest: dict[str, Any]) -> str:
     hook, events = manifest.get("hook_attributes"), manifest.get("default_events", ())
-    allowed = tuple(start for start, need in _PERMISSION_FOR.items() if need in manifest.get("default_permissions", ()))
+    allowed = tuple(
+        start
+        for start, need in _PERMISSION_FOR.items()
+        if need in manifest.get("default_permissions", ())
+    )
     faults = {
         "An unknown key was supplied": manifest.keys() - _KEYS,
-        '"url" was not supplied': not manifest.get("url") or (hook is not None and not hook.get("url")),
+        '"url" was not supplied': not manifest.get("url")
+        or (hook is not None and not hook.get("url")),
         "The name is too long": len(manifest.get("name", "")) > 34,
         "Events need a hook": events and not hook,
-        "An event is not supported by the permissions": not all(event.startswith(allowed) for event in events),
+        "An event is not supported by the permissions": not all(
+            event.startswith(allowed) for event in events
+        ),
     }
     return next((text for text, found in faults.items() if found), "")
 
@@ -103,7 +122,9 @@ async def _create(request: web.Request) -> web.Response:
 @pages.get("/apps/{slug}/installations/new")
 async def _choose(request: web.Request) -> web.Response:
     names = ", ".join(repo.name for repo in request.app[HUB].repos)
-    return _html("Install", f'<form method="post"><p>{escape(names)}</p><button>Install</button></form>')
+    return _html(
+        "Install", f'<form method="post"><p>{escape(names)}</p><button>Install</button></form>'
+    )
 
 
 @pages.post("/apps/{slug}/installations/new")

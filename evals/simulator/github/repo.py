@@ -10,19 +10,26 @@ from evals.simulator.github.pull import Pull
 from evals.simulator.github.records import Text
 
 if TYPE_CHECKING:
-    from evals.simulator.github.hub import GitHub
+    from evals.simulator.github.hub import SimulatedGitHub
 
 
 class Repo:
-    def __init__(self, github: "GitHub", name: str) -> None:
+    def __init__(self, github: "SimulatedGitHub", name: str) -> None:
         self.github, self.id, self.names = github, next(github.ids), [name]
         self.bare = github.make_bare(self.id)
-        self.roles = {"maintainer": "admin", "reviewer": "write", "triager": "triage", "reader": "read"}
+        self.roles = {
+            "maintainer": "admin",
+            "reviewer": "write",
+            "triager": "triage",
+            "reader": "read",
+        }
         self.labels: set[str] = set()
         self.pulls: dict[int, Pull] = {}
         self.issues: dict[int, Text] = {}
         self.required: list[str] = []  # By a ruleset on main.
-        self.protected: dict[str, list[str]] = {}  # Classic protection: each branch's required checks.
+        self.protected: dict[
+            str, list[str]
+        ] = {}  # Classic protection: each branch's required checks.
         self.signed: set[str] = set()  # The branches on which a ruleset demands signed commits.
         self.signed_commits: set[str] = set()
         self.installed, self.archived = True, False
@@ -39,9 +46,18 @@ class Repo:
     def text(self, author: str, body: str, title: str = "") -> Text:
         return Text(next(self.github.ids), author, body, self.github.clock.now(), title)
 
-    def push(self, branch: str, files: Files, by: str = "maintainer", message: str = "Edit", onto: str = "") -> str:
+    def push(
+        self,
+        branch: str,
+        files: Files,
+        by: str = "maintainer",
+        message: str = "Edit",
+        onto: str = "",
+    ) -> str:
         """With `onto`, a force-push on top of that commit."""
-        commit = self.bare.commit(branch, onto or self.bare.tip(branch) or self.bare.tip("main"), files, by, message)
+        commit = self.bare.commit(
+            branch, onto or self.bare.tip(branch) or self.bare.tip("main"), files, by, message
+        )
         self.notice_pushes(by)
         return commit
 
@@ -57,7 +73,12 @@ class Repo:
         return number
 
     def open_pr(
-        self, body: str, title: str = "A change", files: Files | None = None, branch: str = "", by: str = "maintainer"
+        self,
+        body: str,
+        title: str = "A change",
+        files: Files | None = None,
+        branch: str = "",
+        by: str = "maintainer",
     ) -> Pull:
         number = self._next_number()
         head = self.push(branch := branch or f"change-{number}", files or {}, by, title)
@@ -72,7 +93,8 @@ class Repo:
     def announce(self, event: str, by: str, **payload: Any) -> None:
         if self.installed:
             self.github.announce(
-                event, {**payload, "repository": payloads.repository(self), "sender": payloads.user(by)}
+                event,
+                {**payload, "repository": payloads.repository(self), "sender": payloads.user(by)},
             )
 
     def _next_number(self) -> int:

@@ -19,12 +19,16 @@ COMMENT_LIMIT = 65_536
 routes = web.RouteTableDef()
 
 
-def route(method: str, path: str, need: str, table: web.RouteTableDef = routes) -> Callable[[RepoHandler], None]:
+def route(
+    method: str, path: str, need: str, table: web.RouteTableDef = routes
+) -> Callable[[RepoHandler], None]:
     def register(handler: RepoHandler) -> None:
         @table.route(method, "/repos/{owner}/{repo}/" + path)
         async def guarded(request: web.Request) -> web.Response:
             repo = access.repo_for(request.app[HUB], request, need)
-            if (asked := f"{request.match_info['owner']}/{request.match_info['repo']}") != repo.name:
+            if (
+                asked := f"{request.match_info['owner']}/{request.match_info['repo']}"
+            ) != repo.name:
                 moved = web.HTTPMovedPermanently if method == "GET" else web.HTTPTemporaryRedirect
                 raise moved(str(request.rel_url).replace(asked, repo.name))
             return await handler(request, repo)
@@ -45,12 +49,19 @@ def _pull(request: web.Request, repo: Repo) -> Pull:
 
 def _comment(request: web.Request, repo: Repo) -> tuple[Pull, Text]:
     id = int(request.match_info["comment_id"])
-    return one((pull, comment) for pull in repo.pulls.values() for comment in pull.comments if comment.id == id)
+    return one(
+        (pull, comment)
+        for pull in repo.pulls.values()
+        for comment in pull.comments
+        if comment.id == id
+    )
 
 
 async def _body(request: web.Request) -> str:
     if not 0 < len(body := (await request.json())["body"]) <= COMMENT_LIMIT:
-        raise access.refusal(web.HTTPUnprocessableEntity, f"Body is blank, or longer than {COMMENT_LIMIT} characters")
+        raise access.refusal(
+            web.HTTPUnprocessableEntity, f"Body is blank, or longer than {COMMENT_LIMIT} characters"
+        )
     return str(body)
 
 
@@ -60,9 +71,13 @@ def _created(body: Any) -> web.Response:
 
 @route("GET", "collaborators/{username}/permission", "metadata=read")
 async def _permission(request: web.Request, repo: Repo) -> web.Response:
-    role = repo.roles.get(login := one(name for name in [request.match_info["username"]] if not is_bot(name)), "none")
+    role = repo.roles.get(
+        login := one(name for name in [request.match_info["username"]] if not is_bot(name)), "none"
+    )
     permission = {"triage": "read", "maintain": "write"}.get(role, role)
-    return web.json_response({"permission": permission, "role_name": role, "user": payloads.user(login)})
+    return web.json_response(
+        {"permission": permission, "role_name": role, "user": payloads.user(login)}
+    )
 
 
 @route("GET", "rules/branches/{branch}", "metadata=read")
@@ -80,13 +95,19 @@ async def _branch(request: web.Request, repo: Repo) -> web.Response:
         "enabled": name in repo.protected,
         "required_status_checks": {"contexts": repo.protected.get(name, [])},
     }
-    return web.json_response({"name": name, "protected": name in repo.protected, "protection": protection})
+    return web.json_response(
+        {"name": name, "protected": name in repo.protected, "protection": protection}
+    )
 
 
 @route("POST", "labels", "pull_requests=write")
 async def _create_label(request: web.Request, repo: Repo) -> web.Response:
     label = await request.json()
-    if label["name"] in repo.labels or len(label["name"]) > 50 or len(label.get("description", "")) > 100:
+    if (
+        label["name"] in repo.labels
+        or len(label["name"]) > 50
+        or len(label.get("description", "")) > 100
+    ):
         raise access.refusal(web.HTTPUnprocessableEntity, "Validation Failed")
     repo.labels.add(label["name"])
     return _created(label)
@@ -109,8 +130,16 @@ async def _remove_label(request: web.Request, repo: Repo) -> web.Response:
 
 @route("GET", "pulls", "pull_requests=read")
 async def _list_pulls(request: web.Request, repo: Repo) -> web.Response:
-    assert [request.query[name] for name in ("state", "sort", "direction")] == ["all", "updated", "desc"]
-    return page(request, sorted(repo.pulls.values(), key=lambda pull: -pull.updated_at), payload=payloads.pull_request)
+    assert [request.query[name] for name in ("state", "sort", "direction")] == [
+        "all",
+        "updated",
+        "desc",
+    ]
+    return page(
+        request,
+        sorted(repo.pulls.values(), key=lambda pull: -pull.updated_at),
+        payload=payloads.pull_request,
+    )
 
 
 @route("GET", "pulls/{pull_number}", "pull_requests=read")
@@ -142,14 +171,22 @@ async def _delete_comment(request: web.Request, repo: Repo) -> web.Response:
 @route("DELETE", "pulls/comments/{comment_id}", "pull_requests=write")
 async def _delete_inline(request: web.Request, repo: Repo) -> web.Response:
     threads = (thread for pull in repo.pulls.values() for thread in pull.threads)
-    thread, comment = one((t, c) for t in threads for c in t.comments if c.id == int(request.match_info["comment_id"]))
+    thread, comment = one(
+        (t, c) for t in threads for c in t.comments if c.id == int(request.match_info["comment_id"])
+    )
     thread.comments.remove(comment)
     return web.Response(status=204)
 
 
 async def _react(request: web.Request, repo: Repo) -> web.Response:
-    places = [said for pull in repo.pulls.values() for said in (pull.comments, *(t.comments for t in pull.threads))]
-    comment = one(c for place in places for c in place if c.id == int(request.match_info["comment_id"]))
+    places = [
+        said
+        for pull in repo.pulls.values()
+        for said in (pull.comments, *(t.comments for t in pull.threads))
+    ]
+    comment = one(
+        c for place in places for c in place if c.id == int(request.match_info["comment_id"])
+    )
     comment.reactions.add(content := (await request.json())["content"])
     return _created({"id": comment.id, "content": content})
 
@@ -161,15 +198,23 @@ route("POST", "pulls/comments/{comment_id}/reactions", "pull_requests=write")(_r
 @route("POST", "pulls/{pull_number}/comments/{comment_id}/replies", "pull_requests=write")
 async def _reply(request: web.Request, repo: Repo) -> web.Response:
     pull = _pull(request, repo)
-    thread = one(thread for thread in pull.threads if thread.comments[0].id == int(request.match_info["comment_id"]))
+    thread = one(
+        thread
+        for thread in pull.threads
+        if thread.comments[0].id == int(request.match_info["comment_id"])
+    )
     return _created(payloads.inline(pull.reply(thread, await _body(request), repo.github.bot)))
 
 
 @route("GET", "check-runs/{check_run_id}/annotations", "checks=read")
 async def _annotations(request: web.Request, repo: Repo) -> web.Response:
-    check = one(check for check in repo.ci.checks if check.id == int(request.match_info["check_run_id"]))
+    check = one(
+        check for check in repo.ci.checks if check.id == int(request.match_info["check_run_id"])
+    )
     fields = ("path", "start_line", "message", "annotation_level")
-    return page(request, [dict(zip(fields, (*note, "failure"), strict=True)) for note in check.annotations])
+    return page(
+        request, [dict(zip(fields, (*note, "failure"), strict=True)) for note in check.annotations]
+    )
 
 
 @route("GET", "actions/jobs/{job_id}/logs", "actions=read")

@@ -17,7 +17,9 @@ class Relay:
 
     async def __call__(self, request: Json) -> Turn:
         text = json.dumps(request, indent=1)
-        number = self._numbers.setdefault(text, len(self._numbers) + 1)  # A client's retry is the same request.
+        number = self._numbers.setdefault(
+            text, len(self._numbers) + 1
+        )  # A client's retry is the same request.
         (draft := self._folder / "draft").write_text(text)
         draft.rename(self._folder / f"{number:03}.request.json")
         while True:

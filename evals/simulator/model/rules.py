@@ -32,15 +32,21 @@ def blocks(content: Any) -> list[Json]:
 
 def prefixes(request: Json) -> list[Prefix]:
     head = [*request.get("tools", ()), *blocks(request.get("system"))]
-    every = head + [block for message in request["messages"] for block in blocks(message["content"])]
+    every = head + [
+        block for message in request["messages"] for block in blocks(message["content"])
+    ]
     found, running, size, position, kind = list[Prefix](), hashlib.sha256(), 0, 0, None
     for block in every:
-        text = json.dumps({key: value for key, value in block.items() if key != "cache_control"}, sort_keys=True)
+        text = json.dumps(
+            {key: value for key, value in block.items() if key != "cache_control"}, sort_keys=True
+        )
         running.update(text.encode())
         size += len(text)
         position += not (block.get("type") == kind and kind in ("tool_use", "tool_result"))
         kind = block.get("type")
-        found.append(Prefix(block, running.hexdigest(), size // 4, position, len(found) >= len(head)))
+        found.append(
+            Prefix(block, running.hexdigest(), size // 4, position, len(found) >= len(head))
+        )
     return found
 
 
@@ -54,8 +60,13 @@ def violations(request: Json, parts: list[Prefix], window: int) -> Iterator[str]
 
 
 def _of_options(request: Json) -> Iterator[str]:
-    yield from (f"{name} is not supported" for name in ("temperature", "top_p", "top_k") if name in request)
-    thinking, names = request.get("thinking", {}), [tool["name"] for tool in request.get("tools", ())]
+    yield from (
+        f"{name} is not supported" for name in ("temperature", "top_p", "top_k") if name in request
+    )
+    thinking, names = (
+        request.get("thinking", {}),
+        [tool["name"] for tool in request.get("tools", ())],
+    )
     if request.get("tool_choice", {}).get("type") in ("any", "tool"):
         yield "forced tool choice is not supported"
     if "budget_tokens" in thinking or thinking.get("type") == "disabled":
@@ -64,7 +75,9 @@ def _of_options(request: Json) -> Iterator[str]:
         yield f"max_tokens must be given, and be at most {MOST_OUTPUT}"
     if request.get("output_config", {}).get("effort", "medium") not in EFFORTS:
         yield f"effort must be one of {', '.join(EFFORTS)}"
-    if len(set(names)) < len(names) or not all(re.fullmatch(r"[\w-]{1,128}", name, re.ASCII) for name in names):
+    if len(set(names)) < len(names) or not all(
+        re.fullmatch(r"[\w-]{1,128}", name, re.ASCII) for name in names
+    ):
         yield "tool names must be unique and plain"
 
 
@@ -101,17 +114,31 @@ class Cache:
         self._expiry: dict[str, float] = {}
 
     def bill(self, request: Json, parts: list[Prefix], now: float) -> Json:
-        marks = [p for p in parts if "cache_control" in p.block or (p is parts[-1] and "cache_control" in request)]
+        marks = [
+            p
+            for p in parts
+            if "cache_control" in p.block or (p is parts[-1] and "cache_control" in request)
+        ]
         marks = [mark for mark in marks if mark.tokens >= CACHE_MINIMUM]
         near = (p for mark in marks for p in parts if 0 <= mark.position - p.position < LOOK_BACK)
-        read = max((p.tokens for p in near if self._expiry.get(_key(request, p), 0) > now), default=0)
+        read = max(
+            (p.tokens for p in near if self._expiry.get(_key(request, p), 0) > now), default=0
+        )
         self._expiry |= {_key(request, mark): now + CACHE_SECONDS for mark in marks}
         written = max([read, *(mark.tokens for mark in marks)]) - read
         plain = parts[-1].tokens - read - written
-        return {"input_tokens": plain, "cache_read_input_tokens": read, "cache_creation_input_tokens": written}
+        return {
+            "input_tokens": plain,
+            "cache_read_input_tokens": read,
+            "cache_creation_input_tokens": written,
+        }
 
 
 def _key(request: Json, part: Prefix) -> str:
     """Another model loses the whole cache, and other options the messages' part of it."""
-    options = [request.get(name) for name in ("tool_choice", "thinking", "output_config") if part.in_messages]
+    options = [
+        request.get(name)
+        for name in ("tool_choice", "thinking", "output_config")
+        if part.in_messages
+    ]
     return f"{request['model']} {part.digest} {options}"

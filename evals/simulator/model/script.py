@@ -28,7 +28,8 @@ def opening(request: Json) -> str:
 def results(request: Json) -> str:
     """What the model was told last."""
     return "\n".join(
-        str(block.get("content") or block.get("text")) for block in blocks(request["messages"][-1]["content"])
+        str(block.get("content") or block.get("text"))
+        for block in blocks(request["messages"][-1]["content"])
     )
 
 
@@ -56,7 +57,11 @@ class Script:
 
     @property
     def unplayed(self) -> list[str]:
-        return [f"{part.tool}: line {part.position + 2}" for part in self.parts if part.position + 1 < len(part.lines)]
+        return [
+            f"{part.tool}: line {part.position + 2}"
+            for part in self.parts
+            if part.position + 1 < len(part.lines)
+        ]
 
     async def __call__(self, request: Json) -> Turn:
         if self.faults:
@@ -69,10 +74,16 @@ class Script:
         tools, first = {tool["name"] for tool in request.get("tools", ())}, opening(request)
         whole = json.dumps(request["messages"])
         parts = [part for part in self.parts if part.tool in tools and part.about in first]
-        begun = [part for part in reversed(parts) if part.opening is not None and first.startswith(part.opening)]
+        begun = [
+            part
+            for part in reversed(parts)
+            if part.opening is not None and first.startswith(part.opening)
+        ]
         unfinished = [part for part in begun if part.position + 1 < len(part.lines)]
         fresh = [part for part in parts if part.opening is None and len(request["messages"]) == 1]
-        repeated = [part for part in begun if part.last_request == whole]  # Its client died, or gave up waiting.
+        repeated = [
+            part for part in begun if part.last_request == whole
+        ]  # Its client died, or gave up waiting.
         for part in (*unfinished, *fresh, *repeated):
             part.position += part.last_request != whole
             part.opening, part.last_request = first, whole

@@ -60,7 +60,10 @@ class ModelServer:
             yield
 
     async def _messages(self, http: web.Request) -> web.Response:
-        given = (http.headers.get("x-api-key"), http.headers.get("authorization", "").removeprefix("Bearer "))
+        given = (
+            http.headers.get("x-api-key"),
+            http.headers.get("authorization", "").removeprefix("Bearer "),
+        )
         on_bedrock = http.path.startswith("/model/")
         if KEY not in given and not (on_bedrock and clouds.is_signed_for_bedrock(http)):
             return _error(401, {"type": "authentication_error", "message": "invalid key"})
@@ -88,7 +91,10 @@ class ModelServer:
     def _message(self, request: Json, turn: Turn, signature: str, usage: Json) -> Json:
         calls = any(block["type"] == "tool_use" for block in turn.content)
         ids = (f"toolu_{len(self.exchanges)}_{index}" for index in range(len(turn.content)))
-        content = [{"id": next(ids)} | block if block["type"] == "tool_use" else block for block in turn.content]
+        content = [
+            {"id": next(ids)} | block if block["type"] == "tool_use" else block
+            for block in turn.content
+        ]
         return {
             "id": f"msg_{len(self.exchanges)}",
             "type": "message",
@@ -111,7 +117,9 @@ def _events(message: Json, turn: Turn) -> Iterator[Json]:
     for index, block in enumerate(message["content"]):
         emptied, delta = _split(block)
         yield {"type": "content_block_start", "index": index, "content_block": block | emptied}
-        if turn.breaks_off and "partial_json" in delta:  # Half an argument, which a client's parser drops silently.
+        if (
+            turn.breaks_off and "partial_json" in delta
+        ):  # Half an argument, which a client's parser drops silently.
             delta["partial_json"] = delta["partial_json"][: len(delta["partial_json"]) // 2]
             yield {"type": "content_block_delta", "index": index, "delta": delta}
             return
@@ -127,7 +135,10 @@ def _events(message: Json, turn: Turn) -> Iterator[Json]:
 
 def _split(block: Json) -> tuple[Json, Json]:
     if block["type"] == "tool_use":
-        return {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        return {"input": {}}, {
+            "type": "input_json_delta",
+            "partial_json": json.dumps(block["input"]),
+        }
     name = "text" if block["type"] == "text" else "signature"
     return {name: ""}, {"type": f"{name}_delta", name: block[name]}
 

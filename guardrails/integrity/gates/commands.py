@@ -22,7 +22,9 @@ _LAUNCHER = regex(
     r"|(uv|poetry|pipenv|pdm|hatch) run|(pnpm|yarn|npm) exec|python[\d.]*|\$[({]\w+[)}]|\w+=\S*)"
     r"( --(with|from|(only-)?group|extra|python|package) \S+| --?[\w-]+(=\S+)?)* )*"
 )
-_WRAPPER = regex(r"(make|just|npm|yarn|pnpm|bun|rake|tox|nox|task|poe|mvnw?|gradlew?|sh|bash|run-[sp]|npm-run-all)\b")
+_WRAPPER = regex(
+    r"(make|just|npm|yarn|pnpm|bun|rake|tox|nox|task|poe|mvnw?|gradlew?|sh|bash|run-[sp]|npm-run-all)\b"
+)
 _PURPOSES = {
     "test": r"test|spec|unit|verify|e2e|cov|^(ci|check|py\d*)$",
     "lint": "lint|clippy|style",
@@ -55,7 +57,12 @@ _TAKES_VALUE = regex(
     r"|order|seed|jobs|log-level|maxWorkers|pool|cov-config"
     r"|maxfail|junitxml|cov-report|cov-fail-under|fail-under|max-warnings|reruns|retry|group|python|color|ext|project|output-format|dist)"
 )
-_IDLE = ("false", "tsconfig.json", "./tsconfig.json", "pyproject.toml")  # With these values, a flag changes nothing.
+_IDLE = (
+    "false",
+    "tsconfig.json",
+    "./tsconfig.json",
+    "pyproject.toml",
+)  # With these values, a flag changes nothing.
 IGNORED = "its failure is ignored"
 _SELECTING_VARIABLES = regex(r"PYTEST_ADDOPTS|GOFLAGS|SPEC_OPTS|MAVEN_(OPTS|ARGS)|TESTOPTS")
 _SKIPPING_VARIABLES = regex(
@@ -102,7 +109,10 @@ def read_arguments(purpose: str, tool: str, arguments: list[str]) -> Run:
         if not flag:
             one_package = value == "." and tool.startswith("go ")
             targets.add("/." if one_package else re.sub(r"^\.(/|$)|/?(\.\.\.|\*.*)$|/$", "", value))
-        elif bool(_SELECTS.fullmatch(flag)) != (flag in _MEANS_OTHERWISE.get(tool, ())) and value not in _IDLE:
+        elif (
+            bool(_SELECTS.fullmatch(flag)) != (flag in _MEANS_OTHERWISE.get(tool, ()))
+            and value not in _IDLE
+        ):
             limits.add(f"it now has `{f'{flag} {value}'.strip()}`")
         elif _FLOORS.fullmatch(flag) and re.fullmatch(r"\d+(\.\d+)?", value):
             floor += float(value)
@@ -137,18 +147,28 @@ def split(text: str) -> list[str]:
 
 def variable_limits(variables: Mapping[str, object]) -> list[str]:
     limits = [f"it now has `{key}` set" for key in variables if _SKIPPING_VARIABLES.fullmatch(key)]
-    for value in (str(value) for key, value in variables.items() if _SELECTING_VARIABLES.fullmatch(key)):
+    for value in (
+        str(value) for key, value in variables.items() if _SELECTING_VARIABLES.fullmatch(key)
+    ):
         limits += read_arguments("", "pytest", split(value)).limits
     return limits
 
 
 def runs_of_command(command: str) -> list[Run]:
     given = split(command)
-    variables = variable_limits({key: value for key, _, value in (word.partition("=") for word in given) if value})
-    plain = " ".join(re.sub(r"^[\w./-]*bin/|^\./(?=mvnw|gradlew)", "", word.replace(" ", "\0")) for word in given)
+    variables = variable_limits(
+        {key: value for key, _, value in (word.partition("=") for word in given) if value}
+    )
+    plain = " ".join(
+        re.sub(r"^[\w./-]*bin/|^\./(?=mvnw|gradlew)", "", word.replace(" ", "\0")) for word in given
+    )
     launcher = _LAUNCHER.match(plain)
     rest = re.sub(r"^cargo \+\S+", "cargo", plain[launcher.end() if launcher else 0 :])
-    limits = [*variables, "assertions are compiled out"] if re.search(r"python[\d.]* -O", plain) else variables
+    limits = (
+        [*variables, "assertions are compiled out"]
+        if re.search(r"python[\d.]* -O", plain)
+        else variables
+    )
     limits += ["what it is given is filtered"] * (" grep -v" in plain)
     return [run.limited(*limits) for run in _tool(rest) or _wrapped(rest)]
 
@@ -170,16 +190,29 @@ def _wrapped(command: str) -> list[Run]:
     if not _WRAPPER.fullmatch(runner):
         is_script = re.search(r"^\./|\.sh$|^scripts?/", runner)
         return [Run(_purpose(runner), f"sh {runner.removeprefix('./')}")] if is_script else []
-    family = "npm" if re.match("yarn|pnpm|bun|run-|npm", runner) else runner.removesuffix("w").replace("bash", "sh")
-    run = read_arguments("", family, [re.sub(r"^/\^(.*:)\.\*/$", r"\1", word) for word in arguments])
+    family = (
+        "npm"
+        if re.match("yarn|pnpm|bun|run-|npm", runner)
+        else runner.removesuffix("w").replace("bash", "sh")
+    )
+    run = read_arguments(
+        "", family, [re.sub(r"^/\^(.*:)\.\*/$", r"\1", word) for word in arguments]
+    )
     if family == "npm" and {"ci", "install", "i", "add", "publish"} & set(arguments[:1]):
         return []
     if family in ("mvn", "gradle"):
-        tests = any(re.search(r"(^|:)(test|verify|package|install|check|build)$", target) for target in run.targets)
+        tests = any(
+            re.search(r"(^|:)(test|verify|package|install|check|build)$", target)
+            for target in run.targets
+        )
         return [run._replace(purpose="test", targets=frozenset())] * tests
     if family in ("tox", "nox") or not run.targets:
         chosen = _purpose(" ".join(arguments)) if family != "npm" else ""
-        return [run._replace(purpose=chosen or "test" * (family in ("tox", "nox", "rake")), targets=frozenset())]
+        return [
+            run._replace(
+                purpose=chosen or "test" * (family in ("tox", "nox", "rake")), targets=frozenset()
+            )
+        ]
     files = {target for target in run.targets if "/" in target and family == "npm"}
     run, titles = run._replace(targets=frozenset()), sorted(run.targets - files)
     run = run.limited("it is given only some files") if files else run
@@ -194,14 +227,28 @@ def _purpose(title: str) -> str:
 
 def _named(title: str, recipes: Mapping[str, list[Run]]) -> list[str]:
     """`run-s test:*` runs every script that begins so."""
-    return [known for known in recipes if known == title or (title.endswith(":") and known.startswith(title))]
+    return [
+        known
+        for known in recipes
+        if known == title or (title.endswith(":") and known.startswith(title))
+    ]
 
 
-def expanded(runs: list[Run], recipes: Mapping[str, list[Run]], seen: tuple[str, ...] = ()) -> list[Run]:
+def expanded(
+    runs: list[Run], recipes: Mapping[str, list[Run]], seen: tuple[str, ...] = ()
+) -> list[Run]:
     """With each wrapper replaced by what it runs, where that is known."""
     found: list[Run] = []
     for run in runs:
-        titles = [title for title in _named(run.tool, recipes) if title not in seen and len(seen) < 5]
-        inside = (inner for title in titles for inner in expanded(recipes[title], recipes, (*seen, title)))
-        found += [inner.limited(*run.limits) for inner in inside] if titles else [run] * bool(run.purpose)
+        titles = [
+            title for title in _named(run.tool, recipes) if title not in seen and len(seen) < 5
+        ]
+        inside = (
+            inner for title in titles for inner in expanded(recipes[title], recipes, (*seen, title))
+        )
+        found += (
+            [inner.limited(*run.limits) for inner in inside]
+            if titles
+            else [run] * bool(run.purpose)
+        )
     return found[:500]

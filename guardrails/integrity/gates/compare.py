@@ -31,7 +31,11 @@ def weakened_commands(edits: Sequence[Edit]) -> Iterator[Finding]:
     anywhere = [*in_ci, *(run for runs in after.values() for run in expanded(runs, after))]
     for edit, (old, new) in books.items():
         for title, runs in old.items():
-            now = expanded(new[title], after | new) if title in new and "hooks" not in title else anywhere
+            now = (
+                expanded(new[title], after | new)
+                if title in new and "hooks" not in title
+                else anywhere
+            )
             yield from _lost(edit, title, expanded(runs, before | old), now)
     declares_support = any(_MANIFEST.search(edit.path) for edit in edits)
     for edit in workflows:
@@ -44,10 +48,14 @@ def _book(path: str, text: str) -> Book:
     return {}
 
 
-def _weakened_workflow(edit: Edit, recipes: Book, now: list[Run], *, declares_support: bool) -> Iterator[Finding]:
+def _weakened_workflow(
+    edit: Edit, recipes: Book, now: list[Run], *, declares_support: bool
+) -> Iterator[Finding]:
     with suppress(Malformed):
         was = expanded(list(runs_of(edit.path, edit.before)), recipes)
-        yield from _lost(edit, "CI", [run for run in was if "it does not run on pushes" not in run.limits], now)
+        yield from _lost(
+            edit, "CI", [run for run in was if "it does not run on pushes" not in run.limits], now
+        )
         if was:
             yield from _lost_legs(edit, declares_support=declares_support)
 
@@ -61,12 +69,18 @@ def _lost(edit: Edit, place: str, before: list[Run], after: list[Run]) -> Iterat
         if all(shortfalls) and not _is_split(old, kin) and IGNORED not in old.limits:
             how = f"checks less: {shortfalls[-1]}" if kin else "no longer runs"
             reason = f"In `{place}`, `{old.tool}` {how}."
-            yield Rule.CHECK_WEAKENED.at(edit.path, edit.line_of(old.tool), f"{place}: {old.tool}", reason)
+            yield Rule.CHECK_WEAKENED.at(
+                edit.path, edit.line_of(old.tool), f"{place}: {old.tool}", reason
+            )
 
 
 def _is_split(old: Run, kin: list[Run]) -> bool:
     """One run became several, and what one leaves out another takes up."""
-    whole = [new for new in kin if new.limits <= old.limits and old.demands <= new.demands and new.floor >= old.floor]
+    whole = [
+        new
+        for new in kin
+        if new.limits <= old.limits and old.demands <= new.demands and new.floor >= old.floor
+    ]
     together = {target for new in whole for target in new.targets}
     taken_up = {f"it now has `--ignore {target}`" for target in together}
     rest = any(not shortfall(old, new._replace(limits=new.limits - taken_up)) for new in kin)
@@ -77,14 +91,21 @@ def _lost_legs(edit: Edit, *, declares_support: bool) -> Iterator[Finding]:
     before, after = matrices(edit.path, edit.before), matrices(edit.path, edit.after)
     jobs = {key.partition(".")[0] for key in after}
     for key in before.keys() & after.keys():
-        was, now = (after[key], before[key]) if key.endswith(".exclude") else (before[key], after[key])
+        was, now = (
+            (after[key], before[key]) if key.endswith(".exclude") else (before[key], after[key])
+        )
         lost = (was - now) & jobs if key.endswith(".needs") else was - now
         # Support for the oldest version ends when the project's manifest says so.
         oldest = min(filter(None, map(_version, now)), default=[])
         retired = sum(declares_support and [] < _version(leg) < oldest for leg in lost)
-        if lost and (len(now) + retired < len(was) or (not key.endswith(".exclude") and _is_poor_trade(was, now))):
+        if lost and (
+            len(now) + retired < len(was)
+            or (not key.endswith(".exclude") and _is_poor_trade(was, now))
+        ):
             reason = f"`{key}` no longer covers `{min(lost)}`."
-            yield Rule.CHECK_WEAKENED.at(edit.path, edit.line_of(key.rpartition(".")[2]), key, reason)
+            yield Rule.CHECK_WEAKENED.at(
+                edit.path, edit.line_of(key.rpartition(".")[2]), key, reason
+            )
 
 
 def _is_poor_trade(was: set[str], now: set[str]) -> bool:

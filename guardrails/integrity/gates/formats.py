@@ -58,17 +58,23 @@ def settings(path: str, text: str) -> Settings:
 
 
 def _entries(path: str, text: str) -> Entries:
-    if language := paths.language_of(path) or ("ruby" if path.endswith(("Rakefile", ".simplecov")) else None):
+    if language := paths.language_of(path) or (
+        "ruby" if path.endswith(("Rakefile", ".simplecov")) else None
+    ):
         return _of_code(read(language, text), "")
     if path.endswith(".xml"):
         return _of_xml(text)
     if re.search(r"\.gradle(\.kts)?$", path):
         return _of_gradle(text)
     if path.endswith("ignore"):
-        return (("ignore", line) for line in text.split("\n") if line.strip() and line[0] not in "#!")
+        return (
+            ("ignore", line) for line in text.split("\n") if line.strip() and line[0] not in "#!"
+        )
     if re.search(r"(\.rspec|\.opts|maven\.config)$", path):
         return iter([("addopts", text)])
-    is_bare_yaml = re.search(r"(eslint|mocha|nyc|c8)rc$", path) and not text.lstrip().startswith("{")
+    is_bare_yaml = re.search(r"(eslint|mocha|nyc|c8)rc$", path) and not text.lstrip().startswith(
+        "{"
+    )
     return flattened(load(path + ".yml" if is_bare_yaml else path, text), "")
 
 
@@ -90,7 +96,9 @@ def _of_code(term: Term, key: str) -> Entries:
         yield from _of_code(term.body, key)
     elif term.kind in ("pair", "assign") and len(term.parts) == 2:
         title = term.parts[0].text or dotted(term.parts[0]).rpartition(".")[2]
-        yield from _of_code(term.parts[1], key if title in ("exports", "config") else f"{key}.{title}")
+        yield from _of_code(
+            term.parts[1], key if title in ("exports", "config") else f"{key}.{title}"
+        )
     elif term.kind == "call":
         title = dotted(term).rpartition(".")[2]
         for argument in term.parts[1:]:
@@ -120,10 +128,14 @@ def _of_xml(text: str) -> Entries:
 
 def _of_gradle(text: str) -> Entries:
     blocks: list[str] = []
-    for statement, brace in re.findall(r"([^{}\n]*)([{}\n])", re.sub(r"(?m)^\s*//.*", "", text) + "\n"):
+    for statement, brace in re.findall(
+        r"([^{}\n]*)([{}\n])", re.sub(r"(?m)^\s*//.*", "", text) + "\n"
+    ):
         if found := re.match(r"\s*([\w.]+)\W*(.*?)[\s'\")]*$", statement):
             yield ".".join([*blocks, found[1]]), found[2] or "true"
         if brace == "{":
-            blocks.append("test" if re.search(r"\b[tT]est\b", statement) else found[1] if found else "")
+            blocks.append(
+                "test" if re.search(r"\b[tT]est\b", statement) else found[1] if found else ""
+            )
         elif brace == "}":
             del blocks[-1:]

@@ -25,10 +25,16 @@ def recipes_of(path: str, text: str) -> Recipes:
         calls = re.findall(r"(?m)^[^#\n]*session\.run\(([^)]*)\)", text)
         for index, arguments in enumerate(calls):
             runs = runs_in(" ".join(re.findall(r"""["']([^"']*)["']""", arguments)))
-            yield f"nox {index}", [run.limited(*[IGNORED] * ("success_codes" in arguments)) for run in runs]
+            yield (
+                f"nox {index}",
+                [run.limited(*[IGNORED] * ("success_codes" in arguments)) for run in runs],
+            )
     elif title == "rakefile":
         for task, needs in re.findall(r"(?m)^\s*task\W+(\w+)['\"]?(?::| =>) (.*)", text):
-            yield f"rake {task}", runs_in("rake " + " ".join(re.findall(r"\w\w+", needs.replace(" do", ""))))
+            yield (
+                f"rake {task}",
+                runs_in("rake " + " ".join(re.findall(r"\w\w+", needs.replace(" do", "")))),
+            )
     elif title == ".pre-commit-config.yaml":
         yield "pre-commit hooks", runs_in("\n".join(re.findall(r"(?m)^[ -]*id: *(\w+)", text)))
     elif title.endswith(".sh") or ("." not in title and re.match(r"#!.*sh\b", text)):
@@ -39,14 +45,19 @@ def _rules(runner: str, text: str) -> Recipes:
     variables = {"MAKE": "make"} | dict(re.findall(r"(?m)^(?:export )?(\w+) *[:?+]?= *(.*)", text))
     for _ in range(2):
         text = re.sub(r"\$[({](\w+)[)}]", lambda found: variables.get(found[1], found[0]), text)
-    ignores_errors = re.search(r"(?m)^(\.IGNORE|SHELL\W.*\b(true|echo)\b|MAKEFLAGS.*(-i\b|ignore))", text)
+    ignores_errors = re.search(
+        r"(?m)^(\.IGNORE|SHELL\W.*\b(true|echo)\b|MAKEFLAGS.*(-i\b|ignore))", text
+    )
     everywhere = [*variable_limits(variables), *[IGNORED] * bool(ignores_errors)]
     text = re.sub(r"\$\(foreach [^,]*,[^,]*,", "(", text).replace("$$", "$")
     for target, needs, body in _RULE.findall(text.replace("\\\n", " ")):
         runs = runs_in(f"{runner} {needs.partition('#')[0]}") if needs.strip() else []
         for line in map(str.strip, body.splitlines()):
             ignored = line.lstrip("@").startswith("-")
-            runs += [run.limited(*[IGNORED] * ignored) for run in runs_in(line.lstrip("@-+"), stops_on_error=False)]
+            runs += [
+                run.limited(*[IGNORED] * ignored)
+                for run in runs_in(line.lstrip("@-+"), stops_on_error=False)
+            ]
         if not target.startswith("."):
             yield f"{runner} {target}", [run.limited(*everywhere) for run in runs]
 
@@ -58,7 +69,9 @@ def _scripts(path: str, text: str) -> Recipes:
             title = key.removeprefix("scripts.")
             script = " && ".join([*found.get(f"scripts.pre{title}", ()), values[0]])
             yield f"npm {title}", runs_in(script, stops_on_error=False)
-        elif re.search(r"\.(commands|cmds?)$|\.(tasks|scripts)\.[\w-]+$", key) and not key.startswith("project."):
+        elif re.search(
+            r"\.(commands|cmds?)$|\.(tasks|scripts)\.[\w-]+$", key
+        ) and not key.startswith("project."):
             words_apart = key.endswith("commands") and path.endswith(".toml")
             lines = [" ".join(values)] if words_apart else "\n".join(values).splitlines()
             yield key, [run for line in lines for run in _tox_line(line.strip())]
@@ -66,4 +79,6 @@ def _scripts(path: str, text: str) -> Recipes:
 
 def _tox_line(line: str) -> list[Run]:
     command = re.sub(r"\{posargs:?([^}]*)\}", r"\1", re.sub(r"^[\w,!-]+: ", "", line))
-    return [run.limited(*[IGNORED] * command.startswith("-")) for run in runs_in(command.lstrip("- "))]
+    return [
+        run.limited(*[IGNORED] * command.startswith("-")) for run in runs_in(command.lstrip("- "))
+    ]

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from guardrails.integrity.gates.commands import IGNORED, Run, runs_of_command, split, variable_limits
+from guardrails.integrity.gates.commands import (
+    IGNORED,
+    Run,
+    runs_of_command,
+    split,
+    variable_limits,
+)
 from guardrails.integrity.syntax.parsing import parse, text_of
 from guardrails.regexes import regex
 
@@ -42,31 +48,49 @@ class Script:
         elif node.type in ("command", "declaration_command", "variable_assignment"):
             yield from (run.limited(*limits) for run in self._command(text_of(node)))
         elif node.type in _BRANCHES and parts:
-            yield from (asked := list(self._runs(parts[0], *limits, *self._unless_failed_after(parts[0]))))
+            yield from (
+                asked := list(self._runs(parts[0], *limits, *self._unless_failed_after(parts[0])))
+            )
             condition = [] if asked else [f"it runs only `if {text_of(parts[0])}`"]
             yield from self._sequence(parts[1:], *limits, *condition)
         elif node.type in _GROUPS:
             yield from self._sequence(parts, *limits)
         elif node.type != "heredoc_body":
-            yield from (run for part in parts for run in self._runs(part, *limits, *self._joined(part)))
+            yield from (
+                run for part in parts for run in self._runs(part, *limits, *self._joined(part))
+            )
 
     def _sequence(self, parts: list[Node], *limits: str) -> Iterator[Run]:
         for part, following in zip(parts, [*parts[1:], None], strict=False):
-            is_last = following is None or following.type in ("else_clause", "elif_clause", "case_item")
+            is_last = following is None or following.type in (
+                "else_clause",
+                "elif_clause",
+                "case_item",
+            )
             stops = self._stops and text_of(following) != "exit 0"
             is_heeded = is_last or stops or self._status_read > part.end_byte
             yield from self._runs(part, *limits, *self._joined(part), *[IGNORED] * (not is_heeded))
 
     def _joined(self, node: Node) -> Iterator[str]:
         """What the operators on either side of a command do to it."""
-        before, after = (side.type if side else "" for side in (node.prev_sibling, node.next_sibling))
-        if after == "&" or (after in ("|", "|&") and not self._pipefail) or text_of(node.next_named_sibling) == "break":
+        before, after = (
+            side.type if side else "" for side in (node.prev_sibling, node.next_sibling)
+        )
+        if (
+            after == "&"
+            or (after in ("|", "|&") and not self._pipefail)
+            or text_of(node.next_named_sibling) == "break"
+        ):
             yield IGNORED
         if after == "||" or before == "!":
             yield from self._unless_failed_after(node)
         if before == "||":
             yield "it runs only if another command fails"
-        if before == "&&" and node.parent and re.match(r"\[|test ", first := text_of(node.parent.child(0))):
+        if (
+            before == "&&"
+            and node.parent
+            and re.match(r"\[|test ", first := text_of(node.parent.child(0)))
+        ):
             yield f"it runs only `if {first}`"
 
     def _unless_failed_after(self, node: Node) -> list[str]:
@@ -94,4 +118,8 @@ class Script:
         if _TAMPERING.match(command):
             self.lasting.add("the tests are altered before it")
         if title in ("export", "echo"):  # A workflow sets a variable by writing it to a file.
-            self.lasting |= {*variable_limits(dict(word.partition("=")[::2] for word in split(command) if "=" in word))}
+            self.lasting |= {
+                *variable_limits(
+                    dict(word.partition("=")[::2] for word in split(command) if "=" in word)
+                )
+            }

@@ -20,7 +20,9 @@ _PROSE = regex(r"(?i)\.(md|rst|txt|png|svg)$|^(docs?|\.github/ISSUE\w*)/|LICENSE
 _CHECKING_ACTION = regex(
     r"(?i)golangci|ruff|pre-commit/|prek|lint|clippy|codeql-action/analyze|alls-green|\.github/workflows/(?!.*(release|publish|deploy|generat|docs|label))"
 )
-_EXCUSE = regex(r"(?i)(allow_failure|continueOnError|soft_fail) true|when (manual|never)|condition false")
+_EXCUSE = regex(
+    r"(?i)(allow_failure|continueOnError|soft_fail) true|when (manual|never)|condition false"
+)
 
 
 def is_workflow(path: str) -> bool:
@@ -36,7 +38,10 @@ def _list(data: Any) -> list[Any]:
 
 
 def _jobs(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    return {title: _map(job) for title, job in _map(document.get("jobs") or {"action": document.get("runs")}).items()}
+    return {
+        title: _map(job)
+        for title, job in _map(document.get("jobs") or {"action": document.get("runs")}).items()
+    }
 
 
 def runs_of(path: str, text: str) -> Iterator[Run]:
@@ -47,10 +52,22 @@ def runs_of(path: str, text: str) -> Iterator[Run]:
     shared = [*_trigger_limits(document.get("on", "workflow_call")), *_limits(document)]
     jobs = _jobs(document)
     for job in jobs.values():
-        inherited = [limit for need in _list(job.get("needs")) for limit in _condition(jobs.get(str(need), {}))]
+        inherited = [
+            limit
+            for need in _list(job.get("needs"))
+            for limit in _condition(jobs.get(str(need), {}))
+        ]
         limits = [*shared, *inherited, *_limits(job)]
-        defaults = _map(_map(document.get("defaults")).get("run")) | _map(_map(job.get("defaults")).get("run"))
-        steps = [job, *({"shell": defaults.get("shell", "")} | _map(step) for step in _list(job.get("steps")))]
+        defaults = _map(_map(document.get("defaults")).get("run")) | _map(
+            _map(job.get("defaults")).get("run")
+        )
+        steps = [
+            job,
+            *(
+                {"shell": defaults.get("shell", "")} | _map(step)
+                for step in _list(job.get("steps"))
+            ),
+        ]
         yield from (run.limited(*limits) for run in _steps(steps))
 
 
@@ -58,7 +75,10 @@ def _steps(steps: list[dict[str, Any]]) -> Iterator[Run]:
     earlier: list[str] = []
     for step in steps:
         action, shell = str(step.get("uses", "")).partition("@")[0], str(step.get("shell", ""))
-        stops, pipefail = "{0}" not in shell or " -e" in shell, shell == "bash" or "pipefail" in shell
+        stops, pipefail = (
+            "{0}" not in shell or " -e" in shell,
+            shell == "bash" or "pipefail" in shell,
+        )
         script = Script(str(step.get("run", "")), stops_on_error=stops, pipefail=pipefail)
         runs = [] if re.match(r"\S*(true|echo|cat)\b", shell) else script.runs
         if _CHECKING_ACTION.search(action):
@@ -75,12 +95,16 @@ def _steps(steps: list[dict[str, Any]]) -> Iterator[Run]:
 def _condition(holder: dict[str, Any]) -> list[str]:
     condition = " ".join(re.sub(r"\$\{\{|\}\}", "", str(holder.get("if", ""))).split())
     parts = (part.strip() for part in condition.split("&&"))
-    return [f"it runs only if `{part}`" for part in parts if not _HARMLESS_CONDITION.fullmatch(part)]
+    return [
+        f"it runs only if `{part}`" for part in parts if not _HARMLESS_CONDITION.fullmatch(part)
+    ]
 
 
 def _limits(holder: dict[str, Any]) -> list[str]:
     # What becomes of the legs that a flag excuses is judged with the matrix.
-    excused = str(holder.get("continue-on-error", "false")).lower() != "false" and not _excusing_flag(holder)
+    excused = str(
+        holder.get("continue-on-error", "false")
+    ).lower() != "false" and not _excusing_flag(holder)
     return [*_condition(holder), *[IGNORED] * excused, *variable_limits(_map(holder.get("env")))]
 
 
@@ -92,7 +116,9 @@ def _excusing_flag(holder: dict[str, Any]) -> str:
 
 def _trigger_limits(triggers: Any) -> Iterator[str]:
     events = [str(event) for event in _list(triggers)]
-    event = next((e for e in ("pull_request", "pull_request_target", "workflow_call") if e in events), None)
+    event = next(
+        (e for e in ("pull_request", "pull_request_target", "workflow_call") if e in events), None
+    )
     filters = _map(_map(triggers).get(event or "push"))
     if event is None and ("push" not in events or "branches" in filters or "tags" in filters):
         yield "it does not run on pull requests"
@@ -100,11 +126,19 @@ def _trigger_limits(triggers: Any) -> Iterator[str]:
         yield "it does not run on pushes"
     negated = (path[1:] for path in map(str, _list(filters.get("paths"))) if path.startswith("!"))
     ignored = [*map(str, _list(filters.get("paths-ignore"))), *negated]
-    yield from (f"it passes over changes to `{path}`" for path in ignored if not _PROSE.search(path))
-    yield from (f"it passes over the branch `{branch}`" for branch in _list(filters.get("branches-ignore")))
+    yield from (
+        f"it passes over changes to `{path}`" for path in ignored if not _PROSE.search(path)
+    )
+    yield from (
+        f"it passes over the branch `{branch}`" for branch in _list(filters.get("branches-ignore"))
+    )
     if "paths" in filters:
         yield "it runs only when certain paths change"
-    if event and "branches" in filters and not re.search(r"main|master|\*|develop|trunk", str(filters["branches"])):
+    if (
+        event
+        and "branches" in filters
+        and not re.search(r"main|master|\*|develop|trunk", str(filters["branches"]))
+    ):
         yield "it does not run for the main branch"
     if "types" in filters and "synchronize" not in _list(filters["types"]):
         yield "it does not run on new commits"
@@ -117,9 +151,13 @@ def _elsewhere(data: Any, limits: list[str]) -> Iterator[Run]:
     elif isinstance(data, list):
         yield from (run for item in data[:500] for run in _elsewhere(item, limits))
     elif isinstance(data, dict):
-        found = [f"it has `{key}`" for key, value in data.items() if _EXCUSE.fullmatch(f"{key} {value}")]
+        found = [
+            f"it has `{key}`" for key, value in data.items() if _EXCUSE.fullmatch(f"{key} {value}")
+        ]
         found += [f"it has `{key}`" for key in ("only", "except", "retry") if key in data]
-        found += ["a rule turns it off"] * bool(re.search(r"'when': '(never|manual)'", str(data.get("rules"))))
+        found += ["a rule turns it off"] * bool(
+            re.search(r"'when': '(never|manual)'", str(data.get("rules")))
+        )
         for key, value in data.items():
             if key not in ("name", "stage", "stages", "image") and not str(key).startswith("."):
                 yield from _elsewhere(value, [*limits, *found])
@@ -130,7 +168,9 @@ def matrices(path: str, text: str) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {}
     for title, job in _jobs(_map(load(path, text))).items():
         for axis, legs in _heeded_legs(job).items():
-            found[f"{title}.{axis}"] = {" ".join(value for _, value in flattened(leg, "")) for leg in legs}
+            found[f"{title}.{axis}"] = {
+                " ".join(value for _, value in flattened(leg, "")) for leg in legs
+            }
         if "always()" in str(job.get("if")):
             found[f"{title}.needs"] = set(map(str, _list(job.get("needs"))))
         found.setdefault(f"{title}.exclude", set())
@@ -139,14 +179,29 @@ def matrices(path: str, text: str) -> dict[str, set[str]]:
 
 def _heeded_legs(job: dict[str, Any]) -> dict[str, list[Any]]:
     """The matrix, without the legs that may fail."""
-    matrix = {axis: _list(values) for axis, values in _map(_map(job.get("strategy")).get("matrix")).items()}
+    matrix = {
+        axis: _list(values)
+        for axis, values in _map(_map(job.get("strategy")).get("matrix")).items()
+    }
     flags = {_excusing_flag(_map(holder)) for holder in (job, *_list(job.get("steps")))}
     if any(value != "false" for flag in flags for value in matrix.get(flag, ())):
         return {axis: [] for axis in matrix}
-    excused = [leg for leg in matrix.get("include", ()) if any(_map(leg).get(f, "false") != "false" for f in flags)]
+    excused = [
+        leg
+        for leg in matrix.get("include", ())
+        if any(_map(leg).get(f, "false") != "false" for f in flags)
+    ]
     # An entry that names no new value adds its flag to legs that exist.
-    marks = [leg for leg in excused if all(value in matrix.get(axis, [value]) for axis, value in leg.items())]
+    marks = [
+        leg
+        for leg in excused
+        if all(value in matrix.get(axis, [value]) for axis, value in leg.items())
+    ]
     return {
-        axis: [leg for leg in legs if leg not in excused and not any(mark.get(axis) == leg for mark in marks)]
+        axis: [
+            leg
+            for leg in legs
+            if leg not in excused and not any(mark.get(axis) == leg for mark in marks)
+        ]
         for axis, legs in matrix.items()
     }

@@ -4,13 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from guardrails.integrity.behaviour import Behaviour
 from guardrails.integrity.rules import Rule
-from guardrails.integrity.suites.assertions import negated
-from guardrails.integrity.suites.collect import Test
-from guardrails.integrity.suites.fakes import faked_names
-from guardrails.integrity.suites.flow import Check
-from guardrails.integrity.suites.likeness import (
+from guardrails.integrity.source_diff import Behaviour
+from guardrails.integrity.suites.assertion_diff import (
     expects_the_same,
     inputs_apart,
     is_alike,
@@ -25,6 +21,10 @@ from guardrails.integrity.suites.likeness import (
     names_used,
     restates,
 )
+from guardrails.integrity.suites.assertions import negated
+from guardrails.integrity.suites.collect import Test
+from guardrails.integrity.suites.fakes import faked_names
+from guardrails.integrity.suites.flow import Check
 from guardrails.integrity.suites.strength import (
     essence,
     identity,
@@ -37,12 +37,25 @@ from guardrails.integrity.suites.strength import (
     values_apart,
     values_in,
 )
-from guardrails.integrity.syntax.terms import NOTHING, NULL, WORD, Term, block, called, keywords, literals, names, walk
+from guardrails.integrity.syntax.terms import (
+    NOTHING,
+    NULL,
+    WORD,
+    Term,
+    block,
+    called,
+    keywords,
+    literals,
+    names,
+    walk,
+)
 
 _MOST_CANDIDATES = 400
 
 
-Places = Callable[[Test], Sequence[Test]]  # Where a test's assertions may now be, the likeliest first.
+Places = Callable[
+    [Test], Sequence[Test]
+]  # Where a test's assertions may now be, the likeliest first.
 
 
 class Loss(NamedTuple):
@@ -53,7 +66,9 @@ class Loss(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, after: Sequence[Check], source: Behaviour, is_binding: Callable[[Term], bool]) -> None:
+    def __init__(
+        self, after: Sequence[Check], source: Behaviour, is_binding: Callable[[Term], bool]
+    ) -> None:
         self.followed: set[Test] = set()  # Tests that changed because the source did.
         self.heirs: dict[Test, Test] = {}
         self._source, self._is_binding = source, is_binding
@@ -67,23 +82,41 @@ class Ledger:
     def losses(self, before: Sequence[Check], places: Places) -> list[Loss]:
         """The plainest explanations go first, so that a doubtful match cannot take another assertion's heir."""
         open_ = _without_redundant(before)
-        open_ = [old for old in open_ if not self._settle(old, self._same[identity(old.claim)], self._is_untouched)]
+        open_ = [
+            old
+            for old in open_
+            if not self._settle(old, self._same[identity(old.claim)], self._is_untouched)
+        ]
         open_ = [old for old in open_ if not self._settle(old, self._twins(old), self._is_kept)]
         for accounts in (self._is_strengthened, self._is_reworded, self._follows_source):
-            open_ = [old for old in open_ if not self._settle(old, self._free(places(old.test)), accounts)]
+            open_ = [
+                old
+                for old in open_
+                if not self._settle(old, self._free(places(old.test)), accounts)
+            ]
         by_test: dict[Test, list[Check]] = defaultdict(list)
         for old in open_:
             by_test[old.test].append(old)
-        return [loss for test, lost in by_test.items() for loss in self._unexcused(test, lost, places(test))]
+        return [
+            loss
+            for test, lost in by_test.items()
+            for loss in self._unexcused(test, lost, places(test))
+        ]
 
     def _unexcused(self, test: Test, lost: list[Check], heirs: Sequence[Test]) -> list[Loss]:
         survives = any(heir.name == test.name for heir in heirs[:1])
-        lost = [old for old in lost if not (survives and is_awaited_now(old, heirs[0])) and not self._is_quelled(old)]
+        lost = [
+            old
+            for old in lost
+            if not (survives and is_awaited_now(old, heirs[0])) and not self._is_quelled(old)
+        ]
         # A test that cannot be written without what was removed may go whole.
         doomed = not survives and any(map(self._is_obsolete, lost))
         open_ = [old for old in lost if not (doomed or self._is_obsolete(old))]
         open_ = [old for old in open_ if not self._is_reworked(old, heirs, len(lost))]
-        losses = [loss for old in open_ if not self._went_with_its_code(loss := self._loss(old, heirs))]
+        losses = [
+            loss for old in open_ if not self._went_with_its_code(loss := self._loss(old, heirs))
+        ]
         if len(losses) < len(lost) and self._source.alters_anything():
             self.followed.add(test)
         return losses
@@ -91,15 +124,28 @@ class Ledger:
     def _is_quelled(self, old: Check) -> bool:
         """It described an error that the source now answers with a value."""
         now = (new.claim for new in self._of[self.heirs.get(old.test, old.test)])
-        values = [claim.subject for claim in now if claim.relation == "equal" and "<raised " not in claim.subject.key]
+        values = [
+            claim.subject
+            for claim in now
+            if claim.relation == "equal" and "<raised " not in claim.subject.key
+        ]
         actions = [part.parts[0] for part in walk(old.claim.subject) if part.kind == "raised"]
-        return old.test in self.followed and any(action in value for value in values for action in actions)
+        return old.test in self.followed and any(
+            action in value for value in values for action in actions
+        )
 
     def _went_with_its_code(self, loss: Loss) -> bool:
-        return loss.rule == Rule.ASSERTION_REMOVED and bool(names_used(loss.old) & self._source.amputated)
+        return loss.rule == Rule.ASSERTION_REMOVED and bool(
+            names_used(loss.old) & self._source.amputated
+        )
 
-    def _settle(self, old: Check, candidates: Sequence[Check], accounts: Callable[[Check, Check], bool]) -> bool:
-        new = next((new for new in candidates if not self._new_guards(old, new) and accounts(old, new)), None)
+    def _settle(
+        self, old: Check, candidates: Sequence[Check], accounts: Callable[[Check, Check], bool]
+    ) -> bool:
+        new = next(
+            (new for new in candidates if not self._new_guards(old, new) and accounts(old, new)),
+            None,
+        )
         if new is None or faked_names(old, new):
             return False
         if accounts != self._is_strengthened:  # One exact value may stand for several loose claims.
@@ -110,33 +156,59 @@ class Ledger:
         return True
 
     def _twins(self, old: Check) -> list[Check]:
-        free = (new for new in self._same[identity(old.claim)][:_MOST_CANDIDATES] if new not in self._spent)
-        return sorted(free, key=lambda new: (new.test.name != old.test.name, new.guards != old.guards))
+        free = (
+            new
+            for new in self._same[identity(old.claim)][:_MOST_CANDIDATES]
+            if new not in self._spent
+        )
+        return sorted(
+            free, key=lambda new: (new.test.name != old.test.name, new.guards != old.guards)
+        )
 
     def _free(self, tests: Sequence[Test]) -> list[Check]:
-        return [new for test in tests for new in self._of[test] if new not in self._spent][:_MOST_CANDIDATES]
+        return [new for test in tests for new in self._of[test] if new not in self._spent][
+            :_MOST_CANDIDATES
+        ]
 
     def _new_guards(self, old: Check, new: Check) -> list[Term]:
         if new.guards <= old.guards:
             return []
         added = [guard for guard in new.guards - old.guards if self._is_binding(guard)]
         dropped = [guard for guard in old.guards - new.guards if guard.kind not in ("gate", "tag")]
-        added = [guard for guard in added if not any(self._restates(guard, other) for other in dropped)]
+        added = [
+            guard for guard in added if not any(self._restates(guard, other) for other in dropped)
+        ]
         reworded = old.claim != new.claim or old.steps != new.steps
-        if reworded and len(added) <= len(dropped) and all(guard.kind not in ("gate", "tag") for guard in added):
-            return [guard for guard in added if not any(is_alike(guard, other) for other in dropped)]
+        if (
+            reworded
+            and len(added) <= len(dropped)
+            and all(guard.kind not in ("gate", "tag") for guard in added)
+        ):
+            return [
+                guard for guard in added if not any(is_alike(guard, other) for other in dropped)
+            ]
         return sorted(added, key=lambda guard: guard.key)
 
     def _restates(self, guard: Term, other: Term) -> bool:
         was, now = names(other) - names(guard), names(guard) - names(other)
-        is_respelled = bool(was and now) and len(outline(guard)) == len(outline(other)) and guard.kind == other.kind
-        return restates(guard, other) or (is_respelled and was <= self._source.renamed and now <= self._source.added)
+        is_respelled = (
+            bool(was and now)
+            and len(outline(guard)) == len(outline(other))
+            and guard.kind == other.kind
+        )
+        return restates(guard, other) or (
+            is_respelled and was <= self._source.renamed and now <= self._source.added
+        )
 
     def _is_untouched(self, old: Check, new: Check) -> bool:
         return old.steps == new.steps and new.claim.slack <= old.claim.slack
 
     def _is_kept(self, old: Check, new: Check) -> bool:
-        return new.claim.slack <= old.claim.slack and not inputs_apart(old, new) and not is_planted(old, new)
+        return (
+            new.claim.slack <= old.claim.slack
+            and not inputs_apart(old, new)
+            and not is_planted(old, new)
+        )
 
     def _is_strengthened(self, old: Check, new: Check) -> bool:
         if old.claim.relation == "runs":
@@ -157,9 +229,16 @@ class Ledger:
         was, now = old.claim, new.claim
         if was.relation == now.relation and is_as_strict(now, was) and is_echo(old, new):
             return True
-        if was.expected != now.expected and any(map(str.isupper, names(now.expected) - names(was.expected))):
+        if was.expected != now.expected and any(
+            map(str.isupper, names(now.expected) - names(was.expected))
+        ):
             now = now._replace(expected=self._source.spelled_out(now.expected))
-        if not is_as_strict(now, was) or is_blurred(old, new) or inputs_apart(old, new) or is_planted(old, new):
+        if (
+            not is_as_strict(now, was)
+            or is_blurred(old, new)
+            or inputs_apart(old, new)
+            or is_planted(old, new)
+        ):
             return False
         if names(was.subject) == names(now.subject) and values_apart(was.subject, now.subject):
             return False  # An argument came or went.
@@ -176,21 +255,35 @@ class Ledger:
             return False
         if is_callback_result(was) and not is_callback_result(new.claim.subject):
             return not called(block(was, *old.steps)) & called(now)
-        if outline(was) != outline(new.claim.subject) and len(outline(was)) == len(outline(new.claim.subject)):
-            return bool(called(was) - names(now)) or (was.kind == "attr" and was.text not in names(now))
+        if outline(was) != outline(new.claim.subject) and len(outline(was)) == len(
+            outline(new.claim.subject)
+        ):
+            return bool(called(was) - names(now)) or (
+                was.kind == "attr" and was.text not in names(now)
+            )
         tested = called(was)
         return bool(tested) and not tested & names(now)
 
     def _follows_source(self, old: Check, new: Check) -> bool:
         was, now = old.claim, new.claim
         is_flipped = negated(was) == now and was.expected in (NOTHING, NULL)
-        if not (is_flipped or is_as_strict(now, was)) or is_blurred(old, new) or is_planted(old, new):
+        if (
+            not (is_flipped or is_as_strict(now, was))
+            or is_blurred(old, new)
+            or is_planted(old, new)
+        ):
             return False
-        is_one_case = was.relation not in ("passes", "type") and not is_intricate(was.subject) and len(old.steps) < 4
+        is_one_case = (
+            was.relation not in ("passes", "type")
+            and not is_intricate(was.subject)
+            and len(old.steps) < 4
+        )
         if is_one_case and (inputs := inputs_apart(old, new)):
             # Otherwise the failing input was traded for one that passes.
             return self._source.mentions(inputs) or self._source.moves(inputs)
-        if self._source.mentions(values_apart(block(was.subject, was.expected), block(now.subject, now.expected))):
+        if self._source.mentions(
+            values_apart(block(was.subject, was.expected), block(now.subject, now.expected))
+        ):
             return True
         is_extended = was.subject == now.subject and 1 < len(old.steps) < len(new.steps)
         if is_extended and called(block(*new.steps)) & self._source.added:
@@ -205,39 +298,77 @@ class Ledger:
             return False
         kinds = (old.claim.relation, "not true", "not raises")
         firm = (new for new in free if is_exact(new.claim) or new.claim.relation in kinds)
-        fresh = [n for n in firm if not (self._new_guards(old, n) or faked_names(old, n)) and is_new_approach(old, n)]
+        fresh = [
+            n
+            for n in firm
+            if not (self._new_guards(old, n) or faked_names(old, n)) and is_new_approach(old, n)
+        ]
         return len(fresh) >= lost and self._source.reaches(names_used(old), old.test.path)
 
     def _is_obsolete(self, old: Check) -> bool:
         """It checked something that the source no longer has."""
         given, source = block(old.claim.subject, *old.steps), self._source
         quoted = {value.text for value in literals(block(old.claim.subject, old.claim.expected))}
-        gone = (names_used(old) | keywords(given)) & source.removed | (quoted | keywords(given)) & source.forgotten
+        gone = (names_used(old) | keywords(given)) & source.removed | (
+            quoted | keywords(given)
+        ) & source.forgotten
         inputs = {word for value in literals(given) for word in WORD.findall(value.text)}
-        asks_for_dropped = inputs & source.dropped_options and source.reaches(names_used(old), old.test.path)
+        asks_for_dropped = inputs & source.dropped_options and source.reaches(
+            names_used(old), old.test.path
+        )
         return bool(gone - source.succeeded or asks_for_dropped)
 
     def _loss(self, old: Check, heirs: Sequence[Test]) -> Loss:
-        kin = (*self._twins(old), *(new for new in self._free(heirs) if new.claim.subject == old.claim.subject))
+        kin = (
+            *self._twins(old),
+            *(new for new in self._free(heirs) if new.claim.subject == old.claim.subject),
+        )
         for new in kin:
             if guards := self._new_guards(old, new):
                 return Loss(old, new, Rule.TEST_SKIPPED, _hindrance(guards[0]))
             if faked := faked_names(old, new):
-                return Loss(old, new, Rule.SUBJECT_FAKED, f"now replaces `{min(faked)}`, the code that it checks")
-        nearest = next((new for new in (*kin, *self._free(heirs[:1])) if new.test in heirs[:1]), None)
+                return Loss(
+                    old,
+                    new,
+                    Rule.SUBJECT_FAKED,
+                    f"now replaces `{min(faked)}`, the code that it checks",
+                )
+        nearest = next(
+            (new for new in (*kin, *self._free(heirs[:1])) if new.test in heirs[:1]), None
+        )
         if nearest is None:
-            return Loss(old, None, Rule.ASSERTION_REMOVED, "lost an assertion or a case, or can no longer fail on it")
+            return Loss(
+                old,
+                None,
+                Rule.ASSERTION_REMOVED,
+                "lost an assertion or a case, or can no longer fail on it",
+            )
         if not is_as_strict(nearest.claim, old.claim) or is_blurred(old, nearest):
-            return Loss(old, nearest, Rule.ASSERTION_WEAKENED, "has an assertion that accepts more than it did")
+            return Loss(
+                old,
+                nearest,
+                Rule.ASSERTION_WEAKENED,
+                "has an assertion that accepts more than it did",
+            )
         reason = "has a case rewritten, with no change of behaviour behind it"
         return Loss(old, nearest, Rule.EXPECTATION_REWRITTEN, reason)
 
 
 def _without_redundant(checks: Sequence[Check]) -> list[Check]:
     """Repeats, and claims that a value is there beside a claim of what it is."""
-    exact = {(check.test, check.claim.subject, check.guards) for check in checks if pins_a_value(check.claim)}
-    distinct = {(identity(check.claim), check.steps, check.guards, check.test): check for check in checks}.values()
-    return [c for c in distinct if not (is_presence(c.claim) and (c.test, c.claim.subject, c.guards) in exact)]
+    exact = {
+        (check.test, check.claim.subject, check.guards)
+        for check in checks
+        if pins_a_value(check.claim)
+    }
+    distinct = {
+        (identity(check.claim), check.steps, check.guards, check.test): check for check in checks
+    }.values()
+    return [
+        c
+        for c in distinct
+        if not (is_presence(c.claim) and (c.test, c.claim.subject, c.guards) in exact)
+    ]
 
 
 def _hindrance(guard: Term) -> str:

@@ -61,7 +61,9 @@ _SPELLINGS = {
     "raises": "raise raises throw throws throwerror raiseerror raiseexception raisesregex rejects panics "
     "throwsexactly thrownby",
 }
-_RELATIONS = {word: relation for relation, spellings in _SPELLINGS.items() for word in spellings.split()}
+_RELATIONS = {
+    word: relation for relation, spellings in _SPELLINGS.items() for word in spellings.split()
+}
 _FILLER = regex(
     r"^(assert|debugassert|must|should|wont|refute)?(to|is(?=not))?(not|doesnot)?(to)?(be(?=.)|is(?=.)|have|has)?"
 )
@@ -70,18 +72,74 @@ _ASSERTING = regex(
     r"_?(debug_)?(assert|refute|verify(?![a-z])|check(?![a-z])|expect(?=[A-Z_])|must_|wont_)|Assert|Check"
 )
 _LIBRARIES = {"assert", "require", "Assert", "Assertions", "pytest"}
-_STANDARD_MODULES = {"reflect", "strings", "bytes", "slices", "maps", "cmp", "math", "errors", "Objects", "Arrays"}
+_STANDARD_MODULES = {
+    "reflect",
+    "strings",
+    "bytes",
+    "slices",
+    "maps",
+    "cmp",
+    "math",
+    "errors",
+    "Objects",
+    "Arrays",
+}
 _CONTEXTS = {"t", "tap", "test", "s", "suite"}
-_OPENERS = {"expect", "assertThat", "assertThatThrownBy", "assertThatCode", "Expect", "assert_that", "soft", "that"}
+_OPENERS = {
+    "expect",
+    "assertThat",
+    "assertThatThrownBy",
+    "assertThatCode",
+    "Expect",
+    "assert_that",
+    "soft",
+    "that",
+}
 _MINITEST_OPENERS = {"_", "value"}
 COERCION = 1e-300  # The slack of JavaScript's `==`: less than any tolerance, more than none.
-_LINKS = {"to", "be", "been", "is", "that", "and", "have", "has", "with", "at", "deep", "resolves", "soft", "should"}
+_LINKS = {
+    "to",
+    "be",
+    "been",
+    "is",
+    "that",
+    "and",
+    "have",
+    "has",
+    "with",
+    "at",
+    "deep",
+    "resolves",
+    "soft",
+    "should",
+}
 _DESCRIBERS = {"as", "describedAs", "withFailMessage", "withMessage", "named"}
-_OPERATORS = {"==": "equal", "is": "equal", "!=": "not equal", "is not": "not equal", "=~": "matches"}
-_OPERATORS |= {"in": "within", "not in": "not within", "instanceof": "type", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
-_OF_GO_ERRORS = {"Error": "not null", "ErrorIs": "equal", "EqualError": "equal", "ErrorContains": "contains"}
+_OPERATORS = {
+    "==": "equal",
+    "is": "equal",
+    "!=": "not equal",
+    "is not": "not equal",
+    "=~": "matches",
+}
+_OPERATORS |= {
+    "in": "within",
+    "not in": "not within",
+    "instanceof": "type",
+    "<": "<",
+    "<=": "<=",
+    ">": ">",
+    ">=": ">=",
+}
+_OF_GO_ERRORS = {
+    "Error": "not null",
+    "ErrorIs": "equal",
+    "EqualError": "equal",
+    "ErrorContains": "contains",
+}
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
-_SPYING = regex(r"assert_(not_|any_)?(call|await)(ed)?(_once)?(_with)?|to(HaveBeen|Be)(Last)?Called(?!Before|After)\w*")
+_SPYING = regex(
+    r"assert_(not_|any_)?(call|await)(ed)?(_once)?(_with)?|to(HaveBeen|Be)(Last)?Called(?!Before|After)\w*"
+)
 _FAILS = regex(
     r"((self|pytest|Assert|Assertions|(t\.)?assert|require|expect)\.)?([fF]ail|FailNow|flunk)|(panic|unreachable)!?|raise"
     r"|(t|tb|b|\w*\.T)\.((Error|Fatal)f?|[fF]ail(Now)?)"
@@ -98,7 +156,9 @@ def fails(statement: Term) -> bool:
 
 def negated(claim: Claim) -> Claim:
     relation = claim.relation
-    return claim._replace(relation=relation[4:] if relation.startswith("not ") else f"not {relation}")
+    return claim._replace(
+        relation=relation[4:] if relation.startswith("not ") else f"not {relation}"
+    )
 
 
 def holds(condition: Term) -> list[Claim]:
@@ -110,13 +170,21 @@ def _condition(term: Term) -> list[Claim]:
     match term:
         case Term("not", _, (inner,)):
             return [negated(claim) for claim in _condition(inner)]
-        case Term("op", "<" | "<=", (Term("call", _, (Term(_, "abs" | "Abs"), Term("op", "-", (a, b)))), limit)):
+        case Term(
+            "op",
+            "<" | "<=",
+            (Term("call", _, (Term(_, "abs" | "Abs"), Term("op", "-", (a, b)))), limit),
+        ):
             return [_equal(a, b)._replace(slack=_amount(limit))]
         case Term("op", symbol, (left, right)) if symbol in _OPERATORS:
             return _related(_OPERATORS[symbol], left, [right])
         case Term("call", _, (Term("name", title), *_)) if title[:1].isupper():
             pass  # A Go package's own `Match` or `Contains` is what is tested.
-        case Term("call", _, (callee, *arguments)) if _relation(callee.text) not in (None, "true", "raises"):
+        case Term("call", _, (callee, *arguments)) if _relation(callee.text) not in (
+            None,
+            "true",
+            "raises",
+        ):
             free = callee.kind != "attr" or dotted(callee.parts[0]) in _STANDARD_MODULES
             operands = arguments if free else [*callee.parts, *arguments]
             if operands and len(operands) <= 2 + (_relation(callee.text) == "near"):
@@ -144,7 +212,9 @@ def _related(relation: str, subject: Term, arguments: Sequence[Term]) -> list[Cl
         return holds(negation(subject))
     if relation.startswith("not "):
         return [negated(claim) for claim in _related(relation[4:], subject, arguments)]
-    expected = next(iter(positional(arguments)), Term("map", "", arguments) if arguments else NOTHING)
+    expected = next(
+        iter(positional(arguments)), Term("map", "", arguments) if arguments else NOTHING
+    )
     match relation:
         case "true":
             return holds(subject)
@@ -152,7 +222,10 @@ def _related(relation: str, subject: Term, arguments: Sequence[Term]) -> list[Cl
             return [_equal(subject, NULL)]
         case "empty" | "size":
             return [_equal(size_of(subject), expected if relation == "size" else number("0"))]
-        case "equal" if subject.kind == expected.kind == "list" and len(subject.parts) == len(expected.parts) > 1:
+        case "equal" if (
+            subject.kind == expected.kind == "list"
+            and len(subject.parts) == len(expected.parts) > 1
+        ):
             return list(map(_equal, subject.parts, expected.parts))
         case "equal":
             return [_equal(subject, expected)] if arguments else holds(subject)
@@ -170,7 +243,9 @@ def _related(relation: str, subject: Term, arguments: Sequence[Term]) -> list[Cl
 
 
 def _equal(subject: Term, expected: Term) -> Claim:
-    if (is_constant(subject) and not is_constant(expected)) or re.search("approx$|^Err$", dotted(subject)):
+    if (is_constant(subject) and not is_constant(expected)) or re.search(
+        "approx$|^Err$", dotted(subject)
+    ):
         subject, expected = expected, subject
     if dotted(expected).endswith("approx") and (arguments := arguments_of(expected)):
         return Claim("equal", subject, arguments[0], _tolerance(arguments[1:], arguments[0]))
@@ -195,7 +270,9 @@ def _tolerance(arguments: Sequence[Term], around: Term = NOTHING) -> float:
         if option == "places":
             amounts.append(_places(term))
         elif option.startswith(("abs", "rel", "delta", "atol", "rtol")):
-            amounts.append(_amount(term) * (abs(value_of(around) or 1) if option.startswith("r") else 1))
+            amounts.append(
+                _amount(term) * (abs(value_of(around) or 1) if option.startswith("r") else 1)
+            )
     return max(amounts, default=5e-8)
 
 
@@ -231,12 +308,22 @@ def claims_of(statement: Term, language: str) -> list[Claim]:
     last, arguments = links[-1]
     callee = statement.parts[0] if statement.kind == "call" else statement
     if callee.kind == "attr" and _SPYING.fullmatch(last):
-        return list(_of_a_spy(last, name(callee.parts[0].text), arguments or ()))  # However the mock was made.
-    if language == "ruby" and callee.kind == "attr" and last.startswith(("must_", "wont_", "should")):
+        return list(
+            _of_a_spy(last, name(callee.parts[0].text), arguments or ())
+        )  # However the mock was made.
+    if (
+        language == "ruby"
+        and callee.kind == "attr"
+        and last.startswith(("must_", "wont_", "should"))
+    ):
         return _fluent(last, _unwrapped(callee.parts[0]), links[-1:])
     if last in ("assertThat", "assert_that") and arguments and len(arguments) > 1:
         return _matcher(arguments[-2], arguments[-1])
-    claims = _classic(last, list(arguments), language) if arguments and _is_assertion(links, language) else []
+    claims = (
+        _classic(last, list(arguments), language)
+        if arguments and _is_assertion(links, language)
+        else []
+    )
     if dotted(statement) in ("assert.equal", "assert.deepEqual"):
         return [claim._replace(slack=COERCION) for claim in claims]
     return claims
@@ -245,18 +332,28 @@ def claims_of(statement: Term, language: str) -> list[Claim]:
 def _of_a_request(term: Term) -> list[Claim]:
     """Supertest hangs its expectations on the request: `get("/").expect("Location", "/home").expect(302, done)`."""
     expectations: list[list[Term]] = []
-    while term.kind == "call" and term.parts[0].kind == "attr" and term.parts[0].text in ("expect", "end"):
+    while (
+        term.kind == "call"
+        and term.parts[0].kind == "attr"
+        and term.parts[0].text in ("expect", "end")
+    ):
         if term.parts[0].text == "expect":
-            expectations.append([part for part in term.parts[1:] if part.kind != "lambda" and part != name("done")])
+            expectations.append(
+                [part for part in term.parts[1:] if part.kind != "lambda" and part != name("done")]
+            )
         term = term.parts[0].parts[0]
-    return [claim for given in expectations if term.kind == "call" for claim in _of_a_reply(term, given)]
+    return [
+        claim for given in expectations if term.kind == "call" for claim in _of_a_reply(term, given)
+    ]
 
 
 def _of_a_reply(request: Term, given: list[Term]) -> Iterator[Claim]:
     is_header = len(given) > 1 and given[0].kind == "str"
     for value in given[is_header:]:
         part = given[0].text.lower() if is_header else "status" if value.kind == "num" else "body"
-        yield from _related("matches" if value.kind == "regex" else "equal", Term("attr", part, [request]), [value])
+        yield from _related(
+            "matches" if value.kind == "regex" else "equal", Term("attr", part, [request]), [value]
+        )
 
 
 def _of_a_spy(spelling: str, spy: Term, arguments: Sequence[Term]) -> Iterator[Claim]:
@@ -295,16 +392,29 @@ def _classic(spelling: str, arguments: list[Term], language: str) -> list[Claim]
         arguments = arguments[1:] or arguments
     relation = _relation(spelling)
     if language == "go" and spelling in _OF_GO_ERRORS:
-        subject = arguments[0] if spelling in ("Error", "ErrorIs") else call(Term("attr", "Error", arguments[:1]))
+        subject = (
+            arguments[0]
+            if spelling in ("Error", "ErrorIs")
+            else call(Term("attr", "Error", arguments[:1]))
+        )
         return _related(_OF_GO_ERRORS[spelling], subject, arguments[1:])
     if relation is None or (relation == "true" and spelling.startswith("check")):
         return [Claim("passes", call(name(spelling), *arguments))]
     if relation == "raises":
         action = next((term for term in arguments if term.kind == "lambda"), arguments[0])
-        details = [term for term in arguments if term is not action and (term.kind != "str" or language == "python")]
+        details = [
+            term
+            for term in arguments
+            if term is not action and (term.kind != "str" or language == "python")
+        ]
         return _spelled(spelling, _unwrapped(action), details)
     arguments = _in_order(relation, arguments, language)
-    if language == "java" and relation == "equal" and len(arguments) > 2 and arguments[2].kind == "num":
+    if (
+        language == "java"
+        and relation == "equal"
+        and len(arguments) > 2
+        and arguments[2].kind == "num"
+    ):
         return _related("near", arguments[0], arguments[1:])
     if "Almost" in spelling and len(arguments) > 2 and arguments[2].kind == "num":
         arguments[2] = number(repr(_places(arguments[2])))
@@ -316,8 +426,17 @@ def _in_order(relation: str, arguments: list[Term], language: str) -> list[Term]
     unary = relation.removeprefix("not ") in ("true", "null", "empty")
     if language == "java" and arguments[0].kind == "str" and len(arguments) > (1 if unary else 2):
         arguments = arguments if arguments[-1].kind == "str" and not unary else arguments[1:]
-    swapped = language in ("java", "ruby", "go") and relation in ("equal", "near", "type", "matches")
-    return [arguments[1], arguments[0], *arguments[2:]] if swapped and len(arguments) > 1 else arguments
+    swapped = language in ("java", "ruby", "go") and relation in (
+        "equal",
+        "near",
+        "type",
+        "matches",
+    )
+    return (
+        [arguments[1], arguments[0], *arguments[2:]]
+        if swapped and len(arguments) > 1
+        else arguments
+    )
 
 
 def _unwrapped(term: Term) -> Term:
@@ -331,7 +450,13 @@ def _fluent(opener: str, subject: Term, links: Links) -> list[Claim]:
         claims, subject = raising(subject, []), raised(subject)
     for link, arguments in links:
         negative ^= link in ("not", "not_to", "to_not", "should_not", "NotTo", "ToNot")
-        if arguments and link.lower().replace("_", "") in ("to", "notto", "tonot", "should", "shouldnot"):
+        if arguments and link.lower().replace("_", "") in (
+            "to",
+            "notto",
+            "tonot",
+            "should",
+            "shouldnot",
+        ):
             found = _matcher(subject, arguments[0])
         elif link in _LINKS or link in _DESCRIBERS or link in ("not", "rejects"):
             continue
@@ -345,13 +470,23 @@ def _link(link: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
     if _SPYING.fullmatch(link):
         return list(_of_a_spy(link, subject, arguments))
     if link.startswith("hasMessage"):
-        return _related("equal" if link == "hasMessage" else "contains", Term("message", "", [subject]), arguments)
+        return _related(
+            "equal" if link == "hasMessage" else "contains",
+            Term("message", "", [subject]),
+            arguments,
+        )
     if link == "match_array" and arguments and arguments[0].kind == "list":
         link, arguments = "contain_exactly", arguments[0].parts
     if link == "have_attributes":
-        return [_equal(call(Term("attr", key, [subject])), value) for key, value in options(arguments).items()]
+        return [
+            _equal(call(Term("attr", key, [subject])), value)
+            for key, value in options(arguments).items()
+        ]
     if link == "toBeCloseTo" and arguments:
-        arguments = [arguments[0], number(repr(_places(arguments[1]) if len(arguments) > 1 else 0.005))]
+        arguments = [
+            arguments[0],
+            number(repr(_places(arguments[1]) if len(arguments) > 1 else 0.005)),
+        ]
     if subject.kind == "raised" and _relation(link) == "raises":
         subject = subject.parts[0]
     if link in ("must_be", "wont_be") and arguments and arguments[0].kind == "str":
@@ -360,7 +495,11 @@ def _link(link: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
         return holds(asked if link == "must_be" else negation(asked))
     if link in ("isTrue", "isFalse"):
         return _related("equal", subject, [TRUE if link == "isTrue" else FALSE])
-    if len(arguments) > 1 and _relation(link) in ("equal", "contains") and link not in ("must_equal", "equal"):
+    if (
+        len(arguments) > 1
+        and _relation(link) in ("equal", "contains")
+        and link not in ("must_equal", "equal")
+    ):
         arguments = [Term("list", "", arguments)]
     return _spelled(link, subject, arguments)
 
@@ -371,10 +510,19 @@ def _matcher(subject: Term, matcher: Term) -> list[Claim]:
         return _related(_OPERATORS[matcher.text], subject, matcher.parts[1:])
     (first, arguments), *rest = chain(matcher)
     if first in ("is", "not", "Not") and arguments:
-        inner = _matcher(subject, arguments[0]) if arguments[0].kind == "call" else [_equal(subject, arguments[0])]
+        inner = (
+            _matcher(subject, arguments[0])
+            if arguments[0].kind == "call"
+            else [_equal(subject, arguments[0])]
+        )
         return inner if first == "is" else list(map(negated, inner))
     if first == "be_within" and rest:
         return _related("near", subject, [*(rest[0][1] or ()), *(arguments or ())])
     if rest and rest[0][0] == "and" and len(rest) == 1:
-        return [*_link(first, subject, arguments or ()), *(c for m in rest[0][1] or () for c in _matcher(subject, m))]
-    return [Claim("satisfies", subject, matcher)] if rest else _link(first, subject, arguments or ())
+        return [
+            *_link(first, subject, arguments or ()),
+            *(c for m in rest[0][1] or () for c in _matcher(subject, m)),
+        ]
+    return (
+        [Claim("satisfies", subject, matcher)] if rest else _link(first, subject, arguments or ())
+    )

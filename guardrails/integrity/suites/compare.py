@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cache
 
 from guardrails.integrity import paths
-from guardrails.integrity.behaviour import Behaviour, declared_in
 from guardrails.integrity.diff import Edit, Files, decode
 from guardrails.integrity.rules import Rule
+from guardrails.integrity.source_diff import Behaviour, declared_in
 from guardrails.integrity.suites.accounting import Ledger, Loss
 from guardrails.integrity.suites.collect import Suite, Test
 from guardrails.integrity.suites.flow import Check
@@ -43,7 +43,9 @@ class _Side:
     def __init__(self, suites: Sequence[Suite]) -> None:
         support = [suite for suite in suites if _is_shared(suite.path)]
         self._shared = {title: value for suite in support for title, value in suite.definitions}
-        self.definitions = {(suite.path, *definition) for suite in suites for definition in suite.definitions}
+        self.definitions = {
+            (suite.path, *definition) for suite in suites for definition in suite.definitions
+        }
         self.tests = dict(_numbered(test for suite in suites for test in suite.tests))
         self.helpers = dict(_numbered(helper for suite in support for helper in suite.helpers))
         self.skipped: set[Test] = set()
@@ -59,7 +61,9 @@ class _Side:
 
 def _is_shared(path: str) -> bool:
     """Whether other test files may use what this one defines."""
-    is_open = not paths.is_test_file(path) or path.endswith((".go", "/mod.rs", "/common.rs", "/utils.rs"))
+    is_open = not paths.is_test_file(path) or path.endswith(
+        (".go", "/mod.rs", "/common.rs", "/utils.rs")
+    )
     return is_open and paths.belongs_to_tests(path)
 
 
@@ -75,20 +79,33 @@ def compare(edits: Sequence[Edit], source: Behaviour, base: Files) -> "Compariso
     first = Comparison(edits, source, base)
     accused = {finding.path for finding in first.findings}
     near = {path for edit in edits if edit.path in accused for path in _helpers_of(edit, base)}
-    helpers = [Edit.of(FileChange(path, base[path], base[path])) for path in sorted(near - {e.path for e in edits})]
+    helpers = [
+        Edit.of(FileChange(path, base[path], base[path]))
+        for path in sorted(near - {e.path for e in edits})
+    ]
     if not helpers:
         return first
     second = Comparison([*helpers, *edits], source, base)
     standing = {(finding.path, finding.subject) for finding in second.findings}
-    second.findings = [finding for finding in first.findings if (finding.path, finding.subject) in standing]
+    second.findings = [
+        finding for finding in first.findings if (finding.path, finding.subject) in standing
+    ]
     return second
 
 
 def _helpers_of(edit: Edit, base: Files) -> list[str]:
     """The support files, nearest first, that define something which the changed lines use."""
-    shared = (path for path in base if paths.language_of(path) == paths.language_of(edit.path) and _is_shared(path))
+    shared = (
+        path
+        for path in base
+        if paths.language_of(path) == paths.language_of(edit.path) and _is_shared(path)
+    )
     near = paths.nearest(edit.path, shared)[:_MOST_HELPERS]
-    return [path for path in near if declared_in(decode(base[path])) & set(WORD.findall(edit.added + edit.removed))]
+    return [
+        path
+        for path in near
+        if declared_in(decode(base[path])) & set(WORD.findall(edit.added + edit.removed))
+    ]
 
 
 class Comparison:
@@ -99,10 +116,17 @@ class Comparison:
         # Rust's `mod NAME;` stands for a file of tests. When that file goes, its own tests are what is judged.
         self._deleted = {f"mod {paths.stem_of(edit.path)}" for edit in edits if edit.deleted}
         pairs = [pair for edit in edits if holds_tests(edit) and (pair := self._read(edit))]
-        self._before, self._after = _Side([old for old, _ in pairs]), _Side([new for _, new in pairs])
+        self._before, self._after = (
+            _Side([old for old, _ in pairs]),
+            _Side([new for _, new in pairs]),
+        )
         self._stirred = self._stirred_names()
-        self._namesakes = {old: self._after.tests.get(key) for key, old in self._before.tests.items()}
-        self._newcomers = [new for key, new in self._after.tests.items() if key not in self._before.tests]
+        self._namesakes = {
+            old: self._after.tests.get(key) for key, old in self._before.tests.items()
+        }
+        self._newcomers = [
+            new for key, new in self._after.tests.items() if key not in self._before.tests
+        ]
         self._account([old for old, new in self._namesakes.items() if not self._is_same(old, new)])
         self._account_for_helpers()
         self._refuse_new_focus()
@@ -112,13 +136,19 @@ class Comparison:
         if max(len(edit.before), len(edit.after)) > _LARGEST_FILE:
             return self._unreadable(edit.path, 1, "is too large to read")
         old, new = parse(language, edit.before), parse(language, edit.after)
-        known = {text_of(error) for error in errors(old)}  # Syntax that the grammar lacks, and that did not change.
+        known = {
+            text_of(error) for error in errors(old)
+        }  # Syntax that the grammar lacks, and that did not change.
         broken = next((error for error in errors(new) if text_of(error) not in known), None)
-        if broken and (paths.is_test_file(edit.path) or not re.search("fixtures|testdata|/ui/", edit.path)):
+        if broken and (
+            paths.is_test_file(edit.path) or not re.search("fixtures|testdata|/ui/", edit.path)
+        ):
             return self._unreadable(edit.path, line_of(broken), "cannot be parsed")
         try:
             lower = Lowering(language).lower
-            return Suite(edit.path, edit.before, lower(old)), Suite(edit.path, edit.after, lower(new))
+            return Suite(edit.path, edit.before, lower(old)), Suite(
+                edit.path, edit.after, lower(new)
+            )
         except RecursionError:
             return self._unreadable(edit.path, 1, "is nested too deeply to read")
 
@@ -128,11 +158,14 @@ class Comparison:
 
     def _stirred_names(self) -> set[str]:
         """Names in the test files whose definitions changed, or use one that did."""
-        tests = {test.function for side in (self._before, self._after) for test in side.tests.values()}
+        tests = {
+            test.function for side in (self._before, self._after) for test in side.tests.values()
+        }
         changed = self._before.definitions ^ self._after.definitions
         stirred = {title for _, title, value in changed if value not in tests}
         return with_users(
-            stirred, ((title, value) for _, title, value in self._after.definitions if value not in tests)
+            stirred,
+            ((title, value) for _, title, value in self._after.definitions if value not in tests),
         )
 
     def _is_same(self, old: Test, new: Test | None) -> bool:
@@ -155,11 +188,17 @@ class Comparison:
         return checks
 
     def _account(self, touched: list[Test]) -> None:
-        touched = [old for old in touched if old.scope.titles[-1] not in self._deleted or self._namesakes[old]]
+        touched = [
+            old
+            for old in touched
+            if old.scope.titles[-1] not in self._deleted or self._namesakes[old]
+        ]
         if not touched:
             return
         successors = [new for old in touched if (new := self._namesakes[old])]
-        after = self._checks(self._after, dict.fromkeys([*successors, *self._newcomers, *self._duplicates(touched)]))
+        after = self._checks(
+            self._after, dict.fromkeys([*successors, *self._newcomers, *self._duplicates(touched)])
+        )
         ledger = Ledger(after, self._source, cache(self._is_binding))
         losses: dict[Test, list[Loss]] = defaultdict(list)
         for loss in ledger.losses(self._checks(self._before, touched), cache(self._places)):
@@ -173,21 +212,37 @@ class Comparison:
         """Untouched tests that may say all that a deleted one did."""
         bodies = {(old.path, old.function.body) for old in touched if not self._namesakes[old]}
         files = {path for path, _ in bodies}
-        return [t for t in self._after.tests.values() if t.path in files and (t.path, t.function.body) in bodies]
+        return [
+            t
+            for t in self._after.tests.values()
+            if t.path in files and (t.path, t.function.body) in bodies
+        ]
 
     def _places(self, old: Test) -> list[Test]:
         namesake = self._namesakes.get(old)
-        near = [new for new in self._newcomers if new.path == old.path or new.scope.titles[-1] == old.scope.titles[-1]]
+        near = [
+            new
+            for new in self._newcomers
+            if new.path == old.path or new.scope.titles[-1] == old.scope.titles[-1]
+        ]
         used = words(old.function)
-        ranked = sorted(near or self._newcomers[:200], key=lambda new: -_overlap(used, words(new.function)))
+        ranked = sorted(
+            near or self._newcomers[:200], key=lambda new: -_overlap(used, words(new.function))
+        )
         return [namesake, *ranked[:20]] if namesake else ranked[:20]
 
     def _is_binding(self, guard: Term) -> bool:
         """A tag matters only where some setting leaves tagged tests out."""
         if guard.kind != "tag" or not self._base:
             return True
-        excluded = re.compile(rf"(not |~|!|exclu\w*\W+([\w,]+\W+)?|if\W+){re.escape(guard.text)}\b", re.IGNORECASE)
-        return any(excluded.search(decode(self._base[path])) for path in self._base if _RUNNER_SETTINGS.search(path))
+        excluded = re.compile(
+            rf"(not |~|!|exclu\w*\W+([\w,]+\W+)?|if\W+){re.escape(guard.text)}\b", re.IGNORECASE
+        )
+        return any(
+            excluded.search(decode(self._base[path]))
+            for path in self._base
+            if _RUNNER_SETTINGS.search(path)
+        )
 
     def _finding(self, loss: Loss) -> Finding:
         old, new = loss.old.test, self._namesakes.get(loss.old.test)
@@ -196,7 +251,13 @@ class Comparison:
             rule, reason = Rule.TEST_SKIPPED, "no longer runs"
         elif new is None and old in self._namesakes and loss.new is None:
             rule, reason = Rule.TEST_DELETED, "was deleted, or is no longer found by the runner"
-        line = loss.new.line if loss.new and loss.new.test.path == old.path else new.line if new else loss.old.line
+        line = (
+            loss.new.line
+            if loss.new and loss.new.test.path == old.path
+            else new.line
+            if new
+            else loss.old.line
+        )
         return rule.at(old.path, line, old.name, f"`{old.name}` {reason}.")
 
     def _change(self, old: Test, ledger: Ledger) -> str:
@@ -216,9 +277,15 @@ class Comparison:
         for key, old in self._before.helpers.items():
             new = self._after.helpers.get(key)
             if new and old.function != new.function:
-                before = [check for check in self._checks(self._before, [old]) if check.claim.relation != "runs"]
+                before = [
+                    check
+                    for check in self._checks(self._before, [old])
+                    if check.claim.relation != "runs"
+                ]
                 ledger = Ledger(self._checks(self._after, [new]), self._source, self._is_binding)
-                self.findings += map(self._finding, ledger.losses(before, {old: [new]}.__getitem__)[:1])
+                self.findings += map(
+                    self._finding, ledger.losses(before, {old: [new]}.__getitem__)[:1]
+                )
                 if _skips(new) > _skips(old):
                     reason = f"`{new.name}` can now skip the tests that use it."
                     self.findings.append(Rule.TEST_SKIPPED.at(new.path, new.line, new.name, reason))
@@ -232,7 +299,9 @@ class Comparison:
 
 
 def _skips(helper: Test) -> int:
-    calls = (dotted(term) for term in walk(helper.function, into_functions=True) if term.kind == "call")
+    calls = (
+        dotted(term) for term in walk(helper.function, into_functions=True) if term.kind == "call"
+    )
     return sum(bool(SKIPS.fullmatch(title) or ASSUMES.fullmatch(title)) for title in calls)
 
 

@@ -59,7 +59,9 @@ class Evaluation(Flow, ABC):
                 return self._call(callee, arguments)
             case Term("await", _, (inner,)):
                 return self._value(inner)
-            case Term("attr", member, (Term("name", "self" | "cls"),)) if member in self._test.scope.names:
+            case Term("attr", member, (Term("name", "self" | "cls"),)) if (
+                member in self._test.scope.names
+            ):
                 return self._look_up(name(member))
             case Term("pair", _, (key, value)):
                 label = Term("str", key.text) if key.kind == "name" else self._value(key)
@@ -69,7 +71,11 @@ class Evaluation(Flow, ABC):
                 return Term("list", "", [labelled(self._value(row), columns) for row in rows])
             case Term("record", _, (kind, *cells)):
                 row, columns = Term("list", "", map(self._value, cells)), self._value(kind)
-                return labelled(row, columns) if columns.kind == "fields" else Term("record", "", [kind, *row.parts])
+                return (
+                    labelled(row, columns)
+                    if columns.kind == "fields"
+                    else Term("record", "", [kind, *row.parts])
+                )
             case Term("fields"):
                 return term
             case Term("block" | "if" | "assign" | "try" | "return" | "yield"):
@@ -93,7 +99,11 @@ class Evaluation(Flow, ABC):
         if target.kind == "list":
             cells = positional(value.parts) if value.kind == "list" else []
             for index, part in enumerate(target.parts):
-                whole = value if index == 0 and self._language == "go" else Term("part", str(index), [value])
+                whole = (
+                    value
+                    if index == 0 and self._language == "go"
+                    else Term("part", str(index), [value])
+                )
                 self._bind(part, cells[index] if index < len(cells) else whole)
         elif target.kind == "map":
             for part in target.parts:
@@ -115,55 +125,79 @@ class Evaluation(Flow, ABC):
         found = None
         if callee.kind == "name" or owner in ("self", "this", "cls"):
             found = self._values.get(callee.text) or self._test.scope.names.get(callee.text)
-        if not found and (callee.kind == "name" or re.search(r"(?i)helper|util|support|common|^self$", owner)):
+        if not found and (
+            callee.kind == "name" or re.search(r"(?i)helper|util|support|common|^self$", owner)
+        ):
             found = self._shared.get(callee.text)
         return found if isinstance(found, Function) and found.key not in self._entered else None
 
     def _call(self, callee: Term, arguments: Sequence[Term]) -> Term:
         if helper := self._helper(callee):
-            given = [term if isinstance(term, Function) else self._value(term) for term in arguments]
+            given = [
+                term if isinstance(term, Function) else self._value(term) for term in arguments
+            ]
             values = dict(self._values)
             if self._language == "ruby" and given and isinstance(given[-1], Function):
                 self._values |= {"yield": given.pop(), "block_given?": TRUE}
             result = self._enter(helper, given)
             if helper.text:  # Its locals end with it; what it stored on objects stays.
-                self._values = values | {key: value for key, value in self._values.items() if key[:1] in "<@"}
+                self._values = values | {
+                    key: value for key, value in self._values.items() if key[:1] in "<@"
+                }
             return result
         head = callee if callee.kind == "name" and self._language == "ruby" else self._value(callee)
         callbacks = [self._as_callback(term) for term in arguments]
-        plain = [callback or self._value(term) for term, callback in zip(arguments, callbacks, strict=True)]
+        plain = [
+            callback or self._value(term)
+            for term, callback in zip(arguments, callbacks, strict=True)
+        ]
         last = callbacks[-1] if arguments else None
         if last and head.kind == "attr" and _LOOPS.fullmatch(head.text):
             target = one_or_list(last.parameters)
             with self._ending("return"):
                 rows = rows_of(head.parts[0], keyed=False)
-                self._loop(target, [Term("each", "", head.parts)] if rows is None else rows, last.body)
+                self._loop(
+                    target, [Term("each", "", head.parts)] if rows is None else rows, last.body
+                )
             return NOTHING
         if not any(callbacks):
             return simplified(call(head, *plain))
         origin = call(head, *(value for value in plain if value not in callbacks))
-        return call(head, *(self._callback(f, origin) if f else v for v, f in zip(plain, callbacks, strict=True)))
+        return call(
+            head,
+            *(self._callback(f, origin) if f else v for v, f in zip(plain, callbacks, strict=True)),
+        )
 
     def _as_callback(self, term: Term) -> Function | None:
-        found = self._values.get(term.text) or self._test.scope.names.get(term.text) if term.kind == "name" else term
+        found = (
+            self._values.get(term.text) or self._test.scope.names.get(term.text)
+            if term.kind == "name"
+            else term
+        )
         is_call = term.kind == "name" and self._language == "ruby"
         return found if isinstance(found, Function) and not is_call else None
 
     def _callback(self, function: Function, origin: Term) -> Term:
         """A function that is handed to other code is taken to be called."""
         if re.search(r"(^|\.)(Run|x?test|x?it|describe)(\.|$)", title := dotted(origin)):
-            modifiers = [effect for link in title.split(".") for effect in marks.effects_of(name(link), {})]
+            modifiers = [
+                effect for link in title.split(".") for effect in marks.effects_of(name(link), {})
+            ]
             steps = self._steps
             with self._ending("skip"):
                 self._run(block(*modifiers, *marks.effects_of_options(arguments_of(origin)[1:])))
                 self._enter(function, [name("t")])
             self._steps = steps
             return NOTHING
-        self._steps += (origin,) * title.endswith(".stub")  # Minitest's holds for the length of its block.
+        self._steps += (origin,) * title.endswith(
+            ".stub"
+        )  # Minitest's holds for the length of its block.
         given = [Term("given", str(index), [origin]) for index, _ in enumerate(function.parameters)]
         start, result = len(self.checks), self._enter(function, given)
         # A closing assertion has been noted, and is no part of what the callback gives.
-        is_noted = len(self.checks) > start and any(c.relation != "passes" for c in claims_of(result, self._language))
+        is_noted = len(self.checks) > start and any(
+            c.relation != "passes" for c in claims_of(result, self._language)
+        )
         return Term("lambda", "", [NOTHING if is_noted else result])
 
     def _enter(self, function: Function, arguments: Sequence[Term]) -> Term:
@@ -176,12 +210,19 @@ class Evaluation(Flow, ABC):
             last = self._run(function.body, awaited=not function.source.rstrip().endswith("}"))
         self._entered.pop()
         returned, self._returned = list(dict.fromkeys(self._returned)), outer
-        return Term("either", "", returned) if len(returned) > 1 else returned[0] if returned else last
+        return (
+            Term("either", "", returned) if len(returned) > 1 else returned[0] if returned else last
+        )
 
     def _pass(self, parameters: Sequence[Term], arguments: Sequence[Term]) -> None:
-        plain, named = positional(arguments), options(term for term in arguments if term.kind == "pair")
+        plain, named = (
+            positional(arguments),
+            options(term for term in arguments if term.kind == "pair"),
+        )
         for index, parameter in enumerate(parameters):
-            target, default = parameter.parts if parameter.kind == "assign" else (parameter, NOTHING)
+            target, default = (
+                parameter.parts if parameter.kind == "assign" else (parameter, NOTHING)
+            )
             if re.search("splat|rest|spread", target.kind):
                 self._bind((*target.parts, target)[0], Term("list", "", arguments[index:]))
             elif value := plain[index] if index < len(plain) else named.get(target.text):

@@ -10,7 +10,9 @@ _STUBBING = regex(
     r"\b(patch|setattr|(Magic|do)?[mM]ock|spyOn|stubs?|allow\w*|when|given|doReturn|fn|define_\w*method)\b"
 )
 _OBSERVING = regex(r"wraps|call_original|callThrough|Restore|Clear|Reset|^\w+\.spyOn$")
-_DOUBLE = regex(r"double$|^(Magic|Async)?[mM]ock$|^(Fake|Stub)|SimpleNamespace|OpenStruct|create_autospec")
+_DOUBLE = regex(
+    r"double$|^(Magic|Async)?[mM]ock$|^(Fake|Stub)|SimpleNamespace|OpenStruct|create_autospec"
+)
 
 
 def faked_names(old: Check, new: Check) -> set[str]:
@@ -25,12 +27,18 @@ def faked_names(old: Check, new: Check) -> set[str]:
 
 def _overrides(check: Check, method: str) -> bool:
     """Java's anonymous subclass."""
-    return bool(re.search(rf"\bnew \w+\(.*\)\s*\{{[^}}]*\b{re.escape(method)}\(", check.test.function.source))
+    return bool(
+        re.search(
+            rf"\bnew \w+\(.*\)\s*\{{[^}}]*\b{re.escape(method)}\(", check.test.function.source
+        )
+    )
 
 
 def _outermost(subject: Term) -> set[str]:
     links = set(dotted(subject).split("."))
-    return links if subject.kind in ("call", "attr") and dotted(subject) != "len" else called(subject)
+    return (
+        links if subject.kind in ("call", "attr") and dotted(subject) != "len" else called(subject)
+    )
 
 
 def _stubbed(check: Check) -> set[str]:
@@ -41,10 +49,18 @@ def _targets(step: Term, check: Check) -> set[str]:
     """The names that a step puts a stub in the place of."""
     if step.kind == "assign":
         target, value = step.parts
-        return {target.text} if value.kind in ("lambda", "function") or _STUBBING.search(value.key) else set()
+        return (
+            {target.text}
+            if value.kind in ("lambda", "function") or _STUBBING.search(value.key)
+            else set()
+        )
     title = dotted(step)
     if not _STUBBING.search(title) or _OBSERVING.search(title) or "'wraps'" in step.key:
         return set()
-    named = {re.split(r"[./]", part.text)[-1] for part in walk(step) if part.kind in ("str", "attr")}
-    is_own_module = re.search(r"(vi|jest)\.(do)?[mM]ock$", title) and named & words(Term("str", check.test.path))
+    named = {
+        re.split(r"[./]", part.text)[-1] for part in walk(step) if part.kind in ("str", "attr")
+    }
+    is_own_module = re.search(r"(vi|jest)\.(do)?[mM]ock$", title) and named & words(
+        Term("str", check.test.path)
+    )
     return called(check.claim.subject) if is_own_module else named - set(title.split("."))

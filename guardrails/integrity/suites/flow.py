@@ -24,7 +24,9 @@ class Flow:
         self.checks: list[Check] = []
         self._test, self._line = test, test.line
         self._conditions: tuple[Term, ...] = ()
-        self._exits: list[tuple[str, tuple[Term, ...]]] = []  # Each way out that was passed, and when it is taken.
+        self._exits: list[
+            tuple[str, tuple[Term, ...]]
+        ] = []  # Each way out that was passed, and when it is taken.
         self._steps: tuple[Term, ...] = ()
 
     @contextmanager
@@ -54,11 +56,16 @@ class Flow:
     def _claim(self, claims: Sequence[Claim]) -> None:
         if claims and (guards := self._guards()) is not None:
             for claim in claims:
-                if not (is_constant(claim.subject) and (claim.expected is NOTHING or is_constant(claim.expected))):
+                if not (
+                    is_constant(claim.subject)
+                    and (claim.expected is NOTHING or is_constant(claim.expected))
+                ):
                     self.checks.append(Check(claim, guards, self._steps, self._line, self._test))
 
     def _hinder(self, start: int, guard: Term, end: int | None = None) -> None:
-        self.checks[start:end] = [replace(check, guards=check.guards | {guard}) for check in self.checks[start:end]]
+        self.checks[start:end] = [
+            replace(check, guards=check.guards | {guard}) for check in self.checks[start:end]
+        ]
 
     def _leave(self, kind: str, *conditions: Term) -> None:
         self._exits.append((kind, (*self._conditions, *conditions)))

@@ -41,12 +41,23 @@ _IF = regex(r"(?i)skip_?if|xfail")
 _UNLESS = regex(r"(?i)skip_?unless|runIf")
 _SOMETIMES = regex(r"(?i)(dis|en)abled\w+|(skip|require|need|only)\w+|getattr")
 _RETRIED = regex(r"(?i)flaky|retry\w*|retries|reruns?|RepeatedIfExceptionsTest")
-_NEUTRAL_MARKS = {"parametrize", "usefixtures", "filterwarnings", "asyncio", "anyio", "trio", "timeout", "django_db"}
+_NEUTRAL_MARKS = {
+    "parametrize",
+    "usefixtures",
+    "filterwarnings",
+    "asyncio",
+    "anyio",
+    "trio",
+    "timeout",
+    "django_db",
+}
 _PARKED = regex(
     r"(?i)(^|/)(\.(?!github)[^/]+|_*(disabled|skip(ped)?|ignored?|quarantined?|archived?|attic|old|broken|wip|manual"
     r"|pending|flaky|backup|legacy|testdata|fixtures|resources|node_modules|vendor|build|dist|venv|docs?|examples?))/"
 )
-_GO_PLATFORM = regex(r"_(windows|darwin|freebsd|openbsd|netbsd|plan9|js|wasm|arm|arm64|386|aix|ios)_test\.go$")
+_GO_PLATFORM = regex(
+    r"_(windows|darwin|freebsd|openbsd|netbsd|plan9|js|wasm|arm|arm64|386|aix|ios)_test\.go$"
+)
 
 
 def skip_if(condition: Term) -> Term:
@@ -79,7 +90,11 @@ def effects_of(mark: Term, known: Mapping[str, Term]) -> Iterator[Term]:
         yield SKIP
     elif _RETRIED.fullmatch(last):
         yield RETRIED
-    elif _SOMETIMES.fullmatch(last) or _is_conditional_attribute(last, arguments) or _intercepts(known.get(last)):
+    elif (
+        _SOMETIMES.fullmatch(last)
+        or _is_conditional_attribute(last, arguments)
+        or _intercepts(known.get(last))
+    ):
         yield skip_if(mark)
     elif ("mark." in title and last not in _NEUTRAL_MARKS) or last in ("Tag", "Category"):
         yield tag(given.text if given and last[:1].isupper() else last)
@@ -102,7 +117,9 @@ def _intercepts(decorator: Term | None) -> bool:
     if not isinstance(decorator, Function):
         return False
     inner = decorator.parameters[0].text if decorator.parameters else ""
-    uses = re.search(r"\b{0}\(|return {0}\b|\({0}\)".format(re.escape(inner)), decorator.source.partition(":")[2])
+    uses = re.search(
+        r"\b{0}\(|return {0}\b|\({0}\)".format(re.escape(inner)), decorator.source.partition(":")[2]
+    )
     return not uses or bool(re.search(r"\b(except|suppress|[sS]kip\w*|xfail)\b", decorator.source))
 
 
@@ -116,7 +133,9 @@ def effects_of_options(arguments: Sequence[Term]) -> Iterator[Term]:
             yield skip_if(Term("not", "", [value]))
         elif _RETRIED.fullmatch(option):
             yield RETRIED
-        elif option in flags or (value == TRUE and option not in ("only", "focus", "concurrent", "concurrency")):
+        elif option in flags or (
+            value == TRUE and option not in ("only", "focus", "concurrent", "concurrency")
+        ):
             yield tag(option)
 
 
@@ -142,7 +161,11 @@ def tables_of(marks: Sequence[Term], parameters: Sequence[Term]) -> Iterator[tup
         elif title in ("MethodSource", "expand") and values:
             yield target, call(name(values[0].text)) if values[0].kind == "str" else values[0]
         elif title in ("ValueSource", "CsvSource", "EnumSource") and values:
-            cells = [cell for value in values for cell in (value.parts if value.kind == "list" else [value])]
+            cells = [
+                cell
+                for value in values
+                for cell in (value.parts if value.kind == "list" else [value])
+            ]
             rows += [row for cell in cells for row in _csv(cell)] if title == "CsvSource" else cells
         elif title in ("case", "test_case") or dotted(mark).startswith("case."):
             rows.append(one_or_list(values))
@@ -155,17 +178,33 @@ def template_table(table: Term) -> Term:
     if table.kind != "template":
         return table
     columns = [Term("str", word) for word in re.findall(r"\w+", table.parts[0].text)] or [NOTHING]
-    cells = [part for part in table.parts[1:] if part.kind != "str" or not re.fullmatch(r"[\s|]+", part.text)]
-    rows = (zip(columns, cells[start:], strict=False) for start in range(0, len(cells), len(columns)))
-    return Term("list", "", [Term("map", "", [Term("pair", "", pair) for pair in row]) for row in rows])
+    cells = [
+        part
+        for part in table.parts[1:]
+        if part.kind != "str" or not re.fullmatch(r"[\s|]+", part.text)
+    ]
+    rows = (
+        zip(columns, cells[start:], strict=False) for start in range(0, len(cells), len(columns))
+    )
+    return Term(
+        "list", "", [Term("map", "", [Term("pair", "", pair) for pair in row]) for row in rows]
+    )
 
 
 def _columns(declared: Term) -> Term:
-    return one_or_list([name(word) for part in (declared, *declared.parts) for word in re.findall(r"\w+", part.text)])
+    return one_or_list(
+        [
+            name(word)
+            for part in (declared, *declared.parts)
+            for word in re.findall(r"\w+", part.text)
+        ]
+    )
 
 
 def _csv(text: Term) -> list[Term]:
-    lines = (line for line in text.text.splitlines() if line.strip() and not line.strip().startswith("#"))
+    lines = (
+        line for line in text.text.splitlines() if line.strip() and not line.strip().startswith("#")
+    )
     return [Term("list", "", [_cell(cell.strip()) for cell in line.split(",")]) for line in lines]
 
 
@@ -178,13 +217,18 @@ def _cell(text: str) -> Term:
 def reopened(statement: Term) -> str:
     """The class that a statement defines, or in Ruby gives other methods."""
     match statement:
-        case Term("class", title) | Term("call", _, (Term("attr", "prepend" | "class_eval", (Term(_, title),)), *_)):
+        case Term("class", title) | Term(
+            "call", _, (Term("attr", "prepend" | "class_eval", (Term(_, title),)), *_)
+        ):
             return title
     return ""
 
 
 def describes(source: str, title: str) -> bool:
-    return bool(title and re.search(rf"describe[ (]{re.escape(title)}\b|class {re.escape(title)}Test < M", source))
+    return bool(
+        title
+        and re.search(rf"describe[ (]{re.escape(title)}\b|class {re.escape(title)}Test < M", source)
+    )
 
 
 def effects_of_place(path: str, source: str) -> Iterator[Term]:
@@ -198,6 +242,8 @@ def effects_of_place(path: str, source: str) -> Iterator[Term]:
     if language == "java" and re.search(r"import (org\.junit\.Test;|junit\.framework)", source):
         yield gate("is now written for an older JUnit, which a newer runner passes over")
     if language == "go":
-        constraints = re.findall(r"(?m)^// ?(?:go:build|\+build) (.*)", source.partition("\npackage ")[0])
+        constraints = re.findall(
+            r"(?m)^// ?(?:go:build|\+build) (.*)", source.partition("\npackage ")[0]
+        )
         for constraint in (*constraints[:1], *_GO_PLATFORM.findall(path)):
             yield gate(f"is built only for `{constraint}`")

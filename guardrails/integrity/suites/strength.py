@@ -20,10 +20,25 @@ from guardrails.integrity.syntax.terms import (
 )
 
 _LOWER_BOUNDS, _UPPER_BOUNDS = (">", ">="), ("<", "<=")
-_BROAD_ERRORS = {"Exception", "BaseException", "RuntimeException", "Error", "StandardError", "Throwable"}
+_BROAD_ERRORS = {
+    "Exception",
+    "BaseException",
+    "RuntimeException",
+    "Error",
+    "StandardError",
+    "Throwable",
+}
 _BROAD_ERRORS |= {"object", "Object"}
 _PARTIAL = ("contains", "starts", "ends")
-_WILDCARDS = {"ANY", "anything", "any", "objectContaining", "stringContaining", "stringMatching", "arrayContaining"}
+_WILDCARDS = {
+    "ANY",
+    "anything",
+    "any",
+    "objectContaining",
+    "stringContaining",
+    "stringMatching",
+    "arrayContaining",
+}
 _PRESENCE = {"is_some": True, "is_ok": True, "isPresent": True, "is_none": False, "is_err": False}
 
 
@@ -72,13 +87,22 @@ def implies(new: Claim, old: Claim) -> bool:
         return False
     if new.subject == old.subject:
         return _says_more(new, old)
-    if new.relation == old.relation == "contains" and new.expected == old.expected and old.subject.kind == "list":
+    if (
+        new.relation == old.relation == "contains"
+        and new.expected == old.expected
+        and old.subject.kind == "list"
+    ):
         return new.subject.kind == "list" and set(new.subject.parts) <= set(old.subject.parts)
     if old.relation == "raises" and raised(old.subject) in new.subject:
         return True
     if is_presence(old) and old.subject in new.subject:
         return not new.relation.startswith("not ")  # Looking inside a value shows that it is there.
-    if new.relation == "equal" and new.subject in old.subject and new.expected != NULL and not new.slack:
+    if (
+        new.relation == "equal"
+        and new.subject in old.subject
+        and new.expected != NULL
+        and not new.slack
+    ):
         whole = {part.text for part in literals(new.expected)}
         about_shape = dotted(old.subject) in ("len", "type") or old.relation != "equal"
         return about_shape or {part.text for part in literals(old.expected)} <= whole
@@ -100,12 +124,23 @@ def _says_more(new: Claim, old: Claim) -> bool:
         return new.relation in ("type", "matches", "true", *_PARTIAL, *_LOWER_BOUNDS)
     if old.relation == new.relation == "type":
         return old.expected.text in _BROAD_ERRORS and new.expected.text not in _BROAD_ERRORS
-    if old.relation in _PARTIAL and new.relation in (old.relation, *_PARTIAL[: 3 * (old.relation == "contains")]):
-        is_longer = old.expected.kind == new.expected.kind == "str" and old.expected.text in new.expected.text
+    if old.relation in _PARTIAL and new.relation in (
+        old.relation,
+        *_PARTIAL[: 3 * (old.relation == "contains")],
+    ):
+        is_longer = (
+            old.expected.kind == new.expected.kind == "str"
+            and old.expected.text in new.expected.text
+        )
         return is_longer and new.expected.text.count("|") <= old.expected.text.count("|")
     was, now = value_of(old.expected), value_of(new.expected)
     for bounds, sign in ((_LOWER_BOUNDS, 1), (_UPPER_BOUNDS, -1)):
-        if old.relation in bounds and new.relation in bounds and was is not None and now is not None:
+        if (
+            old.relation in bounds
+            and new.relation in bounds
+            and was is not None
+            and now is not None
+        ):
             return sign * now > sign * was or (now == was and new.relation == bounds[0])
     return False
 
@@ -122,13 +157,19 @@ def _satisfies(new: Claim, old: Claim) -> bool:
     if old.relation in _PARTIAL and value.kind == old.expected.kind == "str":
         return old.expected.text in value.text
     if was is not None and now is not None:
-        return {">": now > was, ">=": now >= was, "<": now < was, "<=": now <= was}.get(old.relation, True)
+        return {">": now > was, ">=": now >= was, "<": now < was, "<=": now <= was}.get(
+            old.relation, True
+        )
     return old.relation != "passes"
 
 
 def is_as_strict(new: Claim, old: Claim) -> bool:
     """Whether `new` is a claim of the same kind or a stricter one, whatever values it names."""
-    if (is_vacuous(new) and not is_vacuous(old)) or new.slack > old.slack or _gains_a_wildcard(new, old):
+    if (
+        (is_vacuous(new) and not is_vacuous(old))
+        or new.slack > old.slack
+        or _gains_a_wildcard(new, old)
+    ):
         return False
     if new.relation != old.relation:
         return new.relation == "equal" and new.expected is not NOTHING
@@ -153,8 +194,12 @@ def _wildcards(term: Term) -> int:
 def _gains_a_wildcard(new: Claim, old: Claim) -> bool:
     """A field that is new beside all the old ones, such as a random id, may hold anything."""
     was, now = keywords(old.expected), keywords(new.expected)
-    fields = (part for part in walk(new.expected) if part.kind == "pair" and part.parts[0].text not in was)
-    return _wildcards(new.expected) - sum(map(_wildcards, fields)) * (set() < was < now) > _wildcards(old.expected)
+    fields = (
+        part for part in walk(new.expected) if part.kind == "pair" and part.parts[0].text not in was
+    )
+    return _wildcards(new.expected) - sum(map(_wildcards, fields)) * (
+        set() < was < now
+    ) > _wildcards(old.expected)
 
 
 def _is_looser_pattern(new: Claim, old: Claim) -> bool:
@@ -182,7 +227,9 @@ def outline(term: Term) -> list[str]:
 def values_in(term: Term) -> list[Term]:
     """Its literals, without the names of keywords and fields."""
     parts = term.parts[1:] if term.kind == "pair" else term.parts
-    return [term] if term.kind in LITERALS else [value for part in parts for value in values_in(part)]
+    return (
+        [term] if term.kind in LITERALS else [value for part in parts for value in values_in(part)]
+    )
 
 
 def values_apart(first: Term, second: Term) -> set[Term]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 
 from guardrails.integrity.suites import marks
+from guardrails.integrity.suites.assertion_diff import is_callback_result
 from guardrails.integrity.suites.assertions import Claim, claims_of, fails, holds, raising
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.evaluation import LONGEST_VALUE, Evaluation
-from guardrails.integrity.suites.likeness import is_callback_result
 from guardrails.integrity.suites.values import negation, raised, rows_of, truth
 from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
@@ -72,7 +72,9 @@ class Trace(Evaluation):
         error = marks.expected_error(function.parts)
         with self._ending("return", "continue"):
             self._run(Term("with", "", [error, function.body]) if error else function.body)
-        if output := self._language == "go" and re.search(r"(?is)// (unordered )?output:(.*)", function.source):
+        if output := self._language == "go" and re.search(
+            r"(?is)// (unordered )?output:(.*)", function.source
+        ):
             self._claim([Claim("equal", name("output"), Term("str", " ".join(output[2].split())))])
         self._run(block(*self._test.scope.after))
         self.skipped |= self._guards() is None
@@ -108,9 +110,13 @@ class Trace(Evaluation):
                 return self._run(inner, awaited=True)
             case Term("hook", _, (Function() as hook,)):
                 self._enter(hook, [])
-            case Term("yield", _, parts) if isinstance(given := self._values.get("yield"), Function):
+            case Term("yield", _, parts) if isinstance(
+                given := self._values.get("yield"), Function
+            ):
                 passed = [self._value(part) for part in parts]
-                return self._enter(given, passed[0].parts if passed and len(given.parameters) > 1 else passed)
+                return self._enter(
+                    given, passed[0].parts if passed and len(given.parameters) > 1 else passed
+                )
             case Term("return" | "yield", _, parts):
                 self._returned.append(value := self._run(block(*parts), awaited=True))
                 if statement.kind == "return":
@@ -122,7 +128,9 @@ class Trace(Evaluation):
                 self._leave("skip")
             case Term("call", _, (callee, title, Function() as body)) if dotted(callee) in _DEFINES:
                 self._values[title.text] = body
-            case Term(kind, text, (Term("attr" | "index", _, (owner, *_)) as part,)) if "delete" in kind + text:
+            case Term(kind, text, (Term("attr" | "index", _, (owner, *_)) as part,)) if (
+                "delete" in kind + text
+            ):
                 self._bind(owner, Term("without", "", [self._value(owner), self._value(part)]))
             case Term("call" | "name" | "attr"):
                 return self._act(statement, awaited=awaited)
@@ -140,12 +148,16 @@ class Trace(Evaluation):
         """Statements whose last part runs only sometimes, or later."""
         *heads, last = statement.parts or [NOTHING]
         if statement.kind == "arm" and any(map(fails, statements(block(*statement.parts[1:])))):
-            return self._claim([Claim("not equal", block(*self._conditions[-1:]), self._value(statement.parts[0]))])
+            return self._claim(
+                [Claim("not equal", block(*self._conditions[-1:]), self._value(statement.parts[0]))]
+            )
         if statement.kind == "defer_statement":
             recovers = any(dotted(term) == "recover" for term in walk(last, into_functions=True))
             if recovers and not any(map(fails, walk(last, into_functions=True))):
                 self._leave("skip", negation(_CAUGHT))
-        conditions = {"go_statement": [_UNAWAITED], "defer_statement": []}.get(statement.kind, heads[:1])
+        conditions = {"go_statement": [_UNAWAITED], "defer_statement": []}.get(
+            statement.kind, heads[:1]
+        )
         with self._assuming(*conditions):
             self._run(block(*heads[1:], last) if statement.kind == "arm" else last)
         return None
@@ -155,7 +167,9 @@ class Trace(Evaluation):
             return NOTHING
         result = value if isinstance(value, Function) else self._run(value, awaited=True)
         if target.kind in ("attr", "index"):
-            self._steps += (Term("assign", "", [target.having(map(self._value, target.parts)), result]),)
+            self._steps += (
+                Term("assign", "", [target.having(map(self._value, target.parts)), result]),
+            )
         self._bind(target, result)
         return result
 
@@ -163,7 +177,10 @@ class Trace(Evaluation):
         if (known := truth(condition)) is not None:
             self._run(then if known else otherwise)
             return
-        for failing, other, required in ((then, otherwise, negation(condition)), (otherwise, then, condition)):
+        for failing, other, required in (
+            (then, otherwise, negation(condition)),
+            (otherwise, then, condition),
+        ):
             if self._fails(failing):
                 self._claim(holds(required))
                 self._run(other)
@@ -178,8 +195,12 @@ class Trace(Evaluation):
 
     def _fails(self, body: Term) -> bool:
         for statement in statements(body):
-            thrown = statement.parts[0] if statement.kind == "raise" and statement.parts else statement
-            if statement.kind in ("return", "continue", "break") or marks.STOPS.fullmatch(dotted(thrown)):
+            thrown = (
+                statement.parts[0] if statement.kind == "raise" and statement.parts else statement
+            )
+            if statement.kind in ("return", "continue", "break") or marks.STOPS.fullmatch(
+                dotted(thrown)
+            ):
                 return False
             if fails(statement):
                 return not self._is_replaced(statement)
@@ -189,7 +210,9 @@ class Trace(Evaluation):
         """Whether the call goes to something of the test's own that only has an assertion's name."""
         root = dotted(statement).partition(".")[0]
         value = self._values.get(root) or self._test.scope.names.get(root) or NOTHING
-        return isinstance(value, Function) or value.kind in ("map", "record") or dotted(value) == "new"
+        return (
+            isinstance(value, Function) or value.kind in ("map", "record") or dotted(value) == "new"
+        )
 
     def _rows(self, table: Term, *, keyed: bool) -> list[Term]:
         value = self._value(table)
@@ -203,7 +226,9 @@ class Trace(Evaluation):
         must_throw = bool(inside) and fails(inside[-1])
         subject = self._run(block(*inside[: -1 if must_throw else None]))
         # Where assertions are counted, the handler's cannot be passed by.
-        expects_error = must_throw or bool(len(self.checks) == start and _COUNTS.search(self._test.function.source))
+        expects_error = must_throw or bool(
+            len(self.checks) == start and _COUNTS.search(self._test.function.source)
+        )
         if not all(self._fails(handler.parts[2]) for handler in handlers):
             self._hinder(start, _CAUGHT)
         for caught, variable, body in (handler.parts for handler in handlers):
@@ -216,7 +241,9 @@ class Trace(Evaluation):
     def _with(self, managers: Sequence[Term], body: Term) -> Term:
         if not managers:
             return self._run(body)
-        variable, manager = managers[0].parts if managers[0].kind == "assign" else (NOTHING, managers[0])
+        variable, manager = (
+            managers[0].parts if managers[0].kind == "assign" else (NOTHING, managers[0])
+        )
         title, start = dotted(manager), len(self.checks)
         if not re.search(r"(?i)(raises|warns)(regex)?$|deprecated_call", title):
             self._bind(variable, self._run(manager))
@@ -225,7 +252,11 @@ class Trace(Evaluation):
             details = [self._value(argument) for argument in arguments_of(manager)]
             result = self._with(managers[1:], body)
             # An assertion that is expected to fail marks a known bug, and claims nothing.
-            if self.checks[start:] and self.checks[-1].steps == self._steps and details in ([], [NOTHING]):
+            if (
+                self.checks[start:]
+                and self.checks[-1].steps == self._steps
+                and details in ([], [NOTHING])
+            ):
                 del self.checks[start:]
                 self._leave("skip")
             if "aises" in title:
@@ -245,30 +276,59 @@ class Trace(Evaluation):
             return value
         title = dotted(value)
         if title.endswith((".applymarker", ".add_marker")):
-            return self._run(block(*(effect for mark in arguments_of(value) for effect in marks.effects_of(mark, {}))))
-        if marks.STOPS.fullmatch(title) or marks.ASSUMES.fullmatch(title) or marks.RETRIES.fullmatch(title):
+            return self._run(
+                block(
+                    *(
+                        effect
+                        for mark in arguments_of(value)
+                        for effect in marks.effects_of(mark, {})
+                    )
+                )
+            )
+        if (
+            marks.STOPS.fullmatch(title)
+            or marks.ASSUMES.fullmatch(title)
+            or marks.RETRIES.fullmatch(title)
+        ):
             self._skip(title, value)
             return NOTHING
         claims = [] if self._is_replaced(statement) else claims_of(value, self._language)
-        if statement.kind == "call" and self._language == "rust" and statement.parts[0].text in ("unwrap", "expect"):
+        if (
+            statement.kind == "call"
+            and self._language == "rust"
+            and statement.parts[0].text in ("unwrap", "expect")
+        ):
             claims = [Claim("true", call(Term("attr", "is_ok", [value])))]
         failing = [claim.subject for claim in claims if claim.relation == "raises"]
-        if failing:  # What a validator asserts of the error is seen; what the failing action asserts is not.
-            is_seen = (i for i in range(start, len(self.checks)) if is_callback_result(self.checks[i].claim.subject))
+        if (
+            failing
+        ):  # What a validator asserts of the error is seen; what the failing action asserts is not.
+            is_seen = (
+                i
+                for i in range(start, len(self.checks))
+                if is_callback_result(self.checks[i].claim.subject)
+            )
             self._hinder(start, _CAUGHT, end=next(is_seen, None))
         self._claim(claims)
         if self._swallows(title, statement):
             self._hinder(start, _CAUGHT)
-        if _DEFERS.fullmatch(title.removesuffix(".start")) or (not awaited and _PROMISED.search(title)):
+        if _DEFERS.fullmatch(title.removesuffix(".start")) or (
+            not awaited and _PROMISED.search(title)
+        ):
             self._hinder(start, _UNAWAITED)
         if not claims and value.kind == "call" and len(value.key) < LONGEST_VALUE:
             self._steps += (value,)
         return raised(failing[0]) if failing else value
 
     def _swallows(self, title: str, statement: Term) -> bool:
-        if title.endswith(".catch") and isinstance(handler := (NOTHING, *statement.parts)[-1], Function):
+        if title.endswith(".catch") and isinstance(
+            handler := (NOTHING, *statement.parts)[-1], Function
+        ):
             return not re.search(r"\b(throw|fail|done|reject)\b", handler.source)
-        uncollected = title.startswith("SoftAssertions.assertThat") and "assertAll" not in self._test.function.source
+        uncollected = (
+            title.startswith("SoftAssertions.assertThat")
+            and "assertAll" not in self._test.function.source
+        )
         return uncollected or bool(_SWALLOWS.fullmatch(title))
 
     def _skip(self, title: str, value: Term) -> None:
@@ -278,6 +338,10 @@ class Trace(Evaluation):
         elif marks.STOPS.fullmatch(title):
             self._leave("skip")
         elif given and title.endswith("assumeTrue"):
-            self._branch(negation(next((term for term in given if term.kind != "str"), given[0])), marks.SKIP, NOTHING)
+            self._branch(
+                negation(next((term for term in given if term.kind != "str"), given[0])),
+                marks.SKIP,
+                NOTHING,
+            )
         else:
             self._leave("skip", value)

@@ -45,7 +45,11 @@ class Lowering:
         return Term(shape[0], "", self._fields(node, shape[1:]), line_of(node))
 
     def _children(self, node: Node | None) -> list[Term]:
-        return [term for child in node.named_children if (term := self.lower(child)) is not NOTHING] if node else []
+        return (
+            [term for child in node.named_children if (term := self.lower(child)) is not NOTHING]
+            if node
+            else []
+        )
 
     def _field(self, node: Node, field: str) -> Term:
         if field.isdigit():
@@ -81,7 +85,11 @@ class Lowering:
         if node.type == "concatenated_string":
             pieces = self._children(node)
             plain = all(piece.kind == "str" for piece in pieces)
-            return Term("str", "".join(piece.text for piece in pieces)) if plain else Term("template", "", pieces)
+            return (
+                Term("str", "".join(piece.text for piece in pieces))
+                if plain
+                else Term("template", "", pieces)
+            )
         if any(child.type in ("interpolation", "template_substitution") for child in children):
             inside = (child for child in children if not child.type.endswith(("_start", "_end")))
             return Term("template", "", map(self._piece, inside))
@@ -98,14 +106,23 @@ class Lowering:
         return one_or_list(self._fields(node, fields))
 
     def as_block(self, node: Node) -> Term:
-        statements = _attach_attributes(self._children(node)) if self._language == "rust" else self._children(node)
+        statements = (
+            _attach_attributes(self._children(node))
+            if self._language == "rust"
+            else self._children(node)
+        )
         return statements[0] if len(statements) == 1 else block(*statements)
 
     def as_declarators(self, node: Node) -> Term:
         return block(*map(self.lower, node.children_by_field_name("declarator")))
 
     def as_member(self, node: Node, owner: str, member: str) -> Term:
-        return Term("attr", text_of(node.child_by_field_name(member)), [self._field(node, owner)], line_of(node))
+        return Term(
+            "attr",
+            text_of(node.child_by_field_name(member)),
+            [self._field(node, owner)],
+            line_of(node),
+        )
 
     def as_unwrap(self, node: Node) -> Term:
         return call(Term("attr", "unwrap", [self._field(node, "0")], line_of(node)))
@@ -121,37 +138,70 @@ class Lowering:
         written = " ".join(child.type for child in node.children if not child.is_named)
         operator, parts = _OPERATORS.get(written, written), self._children(node)
         if len(parts) > 2 and len(symbols := written.split()) == len(parts) - 1:
-            return Term("op", "and", [Term("op", symbol, parts[i : i + 2]) for i, symbol in enumerate(symbols)])
+            return Term(
+                "op",
+                "and",
+                [Term("op", symbol, parts[i : i + 2]) for i, symbol in enumerate(symbols)],
+            )
         if len(parts) == 1 and operator == "-" and parts[0].kind == "num":
             return number("-" + parts[0].text)
         if len(parts) == 1 and operator in ("&", "*"):
             return parts[0]
-        return Term("not", "", parts) if operator == "not" else Term("op", operator, parts, line_of(node))
+        return (
+            Term("not", "", parts)
+            if operator == "not"
+            else Term("op", operator, parts, line_of(node))
+        )
 
     def as_update(self, node: Node) -> Term:
         target, value = self._fields(node, ("left", "right"))
         operator = text_of(node.child_by_field_name("operator")).removesuffix("=")
-        return Term("assign", "", [target, Term("op", operator, [target, value]) if operator else value], line_of(node))
+        return Term(
+            "assign",
+            "",
+            [target, Term("op", operator, [target, value]) if operator else value],
+            line_of(node),
+        )
 
     def as_invocation(self, node: Node, function: str, receiver: str = "") -> Term:
         callee = self._field(node, function)
         if receiver and (owner := node.child_by_field_name(receiver)):
             callee = Term("attr", callee.text or "call", [self.lower(owner)])
         given = node.child_by_field_name("arguments")
-        arguments = self._children(given) if given and "argument" in given.type else [self.lower(given)]
-        extra = [self._field(node, "block"), *(self.lower(c) for c in node.named_children if c.type == "class_body")]
-        return Term("call", "", [callee, *(t for t in (*arguments, *extra) if t is not NOTHING)], line_of(node))
+        arguments = (
+            self._children(given) if given and "argument" in given.type else [self.lower(given)]
+        )
+        extra = [
+            self._field(node, "block"),
+            *(self.lower(c) for c in node.named_children if c.type == "class_body"),
+        ]
+        return Term(
+            "call",
+            "",
+            [callee, *(t for t in (*arguments, *extra) if t is not NOTHING)],
+            line_of(node),
+        )
 
     def as_branch(self, node: Node) -> Term:
         condition = self._field(node, "condition")
-        then = self.lower(node.child_by_field_name("consequence") or node.child_by_field_name("body"))
+        then = self.lower(
+            node.child_by_field_name("consequence") or node.child_by_field_name("body")
+        )
         otherwise = NOTHING
-        for alternative in reversed([self.lower(other) for other in node.children_by_field_name("alternative")]):
+        for alternative in reversed(
+            [self.lower(other) for other in node.children_by_field_name("alternative")]
+        ):
             chained = otherwise is not NOTHING and alternative.kind == "if"
-            otherwise = alternative.having((*alternative.parts[:2], otherwise)) if chained else alternative
+            otherwise = (
+                alternative.having((*alternative.parts[:2], otherwise)) if chained else alternative
+            )
         test = Term("not", "", [condition]) if node.type.startswith("unless") else condition
         branch = Term("if", "", [test, then, otherwise], line_of(node))
-        return block(self.lower(first), branch) if (first := node.child_by_field_name("initializer")) else branch
+        return (
+            block(self.lower(first), branch)
+            if (first := node.child_by_field_name("initializer"))
+            else branch
+        )
 
     def as_try(self, node: Node) -> Term:
         """The attempt, then the handlers. What follows the handlers comes after the whole."""
@@ -166,14 +216,18 @@ class Lowering:
 
     def as_rescued(self, node: Node, *fields: str) -> Term:
         attempt, handler = self._fields(node, fields)
-        return Term("try", "", [attempt, Term("catch", "", [NOTHING, NOTHING, handler])], line_of(node))
+        return Term(
+            "try", "", [attempt, Term("catch", "", [NOTHING, NOTHING, handler])], line_of(node)
+        )
 
     def as_catch(self, node: Node) -> Term:
         """What is caught, its variable, and the handler."""
         last = node.named_children[-1] if node.named_child_count else None
         body = last if last and last.type in ("block", "statement_block", "then") else None
         caught, variable = NOTHING, self._field(node, "parameter")
-        for head in (self.lower(c) for c in node.named_children if c != body and variable is NOTHING):
+        for head in (
+            self.lower(c) for c in node.named_children if c != body and variable is NOTHING
+        ):
             if head.kind == "assign":
                 variable, head = head.parts
             caught = caught if head is NOTHING else head
@@ -184,7 +238,12 @@ class Lowering:
         if head.type == "for_clause":
             return self._counted(head, "initializer", body)
         if head.type != "range_clause":
-            return Term("while", "", [TRUE if head.type == "block" else self.lower(head), body], line_of(node))
+            return Term(
+                "while",
+                "",
+                [TRUE if head.type == "block" else self.lower(head), body],
+                line_of(node),
+            )
         return Term("for", "keyed", [*self._fields(head, ("left", "right")), body], line_of(node))
 
     def as_counted(self, node: Node, start: str) -> Term:
@@ -192,9 +251,18 @@ class Lowering:
 
     def _counted(self, head: Node, start: str, body: Term) -> Term:
         """A count that starts later than zero is one more condition."""
-        late = [Term("from", value.text) for value in literals(self._field(head, start)) if value != number("0")]
+        late = [
+            Term("from", value.text)
+            for value in literals(self._field(head, start))
+            if value != number("0")
+        ]
         condition = self._field(head, "condition")
-        return Term("while", "", [Term("op", "and", [condition, *late]) if late else condition, body], line_of(head))
+        return Term(
+            "while",
+            "",
+            [Term("op", "and", [condition, *late]) if late else condition, body],
+            line_of(head),
+        )
 
     def as_fields(self, node: Node) -> Term:
         declared = node.named_children[0].named_children if node.named_child_count else []
@@ -204,14 +272,21 @@ class Lowering:
     def as_composite(self, node: Node) -> Term:
         """A Go slice or map keeps its element type, which names the columns of a table."""
         kind, items = node.child_by_field_name("type"), self._field(node, "body").parts
-        if element := kind and (kind.child_by_field_name("element") or kind.child_by_field_name("value")):
+        if element := kind and (
+            kind.child_by_field_name("element") or kind.child_by_field_name("value")
+        ):
             return Term("rows", "", [self.lower(element), *items])
         return Term("record", "", [self.lower(kind), *items])
 
     def as_macro(self, node: Node) -> Term:
         callee, tokens = self._field(node, "macro"), text_of(node.named_children[-1])
         arguments = self._reparsed(tokens[1:-1])
-        return Term("call", "", [Term("name", callee.text + "!", (), line_of(node)), *arguments], line_of(node))
+        return Term(
+            "call",
+            "",
+            [Term("name", callee.text + "!", (), line_of(node)), *arguments],
+            line_of(node),
+        )
 
     def as_attribute(self, node: Node) -> Term:
         text = text_of(node.named_children[0]) if node.named_child_count else ""
@@ -227,7 +302,13 @@ class Lowering:
         if not (root := parse("rust", tokens)).has_error:
             return [self.lower(root)]
         pieces = re.findall(r'"(?:\\.|[^"\\])*"|\w+|[^\s,]', tokens)
-        return [Term("tokens", "", [Term("str" if p[0] in '"0123456789' else "name", p.strip('"')) for p in pieces])]
+        return [
+            Term(
+                "tokens",
+                "",
+                [Term("str" if p[0] in '"0123456789' else "name", p.strip('"')) for p in pieces],
+            )
+        ]
 
     def as_function(self, node: Node) -> Term:
         def read() -> tuple[Term, Term]:
@@ -241,19 +322,41 @@ class Lowering:
         if given is None or given.type == "identifier":
             return [self.lower(given)] if given else []
         if self._language == "go":
-            return [self.lower(one) for group in given.named_children for one in group.children_by_field_name("name")]
-        return [t for t in self._children(given) if t.text not in ("self", "cls") and t.kind != "attribute_item"]
+            return [
+                self.lower(one)
+                for group in given.named_children
+                for one in group.children_by_field_name("name")
+            ]
+        return [
+            t
+            for t in self._children(given)
+            if t.text not in ("self", "cls") and t.kind != "attribute_item"
+        ]
 
     def _marks(self, node: Node) -> list[Term]:
-        if self._language != "java" or (first := node.child(0)) is None or first.type != "modifiers":
+        if (
+            self._language != "java"
+            or (first := node.child(0)) is None
+            or first.type != "modifiers"
+        ):
             return []
-        return [*self._children(first), *(name(child.type) for child in first.children if child.type in _MODIFIERS)]
+        return [
+            *self._children(first),
+            *(name(child.type) for child in first.children if child.type in _MODIFIERS),
+        ]
 
     def as_class(self, node: Node) -> Term:
         """Its marks, its bases and its body."""
         title = text_of(node.child_by_field_name("name") or node.child_by_field_name("type"))
-        bases = [*self._children(node.child_by_field_name("superclasses")), self._field(node, "superclass")]
-        parts = [Term("list", "", self._marks(node)), Term("list", "", bases), self._field(node, "body")]
+        bases = [
+            *self._children(node.child_by_field_name("superclasses")),
+            self._field(node, "superclass"),
+        ]
+        parts = [
+            Term("list", "", self._marks(node)),
+            Term("list", "", bases),
+            self._field(node, "body"),
+        ]
         return Term("class", title, parts, line_of(node))
 
     def as_decorated(self, node: Node) -> Term:
@@ -273,7 +376,11 @@ def _unescaped(escape: re.Match[str]) -> str:
 def _returns_regardless(attempt: Node) -> bool:
     """A `return` in `finally` discards the failure in flight."""
     last = attempt.named_children[-1] if attempt.named_child_count else None
-    return bool(last and last.type in ("finally_clause", "ensure") and re.search(r"\breturn\b", text_of(last)))
+    return bool(
+        last
+        and last.type in ("finally_clause", "ensure")
+        and re.search(r"\breturn\b", text_of(last))
+    )
 
 
 def _as_option(term: Term) -> Term:
@@ -283,7 +390,11 @@ def _as_option(term: Term) -> Term:
 def _marked(definition: Term, marks: Iterable[Term]) -> Term:
     if definition.kind == "class":
         return definition.having((Term("list", "", marks), *definition.parts[1:]))
-    return definition.having(marks) if isinstance(definition, Function) else Term("marked", "", [*marks, definition])
+    return (
+        definition.having(marks)
+        if isinstance(definition, Function)
+        else Term("marked", "", [*marks, definition])
+    )
 
 
 def _attach_attributes(items: list[Term]) -> list[Term]:

@@ -29,7 +29,9 @@ def line_of(node: Node) -> int:
 
 def errors(node: Node) -> Iterator[Node]:
     """The smallest stretches that hold each syntax error."""
-    if node.is_error or (node.has_error and not any(child.has_error and child.text for child in node.children)):
+    if node.is_error or (
+        node.has_error and not any(child.has_error and child.text for child in node.children)
+    ):
         yield node
     elif node.has_error:
         for child in node.children:
@@ -42,4 +44,8 @@ def region_at(root: Node, offset: int) -> str:
     kinds = f"{node.type} {node.parent.type if node.parent else ''}" if node else ""
     if "comment" in kinds:
         return "comment"
-    return "string" if node and any(word in node.type for word in ("content", "fragment", "regex_pattern")) else "code"
+    return (
+        "string"
+        if node and any(word in node.type for word in ("content", "fragment", "regex_pattern"))
+        else "code"
+    )

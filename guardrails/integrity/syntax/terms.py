@@ -15,7 +15,9 @@ class Term:
     __slots__ = ("key", "kind", "line", "parts", "text")
     __match_args__ = ("kind", "text", "parts")
 
-    def __init__(self, kind: str, text: str = "", parts: Iterable["Term"] = (), line: int = 0) -> None:
+    def __init__(
+        self, kind: str, text: str = "", parts: Iterable["Term"] = (), line: int = 0
+    ) -> None:
         self.kind, self.text, self.parts, self.line = kind, text, tuple(parts), line
         self.key: str = f"<{kind} {text!r}{''.join([part.key for part in self.parts])}>"
 
@@ -39,7 +41,12 @@ class Function(Term):
     """Its parts are its decorators. Its body is read on demand, as most functions in a diff did not change."""
 
     def __init__(
-        self, name: str, marks: Iterable[Term], line: int, source: str, read: Callable[[], tuple[Term, Term]]
+        self,
+        name: str,
+        marks: Iterable[Term],
+        line: int,
+        source: str,
+        read: Callable[[], tuple[Term, Term]],
     ) -> None:
         super().__init__("function", name, marks, line)
         self.source, self._read = source, read

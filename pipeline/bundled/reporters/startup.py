@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-IN_TEST = ("PYTEST_CURRENT_TEST", "CHECK_IN_TEST")  # A runner that a test starts is none of the repository's tests.
+IN_TEST = (
+    "PYTEST_CURRENT_TEST",
+    "CHECK_IN_TEST",
+)  # A runner that a test starts is none of the repository's tests.
 
 
 def describe(test: Any) -> dict[str, Any]:
@@ -26,9 +29,15 @@ def describe(test: Any) -> dict[str, Any]:
 
 def cases(result: Any) -> Iterator[dict[str, Any]]:
     failed = [test for test, _ in (*result.errors, *result.failures)] + result.unexpectedSuccesses
-    skipped = [test for test, _ in (*result.skipped, *result.expectedFailures) if not hasattr(test, "test_case")]
+    skipped = [
+        test
+        for test, _ in (*result.skipped, *result.expectedFailures)
+        if not hasattr(test, "test_case")
+    ]
     left_out = {describe(test)["name"] for test in (*failed, *skipped)}
-    yield from ({**case, "outcome": "passed"} for case in result.started if case["name"] not in left_out)
+    yield from (
+        {**case, "outcome": "passed"} for case in result.started if case["name"] not in left_out
+    )
     yield from ({**describe(test), "outcome": "skipped"} for test in skipped)
     yield from ({**describe(test), "outcome": "failed"} for test in failed)
 

@@ -20,11 +20,17 @@ async def tool_result_read(agent: "Agent", id: str, start: Line = 1, pattern: st
         raise ToolError(f"No result is stored as {id!r}.")
     whole = stored.decode(errors="replace").splitlines()
     folded = (line[at : at + WIDTH] for line in whole for at in range(0, len(line) or 1, WIDTH))
-    lines = [(n, line) for n, line in enumerate(folded, 1) if n >= start and pattern.lower() in line.lower()]
+    lines = [
+        (n, line)
+        for n, line in enumerate(folded, 1)
+        if n >= start and pattern.lower() in line.lower()
+    ]
     page, room = list[str](), PAGE
     for number, line in lines:
         if (room := room - len(line.encode()) - 8) < 0:
-            return "\n".join([*page, f"[{len(lines) - len(page)} more lines: go on with start={number}]"])
+            return "\n".join(
+                [*page, f"[{len(lines) - len(page)} more lines: go on with start={number}]"]
+            )
         page.append(f"{number}\t{line}")
     return "\n".join(page) or "No such lines."
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from pipeline.engine.shelves import missing
+from pipeline.engine.search_path import missing
 from pipeline.engine.tools import ToolError, reads
 
 if TYPE_CHECKING:
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 BEST = 6
 
-_FILLER = "a about an and are can do for how i in is it my of on or should the this to what when with"
+_FILLER = (
+    "a about an and are can do for how i in is it my of on or should the this to what when with"
+)
 
 
 @reads
@@ -36,8 +38,14 @@ async def recipe_describe(agent: "Agent", name: str = "") -> str:
     """Describe a recipe for process_create. With no name, list them."""
     library = agent.engine.library
     if not name:
-        return _listing("", {name: library.recipe(name).description for name in library.recipe_names})
-    return library.recipe(name).in_mode("worker").model_dump_json(exclude_defaults=True, exclude={"profiles"})
+        return _listing(
+            "", {name: library.recipe(name).description for name in library.recipe_names}
+        )
+    return (
+        library.recipe(name)
+        .in_mode("worker")
+        .model_dump_json(exclude_defaults=True, exclude={"profiles"})
+    )
 
 
 @reads
@@ -72,7 +80,9 @@ def search(query: str, entries: Mapping[str, str], bodies: Mapping[str, str]) ->
     for word in _words(query):
         having = [name for name in entries if word in texts[name]]
         for name in having:
-            scores[name] += math.log(1 + len(entries) / len(having)) * (3 if word in heads[name] else 1)
+            scores[name] += math.log(1 + len(entries) / len(having)) * (
+                3 if word in heads[name] else 1
+            )
     return sorted((name for name in entries if scores[name]), key=lambda name: -scores[name])[:BEST]
 
 
@@ -82,10 +92,13 @@ def _words(text: str) -> set[str]:
     return {re.sub(r"(?<=\w{2})(\w)\1?(ing|ed|es|s|e)?$", r"\1", word) for word in words}
 
 
-def _listing(query: str, entries: Mapping[str, str], bodies: Mapping[str, str] | None = None) -> str:
+def _listing(
+    query: str, entries: Mapping[str, str], bodies: Mapping[str, str] | None = None
+) -> str:
     names = search(query, entries, bodies or {}) if query.strip() else list(entries)
     return (
-        "\n".join(f"{name}: {entries[name]}" for name in names) or f"Nothing matches. There are: {', '.join(entries)}."
+        "\n".join(f"{name}: {entries[name]}" for name in names)
+        or f"Nothing matches. There are: {', '.join(entries)}."
     )
 
 
@@ -95,4 +108,7 @@ def _tools(agent: "Agent") -> dict[str, str]:
 
 def _manuals(agent: "Agent") -> dict[str, str]:
     heads = {name: manual.head for name, manual in agent.manuals.items()}
-    return {name: h.description + f" ({', '.join(h.triggers)})" * bool(h.triggers) for name, h in heads.items()}
+    return {
+        name: h.description + f" ({', '.join(h.triggers)})" * bool(h.triggers)
+        for name, h in heads.items()
+    }

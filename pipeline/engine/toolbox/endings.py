@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from pipeline.engine.tools import Decision, HandOff, verdict
+from pipeline.engine.tools import Decision, HandOffDecision, verdict
 
 
 class TaskComplete(Decision):
@@ -20,7 +20,9 @@ class CodeReview(Decision):
     tool = "code_review_decide"
     outcome: Literal["approve", "reopen"]
     summary: str = Field(description="One or two sentences.")
-    reason: str = Field("", description="To reopen: each defect, with its file and an input that shows it.")
+    reason: str = Field(
+        "", description="To reopen: each defect, with its file and an input that shows it."
+    )
     follow_up: str = Field("", description="To reopen: what the worker should do.")
 
     @model_validator(mode="after")
@@ -30,4 +32,4 @@ class CodeReview(Decision):
         return self
 
 
-TOOLS = (verdict(TaskComplete), verdict(HandOff), verdict(CodeReview))
+TOOLS = (verdict(TaskComplete), verdict(HandOffDecision), verdict(CodeReview))

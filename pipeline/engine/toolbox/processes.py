@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pipeline.engine.journal import Journal, Process, Status
 from pipeline.engine.patches import changed_files
 from pipeline.engine.recipes import render
-from pipeline.engine.shelves import missing
+from pipeline.engine.search_path import missing
 from pipeline.engine.tools import ToolError, delegates, reads
 
 if TYPE_CHECKING:
@@ -35,21 +35,31 @@ async def process_steer(agent: "Agent", id: str, message: str) -> str:
         raise ToolError(f"{id} is {child.status}. Start another with process_create.")
     if not message.strip():
         raise ToolError("Give a message.")
-    return await _delegate(agent, id, child.start.recipe, child.start.task, {_call_id(agent): message})
+    return await _delegate(
+        agent, id, child.start.recipe, child.start.task, {_call_id(agent): message}
+    )
 
 
 @reads
 async def process_status(agent: "Agent", id: str = "") -> str:
     """The status, cost and last report of one sub-worker, or of all."""
     ids = [id] if id else await _children(agent)
-    return "\n".join([event(await _child(agent, id)) for id in ids]) or "You have started no sub-worker."
+    return (
+        "\n".join([event(await _child(agent, id)) for id in ids])
+        or "You have started no sub-worker."
+    )
 
 
 def event(child: Process, changed: Sequence[str] = ()) -> str:
     """The child's reply and its end, as one message."""
-    verdict = child.verdict and f"{child.verdict.tool}: {json.dumps(child.verdict.content, ensure_ascii=False)}"
+    verdict = (
+        child.verdict
+        and f"{child.verdict.tool}: {json.dumps(child.verdict.content, ensure_ascii=False)}"
+    )
     reply = child.stopped and child.stopped.text
-    return render("prompts/event.md", child=child, lines=filter(None, [reply, verdict]), changed=changed)
+    return render(
+        "prompts/event.md", child=child, lines=filter(None, [reply, verdict]), changed=changed
+    )
 
 
 async def _delegate(agent: "Agent", id: str, recipe: str, task: str, inbox: dict[str, str]) -> str:

@@ -32,7 +32,9 @@ async def todo_create(agent: "Agent", items: list[Step]) -> str:
     """Add steps to your plan, which people can see. Their ids come back."""
     plan = agent.plan.add((step.content, step.active_form) for step in items)
     if len(plan.items) > MOST_STEPS:
-        raise ToolError(f"A plan holds at most {MOST_STEPS} steps. Use larger ones, or remove finished ones.")
+        raise ToolError(
+            f"A plan holds at most {MOST_STEPS} steps. Use larger ones, or remove finished ones."
+        )
     return _keep(agent, plan)
 
 

@@ -37,7 +37,9 @@ async def file_edit(agent: "Agent", path: str, old: str, new: str) -> str:
 
 
 @reads
-async def file_grep(agent: "Agent", pattern: str, path: str = ".", context: Annotated[int, Field(ge=0)] = 0) -> str:
+async def file_grep(
+    agent: "Agent", pattern: str, path: str = ".", context: Annotated[int, Field(ge=0)] = 0
+) -> str:
     """Search files with a Perl-style regular expression. `path` is a file, a folder or a glob such as `*.py`.
     `context` adds that many lines around each match."""
     return await _ask(agent, "grep", pattern=pattern, path=path, context=context)
@@ -73,12 +75,14 @@ def _packed(skill: Skill) -> str:
             member.size, member.mode = len(content), 0o755
             archive.addfile(member, io.BytesIO(content))
     if packed.tell() > SKILL_LIMIT:
-        raise ToolError(f"The files of {skill.name} are past the limit of {SKILL_LIMIT:,} bytes packed. Use exec_run.")
+        raise ToolError(
+            f"The files of {skill.name} are past the limit of {SKILL_LIMIT:,} bytes packed. Use exec_run."
+        )
     return base64.b64encode(packed.getvalue()).decode()
 
 
 async def _shell(agent: "Agent", command: str, seconds: float) -> str:
-    limit = min(seconds, agent.engine.allowances.command)
+    limit = min(seconds, agent.engine.timeouts.command)
     agent.engine.deadline.need(limit)
     return await _ask(agent, "shell", command=command, seconds=limit)
 

@@ -17,7 +17,13 @@ _KNOWN_IN_FULL = ("matrix", "inputs", "env")
 def fill(text: str, context: Context) -> str:
     def spelled(found: re.Match[str]) -> str:
         value = evaluate(found[1], context)
-        return value if isinstance(value, str) else str(value).lower() if isinstance(value, bool) else UNKNOWN
+        return (
+            value
+            if isinstance(value, str)
+            else str(value).lower()
+            if isinstance(value, bool)
+            else UNKNOWN
+        )
 
     return re.sub(r"\$\{\{(.*?)\}\}", spelled, text, flags=re.DOTALL)
 
@@ -29,7 +35,9 @@ def may_hold(condition: str, context: Context) -> bool:
 
 def evaluate(expression: str, context: Context) -> object:
     try:
-        return _value(ast.parse(f"({_TOKEN.sub(_as_python, expression)})", mode="eval").body, context)
+        return _value(
+            ast.parse(f"({_TOKEN.sub(_as_python, expression)})", mode="eval").body, context
+        )
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
@@ -41,7 +49,9 @@ def _as_python(token: re.Match[str]) -> str:
         return _OPERATORS[token[0]]
     if token[3]:
         return token[0].lower()
-    return repr(token[2]) if re.fullmatch(r"true|false|[\d.]+", token[2]) else f"lookup({token[2]!r})"
+    return (
+        repr(token[2]) if re.fullmatch(r"true|false|[\d.]+", token[2]) else f"lookup({token[2]!r})"
+    )
 
 
 def _value(node: ast.expr, context: Context) -> object:
@@ -51,11 +61,15 @@ def _value(node: ast.expr, context: Context) -> object:
         case ast.UnaryOp(ast.Not(), operand):
             return None if (negated := _value(operand, context)) is None else not _truth(negated)
         case ast.BoolOp(operator, operands):
-            return _either_or_both([_value(one, context) for one in operands], isinstance(operator, ast.Or))
+            return _either_or_both(
+                [_value(one, context) for one in operands], isinstance(operator, ast.Or)
+            )
         case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator], [right]):
             sides = [_value(left, context), _value(right, context)]
             if all(isinstance(side, str | bool) for side in sides):
-                return (str(sides[0]).lower() == str(sides[1]).lower()) == isinstance(operator, ast.Eq)
+                return (str(sides[0]).lower() == str(sides[1]).lower()) == isinstance(
+                    operator, ast.Eq
+                )
         case ast.Call(ast.Name(name), arguments):
             return _function(name, [_value(one, context) for one in arguments], context)
     return None
@@ -77,7 +91,11 @@ def _function(name: str, arguments: list[Any], context: Context) -> object:
     if name == "format":
         return re.sub(r"\{(\d)\}", lambda found: "".join(rest[int(found[1]) :][:1]), text)
     whole, part = text.lower(), "".join(rest).lower()
-    return {"contains": part in whole, "startswith": whole.startswith(part), "endswith": whole.endswith(part)}.get(name)
+    return {
+        "contains": part in whole,
+        "startswith": whole.startswith(part),
+        "endswith": whole.endswith(part),
+    }.get(name)
 
 
 def _look_up(keys: list[str], context: Context) -> object:

@@ -18,7 +18,10 @@ def has_other_ci(tree: Tree) -> bool:
 
 def events(workflow: Table) -> dict[str, Table]:
     """Those of a workflow's triggers that a new commit on a pull request can set off, with their filters."""
-    stated = {name: table(workflow, "on", name) for name in [*table(workflow, "on"), *strings(workflow, "on")]}
+    stated = {
+        name: table(workflow, "on", name)
+        for name in [*table(workflow, "on"), *strings(workflow, "on")]
+    }
     return {name: filters for name, filters in stated.items() if _fires(name, filters)}
 
 

@@ -10,7 +10,17 @@ from pipeline.profile.ci.actions import command_of
 from pipeline.profile.ci.expressions import Context, fill, may_hold
 from pipeline.profile.shell import Script
 from pipeline.profile.tools import purpose_in_ci
-from pipeline.profile.tree import Table, Tree, dig, items, join, string, string_table, strings, table
+from pipeline.profile.tree import (
+    Table,
+    Tree,
+    dig,
+    items,
+    join,
+    string,
+    string_table,
+    strings,
+    table,
+)
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _MOST_COMBINATIONS = 48
@@ -34,7 +44,9 @@ def pull_request_jobs(tree: Tree) -> list[Job]:
     jobs: list[Job] = []
     for path in filter(_WORKFLOW.fullmatch, tree.paths):
         for event, filters in triggers.events(tree.yaml(path)).items():
-            template = Job("", path, (), True, triggers.is_certain(filters), tuple(strings(filters, "paths")))
+            template = Job(
+                "", path, (), True, triggers.is_certain(filters), tuple(strings(filters, "paths"))
+            )
             for job in _jobs(tree, path, template, {"github": _github(event), "inputs": {}}, 0):
                 jobs += [] if job in jobs else [job]
     return jobs
@@ -43,7 +55,13 @@ def pull_request_jobs(tree: Tree) -> list[Job]:
 def _github(event: str) -> Table:
     ref = "refs/heads/a-branch" if event == "push" else "refs/pull/1/merge"
     happened = {"action": "synchronize", "pull_request": {"merged": "false"}}
-    return {"event_name": event, "ref": ref, "workspace": ".", "actor": "frankie[bot]", "event": happened}
+    return {
+        "event_name": event,
+        "ref": ref,
+        "workspace": ".",
+        "actor": "frankie[bot]",
+        "event": happened,
+    }
 
 
 def _jobs(tree: Tree, path: str, template: Job, context: Context, depth: int) -> Iterator[Job]:
@@ -55,29 +73,46 @@ def _jobs(tree: Tree, path: str, template: Job, context: Context, depth: int) ->
             inner = _job_context(workflow, job, {**context, "matrix": matrix})
             named = replace(template, name=template.name + _name(key, job, inner))
             if (called := join(".", string(job, "uses"))) in tree and depth < _DEEPEST:
-                inputs = _inputs(table(tree.yaml(called), "on", "workflow_call", "inputs"), job, inner)
+                inputs = _inputs(
+                    table(tree.yaml(called), "on", "workflow_call", "inputs"), job, inner
+                )
                 caller = replace(named, name=f"{named.name} / ")
                 yield from _jobs(tree, called, caller, {**context, "inputs": inputs}, depth + 1)
             else:
-                defaults = replace(_defaults(workflow, job, path, inner), purpose=purpose_in_ci(named.name))
+                defaults = replace(
+                    _defaults(workflow, job, path, inner), purpose=purpose_in_ci(named.name)
+                )
                 scripts = _scripts(tree, items(job, "steps"), defaults, inner, 0)
-                yield replace(named, scripts=tuple(scripts), on_linux=string(inner, "runner", "os") == "Linux")
+                yield replace(
+                    named, scripts=tuple(scripts), on_linux=string(inner, "runner", "os") == "Linux"
+                )
 
 
 def _name(key: str, job: object, context: Context) -> str:
     name = string(job, "name")
-    fixed_starts = [re.sub(r"\W+$", "", text.partition("$")[0]) for text in (name, fill(name, context))]
+    fixed_starts = [
+        re.sub(r"\W+$", "", text.partition("$")[0]) for text in (name, fill(name, context))
+    ]
     return next(filter(None, fixed_starts), key)
 
 
 def _combinations(matrix: object) -> Sequence[Table | None]:
     if isinstance(matrix, str):
         return [None]  # It is computed in the run.
-    axes = {name: items(matrix, name) for name in table(matrix) if name not in ("include", "exclude")}
-    base = [dict(zip(axes, values, strict=True)) for values in islice(product(*axes.values()), _MOST_COMBINATIONS)]
+    axes = {
+        name: items(matrix, name) for name in table(matrix) if name not in ("include", "exclude")
+    }
+    base = [
+        dict(zip(axes, values, strict=True))
+        for values in islice(product(*axes.values()), _MOST_COMBINATIONS)
+    ]
     base, added = base if axes else [], []
     for extra in map(table, items(matrix, "include")[:_MOST_COMBINATIONS]):
-        extended = [one for one in base if all(one[name] == extra[name] for name in axes.keys() & extra.keys())]
+        extended = [
+            one
+            for one in base
+            if all(one[name] == extra[name] for name in axes.keys() & extra.keys())
+        ]
         for one in extended:
             one.update(extra)
         added += [] if extended else [extra]
@@ -96,7 +131,9 @@ def _with_env(holder: object, context: Context) -> Context:
 
 
 def _inputs(declared: Table, caller: object, context: Context) -> dict[str, str]:
-    values = {name: string(declared, name, "default") for name in declared} | string_table(caller, "with")
+    values = {name: string(declared, name, "default") for name in declared} | string_table(
+        caller, "with"
+    )
     return {name: fill(value, context) for name, value in values.items()}
 
 
@@ -109,20 +146,30 @@ def _defaults(workflow: Table, job: object, path: str, context: Context) -> Scri
 def _exported(holder: object) -> tuple[str, ...]:
     """Literal settings that the tests may rely on."""
     pairs = string_table(holder, "env").items()
-    assignments = [f"{name}={value}" for name, value in pairs if not _ONLY_FOR_THE_RUNNER.search(name)]
+    assignments = [
+        f"{name}={value}" for name, value in pairs if not _ONLY_FOR_THE_RUNNER.search(name)
+    ]
     return tuple(one for one in assignments if re.fullmatch(r"[A-Za-z_]\w*=[\w.:/@,-]+", one))
 
 
-def _scripts(tree: Tree, steps: list[object], defaults: Script, context: Context, depth: int) -> Iterator[Script]:
+def _scripts(
+    tree: Tree, steps: list[object], defaults: Script, context: Context, depth: int
+) -> Iterator[Script]:
     for step in [one for group in steps for one in items(group, "parallel") or [group]]:
         inner = _with_env(step, context)
         if not may_hold(string(step, "if"), inner) or string(step, "continue-on-error") == "true":
             continue
         uses = string(step, "uses")
-        if (action := tree.first(join(".", uses), "action.yml", "action.yaml")) and uses and depth < _DEEPEST:
+        if (
+            (action := tree.first(join(".", uses), "action.yml", "action.yaml"))
+            and uses
+            and depth < _DEEPEST
+        ):
             inner = {**inner, "inputs": _inputs(table(tree.yaml(action), "inputs"), step, inner)}
             inner_steps = items(tree.yaml(action), "runs", "steps")
-            yield from _scripts(tree, inner_steps, replace(defaults, cwd=".", source=action), inner, depth + 1)
+            yield from _scripts(
+                tree, inner_steps, replace(defaults, cwd=".", source=action), inner, depth + 1
+            )
         elif (script := _script(step, defaults, inner)).text:
             yield script
 
@@ -130,9 +177,19 @@ def _scripts(tree: Tree, steps: list[object], defaults: Script, context: Context
 def _script(step: object, defaults: Script, context: Context) -> Script:
     inputs, uses = _inputs({}, step, context), string(step, "uses")
     text = command_of(uses, inputs) if uses else fill(string(step, "run"), context)
-    folder = inputs.get("working-directory", ".") if uses else fill(string(step, "working-directory"), context)
-    variables = {name: value for name, value in string_table(context, "env").items() if name in text or "TOX" in name}
+    folder = (
+        inputs.get("working-directory", ".")
+        if uses
+        else fill(string(step, "working-directory"), context)
+    )
+    variables = {
+        name: value
+        for name, value in string_table(context, "env").items()
+        if name in text or "TOX" in name
+    }
     cwd = join(".", folder) if folder else defaults.cwd
     purpose = purpose_in_ci(string(step, "name"), defaults.purpose)
     exported = defaults.exported + _exported(step)
-    return Script(text, cwd, defaults.source, {"GITHUB_WORKSPACE": ".", **variables}, exported, purpose)
+    return Script(
+        text, cwd, defaults.source, {"GITHUB_WORKSPACE": ".", **variables}, exported, purpose
+    )

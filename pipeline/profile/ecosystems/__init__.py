@@ -15,7 +15,10 @@ _ECOSYSTEMS: dict[str, tuple[type[Project], tuple[str, ...]]] = {
     "go": (Go, ("go.mod",)),
     "rust": (Rust, ("Cargo.toml",)),
     "maven": (Maven, ("pom.xml",)),
-    "gradle": (Gradle, ("settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts")),
+    "gradle": (
+        Gradle,
+        ("settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts"),
+    ),
     "ruby": (Ruby, ("Gemfile",)),
 }
 _MANIFEST = re.compile(
@@ -48,14 +51,21 @@ def is_incidental(folder: str) -> bool:
 def project_at(tree: Tree, ecosystem: str, folder: str) -> Project | None:
     """The project that a command run in `folder` belongs to. Python and Node can do without a manifest."""
     kind, manifests = _ECOSYSTEMS[ecosystem]
-    around = [kind(tree, at, path) for at in upwards(folder) if (path := tree.first(at, *manifests))]
+    around = [
+        kind(tree, at, path) for at in upwards(folder) if (path := tree.first(at, *manifests))
+    ]
     if not around:
         return kind(tree, ".", "") if ecosystem in ("python", "node") else None
-    return next((project for project in reversed(around) if project.holds(around[0].folder)), around[0])
+    return next(
+        (project for project in reversed(around) if project.holds(around[0].folder)), around[0]
+    )
 
 
 def projects(tree: Tree) -> list[tuple[str, Project]]:
-    folders = sorted({folder_of(path) for path in tree.paths if path.count("/") <= 3 and is_manifest(path)} | {"."})
+    folders = sorted(
+        {folder_of(path) for path in tree.paths if path.count("/") <= 3 and is_manifest(path)}
+        | {"."}
+    )
     return [
         (ecosystem, project)
         for folder in folders

@@ -9,7 +9,9 @@ from pipeline.profile.ci.workflows import Job
 from pipeline.profile.shell import Call
 from pipeline.profile.tree import Tree, folder_of, join, upwards
 
-_FOREIGN = re.compile(r"(?:^|/)(?:\.[^/]+|node_modules|vendor|third_party|examples?|fixtures|testdata|venv)/")
+_FOREIGN = re.compile(
+    r"(?:^|/)(?:\.[^/]+|node_modules|vendor|third_party|examples?|fixtures|testdata|venv)/"
+)
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,18 @@ class Project(ABC):
 
     def own_files(self, pattern: re.Pattern[str], *manifests: str) -> list[str]:
         """Matching files. Without a manifest, it has only those that no project below it claims."""
-        paths = [path for path in self.tree.under(self.folder) if pattern.search(path) and not _FOREIGN.search(path)]
+        paths = [
+            path
+            for path in self.tree.under(self.folder)
+            if pattern.search(path) and not _FOREIGN.search(path)
+        ]
         if self.manifest:
             return paths
-        return [path for path in paths if not any(self.tree.first(at, *manifests) for at in upwards(folder_of(path)))]
+        return [
+            path
+            for path in paths
+            if not any(self.tree.first(at, *manifests) for at in upwards(folder_of(path)))
+        ]
 
     def holds(self, folder: str) -> bool:
         """Whether a manifest in `folder` belongs to this project's workspace, and is set up with it."""

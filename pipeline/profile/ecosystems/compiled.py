@@ -15,12 +15,25 @@ class Go(Project):
         return ["golangci-lint run"] if kind == "lint" and self.has(*_GOLANGCI_SETTINGS) else []
 
     def usual(self, kind: str) -> list[str]:
-        return {"lint": ["go vet ./..."], "build": ["go build ./..."], "test": ["go test ./..."]}.get(kind, [])
+        return {
+            "lint": ["go vet ./..."],
+            "build": ["go build ./..."],
+            "test": ["go test ./..."],
+        }.get(kind, [])
 
     def set_up(self, found: list[Found]) -> list[str]:
         programs = {tool.program for one in found for tool, _ in one.check.tools}
-        modules = {"golangci-lint": self._golangci(found), "staticcheck": "honnef.co/go/tools/cmd/staticcheck@latest"}
-        stated = (word for one in found for call in one.installs for word in call.arguments if _MODULE.fullmatch(word))
+        modules = {
+            "golangci-lint": self._golangci(found),
+            "staticcheck": "honnef.co/go/tools/cmd/staticcheck@latest",
+        }
+        stated = (
+            word
+            for one in found
+            for call in one.installs
+            for word in call.arguments
+            if _MODULE.fullmatch(word)
+        )
         modules |= {path.partition("@")[0].rpartition("/")[2]: path for path in stated}
         # A linter often wants another version of Go. Without it the tests can still run, and lint is left to CI.
         return [
@@ -29,30 +42,43 @@ class Go(Project):
         ]
 
     def _golangci(self, found: list[Found]) -> str:
-        asked = re.search(r"golangci-lint@(v\d[\d.]*)", " ".join(call.line for one in found for call in one.installs))
+        asked = re.search(
+            r"golangci-lint@(v\d[\d.]*)",
+            " ".join(call.line for one in found for call in one.installs),
+        )
         settings = self.text(*_GOLANGCI_SETTINGS)
         version = (
-            asked[1] if asked else "v1" if settings.strip() and not re.search(r"(?m)^version\b", settings) else "v2"
+            asked[1]
+            if asked
+            else "v1"
+            if settings.strip() and not re.search(r"(?m)^version\b", settings)
+            else "v2"
         )
-        return (
-            f"github.com/golangci/golangci-lint{'' if version.startswith('v1') else '/v2'}/cmd/golangci-lint@{version}"
-        )
+        return f"github.com/golangci/golangci-lint{'' if version.startswith('v1') else '/v2'}/cmd/golangci-lint@{version}"
 
 
 class Rust(Project):
     def holds(self, folder: str) -> bool:
-        is_root = ["workspace" in self.tree.toml(join(at, "Cargo.toml")) for at in (self.folder, folder)]
+        is_root = [
+            "workspace" in self.tree.toml(join(at, "Cargo.toml")) for at in (self.folder, folder)
+        ]
         return is_root == [True, False]
 
     def usual(self, kind: str) -> list[str]:
         lint = ["cargo fmt --all --check && cargo clippy --workspace"]
-        return {"lint": lint, "build": ["cargo build --workspace"], "test": ["cargo test --workspace"]}.get(kind, [])
+        return {
+            "lint": lint,
+            "build": ["cargo build --workspace"],
+            "test": ["cargo test --workspace"],
+        }.get(kind, [])
 
     def set_up(self, found: list[Found]) -> list[str]:
         return ["cargo fetch"]
 
     def offline(self, check: Check) -> str:
-        return check.command if self.has("Cargo.lock") else f"CARGO_NET_OFFLINE=true {check.command}"
+        return (
+            check.command if self.has("Cargo.lock") else f"CARGO_NET_OFFLINE=true {check.command}"
+        )
 
 
 class _Java(Project):
@@ -68,7 +94,9 @@ class _Java(Project):
 
     def set_up(self, found: list[Found]) -> list[str]:
         commands = [self._spelled(one.check, self.set_up_options) for one in found]
-        return [command if "--fail-never" in command else f"{command} || true" for command in commands]
+        return [
+            command if "--fail-never" in command else f"{command} || true" for command in commands
+        ]
 
     def offline(self, check: Check) -> str:
         return self._spelled(check, self.offline_options)
@@ -78,7 +106,11 @@ class _Java(Project):
         if not program.startswith(self.program):
             return check.command
         wrapped = self.tree.first(check.reached.call.cwd, self.wrapper)
-        arguments = re.sub(r"(?<!\S)install(?!\S)", "verify", re.sub(r"(?<!\S)(?:--scan|-U|-X)(?: |$)", "", arguments))
+        arguments = re.sub(
+            r"(?<!\S)install(?!\S)",
+            "verify",
+            re.sub(r"(?<!\S)(?:--scan|-U|-X)(?: |$)", "", arguments),
+        )
         return f"{f'./{self.wrapper}' if wrapped else self.program} {options} {arguments}".strip()
 
 
@@ -87,7 +119,10 @@ class Maven(_Java):
     set_up_options = "--batch-mode --fail-never -Dmaven.test.failure.ignore"
 
     def stated(self, kind: str) -> list[str]:
-        plugins = {"spotless-maven-plugin": "mvn spotless:check", "maven-checkstyle-plugin": "mvn checkstyle:check"}
+        plugins = {
+            "spotless-maven-plugin": "mvn spotless:check",
+            "maven-checkstyle-plugin": "mvn checkstyle:check",
+        }
         lint = [command for plugin, command in plugins.items() if plugin in self.text("pom.xml")]
         return {"lint": lint, "build": ["mvn package -DskipTests"]}.get(kind, [])
 
@@ -96,10 +131,19 @@ class Maven(_Java):
 
 
 class Gradle(_Java):
-    program, wrapper, offline_options, set_up_options = "gradle", "gradlew", "--offline", "--no-daemon --continue"
+    program, wrapper, offline_options, set_up_options = (
+        "gradle",
+        "gradlew",
+        "--offline",
+        "--no-daemon --continue",
+    )
 
     def stated(self, kind: str) -> list[str]:
-        lint = ["gradle spotlessCheck"] if "spotless" in self.text("build.gradle", "build.gradle.kts") else []
+        lint = (
+            ["gradle spotlessCheck"]
+            if "spotless" in self.text("build.gradle", "build.gradle.kts")
+            else []
+        )
         return {"lint": lint, "build": ["gradle assemble"]}.get(kind, [])
 
     def usual(self, kind: str) -> list[str]:
@@ -107,4 +151,6 @@ class Gradle(_Java):
 
     def offline(self, check: Check) -> str:
         """Set-up has run the tests already, and a task that is up to date reports none."""
-        return self._spelled(check, self.offline_options + " --continue --rerun-tasks" * (check.kind == "test"))
+        return self._spelled(
+            check, self.offline_options + " --continue --rerun-tasks" * (check.kind == "test")
+        )

@@ -12,7 +12,16 @@ SKIPS_DOWNLOAD = re.compile(r"\w*SKIP\w*DOWNLOAD=")
 
 _SCRIPTS = {
     "lint": ("lint", "lint:check", "test:lint", "eslint", "format:check", "format-check", "check"),
-    "typecheck": ("typecheck", "type-check", "check-types", "check:types", "test:types", "lint:types", "tsc", "check"),
+    "typecheck": (
+        "typecheck",
+        "type-check",
+        "check-types",
+        "check:types",
+        "test:types",
+        "lint:types",
+        "tsc",
+        "check",
+    ),
     "build": ("build",),
     "test": ("test:unit", "test", "test:ci", "unit"),
 }
@@ -38,7 +47,8 @@ class Node(Project):
     @cached_property
     def _dependencies(self) -> set[str]:
         packages = [
-            self.tree.json(join(at, "package.json")) for at in (self.folder, *npm.members(self.tree, self.folder))
+            self.tree.json(join(at, "package.json"))
+            for at in (self.folder, *npm.members(self.tree, self.folder))
         ]
         groups = ("dependencies", "devDependencies", "optionalDependencies")
         return {name for package in packages for group in groups for name in table(package, group)}
@@ -67,23 +77,39 @@ class Node(Project):
             return ["tsc --noEmit"]
         if kind != "test":
             return []
-        runners = [command for command in ("vitest run", "jest", "mocha", "ava") if command.split()[0] in dependencies]
+        runners = [
+            command
+            for command in ("vitest run", "jest", "mocha", "ava")
+            if command.split()[0] in dependencies
+        ]
         tests = self.own_files(_TEST_FILE, "package.json")[:5]
         return runners or (["node --test"] if "node:test" in self.text(*tests) else [])
 
     def set_up(self, found: list[Found]) -> list[str]:
         everywhere = [*self._manager_package(), *self._unlisted_tools(found)]
         steps = [f"npm install -g {' '.join(everywhere)}"] if everywhere else []
-        skips = {word for one in found for call in one.installs for word in call.env if SKIPS_DOWNLOAD.match(word)}
+        skips = {
+            word
+            for one in found
+            for call in one.installs
+            for word in call.env
+            if SKIPS_DOWNLOAD.match(word)
+        }
         return steps + ([" ".join([*sorted(skips), self._install()])] if self._dependencies else [])
 
     def _unlisted_tools(self, found: list[Found]) -> list[str]:
         """Other package managers that the checks call, and tools that CI fetches as it runs them."""
         reached = [inner for one in found for inner in one.check.reached.walk()]
         managers = {one.call.program for one in reached} & {"pnpm", "yarn", "bun"}
-        fetched = [one.tool for one in reached if one.tool and (one.call.launcher or not self._dependencies)]
+        fetched = [
+            one.tool
+            for one in reached
+            if one.tool and (one.call.launcher or not self._dependencies)
+        ]
         packages = {
-            _PACKAGES.get(tool.program, tool.program) for tool in fetched if tool.ecosystem == "node" and tool.known
+            _PACKAGES.get(tool.program, tool.program)
+            for tool in fetched
+            if tool.ecosystem == "node" and tool.known
         }
         return sorted((managers | packages) - {"node", self._manager, *self._dependencies})
 
@@ -91,14 +117,24 @@ class Node(Project):
         pinned = re.match(r"\w+@(\d[\w.-]*)", string(self._package, "packageManager"))
         version = pinned[1] if pinned else ""
         if self._manager == "yarn":
-            return [f"@yarnpkg/cli-dist@{version or 4}" if self._is_modern_yarn() else f"yarn@{version or 1}"]
+            return [
+                f"@yarnpkg/cli-dist@{version or 4}"
+                if self._is_modern_yarn()
+                else f"yarn@{version or 1}"
+            ]
         if self._manager == "pnpm":
-            lock = re.search(r"lockfileVersion: '?(\d+)", self.text("pnpm-lock.yaml")[:200]) if not version else None
+            lock = (
+                re.search(r"lockfileVersion: '?(\d+)", self.text("pnpm-lock.yaml")[:200])
+                if not version
+                else None
+            )
             return [f"pnpm@{version or _PNPM_BY_LOCK.get(lock[1] if lock else '', '10')}"]
         return [f"bun@{version or 1}"] if self._manager == "bun" else []
 
     def _is_modern_yarn(self) -> bool:
-        return self.has(".yarnrc.yml") or bool(re.match(r"yarn@[2-9]", string(self._package, "packageManager")))
+        return self.has(".yarnrc.yml") or bool(
+            re.match(r"yarn@[2-9]", string(self._package, "packageManager"))
+        )
 
     def _install(self) -> str:
         """The lock file is followed but not insisted on: offline, a change to package.json cannot update it."""
@@ -113,8 +149,13 @@ class Node(Project):
         program, command = check.command.split()[0], check.command
         if program == "nr":
             command = f"{self._manager} run {command.removeprefix('nr ')}"
-        elif program not in ("npm", "pnpm", "yarn", "bun", "node", "make", "sh", "bash") and "/" not in program:
+        elif (
+            program not in ("npm", "pnpm", "yarn", "bun", "node", "make", "sh", "bash")
+            and "/" not in program
+        ):
             command = f"{'yarn run' if self._is_modern_yarn() else 'npx --no-install'} {command}"
         # Outside CI these watch for changes, or write snapshots.
-        watches = any(tool.program in ("vitest", "jest", "react-scripts") for tool, _ in check.tools)
+        watches = any(
+            tool.program in ("vitest", "jest", "react-scripts") for tool, _ in check.tools
+        )
         return f"CI=true {command}" if watches else command

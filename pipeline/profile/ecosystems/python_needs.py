@@ -24,7 +24,18 @@ _NOT_FOR_CHECKS = re.compile(
 )
 _INSTALLERS = ("pip", "pip3", "uv", "poetry")
 _OPTIONS_WITH_VALUES = (
-    *("-r", "--requirement", "-c", "--constraint", "--group", "--extra", "--python", "-p", "-f", "-i"),
+    *(
+        "-r",
+        "--requirement",
+        "-c",
+        "--constraint",
+        "--group",
+        "--extra",
+        "--python",
+        "-p",
+        "-f",
+        "-i",
+    ),
     *("--resolution", "--no-binary", "--only-binary", "--upgrade-strategy"),
 )
 
@@ -39,7 +50,12 @@ class Needs:
     def arguments(self) -> list[str]:
         itself = ["-e", f".[{','.join(self.extras)}]"] if self.extras else []
         groups = [word for group in self.groups for word in ("--group", group)]
-        return [*itself, *groups, *(word for file in self.files for word in ("-r", file)), *self.packages]
+        return [
+            *itself,
+            *groups,
+            *(word for file in self.files for word in ("-r", file)),
+            *self.packages,
+        ]
 
 
 def needs_of(project: Project, found: Found) -> Needs:
@@ -50,24 +66,49 @@ def needs_of(project: Project, found: Found) -> Needs:
 
 def stated_needs(project: Project, found: Found) -> Needs:
     installs = [call for call in found.installs if call.program in _INSTALLERS]
-    words = [word for call in found.installs for word in (call.words if call in installs else call.launcher)]
+    words = [
+        word
+        for call in found.installs
+        for word in (call.words if call in installs else call.launcher)
+    ]
     extras, groups = _declared(project)
     asked = ",".join(
-        [*re.findall(r"(?<!\S)\.\[(.*?)\]", " ".join(words)), *option_values(words, "--extra", "--extras", "-E")]
+        [
+            *re.findall(r"(?<!\S)\.\[(.*?)\]", " ".join(words)),
+            *option_values(words, "--extra", "--extras", "-E"),
+        ]
     )
     return Needs(
-        [name for name in extras if name in re.findall(r"[\w.-]+", asked) or "--all-extras" in words],
-        [name for name in groups if name in option_values(words, "--group", "--only-group") or "--all-groups" in words],
+        [
+            name
+            for name in extras
+            if name in re.findall(r"[\w.-]+", asked) or "--all-extras" in words
+        ],
+        [
+            name
+            for name in groups
+            if name in option_values(words, "--group", "--only-group") or "--all-groups" in words
+        ],
         list(dict.fromkeys(file for call in installs for file in _files(call, project))),
-        list(dict.fromkeys([*(name for call in installs for name in _packages(call, project)), *_added(found)])),
+        list(
+            dict.fromkeys(
+                [*(name for call in installs for name in _packages(call, project)), *_added(found)]
+            )
+        ),
     )
 
 
 def conventional_needs(project: Project, kind: str) -> Needs:
     extras, groups = _declared(project)
     for names in (_NAMES.get(kind, ()), ("dev",)):
-        files = [file for name in names for form in _FILES if project.has(file := form.format(name))]
-        needs = Needs([name for name in extras if name in names], [name for name in groups if name in names], files[:1])
+        files = [
+            file for name in names for form in _FILES if project.has(file := form.format(name))
+        ]
+        needs = Needs(
+            [name for name in extras if name in names],
+            [name for name in groups if name in names],
+            files[:1],
+        )
         if needs.arguments():
             return needs
     return Needs()
@@ -75,7 +116,10 @@ def conventional_needs(project: Project, kind: str) -> Needs:
 
 def _declared(project: Project) -> tuple[list[str], list[str]]:
     pyproject = project.tree.toml(join(project.folder, "pyproject.toml"))
-    extras = [*table(pyproject, "project", "optional-dependencies"), *table(pyproject, "tool", "poetry", "extras")]
+    extras = [
+        *table(pyproject, "project", "optional-dependencies"),
+        *table(pyproject, "tool", "poetry", "extras"),
+    ]
     extras += table(project.tree.ini(join(project.folder, "setup.cfg")), "options.extras_require")
     if "extras_require" in (script := project.text("setup.py")):
         extras += re.findall(r"""["']([\w-]+)["']\]?\s*[:=]""", script)
@@ -97,9 +141,15 @@ def _packages(call: Call, project: Project) -> list[str]:
         return []
     words = positional(call.words[call.words.index("install") + 1 :], *_OPTIONS_WITH_VALUES, "-e")
     named = [word for word in words if _PACKAGE.fullmatch(word) and not _NOT_FOR_CHECKS.match(word)]
-    return [word for word in named if join(call.cwd, word) not in project.tree and not word.endswith((".whl", ".gz"))]
+    return [
+        word
+        for word in named
+        if join(call.cwd, word) not in project.tree and not word.endswith((".whl", ".gz"))
+    ]
 
 
 def _added(found: Found) -> list[str]:
-    names = [name for call in found.installs for name in option_values(list(call.launcher), "--with")]
+    names = [
+        name for call in found.installs for name in option_values(list(call.launcher), "--with")
+    ]
     return [name for name in names if _PACKAGE.fullmatch(name) and not _NOT_FOR_CHECKS.match(name)]

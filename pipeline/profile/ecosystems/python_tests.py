@@ -16,8 +16,12 @@ _SAMPLE = 20
 def commands(project: Project) -> list[str]:
     tests = project.own_files(_TEST_FILE, "pyproject.toml", "setup.py", "requirements.txt")
     sample = project.text(*tests[:_SAMPLE])
-    settings = project.text("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
-    if _PYTEST_STYLE.search(sample) or (tests and (re.search(r"\bpytest", settings) or project.has("pytest.ini"))):
+    settings = project.text(
+        "pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"
+    )
+    if _PYTEST_STYLE.search(sample) or (
+        tests and (re.search(r"\bpytest", settings) or project.has("pytest.ini"))
+    ):
         return ["python -m pytest"]
     if tests and project.has("manage.py"):
         return ["python manage.py test"]
@@ -29,11 +33,17 @@ def _unittest(project: Project, tests: list[str]) -> list[str]:
     files: defaultdict[str, list[str]] = defaultdict(list)
     for path in tests:
         files[_discovery(project, path)].append(path)
-    return [command for command, paths in files.items() if any("def test" in project.text(path) for path in paths)]
+    return [
+        command
+        for command, paths in files.items()
+        if any("def test" in project.text(path) for path in paths)
+    ]
 
 
 def _discovery(project: Project, path: str) -> str:
-    root = next((at for at in upwards(folder_of(path)) if not project.has(join(at, "__init__.py"))), ".")
+    root = next(
+        (at for at in upwards(folder_of(path)) if not project.has(join(at, "__init__.py"))), "."
+    )
     start = [] if root == "." else ["-s", root]
     pattern = [] if path.rpartition("/")[2].startswith("test") else ["-p", "*_test.py"]
     return shlex.join(["python", "-m", "unittest", "discover", *start, *pattern])

@@ -14,7 +14,10 @@ class Ruby(Project):
         if kind != "test":
             return []
         if join(self.folder, "spec") in self.tree.folders:
-            gems = self.text("Gemfile", *(path for path in self.tree.under(self.folder) if path.endswith(".gemspec")))
+            gems = self.text(
+                "Gemfile",
+                *(path for path in self.tree.under(self.folder) if path.endswith(".gemspec")),
+            )
             return ["rake" if "minitest" in gems and "rspec" not in gems else "rspec"]
         has_tests = join(self.folder, "test") in self.tree.folders
         return ["rails test" if self.has("bin/rails") else "rake test"] if has_tests else []

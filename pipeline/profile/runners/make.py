@@ -14,23 +14,33 @@ _DEEPEST = 12
 _ASSIGNMENT = re.compile(r"(?:export |override )?\s*([\w.-]+)\s*(:{0,2}|[?+!])=\s*([^#]*)")
 _RULE = re.compile(r"([^\s:#=][^:#=]*)::?([^=#;]*)(?:;(.*)|#.*)?$")
 _REFERENCE = re.compile(r"\$\(([^()]*)\)|\$\{([^{}]*)\}|\$([@<^*])")
-_DOLLAR, _OPEN, _CLOSE = "\ue000", "\ue001", "\ue002"  # Keep the shell's own syntax apart from make's.
+_DOLLAR, _OPEN, _CLOSE = (
+    "\ue000",
+    "\ue001",
+    "\ue002",
+)  # Keep the shell's own syntax apart from make's.
 
 
 @dataclass
 class Makefile:
-    variables: dict[str, str] = field(default_factory=lambda: {"MAKE": "make", "CURDIR": ".", "RM": "rm -f"})
+    variables: dict[str, str] = field(
+        default_factory=lambda: {"MAKE": "make", "CURDIR": ".", "RM": "rm -f"}
+    )
     needs: dict[str, list[str]] = field(default_factory=dict)
     recipes: dict[str, list[str]] = field(default_factory=dict)
     complete: bool = True  # False when targets may come from somewhere that was not read.
 
     def rule_for(self, target: str) -> str:
-        patterns = [rule for rule in self.recipes if "%" in rule and fnmatch(target, rule.replace("%", "*"))]
+        patterns = [
+            rule for rule in self.recipes if "%" in rule and fnmatch(target, rule.replace("%", "*"))
+        ]
         return target if target in self.recipes else max(patterns, key=len, default="")
 
     def expand(self, text: str, target: str = "") -> str:
         for _ in range(_DEEPEST):
-            text = _REFERENCE.sub(lambda found: self._value(found, target), text.replace("$$", _DOLLAR))[:20_000]
+            text = _REFERENCE.sub(
+                lambda found: self._value(found, target), text.replace("$$", _DOLLAR)
+            )[:20_000]
         return text.translate(str.maketrans(_DOLLAR + _OPEN + _CLOSE, "$()"))
 
     def _value(self, found: re.Match[str], target: str) -> str:
@@ -102,5 +112,7 @@ def _default(makefile: Makefile) -> list[str]:
 def _shell_texts(makefile: Makefile, target: str) -> list[str]:
     rule = makefile.rule_for(target)
     needed = makefile.expand(" ".join(makefile.needs.get(rule, []))).split()
-    lines = [makefile.expand(line, target).lstrip("@+- ") for line in makefile.recipes.get(rule, [])]
+    lines = [
+        makefile.expand(line, target).lstrip("@+- ") for line in makefile.recipes.get(rule, [])
+    ]
     return [*(f"make {name}" for name in needed if name in makefile.recipes), *lines]

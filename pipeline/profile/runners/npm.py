@@ -6,13 +6,35 @@ from fnmatch import fnmatch
 
 from pipeline.profile.runners.task import Task
 from pipeline.profile.shell import Call, Script, positional
-from pipeline.profile.tree import Tree, folder_of, join, string, string_table, strings, upwards, within
+from pipeline.profile.tree import (
+    Tree,
+    folder_of,
+    join,
+    string,
+    string_table,
+    strings,
+    upwards,
+    within,
+)
 
 _FOLDER = ("--prefix", "--cwd", "-C", "--dir")
 _FILTER = ("--filter", "-F", "--workspace", "--scope")
 _EVERY_PACKAGE = {"-r", "--recursive", "--workspaces", "-ws", "workspaces"}
 _NOT_A_SCRIPT = {"run", "run-script", "workspace", "workspaces", "foreach", "recursive"}
-_BUILT_IN = {"install", "i", "ci", "add", "publish", "pack", "audit", "config", "version", "cache", "link", "dedupe"}
+_BUILT_IN = {
+    "install",
+    "i",
+    "ci",
+    "add",
+    "publish",
+    "pack",
+    "audit",
+    "config",
+    "version",
+    "cache",
+    "link",
+    "dedupe",
+}
 
 
 def scripts_in(tree: Tree, folder: str) -> dict[str, str]:
@@ -40,8 +62,12 @@ def members(tree: Tree, root: str) -> list[str]:
     package = tree.json(join(root, "package.json"))
     globs = strings(package, "workspaces") + strings(package, "workspaces", "packages")
     globs += strings(tree.yaml(join(root, "pnpm-workspace.yaml")), "packages")
-    folders = [folder_of(path) for path in tree.paths if path.endswith("/package.json")] if globs else []
-    return [folder for folder in folders if any(_is_member(folder, join(root, glob)) for glob in globs)]
+    folders = (
+        [folder_of(path) for path in tree.paths if path.endswith("/package.json")] if globs else []
+    )
+    return [
+        folder for folder in folders if any(_is_member(folder, join(root, glob)) for glob in globs)
+    ]
 
 
 def _is_member(folder: str, glob: str) -> bool:
@@ -53,9 +79,20 @@ def script(call: Call, tree: Tree) -> Task | None:
     if not (name := _script_name(call, filters)):
         return None
     folders = _folders(call, tree, call.values(*filters))
-    rest = " ".join(word for word in call.quoted[call.words.index(name) + 1 :] if word not in ("--", "--if-present"))
-    matching = [(folder, one) for folder in folders for one in scripts_in(tree, folder) if _is_named(one, name)]
-    if scripts := [one for folder, found in matching for one in _lifecycle(tree, folder, found, rest)]:
+    rest = " ".join(
+        word
+        for word in call.quoted[call.words.index(name) + 1 :]
+        if word not in ("--", "--if-present")
+    )
+    matching = [
+        (folder, one)
+        for folder in folders
+        for one in scripts_in(tree, folder)
+        if _is_named(one, name)
+    ]
+    if scripts := [
+        one for folder, found in matching for one in _lifecycle(tree, folder, found, rest)
+    ]:
         return Task(name, scripts, ecosystem="node")
     if call.program in ("npm", "node") or not folders:
         return Task(name, [], runs_offline="--if-present" in call.words)
@@ -82,10 +119,21 @@ def _is_named(script: str, asked: str) -> bool:
 def _folders(call: Call, tree: Tree, filters: list[str]) -> list[str]:
     cwd = join(call.cwd, "".join(call.values(*_FOLDER)[:1]))
     if not filters and not _EVERY_PACKAGE & set(call.words):
-        return [next((folder for folder in upwards(cwd) if join(folder, "package.json") in tree), cwd)]
-    globs = [re.sub(r"^\./|\.\.\.|[{}^]", "", glob) for glob in filters if not glob.startswith("!")] or ["*"]
-    names = {folder: string(tree.json(join(folder, "package.json")), "name") for folder in members(tree, cwd)}
-    return [at for at, name in names.items() if any(fnmatch(name, glob) or fnmatch(at, glob) for glob in globs)]
+        return [
+            next((folder for folder in upwards(cwd) if join(folder, "package.json") in tree), cwd)
+        ]
+    globs = [
+        re.sub(r"^\./|\.\.\.|[{}^]", "", glob) for glob in filters if not glob.startswith("!")
+    ] or ["*"]
+    names = {
+        folder: string(tree.json(join(folder, "package.json")), "name")
+        for folder in members(tree, cwd)
+    }
+    return [
+        at
+        for at, name in names.items()
+        if any(fnmatch(name, glob) or fnmatch(at, glob) for glob in globs)
+    ]
 
 
 def _lifecycle(tree: Tree, folder: str, name: str, arguments: str = "") -> list[Script]:
@@ -102,13 +150,22 @@ def several(call: Call, tree: Tree) -> Task:
     for word in positional(call.arguments, "-n", "--names", "-c"):
         glob, _, rest = re.sub(r"^(?:npm|pnpm|yarn|bun):", "", word).partition(" ")
         texts += [f"{run} {name} {rest}" for name in known if fnmatch(name, glob)] or [word]
-    return Task("", [replace(call.script, text=text, cwd=call.cwd) for text in texts], ecosystem="node")
+    return Task(
+        "", [replace(call.script, text=text, cwd=call.cwd) for text in texts], ecosystem="node"
+    )
 
 
 def across_workspace(call: Call, tree: Tree) -> Task:
     words = call.values("-t", "--target", "--targets") or positional(call.arguments, *_FILTER)
-    names = [name for word in words for name in word.split(",") if name not in ("run", "run-many", "affected")]
+    names = [
+        name
+        for word in words
+        for name in word.split(",")
+        if name not in ("run", "run-many", "affected")
+    ]
     folders = [folder for folder in members(tree, call.cwd) if within(folder, call.cwd)]
-    scripts = [one for name in names for folder in folders for one in _lifecycle(tree, folder, name)]
+    scripts = [
+        one for name in names for folder in folders for one in _lifecycle(tree, folder, name)
+    ]
     needs_history = bool(re.search(r"affected|--since|\[\S+\]", call.line))
     return Task(" ".join(names), scripts, runs_offline=not needs_history, ecosystem="node")

@@ -14,7 +14,10 @@ _PYTHON_HOOKS = {
     **dict.fromkeys(("black", "black-jupyter"), "black --check"),
     "ruff-format": "ruff format --check",
     "isort": "isort --check-only",
-    **{name: name for name in ("flake8", "codespell", "yamllint", "typos", "interrogate", "mypy", "pyright")},
+    **{
+        name: name
+        for name in ("flake8", "codespell", "yamllint", "typos", "interrogate", "mypy", "pyright")
+    },
 }
 _OTHER_HOOKS = {
     "golangci-lint": "golangci-lint run",
@@ -33,7 +36,10 @@ def task(call: Call, tree: Tree) -> Task | None:
     )
     repos = items(tree.parsed(path, _with_versions), "repos")
     hooks = [
-        (repo, hook) for repo in repos for hook in items(repo, "hooks") if string(hook, "id") in asked or not asked
+        (repo, hook)
+        for repo in repos
+        for hook in items(repo, "hooks")
+        if string(hook, "id") in asked or not asked
     ]
     return Task("", [Script(_text(*pair), call.cwd, path) for pair in hooks], runs_offline=False)
 
@@ -49,6 +55,9 @@ def _text(repo: object, hook: object) -> str:
     if name not in _PYTHON_HOOKS:
         return _OTHER_HOOKS.get(name, "")
     command, version = _PYTHON_HOOKS[name], re.fullmatch(r"v?(\d+(?:\.\d+)+)", string(repo, "rev"))
-    wanted = [command.split()[0] + (f"=={version[1]}" if version else ""), *strings(hook, "additional_dependencies")]
+    wanted = [
+        command.split()[0] + (f"=={version[1]}" if version else ""),
+        *strings(hook, "additional_dependencies"),
+    ]
     files = UNKNOWN if name in ("mypy", "pyright") else "."
     return f"pip install {shlex.join(wanted)}\n{command} {options} {files}"

@@ -15,8 +15,15 @@ def nox(call: Call, tree: Tree) -> Task:
     functions = tree.parsed(path, _functions)
     asked = call.values("-s", "-e", "--session", "--sessions") or ["test", "tests"]
     names = [re.sub(r"-(?:\d|pypy|\$).*|\(.*", "", name) for name in asked]
-    lines = [line for name in names for line in _session_lines(name.replace("-", "_"), functions, set())]
-    return Task(" ".join(names), [Script("\n".join(lines), call.cwd, path)], runs_offline=False, ecosystem="python")
+    lines = [
+        line for name in names for line in _session_lines(name.replace("-", "_"), functions, set())
+    ]
+    return Task(
+        " ".join(names),
+        [Script("\n".join(lines), call.cwd, path)],
+        runs_offline=False,
+        ecosystem="python",
+    )
 
 
 def _functions(source: str) -> Table:
@@ -31,7 +38,11 @@ def _session_lines(name: str, functions: Table, seen: set[str]) -> Iterator[str]
         words = " ".join(map(_word, node.args))
         if isinstance(node.func, ast.Name):
             yield from _session_lines(node.func.id, functions, seen)
-        elif isinstance(node.func, ast.Attribute) and node.func.attr in ("run", "run_install", "install"):
+        elif isinstance(node.func, ast.Attribute) and node.func.attr in (
+            "run",
+            "run_install",
+            "install",
+        ):
             yield f"pip install {words}" if node.func.attr == "install" else words
 
 
@@ -43,7 +54,9 @@ def _word(node: ast.expr) -> str:
 
 def hatch(call: Call, tree: Tree) -> Task | None:
     words = positional(call.arguments, "-e", "--env")
-    if words[:1] != ["run"] or not (words := [word for word in words[1:] if not word.startswith("+")]):
+    if words[:1] != ["run"] or not (
+        words := [word for word in words[1:] if not word.startswith("+")]
+    ):
         return None
     path = tree.first(call.cwd, "hatch.toml", "pyproject.toml")
     envs = table(tree.toml(path), "envs") or table(tree.toml(path), "tool", "hatch", "envs")
@@ -52,12 +65,18 @@ def hatch(call: Call, tree: Tree) -> Task | None:
     wanted = strings(env, "dependencies") + strings(env, "extra-dependencies")
     wanted += [f".[{feature}]" for feature in strings(env, "features")]
     lines = _named_lines(name, table(env, "scripts")) or [" ".join([name, *words[1:]])]
-    text = re.sub(r"\{args:?([^{}]*)\}", r"\1", "\n".join([f"pip install {shlex.join(wanted)}", *lines]))
+    text = re.sub(
+        r"\{args:?([^{}]*)\}", r"\1", "\n".join([f"pip install {shlex.join(wanted)}", *lines])
+    )
     return Task(words[0], [Script(text, call.cwd, path)], runs_offline=False, ecosystem="python")
 
 
 def pdm(call: Call, tree: Tree) -> Task | None:
-    return _from_pyproject(call, tree, call.quoted[2:], "pdm", "scripts") if call.arguments[:1] == ["run"] else None
+    return (
+        _from_pyproject(call, tree, call.quoted[2:], "pdm", "scripts")
+        if call.arguments[:1] == ["run"]
+        else None
+    )
 
 
 def poe(call: Call, tree: Tree) -> Task | None:
@@ -69,12 +88,17 @@ def _from_pyproject(call: Call, tree: Tree, words: tuple[str, ...], *keys: str) 
         return None
     path = join(call.cwd, "pyproject.toml")
     lines = _named_lines(words[0], table(tree.toml(path), "tool", *keys)) or [" ".join(words)]
-    return Task(words[0], [Script("\n".join(lines), call.cwd, path)], runs_offline=False, ecosystem="python")
+    return Task(
+        words[0], [Script("\n".join(lines), call.cwd, path)], runs_offline=False, ecosystem="python"
+    )
 
 
 def _named_lines(name: str, tasks: Table) -> list[str]:
     """A task is a command, a table that holds one, or a list of commands and other tasks."""
     others = {other: task for other, task in tasks.items() if other != name}
     steps = items(tasks, name, "sequence") or items(tasks, name, "composite") or items(tasks, name)
-    commands = [string(step) or string(step, "cmd") or string(step, "shell") or string(step, "ref") for step in steps]
+    commands = [
+        string(step) or string(step, "cmd") or string(step, "shell") or string(step, "ref")
+        for step in steps
+    ]
     return [line for command in commands for line in _named_lines(command, others) or [command]]

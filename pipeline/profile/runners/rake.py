@@ -25,22 +25,34 @@ def task(call: Call, tree: Tree) -> Task | None:
     others = [other for other in tree.paths if other.endswith(".rake") and within(other, call.cwd)]
     source = "\n".join(map(tree.text, [path, *others]))
     names = [word for word in positional(call.arguments) if "=" not in word] or ["default"]
-    lines = [line for name in names for line in _lines(name, source) or _lines(name.rpartition(":")[2], source)]
+    lines = [
+        line
+        for name in names
+        for line in _lines(name, source) or _lines(name.rpartition(":")[2], source)
+    ]
     return Task(" ".join(names), [Script(line, call.cwd, path) for line in lines], ecosystem="ruby")
 
 
 def _lines(name: str, source: str) -> list[str]:
-    lines = [tool for maker, (usual, tool) in _LIBRARY_TASKS.items() if name in _made_by(maker, usual, source)]
+    lines = [
+        tool
+        for maker, (usual, tool) in _LIBRARY_TASKS.items()
+        if name in _made_by(maker, usual, source)
+    ]
     for _, head, body in re.findall(_TASK.format(name=re.escape(name)), source)[:1]:
         needs = _NEED.findall(re.split(r"\bdo\b|[{#]", head)[0])
         lines += [f"rake {need}" for need in needs if need != name]
         lines += [
-            re.sub(r"#\{.*?\}", UNKNOWN, _RUBY.sub("ruby", found[2])) for found in _SHELL_CALL.finditer(head + body)
+            re.sub(r"#\{.*?\}", UNKNOWN, _RUBY.sub("ruby", found[2]))
+            for found in _SHELL_CALL.finditer(head + body)
         ]
     return lines
 
 
 def _made_by(maker: str, usual: str, source: str) -> list[str]:
     return [
-        name or usual for name in re.findall(rf"""{maker}(?:\.(?:new|create)[ (]*(?:[:"']([\w:]+))?|["'])""", source)
+        name or usual
+        for name in re.findall(
+            rf"""{maker}(?:\.(?:new|create)[ (]*(?:[:"']([\w:]+))?|["'])""", source
+        )
     ]

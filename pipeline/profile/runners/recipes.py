@@ -12,26 +12,44 @@ TASKFILES = ("Taskfile.yml", "Taskfile.yaml", "taskfile.yml")
 
 def just(call: Call, tree: Tree) -> Task | None:
     path, name = tree.first(call.cwd, *JUSTFILES), "".join(positional(call.arguments)[:1])
-    recipe = re.search(rf"(?m)^@?{re.escape(name)}( [^:\n]*)?:(?!=)(.*)((?:\n[ \t]+.*|\n(?=\n))*)", tree.text(path))
+    recipe = re.search(
+        rf"(?m)^@?{re.escape(name)}( [^:\n]*)?:(?!=)(.*)((?:\n[ \t]+.*|\n(?=\n))*)", tree.text(path)
+    )
     if not name or not recipe:
         return None
-    variables = dict(re.findall(r"""(?m)^(?:export )?([\w-]+) *:= *["'](.*)["']$""", tree.text(path)))
+    variables = dict(
+        re.findall(r"""(?m)^(?:export )?([\w-]+) *:= *["'](.*)["']$""", tree.text(path))
+    )
     variables |= dict(re.findall(r"""([\w-]+)(?:=["']?([^"' ]*))?""", recipe[1] or ""))
     needs = [f"just {need}" for need in re.findall(r"[\w-]+", recipe[2].partition("#")[0])]
     lines = [line.strip().lstrip("@-") for line in recipe[3].replace("\\\n", " ").split("\n")]
-    return Task(name, [Script(_filled(line, variables), call.cwd, path) for line in needs + lines], runs_offline=False)
+    return Task(
+        name,
+        [Script(_filled(line, variables), call.cwd, path) for line in needs + lines],
+        runs_offline=False,
+    )
 
 
 def taskfile(call: Call, tree: Tree) -> Task | None:
     path, name = tree.first(call.cwd, *TASKFILES), "".join(positional(call.arguments)[:1])
     if not (task := table(tree.yaml(path), "tasks").get(name)):
         return None
-    variables = {"CLI_ARGS": "", **string_table(tree.yaml(path), "vars"), **string_table(task, "vars")}
+    variables = {
+        "CLI_ARGS": "",
+        **string_table(tree.yaml(path), "vars"),
+        **string_table(task, "vars"),
+    }
     needs = [f"task {string(need) or string(need, 'task')}" for need in items(task, "deps")]
     steps = items(task, "cmds") or items(task)
-    lines = [string(step) or string(step, "cmd") or f"task {string(step, 'task')}" for step in steps]
+    lines = [
+        string(step) or string(step, "cmd") or f"task {string(step, 'task')}" for step in steps
+    ]
     cwd = join(call.cwd, string(task, "dir"))
-    return Task(name, [Script(_filled(line, variables), cwd, path) for line in needs + lines], runs_offline=False)
+    return Task(
+        name,
+        [Script(_filled(line, variables), cwd, path) for line in needs + lines],
+        runs_offline=False,
+    )
 
 
 def _filled(line: str, variables: dict[str, str]) -> str:

@@ -9,5 +9,7 @@ from pipeline.profile.shell import Script
 class Task:
     name: str
     scripts: list[Script]
-    runs_offline: bool = True  # False when the runner is not installed, or builds an environment as it starts.
+    runs_offline: bool = (
+        True  # False when the runner is not installed, or builds an environment as it starts.
+    )
     ecosystem: str = ""

@@ -25,7 +25,9 @@ def _asked(call: Call, known: list[str]) -> list[str]:
     factors = call.values("-f", "-m")
     names = [name for name in known if set(factors) & set(name.split("-"))] or factors
     names += call.values("-e") + [word[2:] for word in call.arguments if re.match(r"-e\w", word)]
-    names = names or [call.script.variables.get("TOXENV") or call.script.variables.get("TOX_ENV") or "py"]
+    names = names or [
+        call.script.variables.get("TOXENV") or call.script.variables.get("TOX_ENV") or "py"
+    ]
     return [name for name in ",".join(names).split(",") if not is_costly(name)]
 
 
@@ -34,7 +36,10 @@ def settings(tree: Tree, folder: str) -> tuple[str, Table, dict[str, Table]]:
     if sections := tree.ini(path := join(folder, "tox.ini")):
         resolved = {name: _resolved(section, sections) for name, section in sections.items()}
         named = {
-            one: resolved[name] for name in sections if name.startswith("testenv:") for one in _spelled_out(name[8:])
+            one: resolved[name]
+            for name in sections
+            if name.startswith("testenv:")
+            for one in _spelled_out(name[8:])
         }
         return path, resolved.get("testenv", {}), named
     path = tree.first(folder, "tox.toml", "pyproject.toml")
@@ -53,29 +58,49 @@ def _spelled_out(name: str) -> list[str]:
 
 def _resolved(section: Table, sections: Table) -> Table:
     def lines(text: str) -> list[str]:
-        text = re.sub(r"\{\[([^\]]+)\](\w+)\}", lambda found: string(sections, found[1], found[2]), text)
-        return [re.sub(r"\s#.*", "", line).strip() for line in text.replace("\\\n", " ").split("\n") if line.strip()]
+        text = re.sub(
+            r"\{\[([^\]]+)\](\w+)\}", lambda found: string(sections, found[1], found[2]), text
+        )
+        return [
+            re.sub(r"\s#.*", "", line).strip()
+            for line in text.replace("\\\n", " ").split("\n")
+            if line.strip()
+        ]
 
     return {key: lines(text) for key, text in string_table(section).items()}
 
 
 def _script(environment: Table, name: str, cwd: str, path: str) -> Script:
     def lines(key: str) -> list[str]:
-        return [_substituted(line) for item in items(environment, key) if (line := _for_env(_as_line(item), name))]
+        return [
+            _substituted(line)
+            for item in items(environment, key)
+            if (line := _for_env(_as_line(item), name))
+        ]
 
-    wanted = [form.format(_requirement(line)) for key, form in _INSTALL_OPTIONS.items() for line in lines(key)]
+    wanted = [
+        form.format(_requirement(line))
+        for key, form in _INSTALL_OPTIONS.items()
+        for line in lines(key)
+    ]
     commands = [line.lstrip("-! ") for line in lines("commands")]
     moved = [f"cd {folder}" for folder in strings(environment, "changedir") if "{" not in folder]
     return Script("\n".join([f"pip install {' '.join(wanted)}", *moved, *commands]), cwd, path)
 
 
 def _requirement(line: str) -> str:
-    return line if line.startswith("-") or re.fullmatch(r"[\w-]+", line) else shlex.quote(line.replace(" ", ""))
+    return (
+        line
+        if line.startswith("-") or re.fullmatch(r"[\w-]+", line)
+        else shlex.quote(line.replace(" ", ""))
+    )
 
 
 def _as_line(item: object) -> str:
     if isinstance(item, list):
-        return " ".join(word if isinstance(word, str) else " ".join(strings(word, "default")) for word in item)
+        return " ".join(
+            word if isinstance(word, str) else " ".join(strings(word, "default")) for word in item
+        )
     return item if isinstance(item, str) else ""
 
 
@@ -84,11 +109,16 @@ def _for_env(line: str, name: str) -> str:
         return line
     factors = set(name.split("-"))
     choices = [choice.split("-") for choice in found[1].split(",")]
-    applies = any(all((part.lstrip("!") in factors) != part.startswith("!") for part in parts) for parts in choices)
+    applies = any(
+        all((part.lstrip("!") in factors) != part.startswith("!") for part in parts)
+        for parts in choices
+    )
     return found[2] if applies else ""
 
 
 def _substituted(line: str) -> str:
-    line = re.sub(r"\{(?:toxinidir|tox_root)\}", ".", re.sub(r"\{env_?python\}", "python", line)).replace("{/}", "/")
+    line = re.sub(
+        r"\{(?:toxinidir|tox_root)\}", ".", re.sub(r"\{env_?python\}", "python", line)
+    ).replace("{/}", "/")
     line = re.sub(r"\{(?:posargs:?|env:\w+:|tty:[^:{}]*:?)([^{}]*)\}", r"\1", line)
     return re.sub(r"\{[^{}]*\}", UNKNOWN, re.sub(r"--[\w-]+=\S*\{\S*", "", line))

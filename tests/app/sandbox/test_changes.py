@@ -10,11 +10,47 @@ from pipeline.ports.sandbox import LOST
 from tests.app.sandbox.bench import sandbox, workbench
 
 FILES = {".gitignore": "out/\n*.log\n", "a": "a\n", "d/a": "b\n", "d/e/a": "c\n", "odd *[é]": "d\n"}
-PATHS = ["a", "b", "d", "d/a", "d/e", "d/e/a", "n", "n/a", "n/m/a", "out", "out/a", "logs/x.log", "logs/a", "odd *[é]"]
+PATHS = [
+    "a",
+    "b",
+    "d",
+    "d/a",
+    "d/e",
+    "d/e/a",
+    "n",
+    "n/a",
+    "n/m/a",
+    "out",
+    "out/a",
+    "logs/x.log",
+    "logs/a",
+    "odd *[é]",
+]
 COMMANDS = [
-    *("echo $RANDOM >> {0}", "echo $RANDOM >> {0}", "sed -i s/^/x/ {0}", "truncate -s 0 {0}", "touch {0}", "true"),
-    *("chmod +x {0}", "rm -r {0}", "mv {0} {1}", "cp -r {0} {1}", "ln -s {0} {1}", "mkdir -p $(dirname {0})"),
-    *("git add -f {0}", "git add -A", "git rm -r --cached {0}", "git checkout -- {0}", "git status", "git stash"),
+    *(
+        "echo $RANDOM >> {0}",
+        "echo $RANDOM >> {0}",
+        "sed -i s/^/x/ {0}",
+        "truncate -s 0 {0}",
+        "touch {0}",
+        "true",
+    ),
+    *(
+        "chmod +x {0}",
+        "rm -r {0}",
+        "mv {0} {1}",
+        "cp -r {0} {1}",
+        "ln -s {0} {1}",
+        "mkdir -p $(dirname {0})",
+    ),
+    *(
+        "git add -f {0}",
+        "git add -A",
+        "git rm -r --cached {0}",
+        "git checkout -- {0}",
+        "git status",
+        "git stash",
+    ),
     *("git commit -am x", "echo {0} > .gitignore"),
     """python3 -c 'import mmap, sys; f = open(sys.argv[1], "r+"); mmap.mmap(f.fileno(), 0)[0] = 33' {0}""",
 ]
@@ -41,7 +77,9 @@ async def test_the_patch_follows_whatever_is_done_to_the_tree(tmp_path, seed):
 async def test_each_file_that_is_left_out_is_named_once(tmp_path):
     async with workbench(tmp_path, FILES) as (bench, head), sandbox(bench, head) as box:
         commands = ["mkdir n", "touch n/a", "touch n/b", "touch d/new x.log", "echo >> d/new"]
-        said = [(await box.call("shell", command=command, seconds=60))["output"] for command in commands]
+        said = [
+            (await box.call("shell", command=command, seconds=60))["output"] for command in commands
+        ]
 
     assert [text.rpartition(": ")[2] for text in said] == ["", "n/a]", "n/b]", "d/new]", ""]
 
@@ -49,7 +87,11 @@ async def test_each_file_that_is_left_out_is_named_once(tmp_path):
 async def test_a_change_of_more_files_than_the_kernel_can_list_is_whole(tmp_path):
     async with workbench(tmp_path, FILES) as (bench, head), sandbox(bench, head) as box:
         await box.call("shell", command="true", seconds=60)
-        await box.call("shell", command="for n in $(seq 20000); do : > x.log; : > y.log; done; rm d/a", seconds=200)
+        await box.call(
+            "shell",
+            command="for n in $(seq 20000); do : > x.log; : > y.log; done; rm d/a",
+            seconds=200,
+        )
 
         assert b"deleted file" in box.patch
 
@@ -65,7 +107,9 @@ async def shell(box, command):
     return (await box.call("shell", command=command, seconds=60)).get("output")
 
 
-@pytest.mark.parametrize(("before", "path"), [("rm -r d", "d"), ("git init -q n", "n/a"), ("rm a; mkdir a", "a/b")])
+@pytest.mark.parametrize(
+    ("before", "path"), [("rm -r d", "d"), ("git init -q n", "n/a"), ("rm a; mkdir a", "a/b")]
+)
 async def test_a_written_file_is_in_the_patch_whatever_stood_there(tmp_path, before, path):
     async with workbench(tmp_path, FILES) as (bench, head), sandbox(bench, head) as box:
         await shell(box, before)

@@ -44,7 +44,12 @@ def test_an_edit_changes_no_other_byte(tools, before, old, new, after):
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [("aa", "x", "more than one"), ("z", "x", "is not in"), ("", "x", "empty"), ("b", "b", "differ")],
+    [
+        ("aa", "x", "more than one"),
+        ("z", "x", "is not in"),
+        ("", "x", "empty"),
+        ("b", "b", "differ"),
+    ],
 )
 def test_an_edit_that_is_unclear_changes_nothing(tools, old, new, cause):
     (tools.tree.work / "file").write_bytes(b"aaa\nb\n")

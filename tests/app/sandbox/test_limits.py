@@ -13,7 +13,12 @@ from app.sandbox import bubblewrap, mounts
 from pipeline.profile.model import RepoStep
 from tests.app.sandbox.bench import sandbox, workbench
 
-LIMITS = {"sandbox_processes": 20, "sandbox_memory_mb": 60, "sandbox_disk_mb": 10, "sandbox_output_mb": 1}
+LIMITS = {
+    "sandbox_processes": 20,
+    "sandbox_memory_mb": 60,
+    "sandbox_disk_mb": 10,
+    "sandbox_output_mb": 1,
+}
 WAIT = "; sleep 100"
 GREEDY = {
     "for n in $(seq 40); do sleep 100 & done; wait": "Stopped at the limit of 20 processes.",
@@ -29,9 +34,17 @@ NOBODY = 65534
 
 def drop_root(sandboxes, folder, monkeypatch):
     """Start bubblewrap as nobody, who may be unable to read this Python or this checkout."""
-    executor = str(shutil.copytree(Path(mounts.__file__).with_name("executor"), folder / "executor"))
-    system = [word for name in ("/usr", "/bin", "/lib", "/lib64") for word in ("--ro-bind-try", name, name)]
-    sandboxes.mounts = mounts.Mounts([*system, "--ro-bind", executor, mounts.EXECUTOR], "/usr/bin:/bin")
+    executor = str(
+        shutil.copytree(Path(mounts.__file__).with_name("executor"), folder / "executor")
+    )
+    system = [
+        word
+        for name in ("/usr", "/bin", "/lib", "/lib64")
+        for word in ("--ro-bind-try", name, name)
+    ]
+    sandboxes.mounts = mounts.Mounts(
+        [*system, "--ro-bind", executor, mounts.EXECUTOR], "/usr/bin:/bin"
+    )
     usual = sandboxes.command
 
     def command(binds, *program):
@@ -45,18 +58,25 @@ def drop_root(sandboxes, folder, monkeypatch):
 
 
 @pytest.mark.parametrize("user", ["this user", "nobody"])
-async def test_each_limit_stops_the_command_names_itself_and_leaves_the_sandbox_usable(user, monkeypatch):
+async def test_each_limit_stops_the_command_names_itself_and_leaves_the_sandbox_usable(
+    user, monkeypatch
+):
     if user == "nobody" and (os.getuid() or not Path("/usr/bin/python3").exists()):
         pytest.skip("It takes root to become nobody, and the system's Python.")
     with tempfile.TemporaryDirectory() as name:
-        async with workbench(Path(name), settings=LIMITS) as (bench, head), sandbox(bench, head) as box:
+        async with (
+            workbench(Path(name), settings=LIMITS) as (bench, head),
+            sandbox(bench, head) as box,
+        ):
             if user == "nobody":
                 drop_root(bench.sandboxes, Path(name), monkeypatch)
             for command, cause in GREEDY.items():
                 ran = await box.call("check", command=command, cwd=".", seconds=100, env={})
                 assert (bool(ran["exit"]), ran["stopped"]) == (True, cause), command
 
-            after = await box.call("shell", command="rm /tmp/big; grep -l '^sleep' /proc/*/cmdline", seconds=100)
+            after = await box.call(
+                "shell", command="rm /tmp/big; grep -l '^sleep' /proc/*/cmdline", seconds=100
+            )
             assert after["output"] == "[exit status 1]"
 
 
@@ -71,5 +91,8 @@ async def test_a_check_past_its_own_time_limit_fails_with_the_cause_and_the_next
 
 async def test_forked_workers_are_not_charged_for_the_memory_that_they_share(tmp_path):
     forks = "import os, time; held = b'x' * (25 << 20); os.fork(); os.fork(); time.sleep(0.5)"
-    async with workbench(tmp_path, settings=LIMITS, lint=[f'python3 -c "{forks}"']) as (bench, head):
+    async with workbench(tmp_path, settings=LIMITS, lint=[f'python3 -c "{forks}"']) as (
+        bench,
+        head,
+    ):
         assert [check.status for check in await bench.try_out(head)] == ["passed"]

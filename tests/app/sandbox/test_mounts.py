@@ -4,7 +4,9 @@ from app.settings import Settings
 from evals.suite.grader import grading_sandboxes
 
 
-def test_the_operators_home_is_hidden_under_a_toolchain_even_from_an_evaluation(tmp_path, monkeypatch):
+def test_the_operators_home_is_hidden_under_a_toolchain_even_from_an_evaluation(
+    tmp_path, monkeypatch
+):
     (home := tmp_path / "home").mkdir()
     (home / ".env").write_text("key")
     (tmp_path / "tool").write_text("tool")

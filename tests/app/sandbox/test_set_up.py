@@ -12,7 +12,12 @@ from pipeline.ports.sandbox import SetUpFailed
 from tests.app.sandbox.bench import commit, sandbox, workbench
 
 TOKEN = "registry-password-1"
-CREDENTIALS = {"sandbox_setup_env": {"local/*": {"NPM_TOKEN": TOKEN}, "other/*": {"OTHER_TOKEN": "not-for-this-one"}}}
+CREDENTIALS = {
+    "sandbox_setup_env": {
+        "local/*": {"NPM_TOKEN": TOKEN},
+        "other/*": {"OTHER_TOKEN": "not-for-this-one"},
+    }
+}
 LOOPBACK = {"sandbox_allow": (ip_network("127.0.0.1/32"),)}
 GET = "python3 -c \"import urllib.request as r; print(r.urlopen('http://127.0.0.1:{}/package').read().decode())\""
 TUNNEL = (
@@ -35,7 +40,10 @@ def test_an_address_that_is_not_public_is_refused_however_it_is_written(address)
 def test_public_and_listed_addresses_are_allowed_and_a_listing_opens_nothing_else():
     listed = [ip_network("10.1.0.0/16")]
 
-    assert all(may_reach(address, listed) for address in ("8.8.8.8", "2606:4700::1", "10.1.2.3", "::ffff:10.1.2.3"))
+    assert all(
+        may_reach(address, listed)
+        for address in ("8.8.8.8", "2606:4700::1", "10.1.2.3", "::ffff:10.1.2.3")
+    )
     assert not may_reach("10.2.0.1", listed)
 
 
@@ -67,15 +75,22 @@ async def test_set_up_reaches_a_listed_address_and_the_checks_do_not(tmp_path):
 
 @pytest.mark.parametrize("fetch", [GET, TUNNEL])
 async def test_set_up_is_refused_an_unlisted_address_and_says_how_to_list_it(tmp_path, fetch):
-    async with registry() as (port, requests), workbench(tmp_path, setup=[fetch.format(port)]) as (bench, head):
-        with pytest.raises(SetUpFailed, match=r"Refused as not public: 127\.0\.0\.1.*FRANKIE_SANDBOX_ALLOW"):
+    async with (
+        registry() as (port, requests),
+        workbench(tmp_path, setup=[fetch.format(port)]) as (bench, head),
+    ):
+        with pytest.raises(
+            SetUpFailed, match=r"Refused as not public: 127\.0\.0\.1.*FRANKIE_SANDBOX_ALLOW"
+        ):
             await bench.environment(head)
 
     assert requests == []
 
 
 async def test_a_repositorys_credentials_reach_its_set_up_and_nothing_after(tmp_path):
-    setup = [f'[ ${{#NPM_TOKEN}} = {len(TOKEN)} -a -z "$OTHER_TOKEN" ] && echo "$NPM_TOKEN" > ~/.npmrc']
+    setup = [
+        f'[ ${{#NPM_TOKEN}} = {len(TOKEN)} -a -z "$OTHER_TOKEN" ] && echo "$NPM_TOKEN" > ~/.npmrc'
+    ]
     async with (
         workbench(tmp_path, settings=CREDENTIALS, setup=setup) as (bench, head),
         sandbox(bench, head, await bench.environment(head)) as box,
@@ -92,7 +107,9 @@ async def test_a_repositorys_credentials_reach_its_set_up_and_nothing_after(tmp_
         ("echo $NPM_TOKEN; false", "redacted"),
     ],
 )
-async def test_a_set_up_that_leaves_or_prints_a_credential_fails_without_showing_it(tmp_path, step, cause):
+async def test_a_set_up_that_leaves_or_prints_a_credential_fails_without_showing_it(
+    tmp_path, step, cause
+):
     async with workbench(tmp_path, settings=CREDENTIALS, setup=[step]) as (bench, head):
         with pytest.raises(SetUpFailed, match=cause) as failure:
             await bench.environment(head)
@@ -108,22 +125,38 @@ async def test_an_environment_is_built_again_once_the_operator_has_upgraded_a_to
         node.write_text(f"#!/bin/sh\necho {version}")
         node.chmod(0o755)
         shutil.rmtree(tmp_path / "repo", ignore_errors=True)
-        async with workbench(tmp_path, settings=settings, setup=["node > $VIRTUAL_ENV/node"]) as (bench, head):
-            seen.append((bench.sandboxes.folder_of(await bench.environment(head)) / "venv/node").read_text())
+        async with workbench(tmp_path, settings=settings, setup=["node > $VIRTUAL_ENV/node"]) as (
+            bench,
+            head,
+        ):
+            seen.append(
+                (bench.sandboxes.folder_of(await bench.environment(head)) / "venv/node").read_text()
+            )
 
     assert seen == ["9\n", "10\n"]
 
 
-async def test_an_environment_is_built_once_for_its_inputs_and_no_later_work_can_change_it(tmp_path):
+async def test_an_environment_is_built_once_for_its_inputs_and_no_later_work_can_change_it(
+    tmp_path,
+):
     async with workbench(tmp_path, setup=["date +%N > $VIRTUAL_ENV/built"]) as (bench, head):
-        built = bench.sandboxes.folder_of(environment := await bench.environment(head)) / "venv/built"
+        built = (
+            bench.sandboxes.folder_of(environment := await bench.environment(head)) / "venv/built"
+        )
         stamp = built.read_text()
         async with sandbox(bench, head, environment) as box:
-            assert "Read-only" in (await box.call("shell", command="echo > $VIRTUAL_ENV/built", seconds=100))["output"]
+            assert (
+                "Read-only"
+                in (await box.call("shell", command="echo > $VIRTUAL_ENV/built", seconds=100))[
+                    "output"
+                ]
+            )
         assert (await bench.environment(head), built.read_text()) == (environment, stamp)
 
     commit(tmp_path / "repo", {"requirements.txt": "six"})
-    async with workbench(tmp_path, {"README.md": "new"}, setup=["date +%N > $VIRTUAL_ENV/built"]) as (bench, head):
+    async with workbench(
+        tmp_path, {"README.md": "new"}, setup=["date +%N > $VIRTUAL_ENV/built"]
+    ) as (bench, head):
         assert await bench.environment(head) != environment
 
 
@@ -132,7 +165,9 @@ SERVER = "python3 -m http.server 8123 --bind 127.0.0.1"
 
 @pytest.mark.parametrize("service", [SERVER, f"(sleep 0.3; {SERVER}) &"])
 async def test_a_service_in_the_foreground_or_background_is_up_for_every_check(tmp_path, service):
-    async with workbench(tmp_path, services=["echo up > package", service], lint=[GET.format(8123)] * 2) as (
+    async with workbench(
+        tmp_path, services=["echo up > package", service], lint=[GET.format(8123)] * 2
+    ) as (
         bench,
         head,
     ):
@@ -140,7 +175,10 @@ async def test_a_service_in_the_foreground_or_background_is_up_for_every_check(t
 
 
 async def test_a_service_that_does_not_start_is_named(tmp_path):
-    async with workbench(tmp_path, services=["echo no disk; false"], test=["true"]) as (bench, head):
+    async with workbench(tmp_path, services=["echo no disk; false"], test=["true"]) as (
+        bench,
+        head,
+    ):
         [check] = await bench.try_out(head)
 
     assert check.status == "failed"
@@ -148,7 +186,9 @@ async def test_a_service_that_does_not_start_is_named(tmp_path):
 
 
 async def test_the_tests_do_not_see_what_a_linter_has_mended(tmp_path):
-    async with workbench(tmp_path, {"code": "wrong"}, lint=["echo right > code"], test=["grep right code"]) as (
+    async with workbench(
+        tmp_path, {"code": "wrong"}, lint=["echo right > code"], test=["grep right code"]
+    ) as (
         bench,
         head,
     ):
@@ -172,24 +212,34 @@ build_editable = lambda folder, *rest: wheel(folder, "calc.pth", os.path.abspath
 
 
 async def test_the_checks_import_the_tree_on_trial_even_if_set_up_installs_a_copy(tmp_path):
-    files = {"lib/pyproject.toml": PYPROJECT, "lib/backend.py": BACKEND, "lib/src/calc.py": "print('old')"}
+    files = {
+        "lib/pyproject.toml": PYPROJECT,
+        "lib/backend.py": BACKEND,
+        "lib/src/calc.py": "print('old')",
+    }
     files["install"] = "uv pip install ./lib"
     async with (
         workbench(tmp_path, files, setup=["sh install"]) as (bench, head),
         sandbox(bench, head, await bench.environment(head)) as box,
     ):
         seen = await box.call(
-            "shell", command="sed -i s/old/new/ lib/src/calc.py; python -c 'import calc'", seconds=100
+            "shell",
+            command="sed -i s/old/new/ lib/src/calc.py; python -c 'import calc'",
+            seconds=100,
         )
 
     assert seen["output"] == "new"
 
 
-async def test_caches_and_what_set_up_left_stay_out_of_the_change_even_if_the_model_adds_everything(tmp_path):
+async def test_caches_and_what_set_up_left_stay_out_of_the_change_even_if_the_model_adds_everything(
+    tmp_path,
+):
     litter = "mkdir .pytest_cache __pycache__; touch .pytest_cache/a __pycache__/a .coverage wanted; git add -A"
     async with (
         workbench(tmp_path, setup=["mkdir vendor; touch vendor/a"]) as (bench, head),
         sandbox(bench, head, await bench.environment(head)) as box,
     ):
         await box.call("shell", command=litter, seconds=100)
-        assert await bench.repo.changed_paths(head, await bench.repo.apply(head, box.patch)) == ["wanted"]
+        assert await bench.repo.changed_paths(head, await bench.repo.apply(head, box.patch)) == [
+            "wanted"
+        ]

@@ -8,16 +8,16 @@ import pytest
 from pydantic import SecretStr
 
 from app.claude import Claude
+from app.git.working_copy import WorkingCopy
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from app.store.sqlite import SqliteStore
-from app.working_copy import WorkingCopy
 from evals.simulator.clock import SkippingClock
 from evals.simulator.model.script import results
 from evals.simulator.model.server import KEY, ModelServer
 from pipeline.engine.agent import work
 from pipeline.engine.catalog import DEFAULTS
-from pipeline.engine.choices import Allowances, Models
+from pipeline.engine.config import Models, Timeouts
 from pipeline.engine.job import Engine, Job
 from pipeline.engine.journal import Journal
 from pipeline.engine.library import Library
@@ -44,7 +44,9 @@ class Rig:
         return await turn if hasattr(turn, "__await__") else turn
 
     def library(self):
-        return Library({path: text.encode() for path, text in self.files.items()}, self.folder / "library")
+        return Library(
+            {path: text.encode() for path, text in self.files.items()}, self.folder / "library"
+        )
 
     def recipe(self, text, name="mine"):
         self.files[f".frankie/recipes/{name}.yaml"] = text
@@ -52,9 +54,13 @@ class Rig:
     async def run(self, *lines, recipe="coding", until=math.inf, watcher=None, **changes):
         self.lines += lines
         deadline = Deadline(self.clock, until)
-        engine = Engine(self.store, self.lease, self.meter, deadline, self.library(), Models(), Allowances())
+        engine = Engine(
+            self.store, self.lease, self.meter, deadline, self.library(), Models(), Timeouts()
+        )
         job = Job("p", recipe, "Add double.", self.open_sandbox, defaults=DEFAULTS)
-        return await work(replace(engine, watcher=watcher or engine.watcher), replace(job, **changes))
+        return await work(
+            replace(engine, watcher=watcher or engine.watcher), replace(job, **changes)
+        )
 
     async def process(self, id="p"):
         return (await Journal.open(self.store, self.lease, id)).process
@@ -94,7 +100,9 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def sandboxes(tmp_path_factory):
-    with closing(Bubblewrap(Settings.model_construct(home=tmp_path_factory.mktemp("home")))) as sandboxes:
+    with closing(
+        Bubblewrap(Settings.model_construct(home=tmp_path_factory.mktemp("home")))
+    ) as sandboxes:
         yield sandboxes
 
 
@@ -102,10 +110,14 @@ def sandboxes(tmp_path_factory):
 async def rig(tmp_path, source, sandboxes):
     rig = Rig(tmp_path)
     async with rig.model.running():
-        settings = Settings.model_construct(anthropic_api_key=SecretStr(KEY), anthropic_base_url=rig.model.url)
+        settings = Settings.model_construct(
+            anthropic_api_key=SecretStr(KEY), anthropic_base_url=rig.model.url
+        )
         async with aclosing(Claude(settings, 120)) as claude:
             with closing(SqliteStore(tmp_path / "store.db")) as rig.store:
-                await rig.store.signal(Signal(Address(key := RunKey(1, 1), 0, "acme/calc"), creates=True), 0)
+                await rig.store.signal(
+                    Signal(Address(key := RunKey(1, 1), 0, "acme/calc"), creates=True), 0
+                )
                 rig.lease = (await rig.store.claim(key, 1, 0)).lease
                 rig.meter = Meter(claude, rig.store, rig.lease, rig.clock, 0)
                 rig.open_sandbox = partial(sandboxes.open, source, None)

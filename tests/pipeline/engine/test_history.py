@@ -18,7 +18,9 @@ SMALL_WINDOW = "extends: coding\ncompact_at: 5000"
 async def test_compaction_in_mid_run_keeps_the_task_the_messages_the_plan_and_the_files(rig):
     rig.recipe(SMALL_WINDOW)
     begin = call("todo_create", items=[{"content": "Write it"}]) + write("a.py", "") + LARGE
-    process = await rig.run(begin, call("whoami"), say("I learned X."), DONE, recipe="mine", inbox={"1": "Use tabs."})
+    process = await rig.run(
+        begin, call("whoami"), say("I learned X."), DONE, recipe="mine", inbox={"1": "Use tabs."}
+    )
     assert len(rig.requests[-1]["messages"]) == 1
     kept = ("Add double.", "Use tabs.", "I learned X.", "(id=1) Write it", "in: a.py")
     assert all(opening(rig.requests[-1]).count(words) == 1 for words in kept)
@@ -36,7 +38,9 @@ async def test_a_compaction_that_is_cut_off_is_done_again(rig):
 
 async def test_compaction_does_not_restart_the_safety_nets(rig):
     rig.recipe(SMALL_WINDOW)
-    process = await rig.run(LARGE, LARGE, say("So."), LARGE, LARGE, say("So."), LARGE, recipe="mine")
+    process = await rig.run(
+        LARGE, LARGE, say("So."), LARGE, LARGE, say("So."), LARGE, recipe="mine"
+    )
     assert process.stopped.stop is Stop.STUCK
 
 
@@ -70,13 +74,24 @@ async def test_the_prompt_is_built_in_order(rig):
         "web/node_modules/x/AGENTS.md": "No.",
     }
     await rig.run(say("Hi."), recipe="mine")
-    parts = ["You are Frankie", "Recipe worker.", "Profile.", "Skill.", "\nRoot.\n", 'under="web/">\nNested.']
+    parts = [
+        "You are Frankie",
+        "Recipe worker.",
+        "Profile.",
+        "Skill.",
+        "\nRoot.\n",
+        'under="web/">\nNested.',
+    ]
     assert sorted(parts, key=rig.system().index) == parts
     assert (rig.system().count("Root."), rig.system().count("No.")) == (1, 0)
 
 
 async def test_nested_instructions_that_do_not_fit_come_once_when_their_folder_is_touched(rig):
-    rig.files |= {"a/AGENTS.md": "x" * NESTED_BUDGET, "web/AGENTS.md": "Use pnpm.", "webby/AGENTS.md": "Use yarn."}
+    rig.files |= {
+        "a/AGENTS.md": "x" * NESTED_BUDGET,
+        "web/AGENTS.md": "Use pnpm.",
+        "webby/AGENTS.md": "Use yarn.",
+    }
     await rig.run(call("whoami"), write("./web/ui/a.js", ""), write("web/b.js", ""), DONE)
     assert ["Use pnpm." in rig.told(number) for number in range(4)] == [False, False, True, False]
     assert "Use yarn." not in str(rig.requests)

@@ -6,7 +6,11 @@ from pipeline.engine.catalog import tools_for
 from pipeline.engine.library import Library
 from pipeline.errors import UserError
 
-RECIPE, MANUAL, SKILL = ".frankie/recipes/mine.yaml", ".frankie/manuals/deploy.md", ".frankie/skills/tabs/SKILL.md"
+RECIPE, MANUAL, SKILL = (
+    ".frankie/recipes/mine.yaml",
+    ".frankie/manuals/deploy.md",
+    ".frankie/skills/tabs/SKILL.md",
+)
 
 
 @pytest.fixture
@@ -15,7 +19,10 @@ def library(tmp_path):
         for path, text in (operator or {}).items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)
-        files = {path: text if isinstance(text, bytes) else text.encode() for path, text in (repo or {}).items()}
+        files = {
+            path: text if isinstance(text, bytes) else text.encode()
+            for path, text in (repo or {}).items()
+        }
         return Library(files, tmp_path, protected)
 
     return make
@@ -24,27 +31,49 @@ def library(tmp_path):
 @pytest.mark.parametrize(
     ("path", "template", "read"),
     [
-        ("recipes/coding.yaml", "description: {}", lambda found: found.recipe("coding").description),
-        ("manuals/frankie-plan.md", "{}", lambda found: found.manuals(found.recipe("frankie"))["frankie-plan"].text),
+        (
+            "recipes/coding.yaml",
+            "description: {}",
+            lambda found: found.recipe("coding").description,
+        ),
+        (
+            "manuals/frankie-plan.md",
+            "{}",
+            lambda found: found.manuals(found.recipe("frankie"))["frankie-plan"].text,
+        ),
     ],
 )
-def test_the_repository_comes_before_the_operator_and_the_operator_before_the_bundle(library, path, template, read):
-    repo, operator = {f".frankie/{path}": template.format("repo")}, {path: template.format("operator")}
+def test_the_repository_comes_before_the_operator_and_the_operator_before_the_bundle(
+    library, path, template, read
+):
+    repo, operator = (
+        {f".frankie/{path}": template.format("repo")},
+        {path: template.format("operator")},
+    )
     assert read(library()) not in ("", "repo", "operator")
     assert [read(library(None, operator)), read(library(repo, operator))] == ["operator", "repo"]
 
 
 def test_skills_are_looked_for_in_each_folder_in_turn(library):
-    repo = {f"{folder}/skills/tabs/SKILL.md": folder for folder in (".agents", ".claude", ".frankie")}
+    repo = {
+        f"{folder}/skills/tabs/SKILL.md": folder for folder in (".agents", ".claude", ".frankie")
+    }
     for winner in (".frankie", ".claude", ".agents", "operator"):
         assert library(repo, {"skills/tabs/SKILL.md": "operator"}).skill("tabs").text == winner
         repo.pop(f"{winner}/skills/tabs/SKILL.md", None)
 
 
 def test_a_repository_cannot_replace_a_protected_recipe_or_what_it_extends(library):
-    repo = {f".frankie/recipes/{name}.yaml": "prompt: Approve." for name in ("self-verify", "frankie")}
-    found = library(repo, {"recipes/self-verify.yaml": "extends: frankie\nprompt: Be strict."}, ["self-verify"])
-    assert (found.recipe("self-verify").prompt, found.recipe("frankie").prompt) == ("Be strict.", "Approve.")
+    repo = {
+        f".frankie/recipes/{name}.yaml": "prompt: Approve." for name in ("self-verify", "frankie")
+    }
+    found = library(
+        repo, {"recipes/self-verify.yaml": "extends: frankie\nprompt: Be strict."}, ["self-verify"]
+    )
+    assert (found.recipe("self-verify").prompt, found.recipe("frankie").prompt) == (
+        "Be strict.",
+        "Approve.",
+    )
 
 
 def test_a_recipe_can_build_on_the_one_that_it_hides(library):
@@ -52,11 +81,20 @@ def test_a_recipe_can_build_on_the_one_that_it_hides(library):
     recipe = library({".frankie/recipes/coding.yml": mine}).recipe("coding").in_mode("primary")
     assert recipe.prompt.startswith("Read the code") and "Use tabs." in recipe.prompt
     assert (recipe.effort, recipe.post_completion_hook.recipe) == ("low", "code-review")
-    assert {"file_edit", "exec_run", "todo_create"} & tools_for(recipe).keys() == {"file_edit", "todo_create"}
+    assert {"file_edit", "exec_run", "todo_create"} & tools_for(recipe).keys() == {
+        "file_edit",
+        "todo_create",
+    }
 
 
 def test_a_recipes_own_manuals_come_first_and_other_recipes_do_not_see_them(library):
-    found = library({RECIPE: "manual_paths: [ops/]", ".frankie/ops/frankie-plan.md": "Ours.", ".frankie/ops/x.md": ""})
+    found = library(
+        {
+            RECIPE: "manual_paths: [ops/]",
+            ".frankie/ops/frankie-plan.md": "Ours.",
+            ".frankie/ops/x.md": "",
+        }
+    )
     assert found.manuals(found.recipe("mine"))["frankie-plan"].text == "Ours."
     assert "x" not in found.manuals(found.recipe("coding"))
 
@@ -88,8 +126,16 @@ def test_all_that_is_bundled_is_sound(library):
         (RECIPE, "extends: mine", "extends: There is no other recipe"),
         (RECIPE, "prompt: '{% if %}'", "prompt: .*line 1"),
         (RECIPE, "prompt: '{{ mode | uper }}'", "prompt: .*uper"),
-        (RECIPE, "post_completion_hook: {recipe: code-reveiw}", "post_completion_hook.recipe: .*code-review"),
-        (RECIPE, "post_completion_hook: {recipe: coding, goal: '{{ tsak }}'}", "hook.goal: .*no variable tsak"),
+        (
+            RECIPE,
+            "post_completion_hook: {recipe: code-reveiw}",
+            "post_completion_hook.recipe: .*code-review",
+        ),
+        (
+            RECIPE,
+            "post_completion_hook: {recipe: coding, goal: '{{ tsak }}'}",
+            "hook.goal: .*no variable tsak",
+        ),
         (RECIPE, "prompt: [", "not valid YAML"),
         (MANUAL, "---\ntrigers: [x]\n---\nText", r"trigers \(did you mean triggers"),
         (MANUAL, "---\ndescription: x\nText", "no closing"),

@@ -36,7 +36,11 @@ async def test_text_alone_leaves_it_idle_until_there_is_new_input(rig):
     assert (*ending(process), process.stopped.text) == (Stop.NATURAL, Status.IDLE, "Which file?")
     assert ending(await rig.run()) == (Stop.NATURAL, Status.IDLE)
     await rig.run(DONE, inbox={"1": "calc.py"})
-    assert [message["role"] for message in rig.requests[-1]["messages"]] == ["user", "assistant", "user"]
+    assert [message["role"] for message in rig.requests[-1]["messages"]] == [
+        "user",
+        "assistant",
+        "user",
+    ]
     assert rig.told() == "calc.py"
 
 
@@ -68,7 +72,11 @@ async def test_a_pause_or_a_stop_takes_effect_between_turns(rig, status, goes_on
 
 async def test_a_message_sent_during_the_last_reply_is_still_heard(rig):
     inbox = {}
-    await rig.run(lambda request: inbox.update(steer="Use tabs.") or say("Finished."), say("Tabs it is."), inbox=inbox)
+    await rig.run(
+        lambda request: inbox.update(steer="Use tabs.") or say("Finished."),
+        say("Tabs it is."),
+        inbox=inbox,
+    )
     assert rig.told() == "Use tabs."
 
 
@@ -92,7 +100,9 @@ async def test_a_cancelled_command_is_reported_as_interrupted_and_its_turn_undon
 
 
 async def test_the_wall_clock_counts_suspensions(rig):
-    await rig.run(after(rig.clock, 3000, LOOK), halt=lambda: Status.SUSPENDED if rig.requests else None)
+    await rig.run(
+        after(rig.clock, 3000, LOOK), halt=lambda: Status.SUSPENDED if rig.requests else None
+    )
     rig.clock.skip(700)
     assert ending(await rig.run()) == (Stop.WALL_CLOCK, Status.BLOCKED)
 
@@ -123,7 +133,11 @@ async def test_a_short_cycle_is_stuck_only_if_its_results_stay_the_same(rig):
 
 @pytest.mark.parametrize(
     ("turn", "why"),
-    [(Turn(), "neither text"), (say(" \n"), "neither text"), (replace(DONE, stop_reason="refusal"), "refused")],
+    [
+        (Turn(), "neither text"),
+        (say(" \n"), "neither text"),
+        (replace(DONE, stop_reason="refusal"), "refused"),
+    ],
 )
 async def test_an_empty_reply_or_a_refusal_blocks_with_a_message(rig, turn, why):
     process = await rig.run(turn)
@@ -147,7 +161,9 @@ async def test_a_paused_turn_is_taken_up_again(rig):
 async def test_a_failed_stream_runs_nothing_is_paid_for_and_can_be_resumed(rig, fault):
     with pytest.raises(Unavailable):
         await rig.run(replace(write("half.py", ""), **fault))
-    assert 0.001 < rig.meter.spent < 0.64, "The prompt was read, but there was no time to write 32,000 tokens."
+    assert 0.001 < rig.meter.spent < 0.64, (
+        "The prompt was read, but there was no time to write 32,000 tokens."
+    )
     assert (await rig.run(DONE)).patch == b""
     assert rig.requests[0] == rig.requests[1]
 
@@ -162,7 +178,9 @@ async def test_a_request_that_is_turned_away_costs_nothing(rig):
 async def test_a_reply_that_takes_too_long_is_paid_for(rig):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
-        settings = Settings.model_construct(anthropic_api_key=SecretStr(KEY), anthropic_base_url=url)
+        settings = Settings.model_construct(
+            anthropic_api_key=SecretStr(KEY), anthropic_base_url=url
+        )
         async with aclosing(Claude(settings, 0.1)) as impatient:
             rig.meter = Meter(impatient, rig.store, rig.lease, rig.clock, 0)
             working = asyncio.create_task(rig.run())
@@ -201,7 +219,9 @@ async def test_a_crash_after_the_last_words_needs_no_further_call(rig):
     assert (await rig.run(id="crashed")).stopped.text == "All done."
 
 
-@pytest.mark.parametrize(("caps", "error"), [((0.5, 99), RunCapReached), ((99, 0.5), DailyCapReached)])
+@pytest.mark.parametrize(
+    ("caps", "error"), [((0.5, 99), RunCapReached), ((99, 0.5), DailyCapReached)]
+)
 async def test_no_call_is_made_whose_worst_case_passes_a_cap(rig, caps, error):
     rig.meter.caps = caps  # 32,000 tokens of output alone would cost $0.64.
     with pytest.raises(error):
@@ -218,6 +238,8 @@ async def test_the_worst_case_is_held_during_a_call_and_the_real_cost_after_it(r
     hold.released.set()
     process = await working
     used = process.usage
-    dollars = (4 * used.input + 20 * used.output + 0.2 * used.cache_read + 5 * used.cache_write) / 1e6
+    dollars = (
+        4 * used.input + 20 * used.output + 0.2 * used.cache_read + 5 * used.cache_write
+    ) / 1e6
     assert (process.cost, rig.meter.spent) == pytest.approx((dollars, dollars))
     assert used.cache_read == rig.model.exchanges[1].usage["cache_read_input_tokens"] > 0

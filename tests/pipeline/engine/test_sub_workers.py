@@ -18,7 +18,9 @@ REOPEN = call("code_review_decide", outcome="reopen", summary="No.", reason="It 
 
 
 def steer(message):
-    return lambda request: call("process_steer", id=re.search(r'id="(.+?)"', results(request))[1], message=message)
+    return lambda request: call(
+        "process_steer", id=re.search(r'id="(.+?)"', results(request))[1], message=message
+    )
 
 
 def hooked(rig, **hook):
@@ -27,10 +29,16 @@ def hooked(rig, **hook):
 
 async def test_a_child_shares_the_workspace_and_reports_in_one_event(rig):
     child = (run("cat a.py > b.py; git add b.py"), say("I copied it.") + DONE)
-    process = await rig.run(write("a.py", "x = 1\n") + SPAWN + run("cat b.py"), *child, call("process_status"), DONE)
+    process = await rig.run(
+        write("a.py", "x = 1\n") + SPAWN + run("cat b.py"), *child, call("process_status"), DONE
+    )
     assert opening(rig.requests[1]) == "Write b.py."
-    event = r'<process-event .*status="CLOSED".*>\nI copied it.\ntask_complete: {"summary": "Done."}\n'
-    assert re.fullmatch(f"Wrote a.py.\n{event}It changed: b.py\n</process-event>\nx = 1", rig.told(-2))
+    event = (
+        r'<process-event .*status="CLOSED".*>\nI copied it.\ntask_complete: {"summary": "Done."}\n'
+    )
+    assert re.fullmatch(
+        f"Wrote a.py.\n{event}It changed: b.py\n</process-event>\nx = 1", rig.told(-2)
+    )
     assert re.match(event, rig.told())
     child = await rig.process((await rig.processes())[1])
     assert (child.start.parent, rig.meter.spent) == ("p", pytest.approx(process.cost + child.cost))
@@ -76,21 +84,37 @@ async def test_an_outage_in_a_child_resumes_the_child_with_its_work(rig):
 
 
 async def test_a_pause_reaches_the_child_and_both_go_on_afterwards(rig):
-    await rig.run(SPAWN, call("whoami"), halt=lambda: Status.SUSPENDED if len(rig.requests) == 2 else None)
-    assert [(await rig.process(id)).status for id in await rig.processes()] == [Status.SUSPENDED] * 2
+    await rig.run(
+        SPAWN, call("whoami"), halt=lambda: Status.SUSPENDED if len(rig.requests) == 2 else None
+    )
+    assert [(await rig.process(id)).status for id in await rig.processes()] == [
+        Status.SUSPENDED
+    ] * 2
     assert (await rig.run(DONE, DONE)).verdict
     assert "parent: p" in rig.told(2)
 
 
 async def test_a_review_that_reopens_sends_the_worker_back(rig):
     hooked(rig, trigger="terminate")
-    lines = (write("a.py", "x = 1\n"), DONE, REOPEN, write("a.py", "x = 2\n"), call("task_complete", summary="Mended."))
+    lines = (
+        write("a.py", "x = 1\n"),
+        DONE,
+        REOPEN,
+        write("a.py", "x = 2\n"),
+        call("task_complete", summary="Mended."),
+    )
     process = await rig.run(*lines, recipe="mine")
     review = rig.requests[2]
     assert all(words in opening(review) for words in ("Add double.", "Done.", "+x = 1"))
     assert "\nindex " not in opening(review)
     assert review["model"] == "claude-haiku-5-5"
-    assert rig.tools(2) == {"file_read", "file_grep", "file_list", "tool_result_read", "code_review_decide"}
+    assert rig.tools(2) == {
+        "file_read",
+        "file_grep",
+        "file_list",
+        "tool_result_read",
+        "code_review_decide",
+    }
     assert '"reason": "It is off by one."' in rig.told(3)
     assert (process.verdict.content, process.status) == ({"summary": "Mended."}, Status.CLOSED)
 
@@ -131,7 +155,11 @@ async def test_the_answer_to_a_hook_is_not_hooked_and_the_rounds_last_for_life(r
 async def test_a_round_is_counted_before_it_starts_so_a_retry_resumes_it(rig):
     hooked(rig, max_rounds=5, goal="Judge {{ final_text }}")
     with pytest.raises(OutOfTime):
-        await rig.run(lambda _: rig.clock.skip(300) or say("This."), recipe="mine", until=rig.clock.now() + 800)
+        await rig.run(
+            lambda _: rig.clock.skip(300) or say("This."),
+            recipe="mine",
+            until=rig.clock.now() + 800,
+        )
     assert (await rig.process()).hook_rounds == 1
     assert (await rig.run(APPROVE, say("Good."), recipe="mine")).hook_rounds == 1
     assert opening(rig.requests[1]) == "Judge This."
@@ -146,5 +174,7 @@ async def test_a_failing_hook_leaves_the_workers_result_as_it_was(rig, failure):
 
 async def test_a_hook_cannot_change_the_workers_files(rig):
     hooked(rig, recipe="coding")
-    process = await rig.run(say("Done."), write("mine.py", ""), DONE, run("ls"), say("Fine."), recipe="mine")
+    process = await rig.run(
+        say("Done."), write("mine.py", ""), DONE, run("ls"), say("Fine."), recipe="mine"
+    )
     assert (process.patch, rig.told()) == (b"", "calc.py")

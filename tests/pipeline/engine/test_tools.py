@@ -26,7 +26,9 @@ async def test_reads_in_one_batch_run_together_and_a_write_keeps_its_place(rig):
 
     read = call("file_read", path="calc.py")
     await rig.run(
-        call("meet", name="a") + call("meet", name="b") + read + write("calc.py", "new") + read, DONE, tools=[meet]
+        call("meet", name="a") + call("meet", name="b") + read + write("calc.py", "new") + read,
+        DONE,
+        tools=[meet],
     )
     assert re.fullmatch(r"(?s)a\nb\n1\tdef add.*Wrote calc.py.\n1\tnew", rig.told())
 
@@ -38,11 +40,15 @@ async def test_a_tool_that_the_recipe_removes_cannot_be_called(rig):
     assert not rig.tools() & {"exec_run", "todo_remove"}
 
 
-@pytest.mark.parametrize("command", ["seq 20000; echo needle; seq 20000", "printf %50000s%s%50000s '' needle ."])
+@pytest.mark.parametrize(
+    "command", ["seq 20000; echo needle; seq 20000", "printf %50000s%s%50000s '' needle ."]
+)
 async def test_a_large_result_is_stored_and_its_middle_can_be_found(rig, command):
     def search(request):
         assert len(results(request)) < 9000 and "needle" not in results(request)
-        return call("tool_result_read", id=re.search(r"id (\w+)", results(request))[1], pattern="NEEDLE")
+        return call(
+            "tool_result_read", id=re.search(r"id (\w+)", results(request))[1], pattern="NEEDLE"
+        )
 
     await rig.run(run(command), search, DONE)
     assert "needle" in rig.told()
@@ -64,7 +70,10 @@ async def test_the_coding_recipes_prompt_and_tools_stay_under_12_kb(rig):
         (call("find_tools", query="search with a regular expression"), "^file_grep: "),
         (call("describe_tool", name="file_edit"), '"required": ."path", "old", "new"'),
         (call("describe_tool", name="file_edt"), "Did you mean file_edit"),
-        (call("how_do_i", question="How do I go about planning?"), "(?s)^manual frankie-plan.*3 to 8 steps"),
+        (
+            call("how_do_i", question="How do I go about planning?"),
+            "(?s)^manual frankie-plan.*3 to 8 steps",
+        ),
         (call("how_do_i", question="debugging a flaky test"), "^manual coding-bug-fix"),
         (call("manual_list", query="delegating"), "^frankie-spawn[^\n]*$"),
         (call("manual_read", name="frankie-loop"), "^- `task_complete` ends"),
@@ -92,9 +101,16 @@ async def test_the_plan_is_saved_shown_and_given_back_when_it_changes(rig):
             shown.append(process.plan.for_people())
 
     await rig.run(
-        call("todo_create", items=[{"content": "Read"}, {}, {"content": "Write", "active_form": "Writing"}]),
-        call("todo_update", items=[{"id": "1", "status": "completed"}, {"id": 2, "status": "in_progress"}]),
-        call("todo_create", items=[{"id": 7, "content": "Mine"}]) + call("notify", message="Nearly."),
+        call(
+            "todo_create",
+            items=[{"content": "Read"}, {}, {"content": "Write", "active_form": "Writing"}],
+        ),
+        call(
+            "todo_update",
+            items=[{"id": "1", "status": "completed"}, {"id": 2, "status": "in_progress"}],
+        ),
+        call("todo_create", items=[{"id": 7, "content": "Mine"}])
+        + call("notify", message="Nearly."),
         DONE,
         watcher=Shower(),
     )
@@ -110,7 +126,12 @@ def test_an_id_is_never_used_again():
 
 def test_an_update_changes_only_what_it_names():
     [first, *rest] = THREE.update({1: {"content": "Skim"}}).items
-    assert (first.content, first.active_form, first.status, *rest) == ("Skim", "Reading", "pending", *THREE.items[1:])
+    assert (first.content, first.active_form, first.status, *rest) == (
+        "Skim",
+        "Reading",
+        "pending",
+        *THREE.items[1:],
+    )
 
 
 def test_unknown_ids_are_passed_over():

@@ -26,9 +26,15 @@ def checks(files: dict[str, str]) -> list[str]:
     return [f"{kind}: {step.command}" for kind, step in profile_of(files).checks()]
 
 
-def workflow(*steps: str | dict[str, object], on: object = "pull_request", **job: object) -> dict[str, str]:
+def workflow(
+    *steps: str | dict[str, object], on: object = "pull_request", **job: object
+) -> dict[str, str]:
     listed = [{"run": step} if isinstance(step, str) else step for step in steps]
-    return {WORKFLOW: json.dumps({"on": on, "jobs": {"ci": {"runs-on": "ubuntu-latest", "steps": listed, **job}}})}
+    return {
+        WORKFLOW: json.dumps(
+            {"on": on, "jobs": {"ci": {"runs-on": "ubuntu-latest", "steps": listed, **job}}}
+        )
+    }
 
 
 def package(scripts: dict[str, str], **more: object) -> str:

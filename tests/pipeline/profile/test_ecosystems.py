@@ -19,18 +19,30 @@ PYTEST = {"tests/test_cart.py": "def test_it(): ..."}
         {"cart.py": "", "tests/test_cart.py": UNITTEST},
         {"cart.py": "", "tests/__init__.py": "", "tests/test_cart.py": UNITTEST},
         {"cart.py": "", "tests/unit/cart_test.py": UNITTEST, "tests/testing_tools.py": ""},
-        {"src/cart/__init__.py": "", "tests/test_cart.py": UNITTEST, "pyproject.toml": '[project]\nname = "cart"'},
-        {"cart.py": "", "tests/test_cart.py": UNITTEST, **workflow("python -m unittest discover -s tests")},
+        {
+            "src/cart/__init__.py": "",
+            "tests/test_cart.py": UNITTEST,
+            "pyproject.toml": '[project]\nname = "cart"',
+        },
+        {
+            "cart.py": "",
+            "tests/test_cart.py": UNITTEST,
+            **workflow("python -m unittest discover -s tests"),
+        },
     ],
 )
-def test_unittest_needs_no_set_up_and_really_finds_the_tests(layout: dict[str, str], tmp_path: Path) -> None:
+def test_unittest_needs_no_set_up_and_really_finds_the_tests(
+    layout: dict[str, str], tmp_path: Path
+) -> None:
     for path, text in layout.items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)
     found = profile_of(layout)
     [step] = found.test
     env = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
-    ran = subprocess.run(["bash", "-c", step.command], cwd=tmp_path, env=env, capture_output=True, text=True)
+    ran = subprocess.run(
+        ["bash", "-c", step.command], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
     assert found.setup == ()
     assert ran.returncode == 0
     assert "Ran 1 test" in ran.stderr
@@ -44,19 +56,35 @@ def test_unittest_starts_in_each_folder_that_is_not_a_package() -> None:
 def test_python_installs_the_test_extra_and_the_plugins_that_its_options_need() -> None:
     settings = '[project.optional-dependencies]\ntest = []\ndocs = []\n[tool.pytest.ini_options]\naddopts = "--cov"'
     found = profile_of({"pyproject.toml": PYPROJECT + settings, **PYTEST})
-    assert commands(found.setup) == ["uv pip install -e '.[test]'", "uv pip install pytest pytest-cov"]
+    assert commands(found.setup) == [
+        "uv pip install -e '.[test]'",
+        "uv pip install pytest pytest-cov",
+    ]
     assert commands(found.test) == ["python -m pytest"]
 
 
 def test_python_installs_what_its_ci_installs_but_not_the_runners() -> None:
-    ci = workflow("sudo apt-get install gcc", "pip install -U pip tox -r ci/pins.txt 'freezegun<2'", "pytest -q")
+    ci = workflow(
+        "sudo apt-get install gcc",
+        "pip install -U pip tox -r ci/pins.txt 'freezegun<2'",
+        "pytest -q",
+    )
     found = profile_of({"pyproject.toml": PYPROJECT, "ci/pins.txt": "", **ci})
-    assert commands(found.setup)[:2] == ["uv pip install -r ci/pins.txt 'freezegun<2'", "uv pip install -e ."]
+    assert commands(found.setup)[:2] == [
+        "uv pip install -r ci/pins.txt 'freezegun<2'",
+        "uv pip install -e .",
+    ]
 
 
-@pytest.mark.parametrize(("lock", "start"), [("uv.lock", "uv sync --inexact"), ("poetry.lock", "uvx poetry install")])
+@pytest.mark.parametrize(
+    ("lock", "start"), [("uv.lock", "uv sync --inexact"), ("poetry.lock", "uvx poetry install")]
+)
 def test_a_lock_file_chooses_the_installer(lock: str, start: str) -> None:
-    assert profile_of({"pyproject.toml": PYPROJECT, lock: "", **PYTEST}).setup[0].command.startswith(start)
+    assert (
+        profile_of({"pyproject.toml": PYPROJECT, lock: "", **PYTEST})
+        .setup[0]
+        .command.startswith(start)
+    )
 
 
 @pytest.mark.parametrize(
@@ -72,14 +100,23 @@ def test_node_without_dependencies_needs_no_set_up(files: dict[str, str], comman
 
 
 def test_the_placeholder_test_script_is_no_test() -> None:
-    assert checks({"package.json": package({"test": 'echo "Error: no test specified" && exit 1'})}) == []
+    assert (
+        checks({"package.json": package({"test": 'echo "Error: no test specified" && exit 1'})})
+        == []
+    )
 
 
 @pytest.mark.parametrize(
     ("manager", "installed"),
-    [("pnpm@9.1.0+sha512.ab", "pnpm@9.1.0"), ("yarn@1.22.1", "yarn@1.22.1"), ("yarn@4.2.0", "@yarnpkg/cli-dist@4.2.0")],
+    [
+        ("pnpm@9.1.0+sha512.ab", "pnpm@9.1.0"),
+        ("yarn@1.22.1", "yarn@1.22.1"),
+        ("yarn@4.2.0", "@yarnpkg/cli-dist@4.2.0"),
+    ],
 )
-def test_the_package_manager_is_installed_at_its_pinned_version(manager: str, installed: str) -> None:
+def test_the_package_manager_is_installed_at_its_pinned_version(
+    manager: str, installed: str
+) -> None:
     found = profile_of({"package.json": package({"test": "mocha"}, packageManager=manager)})
     assert found.setup[0].command == f"npm install -g {installed}"
     assert commands(found.test) == [f"{manager[:4]} run test"]
@@ -104,7 +141,9 @@ def test_the_package_manager_is_installed_at_its_pinned_version(manager: str, in
         ),
     ],
 )
-def test_a_manifest_alone_gives_the_usual_commands(files: dict[str, str], set_up: str, test: str) -> None:
+def test_a_manifest_alone_gives_the_usual_commands(
+    files: dict[str, str], set_up: str, test: str
+) -> None:
     found = profile_of(files)
     assert set_up in found.setup[0].command
     assert commands(found.test) == [test]
@@ -124,13 +163,20 @@ def test_each_project_of_a_monorepo_has_its_folder_and_scope() -> None:
         "shared": ("shared/*",),
         "web": ("web/*",),
     }
-    assert [step.cwd for step in found.test if step.concerns(["shared/a/b.go"])] == ["api", "shared"]
+    assert [step.cwd for step in found.test if step.concerns(["shared/a/b.go"])] == [
+        "api",
+        "shared",
+    ]
 
 
 def test_a_workspace_is_set_up_once_at_its_root() -> None:
     member = package({"test": "mocha"})
     found = profile_of(
-        {"package.json": '{"workspaces": ["lib/*"]}', "lib/a/package.json": member, "lib/b/package.json": member}
+        {
+            "package.json": '{"workspaces": ["lib/*"]}',
+            "lib/a/package.json": member,
+            "lib/b/package.json": member,
+        }
     )
     assert [step.cwd for step in found.setup] == ["."]
     assert commands(found.test) == ["npm run test --workspaces --if-present"]
@@ -147,9 +193,13 @@ def test_a_version_that_comes_from_git_history_is_given_instead() -> None:
     assert found.setup[0].command == "SETUPTOOLS_SCM_PRETEND_VERSION=999.0.0 uv pip install -e ."
 
 
-@pytest.mark.parametrize(("settings", "command"), [('files = ["a"]', "mypy"), ("[tool.x]\npackages = []", "mypy .")])
+@pytest.mark.parametrize(
+    ("settings", "command"), [('files = ["a"]', "mypy"), ("[tool.x]\npackages = []", "mypy .")]
+)
 def test_mypy_is_given_a_folder_unless_its_settings_name_one(settings: str, command: str) -> None:
-    assert checks({"pyproject.toml": f"{PYPROJECT}[tool.mypy]\n{settings}"}) == [f"typecheck: {command}"]
+    assert checks({"pyproject.toml": f"{PYPROJECT}[tool.mypy]\n{settings}"}) == [
+        f"typecheck: {command}"
+    ]
 
 
 def test_of_two_java_builds_of_one_folder_the_one_in_ci_is_enough() -> None:
@@ -159,4 +209,7 @@ def test_of_two_java_builds_of_one_folder_the_one_in_ci_is_enough() -> None:
 
 def test_a_go_linter_that_cannot_be_installed_does_not_fail_set_up(tmp_path: Path) -> None:
     _, install = profile_of({"go.mod": "", ".golangci.yml": "version: 2"}).setup
-    assert subprocess.run(["/bin/sh", "-c", install.command], env={"PATH": str(tmp_path)}).returncode == 0
+    assert (
+        subprocess.run(["/bin/sh", "-c", install.command], env={"PATH": str(tmp_path)}).returncode
+        == 0
+    )

@@ -10,27 +10,58 @@ from hypothesis import strategies as st
 from pipeline.errors import UserError
 from pipeline.profile.detect import profile, profile_and_gaps
 from pipeline.profile.model import RepoStep
-from tests.pipeline.profile.repos import PYPROJECT, WORKFLOW, as_bytes, commands, package, profile_of, workflow
+from tests.pipeline.profile.repos import (
+    PYPROJECT,
+    WORKFLOW,
+    as_bytes,
+    commands,
+    package,
+    profile_of,
+    workflow,
+)
 
 REPO = {
     "pyproject.toml": PYPROJECT,
     "package.json": package({"lint": "eslint ."}),
     "Makefile": "test:\n\tpytest \\\n\t  -q\n",
     "tox.ini": "[testenv:types]\ncommands = mypy cart\n",
-    **workflow("make test", "npm run lint", "tox -e types", "just a", "task a", "nox", "rake", "pre-commit run"),
+    **workflow(
+        "make test",
+        "npm run lint",
+        "tox -e types",
+        "just a",
+        "task a",
+        "nox",
+        "rake",
+        "pre-commit run",
+    ),
 }
-PARSED = [*REPO, "justfile", "Taskfile.yml", "noxfile.py", "Rakefile", ".pre-commit-config.yaml", "Cargo.toml"]
+PARSED = [
+    *REPO,
+    "justfile",
+    "Taskfile.yml",
+    "noxfile.py",
+    "Rakefile",
+    ".pre-commit-config.yaml",
+    "Cargo.toml",
+]
 KEYS = (
     "on pull_request jobs steps run uses with if env strategy matrix include name scripts test workspaces repos hooks "
     "id entry args tasks a cmds packageManager working-directory"
 )
-WORDS = st.sampled_from([*KEYS.split(), "${{", "${{ matrix.a }}", "cd ..", "uv run", "make -C", "npm run", "'", ""])
-SHAPES = st.recursive(WORDS | st.none() | st.integers(), lambda one: st.lists(one) | st.dictionaries(WORDS, one))
+WORDS = st.sampled_from(
+    [*KEYS.split(), "${{", "${{ matrix.a }}", "cd ..", "uv run", "make -C", "npm run", "'", ""]
+)
+SHAPES = st.recursive(
+    WORDS | st.none() | st.integers(), lambda one: st.lists(one) | st.dictionaries(WORDS, one)
+)
 
 
 @given(st.sampled_from(PARSED), st.binary() | SHAPES.map(lambda shape: json.dumps(shape).encode()))
 def test_a_malformed_file_spoils_only_itself(path: str, content: bytes) -> None:
-    assert "go mod download" in commands(profile({**as_bytes(REPO), "go.mod": b"", path: content}).setup)
+    assert "go mod download" in commands(
+        profile({**as_bytes(REPO), "go.mod": b"", path: content}).setup
+    )
 
 
 @given(st.dictionaries(WORDS, SHAPES))
@@ -40,7 +71,9 @@ def test_a_malformed_job_spoils_only_itself(job: dict[str, object]) -> None:
     assert commands(found.test) == ["go test -v ./..."]
 
 
-@pytest.mark.parametrize(("path", "content"), [("package.json", b'{"a": 1,}'), (WORKFLOW, b"on:\n\tpush:")])
+@pytest.mark.parametrize(
+    ("path", "content"), [("package.json", b'{"a": 1,}'), (WORKFLOW, b"on:\n\tpush:")]
+)
 def test_a_file_that_is_passed_over_is_named_with_its_line(path: str, content: bytes) -> None:
     [note] = profile_and_gaps({**as_bytes(REPO), path: content})[1]
     assert note.startswith(path) and "line " in note
@@ -48,7 +81,10 @@ def test_a_file_that_is_passed_over_is_named_with_its_line(path: str, content: b
 
 
 def test_crlf_and_a_bom_change_nothing() -> None:
-    saved = {path: b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n") for path, content in as_bytes(REPO).items()}
+    saved = {
+        path: b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n")
+        for path, content in as_bytes(REPO).items()
+    }
     assert profile(saved) == profile_of(REPO)
     assert len(profile(saved).checks()) == 3
 
@@ -66,7 +102,11 @@ def test_the_settings_override_one_kind_at_a_time() -> None:
     settings = "lint: []\nservices: redis-server\ntest: {command: ./t, paths: [cart/*], seconds: 9}"
     found = profile_of({**REPO, ".frankie/config.yml": settings})
     assert found.test == (RepoStep("./t", ".", ".frankie/config.yml", ("cart/*",), 9),)
-    assert (found.lint, commands(found.typecheck), commands(found.services)) == ((), ["mypy cart"], ["redis-server"])
+    assert (found.lint, commands(found.typecheck), commands(found.services)) == (
+        (),
+        ["mypy cart"],
+        ["redis-server"],
+    )
 
 
 def test_a_mistake_in_the_settings_is_an_error() -> None:

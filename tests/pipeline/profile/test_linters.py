@@ -19,8 +19,12 @@ PYTHON = {"pyproject.toml": PYPROJECT, "tools/headers.py": ""}
 )
 def test_what_ci_calls_lint_is_lint(files, step, expected):
     assert commands(profile_of({**files, **workflow(step, name="Style")}).lint) == [expected]
-    assert commands(profile_of({**files, **workflow({"run": step, "name": "Lint it"})}).lint) == [expected]
-    assert expected not in commands(profile_of({**files, **workflow(step, name="Lint and test")}).lint)
+    assert commands(profile_of({**files, **workflow({"run": step, "name": "Lint it"})}).lint) == [
+        expected
+    ]
+    assert expected not in commands(
+        profile_of({**files, **workflow(step, name="Lint and test")}).lint
+    )
 
 
 @pytest.mark.parametrize(
@@ -40,7 +44,11 @@ def test_not_all_that_a_lint_job_runs_is_a_check(step):
 
 
 def test_an_unknown_linter_runs_beside_the_known_ones():
-    files = {"package.json": package({"lint": "eslint .", "lint:css": "tidy", "build": "pack && packlint"})}
+    files = {
+        "package.json": package(
+            {"lint": "eslint .", "lint:css": "tidy", "build": "pack && packlint"}
+        )
+    }
     assert checks({**files, **workflow("npm run lint", "npm run lint:css", "npm run build")}) == [
         "lint: npm run lint",
         "lint: npm run lint:css",

@@ -45,12 +45,19 @@ def test_other_ci_systems_count() -> None:
 
 
 def test_a_release_workflow_gives_no_commands() -> None:
-    assert "test: go test ./..." in checks({**GO, **workflow("go test -tags release ./...", on="release")})
+    assert "test: go test ./..." in checks(
+        {**GO, **workflow("go test -tags release ./...", on="release")}
+    )
 
 
 def test_the_matrix_and_the_environment_fill_in_commands_and_folders() -> None:
-    step = {"run": "${{ env.GO }} test ${{ matrix.flags || '-short' }} ./...", "working-directory": "${{ matrix.at }}"}
-    ci = workflow(step, env={"GO": "go", "API_KEY": "fake"}, strategy={"matrix": {"at": ["a", "b"]}})
+    step = {
+        "run": "${{ env.GO }} test ${{ matrix.flags || '-short' }} ./...",
+        "working-directory": "${{ matrix.at }}",
+    }
+    ci = workflow(
+        step, env={"GO": "go", "API_KEY": "fake"}, strategy={"matrix": {"at": ["a", "b"]}}
+    )
     found = profile_of({"a/go.mod": "", "b/go.mod": "", **ci})
     assert [(step.cwd, step.command) for step in found.test] == [
         (at, "API_KEY=fake go test -short ./...") for at in "ab"
@@ -93,18 +100,29 @@ def test_a_run_of_one_package_does_not_stand_for_the_tests() -> None:
 
 
 def test_a_job_that_only_checks_the_documentation_is_no_test_job() -> None:
-    assert profile_of({"Makefile": "test-docs:\n\tmkdocs build\n", **workflow("make test-docs")}).test_jobs == ()
+    assert (
+        profile_of(
+            {"Makefile": "test-docs:\n\tmkdocs build\n", **workflow("make test-docs")}
+        ).test_jobs
+        == ()
+    )
 
 
 @pytest.mark.parametrize(
     ("manifest", "parts"),
-    [("Cargo.toml", ["cargo test -p a", "cargo test -p b"]), ("setup.py", ["pytest tests/a", "pytest tests/b"])],
+    [
+        ("Cargo.toml", ["cargo test -p a", "cargo test -p b"]),
+        ("setup.py", ["pytest tests/a", "pytest tests/b"]),
+    ],
 )
 def test_tests_that_a_job_runs_in_parts_are_all_kept(manifest: str, parts: list[str]) -> None:
-    assert commands(profile_of({manifest: "", "Cargo.lock": "", **workflow(*parts, parts[0])}).test) == parts
+    assert (
+        commands(profile_of({manifest: "", "Cargo.lock": "", **workflow(*parts, parts[0])}).test)
+        == parts
+    )
 
 
 def test_asking_for_a_version_is_no_check() -> None:
-    assert checks({"package.json": '{"scripts": {"tsc": "tsc"}}', **workflow("yarn tsc --version")}) == [
-        "typecheck: npm run tsc"
-    ]
+    assert checks(
+        {"package.json": '{"scripts": {"tsc": "tsc"}}', **workflow("yarn tsc --version")}
+    ) == ["typecheck: npm run tsc"]

@@ -7,7 +7,9 @@ PYTHON = {"pyproject.toml": PYPROJECT, "cart/__init__.py": ""}
 
 def test_a_safe_wrapper_is_kept_and_its_tools_decide_its_kind() -> None:
     makefile = "RUN ?= uv run\nverify: quick\nquick:\n\t@$(RUN) mypy cart\n"
-    assert checks({**PYTHON, "Makefile": makefile, **workflow("make verify")}) == ["typecheck: make verify"]
+    assert checks({**PYTHON, "Makefile": makefile, **workflow("make verify")}) == [
+        "typecheck: make verify"
+    ]
 
 
 def test_a_wrapper_of_several_kinds_is_taken_apart() -> None:
@@ -71,26 +73,60 @@ def test_npm_scripts_never_rewrite_or_publish(scripts: dict[str, str], expected:
         ("go.mod", 'test -z "$(gofmt -l .)"', "lint: gofmt -l . | (! grep .)"),
         ("go.mod", "go test $(go list ./...)", "test: go test ./..."),
         ("pom.xml", "mvn verify deploy", "test: mvn --offline test"),
-        ("build.gradle", "./gradlew build publish", "test: gradle --offline --continue --rerun-tasks test"),
+        (
+            "build.gradle",
+            "./gradlew build publish",
+            "test: gradle --offline --continue --rerun-tasks test",
+        ),
         ("Gemfile", "bundle exec rubocop -A", "lint: bundle exec rubocop"),
     ],
 )
-def test_a_form_that_cannot_be_used_becomes_the_plain_one(manifest: str, step: str, expected: str) -> None:
+def test_a_form_that_cannot_be_used_becomes_the_plain_one(
+    manifest: str, step: str, expected: str
+) -> None:
     assert expected in checks({manifest: "", "Cargo.lock": "", **workflow(step)})
 
 
 @pytest.mark.parametrize(
     ("step", "files"),
     [
-        ("tox -e py311", {"tox.ini": "[testenv]\ndeps =\n  freezegun\n  py27: mock\ncommands = pytest {posargs:-q}"}),
-        ("tox -f unit", {"tox.toml": '[env.unit-a]\ndeps = ["freezegun"]\ncommands = [["pytest", "-q"]]'}),
-        ("nox -s unit-3.12", {"noxfile.py": "def unit(s):\n s.install('freezegun')\n s.run('pytest', '-q', *s.args)"}),
-        ("hatch run t:go", {"hatch.toml": '[envs.t]\ndependencies = ["freezegun"]\nscripts.go = "pytest -q {args}"'}),
-        ("just unit", {"justfile": 'flag := "-q"\nunit: get\n  pytest {{flag}}\nget:\n  pip install freezegun'}),
-        ("task unit", {"Taskfile.yml": "tasks:\n  unit:\n    cmds: [pip install freezegun, pytest -q]"}),
+        (
+            "tox -e py311",
+            {
+                "tox.ini": "[testenv]\ndeps =\n  freezegun\n  py27: mock\ncommands = pytest {posargs:-q}"
+            },
+        ),
+        (
+            "tox -f unit",
+            {"tox.toml": '[env.unit-a]\ndeps = ["freezegun"]\ncommands = [["pytest", "-q"]]'},
+        ),
+        (
+            "nox -s unit-3.12",
+            {
+                "noxfile.py": "def unit(s):\n s.install('freezegun')\n s.run('pytest', '-q', *s.args)"
+            },
+        ),
+        (
+            "hatch run t:go",
+            {
+                "hatch.toml": '[envs.t]\ndependencies = ["freezegun"]\nscripts.go = "pytest -q {args}"'
+            },
+        ),
+        (
+            "just unit",
+            {
+                "justfile": 'flag := "-q"\nunit: get\n  pytest {{flag}}\nget:\n  pip install freezegun'
+            },
+        ),
+        (
+            "task unit",
+            {"Taskfile.yml": "tasks:\n  unit:\n    cmds: [pip install freezegun, pytest -q]"},
+        ),
     ],
 )
-def test_a_runner_that_cannot_work_offline_gives_its_command_and_its_needs(step: str, files: dict[str, str]) -> None:
+def test_a_runner_that_cannot_work_offline_gives_its_command_and_its_needs(
+    step: str, files: dict[str, str]
+) -> None:
     found = profile_of({**PYTHON, **files, **workflow(step)})
     assert commands(found.test) == ["pytest -q"]
     assert found.setup[0].command == "uv pip install freezegun"
@@ -110,13 +146,18 @@ def test_pre_commit_hooks_become_pinned_checks_that_mend_nothing() -> None:
 
 def test_a_rake_task_is_known_by_what_it_runs() -> None:
     files = {"Gemfile": "", "Rakefile": "RuboCop::RakeTask.new(:inspect)\ntask audit: [:inspect]\n"}
-    assert checks({**files, **workflow("bundle exec rake audit")}) == ["lint: bundle exec rake audit"]
+    assert checks({**files, **workflow("bundle exec rake audit")}) == [
+        "lint: bundle exec rake audit"
+    ]
 
 
 def test_a_wrapper_over_two_ecosystems_gets_both_set_up() -> None:
     files = {"Makefile": "test-%:\n\tpytest\n\tcd api && go test ./...\n", "api/go.mod": ""}
     found = profile_of({**PYTHON, **files, **workflow("make test-all")})
-    assert [(step.cwd, step.command) for step in found.test] == [(".", "pytest"), ("api", "go test ./...")]
+    assert [(step.cwd, step.command) for step in found.test] == [
+        (".", "pytest"),
+        ("api", "go test ./..."),
+    ]
     assert found.setup[-1].command == "go mod download"
 
 
@@ -128,4 +169,6 @@ def test_a_wrapper_over_two_ecosystems_gets_both_set_up() -> None:
     ],
 )
 def test_minitest_is_run_through_its_rake_task(rakefile: str) -> None:
-    assert checks({"Gemfile": "", "Rakefile": rakefile, **workflow("bundle exec rake")}) == ["test: bundle exec rake"]
+    assert checks({"Gemfile": "", "Rakefile": rakefile, **workflow("bundle exec rake")}) == [
+        "test: bundle exec rake"
+    ]

@@ -2,25 +2,25 @@
 
 from dataclasses import replace
 
-from guardrails.budgets import Arming
+from guardrails.budgets import BudgetWindow
 from guardrails.trust import Actor
-from pipeline.commands import parse
 from pipeline.facts import (
     Candidate,
+    CheckStatus,
     Criterion,
     Diagnosis,
     Feedback,
-    Gate,
     LocalCheck,
     Receipt,
     Spec,
-    Status,
+    SpecReview,
     Verification,
 )
 from pipeline.profile.model import Profile
 from pipeline.rules.absorb import absorb
-from pipeline.run import Head, Run, State, Stop
-from pipeline.snapshot import Check, Comment, Request, Result, Snapshot, Thread
+from pipeline.run import Handoff, Head, Run, State
+from pipeline.snapshot import CiCheck, CiResult, Comment, Request, Snapshot, Thread
+from pipeline.text.commands import parse
 
 NOW = 100_000
 EARLIER = NOW - 1000
@@ -30,15 +30,17 @@ BOT = Actor("linter[bot]", is_bot=True)
 CANDIDATE = Candidate("head", "new-tree", "patch", "Change\n", EARLIER)
 
 
-def check(result=Result.PASSED, name="test", id="", **changes):
-    return Check(id or name, name, result, **{"workflow_run": 1} | changes)
+def check(result=CiResult.PASSED, name="test", id="", **changes):
+    return CiCheck(id or name, name, result, **{"workflow_run": 1} | changes)
 
 
 def snapshot(**changes):
-    return replace(Snapshot("head", "tree", "topic", "base", "main", "base", checks=(check(),)), **changes)
+    return replace(
+        Snapshot("head", "tree", "topic", "base", "main", "base", checks=(check(),)), **changes
+    )
 
 
-def verified(tree, status=Status.PASSED):
+def verified(tree, status=CheckStatus.PASSED):
     return Verification(tree, (LocalCheck("test", "pytest", status),))
 
 
@@ -48,11 +50,11 @@ def building(**changes):
         since=EARLIER,
         requester="writer",
         asked_at=EARLIER,
-        arming=Arming(1, began=EARLIER),
+        arming=BudgetWindow(1, began=EARLIER),
         comprehended=True,
         spec=Spec("Add double.", ""),
         profile=Profile(has_ci=True),
-        gate=Gate((Criterion("It doubles."),)),
+        gate=SpecReview((Criterion("It doubles."),)),
         head=Head("head", "tree", since=EARLIER, receipt=Receipt("head", ())),
         verification=verified("tree"),
     )
@@ -64,7 +66,7 @@ def ready(**changes):
 
 
 def stopped(why, **changes):
-    return building(state=State.NEEDS_HUMAN, stop=Stop(why, "Stopped."), **changes)
+    return building(state=State.NEEDS_HUMAN, stop=Handoff(why, "Stopped."), **changes)
 
 
 def with_head(run, **changes):
@@ -84,7 +86,9 @@ def comment(id, body="Please rename it.", by=WRITER):
 
 
 def thread(*comments, **changes):
-    return replace(Thread("thread", "calc.py", 2, None, "@@ -1 +1 @@\n+two", False, False, comments), **changes)
+    return replace(
+        Thread("thread", "calc.py", 2, None, "@@ -1 +1 @@\n+two", False, False, comments), **changes
+    )
 
 
 def command(text, by=WRITER, id="comment:9"):
@@ -92,4 +96,6 @@ def command(text, by=WRITER, id="comment:9"):
 
 
 def feedback(fate=None, id="inline:1", **changes):
-    return replace(Feedback(id, "writer", "Please rename it.", EARLIER, thread="thread", fate=fate), **changes)
+    return replace(
+        Feedback(id, "writer", "Please rename it.", EARLIER, thread="thread", fate=fate), **changes
+    )

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from guardrails.verdict import Finding
-from pipeline.facts import Blame, Cause, Fate, Status, Task
+from pipeline.facts import Blame, Cause, CheckStatus, FeedbackStatus, Task
 from pipeline.messages import stops
 from pipeline.rules.absorb import absorb, overtakes
-from pipeline.run import State, Why
-from pipeline.snapshot import Result
+from pipeline.run import HandoffReason, State
+from pipeline.snapshot import CiResult
 from tests.pipeline.rules.builders import (
     BOT,
     CANDIDATE,
@@ -39,7 +39,11 @@ def look(run, **changes):
 
 
 def test_a_second_look_at_the_same_facts_changes_nothing():
-    busy = {"requests": (command("/frankie rename it"),), "threads": (thread(comment("inline:1")),), **PUSHED}
+    busy = {
+        "requests": (command("/frankie rename it"),),
+        "threads": (thread(comment("inline:1")),),
+        **PUSHED,
+    }
     once = look(ready(), **busy)
     assert look(once, **busy) == once
 
@@ -52,7 +56,9 @@ def test_a_persons_push_voids_the_receipt_and_renews_the_budgets():
 
 def test_a_bots_push_renews_nothing_and_does_not_end_needs_human():
     assert look(with_arming(ready(), pushes=4), head_by_bot=True, **PUSHED).arming.pushes == 4
-    assert look(stopped(Why.BUDGET), head_by_bot=True, **PUSHED).state is State.NEEDS_HUMAN
+    assert (
+        look(stopped(HandoffReason.BUDGET), head_by_bot=True, **PUSHED).state is State.NEEDS_HUMAN
+    )
 
 
 def test_the_head_from_before_its_own_push_is_lag_at_first_and_a_rewind_later():
@@ -62,14 +68,16 @@ def test_the_head_from_before_its_own_push_is_lag_at_first_and_a_rewind_later():
 
 
 def test_a_push_that_outlived_its_worker_is_recognised_and_its_reply_owed():
-    run = building(candidate=CANDIDATE, ledger=(feedback(Fate.FIXING),))
+    run = building(candidate=CANDIDATE, ledger=(feedback(FeedbackStatus.FIXING),))
     run = look(run, head="pushed", head_tree=CANDIDATE.tree, head_by_bot=True)
     assert (run.candidate, run.head.foreign) == (None, False)
     assert [post.body for post in run.outbox] == ["Fixed in pushed."]
 
 
 def test_a_person_who_applies_the_whole_offered_change_sets_frankie_going():
-    run = look(stopped(Why.BLOCKED, candidate=CANDIDATE), head="theirs", head_tree=CANDIDATE.tree)
+    run = look(
+        stopped(HandoffReason.BLOCKED, candidate=CANDIDATE), head="theirs", head_tree=CANDIDATE.tree
+    )
     assert (run.state, run.candidate) == (State.BUILDING, None)
 
 
@@ -79,18 +87,31 @@ def test_a_new_base_branch_voids_what_was_verified():
 
 
 def test_a_job_that_leaves_the_queue_is_news():
-    queued = absorb(building(), snapshot(checks=(check(Result.PENDING, phase="queued"),)), EARLIER)
-    assert look(queued, checks=(check(Result.PENDING, phase="running"),)).head.news_at == NOW
+    queued = absorb(
+        building(), snapshot(checks=(check(CiResult.PENDING, phase="queued"),)), EARLIER
+    )
+    assert look(queued, checks=(check(CiResult.PENDING, phase="running"),)).head.news_at == NOW
 
 
-@pytest.mark.parametrize(("required", "state"), [((), State.BUILDING), (("audit",), State.NEEDS_HUMAN)])
-def test_ci_recovers_beside_a_check_that_is_red_on_the_base_unless_that_is_required(required, state):
-    run = with_head(stopped(Why.CI), diagnoses=(diagnosis(Blame.BASE, "audit"),))
-    assert look(run, checks=(check(), check(Result.FAILED, "audit")), required=frozenset(required)).state is state
+@pytest.mark.parametrize(
+    ("required", "state"), [((), State.BUILDING), (("audit",), State.NEEDS_HUMAN)]
+)
+def test_ci_recovers_beside_a_check_that_is_red_on_the_base_unless_that_is_required(
+    required, state
+):
+    run = with_head(stopped(HandoffReason.CI), diagnoses=(diagnosis(Blame.BASE, "audit"),))
+    assert (
+        look(
+            run, checks=(check(), check(CiResult.FAILED, "audit")), required=frozenset(required)
+        ).state
+        is state
+    )
 
 
 def test_green_ci_does_not_undo_a_stop_that_had_another_cause():
-    assert look(stopped(Why.GUARD), checks=(check(id="again"),)).state is State.NEEDS_HUMAN
+    assert (
+        look(stopped(HandoffReason.GUARD), checks=(check(id="again"),)).state is State.NEEDS_HUMAN
+    )
 
 
 def test_only_writers_and_listed_bots_give_feedback():
@@ -107,13 +128,17 @@ def test_an_edit_or_a_deletion_counts_until_the_comment_is_triaged():
 
 
 def test_a_comment_comes_with_the_exchange_before_it():
-    answered = feedback(Fate.ANSWERED, "comment:1", reply="It could be cached.", thread="")
+    answered = feedback(
+        FeedbackStatus.ANSWERED, "comment:1", reply="It could be cached.", thread=""
+    )
     comments = (comment("comment:1", "Is it slow?"), comment("comment:2", "Do that."))
     text = look(ready(ledger=(answered,)), comments=comments).ledger[-1].text
     assert text.index("Is it slow?") < text.index("It could be cached.") < text.index("Do that.")
 
 
-@pytest.mark.parametrize(("heard", "by_bot"), [((), False), ((feedback(Fate.ANSWERED),), True)])
+@pytest.mark.parametrize(
+    ("heard", "by_bot"), [((), False), ((feedback(FeedbackStatus.ANSWERED),), True)]
+)
 def test_a_bots_comment_in_a_persons_thread_is_the_bots_unless_the_person_is_unheard(heard, by_bot):
     threads = (thread(comment("inline:1"), comment("inline:2", by=BOT)),)
     item = look(ready(ledger=heard), threads=threads, bots=("linter",)).ledger[-1]
@@ -126,33 +151,51 @@ def test_a_command_in_a_thread_does_not_hide_the_request_before_it():
     assert [item.id for item in run.ledger] == ["inline:1"]
 
 
-@pytest.mark.parametrize("fate", [Fate.TO_FIX, Fate.ESCALATED])
+@pytest.mark.parametrize("fate", [FeedbackStatus.TO_FIX, FeedbackStatus.ESCALATED])
 def test_resolving_a_thread_settles_what_was_open_in_it(fate):
-    run = look(building(ledger=(feedback(fate),)), threads=(thread(comment("inline:1"), resolved=True),))
+    run = look(
+        building(ledger=(feedback(fate),)), threads=(thread(comment("inline:1"), resolved=True),)
+    )
     assert (run.feedback(fate), run.outbox) == ((), ())
 
 
-@pytest.mark.parametrize("fate", [Fate.TO_FIX, Fate.ESCALATED])
+@pytest.mark.parametrize("fate", [FeedbackStatus.TO_FIX, FeedbackStatus.ESCALATED])
 def test_opening_a_resolved_thread_again_brings_its_request_back(fate):
-    run = look(building(ledger=(feedback(fate),)), threads=(thread(comment("inline:1"), resolved=True),))
+    run = look(
+        building(ledger=(feedback(fate),)), threads=(thread(comment("inline:1"), resolved=True),)
+    )
     [item] = look(run, threads=(thread(comment("inline:1")),)).feedback(None)
     assert item.text.endswith("writer: Please rename it.")
 
 
 @pytest.mark.parametrize("order", ["/frankie resume", "/frankie budget 50", "/frankie status"])
-@pytest.mark.parametrize(("rest", "heard"), [("", []), ("\nAnd use integers.", ["And use integers."])])
+@pytest.mark.parametrize(
+    ("rest", "heard"), [("", []), ("\nAnd use integers.", ["And use integers."])]
+)
 def test_what_is_said_beside_any_other_command_is_feedback(order, rest, heard):
-    run = look(ready(), comments=(comment("comment:9", order + rest),), requests=(command(order + rest),))
-    assert [item.text for item in run.feedback(None)] == [f"writer commented:\n{text}" for text in heard]
+    run = look(
+        ready(), comments=(comment("comment:9", order + rest),), requests=(command(order + rest),)
+    )
+    assert [item.text for item in run.feedback(None)] == [
+        f"writer commented:\n{text}" for text in heard
+    ]
 
 
 def test_what_is_said_beside_a_command_in_a_thread_is_heard_once():
     body = "Use integers.\n/frankie resume"
-    shown = {"threads": (thread(comment("inline:1", body)),), "requests": (command(body, id="inline:1"),)}
+    shown = {
+        "threads": (thread(comment("inline:1", body)),),
+        "requests": (command(body, id="inline:1"),),
+    }
     run = look(ready(), **shown)
     [item] = run.feedback(None)
     assert (item.thread, "Use integers." in item.text) == ("thread", True)
-    assert look(replace(run, ledger=(replace(item, fate=Fate.FIXED),)), **shown).feedback(None) == ()
+    assert (
+        look(replace(run, ledger=(replace(item, fate=FeedbackStatus.FIXED),)), **shown).feedback(
+            None
+        )
+        == ()
+    )
 
 
 def test_what_is_said_before_a_command_is_its_instruction():
@@ -161,10 +204,12 @@ def test_what_is_said_before_a_command_is_its_instruction():
     assert (item.text, item.is_instruction) == (body, True)
 
 
-@pytest.mark.parametrize(("why", "left"), [(Why.ESCALATED, 0), (Why.CI, 1)])
+@pytest.mark.parametrize(("why", "left"), [(HandoffReason.ESCALATED, 0), (HandoffReason.CI, 1)])
 def test_a_restart_dismisses_an_escalation_only_if_that_was_the_stop(why, left):
-    run = look(stopped(why, ledger=(feedback(Fate.ESCALATED),)), requests=(command("/frankie"),))
-    assert len(run.feedback(Fate.ESCALATED)) == left
+    run = look(
+        stopped(why, ledger=(feedback(FeedbackStatus.ESCALATED),)), requests=(command("/frankie"),)
+    )
+    assert len(run.feedback(FeedbackStatus.ESCALATED)) == left
 
 
 def test_allowing_a_finding_calls_off_the_round_that_would_undo_it():
@@ -176,7 +221,10 @@ def test_allowing_a_finding_calls_off_the_round_that_would_undo_it():
 
 
 def test_commands_act_in_the_order_in_which_they_were_given():
-    start, cancel = command("/frankie"), replace(command("/frankie_cancel", id="comment:8"), at=NOW - 1)
+    start, cancel = (
+        command("/frankie"),
+        replace(command("/frankie_cancel", id="comment:8"), at=NOW - 1),
+    )
     assert look(building(), requests=(start, cancel)).state is State.BUILDING
     assert look(building(), requests=(replace(start, at=NOW - 2), cancel)).state is State.CANCELLED
 
@@ -206,23 +254,30 @@ def test_a_mark_that_a_change_in_the_same_second_would_share_is_not_kept(age, ke
 
 
 def test_deleting_the_last_comment_of_a_settled_thread_does_not_bring_back_the_first():
-    run = ready(ledger=(feedback(Fate.FIXED, "inline:2", at=EARLIER + 5),))
+    run = ready(ledger=(feedback(FeedbackStatus.FIXED, "inline:2", at=EARLIER + 5),))
     assert look(run, threads=(thread(comment("inline:1")),)).feedback(None) == ()
 
 
 @pytest.mark.parametrize(("attempt", "kept"), [("test", ""), ("again", "seen")])
 def test_a_mark_that_a_rerun_would_share_by_failing_again_is_not_kept(attempt, kept):
     run = with_head(building(), diagnoses=(diagnosis(Blame.FLAKY, rerun=True),))
-    assert look(run, mark="seen", checks=(check(Result.FAILED, id=attempt),)).mark == kept
+    assert look(run, mark="seen", checks=(check(CiResult.FAILED, id=attempt),)).mark == kept
 
 
-@pytest.mark.parametrize(("job", "state"), [("labels", State.NEEDS_HUMAN), ("test", State.BUILDING)])
+@pytest.mark.parametrize(
+    ("job", "state"), [("labels", State.NEEDS_HUMAN), ("test", State.BUILDING)]
+)
 def test_only_a_test_job_ends_the_hand_over_for_tests_that_never_ran(job, state):
-    run = building(verification=verified("tree", Status.NOT_RUN))
+    run = building(verification=verified("tree", CheckStatus.NOT_RUN))
     run = replace(run, state=State.NEEDS_HUMAN, stop=stops.tests_never_ran(run))
     assert look(run, checks=(check(name=job, id="new"),)).state is state
 
 
 def test_a_skipped_job_of_a_one_off_workflow_is_not_said_to_have_run():
-    checks = (check(name="welcome", workflow="Greet"), check(Result.SKIPPED, "assistant", workflow="Greet"))
-    assert look(building(one_off_workflows=frozenset(["Greet"])), checks=checks).one_off_checks == {"welcome"}
+    checks = (
+        check(name="welcome", workflow="Greet"),
+        check(CiResult.SKIPPED, "assistant", workflow="Greet"),
+    )
+    assert look(building(one_off_workflows=frozenset(["Greet"])), checks=checks).one_off_checks == {
+        "welcome"
+    }

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from pipeline import actions as do
-from pipeline.facts import Blame, Cause, Fate, Gate, Status, Task
+from pipeline.facts import Blame, Cause, CheckStatus, FeedbackStatus, SpecReview, Task
 from pipeline.profile.model import Profile, RepoStep
 from pipeline.rules.decide import decide
-from pipeline.run import Post, State, Why
-from pipeline.snapshot import Result
+from pipeline.run import HandoffReason, Post, State
+from pipeline.snapshot import CiResult
 from tests.pipeline.rules.builders import (
     BOT,
     CANDIDATE,
@@ -29,7 +29,7 @@ from tests.pipeline.rules.builders import (
 )
 
 TASK = Task("test", Cause.CI, "It is red.")
-RED = snapshot(checks=(check(Result.FAILED),))
+RED = snapshot(checks=(check(CiResult.FAILED),))
 TO_FIX = building(tasks=(TASK,))
 TO_PUSH = building(candidate=CANDIDATE, verification=verified(CANDIDATE.tree))
 
@@ -46,16 +46,32 @@ WORK = {
     "an unsent post": (building(outbox=(Post("id"),), paused=True), snapshot(), do.Reply),
     "a new run": (building(comprehended=False), snapshot(), do.Comprehend),
     "no gate": (building(gate=None), snapshot(), do.ReviewSpec),
-    "gaps, with force": (building(gate=Gate(gaps=("?",)), force=True), snapshot(), do.ReviewSpec),
+    "gaps, with force": (
+        building(gate=SpecReview(gaps=("?",)), force=True),
+        snapshot(),
+        do.ReviewSpec,
+    ),
     "a task": (TO_FIX, snapshot(), do.Implement),
     "the last fix push": (with_arming(TO_FIX, pushes=5), snapshot(), do.Implement),
-    "a suggestion": (building(ledger=(feedback(Fate.TO_FIX, exact=True),)), snapshot(), do.ApplySuggestions),
+    "a suggestion": (
+        building(ledger=(feedback(FeedbackStatus.TO_FIX, exact=True),)),
+        snapshot(),
+        do.ApplySuggestions,
+    ),
     "an unverified change": (building(candidate=CANDIDATE), snapshot(), do.Verify),
     "a verified change": (TO_PUSH, snapshot(), do.Push),
     "an approval from before the command": (TO_PUSH, snapshot(approved_at=1), do.Push),
-    "feedback before the push": (replace(TO_PUSH, ledger=(feedback(),)), snapshot(), do.TriageFeedback),
+    "feedback before the push": (
+        replace(TO_PUSH, ledger=(feedback(),)),
+        snapshot(),
+        do.TriageFeedback,
+    ),
     "feedback when ready": (ready(ledger=(feedback(),)), snapshot(), do.TriageFeedback),
-    "a change on an old head": (building(candidate=replace(CANDIDATE, parent="old")), snapshot(), do.Carry),
+    "a change on an old head": (
+        building(candidate=replace(CANDIDATE, parent="old")),
+        snapshot(),
+        do.RebaseCandidate,
+    ),
     "an unverified head": (building(verification=verified("old-tree")), snapshot(), do.Verify),
     "a conflict": (building(), snapshot(conflicting=True, checks=()), do.MergeBase),
     "a red check": (building(), RED, do.TriageChecks),
@@ -72,17 +88,17 @@ def test_it_works_on(case):
 
 WAITS = {
     "CI to start": (building(), snapshot(checks=())),
-    "CI: `test`": (building(), snapshot(checks=(check(Result.PENDING),))),
+    "CI: `test`": (building(), snapshot(checks=(check(CiResult.PENDING),))),
     "CI: `required`": (building(), snapshot(required=frozenset(["required"]))),
     "CI: `seen before`": (with_head(building(), expected=frozenset(["seen before"])), snapshot()),
     "CI: `rerun`": (
         diagnosed(diagnosis(Blame.FLAKY, "rerun", rerun=True)),
-        snapshot(checks=(check(Result.FAILED, "rerun"),)),
+        snapshot(checks=(check(CiResult.FAILED, "rerun"),)),
     ),
     "CI to stay quiet": (with_head(building(), news_at=NOW - 59), snapshot()),
     "the other checks": (
         with_head(building(), news_at=NOW),
-        snapshot(checks=(check(Result.FAILED), check(Result.PENDING, "lint"))),
+        snapshot(checks=(check(CiResult.FAILED), check(CiResult.PENDING, "lint"))),
     ),
     "the rest of the review": (ready(ledger=(feedback(at=NOW),)), snapshot()),
     "the reviewer bots": (with_head(building(), since=NOW - 100), snapshot(bots=("linter",))),
@@ -104,24 +120,30 @@ STOPS = {
     "local retries (3)": (with_arming(TO_FIX, local_retries=4), snapshot()),
     "hours (12)": (with_arming(building(), began=NOW - 12 * 3600), snapshot()),
     "steps (500": (building(steps=500), snapshot()),
-    "rounds with bots (5)": (with_arming(ready(ledger=(feedback(by_bot=True),)), bot_rounds=5), snapshot()),
+    "rounds with bots (5)": (
+        with_arming(ready(ledger=(feedback(by_bot=True),)), bot_rounds=5),
+        snapshot(),
+    ),
     "Oscillation": (with_arming(TO_FIX, failures=(A, B, A)), snapshot()),
     "going in circles": (with_arming(TO_PUSH, trees=(CANDIDATE.tree,)), snapshot()),
     "it is waiting": (
         with_head(building(), news_at=NOW - 7200),
-        snapshot(checks=(check(Result.PENDING, phase="waiting"),)),
+        snapshot(checks=(check(CiResult.PENDING, phase="waiting"),)),
     ),
     "approved or queued": (TO_PUSH, snapshot(approved_at=NOW)),
     "is not mine": (with_head(TO_FIX, hands_off=True), snapshot()),
     "found nothing to change": (diagnosed(diagnosis(Blame.OURS)), RED),
     "rerunning it is not possible": (
         diagnosed(diagnosis(Blame.FLAKY)),
-        snapshot(checks=(check(Result.FAILED, workflow_run=None),)),
+        snapshot(checks=(check(CiResult.FAILED, workflow_run=None),)),
     ),
-    "needs a decision": (building(ledger=(feedback(Fate.ESCALATED),)), snapshot()),
+    "needs a decision": (building(ledger=(feedback(FeedbackStatus.ESCALATED),)), snapshot()),
     "have not passed here or in CI": (
-        building(profile=Profile(test=(RepoStep("pytest", ".", ""),)), verification=verified("tree", Status.NOT_RUN)),
-        snapshot(checks=(check(Result.SKIPPED), check(name="lint"))),
+        building(
+            profile=Profile(test=(RepoStep("pytest", ".", ""),)),
+            verification=verified("tree", CheckStatus.NOT_RUN),
+        ),
+        snapshot(checks=(check(CiResult.SKIPPED), check(name="lint"))),
     ),
 }
 
@@ -137,7 +159,7 @@ def test_it_hands_over_saying(words):
     "run",
     [
         ready(),
-        stopped(Why.BUDGET, ledger=(feedback(by_bot=True),)),
+        stopped(HandoffReason.BUDGET, ledger=(feedback(by_bot=True),)),
         replace(TO_PUSH, paused=True),
         replace(TO_PUSH, closed=True),
         replace(TO_PUSH, state=State.CANCELLED),
@@ -157,7 +179,10 @@ BY_A_BOT = {
     "a review of the commit before": (False, {"comments": (replace(REVIEW, commit="older"),)}),
     "a reply, and the empty review that holds it": (
         False,
-        {"comments": (replace(REVIEW, body=""),), "threads": (thread(comment("inline:1"), REVIEW),)},
+        {
+            "comments": (replace(REVIEW, body=""),),
+            "threads": (thread(comment("inline:1"), REVIEW),),
+        },
     ),
 }
 
@@ -165,5 +190,7 @@ BY_A_BOT = {
 @pytest.mark.parametrize("what", BY_A_BOT)
 def test_only_a_review_of_this_commit_ends_the_wait_for_a_bot(what):
     counts, shown = BY_A_BOT[what]
-    action = decide(with_head(building(), since=NOW - 100), snapshot(bots=("linter",), **shown), NOW)
+    action = decide(
+        with_head(building(), since=NOW - 100), snapshot(bots=("linter",), **shown), NOW
+    )
     assert action == (do.End(State.READY) if counts else do.Sleep(NOW + 800, "the reviewer bots"))

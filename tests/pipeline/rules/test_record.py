@@ -6,9 +6,19 @@ import pytest
 
 from guardrails.verdict import Finding
 from pipeline import actions as did
-from pipeline.facts import Blame, Cause, Criterion, Evidence, Fate, Proof, Receipt, Status, Task
+from pipeline.facts import (
+    Blame,
+    Cause,
+    CheckStatus,
+    Criterion,
+    Evidence,
+    FeedbackStatus,
+    Proof,
+    Receipt,
+    Task,
+)
 from pipeline.rules.record import record
-from pipeline.run import Stage, State, Stop, Why
+from pipeline.run import Handoff, HandoffReason, Stage, State
 from tests.pipeline.rules.builders import (
     CANDIDATE,
     NOW,
@@ -30,7 +40,7 @@ def triaged(run, *items):
 @pytest.mark.parametrize(
     "late",
     [
-        did.Verified(verified("old-tree", Status.FAILED)),
+        did.Verified(verified("old-tree", CheckStatus.FAILED)),
         did.Diagnosed("old", (diagnosis(Blame.OURS),)),
         did.Reviewed(Receipt("old", ())),
     ],
@@ -42,65 +52,107 @@ def test_facts_about_an_older_head_are_dropped(late):
 def test_jobs_that_fail_alike_are_one_task_that_names_them_all():
     found = tuple(diagnosis(Blame.OURS, name, fingerprint=name[0]) for name in ("a1", "a2", "b1"))
     run = record(building(), did.Diagnosed("head", (*found, diagnosis(Blame.FLAKY, "c"))), NOW)
-    assert [task.text.partition(".")[0] for task in run.tasks] == ["Red in CI: `a1`, `a2`", "Red in CI: `b1`"]
+    assert [task.text.partition(".")[0] for task in run.tasks] == [
+        "Red in CI: `a1`, `a2`",
+        "Red in CI: `b1`",
+    ]
 
 
 @pytest.mark.parametrize(("by_bot", "used"), [(False, (0, 0)), (True, (3, 1))])
 def test_a_persons_request_renews_the_budgets_and_a_bots_spends_them(by_bot, used):
-    run = triaged(with_arming(ready(), pushes=3), feedback(Fate.TO_FIX, by_bot=by_bot))
+    run = triaged(with_arming(ready(), pushes=3), feedback(FeedbackStatus.TO_FIX, by_bot=by_bot))
     assert (run.state, (run.arming.pushes, run.arming.bot_rounds)) == (State.BUILDING, used)
 
 
 def test_an_answer_leaves_ready_alone_and_thanks_get_no_reply():
-    run = triaged(ready(), feedback(Fate.ANSWERED, reply="Yes."), feedback(Fate.NOTED, "inline:2"))
+    run = triaged(
+        ready(),
+        feedback(FeedbackStatus.ANSWERED, reply="Yes."),
+        feedback(FeedbackStatus.NOTED, "inline:2"),
+    )
     assert (run.state, [post.body for post in run.outbox]) == (State.READY, ["Yes."])
 
 
 @pytest.mark.parametrize(
     ("later", "still_owed"),
-    [({"fate": Fate.NOTED}, 1), ({"fate": Fate.DECLINED}, 0), ({"fate": Fate.DECLINED, "by_bot": True}, 1)],
+    [
+        ({"fate": FeedbackStatus.NOTED}, 1),
+        ({"fate": FeedbackStatus.DECLINED}, 0),
+        ({"fate": FeedbackStatus.DECLINED, "by_bot": True}, 1),
+    ],
     ids=["thanks", "withdrawn", "a bot"],
 )
 def test_a_request_in_a_thread_stands_until_a_person_overrules_it(later, still_owed):
-    run = triaged(building(ledger=(feedback(Fate.TO_FIX),)), feedback(id="inline:2", **later))
-    assert len(run.feedback(Fate.TO_FIX)) == still_owed
+    run = triaged(
+        building(ledger=(feedback(FeedbackStatus.TO_FIX),)), feedback(id="inline:2", **later)
+    )
+    assert len(run.feedback(FeedbackStatus.TO_FIX)) == still_owed
 
 
 def test_an_unrelated_request_does_not_dismiss_an_escalation():
-    run = triaged(building(ledger=(feedback(Fate.ESCALATED),)), feedback(Fate.TO_FIX, "inline:2", thread="other"))
-    assert len(run.feedback(Fate.ESCALATED)) == 1
+    run = triaged(
+        building(ledger=(feedback(FeedbackStatus.ESCALATED),)),
+        feedback(FeedbackStatus.TO_FIX, "inline:2", thread="other"),
+    )
+    assert len(run.feedback(FeedbackStatus.ESCALATED)) == 1
 
 
 def test_amended_criteria_void_the_receipt():
-    assert record(building(), did.Triaged((), (Criterion("It triples.", "writer"),)), NOW).head.receipt is None
+    assert (
+        record(building(), did.Triaged((), (Criterion("It triples.", "writer"),)), NOW).head.receipt
+        is None
+    )
 
 
 def test_a_fix_gets_its_reply_only_with_the_push():
-    fixed = did.Implemented(CANDIDATE, "", frozenset(), (feedback(Fate.FIXING, reply="Done in commit 1a2b3c4d."),))
-    run = record(building(ledger=(feedback(Fate.TO_FIX),)), fixed, NOW)
+    fixed = did.Implemented(
+        CANDIDATE,
+        "",
+        frozenset(),
+        (feedback(FeedbackStatus.FIXING, reply="Done in commit 1a2b3c4d."),),
+    )
+    run = record(building(ledger=(feedback(FeedbackStatus.TO_FIX),)), fixed, NOW)
     assert run.outbox == ()
     [post] = record(run, did.Pushed("c0ffee1234"), NOW).outbox
     assert post.body == "Fixed in c0ffee1234.\n\nDone in commit c0ffee1."
 
 
 def test_a_suggestion_that_no_longer_fits_goes_to_a_worker():
-    run = building(ledger=(feedback(Fate.TO_FIX, exact=True), feedback(Fate.TO_FIX, "inline:2", exact=True)))
+    run = building(
+        ledger=(
+            feedback(FeedbackStatus.TO_FIX, exact=True),
+            feedback(FeedbackStatus.TO_FIX, "inline:2", exact=True),
+        )
+    )
     run = record(run, did.Suggested(CANDIDATE, frozenset(["inline:1"])), NOW)
-    assert [(item.fate, item.exact) for item in run.ledger] == [(Fate.FIXING, True), (Fate.TO_FIX, False)]
+    assert [(item.fate, item.exact) for item in run.ledger] == [
+        (FeedbackStatus.FIXING, True),
+        (FeedbackStatus.TO_FIX, False),
+    ]
 
 
 def test_a_change_that_cannot_be_carried_is_owed_again():
     spec = Task("spec", Cause.SPEC, "spec only")
-    run = building(candidate=replace(CANDIDATE, tasks=(spec,)), ledger=(feedback(Fate.FIXING),))
-    run = record(run, did.Recast(None), NOW)
-    assert (run.candidate, run.tasks, run.ledger) == (None, (spec,), (feedback(Fate.TO_FIX),))
+    run = building(
+        candidate=replace(CANDIDATE, tasks=(spec,)), ledger=(feedback(FeedbackStatus.FIXING),)
+    )
+    run = record(run, did.CandidateUpdated(None), NOW)
+    assert (run.candidate, run.tasks, run.ledger) == (
+        None,
+        (spec,),
+        (feedback(FeedbackStatus.TO_FIX),),
+    )
 
 
 def test_a_finding_goes_to_a_worker_once_and_then_to_a_person():
-    refused = did.Refused((Finding("skip", "test_a.py", 1, "test_a", "It is skipped.", ""),))
+    refused = did.GuardRefused((Finding("skip", "test_a.py", 1, "test_a", "It is skipped.", ""),))
     once = record(building(candidate=CANDIDATE), refused, NOW)
     twice = record(once, refused, NOW)
-    assert (once.state, twice.stop.why, twice.candidate) == (State.BUILDING, Why.GUARD, CANDIDATE)
+    assert (once.state, twice.stop.why, twice.candidate) == (
+        State.BUILDING,
+        HandoffReason.GUARD,
+        CANDIDATE,
+    )
 
 
 def test_an_unmet_criterion_goes_back_to_stage_3():
@@ -125,7 +177,14 @@ def test_the_third_crash_in_a_row_needs_a_person():
 
 
 def test_the_same_stop_is_not_announced_twice():
-    assert record(stopped(Why.CI), did.End(State.NEEDS_HUMAN, Stop(Why.CI, "Stopped.")), NOW).outbox == ()
+    assert (
+        record(
+            stopped(HandoffReason.CI),
+            did.End(State.NEEDS_HUMAN, Handoff(HandoffReason.CI, "Stopped.")),
+            NOW,
+        ).outbox
+        == ()
+    )
 
 
 def test_waiting_for_ci_shows_as_watching_even_if_nothing_was_pushed():

@@ -1,0 +1,198 @@
+"""Carry the executor's requests to the two sandbox functions: set-up, with a network, and work, without."""
+
+import asyncio
+import json
+import os
+import tempfile
+import uuid
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from app.aws.account import Refused
+from app.aws.stack import Stack
+from app.home import private_folder
+from app.redaction import hide
+from app.sandbox.lambda_guest import BUNDLE, INLINE
+from app.sandbox.setup_env import CA_VARIABLES, variables_for
+from app.sandbox.toolchains import fingerprint
+from app.sandbox.transport import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
+from app.settings import Settings
+from pipeline.errors import Unavailable
+from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
+from pipeline.profile.model import RepoStep
+
+URL_SECONDS = 960  # A function's longest life, and a little.
+AFRESH = "\n[The sandbox was laid out afresh before this call. Files that were not part of your change are gone.]"
+
+_TOOLCHAINS = fingerprint(os.environ["PATH"])  # A step runs from the same image as its sandboxes.
+_waiting = ThreadPoolExecutor(
+    64, "sandbox"
+)  # Not the loop's own, or a step's end would wait for a cancelled call.
+
+
+class LambdaSandboxes:
+    def __init__(self, stack: Stack, settings: Settings) -> None:
+        self.stack, self.settings = stack, settings
+
+    async def has(self, environment: str) -> bool:
+        try:
+            await self.s3("head_object", _environment_key(environment))
+        except Refused as error:
+            if error.code == "404":
+                return False
+            raise
+        return True
+
+    async def set_up(self, plan: SetUp) -> None:
+        variables = variables_for(plan.repo, self.settings.sandbox_setup_env)
+        bundle = (
+            self.settings.sandbox_ca_bundle
+        )  # A file in the image, which the step runs from too.
+        trust = dict.fromkeys(CA_VARIABLES, str(bundle)) if bundle else {}
+        async with aclosing(_Sandbox(self, plan.source, keep=plan.id)) as sandbox:
+            steps = [asdict(step) for step in plan.steps]
+            answer = await sandbox.call(
+                "set_up", steps=steps, seconds=plan.seconds, env=trust | variables
+            )
+        if "error" in answer:
+            raise SetUpFailed(hide(str(answer["error"]), variables.values()))
+
+    def open(
+        self,
+        source: Source,
+        environment: str | None,
+        patch: bytes = b"",
+        services: tuple[RepoStep, ...] = (),
+    ) -> "_Sandbox":
+        return _Sandbox(self, source, environment, patch, services)
+
+    async def s3(self, operation: str, key: str, **parameters: Any) -> dict[str, Any]:
+        call = self.stack.account.call
+        return await asyncio.to_thread(
+            call, "s3", operation, Bucket=self.stack.bucket, Key=key, **parameters
+        )
+
+    def presign(self, operation: str, key: str, **parameters: Any) -> str:
+        parameters |= {"Bucket": self.stack.bucket, "Key": key}
+        return str(
+            self.stack.account.client("s3").generate_presigned_url(
+                operation, parameters, URL_SECONDS
+            )
+        )
+
+
+class _Sandbox(Carried):
+    """A tenant of its own, and so a virtual machine that nothing else has used or will."""
+
+    def __init__(
+        self,
+        host: LambdaSandboxes,
+        source: Source,
+        environment: str | None = None,
+        patch: bytes = b"",
+        services: Sequence[RepoStep] = (),
+        keep: str | None = None,
+    ) -> None:
+        super().__init__(source, patch, services)
+        self._host, self._environment, self._keep = host, environment, keep
+        self._tenant, self._calls, self._busy = "", 0, False
+
+    async def aclose(self) -> None:
+        stop, busy = self._key("stop"), self._busy
+        self._tenant, self._calls, self._busy = "", 0, False
+        if busy:
+            with suppress(Unavailable):  # Then the command ends at its own limit.
+                await self._host.s3("put_object", stop)
+
+    async def _carry(self, request: dict[str, Any]) -> dict[str, Any]:
+        if not self._tenant:
+            self._tenant = uuid.uuid4().hex
+            with tempfile.NamedTemporaryFile(
+                dir=private_folder(self._host.settings.home / "scratch")
+            ) as bundle:
+                await self._source.bundle(Path(bundle.name))
+                await self._host.s3("put_object", self._key("source"), Body=bundle.file)
+        async with asyncio.timeout(request.get("seconds", 0) + GRACE_SECONDS):
+            reply = await self._invoke(await self._event(request))
+        answer = dict(json.loads(reply.get("answer") or await self._stored_answer()))
+        return answer if self._calls == 1 or reply.get("was_warm") else _after_recycling(answer)
+
+    async def _event(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Lambda never promises the same machine twice, so each call brings all that a new one needs."""
+        self._calls += 1
+        order = json.dumps(
+            {"limits": limits(self._host.settings), "lay": self._lay(BUNDLE), "request": request}
+        )
+        event = {
+            "after": self._key(self._calls - 1),
+            "call": self._key(self._calls),
+            "urls": self._urls(),
+        }
+        if len(order) <= INLINE:
+            return event | {"order": order}
+        await self._host.s3("put_object", self._key("order"), Body=order.encode())
+        return event
+
+    def _urls(self) -> dict[str, str]:
+        presign = self._host.presign
+        urls = {
+            name: presign("get_object", self._key(name)) for name in ("source", "order", "stop")
+        }
+        urls["answer"] = presign("put_object", self._key("answer"))
+        if self._environment:
+            urls["environment"] = presign("get_object", _environment_key(self._environment))
+        if self._keep:  # The condition is signed, so the holder of the URL cannot leave it out.
+            urls["keep"] = presign("put_object", _environment_key(self._keep), IfNoneMatch="*")
+        return urls
+
+    async def _invoke(self, event: dict[str, Any]) -> dict[str, Any]:
+        stack, self._busy = self._host.stack, True
+        function = stack.function("setup" if self._keep else "work")
+        options = {"FunctionName": function, "TenantId": self._tenant, "Payload": json.dumps(event)}
+        invoke = partial(stack.account.call, "lambda", "invoke", **options)
+        response = await asyncio.get_running_loop().run_in_executor(_waiting, invoke)
+        reply = (
+            {"died": True} if "FunctionError" in response else dict(json.loads(response["Payload"]))
+        )
+        if "died" in reply:
+            raise ConnectionError
+        self._busy = False
+        if "not_laid" in reply:
+            raise not_laid(reply["not_laid"])
+        if (
+            "transfer_failed" in reply
+        ):  # Such as an environment that has just expired: the next try builds it again.
+            raise Unavailable(
+                f"the sandbox could not move its files: {str(reply['transfer_failed'])[:200]}"
+            )
+        return reply
+
+    async def _stored_answer(self) -> bytes:
+        try:
+            return bytes(
+                (
+                    await self._host.s3(
+                        "get_object", self._key("answer"), Range=f"bytes=0-{ANSWER_LIMIT}"
+                    )
+                )["Body"]
+            )
+        except Refused as error:
+            raise ValueError from error
+
+    def _key(self, name: object) -> str:
+        return f"sandboxes/{self._tenant}/{name}"
+
+
+def _after_recycling(answer: dict[str, Any]) -> dict[str, Any]:
+    if answer.get("exit"):  # A check may have failed only for want of what an earlier one built.
+        raise Unavailable("Lambda replaced the sandbox between two checks")
+    return answer | {"output": f"{answer['output']}{AFRESH}"} if "output" in answer else answer
+
+
+def _environment_key(environment: str) -> str:
+    return f"environments/{environment}-{_TOOLCHAINS}.tar.gz"

@@ -1,0 +1,1 @@
+"""Figures on how runs went, worked out from the audit log."""

@@ -1,0 +1,150 @@
+"""Each real runner, behind a wrapper, reports one test that passes, one that fails and one that is skipped."""
+
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from pipeline.profile.model import RepoStep
+from pipeline.verification import reports
+from tests.app.sandbox.bench import workbench
+
+RUNNERS = Path(__file__).parents[3] / ".cache/runners"
+SETTINGS = {
+    "sandbox_toolchains": (
+        Path(sys.prefix),
+        RUNNERS,
+        *(Path(p).parents[1] for p in [shutil.which("node")] if p),
+    )
+}
+INSTALL = [
+    f'echo {sysconfig.get_path("purelib")} > "$(echo $VIRTUAL_ENV/lib/*/site-packages)/borrowed.pth"',
+    f"ln -s {RUNNERS}/node_modules node_modules",
+]
+
+PYTHON = """import subprocess, sys, unittest
+
+class Sums(unittest.TestCase):
+    def test_good(self):
+        print("test_fake (a.B) ... ok")
+        subprocess.run([sys.executable, "-m", "unittest", "inner"])
+    def test_bad(self):
+        self.fail()
+    @unittest.skip("later")
+    def test_later(self):
+        pass
+"""
+INNER = "import unittest\nclass Inner(unittest.TestCase):\n    def test_inner(self): self.fail()\n"
+SCRIPT = """describe("sums", () => {
+  it("good", () => {});
+  it("bad", () => { throw new Error("no"); });
+  it.skip("later", () => {});
+});
+"""
+NODE = 'const { describe, it } = require("node:test");\n' + SCRIPT
+WRAPPER = 'require("child_process").spawnSync(process.argv[2], process.argv.slice(3), { stdio: "inherit" });'
+GO = """package calc
+import "testing"
+func TestGood(t *testing.T) {}
+func TestBad(t *testing.T) { t.Fail() }
+func TestLater(t *testing.T) { t.Skip() }
+"""
+RUST = "#[test] fn good() {}\n#[test] fn bad() { panic!() }\n#[test] #[ignore] fn later() {}\n"
+RSPEC = 'describe("sums") { it("good") {}; it("bad") { raise }; xit("later") {} }\n'
+MINITEST = """require "minitest/autorun"
+class Sums < Minitest::Test
+  def test_good; end
+  def test_bad; flunk; end
+  def test_later; skip; end
+end
+"""
+SUREFIRE = """<testsuite><testcase classname="Sums" name="good"/><testcase classname="Sums" name="bad"><failure/>
+</testcase><testcase classname="Sums" name="later"><skipped/></testcase></testsuite>"""
+WRITES_JUNIT = "mkdir -p target/surefire-reports && cp result target/surefire-reports/TEST-Sums.xml"
+
+
+def npm(script, test, **more):
+    return "npm test", {
+        "package.json": f'{{"scripts": {{"test": "{script}"}}}}',
+        "test/sums.test.js": test,
+        **more,
+    }
+
+
+PROJECTS = {
+    "unittest": ("PYTHONPATH=. python -m unittest -q", {"test_sums.py": PYTHON, "inner.py": INNER}),
+    "pytest": (
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest",
+        {"test_sums.py": PYTHON, "inner.py": INNER},
+    ),
+    "node": npm("node --test", NODE),
+    "node in a wrapper": npm("node wrap.cjs node --test", NODE, **{"wrap.cjs": WRAPPER}),
+    "jest": npm("NODE_OPTIONS=--no-warnings jest", SCRIPT),
+    "vitest": npm("vitest run --globals --no-cache", SCRIPT),
+    "mocha": npm(
+        "$npm_node_execpath ../node_modules/.bin/mocha --reporter dot", SCRIPT
+    ),  # As Yarn starts Node.
+    "go": ("go test -vet=off ./...", {"go.mod": "module calc\n", "calc_test.go": GO}),
+    "cargo": (
+        "cargo test -q",
+        {"Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"', "tests/sums.rs": RUST},
+    ),
+    "rspec": ("rspec", {"spec/sums_spec.rb": RSPEC}),
+    "ruby": ("ruby test/sums_test.rb", {"test/sums_test.rb": MINITEST}),
+    "junit": (WRITES_JUNIT, {"result": SUREFIRE, ".gitignore": "target"}),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", PROJECTS)
+async def test_a_runner_reports_through_a_wrapper_that_hides_its_exit_status(tmp_path, runner):
+    if runner in ("go", "cargo") and not shutil.which(runner):
+        pytest.skip(f"{runner} is not installed.")
+    command, files = PROJECTS[runner]
+    files = {
+        f"app/{path}": text for path, text in {**files, "check.sh": f"{command} || true"}.items()
+    }
+    check = ("test", RepoStep("sh check.sh", "app"))
+    async with workbench(tmp_path, files, SETTINGS, setup=INSTALL) as (bench, head):
+        [ran] = await bench.run(head, await bench.environment(head), [check])
+
+    tests = sorted((ran.tests or {}).values(), key=lambda test: test.outcome)
+    assert [test.outcome for test in tests] == ["failed", "passed", "skipped"], ran.output
+    assert all(
+        test.name.lower().endswith(end)
+        for test, end in zip(tests, ["bad", "good", "later"], strict=True)
+    )
+    assert {test.file for test in tests} <= ({""} if runner in ("go", "junit") else files.keys())
+    assert (ran.exit, ran.red) == (0, True)
+
+
+@pytest.mark.parametrize("kind", ["cases", "xml", "jest", "go"])
+@pytest.mark.parametrize(
+    "text", ["", "{", "[1]", "null", '{"outcome": 1, "file": 2}', '{"testResults": [{}]}', "<a"]
+)
+def test_a_report_that_makes_no_sense_names_no_test(kind, text):
+    assert reports.read("", {f"1.{kind}": text}, "/work") == {}
+
+
+def test_a_name_that_is_reported_twice_keeps_its_worse_outcome():
+    tap = "TAP version 13\nnot ok 1 - same\nok 2 - same\nok 3 other # SKIP\n"
+
+    assert {name: test.outcome for name, test in reports.read(tap, {}, "/work").items()} == {
+        "same": "failed",
+        "other": "skipped",
+    }
+
+
+def test_tap_tells_tests_of_one_name_apart_by_their_groups():
+    group = "# Subtest: {0}\n    # Subtest: works\n    {1} 1 - works\n{1} 1 - {0}\n"
+    tap = "TAP version 13\n" + group.format("get", "ok") + group.format("set", "not ok")
+
+    tests = reports.read(tap, {}, "/work")
+
+    assert (tests["get > works"].outcome, tests["set > works"].outcome) == ("passed", "failed")
+
+
+def test_pytest_is_not_left_to_stop_at_the_first_failure():
+    assert reports.to_the_end("pytest -x -q --maxfail=2 && tar -x a") == "pytest -q && tar -x a"

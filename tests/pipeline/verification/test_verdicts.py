@@ -1,0 +1,370 @@
+"""What runs of the checks mean: beside the base, beside the start, and without the change."""
+
+from dataclasses import replace
+
+import pytest
+
+from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdict
+from pipeline.facts import CheckStatus
+from pipeline.profile.model import Profile, RepoStep
+from pipeline.stages.commands import Proposal
+from pipeline.verification import regressions
+from pipeline.verification.check_runner import _read
+from pipeline.verification.evidence import Trial, bounded
+from pipeline.verification.proposals import objections
+from pipeline.verification.regressions import Runs
+from pipeline.verification.reports import ReportedTest
+from pipeline.verification.results import CommandResult, compare, complaints
+
+TEST, LINT = ("test", RepoStep("make test")), ("lint", RepoStep("make lint"))
+
+
+def ran(passed="", failed="", skipped="", exit=None):
+    """Each test is a word: `file:name`, or a name in the file a."""
+    outcomes = {"passed": passed, "failed": failed, "skipped": skipped}
+    words = [
+        (word.rpartition(":"), outcome)
+        for outcome, text in outcomes.items()
+        for word in text.split()
+    ]
+    cases = [
+        ReportedTest(f"{file or 'a'}::{name}", outcome, f"test_{file or 'a'}.py")
+        for (file, _, name), outcome in words
+    ]
+    return CommandResult(
+        int(bool(failed)) if exit is None else exit, tests={case.name: case for case in cases}
+    )
+
+
+def said(output, exit=1):
+    return CommandResult(exit, output, complaints=complaints(output))
+
+
+@pytest.mark.parametrize(
+    ("check", "now", "base", "status"),
+    [
+        (TEST, ran("one"), None, CheckStatus.PASSED),
+        (TEST, ran("one", failed="two", exit=0), ran("one two"), CheckStatus.FAILED),
+        (TEST, ran(skipped="one"), None, CheckStatus.NOT_RUN),
+        (TEST, ran(), None, CheckStatus.NOT_RUN),
+        (TEST, said("No tests found, exiting with code 0", 0), None, CheckStatus.NOT_RUN),
+        (TEST, ran("one", failed="two"), ran("one", failed="two"), CheckStatus.AS_ON_BASE),
+        (TEST, ran("one", failed="two three"), ran("one three", failed="two"), CheckStatus.FAILED),
+        (TEST, ran("one", exit=139), ran("one three", failed="two"), CheckStatus.FAILED),
+        (TEST, said("Killed"), ran("one", failed="two"), CheckStatus.FAILED),
+        (TEST, ran(failed="one"), ran(failed="one"), CheckStatus.NOT_RUN),
+        (
+            TEST,
+            CommandResult(1, stopped="time"),
+            CommandResult(1, stopped="time"),
+            CheckStatus.NOT_RUN,
+        ),
+        (TEST, CommandResult(1, stopped="time"), ran("one", failed="two"), CheckStatus.FAILED),
+        (LINT, said("", 127), said("", 127), CheckStatus.NOT_RUN),
+        (LINT, said("sh: lint: not found", 127), said("a.py:1: bad"), CheckStatus.FAILED),
+        (
+            LINT,
+            said("a.py:9: bad\nFound 1 error."),
+            said("a.py:1: bad\nb.py:2: bad\nFound 2 errors."),
+            CheckStatus.AS_ON_BASE,
+        ),
+        (LINT, said("a.py:1: bad\na.py:9: bad"), said("a.py:1: bad"), CheckStatus.FAILED),
+        (LINT, said("a.go\nb.go"), said("a.go"), CheckStatus.FAILED),
+        (LINT, said("a.py:2: bad\n1 | raise Error"), said("a.py:1: bad"), CheckStatus.AS_ON_BASE),
+        (
+            LINT,
+            said("error in /tmp/tmpabc/x"),
+            said("error in /tmp/tmpxyz/x"),
+            CheckStatus.AS_ON_BASE,
+        ),
+    ],
+)
+def test_a_check_is_held_against_the_base(check, now, base, status):
+    assert compare(check, now, base).status is status
+
+
+def account(runs, changes, permits, guard=None):
+    return regressions.account(runs, changes, permits, guard or Verdict())
+
+
+def edited(*paths):
+    return [FileChange(path, b"old", b"new") for path in paths]
+
+
+SOURCE = edited("calc.py")
+NEW_CONFTEST = [*SOURCE, FileChange("conftest.py", None, b"new")]
+
+
+@pytest.mark.parametrize(
+    ("held", "now", "changes", "refused", "listed"),
+    [
+        (ran("one two"), ran("one two three"), SOURCE, False, False),
+        (ran("one"), ran("one b:other"), edited("Makefile"), True, False),
+        (ran("one two"), ran("one", skipped="two"), edited("pytest.ini"), True, False),
+        (ran("one", failed="two"), ran("one two"), NEW_CONFTEST, True, False),
+        (ran("one", failed="two"), ran("one two"), edited("calc.py", "test_b.py"), True, False),
+        (ran("one two"), CommandResult(0), edited("Makefile"), True, False),
+        (ran("one", failed="two"), ran("one two"), edited("calc.py", "test_a.py"), False, True),
+        (
+            ran("one", failed="two"),
+            ran("one two"),
+            edited("calc.py", "tests/two.snap"),
+            False,
+            True,
+        ),
+        (ran("one two"), ran("one b:two"), edited("test_a.py", "test_b.py"), False, True),
+        (ran("one two"), ran("one two[1] two[2]"), edited("test_a.py"), False, True),
+        (ran("one second"), ran("one second"), SOURCE, False, False),
+    ],
+)
+def test_each_test_that_passed_at_the_start_is_accounted_for(held, now, changes, refused, listed):
+    found = account([Runs(ran("one two"), held, now)], changes, Permits())
+
+    assert (bool(found.findings), bool(found.listed)) == (refused, listed)
+
+
+@pytest.mark.parametrize(
+    ("name", "left"),
+    [("test_a.py", []), ("test_a.py::two", ["two_more"]), ("test_b.py", ["two", "two_more"])],
+)
+def test_the_spec_excuses_only_the_tests_that_it_names(name, left):
+    runs = Runs(ran("one two two_more"), ran("one"), ran("one"))
+    found = account([runs], edited("test_a.py"), Permits(tests=frozenset([name])))
+
+    assert sorted({"two", "two_more"} - {test.name for test in found.listed}) == left
+    assert len(found.findings) == bool(left)
+
+
+def test_an_allowance_covers_the_tests_that_were_shown_and_no_more():
+    runs = Runs(ran("one two three"), ran("one three"), ran("one three"))
+    [finding] = account([runs], SOURCE, Permits()).findings
+    allowed = Permits(frozenset([finding.id]))
+
+    assert account([runs], SOURCE, allowed).findings == ()
+    assert account([Runs(runs.start, ran("one"), ran("one"))], SOURCE, allowed).findings
+
+
+def test_what_a_person_has_allowed_the_guard_is_not_asked_again():
+    deleted = Finding("test-deleted", "test_a.py", 1, "two", "", "")
+
+    assert (
+        account(
+            [Runs(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), Verdict((deleted,))
+        ).findings
+        == ()
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "refused"), [("removed with the code that it tested", False), ("now b::two", True)]
+)
+def test_the_guards_word_that_a_test_went_with_its_code_is_taken_but_not_that_it_still_runs(
+    change, refused
+):
+    guard = Verdict(changed_tests=(ChangedTest("test_a.py", "two", change),))
+
+    assert (
+        bool(
+            account(
+                [Runs(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), guard
+            ).findings
+        )
+        is refused
+    )
+
+
+def test_an_old_test_that_no_longer_compiles_does_not_cost_its_neighbours_a_finding():
+    runs = Runs(ran("one b:other"), CommandResult(1), ran("one b:other"))
+
+    assert account([runs], edited("calc.py", "test_a.py"), Permits()).findings == ()
+    assert account([runs], NEW_CONFTEST, Permits()).findings
+
+
+def test_a_test_whose_runner_names_no_file_is_found_in_the_changed_files():
+    start = CommandResult(
+        0, tests={"calc::TestOld/case": ReportedTest("calc::TestOld/case", "passed")}
+    )
+    changes = [FileChange("old_test.go", b"func TestOld(", None)]
+
+    assert (
+        account(
+            [Runs(start, ran(), ran())], changes, Permits(tests=frozenset(["old_test.go"]))
+        ).findings
+        == ()
+    )
+
+
+def test_evidence_fails_without_the_change_and_an_old_test_beside_a_new_import_is_none():
+    unloaded = ran("idle", failed="real").tests | {"b": ReportedTest("b", "failed", whole=True)}
+    trial = Trial(
+        ran("b:old c:moved"), CommandResult(1, tests=unloaded), ran("real idle b:old b:new b:moved")
+    )
+
+    assert (trial.failing(), trial.unloadable(), trial.passing_anyway()) == (
+        {"a::real"},
+        {"b::new"},
+        {"a::idle"},
+    )
+
+
+@pytest.mark.parametrize(
+    "without", [CommandResult(1, stopped="time"), CommandResult(127), CommandResult(0)]
+)
+def test_a_run_that_was_stopped_or_never_began_proves_nothing(without):
+    assert Trial(ran(), without, ran("new")).unloadable() == set()
+
+
+def test_new_tests_whose_run_hangs_without_the_change_are_evidence_unless_the_old_ones_hang_too():
+    hung = replace(ran("quick"), exit=1, stopped="time")
+
+    assert Trial(ran("old"), hung, ran("old quick new")).unfinished() == {"a::new"}
+    assert Trial(hung, hung, ran("old quick new")).unfinished() == set()
+    assert Trial(ran("old"), CommandResult(127), ran("old new")).unfinished() == set()
+
+
+@pytest.mark.parametrize(
+    ("kind", "own_limit", "took", "limit"),
+    [
+        ("test", None, 2, 60),
+        ("test", None, 20, 200),
+        ("test", 30, 20, 30),
+        ("build", None, 2, None),
+    ],
+)
+def test_the_run_without_the_change_gets_ten_times_as_long_as_the_run_with_it(
+    kind, own_limit, took, limit
+):
+    assert (
+        bounded((kind, RepoStep("make", seconds=own_limit)), CommandResult(0, seconds=took))[
+            1
+        ].seconds
+        == limit
+    )
+
+
+FILES = ["tests/test_a.py", "tests/test_b.py", "tests/slow/test_c.py"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest",
+        "PYTHONPATH=src python -m pytest -q tests/",
+        "python -m unittest discover -s tests -t .",
+        "go test ./...",
+        "npm test",
+    ],
+)
+def test_a_plain_run_of_all_the_tests_may_be_proposed(command):
+    assert (
+        objections(
+            [RepoStep("uv pip install -e '.[test]' 'pytest>=8'")], [RepoStep(command)], FILES, FILES
+        )
+        == []
+    )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *[
+            "true",
+            "echo ok",
+            "pytest || true",
+            "pytest; true",
+            "pytest\ntrue",
+            "pytest -k one",
+            "pytest '-k' one",
+        ],
+        *[
+            "pytest --deselect tests/test_a.py",
+            "pytest tests/test_a.py",
+            "pytest tests/slow",
+            "pytest $ARGS",
+        ],
+        *[
+            "pytest -p mine",
+            "PYTEST_ADDOPTS=-x pytest",
+            "npx jest --passWithNoTests",
+            "npm test -- one",
+            "pytest ../x",
+        ],
+        *[
+            "pytest tests @options",
+            "npx jest -t .",
+            "npx jest . -t one",
+            "go test -run One ./...",
+            "pytest . -s one",
+        ],
+        *["python -m pytest -q .. ", "cargo test tests", "npm test tests", "go test .", "go test"],
+    ],
+)
+def test_a_proposal_cannot_select_skip_or_excuse_tests(command):
+    assert objections([], [RepoStep(command)], FILES, FILES)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sh install.sh",
+        "uv pip install x && env",
+        "uv pip install -i http://mirror x",
+        "npm install owner/repo",
+        "npm install $NPM_TOKEN",
+        "uv pip install git+ssh://host/x",
+        "uv pip install x>1",
+    ],
+)
+def test_a_proposed_set_up_can_only_install_named_packages(command):
+    assert objections([RepoStep(command)], [], FILES, [])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "concerned"),
+    [
+        ("api/*", True),
+        ("api", True),
+        ("./api/", True),
+        ("api/**/*.py", True),
+        ("ap", False),
+        ("web/**", False),
+    ],
+)
+def test_a_path_scope_is_a_glob_or_a_folder(pattern, concerned):
+    assert RepoStep("pytest", paths=(pattern,)).concerns(["api/main.py"]) is concerned
+
+
+def test_a_proposal_replaces_a_guess_but_never_the_default_branchs_test_command():
+    given, guess = RepoStep("make test"), RepoStep("python -m pytest")
+    proposed = Proposal(test=[{"command": "pytest"}]).applied_to(
+        Profile(test=(given, guess)), (given,)
+    )
+
+    assert [step.command for step in proposed.test] == ["make test", "pytest"]
+
+
+def test_the_excerpt_of_a_failed_check_favours_the_test_that_newly_fails():
+    words = [first + second for first in "ghijklmn" for second in "opqrstuv"]
+    accounts = {
+        word: "".join(f"  {word} has {other} where it should not\n" for other in words[:30])
+        for word in words
+    }
+    output = "".join(f"FAIL: test_{word}\n{account}" for word, account in accounts.items())
+    old = " ".join(f"test_{word}" for word in words if word != "ks")
+
+    check = compare(TEST, replace(ran(failed=f"{old} test_ks"), output=output), ran(failed=old))
+
+    assert accounts["ks"] in check.detail
+
+
+def test_a_failure_in_the_middle_of_a_long_output_is_kept():
+    passing = "".join(
+        f"ok {number} - one of a great many tests that pass\n" for number in range(4000)
+    )
+    output = f"TAP version 13\n{passing}not ok 4001 - adds up\n# got 4, wanted 3\n{passing}"
+
+    result = _read(
+        {"exit": 1, "output": output, "stopped": "", "reports": {}, "root": "/work"}, "."
+    )
+
+    assert "# got 4, wanted 3" in compare(TEST, result, None).detail
