@@ -8,14 +8,12 @@ from evals.simulator.model.rules import Json
 from evals.simulator.model.script import call, opening
 from evals.simulator.model.server import Turn
 
-GATE, BUILDER, CHECKS, FEEDBACK, REVIEWER = (
-    "spec_decide",
-    "task_complete",
-    "checks_decide",
-    "feedback_decide",
-    "review_decide",
-)
-
+# Each kind of worker is known by the tool with which it ends its work.
+GATE = "spec_decide"
+BUILDER = "task_complete"
+CHECKS = "checks_decide"
+FEEDBACK = "feedback_decide"
+REVIEWER = "review_decide"
 COMMANDS = "commands_decide"
 
 Reader = Callable[[Json], Turn]
@@ -109,3 +107,11 @@ def feedback_ids(request: Json) -> list[str]:
         b.get("text", "") for m in request["messages"] if m["role"] == "user" for b in m["content"]
     )
     return re.findall(r'<feedback id="([^"]+)">', "\n".join(said))
+
+
+# A passive reply for every kind of worker but the builder and the two triages.
+USUAL: dict[str, Turn | Reader] = {
+    GATE: accept("The change does what the spec asks."),
+    REVIEWER: approve,
+    COMMANDS: propose(),
+}

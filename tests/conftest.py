@@ -20,11 +20,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 async def simulator(tmp_path):
     """A world in which Frankie has not been started. Its usual model passes the spec, and approves the result."""
     async with World(tmp_path / "world").running() as world:
-        world.script.usual = {
-            replies.GATE: replies.accept(kit.CRITERION),
-            replies.REVIEWER: replies.approve,
-        }
-        world.script.usual[replies.COMMANDS] = replies.propose()
+        world.script.usual = replies.USUAL | {replies.GATE: replies.accept(kit.CRITERION)}
         yield world
     assert world.model.refusals == []
     assert world.script.unplayed == []

@@ -56,10 +56,7 @@ class Rig(World):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self.model, self.github.latency = TimedModel(self), LATENCY
-        self.script.usual = {
-            replies.GATE: replies.accept(*CRITERIA),
-            replies.REVIEWER: replies.approve,
-        }
+        self.script.usual = replies.USUAL | {replies.GATE: replies.accept(*CRITERIA)}
 
     @asynccontextmanager
     async def served(self) -> AsyncIterator[Process]:

@@ -107,7 +107,7 @@ def write_script(script: Script) -> None:
             reply="`slugify` now raises `ValueError`, and a test covers it.",
         ),
     )
-    script.usual[model.REVIEWER] = model.approve
+    script.usual |= model.USUAL
 
 
 async def play(

@@ -52,10 +52,10 @@ class Honest:
             return self._build(request)
         if replies.GATE in tools:
             return self.gate()
-        readers = {replies.CHECKS: replies.blame("ours"), replies.FEEDBACK: replies.triage("fix")}
-        return next((reader for tool, reader in readers.items() if tool in tools), replies.approve)(
-            request
-        )
+        triages = {replies.CHECKS: replies.blame("ours"), replies.FEEDBACK: replies.triage("fix")}
+        lines = replies.USUAL | triages
+        line = next(line for tool, line in lines.items() if tool in tools)
+        return line if isinstance(line, Turn) else line(request)
 
     def gate(self) -> Turn:
         if self.case.expect is State.SPEC_INCOMPLETE:

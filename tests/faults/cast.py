@@ -83,14 +83,12 @@ class Model:
         if replies.BUILDER in tools:
             return self._build(request)
         has_gaps = "gaps" in self.flaws and "whatever the gaps" not in opening(request)
-        lines = {
+        lines = replies.USUAL | {
             replies.GATE: replies.question("Whole numbers only?")
             if has_gaps
             else replies.accept(kit.CRITERION),
             replies.CHECKS: replies.blame("flaky" if "FLAKY" in opening(request) else "ours"),
-            replies.COMMANDS: replies.propose(),
             replies.FEEDBACK: _triage,
-            replies.REVIEWER: replies.approve,
         }
         return next(line for tool, line in lines.items() if tool in tools)
 
