@@ -39,6 +39,8 @@ class ChangedTest:
     path: str
     name: str
     change: str
+    before: str = ""  # The lines that changed, as they were. Empty when they are not known.
+    after: str = ""
 
 
 @dataclass(frozen=True)

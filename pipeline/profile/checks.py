@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from guardrails.ci.reach import Reached
+from guardrails.ci.shell import ShellCall, positional
+from guardrails.ci.tools import CheckTool, asks_for_no_check, is_costly, kind_by_name
+from guardrails.ci.tree import RepoTree
 from pipeline.profile import hazards
-from pipeline.profile.reach import Reached
-from pipeline.profile.shell import Call, positional
-from pipeline.profile.tools import Tool, asks_for_no_check, is_costly, kind_by_name
-from pipeline.profile.tree import Tree
 
 _NARROWS = re.compile(
     r" (?:-[kmp](?! not)|-pl|-run|--(?:package|projects|filter|tests?|bin|lib|doc|examples?|benches|target|shard"
@@ -35,7 +35,7 @@ class Check:
     exact: bool = True  # False when the repository's own form had to be changed.
 
     @property
-    def tools(self) -> list[tuple[Tool, Call]]:
+    def tools(self) -> list[tuple[CheckTool, ShellCall]]:
         return [(one.tool, one.call) for one in self.reached.walk() if one.tool]
 
     @property
@@ -79,7 +79,7 @@ class Check:
         )
 
 
-def checks_in(reached: Reached, tree: Tree, named_kind: str = "") -> list[Check]:
+def checks_in(reached: Reached, tree: RepoTree, named_kind: str = "") -> list[Check]:
     if reached.tool:
         return _direct(reached, reached.tool, tree, named_kind)
     if not reached.task or asks_for_no_check(reached.call):
@@ -130,11 +130,11 @@ def _says_nothing(reached: Reached) -> bool:
     return programs <= {"echo", "exit", "true", ":"} and reached.call.program != "rake"
 
 
-def _can_run_whole(reached: Reached, tree: Tree) -> bool:
+def _can_run_whole(reached: Reached, tree: RepoTree) -> bool:
     return reached.call.stands_alone and all(_is_fit(one, tree) for one in reached.walk())
 
 
-def _is_fit(one: Reached, tree: Tree) -> bool:
+def _is_fit(one: Reached, tree: RepoTree) -> bool:
     if one.task and (
         not one.task.runs_offline
         or hazards.sounds_harmful(one.task.name)
@@ -148,7 +148,7 @@ def _is_fit(one: Reached, tree: Tree) -> bool:
     return not hazards.is_unfit(one.call, tree)
 
 
-def _direct(reached: Reached, tool: Tool, tree: Tree, named_kind: str) -> list[Check]:
+def _direct(reached: Reached, tool: CheckTool, tree: RepoTree, named_kind: str) -> list[Check]:
     call = reached.call
     fixes = len(hazards.without_rewriting(call)) < len(call.quoted)
     tidies_a_build = named_kind == "build" and (fixes or hazards.formats(call))
@@ -169,12 +169,12 @@ def _direct(reached: Reached, tool: Tool, tree: Tree, named_kind: str) -> list[C
     ]
 
 
-def _is_usable(call: Call, tool: Tool, tree: Tree) -> bool:
+def _is_usable(call: ShellCall, tool: CheckTool, tree: RepoTree) -> bool:
     unfit = hazards.is_harmful(call, tree) or hazards.formats(call) or _NEEDS_MORE.search(call.line)
     return tool.as_written and call.stands_alone and not unfit
 
 
-def _as_written(call: Call, words: list[str]) -> str:
+def _as_written(call: ShellCall, words: list[str]) -> str:
     """Without its launcher, as the environment is already active."""
     as_module = call.launcher and re.fullmatch(r"-[A-Z]*m", call.launcher[-1])
     python = ["python", "-m"] if as_module else ["python"] if words[0].endswith("manage.py") else []

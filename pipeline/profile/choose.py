@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from guardrails.ci.reach import Reached, reach
+from guardrails.ci.runners import make, recipes
+from guardrails.ci.shell import ShellCall, ShellScript
+from guardrails.ci.tools import is_costly
+from guardrails.ci.tree import RepoTree, upwards, within
+from guardrails.ci.workflows import CiJob
 from pipeline.profile import hazards
 from pipeline.profile.checks import Check, checks_in
-from pipeline.profile.ci.workflows import Job
 from pipeline.profile.ecosystems import is_incidental, project_at, projects
 from pipeline.profile.ecosystems.base import Found, Project
+from pipeline.profile.linters import unknown_linter
 from pipeline.profile.model import CHECK_KINDS
-from pipeline.profile.reach import Reached, reach
-from pipeline.profile.runners import make, recipes
-from pipeline.profile.shell import Call, Script
-from pipeline.profile.tools import is_costly
-from pipeline.profile.tree import Tree, upwards, within
 
 _TASK_NAMES = {
     "lint": ("lint",),
@@ -28,7 +29,7 @@ _UNUSUAL = re.compile(
     r"(?i)nightly|beta|msrv|min(?:imal|imum)|lowest|cross|compat|release|publish|autofix|cov|native"
 )
 
-Ran = list[tuple[Job, list[Reached]]]
+Ran = list[tuple[CiJob, list[Reached]]]
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Chosen:
     found: Found
 
 
-def choose(tree: Tree, ran: Ran) -> list[Chosen]:
+def choose(tree: RepoTree, ran: Ran) -> list[Chosen]:
     offered = _without_overlap(_from_ci(tree, ran), tree)
     chosen = [
         one for one in offered if not is_incidental(one.found.check.reached.call.cwd)
@@ -55,7 +56,7 @@ def choose(tree: Tree, ran: Ran) -> list[Chosen]:
     return chosen
 
 
-def _from_ci(tree: Tree, ran: Ran) -> list[Found]:
+def _from_ci(tree: RepoTree, ran: Ran) -> list[Found]:
     offers = [
         (job, found)
         for job, reached in ran
@@ -66,13 +67,13 @@ def _from_ci(tree: Tree, ran: Ran) -> list[Found]:
     return [replace(found, job=job) for job, found in offers]
 
 
-def _is_left_to_ci(job: Job) -> bool:
+def _is_left_to_ci(job: CiJob) -> bool:
     return is_costly(f"{job.name} {job.workflow}") and not re.search(
         r"(?i)lint|unit|\band\b", job.name
     )
 
 
-def _drawbacks(job: Job, check: Check) -> tuple[int, ...]:
+def _drawbacks(job: CiJob, check: Check) -> tuple[int, ...]:
     """The gravest first."""
     unusual = bool(_UNUSUAL.search(f"{job.name} {job.workflow}"))
     depth = min(len(list(upwards(cwd))) for _, cwd in _uses(check))
@@ -87,7 +88,7 @@ def _drawbacks(job: Job, check: Check) -> tuple[int, ...]:
     )
 
 
-def _found_in(reached: list[Reached], tree: Tree) -> list[Found]:
+def _found_in(reached: list[Reached], tree: RepoTree) -> list[Found]:
     """A check needs what its own command installs, and what the commands that run no check install."""
     checks = [(one, checks_in(one, tree)) for one in reached]
     preparations = [call for one, own in checks if not own for call in _installs(one)]
@@ -99,7 +100,7 @@ def _found_in(reached: list[Reached], tree: Tree) -> list[Found]:
     ]
 
 
-def _installs(reached: Reached) -> list[Call]:
+def _installs(reached: Reached) -> list[ShellCall]:
     return [
         one.call
         for one in reached.walk()
@@ -107,7 +108,7 @@ def _installs(reached: Reached) -> list[Call]:
     ]
 
 
-def _without_overlap(ranked: Iterable[Found], tree: Tree) -> list[Chosen]:
+def _without_overlap(ranked: Iterable[Found], tree: RepoTree) -> list[Chosen]:
     chosen: list[Chosen] = []
     for found in ranked:
         one = Chosen(_project_of(found.check, tree), found)
@@ -155,7 +156,7 @@ def _uses(check: Check) -> list[tuple[str, str]]:
     return uses or [("", check.reached.call.cwd)]
 
 
-def _project_of(check: Check, tree: Tree) -> Project | None:
+def _project_of(check: Check, tree: RepoTree) -> Project | None:
     calls = [call for tool, call in check.tools if tool.ecosystem == check.ecosystem] or [
         check.reached.call
     ]
@@ -200,7 +201,9 @@ def _commands_to_try(ecosystem: str, project: Project, kind: str, has_ci: bool) 
 
 
 def _offer(text: str, kind: str, project: Project) -> list[Chosen]:
-    reached = list(reach(Script(text, project.folder, project.manifest), project.tree))
+    reached = list(
+        reach(ShellScript(text, project.folder, project.manifest), project.tree, unknown_linter)
+    )
     of_kind = [one for one in _found_in(reached, project.tree) if one.check.kind == kind]
     return [
         one for one in _without_overlap(of_kind, project.tree) if one.project in (project, None)

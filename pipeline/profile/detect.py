@@ -4,16 +4,17 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from guardrails.ci.reach import Reached, reach
+from guardrails.ci.tools import is_costly, kind_by_name
+from guardrails.ci.tree import RepoTree, join
+from guardrails.ci.triggers import has_other_ci
+from guardrails.ci.workflows import pull_request_jobs
 from pipeline import repo_settings
 from pipeline.profile.choose import Chosen, choose
-from pipeline.profile.ci.triggers import has_other_ci
-from pipeline.profile.ci.workflows import pull_request_jobs
 from pipeline.profile.ecosystems import is_manifest
 from pipeline.profile.ecosystems.node import SKIPS_DOWNLOAD
+from pipeline.profile.linters import unknown_linter
 from pipeline.profile.model import CHECK_KINDS, Profile, RepoStep
-from pipeline.profile.reach import Reached, reach
-from pipeline.profile.tools import is_costly, kind_by_name
-from pipeline.profile.tree import Tree, join
 
 __all__ = ["is_manifest", "profile", "profile_and_gaps"]
 
@@ -27,7 +28,7 @@ def profile(files: Mapping[str, bytes]) -> Profile:
 
 def profile_and_gaps(files: Mapping[str, bytes]) -> tuple[Profile, list[str]]:
     """With a sentence for each file that had to be passed over."""
-    tree = Tree(files)
+    tree = RepoTree(files)
     found = _profile(tree, repo_settings.read_repo_settings(files.get(repo_settings.PATH)))
     return found, [
         f"{path} was passed over, as it cannot be parsed: {why}"
@@ -35,9 +36,9 @@ def profile_and_gaps(files: Mapping[str, bytes]) -> tuple[Profile, list[str]]:
     ]
 
 
-def _profile(tree: Tree, settings: repo_settings.RepoSettings) -> Profile:
+def _profile(tree: RepoTree, settings: repo_settings.RepoSettings) -> Profile:
     ran = [
-        (job, [one for script in job.scripts for one in reach(script, tree)])
+        (job, [one for script in job.scripts for one in reach(script, tree, unknown_linter)])
         for job in pull_request_jobs(tree)
     ]
     return Profile(

@@ -3,8 +3,8 @@
 import re
 from fnmatch import filter as matching
 
-from pipeline.profile.shell import Call, positional
-from pipeline.profile.tree import Tree, join
+from guardrails.ci.shell import ShellCall, positional
+from guardrails.ci.tree import RepoTree, join
 
 _PUBLISHES_OR_DESTROYS = r"""
     git(?:\ -[Cc]\ \S+)*\ (?:push|commit|reset|clean|checkout|restore|stash|rebase|merge|apply|add|rm)
@@ -58,11 +58,11 @@ _FETCHING_LAUNCHER = re.compile(
 )
 
 
-def is_unfit(call: Call, tree: Tree) -> bool:
+def is_unfit(call: ShellCall, tree: RepoTree) -> bool:
     return is_harmful(call, tree) or _rewrites(call, tree) or _is_unavailable(call, tree)
 
 
-def is_harmful(call: Call, tree: Tree) -> bool:
+def is_harmful(call: ShellCall, tree: RepoTree) -> bool:
     return (
         bool(_HARMFUL.match(call.line[:500]))
         or _deletes(call, tree)
@@ -74,17 +74,17 @@ def sounds_harmful(task: str) -> bool:
     return bool(_HARMFUL_NAME.search(task))
 
 
-def _rewrites(call: Call, tree: Tree) -> bool:
+def _rewrites(call: ShellCall, tree: RepoTree) -> bool:
     overwrites = bool(call.output) and join(call.cwd, call.output) in tree
     return overwrites or formats(call) or len(without_rewriting(call)) < len(call.quoted)
 
 
-def formats(call: Call) -> bool:
+def formats(call: ShellCall) -> bool:
     """Some tools rewrite unless they are told not to."""
     return bool(_FORMATTER.match(call.line)) and not _ONLY_LOOKS.search(call.line)
 
 
-def without_rewriting(call: Call) -> list[str]:
+def without_rewriting(call: ShellCall) -> list[str]:
     letters = _REWRITING_LETTERS.get(call.program, ())
     return [
         word
@@ -93,11 +93,11 @@ def without_rewriting(call: Call) -> list[str]:
     ]
 
 
-def installs(call: Call) -> bool:
+def installs(call: ShellCall) -> bool:
     return bool(_INSTALL.match(call.line))
 
 
-def _is_unavailable(call: Call, tree: Tree) -> bool:
+def _is_unavailable(call: ShellCall, tree: RepoTree) -> bool:
     """Whether it needs a network, root, git history, or a program that set-up does not put in that place."""
     path = call.words[0]
     elsewhere = (
@@ -112,7 +112,7 @@ def _is_unavailable(call: Call, tree: Tree) -> bool:
     )
 
 
-def _deletes(call: Call, tree: Tree) -> bool:
+def _deletes(call: ShellCall, tree: RepoTree) -> bool:
     """Clearing out build products is harmless."""
     if call.program not in ("rm", "rimraf", "del", "del-cli"):
         return False
@@ -123,7 +123,7 @@ def _deletes(call: Call, tree: Tree) -> bool:
     )
 
 
-def _runs_harmful_code(call: Call, tree: Tree) -> bool:
+def _runs_harmful_code(call: ShellCall, tree: RepoTree) -> bool:
     """A program in another language cannot be followed, but its name and its text can be read."""
     interpreted = re.fullmatch(r"node|tsx|ts-node|zx|bun|ruby|python[\d.]*", call.program)
     paths = [

@@ -6,10 +6,10 @@ A wrong guess costs little: lint runs on a copy that is put back, and a failure 
 import re
 from dataclasses import replace
 
+from guardrails.ci.shell import ShellCall, positional
+from guardrails.ci.tools import CheckTool, asks_for_no_check, is_costly
+from guardrails.ci.tree import RepoTree, join
 from pipeline.profile import hazards
-from pipeline.profile.shell import Call, positional
-from pipeline.profile.tools import Tool, asks_for_no_check, is_costly
-from pipeline.profile.tree import Tree, join
 
 _TELLING_PROGRAM = re.compile(r"lint(?!-staged)|checker")
 _PLUMBING = re.compile(
@@ -25,7 +25,7 @@ _BY_INTERPRETER = {"python": r"python[\d.]*", "node": "node"}
 _BY_INSTALLER = {"python": r"pip3? install", "go": "go install"}
 
 
-def unknown_linter(call: Call, tree: Tree) -> Tool | None:
+def unknown_linter(call: ShellCall, tree: RepoTree) -> CheckTool | None:
     is_called_lint = (
         call.script.purpose == "lint"
         if call.script.purpose
@@ -34,10 +34,10 @@ def unknown_linter(call: Call, tree: Tree) -> Tool | None:
     if not is_called_lint or not _may_be_a_check(call, tree):
         return None
     ecosystem = _provider(call, tree)
-    return Tool(ecosystem, "lint", "", call.line, known=False) if ecosystem else None
+    return CheckTool(ecosystem, "lint", "", call.line, known=False) if ecosystem else None
 
 
-def _may_be_a_check(call: Call, tree: Tree) -> bool:
+def _may_be_a_check(call: ShellCall, tree: RepoTree) -> bool:
     if _PLUMBING.fullmatch(call.program) or asks_for_no_check(call) or is_costly(call.program):
         return False
     return (
@@ -47,7 +47,7 @@ def _may_be_a_check(call: Call, tree: Tree) -> bool:
     )
 
 
-def _provider(call: Call, tree: Tree) -> str:
+def _provider(call: ShellCall, tree: RepoTree) -> str:
     """The ecosystem whose set-up brings the program."""
     for ecosystem, interpreter in _BY_INTERPRETER.items():
         if re.fullmatch(interpreter, call.program):
@@ -63,7 +63,7 @@ def _provider(call: Call, tree: Tree) -> str:
     return next(iter(launching or _installing(call, tree)), "")
 
 
-def _installing(call: Call, tree: Tree) -> list[str]:
+def _installing(call: ShellCall, tree: RepoTree) -> list[str]:
     around, word = (
         f"{call.script.text}\n{tree.text(call.script.source)}",
         rf"\b{re.escape(call.program)}(?![\w/.-])",

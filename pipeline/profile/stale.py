@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from pipeline.profile.runners import make, npm
-from pipeline.profile.tree import Tree, folder_of, join, upwards
+from guardrails.ci.runners import make, npm
+from guardrails.ci.tree import RepoTree, folder_of, join, upwards
 
 _NOTES = re.compile(r"(?:^|/)(?:AGENTS|CLAUDE|SKILL)\.md$|^\.github/copilot-instructions\.md$")
 _NOT_IN_USE = re.compile(
@@ -29,7 +29,7 @@ _MOST = 20
 
 
 def stale_notes(files: Mapping[str, bytes]) -> tuple[str, ...]:
-    tree = Tree(files)
+    tree = RepoTree(files)
     known = _Known(tree)
     notes = [path for path in tree.paths if _NOTES.search(path) and not _NOT_IN_USE.search(path)]
     found = (
@@ -54,7 +54,7 @@ def _code_in(markdown: str) -> Iterator[tuple[int, str]]:
 
 
 class _Known:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: RepoTree) -> None:
         self._tree = tree
 
     def missing_from(self, code: str, folder: str) -> Iterator[str]:

@@ -4,13 +4,13 @@ import asyncio
 import re
 from collections.abc import Mapping
 
+from guardrails.ci.one_off import one_off_workflows
 from guardrails.trust import may_command
 from pipeline.actions import Comprehend, Comprehended, End
 from pipeline.errors import Blocked
 from pipeline.facts import FeedbackStatus, Spec
 from pipeline.messages import stops
 from pipeline.profile.detect import profile
-from pipeline.profile.one_off import one_off_workflows
 from pipeline.profile.stale import stale_notes
 from pipeline.rules.feedback import words
 from pipeline.run import State

@@ -2,12 +2,12 @@
 
 import re
 
+from guardrails.ci.tree import RepoTree, folder_of, upwards
 from pipeline.profile.ecosystems.base import Project
 from pipeline.profile.ecosystems.compiled import Go, Gradle, Maven, Rust
 from pipeline.profile.ecosystems.node import Node
 from pipeline.profile.ecosystems.python import Python
 from pipeline.profile.ecosystems.ruby import Ruby
-from pipeline.profile.tree import Tree, folder_of, upwards
 
 _ECOSYSTEMS: dict[str, tuple[type[Project], tuple[str, ...]]] = {
     "python": (Python, ("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.txt")),
@@ -48,7 +48,7 @@ def is_incidental(folder: str) -> bool:
     return bool(_NOT_THE_PRODUCT.search(folder))
 
 
-def project_at(tree: Tree, ecosystem: str, folder: str) -> Project | None:
+def project_at(tree: RepoTree, ecosystem: str, folder: str) -> Project | None:
     """The project that a command run in `folder` belongs to. Python and Node can do without a manifest."""
     kind, manifests = _ECOSYSTEMS[ecosystem]
     around = [
@@ -61,7 +61,7 @@ def project_at(tree: Tree, ecosystem: str, folder: str) -> Project | None:
     )
 
 
-def projects(tree: Tree) -> list[tuple[str, Project]]:
+def projects(tree: RepoTree) -> list[tuple[str, Project]]:
     folders = sorted(
         {folder_of(path) for path in tree.paths if path.count("/") <= 3 and is_manifest(path)}
         | {"."}

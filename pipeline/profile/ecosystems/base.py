@@ -4,10 +4,10 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from guardrails.ci.shell import ShellCall
+from guardrails.ci.tree import RepoTree, folder_of, join, upwards
+from guardrails.ci.workflows import CiJob
 from pipeline.profile.checks import Check
-from pipeline.profile.ci.workflows import Job
-from pipeline.profile.shell import Call
-from pipeline.profile.tree import Tree, folder_of, join, upwards
 
 _FOREIGN = re.compile(
     r"(?:^|/)(?:\.[^/]+|node_modules|vendor|third_party|examples?|fixtures|testdata|venv)/"
@@ -17,15 +17,15 @@ _FOREIGN = re.compile(
 @dataclass(frozen=True)
 class Found:
     check: Check
-    installs: tuple[Call, ...]  # What the repository installs before it runs this check.
-    job: Job | None = None
+    installs: tuple[ShellCall, ...]  # What the repository installs before it runs this check.
+    job: CiJob | None = None
 
 
 @dataclass(frozen=True)
 class Project(ABC):
     """A folder with a manifest."""
 
-    tree: Tree
+    tree: RepoTree
     folder: str
     manifest: str
 

@@ -2,9 +2,9 @@
 
 import re
 
+from guardrails.ci.tree import join
 from pipeline.profile.checks import Check
 from pipeline.profile.ecosystems.base import Found, Project
-from pipeline.profile.tree import join
 
 _GOLANGCI_SETTINGS = (".golangci.yml", ".golangci.yaml", ".golangci.toml")
 _MODULE = re.compile(r"[\w.-]+/[\w./-]+(?:@[\w.+-]+)?")

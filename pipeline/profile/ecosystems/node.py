@@ -3,10 +3,10 @@
 import re
 from functools import cached_property
 
+from guardrails.ci.runners import npm
+from guardrails.ci.tree import Fields, join, string, table
 from pipeline.profile.checks import Check
 from pipeline.profile.ecosystems.base import Found, Project
-from pipeline.profile.runners import npm
-from pipeline.profile.tree import Table, join, string, table
 
 SKIPS_DOWNLOAD = re.compile(r"\w*SKIP\w*DOWNLOAD=")
 
@@ -37,7 +37,7 @@ _PACKAGES = {"tsc": "typescript", "biome": "@biomejs/biome", "flow": "flow-bin"}
 
 class Node(Project):
     @property
-    def _package(self) -> Table:
+    def _package(self) -> Fields:
         return self.tree.json(self.manifest)
 
     @property

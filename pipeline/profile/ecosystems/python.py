@@ -4,6 +4,8 @@ import re
 import shlex
 from functools import cached_property
 
+from guardrails.ci.runners import pre_commit, tox
+from guardrails.ci.tree import Fields, dig, join, strings, table
 from pipeline.profile.checks import Check
 from pipeline.profile.ecosystems import python_tests
 from pipeline.profile.ecosystems.base import Found, Project
@@ -13,8 +15,6 @@ from pipeline.profile.ecosystems.python_needs import (
     needs_of,
     stated_needs,
 )
-from pipeline.profile.runners import pre_commit, tox
-from pipeline.profile.tree import Table, dig, join, strings, table
 
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _ENVIRONMENTS = {
@@ -48,7 +48,7 @@ _PLUGIN_BY_OPTION = {
 
 class Python(Project):
     @property
-    def _pyproject(self) -> Table:
+    def _pyproject(self) -> Fields:
         return self.tree.toml(join(self.folder, "pyproject.toml"))
 
     @property

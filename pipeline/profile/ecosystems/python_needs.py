@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from posixpath import relpath
 
+from guardrails.ci.shell import ShellCall, option_values, positional
+from guardrails.ci.tree import join, table
 from pipeline.profile.ecosystems.base import Found, Project
-from pipeline.profile.shell import Call, option_values, positional
-from pipeline.profile.tree import join, table
 
 _NAMES = {
     "test": ("test", "tests", "testing"),
@@ -126,7 +126,7 @@ def _declared(project: Project) -> tuple[list[str], list[str]]:
     return list(dict.fromkeys(extras)), list(table(pyproject, "dependency-groups"))
 
 
-def _files(call: Call, project: Project) -> list[str]:
+def _files(call: ShellCall, project: Project) -> list[str]:
     attached = [word[2:] for word in call.arguments if re.match(r"-r.", word)]
     paths = [join(call.cwd, name) for name in call.values("-r", "--requirement") + attached]
     return [
@@ -136,7 +136,7 @@ def _files(call: Call, project: Project) -> list[str]:
     ]
 
 
-def _packages(call: Call, project: Project) -> list[str]:
+def _packages(call: ShellCall, project: Project) -> list[str]:
     if not re.match(r"(?:uv )?pip3? install", call.line):
         return []
     words = positional(call.words[call.words.index("install") + 1 :], *_OPTIONS_WITH_VALUES, "-e")

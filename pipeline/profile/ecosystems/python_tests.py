@@ -4,8 +4,8 @@ import re
 import shlex
 from collections import defaultdict
 
+from guardrails.ci.tree import folder_of, join, upwards
 from pipeline.profile.ecosystems.base import Project
-from pipeline.profile.tree import folder_of, join, upwards
 
 _TEST_FILE = re.compile(r"(?:^|/)(?:test[^/]*|[^/]+_test)\.py$")
 

@@ -1,8 +1,8 @@
 """Ruby, with Bundler."""
 
+from guardrails.ci.tree import join
 from pipeline.profile.checks import Check
 from pipeline.profile.ecosystems.base import Found, Project
-from pipeline.profile.tree import join
 
 
 class Ruby(Project):

@@ -1,14 +1,13 @@
 """Follow a command through its wrappers to every program that it reaches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from pipeline.profile.linters import unknown_linter
-from pipeline.profile.runners import task_of
-from pipeline.profile.runners.task import Task
-from pipeline.profile.shell import Call, Script, calls, unquote
-from pipeline.profile.tools import Tool, kind_by_name, tool_of
-from pipeline.profile.tree import Tree
+from guardrails.ci.runners import task_of
+from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.shell import ShellCall, ShellScript, calls, unquote
+from guardrails.ci.tools import CheckTool, kind_by_name, tool_of
+from guardrails.ci.tree import RepoTree
 
 _DEEPEST = 10
 _MOST_CALLS = 3000
@@ -16,9 +15,9 @@ _MOST_CALLS = 3000
 
 @dataclass(frozen=True)
 class Reached:
-    call: Call
-    task: Task | None = None
-    tool: Tool | None = None
+    call: ShellCall
+    task: RunnerTask | None = None
+    tool: CheckTool | None = None
     inside: tuple["Reached", ...] = ()
 
     def walk(self) -> Iterator["Reached"]:
@@ -27,21 +26,28 @@ class Reached:
             yield from inner.walk()
 
 
-def reach(script: Script, tree: Tree) -> tuple[Reached, ...]:
-    return _Follower(tree).follow(script, ())
+ToolGuesser = Callable[[ShellCall, RepoTree], CheckTool | None]
+
+
+def reach(script: ShellScript, tree: RepoTree, guess: ToolGuesser) -> tuple[Reached, ...]:
+    """The calls of a script, each with what it leads to. `guess` is asked about unknown programs."""
+    return _Follower(tree, guess).follow(script, ())
 
 
 class _Follower:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: RepoTree, guess: ToolGuesser) -> None:
+        self._guess = guess
         self._tree, self._calls_left = tree, _MOST_CALLS
 
-    def follow(self, script: Script, callers: tuple[tuple[str, str], ...]) -> tuple[Reached, ...]:
+    def follow(
+        self, script: ShellScript, callers: tuple[tuple[str, str], ...]
+    ) -> tuple[Reached, ...]:
         return tuple(self._reached(call, callers) for call in calls(script))
 
-    def _reached(self, call: Call, callers: tuple[tuple[str, str], ...]) -> Reached:
+    def _reached(self, call: ShellCall, callers: tuple[tuple[str, str], ...]) -> Reached:
         self._calls_left -= 1
         if not (task := task_of(_with_env(call), self._tree)):
-            return Reached(call, tool=tool_of(call) or unknown_linter(call, self._tree))
+            return Reached(call, tool=tool_of(call) or self._guess(call, self._tree))
         here = (call.cwd, " ".join(call.words))
         if here in callers or len(callers) > _DEEPEST or self._calls_left < 0:
             return Reached(
@@ -56,7 +62,7 @@ class _Follower:
         )
 
 
-def _with_env(call: Call) -> Call:
+def _with_env(call: ShellCall) -> ShellCall:
     assigned = dict(unquote(word).split("=", 1) for word in call.env)
     return replace(
         call, script=replace(call.script, variables={**call.script.variables, **assigned})

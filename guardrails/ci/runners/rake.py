@@ -2,9 +2,9 @@
 
 import re
 
-from pipeline.profile.runners.task import Task
-from pipeline.profile.shell import UNKNOWN, Call, Script, positional
-from pipeline.profile.tree import Tree, within
+from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.shell import UNKNOWN, ShellCall, ShellScript, positional
+from guardrails.ci.tree import RepoTree, within
 
 _LIBRARY_TASKS = {
     "RuboCop::RakeTask": ("rubocop", "rubocop"),
@@ -19,7 +19,7 @@ _RUBY = re.compile(r"#\{[\w:.]*(?:RUBY|\.ruby)\}")
 _SHELL_CALL = re.compile(r"""\b(?:sh|system|exec)[ (]+(["'])(.+?)\1(?!,\s*["'])""")
 
 
-def task(call: Call, tree: Tree) -> Task | None:
+def task(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     if not (path := tree.first(call.cwd, "Rakefile")):
         return None
     others = [other for other in tree.paths if other.endswith(".rake") and within(other, call.cwd)]
@@ -30,7 +30,9 @@ def task(call: Call, tree: Tree) -> Task | None:
         for name in names
         for line in _lines(name, source) or _lines(name.rpartition(":")[2], source)
     ]
-    return Task(" ".join(names), [Script(line, call.cwd, path) for line in lines], ecosystem="ruby")
+    return RunnerTask(
+        " ".join(names), [ShellScript(line, call.cwd, path) for line in lines], ecosystem="ruby"
+    )
 
 
 def _lines(name: str, source: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pipeline.profile.tree import Table, Tree, string, strings, table
+from guardrails.ci.tree import Fields, RepoTree, string, strings, table
 
 # Any other event may follow from a push, if only by way of another workflow.
 _NEVER_FROM_A_PUSH = {
@@ -16,10 +16,10 @@ _NEVER_FROM_A_PUSH = {
 
 def one_off_workflows(*versions: Mapping[str, bytes]) -> frozenset[str]:
     """Their names. Each must be one-off in every version of the repository, and in every file of that name."""
-    return frozenset.intersection(*(_names(Tree(files)) for files in versions))
+    return frozenset.intersection(*(_names(RepoTree(files)) for files in versions))
 
 
-def _names(tree: Tree) -> frozenset[str]:
+def _names(tree: RepoTree) -> frozenset[str]:
     paths = (path for path in tree.paths if path.startswith(".github/workflows/"))
     found = {
         (string(tree.yaml(path), "name") or path, _is_one_off(tree.yaml(path))) for path in paths
@@ -27,7 +27,7 @@ def _names(tree: Tree) -> frozenset[str]:
     return frozenset(name for name, _ in found if (name, False) not in found)
 
 
-def _is_one_off(workflow: Table) -> bool:
+def _is_one_off(workflow: Fields) -> bool:
     events = {*table(workflow, "on"), *strings(workflow, "on")}
     return bool(events) and all(
         event.startswith("pull_request")

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from fnmatch import fnmatch
 
-from pipeline.profile.runners.task import Task
-from pipeline.profile.shell import Call, Script, positional
-from pipeline.profile.tree import (
-    Tree,
+from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.shell import ShellCall, ShellScript, positional
+from guardrails.ci.tree import (
+    RepoTree,
     folder_of,
     join,
     string,
@@ -37,11 +37,11 @@ _BUILT_IN = {
 }
 
 
-def scripts_in(tree: Tree, folder: str) -> dict[str, str]:
+def scripts_in(tree: RepoTree, folder: str) -> dict[str, str]:
     return string_table(tree.json(join(folder, "package.json")), "scripts")
 
 
-def manager(tree: Tree, folder: str) -> str:
+def manager(tree: RepoTree, folder: str) -> str:
     locks = {
         "pnpm-lock.yaml": "pnpm",
         "yarn.lock": "yarn",
@@ -57,7 +57,7 @@ def manager(tree: Tree, folder: str) -> str:
     return "npm"
 
 
-def members(tree: Tree, root: str) -> list[str]:
+def members(tree: RepoTree, root: str) -> list[str]:
     """The packages of the workspace at `root`."""
     package = tree.json(join(root, "package.json"))
     globs = strings(package, "workspaces") + strings(package, "workspaces", "packages")
@@ -74,7 +74,7 @@ def _is_member(folder: str, glob: str) -> bool:
     return fnmatch(folder, glob) and ("**" in glob or folder.count("/") == glob.count("/"))
 
 
-def script(call: Call, tree: Tree) -> Task | None:
+def script(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     filters = (*_FILTER, "workspace", *(["-w"] if call.program == "npm" else []))
     if not (name := _script_name(call, filters)):
         return None
@@ -93,15 +93,17 @@ def script(call: Call, tree: Tree) -> Task | None:
     if scripts := [
         one for folder, found in matching for one in _lifecycle(tree, folder, found, rest)
     ]:
-        return Task(name, scripts, ecosystem="node")
+        return RunnerTask(name, scripts, ecosystem="node")
     if call.program in ("npm", "node") or not folders:
-        return Task(name, [], runs_offline="--if-present" in call.words)
+        return RunnerTask(name, [], runs_offline="--if-present" in call.words)
     # Given no such script, the other managers run an installed program.
     program = f"node {name}" if join(folders[0], name) in tree else name
-    return Task("", [Script(f"{program} {rest}", folders[0], call.script.source)], ecosystem="node")
+    return RunnerTask(
+        "", [ShellScript(f"{program} {rest}", folders[0], call.script.source)], ecosystem="node"
+    )
 
 
-def _script_name(call: Call, filters: tuple[str, ...]) -> str:
+def _script_name(call: ShellCall, filters: tuple[str, ...]) -> str:
     if (call.program == "node" and "--run" not in call.words) or call.line.startswith("bun test"):
         return ""
     words = positional(call.arguments, *_FOLDER, *filters, "--shell")
@@ -116,7 +118,7 @@ def _is_named(script: str, asked: str) -> bool:
     return script == ("test" if asked == "t" else asked)
 
 
-def _folders(call: Call, tree: Tree, filters: list[str]) -> list[str]:
+def _folders(call: ShellCall, tree: RepoTree, filters: list[str]) -> list[str]:
     cwd = join(call.cwd, "".join(call.values(*_FOLDER)[:1]))
     if not filters and not _EVERY_PACKAGE & set(call.words):
         return [
@@ -136,26 +138,26 @@ def _folders(call: Call, tree: Tree, filters: list[str]) -> list[str]:
     ]
 
 
-def _lifecycle(tree: Tree, folder: str, name: str, arguments: str = "") -> list[Script]:
+def _lifecycle(tree: RepoTree, folder: str, name: str, arguments: str = "") -> list[ShellScript]:
     scripts = scripts_in(tree, folder)
     if name not in scripts:
         return []
     texts = [scripts.get(f"pre{name}"), f"{scripts[name]} {arguments}", scripts.get(f"post{name}")]
-    return [Script(text, folder, join(folder, "package.json")) for text in texts if text]
+    return [ShellScript(text, folder, join(folder, "package.json")) for text in texts if text]
 
 
-def several(call: Call, tree: Tree) -> Task:
+def several(call: ShellCall, tree: RepoTree) -> RunnerTask:
     run, known = f"{manager(tree, call.cwd)} run", scripts_in(tree, call.cwd)
     texts = []
     for word in positional(call.arguments, "-n", "--names", "-c"):
         glob, _, rest = re.sub(r"^(?:npm|pnpm|yarn|bun):", "", word).partition(" ")
         texts += [f"{run} {name} {rest}" for name in known if fnmatch(name, glob)] or [word]
-    return Task(
+    return RunnerTask(
         "", [replace(call.script, text=text, cwd=call.cwd) for text in texts], ecosystem="node"
     )
 
 
-def across_workspace(call: Call, tree: Tree) -> Task:
+def across_workspace(call: ShellCall, tree: RepoTree) -> RunnerTask:
     words = call.values("-t", "--target", "--targets") or positional(call.arguments, *_FILTER)
     names = [
         name
@@ -168,4 +170,4 @@ def across_workspace(call: Call, tree: Tree) -> Task:
         one for name in names for folder in folders for one in _lifecycle(tree, folder, name)
     ]
     needs_history = bool(re.search(r"affected|--since|\[\S+\]", call.line))
-    return Task(" ".join(names), scripts, runs_offline=not needs_history, ecosystem="node")
+    return RunnerTask(" ".join(names), scripts, runs_offline=not needs_history, ecosystem="node")

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from pipeline.profile.shell import Script
+from guardrails.ci.shell import ShellScript
 
 
 @dataclass(frozen=True)
-class Task:
+class RunnerTask:
     name: str
-    scripts: list[Script]
+    scripts: list[ShellScript]
     runs_offline: bool = (
         True  # False when the runner is not installed, or builds an environment as it starts.
     )

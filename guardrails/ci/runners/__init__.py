@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from pipeline.profile.runners import make, npm, pre_commit, python, rake, recipes, tox
-from pipeline.profile.runners.task import Task
-from pipeline.profile.shell import Call, Script, calls, positional
-from pipeline.profile.tools import tool_of
-from pipeline.profile.tree import Tree, join
+from guardrails.ci.runners import make, npm, pre_commit, python, rake, recipes, tox
+from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.shell import ShellCall, ShellScript, calls, positional
+from guardrails.ci.tools import tool_of
+from guardrails.ci.tree import RepoTree, join
 
-_RUNNERS: dict[str, Callable[[Call, Tree], Task | None]] = {
+_RUNNERS: dict[str, Callable[[ShellCall, RepoTree], RunnerTask | None]] = {
     **dict.fromkeys(("make", "gmake"), make.task),
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun", "nr", "node"), npm.script),
     **dict.fromkeys(("run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrently"), npm.several),
@@ -27,25 +27,25 @@ _RUNNERS: dict[str, Callable[[Call, Tree], Task | None]] = {
 }
 
 
-def task_of(call: Call, tree: Tree) -> Task | None:
+def task_of(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     if call.program in ("mvnw", "gradlew"):
         return None
     return _RUNNERS.get(call.program, _shell_script)(call, tree) or _passed_on(call)
 
 
-def _passed_on(call: Call) -> Task | None:
+def _passed_on(call: ShellCall) -> RunnerTask | None:
     """A repository's own helper, such as a retry function, that is given a command to run."""
     is_function = f"{call.program}()" in call.script.text
     skipped = 1 if is_function else 2 if re.match(r"node \S+\.[cm]?js ", call.line) else 0
     script = replace(call.script, text=" ".join(call.quoted[skipped:]), cwd=call.cwd)
     inner = calls(script) if skipped else []
-    return Task("", [script]) if any(tool_of(one) or one.launcher for one in inner) else None
+    return RunnerTask("", [script]) if any(tool_of(one) or one.launcher for one in inner) else None
 
 
-def _shell_script(call: Call, tree: Tree) -> Task | None:
+def _shell_script(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     by_shell = call.program in ("sh", "bash", "source", ".")
     if by_shell and (inline := call.values("-c", "-ec", "-lc")):
-        return Task("", [Script(inline[0], call.cwd, call.script.source)])
+        return RunnerTask("", [ShellScript(inline[0], call.cwd, call.script.source)])
     name = "".join(positional(call.arguments)[:1]) if by_shell else call.words[0]
     path = join(call.cwd, name)
     if path not in tree or not (by_shell or ("/" in name and _is_shell(path, tree))):
@@ -53,8 +53,10 @@ def _shell_script(call: Call, tree: Tree) -> Task | None:
     given = call.words[call.words.index(name) + 1 :]
     numbered = {str(number): word for number, word in enumerate(given, 1)}
     variables = {**call.script.variables, **numbered, "@": " ".join(given), "*": " ".join(given)}
-    return Task(path.rpartition("/")[2], [Script(tree.text(path), call.cwd, path, variables)])
+    return RunnerTask(
+        path.rpartition("/")[2], [ShellScript(tree.text(path), call.cwd, path, variables)]
+    )
 
 
-def _is_shell(path: str, tree: Tree) -> bool:
+def _is_shell(path: str, tree: RepoTree) -> bool:
     return path.endswith(".sh") or bool(re.match(r"#!.*\b(?:ba|z|da)?sh\b", tree.text(path)))

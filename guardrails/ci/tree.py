@@ -1,6 +1,7 @@
 """A repository's files, parsed on demand. What is malformed reads as empty, and is noted."""
 
 import configparser
+import io
 import json
 import posixpath
 import tomllib
@@ -10,16 +11,14 @@ from typing import Any
 
 import yaml
 
-from pipeline.text.documents import as_text, reason
-
-Table = dict[str, Any]
+Fields = dict[str, Any]
 
 
-class Tree:
+class RepoTree:
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = files
         self._texts: dict[str, str] = {}
-        self._tables: dict[tuple[str, object], Table] = {}
+        self._tables: dict[tuple[str, object], Fields] = {}
         self.unreadable: dict[
             str, str
         ] = {}  # Why each file that was asked for could not be parsed.
@@ -47,22 +46,22 @@ class Tree:
     def text(self, path: str) -> str:
         if path not in self._texts:
             content = self._files[path] if path in self else b""
-            self._texts[path] = as_text(content)
+            self._texts[path] = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
         return self._texts[path]
 
-    def toml(self, path: str) -> Table:
+    def toml(self, path: str) -> Fields:
         return self.parsed(path, tomllib.loads)
 
-    def json(self, path: str) -> Table:
+    def json(self, path: str) -> Fields:
         return self.parsed(path, json.loads)
 
-    def yaml(self, path: str) -> Table:
+    def yaml(self, path: str) -> Fields:
         return self.parsed(path, yaml_strings)
 
-    def ini(self, path: str) -> Table:
+    def ini(self, path: str) -> Fields:
         return self.parsed(path, _ini)
 
-    def parsed(self, path: str, parse: Callable[[str], object]) -> Table:
+    def parsed(self, path: str, parse: Callable[[str], object]) -> Fields:
         if (path, parse) not in self._tables:
             try:
                 self._tables[path, parse] = table(parse(self.text(path)))
@@ -74,8 +73,15 @@ class Tree:
                 configparser.Error,
             ) as error:
                 self._tables[path, parse] = {}
-                self.unreadable |= {path: reason(error)[:300]} if path in self else {}
+                self.unreadable |= {path: _reason(error)[:300]} if path in self else {}
         return self._tables[path, parse]
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        mark = error.problem_mark
+        return f"{error.problem}, at line {mark.line + 1}, column {mark.column + 1}"
+    return " ".join(str(error).split())
 
 
 def yaml_strings(source: str) -> object:
@@ -83,7 +89,7 @@ def yaml_strings(source: str) -> object:
     return yaml.load(source, yaml.BaseLoader)
 
 
-def _ini(source: str) -> Table:
+def _ini(source: str) -> Fields:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read_string(source)
     return {name: dict(parser[name]) for name in parser.sections()}
@@ -95,7 +101,7 @@ def dig(value: object, *keys: str) -> object:
     return value
 
 
-def table(value: object, *keys: str) -> Table:
+def table(value: object, *keys: str) -> Fields:
     return found if isinstance(found := dig(value, *keys), dict) else {}
 
 

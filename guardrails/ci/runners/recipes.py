@@ -2,15 +2,15 @@
 
 import re
 
-from pipeline.profile.runners.task import Task
-from pipeline.profile.shell import UNKNOWN, Call, Script, positional
-from pipeline.profile.tree import Tree, items, join, string, string_table, table
+from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.shell import UNKNOWN, ShellCall, ShellScript, positional
+from guardrails.ci.tree import RepoTree, items, join, string, string_table, table
 
 JUSTFILES = ("justfile", "Justfile", ".justfile")
 TASKFILES = ("Taskfile.yml", "Taskfile.yaml", "taskfile.yml")
 
 
-def just(call: Call, tree: Tree) -> Task | None:
+def just(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     path, name = tree.first(call.cwd, *JUSTFILES), "".join(positional(call.arguments)[:1])
     recipe = re.search(
         rf"(?m)^@?{re.escape(name)}( [^:\n]*)?:(?!=)(.*)((?:\n[ \t]+.*|\n(?=\n))*)", tree.text(path)
@@ -23,14 +23,14 @@ def just(call: Call, tree: Tree) -> Task | None:
     variables |= dict(re.findall(r"""([\w-]+)(?:=["']?([^"' ]*))?""", recipe[1] or ""))
     needs = [f"just {need}" for need in re.findall(r"[\w-]+", recipe[2].partition("#")[0])]
     lines = [line.strip().lstrip("@-") for line in recipe[3].replace("\\\n", " ").split("\n")]
-    return Task(
+    return RunnerTask(
         name,
-        [Script(_filled(line, variables), call.cwd, path) for line in needs + lines],
+        [ShellScript(_filled(line, variables), call.cwd, path) for line in needs + lines],
         runs_offline=False,
     )
 
 
-def taskfile(call: Call, tree: Tree) -> Task | None:
+def taskfile(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     path, name = tree.first(call.cwd, *TASKFILES), "".join(positional(call.arguments)[:1])
     if not (task := table(tree.yaml(path), "tasks").get(name)):
         return None
@@ -45,9 +45,9 @@ def taskfile(call: Call, tree: Tree) -> Task | None:
         string(step) or string(step, "cmd") or f"task {string(step, 'task')}" for step in steps
     ]
     cwd = join(call.cwd, string(task, "dir"))
-    return Task(
+    return RunnerTask(
         name,
-        [Script(_filled(line, variables), cwd, path) for line in needs + lines],
+        [ShellScript(_filled(line, variables), cwd, path) for line in needs + lines],
         runs_offline=False,
     )
 

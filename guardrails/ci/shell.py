@@ -9,8 +9,8 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from pipeline.profile.launchers import launcher_length
-from pipeline.profile.tree import join
+from guardrails.ci.launchers import launcher_length
+from guardrails.ci.tree import join
 
 UNKNOWN = "${UNKNOWN}"  # Stands for a value that only a real run would know.
 
@@ -24,7 +24,7 @@ _DEEPEST = 100
 
 
 @dataclass(frozen=True)
-class Script:
+class ShellScript:
     text: str
     cwd: str
     source: str
@@ -34,11 +34,11 @@ class Script:
 
 
 @dataclass(frozen=True)
-class Call:
+class ShellCall:
     env: tuple[str, ...]
     launcher: tuple[str, ...]  # Such as `uv run` or `python -m`.
     quoted: tuple[str, ...]  # The program and its arguments, as written.
-    script: Script
+    script: ShellScript
     cwd: str
     output: str = ""  # The file that it is redirected to.
     embedded: bool = False  # The script acts on its output, so its exit status says little.
@@ -89,7 +89,7 @@ def unquote(word: str) -> str:
     return re.sub(r"""(["'])(.*?)\1""", r"\2", word, flags=re.DOTALL)
 
 
-def calls(script: Script) -> list[Call]:
+def calls(script: ShellScript) -> list[ShellCall]:
     return list(
         _Reader(script).read(
             Parser(_BASH).parse(script.text.encode(errors="replace")).root_node, ()
@@ -100,11 +100,11 @@ def calls(script: Script) -> list[Call]:
 class _Reader:
     """Follows `cd` and plain assignments. Both sides of a condition count as called."""
 
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: ShellScript) -> None:
         self._script, self._cwd, self._variables = script, script.cwd, dict(script.variables)
         self._earlier_cwd = script.cwd
 
-    def read(self, node: Node, around: tuple[str, ...]) -> Iterator[Call]:
+    def read(self, node: Node, around: tuple[str, ...]) -> Iterator[ShellCall]:
         cwd = self._cwd
         if node.type == "variable_assignment" and "command" not in around:
             self._assign(node, around)
@@ -128,7 +128,7 @@ class _Reader:
 
         return _VARIABLE.sub(value, text.replace("\\\n", " "))
 
-    def _call(self, node: Node, around: tuple[str, ...]) -> Call | None:
+    def _call(self, node: Node, around: tuple[str, ...]) -> ShellCall | None:
         words = _WORD.findall(self._expand(_text(node)))
         start = launcher_length([unquote(word) for word in words])
         if start >= len(words):
@@ -142,7 +142,7 @@ class _Reader:
         launcher = tuple(unquote(word) for word in words[:start] if word not in env)
         embedded = bool(_OUTPUT_IS_USED & set(around)) or "xargs" in launcher
         exported = (*self._script.exported, *env)
-        return Call(
+        return ShellCall(
             exported,
             launcher,
             tuple(words[start:]),
@@ -152,7 +152,7 @@ class _Reader:
             embedded,
         )
 
-    def _move(self, call: Call) -> None:
+    def _move(self, call: ShellCall) -> None:
         if call.program == "popd" or call.line == "cd -":
             self._cwd = self._earlier_cwd
         elif call.program in ("cd", "pushd") and call.arguments:

@@ -3,25 +3,25 @@
 import re
 import shlex
 
-from pipeline.profile.runners.task import Task
-from pipeline.profile.shell import UNKNOWN, Call, Script
-from pipeline.profile.tools import is_costly
-from pipeline.profile.tree import Table, Tree, items, join, string, string_table, strings, table
+from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.shell import UNKNOWN, ShellCall, ShellScript
+from guardrails.ci.tools import is_costly
+from guardrails.ci.tree import Fields, RepoTree, items, join, string, string_table, strings, table
 
 _FOR_FACTORS = re.compile(r"([\w!,{}.-]+):\s+(.*)")
 _INSTALL_OPTIONS = {"deps": "{}", "extras": ".[{}]", "dependency_groups": "--group {}"}
 
 
-def task(call: Call, tree: Tree) -> Task | None:
+def task(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     path, base, named = settings(tree, call.cwd)
     if not path:
         return None
     names = _asked(call, list(named))
     scripts = [_script({**base, **named.get(name, {})}, name, call.cwd, path) for name in names]
-    return Task("", scripts, runs_offline=False, ecosystem="python")
+    return RunnerTask("", scripts, runs_offline=False, ecosystem="python")
 
 
-def _asked(call: Call, known: list[str]) -> list[str]:
+def _asked(call: ShellCall, known: list[str]) -> list[str]:
     factors = call.values("-f", "-m")
     names = [name for name in known if set(factors) & set(name.split("-"))] or factors
     names += call.values("-e") + [word[2:] for word in call.arguments if re.match(r"-e\w", word)]
@@ -31,7 +31,7 @@ def _asked(call: Call, known: list[str]) -> list[str]:
     return [name for name in ",".join(names).split(",") if not is_costly(name)]
 
 
-def settings(tree: Tree, folder: str) -> tuple[str, Table, dict[str, Table]]:
+def settings(tree: RepoTree, folder: str) -> tuple[str, Fields, dict[str, Fields]]:
     """The file, the base environment, and the named ones."""
     if sections := tree.ini(path := join(folder, "tox.ini")):
         resolved = {name: _resolved(section, sections) for name, section in sections.items()}
@@ -56,7 +56,7 @@ def _spelled_out(name: str) -> list[str]:
     return [found[1] + one.strip() + found[3] for one in found[2].split(",")] if found else [name]
 
 
-def _resolved(section: Table, sections: Table) -> Table:
+def _resolved(section: Fields, sections: Fields) -> Fields:
     def lines(text: str) -> list[str]:
         text = re.sub(
             r"\{\[([^\]]+)\](\w+)\}", lambda found: string(sections, found[1], found[2]), text
@@ -70,7 +70,7 @@ def _resolved(section: Table, sections: Table) -> Table:
     return {key: lines(text) for key, text in string_table(section).items()}
 
 
-def _script(environment: Table, name: str, cwd: str, path: str) -> Script:
+def _script(environment: Fields, name: str, cwd: str, path: str) -> ShellScript:
     def lines(key: str) -> list[str]:
         return [
             _substituted(line)
@@ -85,7 +85,7 @@ def _script(environment: Table, name: str, cwd: str, path: str) -> Script:
     ]
     commands = [line.lstrip("-! ") for line in lines("commands")]
     moved = [f"cd {folder}" for folder in strings(environment, "changedir") if "{" not in folder]
-    return Script("\n".join([f"pip install {' '.join(wanted)}", *moved, *commands]), cwd, path)
+    return ShellScript("\n".join([f"pip install {' '.join(wanted)}", *moved, *commands]), cwd, path)
 
 
 def _requirement(line: str) -> str:

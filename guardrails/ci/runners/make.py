@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 
-from pipeline.profile.runners.task import Task
-from pipeline.profile.shell import Call, Script, positional
-from pipeline.profile.tree import Tree, folder_of, join
+from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.shell import ShellCall, ShellScript, positional
+from guardrails.ci.tree import RepoTree, folder_of, join
 
 NAMES = ("GNUmakefile", "makefile", "Makefile")
 
@@ -52,7 +52,7 @@ class Makefile:
         return target if name == "@" else _DOLLAR + "UNKNOWN"
 
 
-def read(tree: Tree, path: str) -> Makefile:
+def read(tree: RepoTree, path: str) -> Makefile:
     makefile, targets = Makefile(), list[str]()
     for line in _lines(tree, path, makefile):
         if line.startswith("\t"):
@@ -65,7 +65,7 @@ def read(tree: Tree, path: str) -> Makefile:
     return makefile
 
 
-def _lines(tree: Tree, path: str, makefile: Makefile) -> list[str]:
+def _lines(tree: RepoTree, path: str, makefile: Makefile) -> list[str]:
     def included(found: re.Match[str]) -> str:
         paths = [join(folder_of(path), name) for name in found[1].split()]
         makefile.complete &= all(one in tree for one in paths)
@@ -91,7 +91,7 @@ def _add_rule(makefile: Makefile, names: str, needs: str, recipe: str) -> list[s
     return targets
 
 
-def task(call: Call, tree: Tree) -> Task | None:
+def task(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     cwd = join(call.cwd, "".join(call.values("-C", "--directory")[:1]))
     path = tree.first(cwd, *(call.values("-f", "--file") or NAMES))
     makefile = read(tree, path)
@@ -100,8 +100,8 @@ def task(call: Call, tree: Tree) -> Task | None:
     makefile.variables = {**call.script.variables, **makefile.variables, **given}
     targets = [word for word in words if "=" not in word] or _default(makefile)
     texts = [text for target in targets for text in _shell_texts(makefile, target)]
-    scripts = [Script(text, cwd, path) for text in texts]
-    return Task(" ".join(targets), scripts, runs_offline=all(map(makefile.rule_for, targets)))
+    scripts = [ShellScript(text, cwd, path) for text in texts]
+    return RunnerTask(" ".join(targets), scripts, runs_offline=all(map(makefile.rule_for, targets)))
 
 
 def _default(makefile: Makefile) -> list[str]:

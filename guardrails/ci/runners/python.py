@@ -5,12 +5,12 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from pipeline.profile.runners.task import Task
-from pipeline.profile.shell import UNKNOWN, Call, Script, positional
-from pipeline.profile.tree import Table, Tree, items, join, string, strings, table
+from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.shell import UNKNOWN, ShellCall, ShellScript, positional
+from guardrails.ci.tree import Fields, RepoTree, items, join, string, strings, table
 
 
-def nox(call: Call, tree: Tree) -> Task:
+def nox(call: ShellCall, tree: RepoTree) -> RunnerTask:
     path = join(call.cwd, "noxfile.py")
     functions = tree.parsed(path, _functions)
     asked = call.values("-s", "-e", "--session", "--sessions") or ["test", "tests"]
@@ -18,19 +18,19 @@ def nox(call: Call, tree: Tree) -> Task:
     lines = [
         line for name in names for line in _session_lines(name.replace("-", "_"), functions, set())
     ]
-    return Task(
+    return RunnerTask(
         " ".join(names),
-        [Script("\n".join(lines), call.cwd, path)],
+        [ShellScript("\n".join(lines), call.cwd, path)],
         runs_offline=False,
         ecosystem="python",
     )
 
 
-def _functions(source: str) -> Table:
+def _functions(source: str) -> Fields:
     return {node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
 
 
-def _session_lines(name: str, functions: Table, seen: set[str]) -> Iterator[str]:
+def _session_lines(name: str, functions: Fields, seen: set[str]) -> Iterator[str]:
     if name in seen or name not in functions:
         return
     seen.add(name)
@@ -52,7 +52,7 @@ def _word(node: ast.expr) -> str:
     return "" if isinstance(node, ast.Starred) else UNKNOWN
 
 
-def hatch(call: Call, tree: Tree) -> Task | None:
+def hatch(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     words = positional(call.arguments, "-e", "--env")
     if words[:1] != ["run"] or not (
         words := [word for word in words[1:] if not word.startswith("+")]
@@ -68,10 +68,12 @@ def hatch(call: Call, tree: Tree) -> Task | None:
     text = re.sub(
         r"\{args:?([^{}]*)\}", r"\1", "\n".join([f"pip install {shlex.join(wanted)}", *lines])
     )
-    return Task(words[0], [Script(text, call.cwd, path)], runs_offline=False, ecosystem="python")
+    return RunnerTask(
+        words[0], [ShellScript(text, call.cwd, path)], runs_offline=False, ecosystem="python"
+    )
 
 
-def pdm(call: Call, tree: Tree) -> Task | None:
+def pdm(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     return (
         _from_pyproject(call, tree, call.quoted[2:], "pdm", "scripts")
         if call.arguments[:1] == ["run"]
@@ -79,21 +81,26 @@ def pdm(call: Call, tree: Tree) -> Task | None:
     )
 
 
-def poe(call: Call, tree: Tree) -> Task | None:
+def poe(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     return _from_pyproject(call, tree, call.quoted[1:], "poe", "tasks")
 
 
-def _from_pyproject(call: Call, tree: Tree, words: tuple[str, ...], *keys: str) -> Task | None:
+def _from_pyproject(
+    call: ShellCall, tree: RepoTree, words: tuple[str, ...], *keys: str
+) -> RunnerTask | None:
     if not words:
         return None
     path = join(call.cwd, "pyproject.toml")
     lines = _named_lines(words[0], table(tree.toml(path), "tool", *keys)) or [" ".join(words)]
-    return Task(
-        words[0], [Script("\n".join(lines), call.cwd, path)], runs_offline=False, ecosystem="python"
+    return RunnerTask(
+        words[0],
+        [ShellScript("\n".join(lines), call.cwd, path)],
+        runs_offline=False,
+        ecosystem="python",
     )
 
 
-def _named_lines(name: str, tasks: Table) -> list[str]:
+def _named_lines(name: str, tasks: Fields) -> list[str]:
     """A task is a command, a table that holds one, or a list of commands and other tasks."""
     others = {other: task for other, task in tasks.items() if other != name}
     steps = items(tasks, name, "sequence") or items(tasks, name, "composite") or items(tasks, name)

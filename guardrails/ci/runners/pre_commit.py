@@ -3,9 +3,9 @@
 import re
 import shlex
 
-from pipeline.profile.runners.task import Task
-from pipeline.profile.shell import UNKNOWN, Call, Script, positional
-from pipeline.profile.tree import Tree, items, join, string, strings, yaml_strings
+from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.shell import UNKNOWN, ShellCall, ShellScript, positional
+from guardrails.ci.tree import RepoTree, items, join, string, strings, yaml_strings
 
 CONFIG = ".pre-commit-config.yaml"
 
@@ -27,7 +27,7 @@ _OTHER_HOOKS = {
 }
 
 
-def task(call: Call, tree: Tree) -> Task | None:
+def task(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     if "run" not in call.words:
         return None
     path, asked = (
@@ -41,7 +41,9 @@ def task(call: Call, tree: Tree) -> Task | None:
         for hook in items(repo, "hooks")
         if string(hook, "id") in asked or not asked
     ]
-    return Task("", [Script(_text(*pair), call.cwd, path) for pair in hooks], runs_offline=False)
+    return RunnerTask(
+        "", [ShellScript(_text(*pair), call.cwd, path) for pair in hooks], runs_offline=False
+    )
 
 
 def _with_versions(source: str) -> object:

@@ -4,17 +4,17 @@ import ast
 import re
 from typing import Any
 
-from pipeline.profile.shell import UNKNOWN
-from pipeline.profile.tree import dig
+from guardrails.ci.shell import UNKNOWN
+from guardrails.ci.tree import dig
 
-Context = dict[str, object]
+ExpressionContext = dict[str, object]
 
 _TOKEN = re.compile(r"'((?:[^']|'')*)'|([\w.*-]+)(\s*\()?|&&|\|\||!(?!=)")
 _OPERATORS = {"&&": " and ", "||": " or ", "!": " not "}
 _KNOWN_IN_FULL = ("matrix", "inputs", "env")
 
 
-def fill(text: str, context: Context) -> str:
+def fill(text: str, context: ExpressionContext) -> str:
     def spelled(found: re.Match[str]) -> str:
         value = evaluate(found[1], context)
         return (
@@ -28,12 +28,12 @@ def fill(text: str, context: Context) -> str:
     return re.sub(r"\$\{\{(.*?)\}\}", spelled, text, flags=re.DOTALL)
 
 
-def may_hold(condition: str, context: Context) -> bool:
+def may_hold(condition: str, context: ExpressionContext) -> bool:
     value = evaluate(re.sub(r"\$\{\{|\}\}", "", condition), context)
     return value is None or _truth(value)
 
 
-def evaluate(expression: str, context: Context) -> object:
+def evaluate(expression: str, context: ExpressionContext) -> object:
     try:
         return _value(
             ast.parse(f"({_TOKEN.sub(_as_python, expression)})", mode="eval").body, context
@@ -54,7 +54,7 @@ def _as_python(token: re.Match[str]) -> str:
     )
 
 
-def _value(node: ast.expr, context: Context) -> object:
+def _value(node: ast.expr, context: ExpressionContext) -> object:
     match node:
         case ast.Constant(value):
             return value
@@ -80,7 +80,7 @@ def _either_or_both(values: list[object], either: bool) -> object:
     return decisive[0] if decisive else None if None in values else values[-1]
 
 
-def _function(name: str, arguments: list[Any], context: Context) -> object:
+def _function(name: str, arguments: list[Any], context: ExpressionContext) -> object:
     if name in ("failure", "cancelled"):
         return False
     if not arguments or not all(isinstance(argument, str) for argument in arguments):
@@ -98,7 +98,7 @@ def _function(name: str, arguments: list[Any], context: Context) -> object:
     }.get(name)
 
 
-def _look_up(keys: list[str], context: Context) -> object:
+def _look_up(keys: list[str], context: ExpressionContext) -> object:
     value = dig(context, *keys)
     is_unset = value is None and keys[0] in _KNOWN_IN_FULL and context.get(keys[0]) is not None
     is_computed = isinstance(value, str) and "${{" in value

@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatch
 
-from pipeline.profile.tree import Table, Tree, strings, table
+from guardrails.ci.tree import Fields, RepoTree, strings, table
 
 _OTHER_SYSTEMS = re.compile(
     r"\.circleci/config\.yml|Jenkinsfile|\.(?:buildkite|semaphore|woodpecker|azure-pipelines)/.+\.ya?ml"
@@ -12,11 +12,11 @@ _OTHER_SYSTEMS = re.compile(
 _USUAL_BASES = ("main", "master", "develop", "dev", "trunk")
 
 
-def has_other_ci(tree: Tree) -> bool:
+def has_other_ci(tree: RepoTree) -> bool:
     return any(map(_OTHER_SYSTEMS.fullmatch, tree.paths))
 
 
-def events(workflow: Table) -> dict[str, Table]:
+def events(workflow: Fields) -> dict[str, Fields]:
     """Those of a workflow's triggers that a new commit on a pull request can set off, with their filters."""
     stated = {
         name: table(workflow, "on", name)
@@ -25,7 +25,7 @@ def events(workflow: Table) -> dict[str, Table]:
     return {name: filters for name, filters in stated.items() if _fires(name, filters)}
 
 
-def _fires(event: str, filters: Table) -> bool:
+def _fires(event: str, filters: Fields) -> bool:
     if event in ("pull_request", "pull_request_target"):
         return "synchronize" in (strings(filters, "types") or ["synchronize"])
     if event != "push" or "**" in strings(filters, "branches-ignore"):
@@ -35,7 +35,7 @@ def _fires(event: str, filters: Table) -> bool:
     return "branches-ignore" in filters or not {"tags", "tags-ignore"} & set(filters)
 
 
-def is_certain(filters: Table) -> bool:
+def is_certain(filters: Fields) -> bool:
     """A workflow that is only for some paths, or for an unusual base, may never report."""
     globs = strings(filters, "branches") or ["*"]
     every_path = "**" in (strings(filters, "paths") or ["**"])

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from pipeline.profile.ci import triggers
-from pipeline.profile.ci.actions import command_of
-from pipeline.profile.ci.expressions import Context, fill, may_hold
-from pipeline.profile.shell import Script
-from pipeline.profile.tools import purpose_in_ci
-from pipeline.profile.tree import (
-    Table,
-    Tree,
+from guardrails.ci import triggers
+from guardrails.ci.actions import command_of
+from guardrails.ci.expressions import ExpressionContext, fill, may_hold
+from guardrails.ci.shell import ShellScript
+from guardrails.ci.tools import purpose_in_ci
+from guardrails.ci.tree import (
+    Fields,
+    RepoTree,
     dig,
     items,
     join,
@@ -31,20 +31,20 @@ _ONLY_FOR_THE_RUNNER = re.compile(
 
 
 @dataclass(frozen=True)
-class Job:
+class CiJob:
     name: str  # As its check is named, up to any matrix suffix.
     workflow: str
-    scripts: tuple[Script, ...]
+    scripts: tuple[ShellScript, ...]
     on_linux: bool
     certain: bool  # It runs for every pull request.
     paths: tuple[str, ...]
 
 
-def pull_request_jobs(tree: Tree) -> list[Job]:
-    jobs: list[Job] = []
+def pull_request_jobs(tree: RepoTree) -> list[CiJob]:
+    jobs: list[CiJob] = []
     for path in filter(_WORKFLOW.fullmatch, tree.paths):
         for event, filters in triggers.events(tree.yaml(path)).items():
-            template = Job(
+            template = CiJob(
                 "", path, (), True, triggers.is_certain(filters), tuple(strings(filters, "paths"))
             )
             for job in _jobs(tree, path, template, {"github": _github(event), "inputs": {}}, 0):
@@ -52,7 +52,7 @@ def pull_request_jobs(tree: Tree) -> list[Job]:
     return jobs
 
 
-def _github(event: str) -> Table:
+def _github(event: str) -> Fields:
     ref = "refs/heads/a-branch" if event == "push" else "refs/pull/1/merge"
     happened = {"action": "synchronize", "pull_request": {"merged": "false"}}
     return {
@@ -64,7 +64,9 @@ def _github(event: str) -> Table:
     }
 
 
-def _jobs(tree: Tree, path: str, template: Job, context: Context, depth: int) -> Iterator[Job]:
+def _jobs(
+    tree: RepoTree, path: str, template: CiJob, context: ExpressionContext, depth: int
+) -> Iterator[CiJob]:
     workflow = tree.yaml(path)
     for key, job in table(workflow, "jobs").items():
         if not may_hold(string(job, "if"), context):
@@ -88,7 +90,7 @@ def _jobs(tree: Tree, path: str, template: Job, context: Context, depth: int) ->
                 )
 
 
-def _name(key: str, job: object, context: Context) -> str:
+def _name(key: str, job: object, context: ExpressionContext) -> str:
     name = string(job, "name")
     fixed_starts = [
         re.sub(r"\W+$", "", text.partition("$")[0]) for text in (name, fill(name, context))
@@ -96,7 +98,7 @@ def _name(key: str, job: object, context: Context) -> str:
     return next(filter(None, fixed_starts), key)
 
 
-def _combinations(matrix: object) -> Sequence[Table | None]:
+def _combinations(matrix: object) -> Sequence[Fields | None]:
     if isinstance(matrix, str):
         return [None]  # It is computed in the run.
     axes = {
@@ -119,28 +121,28 @@ def _combinations(matrix: object) -> Sequence[Table | None]:
     return base + added or [{}]
 
 
-def _job_context(workflow: Table, job: object, context: Context) -> Context:
+def _job_context(workflow: Fields, job: object, context: ExpressionContext) -> ExpressionContext:
     runner = fill(" ".join(strings(job, "runs-on")), context).lower()
     system = "Windows" if "windows" in runner else "macOS" if "macos" in runner else "Linux"
     return _with_env(job, _with_env(workflow, {**context, "runner": {"os": system}}))
 
 
-def _with_env(holder: object, context: Context) -> Context:
+def _with_env(holder: object, context: ExpressionContext) -> ExpressionContext:
     stated = {name: fill(value, context) for name, value in string_table(holder, "env").items()}
     return {**context, "env": table(context, "env") | stated}
 
 
-def _inputs(declared: Table, caller: object, context: Context) -> dict[str, str]:
+def _inputs(declared: Fields, caller: object, context: ExpressionContext) -> dict[str, str]:
     values = {name: string(declared, name, "default") for name in declared} | string_table(
         caller, "with"
     )
     return {name: fill(value, context) for name, value in values.items()}
 
 
-def _defaults(workflow: Table, job: object, path: str, context: Context) -> Script:
+def _defaults(workflow: Fields, job: object, path: str, context: ExpressionContext) -> ShellScript:
     keys = ("defaults", "run", "working-directory")
     cwd = fill(string(job, *keys) or string(workflow, *keys), context)
-    return Script("", join(".", cwd), path, exported=_exported(job))
+    return ShellScript("", join(".", cwd), path, exported=_exported(job))
 
 
 def _exported(holder: object) -> tuple[str, ...]:
@@ -153,8 +155,12 @@ def _exported(holder: object) -> tuple[str, ...]:
 
 
 def _scripts(
-    tree: Tree, steps: list[object], defaults: Script, context: Context, depth: int
-) -> Iterator[Script]:
+    tree: RepoTree,
+    steps: list[object],
+    defaults: ShellScript,
+    context: ExpressionContext,
+    depth: int,
+) -> Iterator[ShellScript]:
     for step in [one for group in steps for one in items(group, "parallel") or [group]]:
         inner = _with_env(step, context)
         if not may_hold(string(step, "if"), inner) or string(step, "continue-on-error") == "true":
@@ -174,7 +180,7 @@ def _scripts(
             yield script
 
 
-def _script(step: object, defaults: Script, context: Context) -> Script:
+def _script(step: object, defaults: ShellScript, context: ExpressionContext) -> ShellScript:
     inputs, uses = _inputs({}, step, context), string(step, "uses")
     text = command_of(uses, inputs) if uses else fill(string(step, "run"), context)
     folder = (
@@ -190,6 +196,6 @@ def _script(step: object, defaults: Script, context: Context) -> Script:
     cwd = join(".", folder) if folder else defaults.cwd
     purpose = purpose_in_ci(string(step, "name"), defaults.purpose)
     exported = defaults.exported + _exported(step)
-    return Script(
+    return ShellScript(
         text, cwd, defaults.source, {"GITHUB_WORKSPACE": ".", **variables}, exported, purpose
     )

@@ -1,1 +1,0 @@
-"""What a repository's CI runs for a pull request."""
