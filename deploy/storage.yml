@@ -33,9 +33,10 @@ Resources:
       PublicAccessBlockConfiguration:
         {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
       LifecycleConfiguration:
-        Rules: # Only what a step can make again. Nothing under store/ expires by its age alone.
+        Rules: # Only what a step can make again. Nothing of a run's expires by its age alone.
           - {Id: sandboxes, Prefix: sandboxes/, Status: Enabled, ExpirationInDays: 1}
           - {Id: environments, Prefix: environments/, Status: Enabled, ExpirationInDays: 14}
+          - {Id: shared, Prefix: store/shared/, Status: Enabled, ExpirationInDays: 367}
 
   Queue:
     Type: AWS::SQS::Queue

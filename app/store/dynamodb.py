@@ -4,6 +4,7 @@ pk                   sk
 repo/REPO            run/NUMBER       the row: lease, signals, spend, and the run at a glance
 requests/REPO/NUMBER ID               commands, as they came
 data/REPO/NUMBER     blob/, journal/, process/, audit/    all that a step writes; closed to the webhook
+shared/REPO          NAME             what a repository's runs share; expires
 delivery/ID          -                expires
 day/DATE             -                expires
 """
@@ -39,6 +40,7 @@ DAYS_KEPT = 400 * 86_400
 
 _RUN = "blob/run"
 _NO_HEAD = "-"  # Every row has a head, so that the index of heads lists them all.
+_SHARED_OBJECTS = "store/shared/"  # The bucket deletes these after a year.
 _SWEEP = ItemKey("sweep")
 
 
@@ -217,6 +219,25 @@ class DynamoStore:
 
         return await asyncio.to_thread(read)
 
+    async def put_shared(self, lease: Lease, name: str, value: bytes, until: float) -> None:
+        repo_id = lease.key.repo_id
+
+        def write() -> None:
+            fields = self._fields(f"{_SHARED_OBJECTS}{repo_id}/", value)
+            fields["expires"] = math.ceil(until)
+            self._table.together(_held(lease), setting(_shared(repo_id, name), fields))
+
+        await self._write(write)
+
+    async def get_shared(self, repo_id: int, name: str, now: float) -> bytes | None:
+        def read() -> bytes | None:
+            item = self._table.get(_shared(repo_id, name))
+            if not item or item["expires"] <= now:  # DynamoDB deletes an item days late.
+                return None
+            return self._value(item)
+
+        return await asyncio.to_thread(read)
+
     async def rows(self, repo_id: int | None = None) -> list[Row]:
         def read() -> list[Item]:
             return (
@@ -260,18 +281,18 @@ class DynamoStore:
     ) -> None:
         def write() -> None:
             changes = [
-                setting(data_of(key, name), self._fields(key, value), **terms)
+                setting(data_of(key, name), self._fields(objects_of(key), value), **terms)
                 for name, value in values.items()
             ]
             self._table.together(fence, *changes)
 
         await self._write(write)
 
-    def _fields(self, key: RunKey, value: bytes) -> Item:
+    def _fields(self, folder: str, value: bytes) -> Item:
         """An object is named for its content, so a worker that has lost its lease cannot spoil one."""
         if len(value) <= LARGE:
             return {"value": value, "object": "", "format": FORMAT}
-        name = objects_of(key) + hashlib.sha256(value).hexdigest()
+        name = folder + hashlib.sha256(value).hexdigest()
         self._stack.account.call(
             "s3", "put_object", Bucket=self._stack.bucket, Key=name, Body=value
         )
@@ -348,6 +369,10 @@ def row_of(key: RunKey) -> ItemKey:
 
 def _requests(key: RunKey) -> str:
     return f"requests/{key.repo_id}/{key.number}"
+
+
+def _shared(repo_id: int, name: str) -> ItemKey:
+    return ItemKey(f"shared/{repo_id}", name)
 
 
 def data_of(key: RunKey, name: str) -> ItemKey:

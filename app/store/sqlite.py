@@ -37,6 +37,11 @@ CREATE INDEX IF NOT EXISTS audit_run ON audit (repo_id, number);
 CREATE TABLE IF NOT EXISTS days (day TEXT PRIMARY KEY, spent REAL);
 PRAGMA user_version = {FORMAT};
 """
+# Only a cache, so it is added to a store of any format.
+_SHARED = """
+CREATE TABLE IF NOT EXISTS shared (
+    repo_id INTEGER, name TEXT, value BLOB, until REAL, PRIMARY KEY (repo_id, name));
+"""
 _KEY = "repo_id = ? AND number = ?"
 _RUN = (
     "run"  # The blob that holds the run itself, apart from the columns that each signal rewrites.
@@ -61,6 +66,7 @@ class SqliteStore:
                     f"{file} has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie."
                 )
             self._db.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA * (not found))
+            self._db.executescript(_SHARED)
         except (OSError, sqlite3.Error) as error:
             raise UserError(
                 f"The store {file} cannot be opened: {error}. Check FRANKIE_HOME."
@@ -214,6 +220,15 @@ class SqliteStore:
 
     async def get(self, key: RunKey, name: str) -> bytes | None:
         return await self._on_thread(lambda: self._get(key, name))
+
+    async def put_shared(self, lease: Lease, name: str, value: bytes, until: float) -> None:
+        statement = "REPLACE INTO shared VALUES (?, ?, ?, ?)"
+        await self._change(lease, statement, lease.key.repo_id, name, value, until)
+
+    async def get_shared(self, repo_id: int, name: str, now: float) -> bytes | None:
+        query = "SELECT value FROM shared WHERE repo_id = ? AND name = ? AND until > ?"
+        rows = await self._read(query, repo_id, name, now)
+        return bytes(rows[0][0]) if rows else None
 
     async def rows(self, repo_id: int | None = None) -> list[Row]:
         columns = "repo_id, number, installation, repo, state, closed, awaiting, mark, spent, due_at, updated_at"

@@ -23,6 +23,8 @@ def prune_store(file: Path, before: float, now: float, never_close: bool = False
     with closing(sqlite3.connect(file, timeout=30)) as db:
         with db:
             db.execute("DELETE FROM deliveries WHERE at < ?", (now - REDELIVERY_SECONDS,))
+            if db.execute("PRAGMA table_info(shared)").fetchall():  # An older store has none.
+                db.execute("DELETE FROM shared WHERE until <= ?", (now,))
         has_more = "EXISTS (SELECT 1 FROM journal j WHERE j.repo_id = runs.repo_id AND j.number = runs.number)"
         query = f"SELECT repo_id, number FROM runs WHERE {_DONE_WITH} AND {has_more}"
         keys = db.execute(query, terms).fetchall()

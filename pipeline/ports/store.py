@@ -125,6 +125,15 @@ class Store(Protocol):
 
     async def get(self, key: RunKey, name: str) -> bytes | None: ...
 
+    async def put_shared(self, lease: Lease, name: str, value: bytes, until: float) -> None:
+        """Keep a value for all the runs of the lease's repository, for at most a year.
+
+        The last write wins. Nothing that was made from one pull request's code belongs here.
+        """
+
+    async def get_shared(self, repo_id: int, name: str, now: float) -> bytes | None:
+        """The repository's value, unless its time has run out."""
+
     async def rows(self, repo_id: int | None = None) -> list[Row]: ...
 
     async def run(self, key: RunKey) -> Run | None: ...

@@ -52,6 +52,15 @@ class Context:
     async def get(self, name: str) -> bytes | None:
         return await self.services.store.get(self.claim.lease.key, name)
 
+    async def put_shared(self, name: str, value: bytes, days: int = 30) -> None:
+        """Keep a value for every run of this repository, for `days` (at most 365) from now."""
+        until = self.services.clock.now() + min(days, 365) * 86_400
+        await self.services.store.put_shared(self.claim.lease, name, value, until)
+
+    async def get_shared(self, name: str) -> bytes | None:
+        repo_id = self.claim.lease.key.repo_id
+        return await self.services.store.get_shared(repo_id, name, self.services.clock.now())
+
     async def keep_patch(self, patch: bytes) -> str:
         await self.put(name := f"patch/{digest(patch)}", patch)
         return name

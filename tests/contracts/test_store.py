@@ -315,3 +315,21 @@ async def test_the_scorecard_is_read_from_rows_and_audit_logs(store, lease):
         0.25,
         60,
     )
+
+
+@pytest.mark.parametrize("value", [b"plan", LARGE], ids=["small", "large"])
+async def test_a_shared_value_is_its_repositorys_until_its_time_runs_out(store, lease, value):
+    await store.put_shared(lease, "plan", b"older", NOW + 10)
+    await store.put_shared(lease, "plan", value, NOW + 60)
+
+    assert await store.get_shared(KEY.repo_id, "plan", NOW + 30) == value
+    assert await store.get_shared(KEY.repo_id, "plan", NOW + 61) is None
+    assert await store.get_shared(KEY.repo_id + 1, "plan", NOW) is None
+
+
+async def test_a_lost_lease_shares_nothing(store, lease):
+    await store.release(lease, 1, None)
+
+    with pytest.raises(LeaseLost):
+        await store.put_shared(lease, "plan", b"late", NOW + 60)
+    assert await store.get_shared(KEY.repo_id, "plan", NOW) is None
