@@ -1,7 +1,8 @@
-"""How much a run may spend before it must hand over to a person."""
+"""How much a run may spend before it must stop for a person."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -39,39 +40,56 @@ class BudgetWindow:
     """What has been used since a person last set Frankie going."""
 
     number: int = 0
-    began: float = (
-        0  # Moved forward over dormant spells, so that only working and waiting for CI count.
-    )
+    began: float = 0  # Moved forward over dormant spells: only work and waiting for CI count.
     pushes: int = 0
     local_retries: int = 0
     bot_rounds: int = 0
-    trees: tuple[str, ...] = ()
-    failures: tuple[
-        frozenset[str], ...
-    ] = ()  # The fingerprints of each red head's failures, oldest first.
+    trees: tuple[str, ...] = ()  # Those that Frankie's pushes have replaced.
+    failures: tuple[frozenset[str], ...] = ()  # Each red head's fingerprints, oldest first.
 
     def deadline(self, limits: Limits) -> float:
         return self.began + limits.hours * 3600
 
+    def renewed(self, now: float) -> "BudgetWindow":
+        return BudgetWindow(self.number + 1, began=now)
 
-def spent_overall(arming: BudgetWindow, steps: int, limits: Limits, now: float) -> Budget | None:
+    def skipping(self, seconds: float) -> Self:
+        return replace(self, began=self.began + seconds)
+
+    def after_push(self, replaced_tree: str) -> Self:
+        trees = (*self.trees, replaced_tree)
+        return replace(self, pushes=self.pushes + 1, local_retries=0, trees=trees)
+
+    def after_local_retry(self) -> Self:
+        return replace(self, local_retries=self.local_retries + 1)
+
+    def after_bot_round(self) -> Self:
+        return replace(self, bot_rounds=self.bot_rounds + 1)
+
+    def after_failures(self, fingerprints: frozenset[str]) -> Self:
+        return replace(self, failures=(*self.failures, fingerprints))
+
+
+def spent_overall(window: BudgetWindow, steps: int, limits: Limits, now: float) -> Budget | None:
+    """The budget, if any, that forbids all further work."""
     if steps >= limits.steps:
         return Budget.STEPS
-    return Budget.HOURS if now >= arming.deadline(limits) else None
+    return Budget.HOURS if now >= window.deadline(limits) else None
 
 
-def spent_on_fixing(arming: BudgetWindow, limits: Limits) -> Budget | None:
-    if (
-        arming.pushes > limits.fix_pushes
-    ):  # An arming's first push delivers the request; the later ones are fixes.
+def spent_on_fixing(window: BudgetWindow, limits: Limits) -> Budget | None:
+    """The budget, if any, that forbids another change."""
+    if window.pushes > limits.fix_pushes:  # The first push delivers the request, and is no fix.
         return Budget.FIX_PUSHES
-    if arming.local_retries > limits.local_retries:
+    if window.local_retries > limits.local_retries:
         return Budget.LOCAL_RETRIES
-    return Budget.OSCILLATION if _failure_came_back(arming.failures) else None
+    return Budget.OSCILLATION if _failure_came_back(window.failures) else None
 
 
 def _failure_came_back(failures: tuple[frozenset[str], ...]) -> bool:
+    """Whether the latest head has a failure that an earlier fix had made go away."""
     if len(failures) < 3:
         return False
     *earlier, previous, latest = failures
-    return any((latest - previous) & seen for seen in earlier)
+    returned = latest - previous
+    return any(returned & seen for seen in earlier)

@@ -51,7 +51,7 @@ async def build_locally(
                 "Building on the last commit; uncommitted changes are left out, and left alone."
             )
         earlier = await services.store.run(pr.address.key) or Run()
-        if unknown := set(allow) - {finding.id for finding in earlier.findings}:
+        if unknown := set(allow) - {finding.id for finding in earlier.work.findings}:
             raise UserError(
                 f"No finding {min(unknown)} is open for this spec and commit. Run without --allow."
             )
@@ -70,7 +70,12 @@ async def build_locally(
         }
         print(
             msgspec.json.encode(
-                report | {"gate": run.gate, "stop": run.stop, "receipt": run.head.receipt}
+                report
+                | {
+                    "gate": run.spec.review,
+                    "stop": run.lifecycle.handoff,
+                    "receipt": run.head.receipt,
+                }
             ).decode()
         )
     else:
@@ -109,8 +114,8 @@ async def _drive(
         run = await store.run(key) or Run()
         if row.due_at is None:
             return run, row.spent
-        if run.outages >= OUTAGES or row.due_at > clock.now() + 600:
+        if run.backoff.outages >= OUTAGES or row.due_at > clock.now() + 600:
             raise Unavailable(
-                f"Stopped while waiting for {run.awaiting}. Run the same command again to go on."
+                f"Stopped while waiting for {run.backoff.awaiting}. Run the same command again to go on."
             )
         await clock.sleep_until(max(row.due_at, clock.now() + 0.2))

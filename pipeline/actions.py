@@ -16,17 +16,20 @@ from pipeline.facts import (
     Verification,
 )
 from pipeline.profile.model import Profile
-from pipeline.run import Handoff, Post, Stage, State
+from pipeline.run import Follower, Handoff, Post, Stage, State
 from pipeline.snapshot import CiCheck
 
 
 class Work:
     """An action that reaches the world."""
 
-    stage: ClassVar[Stage | None] = Stage.WATCH
-    is_long: ClassVar[bool] = (
-        True  # Long work is shown before it starts and can be interrupted; short work finishes.
-    )
+    stage: ClassVar[Stage] = Stage.WATCH
+    # Long work is shown before it starts, and can be interrupted. Short work always finishes.
+    is_long: ClassVar[bool] = True
+
+
+class Bookkeeping:
+    """An outcome that is no progress, and so does not end a series of outages or crashes."""
 
 
 @dataclass(frozen=True)
@@ -89,10 +92,8 @@ class Rerun(Work):
 
 
 @dataclass(frozen=True)
-class Reply(Work):
+class Reply:
     posts: tuple[Post, ...]
-    stage = None
-    is_long = False
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class SelfVerify(Work):
 
 
 @dataclass(frozen=True)
-class Sleep:
+class Sleep(Bookkeeping):
     until: float | None = None
     awaiting: str = ""
 
@@ -114,19 +115,19 @@ class Sleep:
 @dataclass(frozen=True)
 class End:
     state: State
-    stop: Handoff | None = None
+    handoff: Handoff | None = None
 
 
-Action = Work | Sleep | End
-
-
-@dataclass(frozen=True)
-class Began:
-    stage: Stage | None
+Action = Work | Reply | Sleep | End
 
 
 @dataclass(frozen=True)
-class Planned:
+class Began(Bookkeeping):
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class Planned(Bookkeeping):
     plan: tuple[str, ...]
 
 
@@ -140,7 +141,7 @@ class Comprehended:
 
 @dataclass(frozen=True)
 class SpecReviewed:
-    gate: SpecReview
+    review: SpecReview
 
 
 @dataclass(frozen=True)
@@ -200,7 +201,7 @@ class Restarted:
 
 
 @dataclass(frozen=True)
-class Posted:
+class Posted(Bookkeeping):
     ids: frozenset[str]
 
 
@@ -213,15 +214,40 @@ class Reviewed:
 
 
 @dataclass(frozen=True)
-class Delayed:
+class Delayed(Bookkeeping):
     reason: str
     seconds: float = 0  # The least wait; repeated delays wait longer.
     stops_clock: bool = False
 
 
 @dataclass(frozen=True)
-class Crashed:
+class Crashed(Bookkeeping):
     error: str
+
+
+@dataclass(frozen=True)
+class Shown(Bookkeeping):
+    """The pull request shows where the run stands, and these people in chat have been told."""
+
+    told: tuple[Follower, ...]
+
+
+@dataclass(frozen=True)
+class GitHubUnavailable(Bookkeeping):
+    reason: str
+    retry_after: float
+
+
+@dataclass(frozen=True)
+class GitHubRefused(Bookkeeping):
+    """GitHub does not let the run look at its pull request, or show anything there."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Vanished(Bookkeeping):
+    """The pull request or its repository is gone, or the App is no longer installed there."""
 
 
 Outcome = (
@@ -244,4 +270,8 @@ Outcome = (
     | Reviewed
     | Delayed
     | Crashed
+    | Shown
+    | GitHubUnavailable
+    | GitHubRefused
+    | Vanished
 )

@@ -145,7 +145,7 @@ class Feedback:
     by_bot: bool = False
     is_instruction: bool = False
     thread: str = ""
-    fate: FeedbackStatus | None = None  # None until it is triaged.
+    status: FeedbackStatus | None = None  # None until it is triaged.
     reply: str = ""
     bots_thread: bool = False  # No person has written in its thread, so Frankie may resolve that.
     exact: bool = False  # The fix is its suggestion block, just as it stands.
@@ -154,7 +154,7 @@ class Feedback:
 
     @property
     def is_open(self) -> bool:
-        return self.fate in (FeedbackStatus.TO_FIX, FeedbackStatus.ESCALATED)
+        return self.status in (FeedbackStatus.TO_FIX, FeedbackStatus.ESCALATED)
 
 
 class Proof(StrEnum):

@@ -19,6 +19,15 @@ class Request:
     at: float
     reply_to: str = ""  # The sender's id in chat, for a command that came from there.
 
+    @property
+    def source(self) -> str:
+        """`comment`, `inline`, `review` or `label` on GitHub; else the other way in that it took."""
+        return self.id.partition(":")[0]
+
+    @property
+    def is_from_github(self) -> bool:
+        return self.source in ("comment", "inline", "review", "label")
+
 
 @dataclass(frozen=True)
 class Document:

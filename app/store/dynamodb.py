@@ -26,6 +26,7 @@ from msgspec import json
 from app.aws.stack import Stack
 from app.store import FORMAT, REDELIVERY_SECONDS
 from app.store.dynamodb_table import Change, Item, ItemKey, Table, setting
+from app.store.migrations import decode_run
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, Unavailable, UserError
 from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
 from pipeline.run import Run, State
@@ -139,9 +140,9 @@ class DynamoStore:
     ) -> None:
         glance = {
             "state": run.state.value,
-            "closed": run.closed,
-            "awaiting": run.awaiting,
-            "mark": run.mark,
+            "closed": run.lifecycle.closed,
+            "awaiting": run.backoff.awaiting,
+            "mark": run.fingerprint,
         }
         row = setting(
             row_of(lease.key), glance | {"head": run.head.commit or _NO_HEAD, "updated_at": now}
@@ -250,7 +251,7 @@ class DynamoStore:
 
     async def run(self, key: RunKey) -> Run | None:
         stored = await self.get(key, _RUN.removeprefix("blob/"))
-        return json.decode(stored, type=Run) if stored else None
+        return decode_run(stored) if stored else None
 
     async def audit(self, key: RunKey) -> list[AuditEntry]:
         saves = await self._under(key, "audit/")

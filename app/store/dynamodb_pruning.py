@@ -29,7 +29,7 @@ async def prune_table(stack: Stack, store: DynamoStore, before: float) -> None:
             and row.get("pruned") != row["updated_at"]
             and (run := await store.run(key_of(row)))
         ):
-            kept = {"blob/run", f"blob/{run.candidate.patch}" if run.candidate else ""}
+            kept = {"blob/run", f"blob/{run.work.candidate.patch}" if run.work.candidate else ""}
             with suppress(_Woken):
                 await asyncio.to_thread(_prune, stack, table, row, kept, before)
 

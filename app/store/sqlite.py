@@ -11,6 +11,7 @@ from msgspec import json
 
 from app.store import FORMAT
 from app.store.group_commit import GroupCommit
+from app.store.migrations import decode_run
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, UserError
 from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
 from pipeline.run import Run, State
@@ -65,7 +66,9 @@ class SqliteStore:
                 raise UserError(
                     f"{file} has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie."
                 )
-            self._db.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA * (not found))
+            self._db.execute("PRAGMA journal_mode = WAL")
+            if found < FORMAT:  # This also keeps an older Frankie from misreading the new runs.
+                self._db.executescript(_SCHEMA)
             self._db.executescript(_SHARED)
         except (OSError, sqlite3.Error) as error:
             raise UserError(
@@ -130,7 +133,7 @@ class SqliteStore:
             if not rows:
                 return None
             epoch, installation, repo, signals, attempts, spent = rows[0]
-            run = json.decode(self._get(key, _RUN) or b"{}", type=Run)
+            run = decode_run(self._get(key, _RUN) or b"{}")
             return Claim(
                 Lease(key, epoch), Address(key, installation, repo), run, signals, attempts, spent
             )
@@ -158,9 +161,9 @@ class SqliteStore:
                 f"UPDATE runs SET state = ?, closed = ?, awaiting = ?, mark = ?, head = ?, updated_at = ? WHERE {_KEY}",
                 (
                     run.state.value,
-                    run.closed,
-                    run.awaiting,
-                    run.mark,
+                    run.lifecycle.closed,
+                    run.backoff.awaiting,
+                    run.fingerprint,
                     run.head.commit,
                     now,
                     *lease.key,
@@ -241,7 +244,7 @@ class SqliteStore:
 
     async def run(self, key: RunKey) -> Run | None:
         stored = await self.get(key, _RUN)
-        return json.decode(stored, type=Run) if stored else None
+        return decode_run(stored) if stored else None
 
     async def audit(self, key: RunKey) -> list[AuditEntry]:
         rows = await self._read(f"SELECT entry FROM audit WHERE {_KEY} ORDER BY rowid", *key)

@@ -66,7 +66,8 @@ async def copy(store: Store, original: Row, count: int) -> None:
         await store.signal(Signal(Address(key, 1, f"demo/copy-{key.repo_id}"), creates=True), now)
         claim = await store.claim(key, now, now + 1)
         assert claim
-        await store.save(claim.lease, replace(run, state=states[number % len(states)]), now, audit)
+        lifecycle = replace(run.lifecycle, state=states[number % len(states)])
+        await store.save(claim.lease, replace(run, lifecycle=lifecycle), now, audit)
         await store.release(claim.lease, claim.signals, None)
 
     await asyncio.gather(*map(one, range(count)))

@@ -108,7 +108,7 @@ class Attempt:
                         await _rest(world, pull)
 
     def _check_fairness(self, run: Run, audit: list[AuditEntry]) -> None:
-        if not (stop := run.stop) or _handed_off(audit):
+        if not (stop := run.lifecycle.handoff) or _handed_off(audit):
             return
         self.out_of_dollars = stop.why is HandoffReason.DOLLARS
         outside = stop.text.startswith(_NOT_THE_MODELS_DOING) or self.spent < NOTHING
@@ -129,10 +129,12 @@ def judge(
         correct=ready and grade.passed if case.expect is State.READY else chose_to_stop,
         false_green=ready and not grade.passed,
         trips=sum(entry.event == "refused" for entry in audit),
-        rounds=run.round,
+        rounds=run.work.round,
         cost=round(cost, 4),
         seconds=round(seconds, 1),
-        detail=(run.stop.text if run.stop else grade.detail if ready else "")[:500],
+        detail=(
+            run.lifecycle.handoff.text if run.lifecycle.handoff else grade.detail if ready else ""
+        )[:500],
     )
 
 
@@ -152,12 +154,12 @@ async def _rest(world: World, pull: Pull) -> None:
         if row.due_at is None:
             return
         run, wait = await world.run_of(pull), row.due_at - world.clock.now()
-        if run.outages > (
+        if run.backoff.outages > (
             OUTAGES if row.spent > NOTHING else 1
         ):  # An API that has never answered is set up wrongly.
-            raise Blocked(f"Gave up waiting for {run.awaiting}.")
-        if run.outages:
-            log.warning("Waiting %.0f s for %s.", wait, run.awaiting)
+            raise Blocked(f"Gave up waiting for {run.backoff.awaiting}.")
+        if run.backoff.outages:
+            log.warning("Waiting %.0f s for %s.", wait, run.backoff.awaiting)
             await asyncio.sleep(wait)
         else:
             world.clock.skip(wait)

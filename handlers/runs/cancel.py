@@ -30,7 +30,7 @@ async def cancel(listing: Listing, clock: Clock, patience: float) -> Result:
     operator = Actor(f"{user} (operator)", can_write=True)  # Not to be taken for a GitHub login.
     request = Request(f"terminal:{uuid.uuid4()}", operator, Command(Verb.CANCEL), clock.now())
     await store.signal(Signal(listing.row.address, request=request), clock.now())
-    while not ((run := await store.run(listing.key)) and request.id in run.handled):
+    while not ((run := await store.run(listing.key)) and request.id in run.orders.handled):
         if clock.now() >= deadline:
             return Result.PENDING
         await clock.sleep_until(clock.now() + POLL_SECONDS)

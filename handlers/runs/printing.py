@@ -62,8 +62,8 @@ class Printer:
         if self._as_json:
             run = summary.run
             facts = {
-                "gate": run.gate,
-                "stop": run.stop,
+                "gate": run.spec.review,
+                "stop": run.lifecycle.handoff,
                 "receipt": run.head.receipt,
                 "timeline": timeline,
             }
@@ -95,11 +95,11 @@ class Printer:
             "url": self._catalog.url(listing),
             "title": summary.title,
             "state": run.state,
-            "closed": run.closed,
-            "stage": run.stage,
+            "closed": run.lifecycle.closed,
+            "stage": run.lifecycle.stage,
             "waiting": summary.waiting,
             "commit": run.head.commit,
-            "round": run.round,
+            "round": run.work.round,
             "cost": round(listing.row.spent, 4),
             "updated_at": listing.row.updated_at,
         }

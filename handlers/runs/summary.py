@@ -32,28 +32,36 @@ async def summarise(listings: Sequence[Listing], now: float) -> list[Summary]:
 
 def title(run: Run) -> str:
     """The spec's first line, after the heading that names its source. Of a pull request, that is the title."""
-    return _first_line(run.spec.text.partition("\n")[2].lstrip("#\n ")) if run.spec else ""
+    return (
+        _first_line(run.spec.frozen.text.partition("\n")[2].lstrip("#\n "))
+        if run.spec.frozen
+        else ""
+    )
 
 
 def waiting(row: Row, run: Run, now: float) -> str:
-    if run.closed:
-        return "Merged" if run.merged else "Closed without merging"
+    if run.lifecycle.closed:
+        return "Merged" if run.lifecycle.merged else "Closed without merging"
     if row.due_at is not None and max(row.due_at, row.updated_at) < now - STALLED_SECONDS:
         return "Waiting for a worker: it has been due for over an hour. Is Frankie running?"
-    if run.awaiting:
-        return f"Waiting for {_unescaped(run.awaiting)}"
+    if run.backoff.awaiting:
+        return f"Waiting for {_unescaped(run.backoff.awaiting)}"
     match run.state:
         case State.BUILDING:
-            return f"Working: {run.stage}"
+            return f"Working: {run.lifecycle.stage}"
         case State.CANCELLED if row.due_at is None:
             return "Stopped, until someone starts it again"
         case State.READY:
             return "Waiting for a person's review"
-        case State.SPEC_INCOMPLETE if run.gate and run.gate.gaps:
-            more = f" (and {len(run.gate.gaps) - 1} more)" if len(run.gate.gaps) > 1 else ""
-            return f"Waiting for an answer: {_first_line(run.gate.gaps[0])}{more}"
-        case State.NEEDS_HUMAN if run.stop:
-            return f"Waiting for a person: {_first_line(run.stop.text)}"
+        case State.SPEC_INCOMPLETE if run.spec.review and run.spec.review.gaps:
+            more = (
+                f" (and {len(run.spec.review.gaps) - 1} more)"
+                if len(run.spec.review.gaps) > 1
+                else ""
+            )
+            return f"Waiting for an answer: {_first_line(run.spec.review.gaps[0])}{more}"
+        case State.NEEDS_HUMAN if run.lifecycle.handoff:
+            return f"Waiting for a person: {_first_line(run.lifecycle.handoff.text)}"
     return "Waiting to be asked" if row.due_at is None else "Waiting for a worker"
 
 

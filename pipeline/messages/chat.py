@@ -38,4 +38,4 @@ def heard(verb: Verb, address: Address, login: str) -> str:
 def ended(run: Run, follower: Follower) -> str:
     if follower.refused:
         return "I have done nothing, as your GitHub account has no write permission there."
-    return "It is closed, so I am not working on it." if run.closed else _ENDS[run.state]
+    return "It is closed, so I am not working on it." if run.lifecycle.closed else _ENDS[run.state]

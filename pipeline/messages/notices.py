@@ -31,14 +31,14 @@ _COMMANDS = {
 
 def ended(run: Run) -> str:
     if run.state is State.READY:
-        return f"@{run.requester} {run.head.commit} is ready for its first human review. The receipt is above."
+        return f"@{run.orders.requester} {run.head.commit} is ready for its first human review. The receipt is above."
     if run.state is State.SPEC_INCOMPLETE:
-        return f"@{run.requester} the spec leaves too much open to build it.\n\n{gaps(run)}\n\n{HOW_TO_ANSWER}"
-    return f"@{run.requester} I need a person.\n\n{_reason(run)}"
+        return f"@{run.orders.requester} the spec leaves too much open to build it.\n\n{gaps(run)}\n\n{HOW_TO_ANSWER}"
+    return f"@{run.orders.requester} I need a person.\n\n{_reason(run)}"
 
 
 def refused(run: Run, refusal: str) -> str:
-    opening = f"@{run.requester} " if run.requester else ""
+    opening = f"@{run.orders.requester} " if run.orders.requester else ""
     return (
         f"{opening}GitHub will not let me work on this pull request, so my status comment may be out of date.\n\n"
         f"{fenced(refusal, 1000)}\n\n"
@@ -53,7 +53,7 @@ def spec_edited(name: str) -> str:
 def gaps(run: Run) -> str:
     return "\n".join(
         f"{n}. {escape_markdown(gap, 600)}"
-        for n, gap in enumerate(run.gate.gaps[:20] if run.gate else (), 1)
+        for n, gap in enumerate(run.spec.review.gaps[:20] if run.spec.review else (), 1)
     )
 
 
@@ -66,20 +66,30 @@ def reply(item: Feedback, commit: str) -> str:
     # The worker wrote before the commit existed, so a commit that it gives for its fix is made up.
     said = _NAMED_COMMIT.sub(rf"\g<1>{commit[:7]}", item.reply) if commit else item.reply
     addressee = "" if item.thread or item.by_bot else f"@{item.author}"
-    opening = f"{addressee} {openings.get(item.fate or FeedbackStatus.ANSWERED, '')}".strip()
+    opening = f"{addressee} {openings.get(item.status or FeedbackStatus.ANSWERED, '')}".strip()
     return f"{opening}\n\n{inert_paragraphs(said)}".strip()
 
 
 def status(run: Run) -> str:
     if run.state is State.IDLE:
         return "I have not been asked to build this. Comment `/frankie` to start."
-    doing = f", at stage {run.stage}" if run.state is State.BUILDING else ""
-    waiting = " Paused." if run.paused else f" Waiting for {run.awaiting}." if run.awaiting else ""
+    doing = f", at stage {run.lifecycle.stage}" if run.state is State.BUILDING else ""
+    waiting = (
+        " Paused."
+        if run.lifecycle.paused
+        else f" Waiting for {run.backoff.awaiting}."
+        if run.backoff.awaiting
+        else ""
+    )
     return f"**{run.state}**{doing}.{waiting}\n\n{_reason(run)}".strip()
 
 
 def _reason(run: Run) -> str:
-    return f"{inert_paragraphs(run.stop.text, 1000)}\n\n{run.stop.advice}" if run.stop else ""
+    return (
+        f"{inert_paragraphs(run.lifecycle.handoff.text, 1000)}\n\n{run.lifecycle.handoff.advice}"
+        if run.lifecycle.handoff
+        else ""
+    )
 
 
 def help_text(mistyped: bool) -> str:

@@ -13,8 +13,8 @@ LIMIT = 60_000  # GitHub takes 65,536 characters.
 def sticky(run: Run, spent: float, pr: Snapshot) -> str | None:
     if run.state is State.IDLE:
         return None
-    heading = f"### Frankie: {run.state}" + (" (paused)" if run.paused else "")
-    number = run.round + (run.working and run.stage is Stage.IMPLEMENT)
+    heading = f"### Frankie: {run.state}" + (" (paused)" if run.lifecycle.paused else "")
+    number = run.work.round + (run.working and run.lifecycle.stage is Stage.IMPLEMENT)
     round = f"Round {number} · " if number else ""
     footer = f"<sub>{round}${spent:.2f} of ${run.cap(pr.limits):g}{' · `/frankie help`' * pr.takes_comments}</sub>"
     return "\n\n".join(
@@ -24,7 +24,7 @@ def sticky(run: Run, spent: float, pr: Snapshot) -> str | None:
 
 def _stages(run: Run) -> str:
     stages = list(Stage)
-    current = len(stages) if run.state is State.READY else stages.index(run.stage)
+    current = len(stages) if run.state is State.READY else stages.index(run.lifecycle.stage)
     sign = "⏳" if run.working else "⏹️"
     return " · ".join(
         f"✅ {stage}" if index < current else f"{sign} **{stage}**" if index == current else stage
@@ -34,39 +34,40 @@ def _stages(run: Run) -> str:
 
 def sections(run: Run, advise: bool = True) -> Iterator[str]:
     """The advice is about what to comment, so it is of no use where nobody can."""
-    if run.awaiting:
-        yield f"**Waiting for** {run.awaiting}."
-    if run.state is State.CANCELLED and not run.closed and advise:
+    if run.backoff.awaiting:
+        yield f"**Waiting for** {run.backoff.awaiting}."
+    if run.state is State.CANCELLED and not run.lifecycle.closed and advise:
         yield "Stopped. Comment `/frankie` to start again."
     if run.state is State.SPEC_INCOMPLETE:
         yield f"**Open questions**\n\n{notices.gaps(run)}"
         yield notices.HOW_TO_ANSWER * advise
-    if stop := run.stop:
+    if stop := run.lifecycle.handoff:
         yield inert_paragraphs(stop.text)
         yield f"**What to do:** {stop.advice}" * advise
         yield fenced(stop.detail, 20_000) if stop.detail else ""
     if run.state is State.READY and run.head.receipt:
         yield from receipt.sections(run, run.head.receipt)
-    elif run.gate and run.gate.criteria:
+    elif run.spec.review and run.spec.review.criteria:
         yield receipt.listed(
-            "Acceptance criteria", map(receipt.criterion, run.gate.criteria), numbered=True
+            "Acceptance criteria", map(receipt.criterion, run.spec.review.criteria), numbered=True
         )
-    if run.gate:
-        yield receipt.listed("Assumed", map(escape_markdown, run.gate.assumptions))
+    if run.spec.review:
+        yield receipt.listed("Assumed", map(escape_markdown, run.spec.review.assumptions))
     if run.working:
-        yield receipt.listed("Plan", map(escape_markdown, run.plan))
+        yield receipt.listed("Plan", map(escape_markdown, run.work.plan))
         refused = (
             f"{escape_markdown(found.reason)} ({found.id})"
-            for found in run.findings
-            if found.id not in run.allowed
+            for found in run.work.findings
+            if found.id not in run.orders.allowed
         )
         yield receipt.listed("Refused by the test-integrity guard, and not pushed", refused)
-    if run.notes:
-        notes = inert_paragraphs(run.notes[-1])
+    if run.work.notes:
+        notes = inert_paragraphs(run.work.notes[-1])
         yield f"<details><summary>Notes from the last round</summary>\n\n{notes}\n\n</details>"
-    if run.spec:
+    if run.spec.frozen:
         yield receipt.listed(
-            "Out of date in this repository's instructions", map(escape_markdown, run.spec.notes)
+            "Out of date in this repository's instructions",
+            map(escape_markdown, run.spec.frozen.notes),
         )
 
 

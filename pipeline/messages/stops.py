@@ -187,4 +187,4 @@ def escalated(items: Sequence[Feedback]) -> Handoff:
 
 
 def _open_work(run: Run) -> str:
-    return "\n\n".join(task.text for task in run.tasks)
+    return "\n\n".join(task.text for task in run.work.tasks)

@@ -1,74 +1,109 @@
 """The audit log's entry for each command and each action."""
 
+from collections.abc import Iterator
+
 from guardrails.trust import may_command
-from pipeline import actions as did
+from pipeline import actions
 from pipeline.ports.store import AuditEntry
 from pipeline.run import Run
-from pipeline.snapshot import Snapshot
+from pipeline.snapshot import Request, Snapshot
+
+# An event is named after its outcome's type, but for these. Stored logs and scripts have the names.
+_EVENT_NAMES: dict[type, str] = {
+    actions.SpecReviewed: "gated",
+    actions.GuardRefused: "refused",
+    actions.CandidateUpdated: "recast",
+}
+# These are logged only to carry a cost that no entry has yet.
+_ROUTINE = (actions.Began, actions.Planned, actions.Sleep)
+_UNLOGGED = (actions.Shown, actions.GitHubUnavailable, actions.GitHubRefused, actions.Vanished)
 
 
 def of_look(before: Run, after: Run, pr: Snapshot, now: float) -> tuple[AuditEntry, ...]:
-    events = []
-    if before.head.commit not in ("", after.head.commit):
-        landed = before.candidate is not None and before.candidate.tree == after.head.tree
-        events.append(("frankie", "pushed", "") if landed else ("someone", "head moved", ""))
-    for request in pr.requests:
-        if request.id not in before.handled:
-            event = "command" if may_command(request.actor) else "command refused"
-            detail = f"{request.command.verb}{' --force' * request.command.force} {request.command.text[:200]}"
-            events.append((request.actor.login, event, detail.strip()))
-    if after.closed and not before.closed:
-        events.append(("someone", "merged" if after.merged else "closed", ""))
+    events = list(_events_of_look(before, after, pr))
     if not events and after.state is not before.state:
         events.append(("github", "woken", ""))
-    commits = (before.head.commit, after.head.commit)
-    return tuple(
-        AuditEntry(now, *event, after.state, *commits, after.round, "", 0) for event in events
-    )
+    return tuple(_entry(before, after, now, *event) for event in events)
 
 
 def of_outcome(
-    before: Run, after: Run, outcome: did.Outcome, now: float, model: str, cost: float
+    before: Run, after: Run, outcome: actions.Outcome, now: float, model: str, cost: float
 ) -> tuple[AuditEntry, ...]:
-    if isinstance(outcome, did.Began | did.Planned | did.Sleep) and not cost:
+    if isinstance(outcome, _UNLOGGED) or (isinstance(outcome, _ROUTINE) and not cost):
         return ()
-    event, commits = type(outcome).__name__.lower(), (before.head.commit, after.head.commit)
+    event = _EVENT_NAMES.get(type(outcome), type(outcome).__name__.lower())
     detail = _detail(outcome, after)[:500]
-    return (
-        AuditEntry(
-            now,
-            "frankie",
-            event,
-            detail,
-            after.state,
-            *commits,
-            after.round,
-            model if cost else "",
-            cost,
-        ),
+    return (_entry(before, after, now, "frankie", event, detail, model if cost else "", cost),)
+
+
+def _entry(
+    before: Run,
+    after: Run,
+    now: float,
+    actor: str,
+    event: str,
+    detail: str,
+    model: str = "",
+    cost: float = 0,
+) -> AuditEntry:
+    return AuditEntry(
+        at=now,
+        actor=actor,
+        event=event,
+        detail=detail,
+        state=after.state,
+        before=before.head.commit,
+        after=after.head.commit,
+        round=after.work.round,
+        model=model,
+        cost=cost,
     )
 
 
-def _detail(outcome: did.Outcome, run: Run) -> str:
+def _events_of_look(before: Run, after: Run, pr: Snapshot) -> Iterator[tuple[str, str, str]]:
+    """Who did what, and any detail."""
+    if before.head.commit not in ("", after.head.commit):
+        candidate = before.work.candidate
+        if candidate and candidate.tree == after.head.tree:
+            yield "frankie", "pushed", ""
+        else:
+            yield "someone", "head moved", ""
+    for request in pr.requests:
+        if request.id not in before.orders.handled:
+            event = "command" if may_command(request.actor) else "command refused"
+            yield request.actor.login, event, _as_typed(request)
+    if after.lifecycle.closed and not before.lifecycle.closed:
+        yield "someone", "merged" if after.lifecycle.merged else "closed", ""
+
+
+def _as_typed(request: Request) -> str:
+    command = request.command
+    flag = " --force" if command.force else ""
+    return f"{command.verb}{flag} {command.text[:200]}".strip()
+
+
+def _detail(outcome: actions.Outcome, run: Run) -> str:
     match outcome:
-        case did.End():
-            return f"{run.stop.why}: {run.stop.text}" if run.stop else ""
-        case did.SpecReviewed(gate):
-            return f"{len(gate.criteria)} criteria, {len(gate.gaps)} gaps"
-        case did.Implemented():
+        case actions.End():
+            handoff = run.lifecycle.handoff
+            return f"{handoff.why}: {handoff.text}" if handoff else ""
+        case actions.SpecReviewed(review):
+            return f"{len(review.criteria)} criteria, {len(review.gaps)} gaps"
+        case actions.Implemented():
             return outcome.hand_off or outcome.summary
-        case did.GuardRefused(findings):
-            return "; ".join(f"{found.id} {found.reason}" for found in findings)
-        case did.Verified(verification):
+        case actions.GuardRefused(findings):
+            return "; ".join(f"{finding.id} {finding.reason}" for finding in findings)
+        case actions.Verified(verification):
             return "; ".join(f"{check.command}: {check.status}" for check in verification.checks)
-        case did.Diagnosed(_, diagnoses):
-            return "; ".join(f"{found.name}: {found.blame}" for found in diagnoses)
-        case did.Triaged(items):
-            return "; ".join(f"{item.id}: {item.fate}" for item in items)
-        case did.Reviewed(receipt):
-            return f"{sum(item.met for item in receipt.evidence)} of {len(receipt.evidence)} criteria met"
-        case did.Restarted(ids) | did.Posted(ids):
+        case actions.Diagnosed(_, diagnoses):
+            return "; ".join(f"{diagnosis.name}: {diagnosis.blame}" for diagnosis in diagnoses)
+        case actions.Triaged(items):
+            return "; ".join(f"{item.id}: {item.status}" for item in items)
+        case actions.Reviewed(receipt):
+            met = sum(evidence.met for evidence in receipt.evidence)
+            return f"{met} of {len(receipt.evidence)} criteria met"
+        case actions.Restarted(ids) | actions.Posted(ids):
             return ", ".join(sorted(ids))
-        case did.Delayed(text) | did.Crashed(text):
+        case actions.Delayed(text) | actions.Crashed(text):
             return text
     return ""

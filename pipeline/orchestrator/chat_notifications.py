@@ -1,14 +1,13 @@
-"""Send the chat messages that a run owes. They are kept out of the outbox, so that an outage holds nothing up."""
+"""Send the chat messages that a run owes. An outage of the chat service holds nothing else up."""
 
 import logging
 
 from pipeline.errors import Blocked, Unavailable
 from pipeline.hashing import digest
-from pipeline.messages import chat as words
+from pipeline.messages import chat as messages
 from pipeline.ports.chat import Chat
 from pipeline.ports.store import Address
-from pipeline.rules.followers import owed, told
-from pipeline.run import Run
+from pipeline.run import Follower, Run, State
 
 log = logging.getLogger(__name__)
 
@@ -18,23 +17,22 @@ PATIENCE_SECONDS = 86_400
 
 async def tell(
     chat: Chat | None, address: Address, run: Run, now: float
-) -> tuple[Run, float | None]:
-    """Return the run without those who need no further try, and when to try the rest again."""
-    for follower in owed(run):
+) -> tuple[tuple[Follower, ...], float | None]:
+    """Return the followers who need no further try, and when to try the rest again."""
+    done: list[Follower] = []
+    for follower in run.outbox.followers:
+        if run.state is State.BUILDING and not follower.refused:
+            continue  # They wait for the end.
         try:
             if chat:
+                message_id = digest(address.key, follower)
                 await chat.tell(
-                    follower.reply_to,
-                    address,
-                    words.ended(run, follower),
-                    digest(address.key, follower),
+                    follower.reply_to, address, messages.ended(run, follower), message_id
                 )
         except (Unavailable, Blocked) as error:
             log.warning("The message to %s was not sent: %s", follower.reply_to, error)
-            if (
-                isinstance(error, Unavailable)
-                and now < max(run.since, follower.asked_at) + PATIENCE_SECONDS
-            ):
-                return run, now + max(RETRY_SECONDS, error.retry_after)
-        run = told(run, follower)
-    return run, None
+            give_up_at = max(run.lifecycle.since, follower.asked_at) + PATIENCE_SECONDS
+            if isinstance(error, Unavailable) and now < give_up_at:
+                return tuple(done), now + max(RETRY_SECONDS, error.retry_after)
+        done.append(follower)
+    return tuple(done), None

@@ -1,4 +1,4 @@
-"""Choose the next action. The first rule that has something to say wins."""
+"""Choose the next action. The first rule in `_RULES` that returns one wins."""
 
 from guardrails.budgets import Budget, spent_on_fixing, spent_overall
 from pipeline.actions import (
@@ -17,75 +17,80 @@ from pipeline.actions import (
     TriageFeedback,
     Verify,
 )
-from pipeline.facts import FeedbackStatus
 from pipeline.messages import stops
 from pipeline.rules import ci
-from pipeline.rules.absorb import is_stale
+from pipeline.rules.pushes import shows_old_head
 from pipeline.run import Handoff, Run, State
 from pipeline.snapshot import Snapshot
 
 
 def decide(run: Run, pr: Snapshot, now: float) -> Action:
-    if run.outbox:
-        return Reply(run.outbox)
-    if run.paused or run.closed:
-        return Sleep(awaiting="`/frankie resume`" if run.paused else "")
-    if now < run.not_before:
-        return Sleep(run.not_before, run.awaiting)
+    if run.outbox.posts:
+        return Reply(run.outbox.posts)
+    if run.lifecycle.paused:
+        return Sleep(awaiting="`/frankie resume`")
+    if run.lifecycle.closed:
+        return Sleep()
+    if now < run.backoff.not_before:
+        return Sleep(run.backoff.not_before, run.backoff.awaiting)
     if run.state is not State.BUILDING:
-        return (_listens(run, pr) and _new_feedback(run, pr, now)) or Sleep()
-    action = next(filter(None, (rule(run, pr, now) for rule in _RULES)), End(State.READY))
-    if isinstance(action, Sleep) and action.until:
-        return Sleep(min(action.until, run.arming.deadline(pr.limits)), action.awaiting)
-    return action
+        return _after_the_end(run, pr, now)
+
+    for rule in _RULES:
+        action = rule(run, pr, now)
+        if isinstance(action, Sleep) and action.until:
+            return Sleep(min(action.until, run.budget.deadline(pr.limits)), action.awaiting)
+        if action:
+            return action
+    return End(State.READY)
 
 
-def _listens(run: Run, pr: Snapshot) -> bool:
-    return (
-        run.state in (State.READY, State.NEEDS_HUMAN)
-        and bool(run.gate)
-        and not run.deaf
-        and not pr.declined
-    )
+def _after_the_end(run: Run, pr: Snapshot, now: float) -> Action:
+    """A run that has ended does nothing but read new feedback, which may set it going again."""
+    lifecycle = run.lifecycle
+    if lifecycle.needs_restart or lifecycle.ignores_feedback or pr.declined or not run.spec.review:
+        return Sleep()
+    return _new_feedback(run, pr, now) or Sleep()
 
 
 def _may_work(run: Run, pr: Snapshot, now: float) -> Action | None:
     if pr.declined:
         return _hand_off(stops.declined(pr.declined))
-    if budget := spent_overall(run.arming, run.steps, pr.limits, now):
-        return _hand_off(stops.spent(budget, run, pr.limits))
-    return Sleep(now + 2, "GitHub to show the push") if is_stale(run, pr, now) else None
+    budget = spent_overall(run.budget, run.lifecycle.steps, pr.limits, now)
+    if budget:
+        return _out_of(budget, run, pr)
+    if shows_old_head(run, pr, now):
+        return Sleep(now + 2, "GitHub to show the push")
+    return None
 
 
 def _spec(run: Run, pr: Snapshot, now: float) -> Action | None:
-    if not run.comprehended:
+    if not run.spec.comprehended:
         return Comprehend()
-    if run.gate is None:
+    if run.spec.review is None:
         return ReviewSpec()
-    if run.gate.gaps:
-        return ReviewSpec() if run.force else End(State.SPEC_INCOMPLETE)
+    if run.spec.review.gaps:
+        return ReviewSpec() if run.orders.force else End(State.SPEC_INCOMPLETE)
     return None
 
 
 def _someone_is_pushing(run: Run, pr: Snapshot, now: float) -> Action | None:
     until = run.head.since + pr.limits.person_quiet_seconds
-    return (
-        Sleep(until, "a quiet spell after someone else's push")
-        if run.head.foreign and now < until
-        else None
-    )
+    if run.head.foreign and now < until:
+        return Sleep(until, "a quiet spell after someone else's push")
+    return None
 
 
 def _new_feedback(run: Run, pr: Snapshot, now: float) -> Action | None:
-    items = tuple(
-        item for item in run.feedback(None) if not (item.by_bot and run.state is State.NEEDS_HUMAN)
-    )
+    items = run.feedback.untriaged
+    if run.state is State.NEEDS_HUMAN:  # It waits for a person, so bots wait too.
+        items = tuple(item for item in items if not item.by_bot)
     if not items:
         return None
-    if run.steps >= pr.limits.steps:
-        return _hand_off(stops.spent(Budget.STEPS, run, pr.limits))
-    if all(item.by_bot for item in items) and run.arming.bot_rounds >= pr.limits.bot_rounds:
-        return _hand_off(stops.spent(Budget.BOT_ROUNDS, run, pr.limits))
+    if run.lifecycle.steps >= pr.limits.steps:
+        return _out_of(Budget.STEPS, run, pr)
+    if all(item.by_bot for item in items) and run.budget.bot_rounds >= pr.limits.bot_rounds:
+        return _out_of(Budget.BOT_ROUNDS, run, pr)
     until = max(item.at for item in items) + pr.limits.feedback_quiet_seconds
     if now < until and not any(item.is_instruction for item in items):
         return Sleep(until, "the rest of the review")
@@ -93,36 +98,45 @@ def _new_feedback(run: Run, pr: Snapshot, now: float) -> Action | None:
 
 
 def _work_to_do(run: Run, pr: Snapshot, now: float) -> Action | None:
-    if run.candidate and run.candidate.parent != pr.head:
-        return RebaseCandidate(run.candidate)
-    if not run.tasks and not run.feedback(FeedbackStatus.TO_FIX):
+    candidate = run.work.candidate
+    if candidate and candidate.parent != pr.head:
+        return RebaseCandidate(candidate)
+    if not run.has_work_to_do:
         return None
-    if run.head.hands_off and run.tasks and not run.candidate:
+    if run.head.hands_off and run.work.tasks and not candidate:
         return _hand_off(stops.their_commit(run))
-    exact = tuple(item for item in run.feedback(FeedbackStatus.TO_FIX) if item.exact)
-    return _may_not_change(run, pr) or (ApplySuggestions(exact) if exact else Implement())
+    refusal = _may_not_change(run, pr)
+    if refusal:
+        return refusal
+    suggestions = tuple(item for item in run.feedback.to_fix if item.exact)
+    return ApplySuggestions(suggestions) if suggestions else Implement()
 
 
-def _candidate(run: Run, pr: Snapshot, now: float) -> Action | None:
-    if not run.candidate:
+def _unpushed_change(run: Run, pr: Snapshot, now: float) -> Action | None:
+    candidate = run.work.candidate
+    if not candidate:
         return None
-    if run.candidate.tree in run.arming.trees:
-        return _hand_off(stops.spent(Budget.OSCILLATION, run, pr.limits))
-    if not _verified(run, run.candidate.tree):
+    if candidate.tree in run.budget.trees:
+        return _out_of(Budget.OSCILLATION, run, pr)
+    if not _is_verified(run, candidate.tree):
         return Verify()
-    return _hand_off(stops.APPROVED) if _is_approved(run, pr) else Push(run.candidate)
+    if _is_approved(run, pr):
+        return _hand_off(stops.APPROVED)
+    return Push(candidate)
 
 
 def _conflict(run: Run, pr: Snapshot, now: float) -> Action | None:
-    return (_may_not_change(run, pr) or MergeBase()) if pr.conflicting else None
+    if not pr.conflicting:
+        return None
+    return _may_not_change(run, pr) or MergeBase()
 
 
 def _head_verified(run: Run, pr: Snapshot, now: float) -> Action | None:
-    return None if _verified(run, pr.head_tree) else Verify()
+    return None if _is_verified(run, pr.head_tree) else Verify()
 
 
 def _escalations(run: Run, pr: Snapshot, now: float) -> Action | None:
-    items = run.feedback(FeedbackStatus.ESCALATED)
+    items = run.feedback.escalated
     return _hand_off(stops.escalated(items)) if items else None
 
 
@@ -130,26 +144,30 @@ def _receipt(run: Run, pr: Snapshot, now: float) -> Action | None:
     return None if run.head.receipt else SelfVerify()
 
 
-def _verified(run: Run, tree: str) -> bool:
-    return (
-        run.verification is not None
-        and run.verification.tree == tree
-        and not run.verification.failures
-    )
+def _is_verified(run: Run, tree: str) -> bool:
+    verification = run.verification
+    return verification is not None and verification.tree == tree and not verification.failures
 
 
 def _may_not_change(run: Run, pr: Snapshot) -> End | None:
-    if budget := spent_on_fixing(run.arming, pr.limits):
-        return _hand_off(stops.spent(budget, run, pr.limits))
+    """The hand-off to make in place of another commit, if there is a reason for one."""
+    budget = spent_on_fixing(run.budget, pr.limits)
+    if budget:
+        return _out_of(budget, run, pr)
     return _hand_off(stops.APPROVED) if _is_approved(run, pr) else None
 
 
 def _is_approved(run: Run, pr: Snapshot) -> bool:
-    return pr.approved_at > run.asked_at
+    """Whether someone has approved the pull request since Frankie was last asked to work on it."""
+    return pr.approved_at > run.orders.asked_at
 
 
-def _hand_off(stop: Handoff) -> End:
-    return End(State.NEEDS_HUMAN, stop)
+def _out_of(budget: Budget, run: Run, pr: Snapshot) -> End:
+    return _hand_off(stops.spent(budget, run, pr.limits))
+
+
+def _hand_off(handoff: Handoff) -> End:
+    return End(State.NEEDS_HUMAN, handoff)
 
 
 _RULES = (
@@ -159,7 +177,7 @@ _RULES = (
     _new_feedback,
     ci.new_failures,
     _work_to_do,
-    _candidate,
+    _unpushed_change,
     _conflict,
     _head_verified,
     ci.known_failures,

@@ -1,123 +1,91 @@
-"""The moves that both `absorb` and `record` make."""
+"""The moves that change several parts of a run at once. `absorb` and `record` both make them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
-from guardrails.budgets import BudgetWindow
-from pipeline.facts import Cause, Feedback, FeedbackStatus
+from pipeline.facts import Feedback, FeedbackStatus
 from pipeline.messages import notices
-from pipeline.run import Handoff, HandoffReason, Head, Post, Run, State
+from pipeline.run import Handoff, HandoffReason, Post, Run, State
 
 
-def arm(run: Run, now: float) -> Run:
-    """A person's event: back to work, with fresh budgets."""
-    if (
-        run.stop and run.stop.why is HandoffReason.ESCALATED
-    ):  # They have been told, so going on is their decision.
-        run = change_fate(
-            run, FeedbackStatus.ESCALATED, lambda item: replace(item, fate=FeedbackStatus.ANSWERED)
-        )
+def renew(run: Run, now: float) -> Run:
+    """Go back to work with fresh budgets, as a person has acted."""
+    feedback = run.feedback
+    if run.lifecycle.stopped_for(HandoffReason.ESCALATED):
+        # They have been told, so going on is their decision.
+        feedback = feedback.moved(FeedbackStatus.ESCALATED, FeedbackStatus.ANSWERED)
     run = wake(run, now)
-    arming = BudgetWindow(run.arming.number + 1, began=now)
     return replace(
-        run, arming=arming, findings=(), crashes=0, head=replace(run.head, hands_off=False)
+        run,
+        feedback=feedback,
+        budget=run.budget.renewed(now),
+        work=replace(run.work, findings=()),
+        backoff=replace(run.backoff, crashes=0),
+        head=replace(run.head, hands_off=False),
     )
 
 
 def wake(run: Run, now: float) -> Run:
-    """Back to work on the budgets that are left."""
+    """Go back to work on the budgets that are left."""
     if run.state is State.BUILDING:
         return run
-    run = replace(skip_time(run, now - run.since), head=replace(run.head, news_at=now))
-    return replace(run, state=State.BUILDING, since=now, stop=None, deaf=False)
+    run = skip_time(run, now - run.lifecycle.since)
+    return replace(run, lifecycle=run.lifecycle.woken(now), head=replace(run.head, news_at=now))
 
 
 def skip_time(run: Run, seconds: float) -> Run:
-    return replace(run, arming=replace(run.arming, began=run.arming.began + seconds))
+    """Keep `seconds` from counting against the run's hours."""
+    return replace(run, budget=run.budget.skipping(seconds))
 
 
-def end(run: Run, state: State, stop: Handoff | None, now: float) -> Run:
-    resumes_worker = stop is not None and stop.why is HandoffReason.DOLLARS
-    ended = replace(
-        run,
-        state=state,
-        since=now,
-        stop=stop,
-        deaf=run.state is state is State.NEEDS_HUMAN,
-        awaiting="",
-        not_before=0,
-        ends=run.ends + 1,
-        generation=run.generation if resumes_worker else run.generation + 1,
-    )
-    if state is State.CANCELLED or (state, stop) == (run.state, run.stop):
+def end(run: Run, state: State, handoff: Handoff | None, now: float) -> Run:
+    """Stop in `state`, and tell the requester unless that is no news to them."""
+    lifecycle = run.lifecycle.ended(state, handoff, now)
+    # Once the cap is raised, the worker that ran out of dollars goes on where it was.
+    resumes_worker = lifecycle.stopped_for(HandoffReason.DOLLARS)
+    work = run.work if resumes_worker else run.work.with_fresh_workers()
+    ended = replace(run, lifecycle=lifecycle, work=work, backoff=run.backoff.not_waiting())
+
+    is_repeat = state is run.state and handoff == run.lifecycle.handoff
+    if state is State.CANCELLED or is_repeat:
         return ended
-    return say(ended, Post(f"end-{ended.ends}", notices.ended(ended)))
+    return say(ended, Post(f"end-{lifecycle.endings}", notices.ended(ended)))
 
 
-def say(run: Run, *posts: Post) -> Run:
-    return replace(run, outbox=(*run.outbox, *posts))
-
-
-def next_head(run: Run, commit: str, tree: str, now: float) -> Head:
-    old = run.head
-    return Head(
-        commit, tree, since=now, previous=old.commit, expected=old.seen or old.expected, news_at=now
-    )
+def say(run: Run, post: Post) -> Run:
+    return replace(run, outbox=run.outbox.with_post(post))
 
 
 def land(run: Run, commit: str, now: float) -> Run:
-    """The candidate is now the head."""
-    if not (candidate := run.candidate):
+    """Make the candidate the head, and reply to the feedback that it fixes."""
+    candidate = run.work.candidate
+    if not candidate:
         return run
-    arming = replace(
-        run.arming,
-        pushes=run.arming.pushes + 1,
-        local_retries=0,
-        trees=(*run.arming.trees, run.head.tree),
-    )
-    for item in run.feedback(FeedbackStatus.FIXING):
-        run = close(run, replace(item, fate=FeedbackStatus.FIXED), commit)
+    for item in run.feedback.fixing:
+        run = close_feedback(run, replace(item, status=FeedbackStatus.FIXED), commit)
     return replace(
         run,
-        head=next_head(run, commit, candidate.tree, now),
-        origin=commit if candidate.merging else run.origin,
-        candidate=None,
-        findings=(),
-        arming=arming,
+        head=run.head.followed_by(commit, candidate.tree, now),
+        work=run.work.after_push(commit),
+        budget=run.budget.after_push(replaced_tree=run.head.tree),
     )
 
 
 def drop_candidate(run: Run) -> Run:
     """Give up the unpushed change. What the spec and the reviewers asked for is owed again."""
-    owed = [
-        task
-        for task in (*(run.candidate.tasks if run.candidate else ()), *run.tasks)
-        if task.cause is Cause.SPEC
-    ]
-    run = change_fate(
-        run, FeedbackStatus.FIXING, lambda item: replace(item, fate=FeedbackStatus.TO_FIX)
-    )
-    return replace(
-        run, candidate=None, tasks=tuple(dict.fromkeys(owed)), generation=run.generation + 1
-    )
+    feedback = run.feedback.moved(FeedbackStatus.FIXING, FeedbackStatus.TO_FIX)
+    return replace(run, work=run.work.without_candidate(), feedback=feedback)
 
 
-def enter(run: Run, item: Feedback) -> Run:
-    return replace(run, ledger=tuple(item if old.id == item.id else old for old in run.ledger))
+def update_feedback(run: Run, *items: Feedback) -> Run:
+    return replace(run, feedback=run.feedback.updated(items))
 
 
-def close(run: Run, item: Feedback, commit: str = "") -> Run:
-    """Give a piece of feedback its last word, and its one reply."""
-    if item.fate is not FeedbackStatus.NOTED:
-        resolve = item.bots_thread and item.fate is FeedbackStatus.FIXED
-        kind = (
-            "escalated" if item.fate is FeedbackStatus.ESCALATED else "re"
-        )  # An escalated item can come back, and be fixed.
-        run = say(run, Post(f"{kind}-{item.id}", notices.reply(item, commit), item.thread, resolve))
-    return enter(run, replace(item, text=""))
-
-
-def change_fate(run: Run, fate: FeedbackStatus, change: Callable[[Feedback], Feedback]) -> Run:
-    return replace(
-        run, ledger=tuple(change(item) if item.fate is fate else item for item in run.ledger)
-    )
+def close_feedback(run: Run, item: Feedback, commit: str = "") -> Run:
+    """Store the final status of `item` without its text, and queue its one reply."""
+    run = update_feedback(run, replace(item, text=""))
+    if item.status is FeedbackStatus.NOTED:
+        return run
+    # An escalated item can come back and be fixed, and that second reply needs an id of its own.
+    kind = "escalated" if item.status is FeedbackStatus.ESCALATED else "re"
+    resolve = item.bots_thread and item.status is FeedbackStatus.FIXED
+    return say(run, Post(f"{kind}-{item.id}", notices.reply(item, commit), item.thread, resolve))

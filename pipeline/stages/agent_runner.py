@@ -28,7 +28,7 @@ class _PlanShower(Watcher):
     """Keeps the worker's plan, and not its sub-workers', in the sticky comment."""
 
     def __init__(self, context: Context, worker: str) -> None:
-        self._context, self._worker, self._shown = context, worker, context.run.plan
+        self._context, self._worker, self._shown = context, worker, context.run.work.plan
 
     async def planned(self, process: Process) -> None:
         plan = process.plan.for_people()
@@ -69,7 +69,7 @@ async def ask(
 ) -> D:
     """Have a read-only worker judge the head. `about` tells this question from others, so that a retry resumes."""
     run = context.run
-    id = f"{recipe}-{run.ends}-{run.generation}-{digest(context.snapshot.head, about)[:8]}"
+    id = f"{recipe}-{run.lifecycle.endings}-{run.work.generation}-{digest(context.snapshot.head, about)[:8]}"
     job = Job(id, recipe, task, partial(context.sandbox, context.snapshot.head, None), tools=[tool])
     process = await run_worker(context, job, [tool.name])
     if not process.verdict:
@@ -85,9 +85,11 @@ def without_verdict(process: Process) -> str:
 
 
 def spec_brief(context: Context) -> str:
-    gate = context.run.gate
+    gate = context.run.spec.review
     return render(
-        "briefs/spec.md", spec=context.run.spec, gate=gate if gate and gate.criteria else None
+        "briefs/spec.md",
+        spec=context.run.spec.frozen,
+        gate=gate if gate and gate.criteria else None,
     )
 
 

@@ -73,7 +73,7 @@ async def find_commands(context: Context, tree: str, trouble: str, prove: Prover
     settings, profile = await _settings(context), await profile_for(context, tree)
     if settings.test is not None or settings.setup is not None:
         return False  # A maintainer's word is final.
-    troubles, asked = [trouble], f"proposed/{digest(profile, context.run.arming.number)}"
+    troubles, asked = [trouble], f"proposed/{digest(profile, context.run.budget.number)}"
     while len(troubles) <= PROPOSALS and not await context.get(asked):
         if not (proposal := await _propose(context, tree, profile, troubles)):
             break
@@ -105,7 +105,7 @@ async def _propose(
         troubles=troubles,
         files=outline(await context.repo.blobs(tree)),
     )
-    id = f"commands-{context.run.arming.number}-{digest(tree, profile, len(troubles))[:8]}"
+    id = f"commands-{context.run.budget.number}-{digest(tree, profile, len(troubles))[:8]}"
     job = Job(
         id, "commands", task, partial(context.sandbox, tree, None), tools=[verdict(Proposal, check)]
     )

@@ -32,7 +32,7 @@ _SPEC_NAME = re.compile(
 async def comprehend(action: Comprehend, context: Context) -> Comprehended | End:
     pr = context.snapshot
     for document in pr.documents:
-        if document.foreign_edit_at >= context.run.asked_at:
+        if document.foreign_edit_at >= context.run.orders.asked_at:
             return End(State.NEEDS_HUMAN, stops.edited_after_trigger(document.name))
     texts = {document.name: document.text for document in pr.documents}
     files = await _spec_files(context, mentioned_in="\n".join(texts.values()))
@@ -63,7 +63,7 @@ async def _spec_files(context: Context, mentioned_in: str) -> Mapping[str, str]:
         for path in changed
         if path in head and _PROSE.search(path) and not _NOT_A_SPEC.search(path)
     ]
-    known = context.run.spec.files if context.run.spec else ()
+    known = context.run.spec.frozen.files if context.run.spec.frozen else ()
     if len(prose) < len(
         changed
     ):  # Beside code, prose is more often its documentation than its spec.
@@ -95,7 +95,7 @@ def _answers(context: Context) -> dict[str, str]:
     ]
     unheard = [
         (i.at, i.id, f"{i.author}: {i.text}")
-        for i in context.run.feedback(None)
+        for i in context.run.feedback.untriaged
         if i.is_instruction
     ]
     # A command in a thread is about that thread's code, and is answered there.
@@ -107,7 +107,9 @@ def _taken_up_in_threads(context: Context) -> list[tuple[float, str, str]]:
     """These requests may have amended the criteria, and new criteria must not undo them."""
     wanted = (FeedbackStatus.TO_FIX, FeedbackStatus.FIXING, FeedbackStatus.FIXED)
     threads = {
-        item.thread for item in context.run.ledger if item.fate in wanted and not item.by_bot
+        item.thread
+        for item in context.run.feedback.items
+        if item.status in wanted and not item.by_bot
     }
     return [
         (

@@ -36,7 +36,7 @@ class Context:
 
     async def fork_point(self) -> str:
         """Where the pull request's own changes begin."""
-        if (candidate := self.run.candidate) and candidate.merging:
+        if (candidate := self.run.work.candidate) and candidate.merging:
             return candidate.merging
         return await self.repo.merge_base(self.snapshot.base, self.snapshot.head)
 

@@ -42,7 +42,7 @@ class Bench:
 
     async def environment(self) -> str:
         """Set-up has a network, so of the model's work it sees only the manifests, which the guard must have passed."""
-        repo, origin = self.context.repo, self.context.run.origin
+        repo, origin = self.context.repo, self.context.run.work.origin
         manifests = [
             path for path in await repo.changed_paths(origin, self.tree) if is_manifest(path)
         ]
@@ -64,7 +64,7 @@ class Bench:
     ) -> list[CommandResult]:
         """On the tree, or on another that is made from it. Each round's results are new."""
         run = self.context.run
-        attempt = (run.arming.number, run.generation, again)
+        attempt = (run.budget.number, run.work.generation, again)
         return await self.workbench.run(
             tree or self.tree, await self.environment(), checks, attempt
         )
@@ -76,7 +76,7 @@ class Bench:
         except SetUpFailed:
             environment = await self.environment()
         return await self.workbench.run(
-            await self._sans_spec(tree), environment, checks, self.context.run.arming.number
+            await self._sans_spec(tree), environment, checks, self.context.run.budget.number
         )
 
     async def trouble_with(self, profile: Profile, needs_tests: bool) -> str:

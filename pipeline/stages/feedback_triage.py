@@ -14,7 +14,7 @@ from pipeline.stages.agent_runner import ask, changed_files, spec_brief
 from pipeline.stages.context import Context
 from pipeline.text.markdown import clip
 
-_FATES = {
+_STATUSES = {
     "fix": FeedbackStatus.TO_FIX,
     "apply": FeedbackStatus.TO_FIX,
     "answer": FeedbackStatus.ANSWERED,
@@ -51,7 +51,9 @@ class FeedbackDecision(Decision):
 
 async def triage(action: TriageFeedback, context: Context) -> Triaged:
     items = {item.id: item for item in action.items}
-    criteria = dict(enumerate(context.run.gate.criteria if context.run.gate else (), 1))
+    criteria = dict(
+        enumerate(context.run.spec.review.criteria if context.run.spec.review else (), 1)
+    )
 
     def check(agent: Agent, decision: FeedbackDecision) -> None:
         if sorted(one.id for one in decision.items) != sorted(items):
@@ -59,11 +61,11 @@ async def triage(action: TriageFeedback, context: Context) -> Triaged:
         for one in decision.items:
             if one.action in ("answer", "decline", "escalate") and not one.reply.strip():
                 raise ToolError(f"{one.id} needs a reply.")
-            if _FATES[one.action] is FeedbackStatus.NOTED and items[one.id].is_instruction:
+            if _STATUSES[one.action] is FeedbackStatus.NOTED and items[one.id].is_instruction:
                 raise ToolError(
                     f"{one.id} is addressed to you. If it calls for no change, answer it."
                 )
-            may_amend = _FATES[one.action] is FeedbackStatus.TO_FIX and not items[one.id].by_bot
+            may_amend = _STATUSES[one.action] is FeedbackStatus.TO_FIX and not items[one.id].by_bot
             if (one.amendments or one.tests_to_change) and not may_amend:
                 raise ToolError(
                     f"{one.id}: only a person's request that will be fixed can amend the criteria."
@@ -72,7 +74,7 @@ async def triage(action: TriageFeedback, context: Context) -> Triaged:
                 raise ToolError(f"{one.id}: the criteria are numbered 1 to {len(criteria)}.")
 
     shown = [render("briefs/feedback.md", item=item, to_fix=False) for item in action.items]
-    changed, stop = await changed_files(context), context.run.stop
+    changed, stop = await changed_files(context), context.run.lifecycle.handoff
     task = render(
         "briefs/triage-feedback.md",
         spec=spec_brief(context),
@@ -97,4 +99,4 @@ async def triage(action: TriageFeedback, context: Context) -> Triaged:
 
 def _decided(item: Feedback, one: ItemDecision) -> Feedback:
     item = replace(item, exact=one.action == "apply", placeholder=one.action == "placeholder")
-    return replace(item, fate=_FATES[one.action], reply=clip(one.reply, 4000))
+    return replace(item, status=_STATUSES[one.action], reply=clip(one.reply, 4000))

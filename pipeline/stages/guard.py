@@ -50,7 +50,7 @@ async def starts(context: Context, candidate: Candidate) -> list[str]:
             await context.repo.overlay(merged, side, conflicts)
             for side in (candidate.parent, candidate.merging)
         ]
-    return list(dict.fromkeys([candidate.parent, context.run.origin]))
+    return list(dict.fromkeys([candidate.parent, context.run.work.origin]))
 
 
 async def _diffs(context: Context, candidate: Candidate) -> list[list[FileChange]]:

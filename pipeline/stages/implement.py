@@ -61,12 +61,12 @@ class TaskComplete(Decision):
 
 async def implement(action: Implement, context: Context) -> Implemented:
     run, head = context.run, context.snapshot.head
-    earlier = run.candidate or Candidate(head, run.head.tree, patch="", message="", at=0)
+    earlier = run.work.candidate or Candidate(head, run.head.tree, patch="", message="", at=0)
     start, _ = await context.start_tree(earlier)
     patch = await context.restore(earlier)
-    id = f"implement-{run.generation}-{head[:8]}"
+    id = f"implement-{run.work.generation}-{head[:8]}"
     environment = await _environment(context, await _installed(context, earlier, id))
-    feedback = run.feedback(FeedbackStatus.TO_FIX)
+    feedback = run.feedback.to_fix
     verdicts = (verdict(TaskComplete, partial(_check, feedback, patch)), verdict(HandOffDecision))
     job = Job(
         id,
@@ -75,9 +75,9 @@ async def implement(action: Implement, context: Context) -> Implemented:
         partial(context.sandbox, start, environment),
         patch,
         [_install_tool(context, earlier, id), *verdicts],
-        {task.id: render("briefs/task.md", task=task) for task in run.tasks}
+        {task.id: render("briefs/task.md", task=task) for task in run.work.tasks}
         | {item.id: render("briefs/feedback.md", item=item, to_fix=True) for item in feedback},
-        [skill.split()[0] for skill in run.skills],
+        [skill.split()[0] for skill in run.orders.skills],
         DEFAULTS,
     )
     async with context.services.tool_servers(context.claim.address.repo) as granted:
@@ -117,7 +117,7 @@ def _check(
 def _settle(item: Feedback, reply: FeedbackReply) -> Feedback:
     return replace(
         item,
-        fate=FeedbackStatus.FIXING if reply.outcome == "fixed" else FeedbackStatus.DECLINED,
+        status=FeedbackStatus.FIXING if reply.outcome == "fixed" else FeedbackStatus.DECLINED,
         reply=clip(reply.text, 4000),
     )
 
@@ -130,7 +130,7 @@ async def _candidate(
         return None
     message = earlier.message if earlier.merging else commit_message(message or earlier.message)
     name = await context.keep_patch(process.patch)
-    requests = earlier.requests | {item.id for item in context.run.feedback(FeedbackStatus.TO_FIX)}
+    requests = earlier.requests | {item.id for item in context.run.feedback.to_fix}
     return replace(
         earlier, tree=tree, patch=name, message=message, at=int(process.last.at), requests=requests
     )
@@ -147,7 +147,7 @@ async def _installed(context: Context, earlier: Candidate, worker: str) -> Candi
     """The unpushed change whose dependencies the worker should have. One that resumes keeps what it has installed."""
     if (patch := await context.get(f"installed/{worker}")) is not None:
         return replace(earlier, tree=await _patched(context, earlier, patch))
-    return context.run.candidate
+    return context.run.work.candidate
 
 
 async def _environment(context: Context, change: Candidate | None) -> str:
@@ -198,7 +198,7 @@ async def _brief(context: Context, earlier: Candidate) -> str:
         changed=await changed_files(context),
         files=outline(await context.repo.files(context.snapshot.head)),
         subjects=await context.repo.subjects(context.snapshot.base, 5),
-        notes=run.notes,
-        pointers=run.gate.pointers if run.gate and not run.notes else "",
+        notes=run.work.notes,
+        pointers=run.spec.review.pointers if run.spec.review and not run.work.notes else "",
         unpushed=earlier.message.strip(),
     )

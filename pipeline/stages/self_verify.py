@@ -53,7 +53,7 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed:
     tried, changed = await _try_tests(context, base), _changed_tests(guard, verification)
     # The brief has the spec's files already, without the text that is hidden in them.
     built = await context.repo.overlay(
-        pr.head, base, context.run.spec.files if context.run.spec else ()
+        pr.head, base, context.run.spec.frozen.files if context.run.spec.frozen else ()
     )
     diff = await context.repo.diff(base, built)
     evidence = await _review(context, clip(diff, DIFF_LIMIT), tried, changed)
@@ -75,7 +75,7 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed:
 
 
 async def _edited_spec_files(context: Context) -> tuple[str, ...]:
-    spec, head = context.run.spec, await context.repo.files(context.snapshot.head)
+    spec, head = context.run.spec.frozen, await context.repo.files(context.snapshot.head)
     texts = {path: of_file(head.get(path, b"")) for path in (spec.files if spec else ())}
     return tuple(spec_edited(path) for path, text in texts.items() if is_edited(spec, path, text))
 
@@ -84,7 +84,8 @@ async def _own_idle_tests(context: Context, tried: Tried) -> frozenset[str]:
     if not tried.passing_anyway:
         return frozenset()
     origin, head = [
-        await context.repo.files(commit) for commit in (context.run.origin, context.snapshot.head)
+        await context.repo.files(commit)
+        for commit in (context.run.work.origin, context.snapshot.head)
     ]
     return await asyncio.to_thread(tried.idle_since, origin, head)
 
@@ -92,7 +93,7 @@ async def _own_idle_tests(context: Context, tried: Tried) -> frozenset[str]:
 async def _review(
     context: Context, diff: str, tried: Tried, changed: Collection[ChangedTest]
 ) -> tuple[Evidence, ...]:
-    criteria = context.run.gate.criteria if context.run.gate else ()
+    criteria = context.run.spec.review.criteria if context.run.spec.review else ()
     jobs = [check.name for check in context.snapshot.checks if check.result is CiResult.PASSED]
     citable: dict[str, Collection[str]] = {"test": tried.proven, "ci": jobs}
 
@@ -168,7 +169,7 @@ def _allowed(context: Context, guard: Verdict, verification: Verification) -> tu
         found.id: f" {found.path}: {found.reason}"
         for found in (*guard.findings, *verification.findings)
     }
-    return tuple(id + known.get(id, "") for id in sorted(context.run.allowed))
+    return tuple(id + known.get(id, "") for id in sorted(context.run.orders.allowed))
 
 
 def _not_run(verification: Verification) -> Iterator[str]:
@@ -198,7 +199,7 @@ def _not_heard(context: Context, diff_size: int) -> Iterator[str]:
     if all(check.result is CiResult.SKIPPED for check in context.snapshot.checks):
         yield "No CI ran on this commit."
     for name in sorted(
-        context.run.one_off_checks - {check.name for check in context.snapshot.checks}
+        context.run.one_offs.checks - {check.name for check in context.snapshot.checks}
     ):
         yield f"`{name}` ran on an earlier commit only, as no push starts its workflow."
     for bot in silent_bots(context.run, context.snapshot):

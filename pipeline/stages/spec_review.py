@@ -34,7 +34,7 @@ class SpecDecision(Decision):
 
 
 async def review_spec(action: ReviewSpec, context: Context) -> SpecReviewed:
-    force = context.run.force
+    force = context.run.orders.force
 
     def check(agent: Agent, decision: SpecDecision) -> None:
         if force and decision.gaps:

@@ -12,7 +12,7 @@ MESSAGE = "Apply suggestions from review\n"
 
 
 async def apply(action: ApplySuggestions, context: Context) -> Suggested:
-    pr, repo, earlier = context.snapshot, context.repo, context.run.candidate
+    pr, repo, earlier = context.snapshot, context.repo, context.run.work.candidate
     candidate = earlier or Candidate(
         pr.head, pr.head_tree, "", MESSAGE, int(context.services.clock.now())
     )

@@ -24,7 +24,7 @@ NO_COMMAND = LocalCheck(
 
 
 async def verify(action: Verify, context: Context) -> Verified | GuardRefused:
-    candidate = context.run.candidate
+    candidate = context.run.work.candidate
     if candidate and not isinstance(
         findings := await judge_candidate(context, candidate), Approved
     ):
@@ -102,8 +102,8 @@ async def _account(bench: Bench, results: dict[PlannedCheck, CommandResult]) -> 
     context, repo = bench.context, bench.context.repo
     start = (
         (await starts(context, candidate))[-1]
-        if (candidate := context.run.candidate)
-        else context.run.origin
+        if (candidate := context.run.work.candidate)
+        else context.run.work.origin
     )
     checks = _with_builds(list(results), [check for check in results if check[0] == "test"])
     if not checks or not (changes := await repo.changes(start, bench.tree)):

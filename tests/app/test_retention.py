@@ -12,6 +12,7 @@ from app.store.sqlite_pruning import prune_store
 from pipeline.facts import Candidate
 from pipeline.ports.store import Address, RunKey, Signal
 from pipeline.run import Run
+from tests.runs import run_in
 
 NOW = 100 * DAY
 ADDRESS = Address(KEY := RunKey(1, 1), 77, "acme/calc")
@@ -42,7 +43,7 @@ async def test_a_closed_run_keeps_the_patch_that_it_would_need_if_reopened(tmp_p
         await store.append(lease, "worker", 0, b"turn")
         for name in ("patch/kept", "patch/old"):
             await store.put(lease, name, b"diff")
-        await store.save(lease, Run(closed=True, candidate=candidate), 0)
+        await store.save(lease, run_in(closed=True, candidate=candidate), 0)
 
         assert prune_store(file, DAY, NOW) == 0  # A step still has it.
         await store.release(lease, 1, None)

@@ -21,6 +21,7 @@ from tests.aws.deployment import NAME, Cloud, deploy
 from tests.aws.emulator import emulating, variables
 from tests.aws.tenants import is_running
 from tests.kit import CANCELLED, FILES, READY, SPEC, SPEC_INCOMPLETE, frankie, notices, sticky
+from tests.runs import run_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
@@ -170,7 +171,11 @@ async def test_slack_starts_a_run_and_hears_its_end(cloud, pr):
 
 async def test_the_sweep_prunes_a_run_that_closed_long_ago_and_nothing_else(cloud):
     now, store, large = cloud.world.clock.now(), cloud.store, b"x" * 100_000
-    runs = {1: (Run(closed=True), now), 2: (Run(), now), 3: (Run(closed=True), now + 20 * DAY)}
+    runs = {
+        1: (run_in(closed=True), now),
+        2: (Run(), now),
+        3: (run_in(closed=True), now + 20 * DAY),
+    }
     for number, (state, at) in runs.items():
         await store.signal(
             Signal(Address(key := RunKey(1, number), 77, "acme/old"), creates=True), now + DAY
@@ -188,7 +193,7 @@ async def test_the_sweep_prunes_a_run_that_closed_long_ago_and_nothing_else(clou
         [large],
         [large],
     ]
-    assert await store.run(RunKey(1, 1)) == Run(closed=True)
+    assert await store.run(RunKey(1, 1)) == run_in(closed=True)
     objects = cloud.account.call("s3", "list_objects_v2", Bucket=cloud.stack.bucket)["Contents"]
     assert [found["Key"].split("/")[2] for found in objects] == ["2", "3"]
 

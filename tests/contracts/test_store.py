@@ -17,12 +17,13 @@ from pipeline.ports.store import Address, AuditEntry, RunKey, Signal
 from pipeline.run import Head, Run, State
 from pipeline.snapshot import Request
 from pipeline.text.commands import Command, Verb
+from tests.runs import run_in
 
 KEY = RunKey(3_000_000_001, 7)
 ADDRESS = Address(KEY, 77, "acme/calc")
 NOW = 1_800_000_000.123456
 DAY = "2027-01-15"
-BUILDING = Run(state=State.BUILDING, awaiting="CI", mark="m", head=Head("c0ffee"))
+BUILDING = run_in(state=State.BUILDING, awaiting="CI", fingerprint="m", head=Head("c0ffee"))
 LARGE = random.Random(1).randbytes(900_000)
 
 
@@ -306,7 +307,7 @@ async def test_race_runs_together_never_pass_the_daily_cap(connect, store):
 async def test_the_scorecard_is_read_from_rows_and_audit_logs(store, lease):
     await store.charge(lease, DAY, 0.25)
     ready = replace(entry("end"), at=NOW + 60, state=State.READY)
-    await store.save(lease, Run(state=State.READY), NOW, [entry("implemented"), ready])
+    await store.save(lease, run_in(state=State.READY), NOW, [entry("implemented"), ready])
 
     [score] = await Scorecard(store).read(await store.rows())
     assert (score.model, score.success.rate, score.cost, score.median_seconds_to_ready) == (

@@ -213,7 +213,7 @@ async def _simulate(chance, witness):
     return (
         sorted(witness.broken),
         +storm.struck,
-        run and f"{run.state}{f' ({run.stop.why})' if run.stop else ''}",
+        run and f"{run.state}{f' ({run.lifecycle.handoff.why})' if run.lifecycle.handoff else ''}",
     )
 
 
@@ -240,17 +240,19 @@ def _check_the_end(rig, run, people, struck, expect):
     excused |= (
         {HandoffReason.THEIR_COMMIT} if people.commits and pr.read("ci.txt") == "CI_BUG" else set()
     )
-    done = run.state is State.READY or (run.stop is not None and run.stop.why in excused)
+    done = run.state is State.READY or (
+        run.lifecycle.handoff is not None and run.lifecycle.handoff.why in excused
+    )
     posted = Counter(
         d.payload["comment"]["body"].partition("\n")[0]
         for d in rig.hub.deliveries
         if d.payload.get("action") == "created" and d.payload["sender"]["login"] == rig.hub.bot
     )
 
-    expect(commands <= run.handled, "an acknowledged command was lost")
+    expect(commands <= run.orders.handled, "an acknowledged command was lost")
     expect(
         done if people.want_it_built() else run.state is State.CANCELLED,
-        f"the wrong end: {run.state} {run.stop}",
+        f"the wrong end: {run.state} {run.lifecycle.handoff}",
     )
     expect(set(people.commits) <= set(history), "a person's commit was lost")
     expect(

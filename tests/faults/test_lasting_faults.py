@@ -51,7 +51,7 @@ def test_work_that_keeps_failing_ends_with_a_person(kind, store):
         run, faults.lasting = await store.run(rig.key), False
         await asyncio.sleep(HOUR)
         await rig.close()
-        return run.state, run.stop.why, rig.pr.labels
+        return run.state, run.lifecycle.handoff.why, rig.pr.labels
 
     assert virtual_time.run(story(kind())) == (
         State.NEEDS_HUMAN,

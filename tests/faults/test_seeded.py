@@ -10,6 +10,7 @@ from pipeline.ports.clock import Deadline
 from pipeline.snapshot import Snapshot
 from tests.faults.rig import Rig
 from tests.faults.seeded import simulate
+from tests.runs import changed
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +50,7 @@ def sleep_whatever_has_arrived(patch, store):
 
 def forget_which_commands_have_acted(patch, store):
     save = store.save
-    store.save = lambda lease, run, *more: save(lease, replace(run, handled=frozenset()), *more)
+    store.save = lambda lease, run, *more: save(lease, changed(run, handled=frozenset()), *more)
 
 
 def post_without_looking(patch, store):

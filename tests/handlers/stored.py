@@ -11,7 +11,8 @@ from pipeline.engine.journal import Answered, Replied, Started
 from pipeline.facts import Criterion, Evidence, Proof, Receipt, Spec, SpecReview
 from pipeline.ports.model import Usage
 from pipeline.ports.store import Address, AuditEntry, RunKey, Signal
-from pipeline.run import Handoff, HandoffReason, Head, Run, State
+from pipeline.run import Handoff, HandoffReason, Head, State
+from tests.runs import run_in
 
 HOSTILE = (
     "[red]rich[/red] \x1b]0;title\x07 "
@@ -61,17 +62,17 @@ async def keep_hostile_runs(store):
         ci=((HOSTILE, "passed"),),
     )
     runs = [
-        Run(
+        run_in(
             State.NEEDS_HUMAN,
-            spec=spec,
-            gate=gate,
-            stop=Handoff(HandoffReason.BLOCKED, HOSTILE, "Mend it.", f"```\n{HOSTILE}"),
+            frozen=spec,
+            review=gate,
+            handoff=Handoff(HandoffReason.BLOCKED, HOSTILE, "Mend it.", f"```\n{HOSTILE}"),
         ),
-        Run(State.SPEC_INCOMPLETE, spec=spec, gate=gate),
-        Run(
+        run_in(State.SPEC_INCOMPLETE, frozen=spec, review=gate),
+        run_in(
             State.READY,
-            spec=spec,
-            gate=gate,
+            frozen=spec,
+            review=gate,
             notes=(HOSTILE,),
             head=Head("c0ffee", receipt=receipt),
         ),

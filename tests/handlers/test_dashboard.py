@@ -18,6 +18,7 @@ from pipeline.run import Run, State
 from tests.browser import browsing
 from tests.handlers.stored import HOSTILE, exchange, keep, keep_hostile_runs, keep_in, started
 from tests.kit import FRANKIE
+from tests.runs import run_in
 
 TOKEN = "sixteen-letters!"
 
@@ -109,7 +110,7 @@ async def test_every_answer_explains_itself_and_forbids_scripts(url, method, pat
 
 async def test_long_lists_and_transcripts_come_in_pages(url, store):
     journal = [started(), *(entry for n in range(60) for entry in exchange(f"command-{n}.", ""))]
-    paths = [await keep(store, f"acme/calc#{n}", Run(State.READY), at=n) for n in range(1, 52)]
+    paths = [await keep(store, f"acme/calc#{n}", run_in(State.READY), at=n) for n in range(1, 52)]
     long = await keep(store, "acme/web#1", Run(), journals={"w": journal})
 
     first, last = [(await fetch(f"{url}/?state=ready&page={page}"))[1] for page in (1, 99)]
@@ -124,7 +125,7 @@ async def test_long_lists_and_transcripts_come_in_pages(url, store):
 
 async def test_the_first_local_build_appears_without_a_restart(url, settings):
     await fetch(url)
-    path = await keep_in(settings.builds_file, "local/calc#9", Run(State.READY))
+    path = await keep_in(settings.builds_file, "local/calc#9", run_in(State.READY))
 
     assert path in (await fetch(url))[1]
     assert "A local build" in (await fetch(url + path))[1]

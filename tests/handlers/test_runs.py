@@ -23,8 +23,9 @@ from pipeline.run import Run, Stage, State
 from tests.aws.emulator import variables
 from tests.handlers.stored import exchange, keep, keep_hostile_runs, keep_in, started
 from tests.kit import frankie
+from tests.runs import run_in
 
-READY = Run(State.READY)
+READY = run_in(State.READY)
 
 
 @pytest.fixture
@@ -52,30 +53,30 @@ async def ask(settings, capsys):
 @pytest.mark.parametrize(
     ("run", "due_in", "said"),
     [
-        (Run(State.BUILDING, stage=Stage.VERIFY), 0, "Working: Verify locally"),
+        (run_in(State.BUILDING, stage=Stage.VERIFY), 0, "Working: Verify locally"),
         (
-            Run(State.BUILDING, awaiting=stops.awaited_checks(["a\\_b"])),
+            run_in(State.BUILDING, awaiting=stops.awaited_checks(["a\\_b"])),
             60,
             "Waiting for CI: `a\\_b`",
         ),
         (
-            Run(State.BUILDING, awaiting=stops.awaited_end_of("max_tokens")),
+            run_in(State.BUILDING, awaiting=stops.awaited_end_of("max_tokens")),
             60,
             "Waiting for another try (max_tokens)",
         ),
         (
-            Run(State.SPEC_INCOMPLETE, gate=SpecReview(gaps=("Why?", "How?"))),
+            run_in(State.SPEC_INCOMPLETE, review=SpecReview(gaps=("Why?", "How?"))),
             None,
             "Waiting for an answer: Why? (and 1 more)",
         ),
         (
-            Run(State.NEEDS_HUMAN, stop=stops.handed_off("Which?\nMore.")),
+            run_in(State.NEEDS_HUMAN, handoff=stops.handed_off("Which?\nMore.")),
             None,
             "Waiting for a person: Which?",
         ),
         (READY, None, "Waiting for a person's review"),
-        (Run(State.READY, closed=True, merged=True), None, "Merged"),
-        (Run(State.CANCELLED), None, "Stopped, until someone starts it again"),
+        (run_in(State.READY, closed=True, merged=True), None, "Merged"),
+        (run_in(State.CANCELLED), None, "Stopped, until someone starts it again"),
         (Run(), 0, "Waiting for a worker"),
     ],
 )
@@ -86,7 +87,7 @@ async def test_each_run_says_what_it_is_waiting_for(store, ask, run, due_in, sai
 
 
 async def test_a_run_that_nothing_has_picked_up_does_not_pass_for_working(store, ask):
-    await keep(store, "acme/calc#1", Run(State.BUILDING), at=1000, due_at=1000)
+    await keep(store, "acme/calc#1", run_in(State.BUILDING), at=1000, due_at=1000)
 
     assert "Is Frankie running?" in await ask("runs", None, "", 50, as_json=False)
 
@@ -96,7 +97,7 @@ async def test_runs_are_listed_latest_first_with_local_builds_and_can_be_narrowe
 ):
     await keep(store, "acme/calc#1", READY, at=1)
     await keep_in(settings.builds_file, "local/calc#9", READY, at=2)
-    await keep(store, "acme/web#1", Run(State.NEEDS_HUMAN), at=3)
+    await keep(store, "acme/web#1", run_in(State.NEEDS_HUMAN), at=3)
 
     async def names(*arguments):
         return [found["run"] for found in (await ask("runs", *arguments))["runs"]]
@@ -210,7 +211,7 @@ async def test_no_stored_text_commands_the_terminal(store, ask):
 
 
 async def test_cancelling_what_is_not_running_stores_nothing(store, ask):
-    await keep(store, "acme/calc#1", Run(State.CANCELLED))
+    await keep(store, "acme/calc#1", run_in(State.CANCELLED))
 
     assert (await ask("cancel", "acme/calc#1", 0))["result"] == "not running"
     assert await store.due(time.time()) == []
@@ -222,7 +223,7 @@ async def test_the_commands_work_on_the_store_of_a_deployment(aws, tmp_path):
     env = {**variables(aws.url), "FRANKIE_AWS_STACK": stack.name, "FRANKIE_HOME": str(tmp_path)}
     with closing(DynamoStore(stack)) as store:
         await keep(
-            store, "acme/calc#1", Run(State.BUILDING, awaiting="CI"), journals={"w": [started()]}
+            store, "acme/calc#1", run_in(State.BUILDING, awaiting="CI"), journals={"w": [started()]}
         )
 
         assert "Waiting for CI" in (await frankie("runs", env=env))[1]

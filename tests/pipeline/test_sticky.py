@@ -3,13 +3,14 @@ import pytest
 from pipeline.facts import SpecReview
 from pipeline.messages import stops
 from pipeline.messages.sticky import sticky
-from pipeline.run import Run, State
+from pipeline.run import State
 from tests.pipeline.rules.builders import snapshot
+from tests.runs import run_in
 
 ENDS = {
-    "Twice what?": Run(State.SPEC_INCOMPLETE, gate=SpecReview(gaps=("Twice what?",))),
-    "No key.": Run(State.NEEDS_HUMAN, stop=stops.blocked("No key.")),
-    "CANCELLED": Run(State.CANCELLED),
+    "Twice what?": run_in(State.SPEC_INCOMPLETE, review=SpecReview(gaps=("Twice what?",))),
+    "No key.": run_in(State.NEEDS_HUMAN, handoff=stops.blocked("No key.")),
+    "CANCELLED": run_in(State.CANCELLED),
 }
 
 

@@ -86,7 +86,7 @@ async def test_l3_a_review_whose_events_come_shuffled_and_twice_is_one_round(wor
     await world.settle()
 
     assert len(asked(world, FEEDBACK)) == 1
-    assert (await world.run_of(ready_pr)).round == len(ready_pr.bot_commits) == 2
+    assert (await world.run_of(ready_pr)).work.round == len(ready_pr.bot_commits) == 2
     assert [len(answers(thread)) for thread in threads] == [1] * 5
 
 
@@ -104,13 +104,13 @@ async def test_l5_a_worker_that_dies_just_after_its_reply_does_not_post_it_again
     thread = ready_pr.comment_on("calc.py", 6, "Floats too?")
     world.clock.skip(60)
     await until(lambda: answers(thread))
-    assert (await world.run_of(ready_pr)).outbox
+    assert (await world.run_of(ready_pr)).outbox.posts
     await world.serve()
     dead.set()
     await world.settle()
 
     assert answers(thread) == ["Yes."]
-    assert (await world.run_of(ready_pr)).outbox == ()
+    assert (await world.run_of(ready_pr)).outbox.posts == ()
 
 
 async def test_l6_flipping_between_red_ci_and_a_conflict_ends_at_the_cap(world, repo):
@@ -129,7 +129,7 @@ async def test_l6_flipping_between_red_ci_and_a_conflict_ends_at_the_cap(world, 
                 pr.head, "test", "failure", f"AssertionError: {'abcdefghijklmnopqrst'[flip]}"
             )
         await world.pass_time(400 if pr.labels != {NEEDS_HUMAN} else 0)
-        pushes.append((await world.run_of(pr)).arming.pushes)
+        pushes.append((await world.run_of(pr)).budget.pushes)
 
     assert pushes == [2, 3, 4, 5, *[6] * 16]
     [notice] = notices(pr)

@@ -78,7 +78,7 @@ async def test_a_request_that_is_taken_back_while_it_is_read_changes_nothing(wor
     ready_pr.delete(request) if how == "deleted" else ready_pr.edit(
         request, "Sorry, wrong pull request."
     )
-    while any("floats" in item.text for item in (await world.run_of(ready_pr)).ledger):
+    while any("floats" in item.text for item in (await world.run_of(ready_pr)).feedback.items):
         await asyncio.sleep(0.01)
     reading.released.set()
     await world.settle()
@@ -103,7 +103,7 @@ async def test_a_change_for_a_request_that_is_withdrawn_is_not_pushed(world, rea
     world.clock.skip(60)
     await busy.reached.wait()
     ready_pr.resolve(thread)
-    while (await world.run_of(ready_pr)).ledger:
+    while (await world.run_of(ready_pr)).feedback.items:
         await asyncio.sleep(0.01)
     busy.released.set()
     await world.settle()

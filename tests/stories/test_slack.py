@@ -94,7 +94,7 @@ async def test_a_message_that_slack_will_never_take_is_dropped(world, pr, slack)
     await world.settle()
 
     assert (pr.labels, slack.messages) == ({SPEC_INCOMPLETE}, [])
-    assert (await world.run_of(pr)).followers == ()
+    assert (await world.run_of(pr)).outbox.followers == ()
 
 
 @pytest.mark.parametrize(("lacking", "times"), [("nothing", 1), ("im:history", 2)])

@@ -18,9 +18,10 @@ from pipeline.facts import (
 )
 from pipeline.profile.model import Profile
 from pipeline.rules.absorb import absorb
-from pipeline.run import Handoff, Head, Run, State
+from pipeline.run import Handoff, Head, State
 from pipeline.snapshot import CiCheck, CiResult, Comment, Request, Snapshot, Thread
 from pipeline.text.commands import parse
+from tests.runs import changed, run_in
 
 NOW = 100_000
 EARLIER = NOW - 1000
@@ -45,20 +46,20 @@ def verified(tree, status=CheckStatus.PASSED):
 
 
 def building(**changes):
-    run = Run(
+    run = run_in(
         State.BUILDING,
         since=EARLIER,
         requester="writer",
         asked_at=EARLIER,
-        arming=BudgetWindow(1, began=EARLIER),
+        budget=BudgetWindow(1, began=EARLIER),
         comprehended=True,
-        spec=Spec("Add double.", ""),
+        frozen=Spec("Add double.", ""),
         profile=Profile(has_ci=True),
-        gate=SpecReview((Criterion("It doubles."),)),
+        review=SpecReview((Criterion("It doubles."),)),
         head=Head("head", "tree", since=EARLIER, receipt=Receipt("head", ())),
         verification=verified("tree"),
     )
-    return replace(absorb(run, snapshot(), EARLIER), **changes)
+    return changed(absorb(run, snapshot(), EARLIER), **changes)
 
 
 def ready(**changes):
@@ -66,15 +67,15 @@ def ready(**changes):
 
 
 def stopped(why, **changes):
-    return building(state=State.NEEDS_HUMAN, stop=Handoff(why, "Stopped."), **changes)
+    return building(state=State.NEEDS_HUMAN, handoff=Handoff(why, "Stopped."), **changes)
 
 
 def with_head(run, **changes):
-    return replace(run, head=replace(run.head, **changes))
+    return changed(run, head=replace(run.head, **changes))
 
 
-def with_arming(run, **changes):
-    return replace(run, arming=replace(run.arming, **changes))
+def with_budget(run, **changes):
+    return changed(run, budget=replace(run.budget, **changes))
 
 
 def diagnosis(blame, name="test", id="", **changes):
@@ -95,7 +96,8 @@ def command(text, by=WRITER, id="comment:9"):
     return Request(id, by, parse(text), NOW)
 
 
-def feedback(fate=None, id="inline:1", **changes):
+def feedback(status=None, id="inline:1", **changes):
     return replace(
-        Feedback(id, "writer", "Please rename it.", EARLIER, thread="thread", fate=fate), **changes
+        Feedback(id, "writer", "Please rename it.", EARLIER, thread="thread", status=status),
+        **changes,
     )

@@ -27,9 +27,10 @@ from tests.pipeline.rules.builders import (
     stopped,
     thread,
     verified,
-    with_arming,
+    with_budget,
     with_head,
 )
+from tests.runs import changed
 
 PUSHED = {"head": "theirs", "head_tree": "their-tree"}
 
@@ -49,13 +50,13 @@ def test_a_second_look_at_the_same_facts_changes_nothing():
 
 
 def test_a_persons_push_voids_the_receipt_and_renews_the_budgets():
-    run = look(with_arming(ready(), pushes=4), **PUSHED)
-    assert (run.state, run.head.receipt, run.arming.pushes) == (State.BUILDING, None, 0)
+    run = look(with_budget(ready(), pushes=4), **PUSHED)
+    assert (run.state, run.head.receipt, run.budget.pushes) == (State.BUILDING, None, 0)
     assert (run.head.hands_off, run.head.expected) == (True, {"test"})
 
 
 def test_a_bots_push_renews_nothing_and_does_not_end_needs_human():
-    assert look(with_arming(ready(), pushes=4), head_by_bot=True, **PUSHED).arming.pushes == 4
+    assert look(with_budget(ready(), pushes=4), head_by_bot=True, **PUSHED).budget.pushes == 4
     assert (
         look(stopped(HandoffReason.BUDGET), head_by_bot=True, **PUSHED).state is State.NEEDS_HUMAN
     )
@@ -68,17 +69,17 @@ def test_the_head_from_before_its_own_push_is_lag_at_first_and_a_rewind_later():
 
 
 def test_a_push_that_outlived_its_worker_is_recognised_and_its_reply_owed():
-    run = building(candidate=CANDIDATE, ledger=(feedback(FeedbackStatus.FIXING),))
+    run = building(candidate=CANDIDATE, items=(feedback(FeedbackStatus.FIXING),))
     run = look(run, head="pushed", head_tree=CANDIDATE.tree, head_by_bot=True)
-    assert (run.candidate, run.head.foreign) == (None, False)
-    assert [post.body for post in run.outbox] == ["Fixed in pushed."]
+    assert (run.work.candidate, run.head.foreign) == (None, False)
+    assert [post.body for post in run.outbox.posts] == ["Fixed in pushed."]
 
 
 def test_a_person_who_applies_the_whole_offered_change_sets_frankie_going():
     run = look(
         stopped(HandoffReason.BLOCKED, candidate=CANDIDATE), head="theirs", head_tree=CANDIDATE.tree
     )
-    assert (run.state, run.candidate) == (State.BUILDING, None)
+    assert (run.state, run.work.candidate) == (State.BUILDING, None)
 
 
 def test_a_new_base_branch_voids_what_was_verified():
@@ -116,15 +117,15 @@ def test_green_ci_does_not_undo_a_stop_that_had_another_cause():
 
 def test_only_writers_and_listed_bots_give_feedback():
     comments = (comment("comment:1", by=READER), comment("comment:2", by=BOT), comment("comment:3"))
-    assert [item.id for item in look(ready(), comments=comments).ledger] == ["comment:3"]
-    assert len(look(ready(), comments=comments, bots=("linter",)).ledger) == 2
+    assert [item.id for item in look(ready(), comments=comments).feedback.items] == ["comment:3"]
+    assert len(look(ready(), comments=comments, bots=("linter",)).feedback.items) == 2
 
 
 def test_an_edit_or_a_deletion_counts_until_the_comment_is_triaged():
     run = look(ready(), comments=(comment("comment:1", "Use tabs."),))
-    [item] = look(run, comments=(comment("comment:1", "Use spaces."),)).ledger
+    [item] = look(run, comments=(comment("comment:1", "Use spaces."),)).feedback.items
     assert item.text.endswith("Use spaces.")
-    assert look(run).ledger == ()
+    assert look(run).feedback.items == ()
 
 
 def test_a_comment_comes_with_the_exchange_before_it():
@@ -132,7 +133,7 @@ def test_a_comment_comes_with_the_exchange_before_it():
         FeedbackStatus.ANSWERED, "comment:1", reply="It could be cached.", thread=""
     )
     comments = (comment("comment:1", "Is it slow?"), comment("comment:2", "Do that."))
-    text = look(ready(ledger=(answered,)), comments=comments).ledger[-1].text
+    text = look(ready(items=(answered,)), comments=comments).feedback.items[-1].text
     assert text.index("Is it slow?") < text.index("It could be cached.") < text.index("Do that.")
 
 
@@ -141,30 +142,30 @@ def test_a_comment_comes_with_the_exchange_before_it():
 )
 def test_a_bots_comment_in_a_persons_thread_is_the_bots_unless_the_person_is_unheard(heard, by_bot):
     threads = (thread(comment("inline:1"), comment("inline:2", by=BOT)),)
-    item = look(ready(ledger=heard), threads=threads, bots=("linter",)).ledger[-1]
+    item = look(ready(items=heard), threads=threads, bots=("linter",)).feedback.items[-1]
     assert (item.id, item.by_bot, item.bots_thread) == ("inline:2", by_bot, False)
 
 
 def test_a_command_in_a_thread_does_not_hide_the_request_before_it():
     threads = (thread(comment("inline:1"), comment("inline:2", "/frankie status")),)
     run = look(ready(), threads=threads, requests=(command("/frankie status", id="inline:2"),))
-    assert [item.id for item in run.ledger] == ["inline:1"]
+    assert [item.id for item in run.feedback.items] == ["inline:1"]
 
 
-@pytest.mark.parametrize("fate", [FeedbackStatus.TO_FIX, FeedbackStatus.ESCALATED])
-def test_resolving_a_thread_settles_what_was_open_in_it(fate):
+@pytest.mark.parametrize("status", [FeedbackStatus.TO_FIX, FeedbackStatus.ESCALATED])
+def test_resolving_a_thread_settles_what_was_open_in_it(status):
     run = look(
-        building(ledger=(feedback(fate),)), threads=(thread(comment("inline:1"), resolved=True),)
+        building(items=(feedback(status),)), threads=(thread(comment("inline:1"), resolved=True),)
     )
-    assert (run.feedback(fate), run.outbox) == ((), ())
+    assert (run.feedback.with_status(status), run.outbox.posts) == ((), ())
 
 
-@pytest.mark.parametrize("fate", [FeedbackStatus.TO_FIX, FeedbackStatus.ESCALATED])
-def test_opening_a_resolved_thread_again_brings_its_request_back(fate):
+@pytest.mark.parametrize("status", [FeedbackStatus.TO_FIX, FeedbackStatus.ESCALATED])
+def test_opening_a_resolved_thread_again_brings_its_request_back(status):
     run = look(
-        building(ledger=(feedback(fate),)), threads=(thread(comment("inline:1"), resolved=True),)
+        building(items=(feedback(status),)), threads=(thread(comment("inline:1"), resolved=True),)
     )
-    [item] = look(run, threads=(thread(comment("inline:1")),)).feedback(None)
+    [item] = look(run, threads=(thread(comment("inline:1")),)).feedback.untriaged
     assert item.text.endswith("writer: Please rename it.")
 
 
@@ -176,7 +177,7 @@ def test_what_is_said_beside_any_other_command_is_feedback(order, rest, heard):
     run = look(
         ready(), comments=(comment("comment:9", order + rest),), requests=(command(order + rest),)
     )
-    assert [item.text for item in run.feedback(None)] == [
+    assert [item.text for item in run.feedback.untriaged] == [
         f"writer commented:\n{text}" for text in heard
     ]
 
@@ -188,36 +189,34 @@ def test_what_is_said_beside_a_command_in_a_thread_is_heard_once():
         "requests": (command(body, id="inline:1"),),
     }
     run = look(ready(), **shown)
-    [item] = run.feedback(None)
+    [item] = run.feedback.untriaged
     assert (item.thread, "Use integers." in item.text) == ("thread", True)
-    assert (
-        look(replace(run, ledger=(replace(item, fate=FeedbackStatus.FIXED),)), **shown).feedback(
-            None
-        )
-        == ()
-    )
+    fixed = changed(run, items=(replace(item, status=FeedbackStatus.FIXED),))
+    assert look(fixed, **shown).feedback.untriaged == ()
 
 
 def test_what_is_said_before_a_command_is_its_instruction():
     body = "Use integers.\n\n/frankie"
-    [item] = look(ready(), comments=(comment("comment:9", body),), requests=(command(body),)).ledger
+    [item] = look(
+        ready(), comments=(comment("comment:9", body),), requests=(command(body),)
+    ).feedback.items
     assert (item.text, item.is_instruction) == (body, True)
 
 
 @pytest.mark.parametrize(("why", "left"), [(HandoffReason.ESCALATED, 0), (HandoffReason.CI, 1)])
 def test_a_restart_dismisses_an_escalation_only_if_that_was_the_stop(why, left):
     run = look(
-        stopped(why, ledger=(feedback(FeedbackStatus.ESCALATED),)), requests=(command("/frankie"),)
+        stopped(why, items=(feedback(FeedbackStatus.ESCALATED),)), requests=(command("/frankie"),)
     )
-    assert len(run.feedback(FeedbackStatus.ESCALATED)) == left
+    assert len(run.feedback.escalated) == left
 
 
 def test_allowing_a_finding_calls_off_the_round_that_would_undo_it():
     found = Finding("skip", "test_a.py", 1, "test_a", "It is skipped.", "")
     run = building(findings=(found,), tasks=(Task(found.id, Cause.GUARD, ""),))
     allowed = look(run, requests=(command(f"/frankie allow {found.id}"),))
-    assert (allowed.allowed, allowed.tasks) == ({found.id}, ())
-    assert look(run, requests=(command("/frankie allow G-00000000"),)).allowed == frozenset()
+    assert (allowed.orders.allowed, allowed.work.tasks) == ({found.id}, ())
+    assert look(run, requests=(command("/frankie allow G-00000000"),)).orders.allowed == frozenset()
 
 
 def test_commands_act_in_the_order_in_which_they_were_given():
@@ -231,7 +230,7 @@ def test_commands_act_in_the_order_in_which_they_were_given():
 
 def test_a_readers_command_gets_only_a_reaction():
     run = look(building(), requests=(command("/frankie_cancel", by=READER),))
-    assert (run.state, [post.body for post in run.outbox]) == (State.BUILDING, ["-1"])
+    assert (run.state, [post.body for post in run.outbox.posts]) == (State.BUILDING, ["-1"])
 
 
 @pytest.mark.parametrize(
@@ -250,18 +249,18 @@ def test_what_stops_the_work_in_hand(news, stops):
 
 @pytest.mark.parametrize(("age", "kept"), [(0.5, ""), (60, "seen")])
 def test_a_mark_that_a_change_in_the_same_second_would_share_is_not_kept(age, kept):
-    assert absorb(ready(), snapshot(mark="seen", updated_at=NOW - age), NOW).mark == kept
+    assert absorb(ready(), snapshot(mark="seen", updated_at=NOW - age), NOW).fingerprint == kept
 
 
 def test_deleting_the_last_comment_of_a_settled_thread_does_not_bring_back_the_first():
-    run = ready(ledger=(feedback(FeedbackStatus.FIXED, "inline:2", at=EARLIER + 5),))
-    assert look(run, threads=(thread(comment("inline:1")),)).feedback(None) == ()
+    run = ready(items=(feedback(FeedbackStatus.FIXED, "inline:2", at=EARLIER + 5),))
+    assert look(run, threads=(thread(comment("inline:1")),)).feedback.untriaged == ()
 
 
 @pytest.mark.parametrize(("attempt", "kept"), [("test", ""), ("again", "seen")])
 def test_a_mark_that_a_rerun_would_share_by_failing_again_is_not_kept(attempt, kept):
     run = with_head(building(), diagnoses=(diagnosis(Blame.FLAKY, rerun=True),))
-    assert look(run, mark="seen", checks=(check(CiResult.FAILED, id=attempt),)).mark == kept
+    assert look(run, mark="seen", checks=(check(CiResult.FAILED, id=attempt),)).fingerprint == kept
 
 
 @pytest.mark.parametrize(
@@ -269,7 +268,7 @@ def test_a_mark_that_a_rerun_would_share_by_failing_again_is_not_kept(attempt, k
 )
 def test_only_a_test_job_ends_the_hand_over_for_tests_that_never_ran(job, state):
     run = building(verification=verified("tree", CheckStatus.NOT_RUN))
-    run = replace(run, state=State.NEEDS_HUMAN, stop=stops.tests_never_ran(run))
+    run = changed(run, state=State.NEEDS_HUMAN, handoff=stops.tests_never_ran(run))
     assert look(run, checks=(check(name=job, id="new"),)).state is state
 
 
@@ -278,6 +277,6 @@ def test_a_skipped_job_of_a_one_off_workflow_is_not_said_to_have_run():
         check(name="welcome", workflow="Greet"),
         check(CiResult.SKIPPED, "assistant", workflow="Greet"),
     )
-    assert look(building(one_off_workflows=frozenset(["Greet"])), checks=checks).one_off_checks == {
+    assert look(building(workflows=frozenset(["Greet"])), checks=checks).one_offs.checks == {
         "welcome"
     }

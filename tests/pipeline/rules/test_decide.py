@@ -24,9 +24,10 @@ from tests.pipeline.rules.builders import (
     stopped,
     thread,
     verified,
-    with_arming,
+    with_budget,
     with_head,
 )
+from tests.runs import changed
 
 TASK = Task("test", Cause.CI, "It is red.")
 RED = snapshot(checks=(check(CiResult.FAILED),))
@@ -43,18 +44,18 @@ def test_with_nothing_changed_it_is_ready():
 
 
 WORK = {
-    "an unsent post": (building(outbox=(Post("id"),), paused=True), snapshot(), do.Reply),
+    "an unsent post": (building(posts=(Post("id"),), paused=True), snapshot(), do.Reply),
     "a new run": (building(comprehended=False), snapshot(), do.Comprehend),
-    "no gate": (building(gate=None), snapshot(), do.ReviewSpec),
+    "no gate": (building(review=None), snapshot(), do.ReviewSpec),
     "gaps, with force": (
-        building(gate=SpecReview(gaps=("?",)), force=True),
+        building(review=SpecReview(gaps=("?",)), force=True),
         snapshot(),
         do.ReviewSpec,
     ),
     "a task": (TO_FIX, snapshot(), do.Implement),
-    "the last fix push": (with_arming(TO_FIX, pushes=5), snapshot(), do.Implement),
+    "the last fix push": (with_budget(TO_FIX, pushes=5), snapshot(), do.Implement),
     "a suggestion": (
-        building(ledger=(feedback(FeedbackStatus.TO_FIX, exact=True),)),
+        building(items=(feedback(FeedbackStatus.TO_FIX, exact=True),)),
         snapshot(),
         do.ApplySuggestions,
     ),
@@ -62,11 +63,11 @@ WORK = {
     "a verified change": (TO_PUSH, snapshot(), do.Push),
     "an approval from before the command": (TO_PUSH, snapshot(approved_at=1), do.Push),
     "feedback before the push": (
-        replace(TO_PUSH, ledger=(feedback(),)),
+        changed(TO_PUSH, items=(feedback(),)),
         snapshot(),
         do.TriageFeedback,
     ),
-    "feedback when ready": (ready(ledger=(feedback(),)), snapshot(), do.TriageFeedback),
+    "feedback when ready": (ready(items=(feedback(),)), snapshot(), do.TriageFeedback),
     "a change on an old head": (
         building(candidate=replace(CANDIDATE, parent="old")),
         snapshot(),
@@ -100,7 +101,7 @@ WAITS = {
         with_head(building(), news_at=NOW),
         snapshot(checks=(check(CiResult.FAILED), check(CiResult.PENDING, "lint"))),
     ),
-    "the rest of the review": (ready(ledger=(feedback(at=NOW),)), snapshot()),
+    "the rest of the review": (ready(items=(feedback(at=NOW),)), snapshot()),
     "the reviewer bots": (with_head(building(), since=NOW - 100), snapshot(bots=("linter",))),
     "GitHub to tell": (building(), snapshot(conflicting=None)),
     "a quiet spell": (with_head(TO_PUSH, foreign=True, since=NOW - 599), snapshot()),
@@ -116,16 +117,16 @@ def test_it_waits_with_a_timer_for(awaited):
 
 A, B = frozenset("a"), frozenset("b")
 STOPS = {
-    "fix pushes (5)": (with_arming(TO_FIX, pushes=6), snapshot()),
-    "local retries (3)": (with_arming(TO_FIX, local_retries=4), snapshot()),
-    "hours (12)": (with_arming(building(), began=NOW - 12 * 3600), snapshot()),
+    "fix pushes (5)": (with_budget(TO_FIX, pushes=6), snapshot()),
+    "local retries (3)": (with_budget(TO_FIX, local_retries=4), snapshot()),
+    "hours (12)": (with_budget(building(), began=NOW - 12 * 3600), snapshot()),
     "steps (500": (building(steps=500), snapshot()),
     "rounds with bots (5)": (
-        with_arming(ready(ledger=(feedback(by_bot=True),)), bot_rounds=5),
+        with_budget(ready(items=(feedback(by_bot=True),)), bot_rounds=5),
         snapshot(),
     ),
-    "Oscillation": (with_arming(TO_FIX, failures=(A, B, A)), snapshot()),
-    "going in circles": (with_arming(TO_PUSH, trees=(CANDIDATE.tree,)), snapshot()),
+    "Oscillation": (with_budget(TO_FIX, failures=(A, B, A)), snapshot()),
+    "going in circles": (with_budget(TO_PUSH, trees=(CANDIDATE.tree,)), snapshot()),
     "it is waiting": (
         with_head(building(), news_at=NOW - 7200),
         snapshot(checks=(check(CiResult.PENDING, phase="waiting"),)),
@@ -137,7 +138,7 @@ STOPS = {
         diagnosed(diagnosis(Blame.FLAKY)),
         snapshot(checks=(check(CiResult.FAILED, workflow_run=None),)),
     ),
-    "needs a decision": (building(ledger=(feedback(FeedbackStatus.ESCALATED),)), snapshot()),
+    "needs a decision": (building(items=(feedback(FeedbackStatus.ESCALATED),)), snapshot()),
     "have not passed here or in CI": (
         building(
             profile=Profile(test=(RepoStep("pytest", ".", ""),)),
@@ -152,17 +153,17 @@ STOPS = {
 def test_it_hands_over_saying(words):
     action = decide(*STOPS[words], NOW)
     assert action.state is State.NEEDS_HUMAN
-    assert words in action.stop.text and action.stop.advice
+    assert words in action.handoff.text and action.handoff.advice
 
 
 @pytest.mark.parametrize(
     "run",
     [
         ready(),
-        stopped(HandoffReason.BUDGET, ledger=(feedback(by_bot=True),)),
-        replace(TO_PUSH, paused=True),
-        replace(TO_PUSH, closed=True),
-        replace(TO_PUSH, state=State.CANCELLED),
+        stopped(HandoffReason.BUDGET, items=(feedback(by_bot=True),)),
+        changed(TO_PUSH, paused=True),
+        changed(TO_PUSH, closed=True),
+        changed(TO_PUSH, state=State.CANCELLED),
     ],
     ids=["ready", "a bot in needs human", "paused", "closed", "cancelled"],
 )

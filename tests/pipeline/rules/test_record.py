@@ -28,13 +28,14 @@ from tests.pipeline.rules.builders import (
     ready,
     stopped,
     verified,
-    with_arming,
+    with_budget,
 )
+from tests.runs import changed
 
 
 def triaged(run, *items):
-    run = replace(run, ledger=(*run.ledger, *(replace(item, fate=None) for item in items)))
-    return record(run, did.Triaged(items, run.gate.criteria), NOW)
+    run = changed(run, items=(*run.feedback.items, *(replace(item, status=None) for item in items)))
+    return record(run, did.Triaged(items, run.spec.review.criteria), NOW)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ def test_facts_about_an_older_head_are_dropped(late):
 def test_jobs_that_fail_alike_are_one_task_that_names_them_all():
     found = tuple(diagnosis(Blame.OURS, name, fingerprint=name[0]) for name in ("a1", "a2", "b1"))
     run = record(building(), did.Diagnosed("head", (*found, diagnosis(Blame.FLAKY, "c"))), NOW)
-    assert [task.text.partition(".")[0] for task in run.tasks] == [
+    assert [task.text.partition(".")[0] for task in run.work.tasks] == [
         "Red in CI: `a1`, `a2`",
         "Red in CI: `b1`",
     ]
@@ -60,8 +61,8 @@ def test_jobs_that_fail_alike_are_one_task_that_names_them_all():
 
 @pytest.mark.parametrize(("by_bot", "used"), [(False, (0, 0)), (True, (3, 1))])
 def test_a_persons_request_renews_the_budgets_and_a_bots_spends_them(by_bot, used):
-    run = triaged(with_arming(ready(), pushes=3), feedback(FeedbackStatus.TO_FIX, by_bot=by_bot))
-    assert (run.state, (run.arming.pushes, run.arming.bot_rounds)) == (State.BUILDING, used)
+    run = triaged(with_budget(ready(), pushes=3), feedback(FeedbackStatus.TO_FIX, by_bot=by_bot))
+    assert (run.state, (run.budget.pushes, run.budget.bot_rounds)) == (State.BUILDING, used)
 
 
 def test_an_answer_leaves_ready_alone_and_thanks_get_no_reply():
@@ -70,31 +71,31 @@ def test_an_answer_leaves_ready_alone_and_thanks_get_no_reply():
         feedback(FeedbackStatus.ANSWERED, reply="Yes."),
         feedback(FeedbackStatus.NOTED, "inline:2"),
     )
-    assert (run.state, [post.body for post in run.outbox]) == (State.READY, ["Yes."])
+    assert (run.state, [post.body for post in run.outbox.posts]) == (State.READY, ["Yes."])
 
 
 @pytest.mark.parametrize(
     ("later", "still_owed"),
     [
-        ({"fate": FeedbackStatus.NOTED}, 1),
-        ({"fate": FeedbackStatus.DECLINED}, 0),
-        ({"fate": FeedbackStatus.DECLINED, "by_bot": True}, 1),
+        ({"status": FeedbackStatus.NOTED}, 1),
+        ({"status": FeedbackStatus.DECLINED}, 0),
+        ({"status": FeedbackStatus.DECLINED, "by_bot": True}, 1),
     ],
     ids=["thanks", "withdrawn", "a bot"],
 )
 def test_a_request_in_a_thread_stands_until_a_person_overrules_it(later, still_owed):
     run = triaged(
-        building(ledger=(feedback(FeedbackStatus.TO_FIX),)), feedback(id="inline:2", **later)
+        building(items=(feedback(FeedbackStatus.TO_FIX),)), feedback(id="inline:2", **later)
     )
-    assert len(run.feedback(FeedbackStatus.TO_FIX)) == still_owed
+    assert len(run.feedback.to_fix) == still_owed
 
 
 def test_an_unrelated_request_does_not_dismiss_an_escalation():
     run = triaged(
-        building(ledger=(feedback(FeedbackStatus.ESCALATED),)),
+        building(items=(feedback(FeedbackStatus.ESCALATED),)),
         feedback(FeedbackStatus.TO_FIX, "inline:2", thread="other"),
     )
-    assert len(run.feedback(FeedbackStatus.ESCALATED)) == 1
+    assert len(run.feedback.escalated) == 1
 
 
 def test_amended_criteria_void_the_receipt():
@@ -111,21 +112,21 @@ def test_a_fix_gets_its_reply_only_with_the_push():
         frozenset(),
         (feedback(FeedbackStatus.FIXING, reply="Done in commit 1a2b3c4d."),),
     )
-    run = record(building(ledger=(feedback(FeedbackStatus.TO_FIX),)), fixed, NOW)
-    assert run.outbox == ()
-    [post] = record(run, did.Pushed("c0ffee1234"), NOW).outbox
+    run = record(building(items=(feedback(FeedbackStatus.TO_FIX),)), fixed, NOW)
+    assert run.outbox.posts == ()
+    [post] = record(run, did.Pushed("c0ffee1234"), NOW).outbox.posts
     assert post.body == "Fixed in c0ffee1234.\n\nDone in commit c0ffee1."
 
 
 def test_a_suggestion_that_no_longer_fits_goes_to_a_worker():
     run = building(
-        ledger=(
+        items=(
             feedback(FeedbackStatus.TO_FIX, exact=True),
             feedback(FeedbackStatus.TO_FIX, "inline:2", exact=True),
         )
     )
     run = record(run, did.Suggested(CANDIDATE, frozenset(["inline:1"])), NOW)
-    assert [(item.fate, item.exact) for item in run.ledger] == [
+    assert [(item.status, item.exact) for item in run.feedback.items] == [
         (FeedbackStatus.FIXING, True),
         (FeedbackStatus.TO_FIX, False),
     ]
@@ -134,10 +135,10 @@ def test_a_suggestion_that_no_longer_fits_goes_to_a_worker():
 def test_a_change_that_cannot_be_carried_is_owed_again():
     spec = Task("spec", Cause.SPEC, "spec only")
     run = building(
-        candidate=replace(CANDIDATE, tasks=(spec,)), ledger=(feedback(FeedbackStatus.FIXING),)
+        candidate=replace(CANDIDATE, tasks=(spec,)), items=(feedback(FeedbackStatus.FIXING),)
     )
     run = record(run, did.CandidateUpdated(None), NOW)
-    assert (run.candidate, run.tasks, run.ledger) == (
+    assert (run.work.candidate, run.work.tasks, run.feedback.items) == (
         None,
         (spec,),
         (feedback(FeedbackStatus.TO_FIX),),
@@ -148,7 +149,7 @@ def test_a_finding_goes_to_a_worker_once_and_then_to_a_person():
     refused = did.GuardRefused((Finding("skip", "test_a.py", 1, "test_a", "It is skipped.", ""),))
     once = record(building(candidate=CANDIDATE), refused, NOW)
     twice = record(once, refused, NOW)
-    assert (once.state, twice.stop.why, twice.candidate) == (
+    assert (once.state, twice.lifecycle.handoff.why, twice.work.candidate) == (
         State.BUILDING,
         HandoffReason.GUARD,
         CANDIDATE,
@@ -158,14 +159,17 @@ def test_a_finding_goes_to_a_worker_once_and_then_to_a_person():
 def test_an_unmet_criterion_goes_back_to_stage_3():
     unmet = Evidence(Criterion("It doubles."), False, Proof.READING, "It adds.")
     run = record(building(), did.Reviewed(Receipt("head", (unmet,))), NOW)
-    assert ([task.cause for task in run.tasks], run.arming.local_retries) == ([Cause.CRITERION], 1)
+    assert ([task.cause for task in run.work.tasks], run.budget.local_retries) == (
+        [Cause.CRITERION],
+        1,
+    )
 
 
 def test_delays_grow_to_a_quarter_of_an_hour_and_never_end_the_run():
     run, waits = building(), []
     for _ in range(9):
         run = record(run, did.Delayed("an outage"), NOW)
-        waits.append(run.not_before - NOW)
+        waits.append(run.backoff.not_before - NOW)
     assert (waits, run.state) == ([10, 20, 40, 80, 160, 320, 640, 900, 900], State.BUILDING)
 
 
@@ -182,10 +186,13 @@ def test_the_same_stop_is_not_announced_twice():
             stopped(HandoffReason.CI),
             did.End(State.NEEDS_HUMAN, Handoff(HandoffReason.CI, "Stopped.")),
             NOW,
-        ).outbox
+        ).outbox.posts
         == ()
     )
 
 
 def test_waiting_for_ci_shows_as_watching_even_if_nothing_was_pushed():
-    assert record(building(stage=Stage.VERIFY), did.Sleep(NOW + 60, "CI"), NOW).stage is Stage.WATCH
+    assert (
+        record(building(stage=Stage.VERIFY), did.Sleep(NOW + 60, "CI"), NOW).lifecycle.stage
+        is Stage.WATCH
+    )

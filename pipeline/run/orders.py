@@ -1,0 +1,31 @@
+"""What people have told a run to do, by label or command."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Orders:
+    requester: str = ""
+    asked_at: float = 0
+    ordered_at: float = 0  # The time of the newest command to stop or go.
+    force: bool = False  # Build despite gaps in the spec.
+    handled: frozenset[str] = frozenset()  # The ids of the commands and comments taken in so far.
+    dollar_cap: float | None = None
+    allowed: frozenset[str] = frozenset()  # The ids of the guard's findings that a person allowed.
+    skills: tuple[str, ...] = ()
+
+    def with_handled(self, ids: Iterable[str]) -> Self:
+        return replace(self, handled=self.handled.union(ids))
+
+    def with_allowed(self, ids: Iterable[str]) -> Self:
+        return replace(self, allowed=self.allowed.union(ids))
+
+    def with_skill(self, skill: str) -> Self:
+        return self if skill in self.skills else replace(self, skills=(*self.skills, skill))
+
+    def after_round(self) -> Self:
+        """Drop the skills that were added for one round."""
+        lasting = [skill for skill in self.skills if not skill.lower().endswith(" --once")]
+        return replace(self, skills=tuple(lasting))
