@@ -3,12 +3,12 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo test quick faults bench lint lock schema install sandbox browser
+.PHONY: demo test quick faults bench lint rules-coverage lock schema install sandbox browser
 
 demo: install sandbox
 	$(BIN)/frankie demo
 
-test: lint sandbox browser .cache/schemas/ready .cache/runners/ready aws-tools
+test: lint rules-coverage sandbox browser .cache/schemas/ready .cache/runners/ready aws-tools
 	$(BIN)/pytest -n 3 --dist worksteal
 
 quick: install sandbox .cache/schemas/ready .cache/aws/ready
@@ -28,6 +28,11 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The rules are pure, so their own tests must take every branch, with no help from the stories.
+rules-coverage: install
+	$(BIN)/coverage run --branch --data-file=.cache/coverage --source=pipeline/rules -m pytest -q tests/pipeline/rules
+	$(BIN)/coverage report --data-file=.cache/coverage --show-missing --skip-covered --fail-under=100
 
 install: .venv/ready
 
