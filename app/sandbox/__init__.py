@@ -1,1 +1,1 @@
-"""The sandbox: one executor, and the carriers of its requests."""
+"""The sandbox: one executor, and the transports that bring it requests."""

@@ -1,4 +1,4 @@
-"""Carry the executor's requests into a bubblewrap sandbox on this machine."""
+"""Run the executor in a bubblewrap sandbox on this machine."""
 
 import asyncio
 import json
@@ -22,16 +22,18 @@ from app.sandbox.proxy import proxy
 from app.sandbox.setup_env import CA_VARIABLES, variables_for
 from app.sandbox.shared_disk import SharedDisk
 from app.sandbox.toolchains import fingerprint
-from app.sandbox.transport import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
+from app.sandbox.transport import ANSWER_LIMIT, ExecutorClient, checkout_failed, limits, time_limit
 from app.settings import Settings
 from pipeline.errors import Blocked, UserError
 from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
 from pipeline.profile.model import RepoStep
 
 _ISOLATION = (
-    "--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --hostname sandbox --uid 1000 --gid 1000 "
-    "--cap-drop ALL --clearenv --new-session --die-with-parent --as-pid-1 --proc /proc --dev /dev"
+    "--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --hostname sandbox "
+    "--uid 1000 --gid 1000 --cap-drop ALL --clearenv --new-session --die-with-parent --as-pid-1 "
+    "--proc /proc --dev /dev"
 )
+_READ_ONLY = "--remount-ro /dev --remount-ro /"
 
 
 class Bubblewrap:
@@ -39,11 +41,7 @@ class Bubblewrap:
         self.settings = settings
         self._environments = private_folder(settings.home / "environments")
         scratches = private_folder(settings.home / "scratch")
-        for folder in scratches.iterdir():
-            if not Path(
-                "/proc", folder.name.partition("-")[0]
-            ).exists():  # Left by a Frankie that was killed.
-                remove(folder)
+        _remove_abandoned(scratches)
         self.scratch = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratches))
         self.mounts = mounts(settings, self.scratch)
         self.disk = SharedDisk(self.scratch)
@@ -55,34 +53,28 @@ class Bubblewrap:
     def self_test(self) -> None:
         if not shutil.which("bwrap"):
             raise UserError(
-                "The sandbox needs bubblewrap. Install it, for example with `apt install bubblewrap`."
+                "The sandbox needs bubblewrap. "
+                "Install it, for example with `apt install bubblewrap`."
             )
-        done = subprocess.run(
-            self.command([], "git", "--version"), capture_output=True, text=True, env={}
-        )
+        command = self.command([], "git", "--version")
+        done = subprocess.run(command, capture_output=True, text=True, env={})
         if done.returncode:
             raise UserError(
-                f"The sandbox does not start: {done.stderr.strip()}\nIt needs git, and unprivileged user namespaces. "
-                "On Ubuntu 24.04 and later, allow them for bwrap with an AppArmor profile; in Docker, run with "
+                f"The sandbox does not start: {done.stderr.strip()}\n"
+                "It needs git, and unprivileged user namespaces. On Ubuntu 24.04 and later, "
+                "allow them for bwrap with an AppArmor profile; in Docker, run with "
                 "`--security-opt seccomp=unconfined --security-opt systempaths=unconfined`."
             )
 
     def command(self, binds: Sequence[str], *program: str) -> list[str]:
-        options = [
+        """The command line that runs a program in a sandbox."""
+        return [
+            shutil.which("bwrap") or "bwrap",
             *_ISOLATION.split(),
             *binds,
             *self.mounts.arguments,
-            "--setenv",
-            "PATH",
-            self.mounts.path,
-        ]
-        return [
-            shutil.which("bwrap") or "bwrap",
-            *options,
-            "--remount-ro",
-            "/dev",
-            "--remount-ro",
-            "/",
+            *("--setenv", "PATH", self.mounts.path),
+            *_READ_ONLY.split(),
             *program,
         ]
 
@@ -98,29 +90,25 @@ class Bubblewrap:
     async def set_up(self, plan: SetUp) -> None:
         variables = variables_for(plan.repo, self.settings.sandbox_setup_env)
         with tempfile.TemporaryDirectory() as short:  # A socket's path must be short.
-            binds, trust = ["--bind", f"{short}/proxy", "/run/proxy"], {}
-            if bundle := self.settings.sandbox_ca_bundle:
-                binds += ["--ro-bind", str(bundle), "/run/ca.pem"]
+            socket_file = Path(short, "proxy")
+            binds = ["--bind", str(socket_file), "/run/proxy"]
+            trust = {}
+            if self.settings.sandbox_ca_bundle:
+                binds += ["--ro-bind", str(self.settings.sandbox_ca_bundle), "/run/ca.pem"]
                 trust = dict.fromkeys(CA_VARIABLES, "/run/ca.pem")
             sandbox = _Sandbox(self, plan.source, binds)
-            async with (
-                proxy(Path(short, "proxy"), self.settings.sandbox_allow) as refused,
-                aclosing(sandbox),
-            ):
-                steps = [asdict(step) for step in plan.steps]
+            allowed = self.settings.sandbox_allow
+            async with proxy(socket_file, allowed) as refused, aclosing(sandbox):
                 answer = await sandbox.call(
                     "set_up",
-                    steps=steps,
+                    steps=[asdict(step) for step in plan.steps],
                     seconds=plan.seconds,
                     env=trust | variables,
                     proxy="/run/proxy",
                 )
                 if "error" in answer:
-                    hint = (
-                        f"\nRefused as not public: {', '.join(refused)}. See FRANKIE_SANDBOX_ALLOW."
-                        * bool(refused)
-                    )
-                    raise SetUpFailed(hide(str(answer["error"]), variables.values()) + hint)
+                    error = hide(str(answer["error"]), variables.values())
+                    raise SetUpFailed(error + _refusals(refused))
                 await sandbox.keep_environment(self.folder_of(plan.id))
 
     def open(
@@ -130,13 +118,13 @@ class Bubblewrap:
         patch: bytes = b"",
         services: tuple[RepoStep, ...] = (),
     ) -> "_Sandbox":
-        binds = (
-            ["--ro-bind", str(self.folder_of(environment)), "/sandbox/env"] if environment else []
-        )
+        binds = []
+        if environment:
+            binds = ["--ro-bind", str(self.folder_of(environment)), "/sandbox/env"]
         return _Sandbox(self, source, binds, patch, services)
 
 
-class _Sandbox(Carried):
+class _Sandbox(ExecutorClient):
     def __init__(
         self,
         host: Bubblewrap,
@@ -146,89 +134,114 @@ class _Sandbox(Carried):
         services: Sequence[RepoStep] = (),
     ) -> None:
         super().__init__(source, patch, services)
-        self._host, self._binds = host, binds
+        self._host = host
+        self._binds = binds
         self._folder: Path | None = None
         self._process: asyncio.subprocess.Process | None = None
 
-    async def _carry(self, request: dict[str, Any]) -> dict[str, Any]:
+    async def keep_environment(self, destination: Path) -> None:
+        """End the sandbox, and move what set-up installed to the destination."""
+        await self._kill()
+        if not self._folder:
+            return
+        built = self._folder / "env"
+        if not built.is_symlink() and not destination.exists():
+            built.rename(destination)
+
+    async def aclose(self) -> None:
+        await self._kill()
+        folder = self._folder
+        if folder:
+            self._folder = None
+            await asyncio.to_thread(remove, folder)
+
+    async def _send(self, request: dict[str, Any]) -> dict[str, Any]:
         if not self._process:
             await self._start()
         return await self._ask(request)
 
-    async def keep_environment(self, place: Path) -> None:
-        await self._kill()
-        if self._folder and not (built := self._folder / "env").is_symlink() and not place.exists():
-            built.rename(place)
-
-    async def aclose(self) -> None:
-        await self._kill()
-        if folder := self._folder:
-            self._folder = None
-            await asyncio.to_thread(remove, folder)
-
     async def _start(self) -> None:
-        settings = self._host.settings
-        self._folder = folder = Path(tempfile.mkdtemp(dir=self._host.scratch))
+        folder = Path(tempfile.mkdtemp(dir=self._host.scratch))
+        self._folder = folder
         for name in ("work", "env", "home", "tmp"):
             (folder / name).mkdir()
         await self._source.bundle(folder / "source.bundle")
-        binds = ["--bind", str(folder), "/sandbox", "--bind", f"{folder}/tmp", "/tmp", *self._binds]
-        binds += [
-            "--bind",
-            f"{folder}/tmp",
-            "/dev/shm",
-        ]  # Else it would be memory that no limit counts.
-        command = self._host.command(binds, *executor.command(str(PYTHON), EXECUTOR))
-        # No environment: bubblewrap's own would be readable from inside.
-        self._process = await asyncio.create_subprocess_exec(
-            *command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={},
-            limit=ANSWER_LIMIT,
-            start_new_session=True,
-        )
-        self._send(
-            {"root": "/sandbox", "env": {"PATH": self._host.mounts.path}, **limits(settings)}
-        )
+        self._process = await self._spawn(folder)
+
+        env = {"PATH": self._host.mounts.path}
+        self._write({"root": "/sandbox", "env": env, **limits(self._host.settings)})
         try:
-            answer = await self._ask(self._lay("/sandbox/source.bundle"))
+            answer = await self._ask(self._check_out_request("/sandbox/source.bundle"))
         except (ValueError, ConnectionError) as error:
             raise Blocked(
                 "The sandbox does not start. `frankie doctor` can tell the operator why."
             ) from error
         if "error" in answer:
-            raise not_laid(answer["error"])
+            raise checkout_failed(answer["error"])
 
-    def _send(self, message: dict[str, Any]) -> None:
+    async def _spawn(self, folder: Path) -> asyncio.subprocess.Process:
+        binds = [
+            *("--bind", str(folder), "/sandbox"),
+            *("--bind", f"{folder}/tmp", "/tmp"),
+            *self._binds,
+            *("--bind", f"{folder}/tmp", "/dev/shm"),  # Else it is memory that no limit counts.
+        ]
+        return await asyncio.create_subprocess_exec(
+            *self._host.command(binds, *executor.command(str(PYTHON), EXECUTOR)),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={},  # Bubblewrap's own variables would be readable from inside.
+            limit=ANSWER_LIMIT,
+            start_new_session=True,
+        )
+
+    def _write(self, message: dict[str, Any]) -> None:
         assert self._process and self._process.stdin
         self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
     async def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
         assert self._process and self._process.stdout and self._folder
-        folder, began = self._folder, time.monotonic()
-        self._send(request)
-        async with asyncio.timeout(request.get("seconds", 0) + GRACE_SECONDS):
+        folder = self._folder
+        began = time.monotonic()
+        self._write(request)
+        async with asyncio.timeout(time_limit(request)):
             line = await self._process.stdout.readline()
-        await self._host.disk.vouch_for(folder, began)
+        await self._host.disk.raise_if_was_full(folder, began)
         return dict(json.loads(line))
 
     async def _kill(self) -> None:
-        if process := self._process:
-            self._process = None
-            # At first bubblewrap's child would outlive its parent. It is still in the group, or ends with its input.
+        process = self._process
+        if not process:
+            return
+        self._process = None
+        # At first, bubblewrap's child would outlive its parent. It is then either still in the
+        # group, or ends with its input.
+        if process.returncode is None:
             with suppress(ProcessLookupError):
-                if process.returncode is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-            if process.stdin:
-                process.stdin.close()
-            await process.communicate()  # The pipe closes once all in the sandbox is dead.
+                os.killpg(process.pid, signal.SIGKILL)
+        if process.stdin:
+            process.stdin.close()
+        await process.communicate()  # The pipe closes once all in the sandbox is dead.
 
 
 def remove(folder: Path) -> None:
-    """Package managers leave read-only folders behind. Neither step follows a link."""
+    """Delete a folder, with the read-only ones that package managers leave. No link is followed."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove_abandoned(scratches: Path) -> None:
+    """Delete the scratch folders of Frankie processes that were killed."""
+    for folder in scratches.iterdir():
+        pid = folder.name.partition("-")[0]
+        if not Path("/proc", pid).exists():
+            remove(folder)
+
+
+def _refusals(hosts: set[str]) -> str:
+    if not hosts:
+        return ""
+    return f"\nRefused as not public: {', '.join(hosts)}. See FRANKIE_SANDBOX_ALLOW."

@@ -1,6 +1,7 @@
-"""Inside a sandbox function: keep an executor laid out, and pass it each request. It uses only the standard library.
+"""Inside a sandbox function: keep an executor running, and pass it each request.
 
-The function has no rights and no secrets. All that it reads or writes outside itself goes by presigned URLs.
+The function has no rights and no secrets. All that it reads or writes outside itself goes by
+presigned URLs. This module uses only the standard library.
 """
 
 import ctypes
@@ -21,9 +22,8 @@ from urllib.request import Request, urlopen
 from app.sandbox import executor
 from app.sandbox.executor.processes import descendants
 
-ROOT = Path(
-    "/tmp/sandbox"
-)  # Set-up and work must agree on it, as installed programs hold absolute paths.
+# Set-up and work must agree on it, as installed programs hold absolute paths.
+ROOT = Path("/tmp/sandbox")
 BUNDLE = str(ROOT / "source.bundle")
 INLINE = 2 << 20  # Escaped once more, this still fits Lambda's 6 MB. More goes through S3.
 STOP_POLL_SECONDS = 0.5
@@ -38,25 +38,28 @@ class Guest:
         _adopt_orphans()
 
     def serve(self, event: dict[str, Any], memory_mb: int) -> dict[str, Any]:
-        urls, is_warm = event["urls"], self._after == event["after"]
+        urls = event["urls"]
+        is_warm = self._after == event["after"]
         self._after = ""
         try:
             order = json.loads(event.get("order") or _open(urls["order"]).read())
             with _stopping_at(urls["stop"]):
-                if not is_warm and (error := self._lay(order, urls, memory_mb)):
-                    return {"not_laid": error}
+                error = "" if is_warm else self._start(order, urls, memory_mb)
+                if error:
+                    return {"checkout_failed": error}
                 answer = self._ask(order["request"])
                 if "keep" in urls and "error" not in json.loads(answer):
                     _keep_environment(urls["keep"])
             self._after = event["call"]
-            return {"was_warm": is_warm, **_handed_over(answer, urls["answer"])}
+            return {"was_warm": is_warm, **_inline_or_uploaded(answer, urls["answer"])}
         except (BrokenPipeError, EOFError):
             _kill_all()
             return {"died": True}
         except OSError as error:
             return {"transfer_failed": str(error)}
 
-    def _lay(self, order: dict[str, Any], urls: dict[str, str], memory_mb: int) -> str:
+    def _start(self, order: dict[str, Any], urls: dict[str, str], memory_mb: int) -> str:
+        """Start an executor on a fresh copy of the tree. Returns the error, if there is one."""
         _kill_all()
         _restore(urls)
         python = getattr(sys, "_base_executable", sys.executable)  # Not Frankie's own environment.
@@ -68,36 +71,40 @@ class Guest:
             env={},
             preexec_fn=_adopt_orphans,
         )
-        limits = order["limits"] | {
-            "memory_mb": min(order["limits"]["memory_mb"], memory_mb * 9 // 10)
-        }
+        limits = dict(order["limits"])
+        limits["memory_mb"] = min(limits["memory_mb"], memory_mb * 9 // 10)
         start = {"root": str(ROOT), "env": {"PATH": os.environ["PATH"]}, **limits}
-        return str(json.loads(self._ask(start, order["lay"])).get("error", ""))
+        answer = json.loads(self._ask(start, order["check_out"]))
+        return str(answer.get("error", ""))
 
     def _ask(self, *messages: dict[str, Any]) -> bytes:
         assert self._process and self._process.stdin and self._process.stdout
-        self._process.stdin.writelines(json.dumps(message).encode() + b"\n" for message in messages)
+        for message in messages:
+            self._process.stdin.write(json.dumps(message).encode() + b"\n")
         self._process.stdin.flush()
-        if not (answer := self._process.stdout.readline()):
+        answer = self._process.stdout.readline()
+        if not answer:
             raise EOFError
         return answer
 
 
 def _restore(urls: dict[str, str]) -> None:
-    """A crash or a time-out leaves /tmp as it was."""
+    """Download the source and the environment into an empty ROOT, whatever a crash left there."""
     subprocess.run(["sh", "-c", 'chmod -R u+rwX "$0"; rm -rf "$0"', ROOT], capture_output=True)
     for name in ("work", "env", "home", "tmp"):
         (ROOT / name).mkdir(parents=True)
     _download(urls["source"], Path(BUNDLE))
     if "environment" in urls:
-        _download(urls["environment"], archive := ROOT / "env.tar.gz")
+        archive = ROOT / "env.tar.gz"
+        _download(urls["environment"], archive)
         _tar("-xzf", archive)
         archive.unlink()
 
 
 def _keep_environment(url: str) -> None:
     _kill_all()
-    _tar("-I", "gzip -1", "-cf", archive := ROOT / "env.tar.gz", "env")
+    archive = ROOT / "env.tar.gz"
+    _tar("-I", "gzip -1", "-cf", archive, "env")
     with archive.open("rb") as stream:
         try:
             _put(url, stream, archive.stat().st_size, {"If-None-Match": "*"})
@@ -107,11 +114,12 @@ def _keep_environment(url: str) -> None:
 
 
 def _tar(*arguments: str | Path) -> None:
-    if (done := subprocess.run(["tar", "-C", ROOT, *arguments], capture_output=True)).returncode:
+    done = subprocess.run(["tar", "-C", ROOT, *arguments], capture_output=True)
+    if done.returncode:
         raise OSError(done.stderr.decode(errors="replace")[-500:])
 
 
-def _handed_over(answer: bytes, url: str) -> dict[str, str]:
+def _inline_or_uploaded(answer: bytes, url: str) -> dict[str, str]:
     if len(answer) <= INLINE:
         return {"answer": answer.decode(errors="replace")}
     _put(url, answer, len(answer), {})
@@ -120,7 +128,10 @@ def _handed_over(answer: bytes, url: str) -> dict[str, str]:
 
 @contextmanager
 def _stopping_at(url: str) -> Iterator[None]:
-    """Lambda runs on when its caller hangs up, so the caller makes an object to say that it has."""
+    """Kill the commands once the object at `url` exists.
+
+    Lambda runs on when its caller hangs up, so the caller makes that object to say that it has.
+    """
     done = threading.Event()
 
     def watch() -> None:
@@ -137,12 +148,18 @@ def _stopping_at(url: str) -> Iterator[None]:
 
 
 def _adopt_orphans() -> None:
-    """As process 1 does under bubblewrap, so that a daemon can be found. If Lambda refuses, it ends with the VM."""
+    """Become the parent of orphans, as process 1 is under bubblewrap, so a daemon can be found.
+
+    If Lambda refuses, a daemon ends with the virtual machine.
+    """
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _kill_all() -> None:
-    while family := list(descendants(os.getpid())):
+    while True:
+        family = list(descendants(os.getpid()))
+        if not family:
+            return
         for pid in family:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

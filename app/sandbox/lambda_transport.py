@@ -1,4 +1,4 @@
-"""Carry the executor's requests to the two sandbox functions: set-up, with a network, and work, without."""
+"""Run the executor in the two sandbox functions: set-up, with a network, and work, without."""
 
 import asyncio
 import json
@@ -20,24 +20,27 @@ from app.redaction import hide
 from app.sandbox.lambda_guest import BUNDLE, INLINE
 from app.sandbox.setup_env import CA_VARIABLES, variables_for
 from app.sandbox.toolchains import fingerprint
-from app.sandbox.transport import ANSWER_LIMIT, GRACE_SECONDS, Carried, limits, not_laid
+from app.sandbox.transport import ANSWER_LIMIT, ExecutorClient, checkout_failed, limits, time_limit
 from app.settings import Settings
 from pipeline.errors import Unavailable
 from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
 from pipeline.profile.model import RepoStep
 
 URL_SECONDS = 960  # A function's longest life, and a little.
-AFRESH = "\n[The sandbox was laid out afresh before this call. Files that were not part of your change are gone.]"
+AFRESH = (
+    "\n[The sandbox was laid out afresh before this call. "
+    "Files that were not part of your change are gone.]"
+)
 
 _TOOLCHAINS = fingerprint(os.environ["PATH"])  # A step runs from the same image as its sandboxes.
-_waiting = ThreadPoolExecutor(
-    64, "sandbox"
-)  # Not the loop's own, or a step's end would wait for a cancelled call.
+# Not the loop's own pool, or a step's end would wait for a cancelled call.
+_invoke_pool = ThreadPoolExecutor(64, "sandbox")
 
 
 class LambdaSandboxes:
     def __init__(self, stack: Stack, settings: Settings) -> None:
-        self.stack, self.settings = stack, settings
+        self.stack = stack
+        self.settings = settings
 
     async def has(self, environment: str) -> bool:
         try:
@@ -50,9 +53,7 @@ class LambdaSandboxes:
 
     async def set_up(self, plan: SetUp) -> None:
         variables = variables_for(plan.repo, self.settings.sandbox_setup_env)
-        bundle = (
-            self.settings.sandbox_ca_bundle
-        )  # A file in the image, which the step runs from too.
+        bundle = self.settings.sandbox_ca_bundle  # A file in the image, as the step sees it.
         trust = dict.fromkeys(CA_VARIABLES, str(bundle)) if bundle else {}
         async with aclosing(_Sandbox(self, plan.source, keep=plan.id)) as sandbox:
             steps = [asdict(step) for step in plan.steps]
@@ -79,14 +80,11 @@ class LambdaSandboxes:
 
     def presign(self, operation: str, key: str, **parameters: Any) -> str:
         parameters |= {"Bucket": self.stack.bucket, "Key": key}
-        return str(
-            self.stack.account.client("s3").generate_presigned_url(
-                operation, parameters, URL_SECONDS
-            )
-        )
+        s3 = self.stack.account.client("s3")
+        return str(s3.generate_presigned_url(operation, parameters, URL_SECONDS))
 
 
-class _Sandbox(Carried):
+class _Sandbox(ExecutorClient):
     """A tenant of its own, and so a virtual machine that nothing else has used or will."""
 
     def __init__(
@@ -99,34 +97,52 @@ class _Sandbox(Carried):
         keep: str | None = None,
     ) -> None:
         super().__init__(source, patch, services)
-        self._host, self._environment, self._keep = host, environment, keep
-        self._tenant, self._calls, self._busy = "", 0, False
+        self._host = host
+        self._environment = environment
+        self._keep = keep  # The id under which to store what set-up installs.
+        self._forget_tenant()
+
+    def _forget_tenant(self) -> None:
+        self._tenant = ""
+        self._calls = 0
+        self._busy = False
 
     async def aclose(self) -> None:
-        stop, busy = self._key("stop"), self._busy
-        self._tenant, self._calls, self._busy = "", 0, False
-        if busy:
+        stop = self._key("stop")
+        was_busy = self._busy
+        self._forget_tenant()
+        if was_busy:
             with suppress(Unavailable):  # Then the command ends at its own limit.
                 await self._host.s3("put_object", stop)
 
-    async def _carry(self, request: dict[str, Any]) -> dict[str, Any]:
+    async def _send(self, request: dict[str, Any]) -> dict[str, Any]:
         if not self._tenant:
             self._tenant = uuid.uuid4().hex
-            with tempfile.NamedTemporaryFile(
-                dir=private_folder(self._host.settings.home / "scratch")
-            ) as bundle:
-                await self._source.bundle(Path(bundle.name))
-                await self._host.s3("put_object", self._key("source"), Body=bundle.file)
-        async with asyncio.timeout(request.get("seconds", 0) + GRACE_SECONDS):
-            reply = await self._invoke(await self._event(request))
-        answer = dict(json.loads(reply.get("answer") or await self._stored_answer()))
-        return answer if self._calls == 1 or reply.get("was_warm") else _after_recycling(answer)
+            await self._upload_source()
+        async with asyncio.timeout(time_limit(request)):
+            event = await self._event(request)
+            reply = await self._invoke(event)
+        text = reply.get("answer") or await self._stored_answer()
+        answer = dict(json.loads(text))
+        if self._calls == 1 or reply.get("was_warm"):
+            return answer
+        return _after_recycling(answer)
+
+    async def _upload_source(self) -> None:
+        scratch = private_folder(self._host.settings.home / "scratch")
+        with tempfile.NamedTemporaryFile(dir=scratch) as bundle:
+            await self._source.bundle(Path(bundle.name))
+            await self._host.s3("put_object", self._key("source"), Body=bundle.file)
 
     async def _event(self, request: dict[str, Any]) -> dict[str, Any]:
-        """Lambda never promises the same machine twice, so each call brings all that a new one needs."""
+        """The function's input. It has all that a new machine needs, as Lambda may use one."""
         self._calls += 1
         order = json.dumps(
-            {"limits": limits(self._host.settings), "lay": self._lay(BUNDLE), "request": request}
+            {
+                "limits": limits(self._host.settings),
+                "check_out": self._check_out_request(BUNDLE),
+                "request": request,
+            }
         )
         event = {
             "after": self._key(self._calls - 1),
@@ -151,38 +167,33 @@ class _Sandbox(Carried):
         return urls
 
     async def _invoke(self, event: dict[str, Any]) -> dict[str, Any]:
-        stack, self._busy = self._host.stack, True
+        stack = self._host.stack
+        self._busy = True
         function = stack.function("setup" if self._keep else "work")
         options = {"FunctionName": function, "TenantId": self._tenant, "Payload": json.dumps(event)}
         invoke = partial(stack.account.call, "lambda", "invoke", **options)
-        response = await asyncio.get_running_loop().run_in_executor(_waiting, invoke)
-        reply = (
-            {"died": True} if "FunctionError" in response else dict(json.loads(response["Payload"]))
-        )
+        response = await asyncio.get_running_loop().run_in_executor(_invoke_pool, invoke)
+        if "FunctionError" in response:
+            raise ConnectionError
+        reply = dict(json.loads(response["Payload"]))
         if "died" in reply:
             raise ConnectionError
         self._busy = False
-        if "not_laid" in reply:
-            raise not_laid(reply["not_laid"])
-        if (
-            "transfer_failed" in reply
-        ):  # Such as an environment that has just expired: the next try builds it again.
-            raise Unavailable(
-                f"the sandbox could not move its files: {str(reply['transfer_failed'])[:200]}"
-            )
+        if "checkout_failed" in reply:
+            raise checkout_failed(reply["checkout_failed"])
+        if "transfer_failed" in reply:
+            # Such as an environment that has just expired, which the next try builds again.
+            reason = str(reply["transfer_failed"])[:200]
+            raise Unavailable(f"the sandbox could not move its files: {reason}")
         return reply
 
     async def _stored_answer(self) -> bytes:
+        key = self._key("answer")
         try:
-            return bytes(
-                (
-                    await self._host.s3(
-                        "get_object", self._key("answer"), Range=f"bytes=0-{ANSWER_LIMIT}"
-                    )
-                )["Body"]
-            )
+            stored = await self._host.s3("get_object", key, Range=f"bytes=0-{ANSWER_LIMIT}")
         except Refused as error:
             raise ValueError from error
+        return bytes(stored["Body"])
 
     def _key(self, name: object) -> str:
         return f"sandboxes/{self._tenant}/{name}"
@@ -191,7 +202,9 @@ class _Sandbox(Carried):
 def _after_recycling(answer: dict[str, Any]) -> dict[str, Any]:
     if answer.get("exit"):  # A check may have failed only for want of what an earlier one built.
         raise Unavailable("Lambda replaced the sandbox between two checks")
-    return answer | {"output": f"{answer['output']}{AFRESH}"} if "output" in answer else answer
+    if "output" in answer:
+        return answer | {"output": f"{answer['output']}{AFRESH}"}
+    return answer
 
 
 def _environment_key(environment: str) -> str:

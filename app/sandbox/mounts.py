@@ -1,4 +1,4 @@
-"""The little that a bubblewrap sandbox sees of this machine: system programs and toolchains, read-only."""
+"""What a bubblewrap sandbox sees of this machine: system programs and toolchains, read-only."""
 
 import os
 import re
@@ -11,15 +11,15 @@ from uv import find_uv_bin
 
 from app.settings import Settings, default_home
 
-PYTHON = Path(
-    getattr(sys, "_base_executable", sys.executable)
-).resolve()  # Not Frankie's own environment.
+# The interpreter itself, and not Frankie's own environment.
+PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 EXECUTOR = "/opt/frankie/executor"
 
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64")
 _ETC = (  # Not all of /etc, which holds keys and the operator's own registry settings.
-    "alternatives ca-certificates crypto-policies fonts java* ld.so.* localtime maven mime.types os-release perl "
-    "pki/ca-trust pki/tls/certs protocols python3* services ssl/cert.pem ssl/certs ssl/openssl.cnf"
+    "alternatives ca-certificates crypto-policies fonts java* ld.so.* localtime maven mime.types "
+    "os-release perl pki/ca-trust pki/tls/certs protocols python3* services ssl/cert.pem "
+    "ssl/certs ssl/openssl.cnf"
 )
 _OWN_ETC = {
     "passwd": "root:x:0:0::/root:/bin/sh\nfrankie:x:1000:1000::/sandbox/home:/bin/bash\n",
@@ -30,64 +30,80 @@ _OWN_ETC = {
 
 @dataclass(frozen=True)
 class Mounts:
-    arguments: list[str]
-    path: str
+    arguments: list[str]  # For bwrap.
+    path: str  # The PATH inside.
 
 
 def mounts(settings: Settings, etc: Path) -> Mounts:
     """`etc` is a folder in which to keep the sandbox's own files for /etc."""
-    folders = [Path(sys.base_prefix).resolve(), *settings.sandbox_toolchains, *_managed_versions()]
-    visible = [
-        *(Path("/", name) for name in _SYSTEM),
-        *(path for pattern in _ETC.split() for path in Path("/etc").glob(pattern)),
-        *folders,
-    ]
+    python = Path(sys.base_prefix).resolve()
+    toolchains = [*settings.sandbox_toolchains, *_managed_versions()]
+    visible = [*_system_paths(), python, *toolchains]
+
     binds = {str(path): str(path) for path in visible}
-    binds |= {
-        EXECUTOR: str(Path(__file__).with_name("executor")),
-        "/opt/frankie/bin/uv": find_uv_bin(),
-    }
+    binds[EXECUTOR] = str(Path(__file__).with_name("executor"))
+    binds["/opt/frankie/bin/uv"] = find_uv_bin()
     for name, content in _OWN_ETC.items():
         (etc / name).write_text(content)
         binds[f"/etc/{name}"] = str(etc / name)
-    arguments = [
-        word for inside, outside in binds.items() for word in ("--ro-bind-try", outside, inside)
-    ]
+
+    arguments = []
+    for inside, outside in binds.items():
+        arguments += ["--ro-bind-try", outside, inside]
+    arguments += _hide_secrets(settings, visible)
+    return Mounts(arguments, _search_path(python, toolchains))
+
+
+def _system_paths() -> Iterator[Path]:
+    for name in _SYSTEM:
+        yield Path("/", name)
+    for pattern in _ETC.split():
+        yield from Path("/etc").glob(pattern)
+
+
+def _hide_secrets(settings: Settings, visible: list[Path]) -> list[str]:
+    """Arguments that cover Frankie's home and key, if they lie in a visible folder."""
     # An evaluation works in a home of its own, while the keys are still in the operator's.
-    for secret in filter(
-        None, dict.fromkeys((default_home(), settings.home, settings.private_key_file))
-    ):
-        if secret.exists() and any(secret.resolve().is_relative_to(path) for path in visible):
-            cover = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", os.devnull]
-            arguments += [*cover, str(secret.resolve())]
-    chosen = [
-        entry
-        for entry in os.get_exec_path()
-        if any(Path(entry).is_relative_to(f) for f in folders[1:])
-    ]
-    path = [
-        "/opt/frankie/bin",
-        *chosen,
-        *(f"{folder}/bin" for folder in folders),
-        "/usr/local/bin:/usr/bin:/bin",
-    ]
-    return Mounts(arguments, ":".join(dict.fromkeys([*path, "/usr/local/go/bin"])))
+    secrets = dict.fromkeys((default_home(), settings.home, settings.private_key_file))
+    arguments = []
+    for secret in secrets:
+        if not secret or not secret.exists():
+            continue
+        real = secret.resolve()
+        if any(real.is_relative_to(path) for path in visible):
+            arguments += ["--tmpfs"] if real.is_dir() else ["--ro-bind", os.devnull]
+            arguments.append(str(real))
+    return arguments
+
+
+def _search_path(python: Path, toolchains: list[Path]) -> str:
+    """The PATH inside. Toolchains that are on the operator's own come first."""
+    path = ["/opt/frankie/bin"]
+    for entry in os.get_exec_path():
+        if any(Path(entry).is_relative_to(folder) for folder in toolchains):
+            path.append(entry)
+    path += [f"{folder}/bin" for folder in (python, *toolchains)]
+    path += ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/go/bin"]
+    return ":".join(dict.fromkeys(path))
 
 
 def _managed_versions() -> Iterator[Path]:
-    """Newest first. Only the versions: their managers' own folders hold credentials."""
-    home, env = Path.home(), os.environ
-    for folder in (
-        Path(env.get("PYENV_ROOT", home / ".pyenv"), "versions"),
-        Path(env.get("NVM_DIR", home / ".nvm"), "versions/node"),
-        Path(env.get("RUSTUP_HOME", home / ".rustup"), "toolchains"),
-        Path(env.get("RBENV_ROOT", home / ".rbenv"), "versions"),
-    ):
+    """The versions that pyenv, nvm, rustup and rbenv have installed, newest first.
+
+    The managers' own folders are left out, as they hold credentials.
+    """
+    managers = (
+        ("PYENV_ROOT", ".pyenv", "versions"),
+        ("NVM_DIR", ".nvm", "versions/node"),
+        ("RUSTUP_HOME", ".rustup", "toolchains"),
+        ("RBENV_ROOT", ".rbenv", "versions"),
+    )
+    for variable, default, versions in managers:
+        folder = Path(os.environ.get(variable, Path.home() / default), versions)
         if os.access(folder, os.R_OK):
             yield from sorted(folder.iterdir(), key=_version, reverse=True)
 
 
 def _version(folder: Path) -> tuple[bool, list[int]]:
-    return folder.name.startswith("stable"), [
-        int(number) for number in re.findall(r"\d+", folder.name)
-    ]
+    numbers = [int(number) for number in re.findall(r"\d+", folder.name)]
+    return folder.name.startswith("stable"), numbers

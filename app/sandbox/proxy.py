@@ -1,15 +1,21 @@
-"""Set-up's only way out: an HTTP proxy that resolves a name once and refuses addresses that are not public."""
+"""Set-up's only way out: an HTTP proxy that refuses addresses which are not public.
+
+It resolves each name once, so that a name cannot change its address after the check.
+"""
 
 import asyncio
 import socket
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from guardrails.trust import Network, may_reach
 
-Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Reader = asyncio.StreamReader
+Writer = asyncio.StreamWriter
+
+_REFUSAL = b"HTTP/1.1 403 Not a public address\r\nContent-Length: 0\r\n\r\n"
 
 
 @asynccontextmanager
@@ -18,8 +24,13 @@ async def proxy(path: Path, listed: Collection[Network]) -> AsyncIterator[set[st
     refused: set[str] = set()
     connections: set[asyncio.Task[None]] = set()
 
-    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connections.add(task := asyncio.create_task(_serve((reader, writer), listed, refused)))
+    async def serve(reader: Reader, writer: Writer) -> None:
+        with closing(writer), suppress(OSError, ValueError, EOFError, asyncio.LimitOverrunError):
+            await _forward(reader, writer, listed, refused)
+
+    def accept(reader: Reader, writer: Writer) -> None:
+        task = asyncio.create_task(serve(reader, writer))
+        connections.add(task)
         task.add_done_callback(connections.discard)
 
     with closing(await asyncio.start_unix_server(accept, path)):
@@ -30,48 +41,55 @@ async def proxy(path: Path, listed: Collection[Network]) -> AsyncIterator[set[st
                 task.cancel()
 
 
-async def _serve(client: Stream, listed: Collection[Network], refused: set[str]) -> None:
-    with closing(client[1]), suppress(OSError, ValueError, EOFError, asyncio.LimitOverrunError):
-        first, _, headers = (await client[0].readuntil(b"\r\n\r\n")).partition(b"\r\n")
-        method, target, version = first.decode().split()
-        url = urlsplit(f"//{target}" if method == "CONNECT" else target)
-        found = await asyncio.get_running_loop().getaddrinfo(
-            url.hostname, url.port or 80, type=socket.SOCK_STREAM
-        )
-        addresses = [str(entry[4][0]) for entry in found]
-        if not all(may_reach(address, listed) for address in addresses):
-            refused.add(f"{url.hostname} ({addresses[0]})")
-            client[1].write(b"HTTP/1.1 403 Not a public address\r\nContent-Length: 0\r\n\r\n")
-            return
-        server = await _connect(addresses, url.port or 80)
-        with closing(server[1]):
-            if method == "CONNECT":
-                client[1].write(b"HTTP/1.1 200 OK\r\n\r\n")
-            else:  # One request a connection, as the next could be meant for another host.
-                kept = [
-                    line
-                    for line in headers.split(b"\r\n")
-                    if not line.lower().startswith((b"connection", b"proxy"))
-                ]
-                path = url._replace(scheme="", netloc="").geturl() or "/"
-                server[1].write(
-                    b"\r\n".join(
-                        [f"{method} {path} {version}".encode(), b"Connection: close", *kept]
-                    )
-                )
-            await asyncio.gather(_pour(client[0], server[1]), _pour(server[0], client[1]))
+async def _forward(
+    from_client: Reader, to_client: Writer, listed: Collection[Network], refused: set[str]
+) -> None:
+    head = await from_client.readuntil(b"\r\n\r\n")
+    request_line, _, headers = head.partition(b"\r\n")
+    method, target, version = request_line.decode().split()
+    url = urlsplit(f"//{target}" if method == "CONNECT" else target)
+    port = url.port or 80
+
+    addresses = await _resolve(url.hostname, port)
+    if not all(may_reach(address, listed) for address in addresses):
+        refused.add(f"{url.hostname} ({addresses[0]})")
+        to_client.write(_REFUSAL)
+        return
+
+    from_server, to_server = await _connect(addresses, port)
+    with closing(to_server):
+        if method == "CONNECT":
+            to_client.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        else:
+            to_server.write(_single_request(method, url, version, headers))
+        await asyncio.gather(_copy(from_client, to_server), _copy(from_server, to_client))
 
 
-async def _connect(addresses: list[str], port: int) -> Stream:
+def _single_request(method: str, url: SplitResult, version: str, headers: bytes) -> bytes:
+    """The request's head, made to close its connection, as the next could be for another host."""
+    path = url._replace(scheme="", netloc="").geturl() or "/"
+    lines = [f"{method} {path} {version}".encode(), b"Connection: close"]
+    for line in headers.split(b"\r\n"):
+        if not line.lower().startswith((b"connection", b"proxy")):
+            lines.append(line)
+    return b"\r\n".join(lines)
+
+
+async def _resolve(host: str | None, port: int) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
+async def _connect(addresses: list[str], port: int) -> tuple[Reader, Writer]:
     for address in addresses[:-1]:
         with suppress(OSError):
             return await asyncio.wait_for(asyncio.open_connection(address, port), 5)
     return await asyncio.open_connection(addresses[-1], port)
 
 
-async def _pour(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _copy(reader: Reader, writer: Writer) -> None:
     with suppress(OSError, RuntimeError):
-        while data := await reader.read(1 << 16):
-            writer.write(data)
+        while not reader.at_eof():
+            writer.write(await reader.read(1 << 16))
             await writer.drain()
         writer.write_eof()

@@ -14,9 +14,9 @@ CA_VARIABLES = (
 
 
 def variables_for(repo: str, by_pattern: dict[str, dict[str, str]]) -> dict[str, str]:
-    matching = (
-        variables
-        for pattern, variables in by_pattern.items()
-        if fnmatch(repo.lower(), pattern.lower())
-    )
-    return {name: value for variables in matching for name, value in variables.items()}
+    """The operator's variables from every pattern that the repository's name matches."""
+    variables: dict[str, str] = {}
+    for pattern, listed in by_pattern.items():
+        if fnmatch(repo.lower(), pattern.lower()):
+            variables |= listed
+    return variables

@@ -9,10 +9,11 @@ _PROGRAMS = ("python3", "node", "ruby", "rustc", "go", "java")
 
 
 def fingerprint(search_path: str) -> str:
-    """By each program's real path and size, which spares running them all."""
-    files = [
-        Path(found).resolve()
-        for name in _PROGRAMS
-        if (found := shutil.which(name, path=search_path))
-    ]
-    return digest([(str(file), file.stat().st_size) for file in files])[:8]
+    """A short hash of each program's real path and size, which spares running them all."""
+    programs = []
+    for name in _PROGRAMS:
+        found = shutil.which(name, path=search_path)
+        if found:
+            file = Path(found).resolve()
+            programs.append((str(file), file.stat().st_size))
+    return digest(programs)[:8]

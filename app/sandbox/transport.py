@@ -1,4 +1,4 @@
-"""What every carrier of the executor's requests does alike."""
+"""What every transport to the executor does alike."""
 
 import asyncio
 import base64
@@ -13,26 +13,28 @@ from pipeline.ports.sandbox import LOST, Source
 from pipeline.profile.model import RepoStep
 
 ANSWER_LIMIT = 128 << 20
-GRACE_SECONDS = (
-    300  # Beyond a request's own time limit, for laying out a large tree or starting services.
-)
+# Beyond a request's own time limit, for checking out a large tree or starting services.
+GRACE_SECONDS = 300
 
 
-class Carried(ABC):
-    """The worker keeps the patch, so a sandbox that has died or been closed can always be laid out again."""
+class ExecutorClient(ABC):
+    """One sandbox, as seen from outside.
+
+    It keeps the patch, so a sandbox that has died or been closed can always be started again.
+    """
 
     def __init__(self, source: Source, patch: bytes, services: Sequence[RepoStep]) -> None:
-        self._source, self._services = source, services
         self.patch = patch
+        self._source = source
+        self._services = services
         self._one_at_a_time = asyncio.Lock()
 
     async def call(self, operation: str, **arguments: Any) -> dict[str, Any]:
         async with self._one_at_a_time:
             try:
-                answer = await self._carry({"operation": operation, **arguments})
-                self.patch = (
-                    base64.b64decode(answer.pop("patch")) if "patch" in answer else self.patch
-                )
+                answer = await self._send({"operation": operation, **arguments})
+                if "patch" in answer:
+                    self.patch = base64.b64decode(answer.pop("patch"))
                 return answer
             except (ConnectionError, TimeoutError, ValueError, TypeError):
                 await self.aclose()
@@ -45,21 +47,31 @@ class Carried(ABC):
     async def aclose(self) -> None: ...
 
     @abstractmethod
-    async def _carry(self, request: dict[str, Any]) -> dict[str, Any]:
-        """Bring the request to an executor that has laid out the tree, starting one if need be."""
+    async def _send(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Bring the request to an executor that has the tree, starting one if need be."""
 
-    def _lay(self, bundle: str) -> dict[str, Any]:
-        services = [asdict(step) for step in self._services]
-        patch = base64.b64encode(self.patch).decode()
-        return {"operation": "lay", "bundle": bundle, "patch": patch, "services": services}
+    def _check_out_request(self, bundle: str) -> dict[str, Any]:
+        return {
+            "operation": "check_out",
+            "bundle": bundle,
+            "patch": base64.b64encode(self.patch).decode(),
+            "services": [asdict(step) for step in self._services],
+        }
 
 
 def limits(settings: Settings) -> dict[str, int]:
     return {
-        name: getattr(settings, f"sandbox_{name}")
-        for name in ("memory_mb", "processes", "disk_mb", "output_mb")
+        "memory_mb": settings.sandbox_memory_mb,
+        "processes": settings.sandbox_processes,
+        "disk_mb": settings.sandbox_disk_mb,
+        "output_mb": settings.sandbox_output_mb,
     }
 
 
-def not_laid(error: object) -> Blocked:
+def time_limit(request: dict[str, Any]) -> float:
+    """The seconds after which a sandbox that has not replied is taken to hang."""
+    return float(request.get("seconds", 0) + GRACE_SECONDS)
+
+
+def checkout_failed(error: object) -> Blocked:
     return Blocked(f"The sandbox could not lay out the repository.\n{error}")

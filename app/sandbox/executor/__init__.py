@@ -1,19 +1,21 @@
-"""The program inside every sandbox: a JSON request in, a JSON answer out. It uses only the standard library.
+"""The program inside every sandbox: a JSON request in, a JSON reply out.
 
-It is no boundary: the code that it runs can tamper with it, so the worker trusts nothing that it says.
-Its modules import each other relatively, as nothing else of Frankie is inside the sandbox.
+It is no security boundary. The code that it runs can tamper with it, so Frankie trusts nothing that
+it says. Its modules use only the standard library and import each other relatively, as nothing else
+of Frankie is inside the sandbox.
 """
 
-Answer = dict[str, object]
+JsonReply = dict[str, object]
 
 MB = 1 << 20
 
 
 class Refusal(Exception):
-    pass
+    """A request cannot be carried out. The message becomes the reply's `error`."""
 
 
 def command(python: str, folder: str) -> list[str]:
-    """What starts the executor, whose own folder is `folder`."""
+    """The command line that starts the executor, whose own folder is `folder`."""
     start = "import sys; sys.path.append(sys.argv[1]); from executor.main import main; main()"
-    return [python, "-I", "-S", "-c", start, folder.rpartition("/")[0]]
+    parent = folder.rpartition("/")[0]
+    return [python, "-I", "-S", "-c", start, parent]

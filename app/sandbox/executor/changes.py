@@ -1,4 +1,8 @@
-"""Keep the patch up to date, and tell the model of files that are left out of it. Git sees only the paths touched."""
+"""Keep the patch up to date, and tell the model of files that are left out of it.
+
+Git is asked only about the paths that were touched, so that a turn's time does not grow with the
+repository.
+"""
 
 import base64
 import os
@@ -7,8 +11,8 @@ from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
-from . import Answer
-from .tree import Tree
+from . import JsonReply
+from .tree import WorkTree
 from .watch import ANYTHING, Watch
 
 MOST_PATHS = 200  # With more, it is quicker for git to look at all.
@@ -18,79 +22,102 @@ _INDEX = b".git/index"
 
 
 class Changes:
-    def __init__(self, tree: Tree, patch: bytes) -> None:
-        self._tree, self._patch, self._watch = tree, patch, Watch(bytes(tree.work))
+    def __init__(self, tree: WorkTree, patch: bytes) -> None:
+        self._tree = tree
+        self._patch = patch
+        self._watch = Watch(bytes(tree.work))
         self._unseen = {ANYTHING}  # Touched since git last looked.
-        self._differing: set[bytes] = set()
-        self._mentioned: set[bytes] = set()
+        self._differing: set[bytes] = set()  # May differ from the base.
+        self._mentioned: set[bytes] = set()  # Untracked, and the model has been told.
 
-    def after(self, output: str, written: Path | None = None) -> Answer:
-        """The answer to an operation that may have changed the tree."""
+    def after(self, output: str, written: Path | None = None) -> JsonReply:
+        """The reply to an operation that may have changed the tree, with the patch if it is new."""
+        self._note_touched(written)
+        if not self._unseen:
+            return {"output": output}
+        patch, untracked = self._ask_git()
+        parts = [output, self._mention(untracked)]
+        reply: JsonReply = {"output": "\n".join(filter(None, parts))}
+        if patch != self._patch:
+            self._patch = patch
+            reply["patch"] = base64.b64encode(patch).decode()
+        return reply
+
+    def _note_touched(self, written: Path | None) -> None:
         touched = self._watch.changed()
         if written and bytes(written.relative_to(self._tree.work)) in touched:
             touched.discard(_INDEX)  # It has changed by that file alone.
-        self._unseen |= {
-            path for path in touched if not path.startswith(b".git/") or _sways_git(path)
-        }
-        if not self._unseen:
-            return {"output": output}
-        patch, untracked = self._look()
-        answer: Answer = {"output": "\n".join(filter(None, (output, self._note(untracked))))}
-        if patch != self._patch:
-            answer["patch"], self._patch = base64.b64encode(patch).decode(), patch
-        return answer
+        for path in touched:
+            if not path.startswith(b".git/") or _affects_other_paths(path):
+                self._unseen.add(path)
 
-    def _look(self) -> tuple[bytes, list[bytes]]:
+    def _ask_git(self) -> tuple[bytes, list[bytes]]:
+        """The patch, and the untracked files among the paths that were looked at."""
         paths = self._unseen | self._differing
-        if any(map(_sways_git, self._unseen)):
+        if any(map(_affects_other_paths, self._unseen)):
             self._watch.add([b".git/", b".git/info/"])
             self._watch.add(self._folders(self._tree.ignored_folders()))
             paths = set()
         elif len(paths) > MOST_PATHS:
             paths = set()
+
         self._differing, patch = self._tree.diff(paths)
-        if (
-            len(self._differing) > MOST_PATHS
-        ):  # A formatter may have rewritten every file as it was.
-            self._tree.settle_soon()
+        if len(self._differing) > MOST_PATHS:
+            self._tree.refresh_index_soon()  # A formatter may have rewritten every file as it was.
+
         others = paths - self._differing
-        untracked = self._tree.untracked(others) if others or not paths else []
-        self._forget((paths or self._mentioned) - set(untracked))
-        self._unseen = set()  # Only now, so that a look which fails is made again.
+        untracked = []
+        if others or not paths:
+            untracked = self._tree.untracked(others)
+        looked_at = paths or self._mentioned
+        self._forget(looked_at - set(untracked))
+        self._unseen = set()  # Only now, so that git is asked again if it has failed.
         return patch, untracked
 
     def _forget(self, gone: set[bytes]) -> None:
-        """What was left out and then removed or added is news when it is left out again."""
-        self._mentioned -= gone | {folder for path in self._differing for folder in _parents(path)}
+        """Forget mentions of what was removed or added, so it is news if it is left out again."""
+        self._mentioned -= gone
+        for path in self._differing:
+            self._mentioned.difference_update(_parents(path))
 
     def _folders(self, ignored: set[bytes]) -> Iterator[bytes]:
-        """Each is watched before it is listed, so nothing can be made in it unseen."""
+        """Every folder that git does not ignore.
+
+        Each is yielded, and so watched, before it is listed. Nothing can be made in it unseen.
+        """
         waiting = [b""]
         while waiting:
-            yield (folder := waiting.pop())
-            with suppress(OSError), os.scandir(bytes(self._tree.work) + b"/" + folder) as entries:
-                inner = (
-                    e.name for e in entries if e.is_dir(follow_symlinks=False) and e.name != b".git"
-                )
-                waiting += {folder + name + b"/" for name in inner} - ignored
+            folder = waiting.pop()
+            yield folder
+            waiting += self._subfolders(folder) - ignored
 
-    def _note(self, untracked: list[bytes]) -> str:
+    def _subfolders(self, folder: bytes) -> set[bytes]:
+        found = set()
+        with suppress(OSError), os.scandir(bytes(self._tree.work) + b"/" + folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False) and entry.name != b".git":
+                    found.add(folder + entry.name + b"/")
+        return found
+
+    def _mention(self, untracked: list[bytes]) -> str:
+        """A note that names the untracked files of which the model has not been told yet."""
         folders = tuple(path for path in self._mentioned if path.endswith(b"/"))
-        new = sorted(
-            path
-            for path in untracked
-            if path not in self._mentioned and not path.startswith(folders)
-        )
+        outside_folders = {path for path in untracked if not path.startswith(folders)}
+        new = sorted(outside_folders - self._mentioned)
+        if not new:
+            return ""
         self._mentioned.update(new)
         names = b" ".join(new[:MOST_NAMED]).decode(errors="replace")
-        more = f" and {len(new) - MOST_NAMED} more" * (len(new) > MOST_NAMED)
-        return f"[Not part of your change unless you `git add` them: {names}{more}]" * bool(new)
+        if len(new) > MOST_NAMED:
+            names += f" and {len(new) - MOST_NAMED} more"
+        return f"[Not part of your change unless you `git add` them: {names}]"
 
 
 def _parents(path: bytes) -> Iterator[bytes]:
-    return accumulate(name + b"/" for name in path.split(b"/")[:-1])
+    folders = path.split(b"/")[:-1]
+    return accumulate(name + b"/" for name in folders)
 
 
-def _sways_git(path: bytes) -> bool:
-    """Whether it can change what git makes of other paths."""
+def _affects_other_paths(path: bytes) -> bool:
+    """Whether a change to this path can change what git makes of other paths."""
     return path in (_INDEX, b".git/info/exclude") or path.endswith((b"/", b".gitignore"))

@@ -6,13 +6,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import MB, Answer
+from . import MB, JsonReply
 from .shell import Shell
-from .tree import Tree
+from .tree import WorkTree
+
+REPORT_LIMIT = 30 * MB
 
 
 def check(
-    tree: Tree,
+    tree: WorkTree,
     shell: Shell,
     command: str,
     cwd: str,
@@ -21,46 +23,65 @@ def check(
     files: dict[str, str] | None = None,
     junit: str = "",
     restore: bool = False,
-) -> Answer:
-    """`files` go in the folder of reports first. New JUnit files in the tree that match `junit` are reports too."""
+) -> JsonReply:
+    """Run the command, and reply with its status, its output and its reports.
+
+    `files` are written to the folder of reports first. New JUnit files in the tree whose paths
+    match the pattern `junit` are reports too. With `restore`, tracked files are put back after.
+    """
     shell.start_services()
-    with tempfile.TemporaryDirectory(dir=shell.place.tmp, ignore_cleanup_errors=True) as reports:
-        for name, content in (files or {}).items():
-            (file := Path(reports, name)).parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(content.replace("{python}", sys.executable))
-            file.chmod(0o755)
-        old = _junit_files(tree, junit)
-        env = {
-            k: v.replace("{reports}", reports).replace("{PATH}", shell.place.env["PATH"])
-            for k, v in env.items()
-        }
-        ran = shell.run(command, cwd, seconds, env)
-        found = [*Path(reports).iterdir(), *(file for file, _ in _junit_files(tree, junit) - old)]
-        kept = {
-            str(f): f.read_text(errors="replace")
-            for f in found
-            if f.is_file() and f.stat().st_size < 30 * MB
-        }
+    with tempfile.TemporaryDirectory(dir=shell.layout.tmp, ignore_cleanup_errors=True) as folder:
+        _write_programs(Path(folder), files or {})
+        old_junit = _junit_files(tree, junit)
+        result = shell.run(command, cwd, seconds, _filled_in(env, folder, shell))
+        new_junit = [file for file, _ in _junit_files(tree, junit) - old_junit]
+        reports = _read_reports(folder, new_junit)
     if restore:
         tree.git("checkout-index", "-afq")
-    named = {name.removeprefix(f"{reports}/"): text for name, text in kept.items()}
-    return ran._asdict() | {"reports": named, "root": str(tree.work)}
+    return result._asdict() | {"reports": reports, "root": str(tree.work)}
 
 
-def _junit_files(tree: Tree, pattern: str) -> set[tuple[Path, int]]:
-    listing = tree.git("ls-files", "-oz", "-x", "node_modules", "--", "*.xml") if pattern else b""
-    files = [
-        tree.work / path
-        for path in os.fsdecode(listing).split("\0")
-        if path and re.search(pattern, path)
-    ]
+def _write_programs(folder: Path, files: dict[str, str]) -> None:
+    for name, content in files.items():
+        file = folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(content.replace("{python}", sys.executable))
+        file.chmod(0o755)
+
+
+def _filled_in(env: dict[str, str], reports: str, shell: Shell) -> dict[str, str]:
+    """The variables, with the placeholders for what only the sandbox knows filled in."""
+    path = shell.layout.env["PATH"]
     return {
-        (file, file.stat().st_mtime_ns)
-        for file in files
-        if file.is_file() and b"<testsuite" in _start(file)
+        name: value.replace("{reports}", reports).replace("{PATH}", path)
+        for name, value in env.items()
     }
 
 
-def _start(file: Path) -> bytes:
+def _read_reports(folder: str, others: list[Path]) -> dict[str, str]:
+    reports = {}
+    for file in [*Path(folder).iterdir(), *others]:
+        if file.is_file() and file.stat().st_size < REPORT_LIMIT:
+            name = str(file).removeprefix(f"{folder}/")
+            reports[name] = file.read_text(errors="replace")
+    return reports
+
+
+def _junit_files(tree: WorkTree, pattern: str) -> set[tuple[Path, int]]:
+    """The untracked JUnit files whose paths match, each with the time of its last change."""
+    if not pattern:
+        return set()
+    listing = tree.git("ls-files", "-oz", "-x", "node_modules", "--", "*.xml")
+    found = set()
+    for path in os.fsdecode(listing).split("\0"):
+        file = tree.work / path
+        if path and re.search(pattern, path) and _is_junit(file):
+            found.add((file, file.stat().st_mtime_ns))
+    return found
+
+
+def _is_junit(file: Path) -> bool:
+    if not file.is_file():
+        return False
     with file.open("rb") as stream:
-        return stream.read(8000)
+        return b"<testsuite" in stream.read(8000)

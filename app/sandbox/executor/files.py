@@ -5,79 +5,94 @@ import re
 from pathlib import Path
 
 from . import MB, Refusal
-from .tree import Tree
+from .tree import WorkTree
 
 PAGE_BYTES = 28_000
+LONGEST_LINE = 2000
+MOST_LISTED = 500
 
 
-def read(tree: Tree, path: str, start: int, lines: int) -> str:
-    if not (file := tree.work / path).is_file():
+def read(tree: WorkTree, path: str, start: int, lines: int) -> str:
+    file = tree.work / path
+    if not file.is_file():
         raise Refusal(f"{path} is not a file. Find it with file_list.")
     with file.open("rb") as stream:
         content = stream.read(20 * MB)
     if b"\0" in content[:8000]:
         raise Refusal(f"{path} is a binary file.")
-    every = (
-        content.decode("utf-8-sig", "replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
-    )
-    shown = _page(
-        [f"{n}\t{line}" for n, line in enumerate(every[start - 1 : start - 1 + lines], start)]
-    )
-    end = start + len(shown) - 1
-    return "\n".join(shown + [f"[The file has {len(every)} lines.]"] * (end != len(every)))
+
+    text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    all_lines = text.removesuffix("\n").split("\n")
+    wanted = all_lines[start - 1 : start - 1 + lines]
+    shown = _page([f"{number}\t{line}" for number, line in enumerate(wanted, start)])
+    last_shown = start + len(shown) - 1
+    if last_shown != len(all_lines):
+        shown.append(f"[The file has {len(all_lines)} lines.]")
+    return "\n".join(shown)
 
 
-def write(tree: Tree, path: str, content: str) -> str:
-    file = tree.own(path)
+def write(tree: WorkTree, path: str, content: str) -> str:
+    file = tree.resolve(path)
     file.parent.mkdir(parents=True, exist_ok=True)
-    old, new = file.read_bytes() if file.is_file() else b"", content.encode()
-    mark = (
-        codecs.BOM_UTF8
-        if old.startswith(codecs.BOM_UTF8) and not new.startswith(codecs.BOM_UTF8)
-        else b""
-    )
-    file.write_bytes(mark + _ending_lines_as(old, new))
+    old = file.read_bytes() if file.is_file() else b""
+    new = _with_line_endings_of(old, content.encode())
+    if old.startswith(codecs.BOM_UTF8) and not new.startswith(codecs.BOM_UTF8):
+        new = codecs.BOM_UTF8 + new
+    file.write_bytes(new)
     return f"Wrote {path}.{_track(tree, file)}"
 
 
-def edit(tree: Tree, path: str, old: str, new: str) -> str:
-    if not (file := tree.own(path)).is_file():
+def edit(tree: WorkTree, path: str, old: str, new: str) -> str:
+    file = tree.resolve(path)
+    if not file.is_file():
         raise Refusal(f"{path} is not a file. Create it with file_write.")
     if not old or old == new:
         raise Refusal("`old` must not be empty, and `new` must differ from it.")
-    content, lines = file.read_bytes(), old.encode().split(b"\n")
-    pattern = re.compile(rb"\r?\n".join(map(re.escape, lines)))
-    if not (found := pattern.search(content)):
-        raise Refusal(
-            f"`old` is not in {path}. Read the file, and copy the text exactly, without line numbers."
-        )
-    start, end = found.span()
-    if pattern.search(content, start + (2 if found[0].startswith(b"\r\n") else 1)):
-        raise Refusal(
-            f"`old` matches more than one place in {path}. Include more of the lines around it."
-        )
-    around = (
-        found[0] if len(lines) > 1 else content[start : content.find(b"\n", end) + 1] or content
-    )
-    file.write_bytes(content[:start] + _ending_lines_as(around, new.encode()) + content[end:])
+    content = file.read_bytes()
+    start, end = _only_match(content, old, path)
+
+    if "\n" in old:
+        nearby = content[start:end]
+    else:
+        line_end = content.find(b"\n", end) + 1
+        nearby = content[start:line_end] or content
+    replacement = _with_line_endings_of(nearby, new.encode())
+    file.write_bytes(content[:start] + replacement + content[end:])
     line = content.count(b"\n", 0, start) + 1
     return f"Edited {path} at line {line}.{_track(tree, file)}"
 
 
-def grep(tree: Tree, pattern: str, path: str, context: int) -> str:
-    found = tree.git(
-        "grep", "-nIP", "--heading", f"-C{context}", "-e", pattern, "--", path or ".", ok=(0, 1)
-    )
-    return _listing(found, "No match.")
+def grep(tree: WorkTree, pattern: str, path: str, context: int) -> str:
+    options = ("-nIP", "--heading", f"-C{context}")
+    found = tree.git("grep", *options, "-e", pattern, "--", path or ".", ok=(0, 1))
+    return _listing(found) or "No match."
 
 
-def list_files(tree: Tree, path: str) -> str:
-    return _listing(
-        tree.git("ls-files", "-co", "--exclude-standard", "--", path or "."), "No file."
-    )
+def list_files(tree: WorkTree, path: str) -> str:
+    found = tree.git("ls-files", "-co", "--exclude-standard", "--", path or ".")
+    return _listing(found) or "No file."
 
 
-def _track(tree: Tree, file: Path) -> str:
+def _only_match(content: bytes, old: str, path: str) -> tuple[int, int]:
+    """Where `old` starts and ends in the content, whatever its line endings."""
+    lines = old.encode().split(b"\n")
+    pattern = re.compile(rb"\r?\n".join(map(re.escape, lines)))
+    found = pattern.search(content)
+    if not found:
+        raise Refusal(
+            f"`old` is not in {path}. "
+            "Read the file, and copy the text exactly, without line numbers."
+        )
+    first_character = 2 if found[0].startswith(b"\r\n") else 1
+    if pattern.search(content, found.start() + first_character):
+        raise Refusal(
+            f"`old` matches more than one place in {path}. Include more of the lines around it."
+        )
+    return found.span()
+
+
+def _track(tree: WorkTree, file: Path) -> str:
+    """Add the file to the change. Returns a warning for the model if it cannot be."""
     try:
         tree.track(file)
     except Refusal as reason:
@@ -86,24 +101,30 @@ def _track(tree: Tree, file: Path) -> str:
 
 
 def _page(lines: list[str]) -> list[str]:
-    page, room = [], PAGE_BYTES
+    """As many of the lines as fit one reply."""
+    page = []
+    size = 0
     for line in lines:
-        page.append(line if len(line) <= 2000 else f"{line[:2000]} [line cut]")
-        if (room := room - len(page[-1]) - 1) < 0:
+        shown = line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]} [line cut]"
+        page.append(shown)
+        size += len(shown) + 1
+        if size > PAGE_BYTES:
             break
     return page
 
 
-def _listing(output: bytes, if_empty: str) -> str:
+def _listing(output: bytes) -> str:
     lines = output.decode(errors="replace").splitlines()
-    shown = _page(lines[:500])
-    more = [f"[{len(lines) - len(shown)} more lines: narrow the search.]"] * (
-        len(lines) > len(shown)
-    )
-    return "\n".join(shown + more) or if_empty
+    shown = _page(lines[:MOST_LISTED])
+    left_out = len(lines) - len(shown)
+    if left_out:
+        shown.append(f"[{left_out} more lines: narrow the search.]")
+    return "\n".join(shown)
 
 
-def _ending_lines_as(model: bytes, text: bytes) -> bytes:
-    """The model reads a file without its carriage returns, and so writes none."""
-    is_crlf = model.count(b"\r\n") * 2 > model.count(b"\n")
-    return text.replace(b"\n", b"\r\n") if is_crlf and b"\r\n" not in text else text
+def _with_line_endings_of(example: bytes, text: bytes) -> bytes:
+    """The text with CRLF if the example mostly has it. The model is never shown a CR."""
+    is_crlf = example.count(b"\r\n") * 2 > example.count(b"\n")
+    if is_crlf and b"\r\n" not in text:
+        return text.replace(b"\n", b"\r\n")
+    return text

@@ -13,56 +13,70 @@ from .processes import descendants, is_alive, own_memory, resident
 DISK_RESERVE = 64 * MB
 
 
-class Limits:
+class ResourceLimits:
     def __init__(
-        self, place: Layout, memory_mb: int, processes: int, disk_mb: int, output_mb: int
+        self, layout: Layout, memory_mb: int, processes: int, disk_mb: int, output_mb: int
     ) -> None:
-        self.root, self.work, self.installed = place.root, place.work, place.installed
-        self.memory, self.processes, self.disk, self.output = (
-            memory_mb * MB,
-            processes,
-            disk_mb * MB,
-            output_mb * MB,
-        )
-        self.free_at_start, self.next_weighing = shutil.disk_usage(self.work).free, 0.0
+        self.memory = memory_mb * MB
+        self.processes = processes
+        self.disk = disk_mb * MB
+        self.output = output_mb * MB
+        self._layout = layout
+        self._free_if_empty = shutil.disk_usage(layout.work).free
+        self._measure_at = 0.0
 
     def begin(self) -> None:
-        self.next_weighing = time.monotonic() + 1
+        """Note that a command starts. A short one is spared the cost of measuring the disk."""
+        self._measure_at = time.monotonic() + 1
 
-    def passed(self, output_size: int) -> str:
-        """The limit that is passed, in words, or nothing."""
+    def exceeded(self, output_size: int) -> str:
+        """A sentence that names the limit which is exceeded, or an empty string."""
         family = list(descendants(os.getpid()))
-        if len(family) > self.processes and sum(map(is_alive, family)) > self.processes:
+        if self._too_many(family):
             return f"Stopped at the limit of {self.processes} processes."
-        # The first measure is cheap, and counts a page once for each process that shares it.
-        if sum(map(resident, family)) > self.memory and sum(map(own_memory, family)) > self.memory:
+        if self._too_large(family):
             return f"Stopped at the memory limit of {self.memory // MB} MB."
         if output_size > self.output:
             return f"Stopped at the output limit of {self.output // MB} MB."
-        return self._disk_trouble()
+        return self._disk_exceeded()
 
-    def _disk_trouble(self) -> str:
-        """Others share the disk, so its free space is only a hint. Weighing takes a twentieth of the time at most."""
-        free, began = shutil.disk_usage(self.work).free, time.monotonic()
-        if (
-            self.free_at_start - free < self.disk
-            and free > DISK_RESERVE
-            and began < self.next_weighing
-        ):
+    def _too_many(self, family: list[int]) -> bool:
+        return len(family) > self.processes and sum(map(is_alive, family)) > self.processes
+
+    def _too_large(self, family: list[int]) -> bool:
+        # This measure is cheap, and counts a page once for each process that shares it.
+        if sum(map(resident, family)) <= self.memory:
+            return False
+        return sum(map(own_memory, family)) > self.memory
+
+    def _disk_exceeded(self) -> str:
+        # Others share the disk, so its free space is only a hint of when to measure.
+        free = shutil.disk_usage(self._layout.work).free
+        seems_fine = self._free_if_empty - free < self.disk and free > DISK_RESERVE
+        if seems_fine and time.monotonic() < self._measure_at:
             return ""
-        shared = [] if os.access(self.installed, os.W_OK) else [f"--exclude={self.installed}"]
-        used = weigh(self.root, *shared)
-        self.free_at_start = free + used
-        self.next_weighing = time.monotonic() + max(1, 20 * (time.monotonic() - began))
+        used = self._measure_disk()
+        self._free_if_empty = free + used
         if used > self.disk:
             return f"Stopped at the disk limit of {self.disk // MB} MB."
-        # The store and other runs need the rest. A sandbox that holds little is not the one to stop.
-        return f"Stopped as the machine's disk is full, with {used // MB} MB here." * (
-            free < DISK_RESERVE < used
-        )
+        # The store and other runs need the rest. A sandbox that holds little is not at fault.
+        if free < DISK_RESERVE < used:
+            return f"Stopped as the machine's disk is full, with {used // MB} MB here."
+        return ""
+
+    def _measure_disk(self) -> int:
+        """The bytes that this sandbox holds. Measuring takes a twentieth of the time at most."""
+        began = time.monotonic()
+        installed = self._layout.installed
+        options = [] if os.access(installed, os.W_OK) else [f"--exclude={installed}"]
+        used = folder_size(self._layout.root, *options)
+        ended = time.monotonic()
+        self._measure_at = ended + max(1, 20 * (ended - began))
+        return used
 
 
-def weigh(folder: Path, *options: str) -> int:
+def folder_size(folder: Path, *options: str) -> int:
     """In bytes. By `du`, as walking a node_modules in Python is slow."""
-    said = subprocess.run(["du", "-sk", *options, "--", folder], capture_output=True).stdout
-    return int((said.split() or [b"0"])[0]) * 1024
+    done = subprocess.run(["du", "-sk", *options, "--", folder], capture_output=True)
+    words = done.stdout.split()
+    return int(words[0]) * 1024 if words else 0

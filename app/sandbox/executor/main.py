@@ -1,4 +1,4 @@
-"""Answer each line of standard input."""
+"""Reply to each line of standard input."""
 
 import base64
 import json
@@ -9,79 +9,84 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from . import Answer, Refusal, files
+from . import JsonReply, Refusal, files
 from .changes import Changes
 from .checks import check
 from .install import set_up
 from .layout import Layout
-from .limits import Limits
+from .limits import ResourceLimits
 from .shell import Shell
-from .tree import Tree
+from .tree import WorkTree
 
 
 class Executor:
     def __init__(self, root: str, env: dict[str, str], **limits: int) -> None:
-        place = Layout(root, env)
-        self.tree, self.shell, self._laid_patch = (
-            Tree(place),
-            Shell(place, Limits(place, **limits)),
-            b"",
-        )
+        layout = Layout(root, env)
+        self.tree = WorkTree(layout)
+        self.shell = Shell(layout, ResourceLimits(layout, **limits))
+        self._first_patch = b""
 
     @cached_property
     def _changes(self) -> Changes:
-        return Changes(self.tree, self._laid_patch)
+        return Changes(self.tree, self._first_patch)
 
-    def handle(self, request: dict[str, Any]) -> Answer:
+    def handle(self, request: dict[str, Any]) -> JsonReply:
+        operation = request.pop("operation")
         try:
-            return self._do(request.pop("operation"), request)
+            return self._do(operation, request)
         except (Refusal, OSError, ValueError) as error:
             return {"error": str(error).replace(f"{self.tree.work}/", "")}
 
-    def _do(self, operation: str, given: dict[str, Any]) -> Answer:
+    def _do(self, operation: str, arguments: dict[str, Any]) -> JsonReply:
         match operation:
             case "read":
-                return {"output": files.read(self.tree, **given)}
+                return {"output": files.read(self.tree, **arguments)}
             case "grep":
-                return {"output": files.grep(self.tree, **given)}
+                return {"output": files.grep(self.tree, **arguments)}
             case "list":
-                return {"output": files.list_files(self.tree, **given)}
+                return {"output": files.list_files(self.tree, **arguments)}
             case "write" | "edit":
+                changes = self._changes  # Its watch must start before the file is written.
                 writer = files.write if operation == "write" else files.edit
-                return self._changes.after(writer(self.tree, **given), self.tree.own(given["path"]))
+                output = writer(self.tree, **arguments)
+                return changes.after(output, self.tree.resolve(arguments["path"]))
             case "shell":
-                return self._changes.after(self._command(**given))
+                return self._changes.after(self._command(**arguments))
             case "check":
-                return check(self.tree, self.shell, **given)
+                return check(self.tree, self.shell, **arguments)
             case "set_up":
-                set_up(self.tree, self.shell, **given)
-            case "lay":
-                self._laid_patch, self.shell.services = (
-                    base64.b64decode(given["patch"]),
-                    given["services"],
-                )
-                self.tree.lay(given["bundle"], self._laid_patch)
+                set_up(self.tree, self.shell, **arguments)
+            case "check_out":
+                self._check_out(**arguments)
             case _:
                 raise Refusal(f"There is no operation {operation}.")
         return {}
 
+    def _check_out(self, bundle: str, patch: str, services: list[dict[str, Any]]) -> None:
+        self._first_patch = base64.b64decode(patch)
+        self.shell.services = services
+        self.tree.check_out(bundle, self._first_patch)
+
     def _command(self, command: str, seconds: float) -> str:
         self.shell.start_services()
-        ran = self.shell.run(command, ".", seconds, {})
-        return "\n".join(
-            filter(
-                None,
-                (ran.output.rstrip(), ran.stopped, f"[exit status {ran.exit}]" * bool(ran.exit)),
-            )
-        )
+        result = self.shell.run(command, ".", seconds, {})
+        parts = [result.output.rstrip(), result.stopped]
+        if result.exit:
+            parts.append(f"[exit status {result.exit}]")
+        return "\n".join(filter(None, parts))
 
 
 def main() -> None:
     # A server started in the background ignores Ctrl-C, and every command would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     executor = Executor(**json.loads(sys.stdin.readline()))
-    # The watch on processes acts only now and then; this stops a fork bomb between two looks. It counts threads too.
+
+    # Processes are counted only now and then, and this stops a fork bomb in between. It is higher
+    # as it counts threads too.
+    most_threads = executor.shell.limits.processes * 8
     with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NPROC, (executor.shell.limits.processes * 8,) * 2)
+        resource.setrlimit(resource.RLIMIT_NPROC, (most_threads, most_threads))
+
     for line in sys.stdin:
-        print(json.dumps(executor.handle(json.loads(line))), flush=True)
+        reply = executor.handle(json.loads(line))
+        print(json.dumps(reply), flush=True)

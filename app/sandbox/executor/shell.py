@@ -11,45 +11,48 @@ from typing import IO, Any, NamedTuple
 
 from . import MB, Refusal
 from .layout import Layout
-from .limits import Limits
+from .limits import ResourceLimits
 from .processes import children, descendants, is_alive, listens
 
 OUTPUT_KEPT = 2 * MB
 SERVER_SECONDS = 30
+SERVICE_SECONDS = 120
+POLL_SECONDS = 0.05
 
 
-class Ran(NamedTuple):
+class ShellResult(NamedTuple):
     exit: int
     output: str
-    stopped: str  # The limit that it passed.
+    stopped: str  # Names the limit at which it was killed, if any.
 
 
 class Shell:
-    def __init__(self, place: Layout, limits: Limits) -> None:
-        self.place, self.limits = place, limits
+    def __init__(self, layout: Layout, limits: ResourceLimits) -> None:
+        self.layout = layout
+        self.limits = limits
         self.services: list[dict[str, Any]] = []  # Those not yet started.
-        self.spared = set(children(os.getpid()))
+        self.spared = set(children(os.getpid()))  # Processes that outlive a command.
 
     def start_services(self) -> None:
         while self.services:
             service = self.services[0]
-            ran = self.run(
-                service["command"], service["cwd"], service.get("seconds") or 120, {}, spare=True
-            )
-            if ran.exit:
-                said = f"{ran.stopped}\n{ran.output[-3000:]}".strip()
-                raise Refusal(f"The service `{service['command']}` did not start.\n{said}")
+            command = service["command"]
+            seconds = service.get("seconds") or SERVICE_SECONDS
+            result = self.run(command, service["cwd"], seconds, {}, spare=True)
+            if result.exit:
+                said = f"{result.stopped}\n{result.output[-3000:]}".strip()
+                raise Refusal(f"The service `{command}` did not start.\n{said}")
             del self.services[0]
 
     def run(
         self, command: str, cwd: str, seconds: float, env: dict[str, str], spare: bool = False
-    ) -> Ran:
-        """With `spare`, the command may leave a server running, or be one."""
-        with tempfile.TemporaryFile(dir=self.place.tmp) as output:
+    ) -> ShellResult:
+        """Run a command in bash. With `spare`, it may leave a server running, or be one."""
+        with tempfile.TemporaryFile(dir=self.layout.tmp) as output:
             child = subprocess.Popen(
-                [self.place.bash, "-o", "pipefail", "-c", command],
-                cwd=self.place.work / cwd,
-                env=self.place.env | env,
+                [self.layout.bash, "-o", "pipefail", "-c", command],
+                cwd=self.layout.work / cwd,
+                env=self.layout.env | env,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -64,48 +67,64 @@ class Shell:
                     os.killpg(child.pid, signal.SIGKILL)
                 status = child.wait()
             self._kill_leftovers()
-            return Ran(status or int(bool(stopped)), _ends(output), stopped)
+            if stopped and not status:
+                status = 1
+            return ShellResult(status, _head_and_tail(output), stopped)
 
     def _spare_servers(self) -> None:
-        """A server that has put itself in the background gets a while to open its port."""
+        """Keep what a service left running, once it has opened its port or had time to."""
         deadline = time.monotonic() + SERVER_SECONDS
-        while new := [pid for pid in set(children(os.getpid())) - self.spared if is_alive(pid)]:
-            if time.monotonic() > deadline or any(
-                listens(pid) for top in new for pid in (top, *descendants(top))
-            ):
+        while True:
+            servers = [pid for pid in self._leftovers() if is_alive(pid)]
+            is_up = any(map(listens, _with_descendants(servers)))
+            if not servers or is_up or time.monotonic() > deadline:
                 break
-            time.sleep(0.05)
-        self.spared.update(new)
+            time.sleep(POLL_SECONDS)
+        self.spared.update(servers)
 
     def _wait(self, pid: int, seconds: float, output: IO[bytes], until_listening: bool) -> str:
-        """Wait for the process to end, or name the limit that it has passed."""
+        """Wait for the process to end. Returns a sentence if it exceeds a limit first."""
         deadline = time.monotonic() + seconds
         self.limits.begin()
         with open(os.pidfd_open(pid)) as process:  # noqa: PTH123
             while True:
-                ended = select.select([process], [], [], 0.05)[0] or (
-                    until_listening and listens(pid)
-                )
-                if (limit := self.limits.passed(os.fstat(output.fileno()).st_size)) or ended:
-                    return limit
+                ended, _, _ = select.select([process], [], [], POLL_SECONDS)
+                is_done = bool(ended) or (until_listening and listens(pid))
+                exceeded = self.limits.exceeded(os.fstat(output.fileno()).st_size)
+                if exceeded or is_done:
+                    return exceeded
                 if time.monotonic() > deadline:
                     return f"Stopped at the time limit of {seconds:.0f} s."
 
+    def _leftovers(self) -> list[int]:
+        return [pid for pid in children(os.getpid()) if pid not in self.spared]
+
     def _kill_leftovers(self) -> None:
-        while orphans := set(children(os.getpid())) - self.spared:
-            for pid in [member for orphan in orphans for member in (orphan, *descendants(orphan))]:
+        orphans = self._leftovers()
+        while orphans:
+            for pid in _with_descendants(orphans):
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             for pid in orphans:
                 with suppress(ChildProcessError):
                     os.waitpid(pid, 0)
+            orphans = self._leftovers()
 
 
-def _ends(output: IO[bytes]) -> str:
+def _with_descendants(pids: list[int]) -> list[int]:
+    family = list(pids)
+    for pid in pids:
+        family += descendants(pid)
+    return family
+
+
+def _head_and_tail(output: IO[bytes]) -> str:
+    half = OUTPUT_KEPT // 2
     size = output.seek(0, os.SEEK_END)
     output.seek(0)
-    text = output.read(OUTPUT_KEPT // 2)
+    text = output.read(half)
     if size > OUTPUT_KEPT:
         text += b"\n[%d bytes cut]\n" % (size - OUTPUT_KEPT)
-        output.seek(size - OUTPUT_KEPT // 2)
-    return (text + output.read(OUTPUT_KEPT // 2)).decode(errors="replace")
+        output.seek(size - half)
+    text += output.read(half)
+    return text.decode(errors="replace")

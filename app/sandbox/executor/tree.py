@@ -14,43 +14,55 @@ from .layout import Layout
 
 PATCH_LIMIT = 20 * MB
 CACHES = (
-    "__pycache__/ *.pyc .*_cache/ .hypothesis/ .coverage .coverage.* htmlcov/ .tox/ .nox/ *.egg-info/ node_modules/ "
-    ".nyc_output/ .eslintcache *.tsbuildinfo .turbo/ .gradle/ dump.rdb"
+    "__pycache__/ *.pyc .*_cache/ .hypothesis/ .coverage .coverage.* htmlcov/ .tox/ .nox/ "
+    "*.egg-info/ node_modules/ .nyc_output/ .eslintcache *.tsbuildinfo .turbo/ .gradle/ dump.rdb"
 )
 
+_BYTES_AS_STORED = "* -text -eol -filter -ident -working-tree-encoding\n"
 
-class Tree:
-    def __init__(self, place: Layout) -> None:
-        self._place, self.work = place, place.work
-        self.base, self._index_settles = "", math.inf
 
-    def lay(self, bundle: str, patch: bytes) -> None:
-        if (products := self._place.installed / "products").is_dir():
+class WorkTree:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.work = layout.work
+        self.base = ""  # The commit that was checked out.
+        self._refresh_at = math.inf
+
+    def check_out(self, bundle: str, patch: bytes) -> None:
+        """Fill the folder with what set-up left in its tree, the bundle's files, and the patch."""
+        products = self._layout.installed / "products"
+        if products.is_dir():
             subprocess.run(["cp", "-a", "--reflink=auto", f"{products}/.", self.work], check=False)
         self.git("init", "-q", "--template=", "-b", "work")
-        (info := self.work / ".git/info").mkdir()
-        (info / "attributes").write_text(
-            "* -text -eol -filter -ident -working-tree-encoding\n"
-        )  # Bytes as stored.
-        self.base = self.git("bundle", "unbundle", bundle).split()[0].decode()
+        info = self.work / ".git/info"
+        info.mkdir()
+        (info / "attributes").write_text(_BYTES_AS_STORED)
+
+        heads = self.git("bundle", "unbundle", bundle)
+        self.base = heads.split()[0].decode()
         self.git("-c", "checkout.workers=0", "reset", "-q", "--hard", self.base)
-        self.settle_soon()
-        (info / "exclude").write_bytes(
-            b"\n".join([*CACHES.encode().split(), *map(_as_pattern, self.untracked())])
-        )
+        self.refresh_index_soon()
+
+        excluded = CACHES.encode().split() + [_as_pattern(path) for path in self.untracked()]
+        (info / "exclude").write_bytes(b"\n".join(excluded))
         if patch:
             self._apply(patch)
 
-    def own(self, path: str) -> Path:
-        file = Path(os.path.realpath(self.work / path))  # `resolve` raises on a loop of links.
+    def resolve(self, path: str) -> Path:
+        """The real path of a file that may be written: in the repository, and not in .git."""
+        file = Path(os.path.realpath(self.work / path))  # Path.resolve raises on a loop of links.
         if not file.is_relative_to(self.work) or ".git" in file.relative_to(self.work).parts:
             raise Refusal(f"{path} is outside the repository. Use a path from its root.")
         return file
 
     def track(self, file: Path) -> None:
-        """Or refuse, with the reason. Plain `git add` passes silently over a file in a nested repository."""
+        """Add the file to the index, or refuse with the reason.
+
+        Plain `git add` would pass silently over a file in a nested repository.
+        """
         path = bytes(file.relative_to(self.work))
-        if path in self.git("--literal-pathspecs", "ls-files", "-z", "--", path).split(b"\0"):
+        tracked = self.git("--literal-pathspecs", "ls-files", "-z", "--", path)
+        if path in tracked.split(b"\0"):
             return
         if self._ignored([path]):
             raise Refusal("Git ignores it.")
@@ -60,68 +72,80 @@ class Tree:
         return self._others("--no-empty-directory", "--", *paths)
 
     def ignored_folders(self) -> set[bytes]:
-        """Git also lists a folder that only happens to hold nothing but ignored files."""
-        return self._ignored([path for path in self._others("--ignored") if path.endswith(b"/")])
+        # Git also lists a folder that only happens to hold nothing but ignored files.
+        listed = [path for path in self._others("--ignored") if path.endswith(b"/")]
+        return self._ignored(listed)
 
-    def settle_soon(self) -> None:
-        """Until its index is written in a later second than the files, git reads them all for every diff."""
-        self._index_settles = min(self._index_settles, math.floor(time.time()) + 1.05)
+    def refresh_index_soon(self) -> None:
+        """Have the index written again in the next second.
+
+        Until it is written in a later second than the files, git reads them all for every diff.
+        """
+        next_second = math.floor(time.time()) + 1.05
+        self._refresh_at = min(self._refresh_at, next_second)
 
     def diff(self, paths: Iterable[bytes]) -> tuple[set[bytes], bytes]:
         """Which of the paths may differ from the base, and the patch. No paths means all."""
-        self._settle_index()
+        self._refresh_index_if_due()
         options = ("-z", "--patch-with-raw", "--binary", "--full-index", "--ignore-submodules")
-        said = self._look("diff-index", *options, self.base, "--", *paths)
-        listing, _, patch = said.partition(b"\0\0")
+        output = self._query("diff-index", *options, self.base, "--", *paths)
+        listing, _, patch = output.partition(b"\0\0")
         if len(patch) > PATCH_LIMIT:
             limit = PATCH_LIMIT // MB
             raise Refusal(
                 f"Your change is past the limit of {limit} MB and was not saved. Make it smaller."
             )
-        return set(listing.split(b"\0")[1::2]), patch
+        differing = listing.split(b"\0")[1::2]
+        return set(differing), patch
 
     def git(self, *arguments: str | bytes, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
-        command = (self._place.git, "-c", "core.quotePath=false", *arguments)
         done = subprocess.run(
-            command, cwd=self.work, env=self._place.env, input=stdin, capture_output=True
+            (self._layout.git, "-c", "core.quotePath=false", *arguments),
+            cwd=self.work,
+            env=self._layout.env,
+            input=stdin,
+            capture_output=True,
         )
         if done.returncode not in ok:
             raise Refusal(done.stderr.decode(errors="replace")[:2000])
         return done.stdout
 
     def _apply(self, patch: bytes) -> None:
-        """By way of a tree, as `git apply` will not write over a file that set-up has left."""
+        """Apply by way of a tree, as `git apply` will not write over a file that set-up left."""
         self.git("apply", "--cached", "--whitespace=nowarn", stdin=patch)
         patched = self.git("write-tree").strip()
         self.git("read-tree", "--reset", self.base)
         self.git("read-tree", "--reset", "-u", patched)
 
     def _ignored(self, paths: list[bytes]) -> set[bytes]:
-        asked = b"".join(
-            b"./" + path + b"\0" for path in paths
-        )  # So that a leading colon is no magic.
-        said = self.git("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1)) if paths else b""
-        return {path.removeprefix(b"./") for path in said.split(b"\0")[:-1]}
+        if not paths:
+            return set()
+        # After `./`, a leading colon is no pathspec magic.
+        asked = b"".join(b"./" + path + b"\0" for path in paths)
+        output = self.git("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1))
+        return {path.removeprefix(b"./") for path in output.split(b"\0")[:-1]}
 
     def _others(self, *options: str | bytes) -> list[bytes]:
-        return self._look("ls-files", "-oz", "--directory", "--exclude-standard", *options).split(
-            b"\0"
-        )[:-1]
+        output = self._query("ls-files", "-oz", "--directory", "--exclude-standard", *options)
+        return output.split(b"\0")[:-1]
 
-    def _look(self, *arguments: str | bytes) -> bytes:
+    def _query(self, *arguments: str | bytes) -> bytes:
+        """Run git on literal paths, and end the executor if a command has destroyed .git."""
         try:
             return self.git("--literal-pathspecs", *arguments)
         except Refusal:
             if self.git("cat-file", "-t", self.base, ok=(0, 128)):
                 raise
-            raise SystemExit from None  # With `.git` gone nothing could be saved again, so the worker must start anew.
+            raise SystemExit from None  # Nothing could be saved again, so a new sandbox must start.
 
-    def _settle_index(self) -> None:
-        if time.time() > self._index_settles:
-            self._index_settles = math.inf
+    def _refresh_index_if_due(self) -> None:
+        if time.time() > self._refresh_at:
+            self._refresh_at = math.inf
             with suppress(Refusal):
                 self.git("update-index", "-q", "--refresh")
 
 
 def _as_pattern(path: bytes) -> bytes:
-    return b"/" + re.sub(rb"[][*?\\ ]", rb"\\\g<0>", path).replace(b"\n", b"?")
+    """A gitignore pattern for that path alone."""
+    escaped = re.sub(rb"[][*?\\ ]", rb"\\\g<0>", path)
+    return b"/" + escaped.replace(b"\n", b"?")

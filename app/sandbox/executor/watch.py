@@ -25,33 +25,37 @@ class Watch:
         self._folders: dict[int, bytes] = {}
 
     def add(self, folders: Iterable[bytes]) -> None:
-        """If the kernel refuses one, as it does past the user's quota, the watch is given up."""
-        for folder in folders if self._events >= 0 else ():
-            if (
-                number := _libc.inotify_add_watch(
-                    self._events, self._root + b"/" + folder, _ANY_CHANGE
-                )
-            ) < 0:
+        """Watch the folders. If the kernel refuses one, as past the user's quota, give up all."""
+        if self._events < 0:
+            return
+        for folder in folders:
+            number = _libc.inotify_add_watch(self._events, self._root + b"/" + folder, _ANY_CHANGE)
+            if number < 0:
                 os.close(self._events)
                 self._events = -1
                 return
             self._folders[number] = folder
 
     def changed(self) -> set[bytes]:
-        """Since the last call."""
-        return set(self._read()) if self._events >= 0 else {ANYTHING}
-
-    def _read(self) -> Iterator[bytes]:
+        """The paths that have changed since the last call."""
+        if self._events < 0:
+            return {ANYTHING}
+        paths: set[bytes] = set()
         with suppress(BlockingIOError):
-            while events := os.read(self._events, 1 << 16):
-                end = 0
-                while end < len(events):
-                    number, kind, _, length = _EVENT.unpack_from(events, end)
-                    start, end = end + _EVENT.size, end + _EVENT.size + length
-                    name = events[start:end].rstrip(b"\0")
-                    # An event with no name is about a watched folder itself, or says that events were lost.
-                    yield (
-                        self._folders[number] + name + b"/" * bool(kind & _IS_FOLDER)
-                        if name
-                        else ANYTHING
-                    )
+            while True:
+                paths.update(self._paths(os.read(self._events, 1 << 16)))
+        return paths
+
+    def _paths(self, events: bytes) -> Iterator[bytes]:
+        end = 0
+        while end < len(events):
+            number, kind, _, length = _EVENT.unpack_from(events, end)
+            start = end + _EVENT.size
+            end = start + length
+            name = events[start:end].rstrip(b"\0")
+            if not name:  # It is about a watched folder itself, or says that events were lost.
+                yield ANYTHING
+            elif kind & _IS_FOLDER:
+                yield self._folders[number] + name + b"/"
+            else:
+                yield self._folders[number] + name
