@@ -11,7 +11,7 @@ from pathlib import Path
 from app.git.working_copy import copy_name
 from app.home import private_folder
 from app.sandbox.bubblewrap import remove
-from app.sandbox.executor.limits import weigh
+from app.sandbox.executor.limits import folder_size
 from app.settings import Settings
 from app.store.sqlite import SqliteStore
 from app.store.sqlite_pruning import prune_store
@@ -121,5 +121,6 @@ def _touched(folder: Path) -> float:
 
 def _sizes(home: Path) -> dict[Path, int]:
     return {
-        path: weigh(path) for path in (*home.glob("environments/*"), *home.glob("clones/*.git"))
+        path: folder_size(path)
+        for path in (*home.glob("environments/*"), *home.glob("clones/*.git"))
     }

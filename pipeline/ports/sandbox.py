@@ -9,7 +9,8 @@ from typing import Any, Protocol, Self
 from pipeline.ports.git import Repository
 from pipeline.profile.model import RepoStep
 
-LOST = "The sandbox died or hung. It has been put back as it was before this call."  # An answer's `error`.
+# An answer's `error`.
+LOST = "The sandbox died or hung. It has been put back as it was before this call."
 
 
 @dataclass(frozen=True)

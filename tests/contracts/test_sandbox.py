@@ -138,7 +138,8 @@ async def test_files_last_from_call_to_call_and_never_reach_another_sandbox(open
 async def test_a_patch_past_lambdas_payload_limit_goes_both_ways(clone, opened, sandbox):
     await shell(
         sandbox,
-        "python3 -c 'import random, os; os.write(1, random.Random(1).randbytes(5 << 20))' > big; git add big",
+        "python3 -c 'import random, os; os.write(1, random.Random(1).randbytes(5 << 20))' "
+        "> big; git add big",
     )
 
     assert len(base64.b64encode(sandbox.patch)) > 6 << 20
@@ -191,7 +192,10 @@ async def test_a_sandbox_that_dies_is_put_back_as_it_was(sandbox):
 async def test_set_up_makes_an_environment_that_work_can_use_and_cannot_change(
     sandboxes, source, opened
 ):
-    tool = 'echo "echo installed ${#NPM_TOKEN}" > $VIRTUAL_ENV/bin/tool; chmod +x $VIRTUAL_ENV/bin/tool'
+    tool = (
+        'echo "echo installed ${#NPM_TOKEN}" > $VIRTUAL_ENV/bin/tool; '
+        "chmod +x $VIRTUAL_ENV/bin/tool"
+    )
     assert not await sandboxes.has("1-2-abc")
     await sandboxes.set_up(plan(source, tool, "mkdir node_modules; echo left > node_modules/x"))
     await sandboxes.set_up(plan(source, "echo a second try does not replace the first"))

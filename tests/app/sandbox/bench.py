@@ -16,7 +16,10 @@ def commit(folder, files):
     for path, content in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content.encode() if isinstance(content, str) else content)
-    git = "git -c user.name=test -c user.email=test@localhost -c core.autocrlf=false -c commit.gpgsign=false"
+    git = (
+        "git -c user.name=test -c user.email=test@localhost "
+        "-c core.autocrlf=false -c commit.gpgsign=false"
+    )
     subprocess.run(
         f"git init -q && {git} add -A && {git} commit -qm files", shell=True, cwd=folder, check=True
     )
@@ -26,16 +29,17 @@ def commit(folder, files):
 async def workbench(folder, files=None, settings=None, **commands):
     """Yields the workbench, whose profile is `commands`, and the commit."""
     commit(folder / "repo", files or {"README.md": ""})
-    steps = {
-        kind: tuple(RepoStep(s) if isinstance(s, str) else s for s in given)
-        for kind, given in commands.items()
-    }
+    steps = {kind: _steps(given) for kind, given in commands.items()}
     chosen = Settings.model_construct(home=folder / "home", **settings or {})
     head = git(folder / "repo", "rev-parse", "HEAD").decode().strip()
     with closing(Bubblewrap(chosen)) as sandboxes:
         clone = Clone(sandboxes.scratch / "clone")
         await clone.fetch(Remote(str(folder / "repo/.git")), {"tried": head})
         yield CheckRunner(sandboxes, clone, "local/repo", Profile(**steps)), head
+
+
+def _steps(given):
+    return tuple(RepoStep(step) if isinstance(step, str) else step for step in given)
 
 
 def sandbox(bench, tree, environment=None):

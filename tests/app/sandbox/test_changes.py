@@ -1,4 +1,4 @@
-"""Git is shown only the paths that were touched, and the patch is still the one that it would make from all."""
+"""Git is shown only the paths that were touched, yet makes the patch that it would from all."""
 
 import random
 from hashlib import sha1
@@ -52,14 +52,19 @@ COMMANDS = [
         "git stash",
     ),
     *("git commit -am x", "echo {0} > .gitignore"),
-    """python3 -c 'import mmap, sys; f = open(sys.argv[1], "r+"); mmap.mmap(f.fileno(), 0)[0] = 33' {0}""",
+    """python3 -c 'import mmap, sys; f = open(sys.argv[1], "r+"); """
+    """mmap.mmap(f.fileno(), 0)[0] = 33' {0}""",
 ]
-WHOLE = "git -c core.quotePath=false diff-index -p --binary --full-index $(git rev-list --max-parents=0 HEAD) | sha1sum"
+WHOLE = (
+    "git -c core.quotePath=false diff-index -p --binary --full-index "
+    "$(git rev-list --max-parents=0 HEAD) | sha1sum"
+)
 
 
 @pytest.mark.parametrize("seed", range(4))
 async def test_the_patch_follows_whatever_is_done_to_the_tree(tmp_path, seed):
-    chance, done = random.Random(seed), []
+    chance = random.Random(seed)
+    done = []
     async with workbench(tmp_path, FILES) as (bench, head), sandbox(bench, head) as box:
         for _ in range(120):
             paths = chance.sample(PATHS, 2)

@@ -22,9 +22,12 @@ LIMITS = {
 WAIT = "; sleep 100"
 GREEDY = {
     "for n in $(seq 40); do sleep 100 & done; wait": "Stopped at the limit of 20 processes.",
-    "python3 -c 'import time; held = b\"x\" * (120 << 20); time.sleep(100)'": "Stopped at the memory limit of 60 MB.",
-    'python3 -c \'import mmap, time; m = mmap.mmap(-1, 120 << 20); [m.write(b"x" * 1024) for _ in range(120 << 10)]; '
-    "time.sleep(100)'": "Stopped at the memory limit of 60 MB.",
+    "python3 -c 'import time; held = b\"x\" * (120 << 20); time.sleep(100)'": (
+        "Stopped at the memory limit of 60 MB."
+    ),
+    "python3 -c 'import mmap, time; m = mmap.mmap(-1, 120 << 20); "
+    '[m.write(b"x" * 1024) for _ in range(120 << 10)]; '
+    "time.sleep(100)'": ("Stopped at the memory limit of 60 MB."),
     "head -c 2M /dev/zero": "Stopped at the output limit of 1 MB.",
     "head -c 20M /dev/urandom > big" + WAIT: "Stopped at the disk limit of 10 MB.",
     "rm big; head -c 20M /dev/urandom > /dev/shm/big" + WAIT: "Stopped at the disk limit of 10 MB.",
@@ -37,11 +40,9 @@ def drop_root(sandboxes, folder, monkeypatch):
     executor = str(
         shutil.copytree(Path(mounts.__file__).with_name("executor"), folder / "executor")
     )
-    system = [
-        word
-        for name in ("/usr", "/bin", "/lib", "/lib64")
-        for word in ("--ro-bind-try", name, name)
-    ]
+    system = []
+    for name in ("/usr", "/bin", "/lib", "/lib64"):
+        system += ["--ro-bind-try", name, name]
     sandboxes.mounts = mounts.Mounts(
         [*system, "--ro-bind", executor, mounts.EXECUTOR], "/usr/bin:/bin"
     )

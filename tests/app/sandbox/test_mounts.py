@@ -7,7 +7,8 @@ from evals.suite.grader import grading_sandboxes
 def test_the_operators_home_is_hidden_under_a_toolchain_even_from_an_evaluation(
     tmp_path, monkeypatch
 ):
-    (home := tmp_path / "home").mkdir()
+    home = tmp_path / "home"
+    home.mkdir()
     (home / ".env").write_text("key")
     (tmp_path / "tool").write_text("tool")
     monkeypatch.setenv("FRANKIE_HOME", str(home))

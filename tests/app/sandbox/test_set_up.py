@@ -21,14 +21,17 @@ CREDENTIALS = {
 LOOPBACK = {"sandbox_allow": (ip_network("127.0.0.1/32"),)}
 GET = "python3 -c \"import urllib.request as r; print(r.urlopen('http://127.0.0.1:{}/package').read().decode())\""
 TUNNEL = (
-    "python3 -c \"import http.client as h, os; c = h.HTTPConnection(os.environ['https_proxy'][7:]); "
-    "c.set_tunnel('127.0.0.1', {}); c.request('GET', '/tunnelled'); print(c.getresponse().read().decode())\""
+    'python3 -c "import http.client as h, os; '
+    "c = h.HTTPConnection(os.environ['https_proxy'][7:]); "
+    "c.set_tunnel('127.0.0.1', {}); c.request('GET', '/tunnelled'); "
+    'print(c.getresponse().read().decode())"'
 )
 
 
 NOT_PUBLIC = """
-127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 224.0.0.1 255.255.255.255 :: ::1 fe80::1
-fd00:ec2::254 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1 64:ff9b:1::a00:1 2002:a00:1::1 2001::1
+127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 224.0.0.1
+255.255.255.255 :: ::1 fe80::1 fd00:ec2::254 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1
+64:ff9b::a00:1 64:ff9b:1::a00:1 2002:a00:1::1 2001::1
 """
 
 
@@ -119,8 +122,10 @@ async def test_a_set_up_that_leaves_or_prints_a_credential_fails_without_showing
 
 
 async def test_an_environment_is_built_again_once_the_operator_has_upgraded_a_toolchain(tmp_path):
-    (node := tmp_path / "tools/bin/node").parent.mkdir(parents=True)
-    seen, settings = [], {"sandbox_toolchains": (tmp_path / "tools",)}
+    node = tmp_path / "tools/bin/node"
+    node.parent.mkdir(parents=True)
+    seen = []
+    settings = {"sandbox_toolchains": (tmp_path / "tools",)}
     for version in ("9", "10"):
         node.write_text(f"#!/bin/sh\necho {version}")
         node.chmod(0o755)
@@ -140,9 +145,8 @@ async def test_an_environment_is_built_once_for_its_inputs_and_no_later_work_can
     tmp_path,
 ):
     async with workbench(tmp_path, setup=["date +%N > $VIRTUAL_ENV/built"]) as (bench, head):
-        built = (
-            bench.sandboxes.folder_of(environment := await bench.environment(head)) / "venv/built"
-        )
+        environment = await bench.environment(head)
+        built = bench.sandboxes.folder_of(environment) / "venv/built"
         stamp = built.read_text()
         async with sandbox(bench, head, environment) as box:
             assert (
@@ -201,7 +205,8 @@ BACKEND = """import os, zipfile
 def wheel(folder, name, content):
     with zipfile.ZipFile(f"{folder}/calc-1-py3-none-any.whl", "w") as file:
         file.writestr(name, content)
-        file.writestr("calc-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: calc\\nVersion: 1\\n")
+        metadata = "Metadata-Version: 2.1\\nName: calc\\nVersion: 1\\n"
+        file.writestr("calc-1.dist-info/METADATA", metadata)
         file.writestr("calc-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
         file.writestr("calc-1.dist-info/RECORD", f"{name},,\\n")
     return "calc-1-py3-none-any.whl"
@@ -234,7 +239,10 @@ async def test_the_checks_import_the_tree_on_trial_even_if_set_up_installs_a_cop
 async def test_caches_and_what_set_up_left_stay_out_of_the_change_even_if_the_model_adds_everything(
     tmp_path,
 ):
-    litter = "mkdir .pytest_cache __pycache__; touch .pytest_cache/a __pycache__/a .coverage wanted; git add -A"
+    litter = (
+        "mkdir .pytest_cache __pycache__; "
+        "touch .pytest_cache/a __pycache__/a .coverage wanted; git add -A"
+    )
     async with (
         workbench(tmp_path, setup=["mkdir vendor; touch vendor/a"]) as (bench, head),
         sandbox(bench, head, await bench.environment(head)) as box,
