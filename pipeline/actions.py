@@ -6,7 +6,6 @@ from typing import ClassVar
 from guardrails.verdict import Finding
 from pipeline.facts import (
     Candidate,
-    Criterion,
     Diagnosis,
     Feedback,
     Receipt,
@@ -185,8 +184,7 @@ class Diagnosed:
 @dataclass(frozen=True)
 class Triaged:
     items: tuple[Feedback, ...]
-    criteria: tuple[Criterion, ...]
-    tests_to_change: frozenset[str] = frozenset()
+    withdrawn: frozenset[str] = frozenset()  # The ids of earlier requests that these take back.
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,14 @@ class Criterion:
 
 
 @dataclass(frozen=True)
+class Amendment:
+    """A request's change to the criteria."""
+
+    old: Criterion | None  # None if it adds one.
+    new: Criterion | None  # None if it takes one away.
+
+
+@dataclass(frozen=True)
 class SpecReview:
     criteria: tuple[Criterion, ...] = ()
     gaps: tuple[str, ...] = ()
@@ -39,6 +47,7 @@ class Cause(StrEnum):
     CI = "CI"
     CRITERION = "criterion"
     CONFLICT = "conflict"
+    WITHDRAWN = "withdrawn"
 
 
 @dataclass(frozen=True)
@@ -151,10 +160,17 @@ class Feedback:
     exact: bool = False  # The fix is its suggestion block, just as it stands.
     wording: str = ""  # A digest of its comment, by which an edit is noticed.
     placeholder: bool = False  # A bot says only that it has not reviewed, or not yet.
+    amendments: tuple[Amendment, ...] = ()
+    tests_to_change: frozenset[str] = frozenset()  # Those that only its amendments overturn.
 
     @property
     def is_open(self) -> bool:
         return self.status in (FeedbackStatus.TO_FIX, FeedbackStatus.ESCALATED)
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether it can still be taken back: it is open, or its fix is not pushed yet."""
+        return self.is_open or self.status is FeedbackStatus.FIXING
 
 
 class Proof(StrEnum):

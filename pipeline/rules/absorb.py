@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from pipeline.facts import FeedbackStatus
 from pipeline.messages import notices
-from pipeline.rules import ci, ci_news, commands, feedback, pushes
-from pipeline.rules.transitions import drop_candidate, end, wake
+from pipeline.rules import ci, ci_news, commands, feedback, pushes, withdrawals
+from pipeline.rules.transitions import end, wake
 from pipeline.run import HandoffReason, Run, State
 from pipeline.snapshot import Snapshot
 from pipeline.text.spec_text import is_edited
@@ -81,17 +80,6 @@ def _note_spec_edits(run: Run, pr: Snapshot, now: float) -> Run:
     return replace(run, head=replace(run.head, receipt=receipt))
 
 
-def _drop_unwanted_candidate(run: Run, pr: Snapshot, now: float) -> Run:
-    """Drop an unpushed change that was made only for requests which have since been withdrawn."""
-    candidate = run.work.candidate
-    if not candidate or not candidate.requests:
-        return run
-    if candidate.tasks or candidate.merging or run.has_work_to_do or run.feedback.fixing:
-        return run
-    standing = {item.id for item in run.feedback.items if item.status is not FeedbackStatus.NOTED}
-    return run if standing & candidate.requests else drop_candidate(run)
-
-
 def _wake_if_ready_is_in_doubt(run: Run, pr: Snapshot, now: float) -> Run:
     if run.state is not State.READY:
         return run
@@ -117,7 +105,7 @@ _WHILE_OPEN = (
     commands.obey_new_commands,  # Before feedback, so that a command is not also taken for that.
     feedback.gather,
     _note_spec_edits,
-    _drop_unwanted_candidate,  # After feedback, which tells what has been withdrawn.
+    withdrawals.undo_withdrawn_work,  # After feedback, which tells what is withdrawn.
     _wake_if_ready_is_in_doubt,
     _wake_if_escalations_are_settled,
 )

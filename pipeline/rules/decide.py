@@ -21,7 +21,11 @@ from pipeline.messages import stops
 from pipeline.rules import ci
 from pipeline.rules.pushes import shows_old_head
 from pipeline.run import Handoff, Run, State
+from pipeline.run.feedback import batch
 from pipeline.snapshot import Snapshot
+
+LONGEST_QUIET_WAIT = 4  # In quiet periods, from the oldest comment that is waiting.
+TRIAGES_BEFORE_WORK = 2
 
 
 def decide(run: Run, pr: Snapshot, now: float) -> Action:
@@ -36,10 +40,17 @@ def decide(run: Run, pr: Snapshot, now: float) -> Action:
     if run.state is not State.BUILDING:
         return _after_the_end(run, pr, now)
 
+    action = _first_rule_that_applies(run, pr, now)
+    if isinstance(action, Sleep) and _feedback_gives_way(run):  # There is no work to give way to.
+        action = _new_feedback(run, pr, now) or action
+    if isinstance(action, Sleep) and action.until:
+        return Sleep(min(action.until, run.budget.deadline(pr.limits)), action.awaiting)
+    return action
+
+
+def _first_rule_that_applies(run: Run, pr: Snapshot, now: float) -> Action:
     for rule in _RULES:
         action = rule(run, pr, now)
-        if isinstance(action, Sleep) and action.until:
-            return Sleep(min(action.until, run.budget.deadline(pr.limits)), action.awaiting)
         if action:
             return action
     return End(State.READY)
@@ -81,6 +92,17 @@ def _someone_is_pushing(run: Run, pr: Snapshot, now: float) -> Action | None:
     return None
 
 
+def _feedback_before_work(run: Run, pr: Snapshot, now: float) -> Action | None:
+    return None if _feedback_gives_way(run) else _new_feedback(run, pr, now)
+
+
+def _feedback_gives_way(run: Run) -> bool:
+    """Whether comments come so steadily that reading them all first would starve the work."""
+    if any(item.is_instruction for item in run.feedback.untriaged):
+        return False
+    return run.feedback.triages_in_a_row >= TRIAGES_BEFORE_WORK
+
+
 def _new_feedback(run: Run, pr: Snapshot, now: float) -> Action | None:
     items = run.feedback.untriaged
     if run.state is State.NEEDS_HUMAN:  # It waits for a person, so bots wait too.
@@ -91,10 +113,12 @@ def _new_feedback(run: Run, pr: Snapshot, now: float) -> Action | None:
         return _out_of(Budget.STEPS, run, pr)
     if all(item.by_bot for item in items) and run.budget.bot_rounds >= pr.limits.bot_rounds:
         return _out_of(Budget.BOT_ROUNDS, run, pr)
-    until = max(item.at for item in items) + pr.limits.feedback_quiet_seconds
+    quiet = pr.limits.feedback_quiet_seconds
+    times = [item.at for item in items]
+    until = min(max(times) + quiet, min(times) + LONGEST_QUIET_WAIT * quiet)
     if now < until and not any(item.is_instruction for item in items):
         return Sleep(until, "the rest of the review")
-    return TriageFeedback(items)
+    return TriageFeedback(batch(items))
 
 
 def _work_to_do(run: Run, pr: Snapshot, now: float) -> Action | None:
@@ -122,6 +146,8 @@ def _unpushed_change(run: Run, pr: Snapshot, now: float) -> Action | None:
         return Verify()
     if _is_approved(run, pr):
         return _hand_off(stops.APPROVED)
+    if run.orders.unclear_cancel:
+        return Sleep(awaiting="an answer: stop with `/frankie_cancel`, or go on with `/frankie`")
     return Push(candidate)
 
 
@@ -174,7 +200,7 @@ _RULES = (
     _may_work,
     _spec,
     _someone_is_pushing,
-    _new_feedback,
+    _feedback_before_work,
     ci.new_failures,
     _work_to_do,
     _unpushed_change,

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from guardrails.trust import may_review
 from pipeline.facts import Feedback
 from pipeline.hashing import digest
+from pipeline.rules.withdrawals import withdraw
 from pipeline.run import Run
-from pipeline.run.feedback import FeedbackLog
 from pipeline.snapshot import Comment, Request, Snapshot, Thread
 from pipeline.text.commands import Verb, without_commands
 from pipeline.text.markdown import clip, strip_hidden
@@ -21,10 +21,12 @@ def gather(run: Run, pr: Snapshot, now: float) -> Run:
     """Keep what is triaged, and read the rest afresh, so that an edit or a deletion counts."""
     if not run.spec.comprehended or run.lifecycle.needs_restart:
         return run
-    kept = [item for item in run.feedback.items if _is_kept(item, pr)]
+    withdrawn = _withdrawn(run, pr)
+    run = withdraw(run, withdrawn)
+    kept = [item for item in run.feedback.items if item not in withdrawn and _is_kept(item, pr)]
     known = run.orders.handled | {item.id for item in kept}
     items = (*kept, *_from_conversation(run, pr, known), *_from_threads(pr, known, kept))
-    return replace(run, feedback=FeedbackLog(items))
+    return replace(run, feedback=replace(run.feedback, items=items))
 
 
 def instruction(request: Request, pr: Snapshot) -> Feedback | None:
@@ -49,19 +51,34 @@ def words(request: Request, pr: Snapshot) -> str:
 
 
 def _is_kept(item: Feedback, pr: Snapshot) -> bool:
-    """Whether `item` stays as it is stored. The others are dropped, or read again."""
+    """Whether `item` stays as it is stored. The others are read again."""
     if _is_filled_in(item, pr):
         return False
-    if item.is_instruction:
-        return True
-    return item.status is not None and not _is_withdrawn(item, pr)
+    return item.is_instruction or item.status is not None
 
 
-def _is_withdrawn(item: Feedback, pr: Snapshot) -> bool:
-    """Whether its thread was resolved while it was open. Reopening the thread brings it back."""
-    return item.is_open and any(
-        thread.resolved and thread.id == item.thread for thread in pr.threads
-    )
+def _withdrawn(run: Run, pr: Snapshot) -> list[Feedback]:
+    """The unfinished requests whose thread was resolved, or whose comment was deleted or edited.
+
+    They are forgotten, so an edited comment or a reopened thread is read as new.
+    """
+    unfinished = [item for item in run.feedback.items if item.is_unfinished]
+    if not unfinished:
+        return []
+    resolved = {thread.id for thread in pr.threads if thread.resolved}
+    comments = [*pr.comments, *chain.from_iterable(thread.comments for thread in pr.threads)]
+    wordings = {comment.id: digest(comment.body) for comment in _heard(comments, pr)}
+
+    def is_withdrawn(item: Feedback) -> bool:
+        if item.is_instruction:  # A command stands, whatever becomes of its comment.
+            return False
+        if item.thread in resolved:
+            return True
+        if item.by_bot:  # Bots edit their comments to show progress.
+            return bool(item.wording) and item.id not in wordings
+        return bool(item.wording) and wordings.get(item.id) != item.wording
+
+    return [item for item in unfinished if is_withdrawn(item)]
 
 
 def _is_filled_in(item: Feedback, pr: Snapshot) -> bool:

@@ -27,6 +27,8 @@ EXCERPT_KEPT = 1500
 def record(run: Run, outcome: actions.Outcome, now: float) -> Run:
     if not isinstance(outcome, actions.Bookkeeping):
         run = replace(run, backoff=run.backoff.after_success())
+        if not isinstance(outcome, actions.Triaged):
+            run = replace(run, feedback=run.feedback.after_other_work())
     return _record(outcome, run, now)
 
 

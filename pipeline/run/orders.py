@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
+from pipeline.facts import Feedback
+
 
 @dataclass(frozen=True)
 class Orders:
@@ -15,6 +17,8 @@ class Orders:
     dollar_cap: float | None = None
     allowed: frozenset[str] = frozenset()  # The ids of the guard's findings that a person allowed.
     skills: tuple[str, ...] = ()
+    # A command that may be a cancel or an instruction. Nothing is pushed until someone says which.
+    unclear_cancel: Feedback | None = None
 
     def with_handled(self, ids: Iterable[str]) -> Self:
         return replace(self, handled=self.handled.union(ids))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pipeline.facts import Criterion, Spec, SpecReview
+from pipeline.facts import Criterion, Feedback, Spec, SpecReview
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,32 @@ class SpecState:
         if self.frozen is None or self.review is None:
             return False
         return self.frozen.text == spec.text and not self.review.gaps
+
+    def with_amendments_of(self, request: Feedback) -> Self:
+        swaps = [(amendment.old, amendment.new) for amendment in request.amendments]
+        return self._amended(swaps, self.tests_to_change | request.tests_to_change)
+
+    def without_amendments_of(self, request: Feedback) -> Self:
+        """Put back the criteria that `request` changed, but not those changed again since."""
+        swaps = [
+            (amendment.new, amendment.old)
+            for amendment in reversed(request.amendments)
+            if amendment.new is None or amendment.new in self.criteria
+        ]
+        return self._amended(swaps, self.tests_to_change - request.tests_to_change)
+
+    def _amended(
+        self, swaps: list[tuple[Criterion | None, Criterion | None]], tests: frozenset[str]
+    ) -> Self:
+        """Put each pair's second criterion in place of its first, or last if that is not there."""
+        if not self.review:
+            return self
+        criteria = list(self.criteria)
+        for old, new in swaps:
+            index = criteria.index(old) if old and old in criteria else len(criteria)
+            criteria[index : index + 1] = [new] if new else []
+        review = replace(self.review, criteria=tuple(criteria), tests_to_change=tests)
+        return replace(self, review=review)
 
     def to_be_read_again(self) -> Self:
         return replace(self, comprehended=False)

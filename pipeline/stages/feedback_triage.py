@@ -6,10 +6,10 @@ from typing import Literal
 from pydantic import Field
 
 from pipeline.actions import Triaged, TriageFeedback
-from pipeline.engine.agent import Agent
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
-from pipeline.facts import Criterion, Feedback, FeedbackStatus
+from pipeline.facts import Amendment, Criterion, Feedback, FeedbackStatus
+from pipeline.run import Run
 from pipeline.stages.agent_runner import ask, changed_files, spec_brief
 from pipeline.stages.context import Context
 from pipeline.text.markdown import clip
@@ -25,7 +25,7 @@ _STATUSES = {
 }
 
 
-class Amendment(Arguments):
+class CriterionEdit(Arguments):
     number: int | None = Field(
         None, description="The criterion to replace. Leave it out to add one."
     )
@@ -36,10 +36,11 @@ class ItemDecision(Arguments):
     id: str
     action: Literal["fix", "apply", "answer", "decline", "escalate", "ignore", "placeholder"]
     reply: str = Field("", description="Posted for answer, decline and escalate.")
-    amendments: list[Amendment] = Field([])
+    amendments: list[CriterionEdit] = Field([])
     tests_to_change: list[str] = Field(
         [], description="Existing tests, as `path::name`, that the amendments overturn."
     )
+    withdraws: list[str] = Field([], description="The ids of open requests that it takes back.")
 
 
 class FeedbackDecision(Decision):
@@ -50,53 +51,64 @@ class FeedbackDecision(Decision):
 
 
 async def triage(action: TriageFeedback, context: Context) -> Triaged:
+    run = context.run
     items = {item.id: item for item in action.items}
-    criteria = dict(
-        enumerate(context.run.spec.review.criteria if context.run.spec.review else (), 1)
-    )
 
-    def check(agent: Agent, decision: FeedbackDecision) -> None:
+    def check(_: object, decision: FeedbackDecision) -> None:
         if sorted(one.id for one in decision.items) != sorted(items):
             raise ToolError(f"Decide each of these once: {', '.join(items)}.")
         for one in decision.items:
-            if one.action in ("answer", "decline", "escalate") and not one.reply.strip():
-                raise ToolError(f"{one.id} needs a reply.")
-            if _STATUSES[one.action] is FeedbackStatus.NOTED and items[one.id].is_instruction:
-                raise ToolError(
-                    f"{one.id} is addressed to you. If it calls for no change, answer it."
-                )
-            may_amend = _STATUSES[one.action] is FeedbackStatus.TO_FIX and not items[one.id].by_bot
-            if (one.amendments or one.tests_to_change) and not may_amend:
-                raise ToolError(
-                    f"{one.id}: only a person's request that will be fixed can amend the criteria."
-                )
-            if any(amendment.number not in (None, *criteria) for amendment in one.amendments):
-                raise ToolError(f"{one.id}: the criteria are numbered 1 to {len(criteria)}.")
+            _check_item(one, items[one.id], run)
 
-    shown = [render("briefs/feedback.md", item=item, to_fix=False) for item in action.items]
-    changed, stop = await changed_files(context), context.run.lifecycle.handoff
     task = render(
         "briefs/triage-feedback.md",
         spec=spec_brief(context),
-        changed=changed,
-        items=shown,
-        stop=stop,
+        changed=await changed_files(context),
+        items=[render("briefs/feedback.md", item=item, to_fix=False) for item in action.items],
+        open_requests=[(item.id, clip(item.text, 1000)) for item in run.feedback.unfixed],
+        stop=run.lifecycle.handoff,
     )
-    decided = await ask(
-        context, "triage-feedback", task, FeedbackDecision, verdict(FeedbackDecision, check), task
-    )
-    for one in decided.items:
-        for amendment in one.amendments:
-            criteria[amendment.number or len(criteria) + 1] = Criterion(
-                amendment.text, items[one.id].author
-            )
-    return Triaged(
-        tuple(_decided(items[one.id], one) for one in decided.items),
-        tuple(criterion for criterion in criteria.values() if criterion.text),
-        frozenset(test for one in decided.items for test in one.tests_to_change),
-    )
+    tool = verdict(FeedbackDecision, check)
+    decided = await ask(context, "triage-feedback", task, FeedbackDecision, tool, task)
+    withdrawn = [id for one in decided.items for id in one.withdraws]
+    triaged = [_decided(items[one.id], one, run) for one in decided.items]
+    return Triaged(tuple(triaged), frozenset(withdrawn))
 
 
-def _decided(item: Feedback, one: ItemDecision) -> Feedback:
-    item = replace(item, exact=one.action == "apply", placeholder=one.action == "placeholder")
-    return replace(item, status=_STATUSES[one.action], reply=clip(one.reply, 4000))
+def _check_item(one: ItemDecision, item: Feedback, run: Run) -> None:
+    """Raise `ToolError` if the model may not decide `item` so."""
+    status = _STATUSES[one.action]
+    if one.action in ("answer", "decline", "escalate") and not one.reply.strip():
+        raise ToolError(f"{one.id} needs a reply.")
+    if status is FeedbackStatus.NOTED and item.is_instruction:
+        raise ToolError(f"{one.id} is addressed to you. If it calls for no change, answer it.")
+
+    may_amend = status is FeedbackStatus.TO_FIX and not item.by_bot
+    if (one.amendments or one.tests_to_change) and not may_amend:
+        raise ToolError(
+            f"{one.id}: only a person's request that will be fixed can amend the criteria."
+        )
+    count = len(run.spec.criteria)
+    if any(edit.number not in (None, *range(1, count + 1)) for edit in one.amendments):
+        raise ToolError(f"{one.id}: the criteria are numbered 1 to {count}.")
+
+    open_ids = {request.id for request in run.feedback.unfixed}
+    if one.withdraws and (item.by_bot or not open_ids.issuperset(one.withdraws)):
+        raise ToolError(f"{one.id}: only a person can withdraw, and only a listed open request.")
+
+
+def _decided(item: Feedback, one: ItemDecision, run: Run) -> Feedback:
+    amendments = []
+    for edit in one.amendments:
+        old = run.spec.criteria[edit.number - 1] if edit.number else None
+        new = Criterion(edit.text, item.author) if edit.text else None
+        amendments.append(Amendment(old, new))
+    return replace(
+        item,
+        status=_STATUSES[one.action],
+        reply=clip(one.reply, 4000),
+        exact=one.action == "apply",
+        placeholder=one.action == "placeholder",
+        amendments=tuple(amendments),
+        tests_to_change=frozenset(one.tests_to_change) - run.spec.tests_to_change,
+    )

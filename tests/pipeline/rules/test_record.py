@@ -35,7 +35,7 @@ from tests.runs import changed
 
 def triaged(run, *items):
     run = changed(run, items=(*run.feedback.items, *(replace(item, status=None) for item in items)))
-    return record(run, did.Triaged(items, run.spec.review.criteria), NOW)
+    return record(run, did.Triaged(items), NOW)
 
 
 @pytest.mark.parametrize(
@@ -96,13 +96,6 @@ def test_an_unrelated_request_does_not_dismiss_an_escalation():
         feedback(FeedbackStatus.TO_FIX, "inline:2", thread="other"),
     )
     assert len(run.feedback.escalated) == 1
-
-
-def test_amended_criteria_void_the_receipt():
-    assert (
-        record(building(), did.Triaged((), (Criterion("It triples.", "writer"),)), NOW).head.receipt
-        is None
-    )
 
 
 def test_a_fix_gets_its_reply_only_with_the_push():
