@@ -28,7 +28,12 @@ _COMMANDS = {
 
 
 def command_of(action: str, inputs: dict[str, str]) -> str:
+    """The script that stands for a step's `uses` with these inputs, or nothing."""
     name = action.partition("@")[0].lower()
-    form = next((form for pattern, form in _COMMANDS.items() if re.search(pattern, name)), "")
-    defaults = {"args_or_check": inputs.get("args", "check"), "src_or_here": inputs.get("src", ".")}
-    return form.format_map(defaultdict(str, inputs | defaults))
+    values = defaultdict(str, inputs)
+    values["args_or_check"] = inputs.get("args", "check")
+    values["src_or_here"] = inputs.get("src", ".")
+    for pattern, form in _COMMANDS.items():
+        if re.search(pattern, name):
+            return form.format_map(values)
+    return ""

@@ -11,42 +11,49 @@ from typing import Any
 
 import yaml
 
-Fields = dict[str, Any]
+Fields = dict[str, Any]  # A table of TOML, an object of JSON, a mapping of YAML.
+
+_PARSE_ERRORS = (ValueError, SyntaxError, RecursionError, yaml.YAMLError, configparser.Error)
 
 
 class RepoTree:
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = files
         self._texts: dict[str, str] = {}
-        self._tables: dict[tuple[str, object], Fields] = {}
-        self.unreadable: dict[
-            str, str
-        ] = {}  # Why each file that was asked for could not be parsed.
+        self._parsed: dict[tuple[str, object], Fields] = {}
         self.paths = sorted(files)
         self._paths = frozenset(self.paths)
+        # Why each file that was asked for could not be parsed.
+        self.unreadable: dict[str, str] = {}
 
     def __contains__(self, path: str) -> bool:
         return path in self._paths
 
     @cached_property
     def folders(self) -> frozenset[str]:
-        return frozenset(
-            folder for parent in set(map(folder_of, self.paths)) for folder in upwards(parent)
-        )
+        folders: set[str] = set()
+        for parent in set(map(folder_of, self.paths)):
+            folders.update(upwards(parent))
+        return frozenset(folders)
 
     def first(self, folder: str, *names: str) -> str:
         """The path of the first of `names` that is in `folder`, or nothing."""
-        return next((path for name in names if (path := join(folder, name)) in self), "")
+        for name in names:
+            path = join(folder, name)
+            if path in self:
+                return path
+        return ""
 
     def under(self, folder: str) -> list[str]:
-        """Paths relative to `folder`."""
+        """The paths in `folder`, relative to it."""
         prefix = "" if folder == "." else folder + "/"
         return [path.removeprefix(prefix) for path in self.paths if path.startswith(prefix)]
 
     def text(self, path: str) -> str:
+        """The file's text, without a byte-order mark and with one kind of line end."""
         if path not in self._texts:
-            content = self._files[path] if path in self else b""
-            self._texts[path] = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
+            content = io.BytesIO(self._files[path] if path in self else b"")
+            self._texts[path] = io.TextIOWrapper(content, "utf-8-sig", "replace").read()
         return self._texts[path]
 
     def toml(self, path: str) -> Fields:
@@ -62,19 +69,15 @@ class RepoTree:
         return self.parsed(path, _ini)
 
     def parsed(self, path: str, parse: Callable[[str], object]) -> Fields:
-        if (path, parse) not in self._tables:
+        key = (path, parse)
+        if key not in self._parsed:
             try:
-                self._tables[path, parse] = table(parse(self.text(path)))
-            except (
-                ValueError,
-                SyntaxError,
-                RecursionError,
-                yaml.YAMLError,
-                configparser.Error,
-            ) as error:
-                self._tables[path, parse] = {}
-                self.unreadable |= {path: _reason(error)[:300]} if path in self else {}
-        return self._tables[path, parse]
+                self._parsed[key] = table(parse(self.text(path)))
+            except _PARSE_ERRORS as error:
+                self._parsed[key] = {}
+                if path in self:
+                    self.unreadable[path] = _reason(error)[:300]
+        return self._parsed[key]
 
 
 def _reason(error: Exception) -> str:
@@ -85,7 +88,7 @@ def _reason(error: Exception) -> str:
 
 
 def yaml_strings(source: str) -> object:
-    """Every scalar stays a string, so `on` is not True and 3.10 is not 3.1."""
+    """Parse YAML with every scalar as a string, so that `on` is not True and 3.10 is not 3.1."""
     return yaml.load(source, yaml.BaseLoader)
 
 
@@ -96,23 +99,28 @@ def _ini(source: str) -> Fields:
 
 
 def dig(value: object, *keys: str) -> object:
+    """The value under these nested keys, or None."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def table(value: object, *keys: str) -> Fields:
-    return found if isinstance(found := dig(value, *keys), dict) else {}
+    found = dig(value, *keys)
+    return found if isinstance(found, dict) else {}
 
 
 def string(value: object, *keys: str) -> str:
-    return found if isinstance(found := dig(value, *keys), str) else ""
+    found = dig(value, *keys)
+    return found if isinstance(found, str) else ""
 
 
 def items(value: object, *keys: str) -> list[object]:
-    """A lone value counts as a list of one."""
+    """The list under these keys. A lone value counts as a list of one."""
     found = dig(value, *keys)
-    return found if isinstance(found, list) else [found] if found else []
+    if isinstance(found, list):
+        return found
+    return [found] if found else []
 
 
 def strings(value: object, *keys: str) -> list[str]:
@@ -134,7 +142,8 @@ def folder_of(path: str) -> str:
 def upwards(folder: str) -> Iterator[str]:
     """The folder, then each that holds it."""
     parts = [] if folder == "." else folder.split("/")
-    return ("/".join(parts[:depth]) or "." for depth in range(len(parts), -1, -1))
+    for depth in range(len(parts), -1, -1):
+        yield "/".join(parts[:depth]) or "."
 
 
 def within(path: str, folder: str) -> bool:

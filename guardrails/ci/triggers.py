@@ -1,27 +1,42 @@
 """Whether a CI system would run for a pull request, or for a push to its branch."""
 
 import re
+from collections.abc import Mapping
 from fnmatch import fnmatch
 
-from guardrails.ci.tree import Fields, RepoTree, strings, table
+from guardrails.ci.tree import Fields, RepoTree, string, strings, table
 
-_OTHER_SYSTEMS = re.compile(
-    r"\.circleci/config\.yml|Jenkinsfile|\.(?:buildkite|semaphore|woodpecker|azure-pipelines)/.+\.ya?ml"
+WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+OTHER_CI = re.compile(
+    r"\.circleci/config\.yml|Jenkinsfile"
+    r"|\.(?:buildkite|semaphore|woodpecker|azure-pipelines)/.+\.ya?ml"
     r"|\.?(?:travis|cirrus|drone|appveyor|woodpecker|azure-pipelines)\.ya?ml"
 )
+
 _USUAL_BASES = ("main", "master", "develop", "dev", "trunk")
+# Any other event may follow from a push, if only by way of another workflow.
+_NEVER_FROM_A_PUSH = {
+    "issues",
+    "issue_comment",
+    "pull_request_review",
+    "pull_request_review_comment",
+    "schedule",
+}
 
 
 def has_other_ci(tree: RepoTree) -> bool:
-    return any(map(_OTHER_SYSTEMS.fullmatch, tree.paths))
+    return any(map(OTHER_CI.fullmatch, tree.paths))
+
+
+def stated_events(workflow: Fields) -> dict[str, Fields]:
+    """All of a workflow's triggers, with their filters."""
+    names = [*table(workflow, "on"), *strings(workflow, "on")]
+    return {name: table(workflow, "on", name) for name in names}
 
 
 def events(workflow: Fields) -> dict[str, Fields]:
-    """Those of a workflow's triggers that a new commit on a pull request can set off, with their filters."""
-    stated = {
-        name: table(workflow, "on", name)
-        for name in [*table(workflow, "on"), *strings(workflow, "on")]
-    }
+    """The triggers that a new commit on a pull request can set off, with their filters."""
+    stated = stated_events(workflow)
     return {name: filters for name, filters in stated.items() if _fires(name, filters)}
 
 
@@ -32,11 +47,51 @@ def _fires(event: str, filters: Fields) -> bool:
         return False
     if "branches" in filters:
         return bool({"*", "**"} & set(strings(filters, "branches")))
-    return "branches-ignore" in filters or not {"tags", "tags-ignore"} & set(filters)
+    is_for_tags = "tags" in filters or "tags-ignore" in filters
+    return "branches-ignore" in filters or not is_for_tags
 
 
 def is_certain(filters: Fields) -> bool:
-    """A workflow that is only for some paths, or for an unusual base, may never report."""
-    globs = strings(filters, "branches") or ["*"]
-    every_path = "**" in (strings(filters, "paths") or ["**"])
-    return every_path and any(fnmatch(base, glob) for base in _USUAL_BASES for glob in globs)
+    """Whether a trigger fires for every pull request. If not, its workflow may never report."""
+    return takes_every_path(filters) and takes_a_usual_base(filters)
+
+
+def takes_every_path(filters: Fields) -> bool:
+    return "**" in (strings(filters, "paths") or ["**"])
+
+
+def takes_a_usual_base(filters: Fields) -> bool:
+    for glob in strings(filters, "branches") or ["*"]:
+        if any(fnmatch(base, glob) for base in _USUAL_BASES):
+            return True
+    return False
+
+
+def one_off_workflows(*versions: Mapping[str, bytes]) -> frozenset[str]:
+    """The names of the workflows that no push can start, such as one for newly opened PRs.
+
+    Each must be one-off in every version of the repository, and in every file of that name.
+    """
+    names = [_one_off_names(RepoTree(files)) for files in versions]
+    return frozenset.intersection(*names)
+
+
+def _one_off_names(tree: RepoTree) -> frozenset[str]:
+    one_off = set()
+    recurring = set()
+    for path in filter(WORKFLOW.fullmatch, tree.paths):
+        workflow = tree.yaml(path)
+        name = string(workflow, "name") or path
+        if _is_one_off(workflow):
+            one_off.add(name)
+        else:
+            recurring.add(name)
+    return frozenset(one_off - recurring)
+
+
+def _is_one_off(workflow: Fields) -> bool:
+    stated = stated_events(workflow)
+    for event in stated.keys() - _NEVER_FROM_A_PUSH:
+        if not event.startswith("pull_request") or _fires(event, stated[event]):
+            return False
+    return bool(stated)

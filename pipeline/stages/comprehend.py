@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 
-from guardrails.ci.one_off import one_off_workflows
+from guardrails.ci.triggers import one_off_workflows
 from guardrails.trust import may_command
 from pipeline.actions import Comprehend, Comprehended, End
 from pipeline.errors import Blocked

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from guardrails.ci.one_off import one_off_workflows
+from guardrails.ci.triggers import one_off_workflows
 from pipeline.rules.absorb import absorb
 from pipeline.rules.ci import all_reported
 from pipeline.snapshot import CiResult

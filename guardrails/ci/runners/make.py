@@ -1,78 +1,94 @@
 """Read a Makefile without running make."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
+from functools import lru_cache
 
-from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.runners.task import DefinedTasks, RunnerTask
 from guardrails.ci.shell import ShellCall, ShellScript, positional
 from guardrails.ci.tree import RepoTree, folder_of, join
 
 NAMES = ("GNUmakefile", "makefile", "Makefile")
 
 _DEEPEST = 12
+_BUILT_IN = {"MAKE": "make", "CURDIR": ".", "RM": "rm -f"}
 _ASSIGNMENT = re.compile(r"(?:export |override )?\s*([\w.-]+)\s*(:{0,2}|[?+!])=\s*([^#]*)")
 _RULE = re.compile(r"([^\s:#=][^:#=]*)::?([^=#;]*)(?:;(.*)|#.*)?$")
 _REFERENCE = re.compile(r"\$\(([^()]*)\)|\$\{([^{}]*)\}|\$([@<^*])")
-_DOLLAR, _OPEN, _CLOSE = (
-    "\ue000",
-    "\ue001",
-    "\ue002",
-)  # Keep the shell's own syntax apart from make's.
+# These stand in for the shell's own `$`, `(` and `)`, to keep them apart from make's.
+_DOLLAR = "\ue000"
+_OPEN = "\ue001"
+_CLOSE = "\ue002"
 
 
 @dataclass
 class Makefile:
-    variables: dict[str, str] = field(
-        default_factory=lambda: {"MAKE": "make", "CURDIR": ".", "RM": "rm -f"}
-    )
+    variables: dict[str, str] = field(default_factory=_BUILT_IN.copy)
     needs: dict[str, list[str]] = field(default_factory=dict)
     recipes: dict[str, list[str]] = field(default_factory=dict)
     complete: bool = True  # False when targets may come from somewhere that was not read.
 
     def rule_for(self, target: str) -> str:
-        patterns = [
-            rule for rule in self.recipes if "%" in rule and fnmatch(target, rule.replace("%", "*"))
-        ]
-        return target if target in self.recipes else max(patterns, key=len, default="")
+        """The target's own rule, or else the longest pattern rule that matches it."""
+        if target in self.recipes:
+            return target
+        patterns = [rule for rule in self.recipes if "%" in rule]
+        matching = [rule for rule in patterns if fnmatch(target, rule.replace("%", "*"))]
+        return max(matching, key=len, default="")
+
+    @property
+    def ignores_errors(self) -> bool:
+        has_flag = re.search(r"-i\b|ignore", self.variables.get("MAKEFLAGS", ""))
+        has_no_shell = re.search(r"\b(true|echo)\b", self.variables.get("SHELL", ""))
+        return ".IGNORE" in self.recipes or bool(has_flag or has_no_shell)
 
     def expand(self, text: str, target: str = "") -> str:
         for _ in range(_DEEPEST):
-            text = _REFERENCE.sub(
-                lambda found: self._value(found, target), text.replace("$$", _DOLLAR)
-            )[:20_000]
+            text = text.replace("$$", _DOLLAR)
+            text = _REFERENCE.sub(lambda found: self._value(found, target), text)[:20_000]
         return text.translate(str.maketrans(_DOLLAR + _OPEN + _CLOSE, "$()"))
 
     def _value(self, found: re.Match[str], target: str) -> str:
         name = found[1] or found[2] or found[3] or ""
         if name.startswith("shell "):
             return _DOLLAR + _OPEN + name.removeprefix("shell ") + _CLOSE
+        if name.startswith("foreach "):
+            return name.split(",", 2)[-1]  # Its body, once.
         if re.fullmatch(r"[\w.-]+", name):
             return self.variables.get(name, "")[:2000]
         return target if name == "@" else _DOLLAR + "UNKNOWN"
 
 
 def read(tree: RepoTree, path: str) -> Makefile:
-    makefile, targets = Makefile(), list[str]()
-    for line in _lines(tree, path, makefile):
+    """The Makefile, with the files that it includes."""
+    missing = []
+
+    def included(found: re.Match[str]) -> str:
+        paths = [join(folder_of(path), name) for name in found[1].split()]
+        missing.extend(one for one in paths if one not in tree)
+        return "\n".join(map(tree.text, paths))
+
+    makefile = _parse(re.sub(r"(?m)^-?include +(.+)$", included, tree.text(path)))
+    return replace(makefile, complete=makefile.complete and not missing)
+
+
+@lru_cache(maxsize=4)  # Each prerequisite is followed as a call of make of its own.
+def _parse(text: str) -> Makefile:
+    makefile = Makefile()
+    targets: list[str] = []
+    for line in re.sub(r"\\\n\s*", " ", text).split("\n"):
         if line.startswith("\t"):
             for target in targets:
                 makefile.recipes[target].append(line.strip())
-        elif found := _ASSIGNMENT.match(line.strip()):
-            _assign(makefile.variables, *found.groups())
-        elif found := _RULE.match(line):
-            targets = _add_rule(makefile, *found.groups(""))
+            continue
+        assignment = _ASSIGNMENT.match(line.strip())
+        rule = _RULE.match(line)
+        if assignment:
+            _assign(makefile.variables, *assignment.groups())
+        elif rule:
+            targets = _add_rule(makefile, *rule.groups(""))
     return makefile
-
-
-def _lines(tree: RepoTree, path: str, makefile: Makefile) -> list[str]:
-    def included(found: re.Match[str]) -> str:
-        paths = [join(folder_of(path), name) for name in found[1].split()]
-        makefile.complete &= all(one in tree for one in paths)
-        return "\n".join(map(tree.text, paths))
-
-    text = re.sub(r"(?m)^-?include +(.+)$", included, tree.text(path))
-    return re.sub(r"\\\n\s*", " ", text).split("\n")
 
 
 def _assign(variables: dict[str, str], name: str, operator: str, value: str) -> None:
@@ -84,35 +100,61 @@ def _assign(variables: dict[str, str], name: str, operator: str, value: str) -> 
 
 def _add_rule(makefile: Makefile, names: str, needs: str, recipe: str) -> list[str]:
     targets = makefile.expand(names).split()
-    makefile.complete &= "$" not in names
+    if "$" in names:
+        makefile.complete = False
     for target in targets:
         makefile.needs.setdefault(target, []).append(needs.replace("|", " "))
-        makefile.recipes.setdefault(target, []).extend([recipe.strip()] if recipe else [])
+        lines = makefile.recipes.setdefault(target, [])
+        if recipe:
+            lines.append(recipe.strip())
     return targets
 
 
 def task(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     cwd = join(call.cwd, "".join(call.values("-C", "--directory")[:1]))
     path = tree.first(cwd, *(call.values("-f", "--file") or NAMES))
-    makefile = read(tree, path)
     words = [word for word in positional(call.arguments, "-C", "-f") if not word.isdigit()]
     given = dict(word.split("=", 1) for word in words if "=" in word)
+    makefile = read(tree, path)
     makefile.variables = {**call.script.variables, **makefile.variables, **given}
-    targets = [word for word in words if "=" not in word] or _default(makefile)
-    texts = [text for target in targets for text in _shell_texts(makefile, target)]
-    scripts = [ShellScript(text, cwd, path) for text in texts]
-    return RunnerTask(" ".join(targets), scripts, runs_offline=all(map(makefile.rule_for, targets)))
+    if "-i" in call.arguments:
+        makefile.variables["MAKEFLAGS"] = "-i"
+    targets = [word for word in words if "=" not in word] or _default_targets(makefile)
+    scripts: list[ShellScript] = []
+    for target in targets:
+        scripts += _scripts(makefile, target, cwd, path)
+    has_rules = all(map(makefile.rule_for, targets))
+    return RunnerTask(" ".join(targets), scripts, runs_offline=has_rules)
 
 
-def _default(makefile: Makefile) -> list[str]:
-    first = [target for target in makefile.recipes if not target.startswith(".")][:1]
-    return makefile.variables.get(".DEFAULT_GOAL", "").split() or first
+def defined(tree: RepoTree, path: str) -> DefinedTasks:
+    makefile = read(tree, path)
+    return {
+        f"make {target}": _scripts(makefile, target, folder_of(path), path)
+        for target in makefile.recipes
+        if not target.startswith(".")
+    }
 
 
-def _shell_texts(makefile: Makefile, target: str) -> list[str]:
+def _default_targets(makefile: Makefile) -> list[str]:
+    targets = [target for target in makefile.recipes if not target.startswith(".")]
+    return makefile.variables.get(".DEFAULT_GOAL", "").split() or targets[:1]
+
+
+def _scripts(makefile: Makefile, target: str, cwd: str, path: str) -> list[ShellScript]:
+    """One for each prerequisite, then one for each line of the recipe."""
     rule = makefile.rule_for(target)
     needed = makefile.expand(" ".join(makefile.needs.get(rule, []))).split()
-    lines = [
-        makefile.expand(line, target).lstrip("@+- ") for line in makefile.recipes.get(rule, [])
+    lines = [f"make {name}" for name in needed if name in makefile.recipes]
+    lines += [makefile.expand(line, target) for line in makefile.recipes.get(rule, [])]
+    return [
+        ShellScript(
+            text=line.lstrip("@+- "),
+            cwd=cwd,
+            source=path,
+            stops_on_error=False,
+            failure_ignored=makefile.ignores_errors or line.lstrip("@+ ").startswith("-"),
+            environment=makefile.variables,
+        )
+        for line in lines
     ]
-    return [*(f"make {name}" for name in needed if name in makefile.recipes), *lines]

@@ -1,23 +1,32 @@
-"""Hooks download their tools and mend files as they go, so each is read as a direct call of its tool."""
+"""Read each pre-commit hook as a direct call of its tool.
+
+The hooks themselves cannot be run: they download their tools, and fix files as they go.
+"""
 
 import re
 import shlex
+from collections.abc import Iterator
 
-from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.runners.task import DefinedTasks, RunnerTask
 from guardrails.ci.shell import UNKNOWN, ShellCall, ShellScript, positional
-from guardrails.ci.tree import RepoTree, items, join, string, strings, yaml_strings
+from guardrails.ci.tree import RepoTree, folder_of, items, join, string, strings, yaml_strings
 
 CONFIG = ".pre-commit-config.yaml"
 
 _PYTHON_HOOKS = {
-    **dict.fromkeys(("ruff", "ruff-check"), "ruff check"),
-    **dict.fromkeys(("black", "black-jupyter"), "black --check"),
+    "ruff": "ruff check",
+    "ruff-check": "ruff check",
     "ruff-format": "ruff format --check",
+    "black": "black --check",
+    "black-jupyter": "black --check",
     "isort": "isort --check-only",
-    **{
-        name: name
-        for name in ("flake8", "codespell", "yamllint", "typos", "interrogate", "mypy", "pyright")
-    },
+    "flake8": "flake8",
+    "codespell": "codespell",
+    "yamllint": "yamllint",
+    "typos": "typos",
+    "interrogate": "interrogate",
+    "mypy": "mypy",
+    "pyright": "pyright",
 }
 _OTHER_HOOKS = {
     "golangci-lint": "golangci-lint run",
@@ -30,36 +39,50 @@ _OTHER_HOOKS = {
 def task(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     if "run" not in call.words:
         return None
-    path, asked = (
-        join(call.cwd, CONFIG),
-        positional(call.arguments, "--hook-stage", "--color", "--from-ref", "--to-ref")[1:],
-    )
-    repos = items(tree.parsed(path, _with_versions), "repos")
-    hooks = [
-        (repo, hook)
-        for repo in repos
-        for hook in items(repo, "hooks")
-        if string(hook, "id") in asked or not asked
+    path = join(call.cwd, CONFIG)
+    asked = positional(call.arguments, "--hook-stage", "--color", "--from-ref", "--to-ref")[1:]
+    scripts = [
+        ShellScript(_script_text(repo, hook), call.cwd, path)
+        for repo, hook in _hooks(tree, path)
+        if not asked or string(hook, "id") in asked
     ]
-    return RunnerTask(
-        "", [ShellScript(_text(*pair), call.cwd, path) for pair in hooks], runs_offline=False
-    )
+    return RunnerTask("", scripts, runs_offline=False)
 
 
-def _with_versions(source: str) -> object:
+def defined(tree: RepoTree, path: str) -> DefinedTasks:
+    """Each hook, without its arguments: one that is told to fix a file fails when it does."""
+    tasks = {}
+    for _, hook in _hooks(tree, path):
+        name = string(hook, "id")
+        command = string(hook, "entry") or (_PYTHON_HOOKS | _OTHER_HOOKS).get(name, name)
+        tasks[f"pre-commit {name}"] = [ShellScript(command, folder_of(path), path)]
+    return tasks
+
+
+def _hooks(tree: RepoTree, path: str) -> Iterator[tuple[object, object]]:
+    for repo in items(tree.parsed(path, _with_frozen_versions), "repos"):
+        for hook in items(repo, "hooks"):
+            yield repo, hook
+
+
+def _with_frozen_versions(source: str) -> object:
     return yaml_strings(re.sub(r"rev: \S+ +# frozen: (\S+)", r"rev: \1", source))
 
 
-def _text(repo: object, hook: object) -> str:
-    name, options = string(hook, "id"), shlex.join(strings(hook, "args"))
-    if entry := string(hook, "entry"):
-        return f"{entry} {options} {'' if string(hook, 'pass_filenames').lower() == 'false' else UNKNOWN}"
+def _script_text(repo: object, hook: object) -> str:
+    name = string(hook, "id")
+    options = shlex.join(strings(hook, "args"))
+    entry = string(hook, "entry")
+    if entry:
+        takes_files = string(hook, "pass_filenames").lower() != "false"
+        return f"{entry} {options} {UNKNOWN if takes_files else ''}"
     if name not in _PYTHON_HOOKS:
         return _OTHER_HOOKS.get(name, "")
-    command, version = _PYTHON_HOOKS[name], re.fullmatch(r"v?(\d+(?:\.\d+)+)", string(repo, "rev"))
-    wanted = [
-        command.split()[0] + (f"=={version[1]}" if version else ""),
-        *strings(hook, "additional_dependencies"),
-    ]
+    command = _PYTHON_HOOKS[name]
+    package = command.split()[0]
+    version = re.fullmatch(r"v?(\d+(?:\.\d+)+)", string(repo, "rev"))
+    if version:
+        package += f"=={version[1]}"
+    packages = [package, *strings(hook, "additional_dependencies")]
     files = UNKNOWN if name in ("mypy", "pyright") else "."
-    return f"pip install {shlex.join(wanted)}\n{command} {options} {files}"
+    return f"pip install {shlex.join(packages)}\n{command} {options} {files}"

@@ -1,13 +1,15 @@
-"""Python's other task runners: nox, hatch, pdm and poe."""
+"""Python's other task runners: nox, hatch, pdm, poe and taskipy."""
 
 import ast
 import re
 import shlex
 from collections.abc import Iterator
 
-from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.runners.task import DefinedTasks, RunnerTask
 from guardrails.ci.shell import UNKNOWN, ShellCall, ShellScript, positional
-from guardrails.ci.tree import Fields, RepoTree, items, join, string, strings, table
+from guardrails.ci.tree import Fields, RepoTree, folder_of, items, join, string, strings, table
+
+_TASK_TABLES = {"pdm": "scripts", "poe": "tasks", "taskipy": "tasks"}
 
 
 def nox(call: ShellCall, tree: RepoTree) -> RunnerTask:
@@ -15,35 +17,39 @@ def nox(call: ShellCall, tree: RepoTree) -> RunnerTask:
     functions = tree.parsed(path, _functions)
     asked = call.values("-s", "-e", "--session", "--sessions") or ["test", "tests"]
     names = [re.sub(r"-(?:\d|pypy|\$).*|\(.*", "", name) for name in asked]
-    lines = [
-        line for name in names for line in _session_lines(name.replace("-", "_"), functions, set())
-    ]
-    return RunnerTask(
-        " ".join(names),
-        [ShellScript("\n".join(lines), call.cwd, path)],
-        runs_offline=False,
-        ecosystem="python",
-    )
+    lines: list[str] = []
+    for name in names:
+        lines += _session_lines(name.replace("-", "_"), functions, set())
+    return _task(" ".join(names), lines, path)
+
+
+def defined_in_noxfile(tree: RepoTree, path: str) -> DefinedTasks:
+    functions = tree.parsed(path, _functions)
+    return {
+        f"nox {name}": _task(name, list(_session_lines(name, functions, set())), path).scripts
+        for name in functions
+    }
 
 
 def _functions(source: str) -> Fields:
-    return {node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
+    statements = ast.parse(source).body
+    return {node.name: node for node in statements if isinstance(node, ast.FunctionDef)}
 
 
 def _session_lines(name: str, functions: Fields, seen: set[str]) -> Iterator[str]:
     if name in seen or name not in functions:
         return
     seen.add(name)
-    for node in (node for node in ast.walk(functions[name]) if isinstance(node, ast.Call)):
-        words = " ".join(map(_word, node.args))
-        if isinstance(node.func, ast.Name):
-            yield from _session_lines(node.func.id, functions, seen)
-        elif isinstance(node.func, ast.Attribute) and node.func.attr in (
-            "run",
-            "run_install",
-            "install",
-        ):
-            yield f"pip install {words}" if node.func.attr == "install" else words
+    for node in ast.walk(functions[name]):
+        match node:
+            case ast.Call(ast.Name(helper)):
+                yield from _session_lines(helper, functions, seen)
+            case ast.Call(ast.Attribute(attr="install"), arguments):
+                yield f"pip install {' '.join(map(_word, arguments))}"
+            case ast.Call(ast.Attribute(attr="run" | "run_install"), arguments, keywords):
+                command = " ".join(map(_word, arguments))
+                may_fail = any(keyword.arg == "success_codes" for keyword in keywords)
+                yield f"{command} || true" if may_fail else command
 
 
 def _word(node: ast.expr) -> str:
@@ -53,59 +59,77 @@ def _word(node: ast.expr) -> str:
 
 
 def hatch(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
-    words = positional(call.arguments, "-e", "--env")
-    if words[:1] != ["run"] or not (
-        words := [word for word in words[1:] if not word.startswith("+")]
-    ):
+    given = positional(call.arguments, "-e", "--env")
+    words = [word for word in given[1:] if not word.startswith("+")]
+    if given[:1] != ["run"] or not words:
         return None
-    path = tree.first(call.cwd, "hatch.toml", "pyproject.toml")
-    envs = table(tree.toml(path), "envs") or table(tree.toml(path), "tool", "hatch", "envs")
+    path = tree.first(call.cwd, "hatch.toml", "pyproject.toml") or join(call.cwd, "hatch.toml")
     env_name, _, name = words[0].rpartition(":")
-    env = table(envs, env_name or "".join(call.values("-e", "--env")) or "default")
-    wanted = strings(env, "dependencies") + strings(env, "extra-dependencies")
-    wanted += [f".[{feature}]" for feature in strings(env, "features")]
-    lines = _named_lines(name, table(env, "scripts")) or [" ".join([name, *words[1:]])]
-    text = re.sub(
-        r"\{args:?([^{}]*)\}", r"\1", "\n".join([f"pip install {shlex.join(wanted)}", *lines])
-    )
-    return RunnerTask(
-        words[0], [ShellScript(text, call.cwd, path)], runs_offline=False, ecosystem="python"
-    )
+    env_name = env_name or "".join(call.values("-e", "--env")) or "default"
+    env = table(_hatch_envs(tree, path), env_name)
+    packages = strings(env, "dependencies") + strings(env, "extra-dependencies")
+    packages += [f".[{feature}]" for feature in strings(env, "features")]
+    lines = _hatch_lines(name, env) or [" ".join([name, *words[1:]])]
+    return _task(words[0], [f"pip install {shlex.join(packages)}", *lines], path)
+
+
+def _hatch_envs(tree: RepoTree, path: str) -> Fields:
+    return table(tree.toml(path), "envs") or table(tree.toml(path), "tool", "hatch", "envs")
+
+
+def _hatch_lines(name: str, env: Fields) -> list[str]:
+    lines = _named_lines(name, table(env, "scripts"))
+    return [re.sub(r"\{args:?([^{}]*)\}", r"\1", line) for line in lines]
 
 
 def pdm(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
-    return (
-        _from_pyproject(call, tree, call.quoted[2:], "pdm", "scripts")
-        if call.arguments[:1] == ["run"]
-        else None
-    )
+    if call.arguments[:1] != ["run"]:
+        return None
+    return _from_pyproject(call, tree, call.quoted[2:], "pdm")
 
 
 def poe(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
-    return _from_pyproject(call, tree, call.quoted[1:], "poe", "tasks")
+    return _from_pyproject(call, tree, call.quoted[1:], "poe")
 
 
 def _from_pyproject(
-    call: ShellCall, tree: RepoTree, words: tuple[str, ...], *keys: str
+    call: ShellCall, tree: RepoTree, words: tuple[str, ...], runner: str
 ) -> RunnerTask | None:
     if not words:
         return None
     path = join(call.cwd, "pyproject.toml")
-    lines = _named_lines(words[0], table(tree.toml(path), "tool", *keys)) or [" ".join(words)]
-    return RunnerTask(
-        words[0],
-        [ShellScript("\n".join(lines), call.cwd, path)],
-        runs_offline=False,
-        ecosystem="python",
-    )
+    tasks = table(tree.toml(path), "tool", runner, _TASK_TABLES[runner])
+    return _task(words[0], _named_lines(words[0], tasks) or [" ".join(words)], path)
+
+
+def defined_in_toml(tree: RepoTree, path: str) -> DefinedTasks:
+    found = {}
+    for runner, key in _TASK_TABLES.items():
+        tasks = table(tree.toml(path), "tool", runner, key)
+        for name in tasks:
+            found[f"{runner} {name}"] = _task(name, _named_lines(name, tasks), path).scripts
+    envs = _hatch_envs(tree, path)
+    for env_name in envs:
+        env = table(envs, env_name)
+        for name in table(env, "scripts"):
+            found[f"hatch {env_name}:{name}"] = _task(name, _hatch_lines(name, env), path).scripts
+    return found
 
 
 def _named_lines(name: str, tasks: Fields) -> list[str]:
-    """A task is a command, a table that holds one, or a list of commands and other tasks."""
+    """A task's commands. It is a command, a table that holds one, or a list that may name tasks."""
     others = {other: task for other, task in tasks.items() if other != name}
     steps = items(tasks, name, "sequence") or items(tasks, name, "composite") or items(tasks, name)
-    commands = [
-        string(step) or string(step, "cmd") or string(step, "shell") or string(step, "ref")
-        for step in steps
-    ]
-    return [line for command in commands for line in _named_lines(command, others) or [command]]
+    lines = []
+    for step in steps:
+        command = string(step) or string(step, "cmd") or string(step, "shell")
+        command = command or string(step, "ref")
+        lines += _named_lines(command, others) or [command]
+    return lines
+
+
+def _task(name: str, lines: list[str], path: str) -> RunnerTask:
+    # To hatch and pdm, a leading dash means that the command may fail.
+    text = re.sub(r"(?m)^- (.*)", r"\1 || true", "\n".join(lines))
+    script = ShellScript(text, folder_of(path), path)
+    return RunnerTask(name, [script], runs_offline=False, ecosystem="python")

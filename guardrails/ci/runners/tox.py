@@ -3,10 +3,20 @@
 import re
 import shlex
 
-from guardrails.ci.runners.task import RunnerTask
+from guardrails.ci.runners.task import DefinedTasks, RunnerTask
 from guardrails.ci.shell import UNKNOWN, ShellCall, ShellScript
 from guardrails.ci.tools import is_costly
-from guardrails.ci.tree import Fields, RepoTree, items, join, string, string_table, strings, table
+from guardrails.ci.tree import (
+    Fields,
+    RepoTree,
+    folder_of,
+    items,
+    join,
+    string,
+    string_table,
+    strings,
+    table,
+)
 
 _FOR_FACTORS = re.compile(r"([\w!,{}.-]+):\s+(.*)")
 _INSTALL_OPTIONS = {"deps": "{}", "extras": ".[{}]", "dependency_groups": "--group {}"}
@@ -16,109 +26,134 @@ def task(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     path, base, named = settings(tree, call.cwd)
     if not path:
         return None
-    names = _asked(call, list(named))
-    scripts = [_script({**base, **named.get(name, {})}, name, call.cwd, path) for name in names]
+    names = _asked_for(call, list(named))
+    scripts = [_script(base | named.get(name, {}), name, path) for name in names]
     return RunnerTask("", scripts, runs_offline=False, ecosystem="python")
 
 
-def _asked(call: ShellCall, known: list[str]) -> list[str]:
+def defined(tree: RepoTree, path: str) -> DefinedTasks:
+    """The plain environment, the named ones, and one for each factor that has its own command."""
+    used, base, named = settings(tree, folder_of(path))
+    if used != path:
+        return {}
+    names = ["py", *named]
+    for line in strings(base, "commands"):
+        conditional = _FOR_FACTORS.match(line)
+        if conditional:
+            names += conditional[1].split(",")
+    return {f"tox {name}": [_script(base | named.get(name, {}), name, path)] for name in names}
+
+
+def _asked_for(call: ShellCall, known: list[str]) -> list[str]:
     factors = call.values("-f", "-m")
     names = [name for name in known if set(factors) & set(name.split("-"))] or factors
-    names += call.values("-e") + [word[2:] for word in call.arguments if re.match(r"-e\w", word)]
-    names = names or [
-        call.script.variables.get("TOXENV") or call.script.variables.get("TOX_ENV") or "py"
-    ]
+    names += call.values("-e")
+    names += [word[2:] for word in call.arguments if re.match(r"-e\w", word)]
+    if not names:
+        variables = call.script.variables
+        names = [variables.get("TOXENV") or variables.get("TOX_ENV") or "py"]
     return [name for name in ",".join(names).split(",") if not is_costly(name)]
 
 
 def settings(tree: RepoTree, folder: str) -> tuple[str, Fields, dict[str, Fields]]:
-    """The file, the base environment, and the named ones."""
-    if sections := tree.ini(path := join(folder, "tox.ini")):
-        resolved = {name: _resolved(section, sections) for name, section in sections.items()}
-        named = {
-            one: resolved[name]
-            for name in sections
-            if name.startswith("testenv:")
-            for one in _spelled_out(name[8:])
-        }
-        return path, resolved.get("testenv", {}), named
+    """The file that tox reads in a folder, its base environment, and its named ones."""
+    path = join(folder, "tox.ini")
+    sections = tree.ini(path)
+    if sections:
+        named = {}
+        for title, section in sections.items():
+            if title.startswith("testenv:"):
+                for name in _spelled_out(title.removeprefix("testenv:")):
+                    named[name] = _resolved(section, sections)
+        return path, _resolved(sections.get("testenv", {}), sections), named
+
     path = tree.first(folder, "tox.toml", "pyproject.toml")
     tox = tree.toml(path) if path.endswith("tox.toml") else table(tree.toml(path), "tool", "tox")
-    return (
-        path if tox else "",
-        table(tox, "env_run_base"),
-        {name: table(tox, "env", name) for name in table(tox, "env")},
-    )
+    if not tox:
+        return "", {}, {}
+    named = {name: table(tox, "env", name) for name in table(tox, "env")}
+    return path, table(tox, "env_run_base"), named
 
 
 def _spelled_out(name: str) -> list[str]:
+    """`py3{9,10}` as `py39` and `py310`."""
     found = re.fullmatch(r"(.*)\{(.*)\}(.*)", name)
-    return [found[1] + one.strip() + found[3] for one in found[2].split(",")] if found else [name]
+    if not found:
+        return [name]
+    start, choices, end = found.groups()
+    return [start + choice.strip() + end for choice in choices.split(",")]
 
 
 def _resolved(section: Fields, sections: Fields) -> Fields:
-    def lines(text: str) -> list[str]:
-        text = re.sub(
-            r"\{\[([^\]]+)\](\w+)\}", lambda found: string(sections, found[1], found[2]), text
-        )
-        return [
-            re.sub(r"\s#.*", "", line).strip()
-            for line in text.replace("\\\n", " ").split("\n")
-            if line.strip()
-        ]
+    """Each value as a list of lines, with references to other sections filled in."""
 
-    return {key: lines(text) for key, text in string_table(section).items()}
+    def referred_to(found: re.Match[str]) -> str:
+        return string(sections, found[1], found[2])
+
+    resolved = {}
+    for key, text in string_table(section).items():
+        text = re.sub(r"\{\[([^\]]+)\](\w+)\}", referred_to, text)
+        lines = text.replace("\\\n", " ").split("\n")
+        resolved[key] = [re.sub(r"\s#.*", "", line).strip() for line in lines if line.strip()]
+    return resolved
 
 
-def _script(environment: Fields, name: str, cwd: str, path: str) -> ShellScript:
-    def lines(key: str) -> list[str]:
-        return [
-            _substituted(line)
-            for item in items(environment, key)
-            if (line := _for_env(_as_line(item), name))
-        ]
+def _script(environment: Fields, name: str, path: str) -> ShellScript:
+    packages = []
+    for key, form in _INSTALL_OPTIONS.items():
+        packages += [form.format(_requirement(line)) for line in _lines(environment, key, name)]
+    lines = [f"pip install {' '.join(packages)}"]
+    lines += [f"cd {folder}" for folder in strings(environment, "changedir") if "{" not in folder]
+    for line in _lines(environment, "commands", name):
+        command = line.lstrip("-! ")
+        # A leading `-` ignores the exit status, and `!` inverts it.
+        lines.append(command if command == line else f"{command} || true")
+    return ShellScript("\n".join(lines), folder_of(path), path)
 
-    wanted = [
-        form.format(_requirement(line))
-        for key, form in _INSTALL_OPTIONS.items()
-        for line in lines(key)
-    ]
-    commands = [line.lstrip("-! ") for line in lines("commands")]
-    moved = [f"cd {folder}" for folder in strings(environment, "changedir") if "{" not in folder]
-    return ShellScript("\n".join([f"pip install {' '.join(wanted)}", *moved, *commands]), cwd, path)
+
+def _lines(environment: Fields, key: str, name: str) -> list[str]:
+    """The lines of one setting that apply to the environment of this name."""
+    lines = [_for_env(_as_line(item), name) for item in items(environment, key)]
+    return [_substituted(line) for line in lines if line]
 
 
 def _requirement(line: str) -> str:
-    return (
-        line
-        if line.startswith("-") or re.fullmatch(r"[\w-]+", line)
-        else shlex.quote(line.replace(" ", ""))
-    )
+    if line.startswith("-") or re.fullmatch(r"[\w-]+", line):
+        return line
+    return shlex.quote(line.replace(" ", ""))
 
 
 def _as_line(item: object) -> str:
-    if isinstance(item, list):
-        return " ".join(
-            word if isinstance(word, str) else " ".join(strings(word, "default")) for word in item
-        )
-    return item if isinstance(item, str) else ""
+    """In TOML a command is a list of words, among which `posargs` is a table with a default."""
+    if not isinstance(item, list):
+        return string(item)
+    words = []
+    for word in item:
+        words += strings(word) or strings(word, "default")
+    return " ".join(words)
 
 
 def _for_env(line: str, name: str) -> str:
-    if not (found := _FOR_FACTORS.match(line)):
+    """The line without its condition, such as `py39-django: `, or nothing if that is not met."""
+    conditional = _FOR_FACTORS.match(line)
+    if not conditional:
         return line
-    factors = set(name.split("-"))
-    choices = [choice.split("-") for choice in found[1].split(",")]
-    applies = any(
-        all((part.lstrip("!") in factors) != part.startswith("!") for part in parts)
-        for parts in choices
-    )
-    return found[2] if applies else ""
+    factors = name.split("-")
+    for choice in conditional[1].split(","):
+        if all(_is_met(factor, factors) for factor in choice.split("-")):
+            return conditional[2]
+    return ""
+
+
+def _is_met(factor: str, factors: list[str]) -> bool:
+    if factor.startswith("!"):
+        return factor[1:] not in factors
+    return factor in factors
 
 
 def _substituted(line: str) -> str:
-    line = re.sub(
-        r"\{(?:toxinidir|tox_root)\}", ".", re.sub(r"\{env_?python\}", "python", line)
-    ).replace("{/}", "/")
+    line = re.sub(r"\{env_?python\}", "python", line)
+    line = re.sub(r"\{(?:toxinidir|tox_root)\}", ".", line).replace("{/}", "/")
     line = re.sub(r"\{(?:posargs:?|env:\w+:|tty:[^:{}]*:?)([^{}]*)\}", r"\1", line)
-    return re.sub(r"\{[^{}]*\}", UNKNOWN, re.sub(r"--[\w-]+=\S*\{\S*", "", line))
+    line = re.sub(r"--[\w-]+=\S*\{\S*", "", line)
+    return re.sub(r"\{[^{}]*\}", UNKNOWN, line)
