@@ -54,7 +54,7 @@ _INSTALL = re.compile(
     r"|(?:npm|pnpm|yarn|bun) (?:ci|install|i|add)|yarn$|go (?:install|get)|(?:cargo|gem|bundle) install)(?= |$)"
 )
 _FETCHING_LAUNCHER = re.compile(
-    r"\b(?:uvx|pipx|dlx|pnpx|poetry|pipenv|rye|xvfb-run|go run|tool run|rustup)\b|--with|--isolated"
+    r"\b(?:sudo|uvx|pipx|dlx|pnpx|poetry|pipenv|rye|xvfb-run|go run|tool run|rustup)\b|--with|--isolated"
 )
 
 
