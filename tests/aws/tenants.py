@@ -60,6 +60,8 @@ class Tenants:
             ROOT,
             ROOT,
         ]
+        emulator = RIE.resolve()  # The cache may be a link into /tmp, which the tenant's hides.
+        machine += ["--ro-bind", emulator, emulator]
         ports = ["--runtime-interface-emulator-address", f"127.0.0.1:{port}"]
         ports += ["--runtime-api-address", f"127.0.0.1:{free_port()}"]
         runtime = [sys.executable, "-m", "awslambdaric", "handlers.aws.sandbox.handle"]
@@ -69,7 +71,7 @@ class Tenants:
         }
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self._running.enter_context(
-            process_group([*machine, RIE, *ports, *runtime], env=env, cwd=ROOT, **quiet)
+            process_group([*machine, emulator, *ports, *runtime], env=env, cwd=ROOT, **quiet)
         )
         return port
 
