@@ -8,8 +8,8 @@ from typing import Literal
 from handlers.runs.catalog import Listing
 from pipeline.engine.journal import (
     Answered,
-    Entry,
     HookEnded,
+    JournalEntry,
     Process,
     Replied,
     Started,
@@ -33,10 +33,10 @@ class Transcript(Process):
     """Unlike a process's messages, it keeps what came before a compaction."""
 
     def __init__(self, id: str, entries: list[bytes]) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[JournalEntry] = []
         super().__init__(id, entries)
 
-    def apply(self, entry: Entry) -> None:
+    def apply(self, entry: JournalEntry) -> None:
         super().apply(entry)
         self.entries.append(entry)
 
@@ -67,7 +67,7 @@ async def read_transcripts(listing: Listing) -> list[Transcript]:
     return sorted((each for each in found if each.entries), key=lambda each: each.entries[0].at)
 
 
-def _parts(entry: Entry, tools: dict[str, str]) -> Iterator[Part]:
+def _parts(entry: JournalEntry, tools: dict[str, str]) -> Iterator[Part]:
     match entry:
         case Started():
             yield Part("system", "System prompt", entry.system, entry.at)

@@ -2,171 +2,171 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 
-from pipeline.engine import batch, catalog, history, hooks, replies
+from pipeline.engine import batch, history, hooks, replies
 from pipeline.engine.job import Engine, Job
 from pipeline.engine.journal import Journal, Process, Status, Stop, Stopped, Woken
-from pipeline.engine.recipes import Mode, Skill
-from pipeline.engine.stuck_detection import safety_net
+from pipeline.engine.state import AgentState
+from pipeline.engine.stuck_detection import forced_stop
+from pipeline.engine.tools import ToolContext
+from pipeline.engine.workspace import Workspace
 from pipeline.errors import LeaseLost, Unavailable
-from pipeline.ports.sandbox import Sandbox
 
 __all__ = ["Agent", "Engine", "Job", "work"]
 
-DEEPEST = 2  # A sub-worker's sub-worker starts no more.
+Agent = ToolContext  # Until every stage names ToolContext.
+
 LONG_PAUSE_SECONDS = 900
 
 
 async def work(engine: Engine, job: Job) -> Process:
-    """Start or resume the job's process, and run it until it stops. Cancelling this suspends the process."""
-    agent = Agent(engine, job, await Journal.open(engine.store, engine.lease, job.id))
-    try:
-        await agent.run()
-    finally:
-        await agent.sandbox.aclose()
-    return agent.process
+    """Start or resume the job's process, and run it until it stops.
+
+    Cancelling this suspends the process.
+    """
+    async with aclosing(Workspace(job.open_sandbox, job.patch)) as workspace:
+        return await _work_in(workspace, engine, job)
 
 
-class Agent:
-    def __init__(
-        self, engine: Engine, job: Job, journal: Journal, sandbox: Sandbox | None = None
-    ) -> None:
-        self.engine, self.job, self.journal, self.process = engine, job, journal, journal.process
-        self.now = engine.deadline.clock.now
-        self.mode: Mode = "worker" if job.parent else "primary"
-        self.recipe = engine.library.recipe(job.recipe).in_mode(self.mode)
-        self.skills: dict[str, Skill] = {}
-        self.equip()
-        self.manuals = (
-            engine.library.manuals(self.recipe)
-            if self.tools.keys() & catalog.named(["manuals"])
-            else {}
-        )
-        self.plan = (
-            self.process.plan
-        )  # Like the workspace, it is saved with the results that changed it.
-        self.open_sandbox = job.open_sandbox
-        self.sandbox = sandbox or job.open_sandbox(job.patch)
+async def _work_in(workspace: Workspace, engine: Engine, job: Job) -> Process:
+    journal = await Journal.open(engine.store, engine.lease, job.id)
+    await _Agent(engine, job, journal, workspace).run()
+    return journal.process
 
-    async def loop(self) -> Stop:
-        while True:
-            await batch.run_open_calls(self)
-            if (stop := self._ending()) and not await hooks.reopened(self, stop):
-                closed = stop is Stop.TERMINATE and self.mode == "worker"
-                return await self._stop(
-                    stop, Status.CLOSED if closed else Status.IDLE, self.process.last_words
-                )
-            if status := self.job.halt():
-                return await self._stop(Stop.INTERRUPT, status)
-            if net := safety_net(self.process, self.now()):
-                return await self._stop(net[0], Status.BLOCKED, net[1])
-            await history.drain_inbox(self)
-            if history.needs_compacting(self):
-                await history.compact(self)
-            if trouble := await replies.ask_model(self):
-                return await self._stop(Stop.COLLAPSE, Status.BLOCKED, trouble)
+
+class _Agent:
+    def __init__(self, engine: Engine, job: Job, journal: Journal, workspace: Workspace) -> None:
+        self.engine = engine
+        self.job = job
+        self.journal = journal
+        self.process = journal.process
+        self.state = AgentState(engine, job, journal, workspace, sub_workers=self)
 
     async def run(self) -> None:
         try:
             if await self._resume():
-                await self.loop()
+                await self._loop()
         except asyncio.CancelledError:
-            if self.process.length and not self.process.stopped and not self.journal.in_doubt:
+            is_running = self.process.length and not self.process.stopped
+            if is_running and not self.journal.in_doubt:
                 with suppress(LeaseLost, Unavailable):
                     await self._stop(Stop.INTERRUPT, self.job.halt() or Status.SUSPENDED)
             raise
 
-    def equip(self) -> None:
-        """Settle the skills and the tools, which a person can change at any time."""
-        names = (*self.recipe.skills, *self.job.skills)
-        self.skills = {
-            name: self.skills.get(name) or self.engine.library.skill(name) for name in names
-        }
-        barred = ("processes",) if self.job.depth >= DEEPEST else ()
-        recipe = self.recipe.model_copy(
-            update={"tools_remove": (*self.recipe.tools_remove, *barred)}
-        )
-        self.tools = catalog.tools_for(recipe, list(self.skills.values()), self.job.defaults)
-        self.tools |= {tool.name: tool for tool in self.job.tools}
+    async def _loop(self) -> None:
+        state = self.state
+        while True:
+            await batch.run_open_calls(state)
 
-    def unheard(self) -> dict[str, str]:
-        return {id: text for id, text in self.job.inbox.items() if id not in self.process.inbox}
+            ending = self._ending()
+            if ending and not await hooks.reopens_work(state, ending, partial(work, self.engine)):
+                return await self._finish(ending)
+            halted = self.job.halt()
+            if halted:
+                return await self._stop(Stop.INTERRUPT, halted)
+            forced = forced_stop(self.process, self.engine.limits, self.job.max_dollars)
+            if forced:
+                return await self._stop(forced.stop, Status.BLOCKED, forced.reason)
 
-    def child_job(self, id: str, recipe: str, task: str) -> Job:
-        job = Job(
-            id, recipe, task, self.open_sandbox, self.sandbox.patch, defaults=catalog.DEFAULTS
-        )
-        return replace(
-            job,
-            parent=self.process.id,
-            depth=self.job.depth + 1,
-            halt=self.job.halt,
-            overview=self.job.overview,
-        )
+            await history.drain_inbox(state)
+            if history.needs_compacting(state):
+                await history.compact(state)
+            failure = await replies.ask_model(state)
+            if failure:
+                return await self._stop(Stop.COLLAPSE, Status.BLOCKED, failure)
 
     async def delegate(self, id: str, recipe: str, task: str, inbox: Mapping[str, str]) -> Process:
-        """Run a sub-worker in this workspace."""
-        job = replace(self.child_job(id, recipe, task), inbox=inbox, skills=self.job.skills)
-        journal = await Journal.open(self.engine.store, self.engine.lease, id)
-        child = Agent(self.engine, replace(job, wake_patch=job.patch), journal, self.sandbox)
-        try:
-            await child.run()
-        finally:
-            self.sandbox = child.sandbox
-        if child.process.status is Status.SUSPENDED:
+        """Start or resume a sub-worker in this workspace, and run it until it stops."""
+        job = self.state.child_job(id, recipe, task)
+        job = replace(job, inbox=inbox, skills=self.job.skills, wake_patch=job.patch)
+        child = await _work_in(self.state.workspace, self.engine, job)
+        if child.status is Status.SUSPENDED:
             raise batch.Paused
-        return child.process
+        return child
 
-    async def aside(self, job: Job) -> Process:
-        """Run a process in a copy of this workspace."""
-        return await work(self.engine, job)
+    async def child_ids(self) -> list[str]:
+        ids = await self.engine.store.processes(self.engine.lease.key)
+        return [id for id in ids if id.rpartition(".")[0] == self.process.id]
+
+    async def child(self, id: str) -> Process:
+        journal = await Journal.open(self.engine.store, self.engine.lease, id)
+        return journal.process
 
     async def _resume(self) -> bool:
-        """Take up the process where it was left. Answer False if its last stop still stands."""
-        process = self.process
-        quiet = self.now() - process.last.at if process.length else 0
-        awake = not process.stopped or await self._wake(process.stopped)
-        if process.length and self.sandbox.patch != process.patch:
-            await self.sandbox.aclose()
-            self.sandbox = self.open_sandbox(process.patch)
-        if not awake:
-            return False
-        if not process.length or (quiet > LONG_PAUSE_SECONDS and self._replaceable()):
-            await history.start(self)
-        elif process.open_calls and not process.batch_saved:
-            await batch.report_interrupted(self)
-        await self.engine.watcher.planned(process)
+        """Take up the process where it was left. Return False if its last stop still stands."""
+        if self.process.length:
+            if not await self._restore():
+                return False
+        else:
+            await history.start(self.state)
+        await self.engine.watcher.planned(self.process)
         return True
 
-    async def _wake(self, stopped: Stopped) -> bool:
-        """A pause ends when the job is run again. New input wakes an idle process, and a blocked primary."""
-        listening = stopped.status is Status.IDLE or (
-            self.mode == "primary" and stopped.status is not Status.CLOSED
-        )
-        new_input = listening and bool(self.unheard())
-        if new_input or stopped.status is Status.SUSPENDED:
-            moved = new_input and not self.process.open_calls
-            await self.journal.write(
-                Woken(self.now(), new_input, self.job.wake_patch if moved else None)
-            )
-        return not self.process.stopped
+    async def _restore(self) -> bool:
+        """Bring back the workspace of a process that has run before. Return whether it goes on."""
+        process = self.process
+        pause = self.state.now() - process.last.at
+        self.journal.note_pause(pause)
+        if process.stopped:
+            await self._wake_if_due(process.stopped)
+        if self.state.workspace.patch != process.patch:
+            await self.state.workspace.reopen(process.patch)
+        if process.stopped:
+            return False
 
-    def _replaceable(self) -> bool:
-        """A fresh worker has a new clock and no cold history to pay for. One with a result in hand is kept."""
-        calls = [self.tools.get(call["name"]) for call in self.process.open_calls[:1]]
-        delegating = self.process.batch_saved and any(tool and tool.resumable for tool in calls)
-        return self.mode == "worker" and not delegating and not self._ending()
+        if pause > LONG_PAUSE_SECONDS and self._is_replaceable():
+            await history.start(self.state)
+        elif process.open_calls and not process.batch_saved:
+            await batch.report_interrupted(self.state)
+        return True
+
+    async def _wake_if_due(self, stopped: Stopped) -> None:
+        """End a suspension. New input also wakes an idle process, and a blocked primary."""
+        if self.state.mode == "primary":
+            takes_input = stopped.status is not Status.CLOSED
+        else:
+            takes_input = stopped.status is Status.IDLE
+        new_input = takes_input and bool(self.state.new_messages())
+        if not new_input and stopped.status is not Status.SUSPENDED:
+            return
+
+        patch = None
+        if new_input and not self.process.open_calls:
+            patch = self.job.wake_patch
+        await self.journal.write(Woken(self.state.now(), new_input, patch))
+
+    def _is_replaceable(self) -> bool:
+        """Whether a fresh worker may take over, which has no cold history to pay for.
+
+        One that has finished, or is waiting for a sub-worker, is kept.
+        """
+        if self.state.mode != "worker" or self._ending():
+            return False
+        return not self._is_delegating()
+
+    def _is_delegating(self) -> bool:
+        calls = self.process.open_calls
+        if not calls or not self.process.batch_saved:
+            return False
+        tool = self.state.tools.get(calls[0]["name"])
+        return tool is not None and tool.resumable
 
     def _ending(self) -> Stop | None:
+        """How the model has ended its work, if it has."""
         if self.process.verdict:
             return Stop.TERMINATE
-        has_spoken = (
-            self.process.messages[-1]["role"] == "assistant" and not self.process.open_calls
-        )
-        return Stop.NATURAL if has_spoken and not self.unheard() else None
+        spoke_last = self.process.messages[-1]["role"] == "assistant"
+        if spoke_last and not self.process.open_calls and not self.state.new_messages():
+            return Stop.NATURAL
+        return None
 
-    async def _stop(self, stop: Stop, status: Status, text: str = "") -> Stop:
-        await self.journal.write(Stopped(self.now(), stop, status, text))
-        return stop
+    async def _finish(self, ending: Stop) -> None:
+        is_closed = ending is Stop.TERMINATE and self.state.mode == "worker"
+        status = Status.CLOSED if is_closed else Status.IDLE
+        await self._stop(ending, status, self.process.last_words)
+
+    async def _stop(self, stop: Stop, status: Status, text: str = "") -> None:
+        await self.journal.write(Stopped(self.state.now(), stop, status, text))

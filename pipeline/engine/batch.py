@@ -1,110 +1,134 @@
 """Run the calls of one reply, and save their results with the workspace that they left."""
 
 import asyncio
-from collections.abc import Iterator
-from itertools import groupby
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from guardrails.secrets import redact
-from pipeline.engine.journal import Answered, Verdict
+from pipeline.engine.journal import Answered, WorkerVerdict
 from pipeline.engine.recipes import render
+from pipeline.engine.state import AgentState
 from pipeline.engine.tools import ToolError
 from pipeline.errors import OutOfTime, UserError
 from pipeline.ports.model import Block
 
-if TYPE_CHECKING:
-    from pipeline.engine.agent import Agent
-
 RESULT_LIMIT = 32_000  # Bytes.
-
-Outcome = tuple[Block, Verdict | None]
 
 
 class Paused(Exception):
     """A sub-worker was paused. Its call stays open, to go on when its parent does."""
 
 
-async def run_open_calls(agent: "Agent") -> None:
-    done: list[Outcome] = []
+@dataclass(frozen=True)
+class _Answer:
+    result: Block
+    verdict: WorkerVerdict | None = None
+
+
+async def run_open_calls(state: AgentState) -> None:
+    unsaved: list[_Answer] = []
     try:
-        for group in _groups(agent, agent.process.open_calls):
-            if (tool := agent.tools.get(group[0]["name"])) and tool.resumable:
-                await _save(agent, done)
-            done += await _together(agent, group)
+        for group in _groups(state, state.process.open_calls):
+            tool = state.tools.get(group[0]["name"])
+            if tool and tool.resumable:
+                await _save(state, unsaved)
+                unsaved = []
+            unsaved += await _run_together(state, group)
     except OutOfTime:  # What is done is saved, and the next step runs the rest.
-        await _save(agent, done)
+        await _save(state, unsaved)
         raise
     except Paused:
         return
-    if done:
-        await _save(agent, done)
+    if unsaved:
+        await _save(state, unsaved)
 
 
-async def report_interrupted(agent: "Agent") -> None:
+async def report_interrupted(state: AgentState) -> None:
+    """Answer the calls that a crash or a cancel left open."""
     text = render("prompts/interrupted.md")
-    await _save(
-        agent, [(_result(call, text, failed=True), None) for call in agent.process.open_calls]
-    )
+    answers = [_failure(call, text) for call in state.process.open_calls]
+    await _save(state, answers)
 
 
-def _groups(agent: "Agent", calls: list[Block]) -> Iterator[list[Block]]:
-    """Neighbours that only read go together. Any other call goes alone, so order is kept where it matters."""
-    readers = {name for name, tool in agent.tools.items() if tool.read_only}
-    return (
-        list(run) for _, run in groupby(calls, lambda call: call["name"] in readers or call["id"])
-    )
+def _groups(state: AgentState, calls: list[Block]) -> list[list[Block]]:
+    """Put neighbours that only read together. Any other call goes alone, to keep its place."""
+    read_only = {name for name, tool in state.tools.items() if tool.read_only}
+    groups: list[list[Block]] = []
+    after_read = False
+    for call in calls:
+        is_read = call["name"] in read_only
+        if is_read and after_read:
+            groups[-1].append(call)
+        else:
+            groups.append([call])
+        after_read = is_read
+    return groups
 
 
-async def _together(agent: "Agent", calls: list[Block]) -> list[Outcome]:
+async def _run_together(state: AgentState, calls: list[Block]) -> list[_Answer]:
     if len(calls) == 1:
-        return [await _run(agent, calls[0])]
-    tasks = [asyncio.create_task(_run(agent, call)) for call in calls]
+        return [await _run(state, calls[0])]
+    tasks = [asyncio.create_task(_run(state, call)) for call in calls]
     await asyncio.gather(*tasks, return_exceptions=True)  # None is left running when one fails.
     return [task.result() for task in tasks]
 
 
-async def _run(agent: "Agent", call: Block) -> Outcome:
-    agent.engine.watcher.calling(agent.process, call)
+async def _run(state: AgentState, call: Block) -> _Answer:
+    state.engine.watcher.calling(state.process, call)
+    tool = state.tools.get(call["name"])
+    if not tool:
+        known = ", ".join(state.tools)
+        return _failure(call, f"There is no tool {call['name']}. You have: {known}.")
+
     try:
-        if call["name"] not in agent.tools:
-            raise ToolError(f"There is no tool {call['name']}. You have: {', '.join(agent.tools)}.")
-        outcome = await agent.tools[call["name"]].call(agent, call["input"])
+        output = await tool.call(state.context, call["input"])
     except (ToolError, UserError) as error:
-        return _result(call, await _fitted(agent, call, str(error)), failed=True), None
-    if isinstance(outcome, Verdict):
-        return _result(call, "Recorded."), outcome
-    return _result(call, await _fitted(agent, call, outcome)), None
+        return _failure(call, await _shortened(state, call, str(error)))
+    if isinstance(output, WorkerVerdict):
+        return _Answer(_result(call, "Recorded."), output)
+    return _Answer(_result(call, await _shortened(state, call, output)))
 
 
-async def _fitted(agent: "Agent", call: Block, text: str) -> str:
-    whole = redact(text).encode(errors="replace")
-    text = whole.decode()
-    if len(whole) <= RESULT_LIMIT:
+async def _shortened(state: AgentState, call: Block, text: str) -> str:
+    """The text without secrets. A long one is stored, and only its two ends are returned."""
+    encoded = redact(text).encode(errors="replace")
+    text = encoded.decode()
+    if len(encoded) <= RESULT_LIMIT:
         return text
-    await agent.engine.store.put(agent.engine.lease, f"result/{call['id']}", whole)
+    await state.context.results.put(call["id"], encoded)
     return render(
-        "prompts/stored.md", id=call["id"], head=text[:2000], tail=text[-6000:], size=len(text)
+        "prompts/stored.md",
+        id=call["id"],
+        head=text[:2000],
+        tail=text[-6000:],
+        size=len(text),
     )
 
 
-async def _save(agent: "Agent", done: list[Outcome]) -> None:
-    """Empties `done`."""
-    process = agent.process
-    patch = None if agent.sandbox.patch == process.patch else agent.sandbox.patch
-    plan = None if agent.plan == process.plan else agent.plan
-    verdict = next((verdict for _, verdict in reversed(done) if verdict), None)
-    await agent.journal.write(
-        Answered(agent.now(), [result for result, _ in done], patch, verdict, plan)
+async def _save(state: AgentState, answers: list[_Answer]) -> None:
+    process = state.process
+    patch = state.workspace.patch
+    plan = state.context.plan
+    plan_changed = plan != process.plan
+    verdicts = [answer.verdict for answer in answers if answer.verdict]
+    entry = Answered(
+        state.now(),
+        results=[answer.result for answer in answers],
+        patch=None if patch == process.patch else patch,
+        verdict=verdicts[-1] if verdicts else None,
+        plan=plan if plan_changed else None,
     )
-    done.clear()
-    if plan:
-        await agent.engine.watcher.planned(process)
+    await state.journal.write(entry)
+    if plan_changed:
+        await state.engine.watcher.planned(process)
 
 
-def _result(call: Block, text: str, failed: bool = False) -> Block:
-    block: Block = {
+def _result(call: Block, text: str) -> Block:
+    return {
         "type": "tool_result",
         "tool_use_id": call["id"],
         "content": text or "(no output)",
     }
-    return block | {"is_error": True} if failed else block
+
+
+def _failure(call: Block, text: str) -> _Answer:
+    return _Answer(_result(call, text) | {"is_error": True})

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from pipeline.engine.recipes import Profile, Skill
-from pipeline.engine.toolbox import basics, discovery, endings, processes, todos, workspace
+from pipeline.engine.recipes import RecipeProfile, Skill
+from pipeline.engine.toolbox import basics, discovery, endings, files, processes, shell, todos
 from pipeline.engine.tools import Tool
 
-_READING = (workspace.file_read, workspace.file_grep, workspace.file_list)
+_READING = (files.file_read, files.file_grep, files.file_list)
 
 SETS: dict[str, Sequence[Tool]] = {
     "reading": _READING,
-    "workspace": (*_READING, workspace.file_write, workspace.file_edit, workspace.exec_run),
+    "workspace": (*_READING, files.file_write, files.file_edit, shell.exec_run),
     "discovery": (discovery.find_tools, discovery.describe_tool, discovery.recipe_describe),
     "manuals": (discovery.how_do_i, discovery.manual_list, discovery.manual_read),
     "plan": (todos.todo_create, todos.todo_update, todos.todo_remove),
@@ -19,25 +19,43 @@ SETS: dict[str, Sequence[Tool]] = {
 }
 DEFAULTS = ("tool_result_read", "discovery", "manuals", "plan", "processes", "basics")
 
-_SINGLES = (
-    *(tool for tools in SETS.values() for tool in tools),
-    basics.tool_result_read,
-    *endings.TOOLS,
-)
-TOOL_NAMES: dict[str, Sequence[Tool]] = {**{tool.name: [tool] for tool in _SINGLES}, **SETS}
+_IN_NO_SET = (basics.tool_result_read, *endings.TOOLS)
+
+
+def _by_name() -> dict[str, Sequence[Tool]]:
+    found: dict[str, Sequence[Tool]] = {}
+    for tools in (*SETS.values(), _IN_NO_SET):
+        for tool in tools:
+            found[tool.name] = [tool]
+    return found | SETS
+
+
+TOOL_NAMES = _by_name()  # All that a recipe can name: each tool, and each set.
 
 
 def tools_for(
-    recipe: Profile, skills: Sequence[Skill] = (), defaults: Sequence[str] = DEFAULTS
+    recipe: RecipeProfile,
+    skills: Sequence[Skill] = (),
+    defaults: Sequence[str] = DEFAULTS,
 ) -> dict[str, Tool]:
-    added = named(
-        [*defaults, *recipe.tools_add, *(name for skill in skills for name in skill.tools)]
-    )
-    removed = named(recipe.tools_remove)
-    tools = {name: tool for name, tool in added.items() if name not in removed}
-    has_scripts = "exec_run" in tools and any(skill.files for skill in skills)
-    return tools | {"skill_run": workspace.skill_run} if has_scripts else tools
+    """The defaults and what the recipe and the skills add, without what the recipe removes."""
+    wanted = [*defaults, *recipe.tools_add]
+    for skill in skills:
+        wanted += skill.tools
+    tools = named(wanted)
+    for name in named(recipe.tools_remove):
+        tools.pop(name, None)
+
+    has_scripts = any(skill.files for skill in skills)
+    if has_scripts and "exec_run" in tools:
+        tools["skill_run"] = shell.skill_run
+    return tools
 
 
 def named(names: Iterable[str]) -> dict[str, Tool]:
-    return {tool.name: tool for name in names for tool in TOOL_NAMES[name]}
+    """The tools that these names of tools and sets stand for."""
+    tools = {}
+    for name in names:
+        for tool in TOOL_NAMES[name]:
+            tools[tool.name] = tool
+    return tools

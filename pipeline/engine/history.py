@@ -1,129 +1,176 @@
-"""What the model sees. A history is only ever appended to; what cannot be appended takes a fresh one."""
+"""What the model sees. A history is only ever appended to; any other change starts a fresh one."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from pipeline.engine.journal import Process, Replied, Started, Told, text_of
+from pipeline.engine.journal import (
+    Process,
+    Replied,
+    Started,
+    Told,
+    blocks_of_type,
+    text_block,
+    text_of,
+)
 from pipeline.engine.patches import changed_files
 from pipeline.engine.recipes import fill, render
+from pipeline.engine.state import AgentState
 from pipeline.ports.model import Block, Prompt, PromptTooLong
-
-if TYPE_CHECKING:
-    from pipeline.engine.agent import Agent
 
 
 def prompt(process: Process, question: str = "") -> Prompt:
-    start, messages = process.start, process.messages
+    """The next request. A question is added to this request only, and not to the history."""
+    messages = process.messages
     if question:
-        last = {
-            "role": "user",
-            "content": [*messages[-1]["content"], {"type": "text", "text": question}],
-        }
-        messages = [*messages[:-1], last]
-    size = process.size + len(question)
+        *earlier, last = messages
+        content = [*last["content"], text_block(question)]
+        messages = [*earlier, {"role": "user", "content": content}]
+    start = process.start
     return Prompt(
-        start.model, start.system, start.tools, messages, start.max_tokens, start.effort, size
+        model=start.model,
+        system=start.system,
+        tools=start.tools,
+        messages=messages,
+        max_tokens=start.max_tokens,
+        effort=start.effort,
+        size=process.size + len(question),
     )
 
 
-async def start(agent: "Agent", summary: str = "", compacted: bool = False) -> None:
-    process, recipe, job = agent.process, agent.recipe, agent.job
-    has_past = compacted or process.patch not in (b"", job.patch) or process.plan.items
+async def start(state: AgentState, summary: str = "", compacted: bool = False) -> None:
+    """Begin a fresh history, with a recap of any work that has been done."""
+    process = state.process
+    job = state.job
+    recap = job.overview
+    has_changes = process.patch not in (b"", job.patch)
+    if compacted or has_changes or process.plan.items:
+        recap += "\n\n" + _recap(process, summary)
+
     entry = Started(
-        agent.now(),
+        state.now(),
         recipe=job.recipe,
-        model=process.start.model if process.length else getattr(agent.engine.models, recipe.model),
-        effort=recipe.effort,
-        max_tokens=recipe.max_tokens,
-        system=_system_prompt(agent),
-        tools=[tool.definition for tool in agent.tools.values()],
+        model=_model(state),
+        effort=state.recipe.effort,
+        max_tokens=state.recipe.max_tokens,
+        system=_system_prompt(state),
+        tools=[tool.definition for tool in state.tools.values()],
         task=job.task,
-        patch=agent.sandbox.patch,
+        patch=state.workspace.patch,
         parent=job.parent,
-        skills=tuple(agent.skills),
-        recap=f"{job.overview}\n\n{_recap(agent, summary) if has_past else ''}".strip(),
+        skills=tuple(state.context.skills),
+        recap=recap.strip(),
         compacted=compacted,
     )
-    await agent.journal.write(entry)
+    await state.journal.write(entry)
 
 
-async def drain_inbox(agent: "Agent") -> None:
-    """Append new input, changes of skill, and the instructions for folders that the last calls went into."""
-    agent.equip()
-    process, skills = agent.process, tuple(agent.skills)
-    paths = [
-        path
-        for call in _recent_calls(process, 1)
-        if isinstance(path := call["input"].get("path"), str)
-    ]
-    notes = {
-        id: text
-        for id, text in agent.engine.library.instructions.about(paths).items()
-        if id not in process.noted
-    }
-    notes |= {
-        name: render("prompts/skill-off.md", name=name)
-        for name in process.skills
-        if name not in skills
-    }
-    notes |= {name: _skill(agent, name) for name in skills if name not in process.skills}
-    if (unheard := agent.unheard()) or notes:
-        await agent.journal.write(
-            Told(agent.now(), unheard, notes, None if skills == process.skills else skills)
-        )
+async def drain_inbox(state: AgentState) -> None:
+    """Append new input, changes of skill, and instructions for the folders just entered."""
+    state.refresh_tools()
+    messages = state.new_messages()
+    notes = _folder_instructions(state) | _skill_changes(state)
+    if not messages and not notes:
+        return
+    skills = tuple(state.context.skills)
+    changed_skills = None if skills == state.process.skills else skills
+    await state.journal.write(Told(state.now(), messages, notes, changed_skills))
 
 
-def needs_compacting(agent: "Agent") -> bool:
-    """A history that was large from its start is left to grow, or it would be compacted on every turn."""
-    process = agent.process
-    has_new_tools = not agent.tools.keys() <= {tool["name"] for tool in process.start.tools}
-    return has_new_tools or process.tokens > max(
-        agent.recipe.compact_at, 1.5 * process.opening_tokens
-    )
+def needs_compacting(state: AgentState) -> bool:
+    """Whether the history is too long, or lacks a tool that a skill has added."""
+    process = state.process
+    offered = {tool["name"] for tool in process.start.tools}
+    if state.tools.keys() - offered:
+        return True
+    # One that was large from its start is left to grow, or it would be compacted on every turn.
+    limit = max(state.recipe.compact_at, 1.5 * process.opening_tokens)
+    return process.tokens > limit
 
 
-async def compact(agent: "Agent") -> None:
-    """The old history stands until the new one is saved, so a crash on the way loses only the summary."""
-    engine, summary = agent.engine, ""
-    if len(agent.process.messages) > 1:
-        engine.deadline.need(engine.timeouts.model)
+async def compact(state: AgentState) -> None:
+    """Replace the history with the model's summary of it.
+
+    The old history stands until the new one is saved, so a crash loses only the summary.
+    """
+    summary = ""
+    if len(state.process.messages) > 1:
         with suppress(PromptTooLong):
-            reply, cost = await engine.meter.complete(
-                prompt(agent.process, render("prompts/summarise.md"))
-            )
-            await agent.journal.write(
-                Replied(agent.now(), [], reply.usage, cost, reply.stop_reason)
-            )
-            summary = text_of(reply.content)
-    await start(agent, summary, compacted=True)
+            summary = await _summarise(state)
+    await start(state, summary, compacted=True)
 
 
-def _recap(agent: "Agent", summary: str) -> str:
-    process = agent.process
+async def _summarise(state: AgentState) -> str:
+    engine = state.engine
+    engine.deadline.need(engine.timeouts.model)
+    request = prompt(state.process, render("prompts/summarise.md"))
+    reply, cost = await engine.meter.complete(request)
+    await state.journal.write(Replied(state.now(), [], reply.usage, cost, reply.stop_reason))
+    return text_of(reply.content)
+
+
+def _model(state: AgentState) -> str:
+    """The recipe's model. A process keeps the one that it started with."""
+    if state.process.length:
+        return state.process.start.model
+    models = state.engine.models
+    return models.fast if state.recipe.model == "fast" else models.worker
+
+
+def _folder_instructions(state: AgentState) -> dict[str, str]:
+    """The instruction files that govern the last turn's paths and have not been sent."""
+    paths = []
+    for call in _recent_calls(state.process, turns=1):
+        path = call["input"].get("path")
+        if isinstance(path, str):
+            paths.append(path)
+    found = state.engine.library.instructions.about(paths)
+    return {file: text for file, text in found.items() if file not in state.process.noted}
+
+
+def _skill_changes(state: AgentState) -> dict[str, str]:
+    before = state.process.skills
+    now = state.context.skills
+    notes = {}
+    for name in before:
+        if name not in now:
+            notes[name] = render("prompts/skill-off.md", name=name)
+    for name in now:
+        if name not in before:
+            notes[name] = _skill(state, name)
+    return notes
+
+
+def _recap(process: Process, summary: str) -> str:
+    calls = _recent_calls(process, turns=10)
     return render(
         "prompts/recap.md",
         summary=summary,
-        calls=[f"{call['name']} {call['input']}"[:200] for call in _recent_calls(process, 10)],
+        calls=[f"{call['name']} {call['input']}"[:200] for call in calls],
         files=changed_files(process.patch),
         plan=process.plan.for_model() if process.plan.items else "",
     )
 
 
 def _recent_calls(process: Process, turns: int) -> list[Block]:
-    replies = [reply for reply, _ in process.recent][-turns:]
-    return [block for reply in replies for block in reply["content"] if block["type"] == "tool_use"]
+    calls = []
+    for reply, _ in process.recent_turns(turns):
+        calls += blocks_of_type("tool_use", reply["content"])
+    return calls
 
 
-def _system_prompt(agent: "Agent") -> str:
-    values = {"recipe": agent.job.recipe, "mode": agent.mode, "tools": list(agent.tools)}
+def _system_prompt(state: AgentState) -> str:
+    job = state.job
+    values = {"recipe": job.recipe, "mode": state.mode, "tools": list(state.tools)}
+    manuals = state.context.manuals
     parts = [
-        render("prompts/engine.md", **values, manuals=agent.manuals, in_stage=not agent.job.depth),
-        fill(agent.recipe.prompt, f"The recipe {agent.job.recipe}: prompt", **values),
-        *(_skill(agent, name) for name in agent.skills),
-        *agent.engine.library.instructions.for_prompt(),
+        render("prompts/engine.md", **values, manuals=manuals, in_stage=not job.depth),
+        fill(state.recipe.prompt, f"The recipe {job.recipe}: prompt", **values),
     ]
+    for name in state.context.skills:
+        parts.append(_skill(state, name))
+    parts += state.engine.library.instructions.for_prompt()
     return "\n\n".join(filter(None, parts))
 
 
-def _skill(agent: "Agent", name: str) -> str:
-    return render("prompts/skill.md", skill=agent.skills[name], runnable="skill_run" in agent.tools)
+def _skill(state: AgentState, name: str) -> str:
+    skill = state.context.skills[name]
+    return render("prompts/skill.md", skill=skill, runnable="skill_run" in state.tools)

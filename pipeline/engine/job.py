@@ -1,16 +1,17 @@
 """What a caller gives the engine."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pipeline.engine.config import Models, Timeouts
+from pipeline.engine.config import Models, Timeouts, WorkerLimits
 from pipeline.engine.journal import Process, Status
 from pipeline.engine.library import Library
 from pipeline.engine.meter import Meter
 from pipeline.engine.tools import Tool
+from pipeline.engine.workspace import OpenSandbox
 from pipeline.ports.clock import Deadline
 from pipeline.ports.model import Block
-from pipeline.ports.sandbox import Sandbox
 from pipeline.ports.store import Lease, Store
 
 
@@ -28,6 +29,8 @@ class Watcher:
 
 @dataclass(frozen=True)
 class Engine:
+    """What all the jobs of one step share."""
+
     store: Store
     lease: Lease
     meter: Meter
@@ -36,16 +39,21 @@ class Engine:
     models: Models
     timeouts: Timeouts
     watcher: Watcher = field(default_factory=Watcher)
+    limits: WorkerLimits = field(default_factory=WorkerLimits)
 
 
 @dataclass(frozen=True)
 class Job:
-    """`inbox`, `skills` and `halt` are read before each turn, so a caller can steer, pause or stop running work."""
+    """One task for one process.
+
+    `inbox`, `skills` and `halt` are read before each turn, so a caller can steer, pause or stop
+    work that is running.
+    """
 
     id: str  # The same id resumes the same process.
     recipe: str
     task: str
-    open_sandbox: Callable[[bytes], Sandbox]
+    open_sandbox: OpenSandbox
     patch: bytes = b""
     tools: Sequence[Tool] = ()  # The caller's own, such as its verdicts.
     inbox: Mapping[str, str] = field(default_factory=dict)
@@ -54,7 +62,6 @@ class Job:
     overview: str = ""  # Of the workspace. It follows the task, and each sub-worker's.
     parent: str = "stage"  # With none, the process is a primary.
     depth: int = 0
+    max_dollars: float = math.inf  # Once the process has cost this much, it makes no more calls.
     halt: Callable[[], Status | None] = lambda: None  # SUSPENDED to pause, CLOSED to stop.
-    wake_patch: bytes | None = (
-        None  # The workspace as it is now, for a process that new input wakes.
-    )
+    wake_patch: bytes | None = None  # The workspace as it is now, for when new input wakes it.

@@ -1,4 +1,7 @@
-"""A process is its journal: entries are only ever appended, and its state is read from them."""
+"""A process is its journal: entries are only ever appended, and its state is read from them.
+
+The names of the entry classes and of their fields are stored, so they must not change.
+"""
 
 from collections import deque
 from collections.abc import Iterable
@@ -7,11 +10,13 @@ from typing import Any, Self
 
 import msgspec
 
-from pipeline.engine.plan import Plan
+from pipeline.engine.todo_list import TodoList
 from pipeline.ports.model import Block, Message, Usage
 from pipeline.ports.store import Lease, Store
 
-RECENT_TURNS = 12
+RECENT_TURNS = 64  # Enough for the highest threshold of stuck detection.
+
+_MESSAGE_OVERHEAD = len('{"role":"assistant","content":},')
 
 
 class Stop(StrEnum):
@@ -20,6 +25,7 @@ class Stop(StrEnum):
     INTERRUPT = "interrupt"
     WALL_CLOCK = "wall clock"
     STUCK = "stuck"
+    DOLLARS = "dollars"
     COLLAPSE = "collapse"
 
 
@@ -31,12 +37,18 @@ class Status(StrEnum):
     CLOSED = "CLOSED"
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class WorkerVerdict(msgspec.Struct, frozen=True):
+    """The call with which a worker ended its work."""
+
     tool: str
     content: dict[str, Any]
 
 
-class _Entry(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
+class _AfterPause(msgspec.Struct, frozen=True, kw_only=True):
+    paused: float = 0  # Of the seconds since the entry before, those in which nothing ran.
+
+
+class _Entry(_AfterPause, frozen=True, tag=True, omit_defaults=True):
     at: float
 
 
@@ -54,13 +66,12 @@ class Started(_Entry, frozen=True):
     parent: str = ""
     skills: tuple[str, ...] = ()
     recap: str = ""  # What there is to know besides: the workspace, and the history before.
-    compacted: bool = False  # The same worker goes on, so the safety nets do not start again.
+    compacted: bool = False  # The same worker goes on, so its limits do not start again.
 
 
 class Told(_Entry, frozen=True):
-    messages: dict[
-        str, str
-    ]  # From the inbox, by id. Each is delivered once, and every later history keeps it.
+    # From the inbox, by id. Each is delivered once, and every later history keeps it.
+    messages: dict[str, str]
     notes: dict[str, str] = {}  # The engine's own, which last for this history.
     skills: tuple[str, ...] | None = None
 
@@ -77,8 +88,8 @@ class Answered(_Entry, frozen=True):
 
     results: list[Block]
     patch: bytes | None = None  # None if it is unchanged.
-    verdict: Verdict | None = None
-    plan: Plan | None = None
+    verdict: WorkerVerdict | None = None
+    plan: TodoList | None = None
 
 
 class HookBegan(_Entry, frozen=True):
@@ -100,39 +111,51 @@ class Woken(_Entry, frozen=True):
     patch: bytes | None = None  # The workspace, if someone else has changed it.
 
 
-Entry = Started | Told | Replied | Answered | HookBegan | HookEnded | Stopped | Woken
+JournalEntry = Started | Told | Replied | Answered | HookBegan | HookEnded | Stopped | Woken
 
-_decode = msgspec.json.Decoder(Entry).decode
+_decode = msgspec.json.Decoder(JournalEntry).decode
 
 
 class Process:
+    """The state that a journal's entries add up to."""
+
     start: Started
-    last: Entry
+    last: JournalEntry
 
     def __init__(self, id: str, entries: Iterable[bytes]) -> None:
-        self.id, self.length, self.cost, self.usage, self.turns = id, 0, 0.0, Usage(), 0
+        self.id = id
+        self.length = 0  # The number of entries.
+        self.turns = 0
+        self.cost = 0.0
+        self.usage = Usage()
+        self.seconds_worked = 0.0  # On the current task, without pauses.
+
         self.messages: list[Message] = []  # The current history.
-        self.size = 0  # Of the whole prompt, in bytes. Kept up as it grows, so that no turn walks the history.
-        self.tokens = self.opening_tokens = (
-            0  # The model's own counts, at the latest reply and at the first.
-        )
+        self.size = 0  # Of the prompt in bytes, kept as it grows so that no turn walks the history.
+        self.tokens = 0  # The model's own count at the latest reply.
+        self.opening_tokens = 0  # And at the first reply of this history.
+        self._recent: deque[tuple[Message, Message]] = deque(maxlen=RECENT_TURNS)
+
         self.inbox: dict[str, str] = {}
         self.noted: set[str] = set()
         self.skills: tuple[str, ...] = ()
-        self.patch, self.plan = b"", Plan()
-        self.verdict: Verdict | None = None
-        self.began = 0.0  # When the current task did.
-        self.recent: deque[tuple[Message, Message]] = deque(
-            maxlen=RECENT_TURNS
-        )  # Replies, with their results.
-        self.batch_saved = False  # Whether the open calls were left on purpose, and not by a crash.
-        self.hook_rounds, self.hook_running, self.after_hook = 0, False, False
+        self.patch = b""
+        self.plan = TodoList()
+        self.verdict: WorkerVerdict | None = None
+        self.batch_saved = False  # Whether the open calls were left on purpose, not by a crash.
+
+        self.hook_rounds = 0
+        self.hook_running = False
+        self.after_hook = False
+
         for entry in entries:
             self.apply(_decode(entry))
 
     @property
     def stopped(self) -> Stopped | None:
-        return self.last if self.length and isinstance(self.last, Stopped) else None
+        if self.length and isinstance(self.last, Stopped):
+            return self.last
+        return None
 
     @property
     def status(self) -> Status:
@@ -140,24 +163,37 @@ class Process:
 
     @property
     def heard(self) -> set[str]:
+        """The ids of the messages that have been delivered."""
         return set(self.inbox)
 
     @property
     def open_calls(self) -> list[Block]:
         """The calls of the latest reply that have no result yet."""
-        recent = [block for message in self.messages[-2:] for block in message["content"]]
-        answered = {block["tool_use_id"] for block in recent if block["type"] == "tool_result"}
-        return [
-            block for block in recent if block["type"] == "tool_use" and block["id"] not in answered
-        ]
+        blocks: list[Block] = []
+        for message in self.messages[-2:]:
+            blocks += message["content"]
+        results = blocks_of_type("tool_result", blocks)
+        answered = {result["tool_use_id"] for result in results}
+        calls = blocks_of_type("tool_use", blocks)
+        return [call for call in calls if call["id"] not in answered]
 
     @property
     def last_words(self) -> str:
-        replies = (message for message in reversed(self.messages) if message["role"] == "assistant")
-        return next((text_of(reply["content"]) for reply in replies), "")
+        """The text of the model's latest reply."""
+        for message in reversed(self.messages):
+            if message["role"] == "assistant":
+                return text_of(message["content"])
+        return ""
 
-    def apply(self, entry: Entry) -> None:
-        self.length, self.last = self.length + 1, entry
+    def recent_turns(self, count: int) -> list[tuple[Message, Message]]:
+        """The latest replies that called tools, each with its results, oldest first."""
+        return list(self._recent)[-count:]
+
+    def apply(self, entry: JournalEntry) -> None:
+        if self.length and not self.stopped:
+            self.seconds_worked += entry.at - self.last.at - entry.paused
+        self.length += 1
+        self.last = entry
         match entry:
             case Started():
                 self._started(entry)
@@ -168,68 +204,90 @@ class Process:
             case Answered():
                 self._answered(entry)
             case HookBegan():
-                self.hook_rounds, self.hook_running = self.hook_rounds + 1, True
+                self.hook_rounds += 1
+                self.hook_running = True
             case HookEnded():
-                self.hook_running, self.after_hook = False, True
-                self.verdict = None if entry.event else self.verdict
-                self._say([entry.event])
+                self._hook_ended(entry)
             case Woken():
-                self.patch = self.patch if entry.patch is None else entry.patch
-                if entry.new_input:
-                    self.verdict, self.hook_running = None, False
-                if (
-                    entry.new_input and not self.start.parent
-                ):  # A worker has one task, however often it is nudged.
-                    self._reset_nets(entry.at)
+                self._woken(entry)
 
     def _started(self, entry: Started) -> None:
-        self.start, self.patch, self.skills = entry, entry.patch, entry.skills
-        self.messages, self.noted, self.tokens, self.opening_tokens = [], set(), 0, 0
+        self.start = entry
+        self.patch = entry.patch
+        self.skills = entry.skills
+        self.messages = []
+        self.noted = set()
+        self.tokens = 0
+        self.opening_tokens = 0
         self.size = len(msgspec.json.encode((entry.system, entry.tools)))
-        self._say([entry.task, *self.inbox.values(), entry.recap])
+        self._tell([entry.task, *self.inbox.values(), entry.recap])
         if not entry.compacted:
-            self._reset_nets(entry.at)
+            self._reset_limits()
 
     def _told(self, entry: Told) -> None:
         self.inbox |= entry.messages
         self.noted |= entry.notes.keys()
-        self.skills = self.skills if entry.skills is None else entry.skills
-        self.after_hook = self.after_hook and not entry.messages
-        self._say([*entry.notes.values(), *entry.messages.values()])
+        if entry.skills is not None:
+            self.skills = entry.skills
+        if entry.messages:
+            self.after_hook = False
+        self._tell([*entry.notes.values(), *entry.messages.values()])
 
     def _replied(self, entry: Replied) -> None:
-        self.cost, self.usage, self.turns = (
-            self.cost + entry.cost,
-            self.usage + entry.usage,
-            self.turns + 1,
-        )
-        self.tokens, self.batch_saved = entry.usage.total, False
-        self.opening_tokens = self.opening_tokens or self.tokens
+        self.cost += entry.cost
+        self.usage += entry.usage
+        self.turns += 1
+        self.tokens = entry.usage.total
+        if not self.opening_tokens:
+            self.opening_tokens = self.tokens
+        self.batch_saved = False
         self._add("assistant", entry.content)
 
     def _answered(self, entry: Answered) -> None:
-        self.patch = self.patch if entry.patch is None else entry.patch
-        self.verdict, self.plan, self.batch_saved = (
-            entry.verdict or self.verdict,
-            entry.plan or self.plan,
-            True,
-        )
+        if entry.patch is not None:
+            self.patch = entry.patch
+        if entry.verdict:
+            self.verdict = entry.verdict
+        if entry.plan:
+            self.plan = entry.plan
+        self.batch_saved = True
         self._add("user", entry.results)
         if entry.results and not self.open_calls:
-            self.recent.append((self.messages[-2], self.messages[-1]))
+            reply, answer = self.messages[-2:]
+            self._recent.append((reply, answer))
 
-    def _reset_nets(self, now: float) -> None:
-        self.began = now
-        self.recent.clear()
+    def _hook_ended(self, entry: HookEnded) -> None:
+        self.hook_running = False
+        self.after_hook = True
+        if entry.event:
+            self.verdict = None
+        self._tell([entry.event])
 
-    def _say(self, texts: list[str]) -> None:
-        self._add("user", [{"type": "text", "text": text} for text in texts if text.strip()])
+    def _woken(self, entry: Woken) -> None:
+        if entry.patch is not None:
+            self.patch = entry.patch
+        if not entry.new_input:
+            return
+        self.verdict = None
+        self.hook_running = False
+        if not self.start.parent:  # A worker has one task, however often it is nudged.
+            self._reset_limits()
+
+    def _reset_limits(self) -> None:
+        self.seconds_worked = 0
+        self._recent.clear()
+
+    def _tell(self, texts: list[str]) -> None:
+        blocks = [text_block(text) for text in texts if text.strip()]
+        self._add("user", blocks)
 
     def _add(self, role: str, blocks: list[Block]) -> None:
-        self.size += len(msgspec.json.encode(blocks)) + len('{"role":"assistant","content":},')
+        """Append blocks to the history. Neighbours with the same role share one message."""
+        self.size += len(msgspec.json.encode(blocks)) + _MESSAGE_OVERHEAD
         if self.messages and self.messages[-1]["role"] == role:
-            self.messages[-1] = {"role": role, "content": [*self.messages[-1]["content"], *blocks]}
-        elif blocks:
+            earlier = self.messages.pop()
+            blocks = [*earlier["content"], *blocks]
+        if blocks:
             self.messages.append({"role": role, "content": blocks})
 
 
@@ -237,21 +295,40 @@ class Journal:
     """Writes a process's entries, under the lease of the run that owns it."""
 
     def __init__(self, store: Store, lease: Lease, process: Process) -> None:
-        self._store, self._lease, self.process = store, lease, process
+        self._store = store
+        self._lease = lease
+        self._paused = 0.0
+        self.process = process
         self.in_doubt = False  # A write that was cancelled may yet land.
 
     @classmethod
     async def open(cls, store: Store, lease: Lease, id: str) -> Self:
-        return cls(store, lease, Process(id, await store.journal(lease.key, id)))
+        entries = await store.journal(lease.key, id)
+        return cls(store, lease, Process(id, entries))
 
-    async def write(self, entry: Entry) -> None:
+    def note_pause(self, seconds: float) -> None:
+        """Have the next entry record a pause, which an outage or a crash could not write down."""
+        self._paused = seconds
+
+    async def write(self, entry: JournalEntry) -> None:
+        if self._paused:
+            entry = msgspec.structs.replace(entry, paused=self._paused)
+        encoded = msgspec.json.encode(entry)
         self.in_doubt = True
-        await self._store.append(
-            self._lease, self.process.id, self.process.length, msgspec.json.encode(entry)
-        )
+        await self._store.append(self._lease, self.process.id, self.process.length, encoded)
         self.in_doubt = False
+        self._paused = 0
         self.process.apply(entry)
 
 
+def blocks_of_type(type: str, content: Iterable[Block]) -> list[Block]:
+    return [block for block in content if block["type"] == type]
+
+
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}
+
+
 def text_of(content: list[Block]) -> str:
-    return "\n".join(block["text"] for block in content if block["type"] == "text").strip()
+    texts = [block["text"] for block in blocks_of_type("text", content)]
+    return "\n".join(texts).strip()

@@ -1,4 +1,4 @@
-"""Recipes, manuals and skills by name. The repository's come first, then the operator's, then the bundled ones."""
+"""Recipes, manuals and skills by name: the repository's, the operator's, then the bundled ones."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -13,43 +13,46 @@ from pipeline.engine.recipes import (
     Manual,
     ManualHead,
     Recipe,
+    RecipeProfile,
     Skill,
     SkillHead,
     overlaid,
 )
-from pipeline.engine.search_path import File, SearchRoot, find, missing
+from pipeline.engine.search_path import LibraryFile, SearchRoot, find, missing
 from pipeline.errors import UserError
 from pipeline.text.documents import read_yaml
 
-GENERAL_RECIPES = (
-    "frankie",
-    "coding",
-    "code-review",
-)  # The other bundled ones need a stage to run them.
+# The other bundled recipes need a stage to run them.
+GENERAL_RECIPES = ("frankie", "coding", "code-review")
 
 _RECIPE = r"recipes/([^/]+)\.ya?ml"
+_SKILL = r"skills/([^/]+)/SKILL\.md"
 
 
 class Library:
     def __init__(
-        self, repo: Mapping[str, bytes], operator: Path, protected: Collection[str] = ()
+        self,
+        repo: Mapping[str, bytes],
+        operator: Path,
+        protected: Collection[str] = (),
     ) -> None:
-        """`repo` holds trusted files. It may not replace the `protected` recipes, or any that they extend."""
-        self._repo, self._protected = SearchRoot.within(repo, ".frankie/"), protected
+        """`repo` holds trusted files. It cannot replace `protected` recipes or what they extend."""
+        self._protected = protected
+        self._repo = SearchRoot.within(repo, ".frankie/")
         self._foreign = [
-            SearchRoot.within(repo, f"{folder}/", "skills/") for folder in (".claude", ".agents")
+            SearchRoot.within(repo, ".claude/", "skills/"),
+            SearchRoot.within(repo, ".agents/", "skills/"),
         ]
-        self._shelves = [self._repo, *self._foreign, SearchRoot.on_disk(operator), _bundled()]
-        self._recipes, self._skills = (
-            find(self._shelves, _RECIPE),
-            find(self._shelves, r"skills/([^/]+)/SKILL\.md"),
-        )
+        self._roots = [self._repo, *self._foreign, SearchRoot.on_disk(operator), _bundled()]
+        self._recipes = find(self._roots, _RECIPE)
+        self._skills = find(self._roots, _SKILL)
         self.instructions = Instructions(repo)
 
     @property
     def recipe_names(self) -> list[str]:
-        """Those that a person or a process can start."""
-        stages = find([_bundled()], _RECIPE).keys() - GENERAL_RECIPES
+        """The recipes that a person or a process can start."""
+        bundled = find([_bundled()], _RECIPE)
+        stages = bundled.keys() - GENERAL_RECIPES
         return sorted(self._recipes.keys() - stages)
 
     @property
@@ -59,80 +62,109 @@ class Library:
     def recipe(self, name: str) -> Recipe:
         if name not in self._recipes:
             raise UserError(missing("recipe", name, self.recipe_names))
-        barred = [
-            file for files in self._recipes.values() for file in files if file.shelf is self._repo
-        ]
-        return self._recipe(
-            name, [file.path for file in barred] if name in self._protected else [], ""
-        )
+        excluded = self._repo_recipe_paths() if name in self._protected else []
+        return self._resolve(name, excluded, wanted_by="")
 
     def manuals(self, recipe: Recipe) -> dict[str, Manual]:
-        """The recipe's own folders come first, then `manuals`."""
-        folders = reversed([*recipe.manual_paths, "manuals"])
-        files = {
-            name: found[0] for folder in folders for name, found in self._manuals_in(folder).items()
-        }
-        return {name: Manual(*files[name].markdown(ManualHead)) for name in sorted(files)}
+        """The recipe's manuals by name. Its own folders come first, then `manuals`."""
+        files: dict[str, LibraryFile] = {}
+        for folder in (*recipe.manual_paths, "manuals"):
+            for name, found in self._manuals_in(folder).items():
+                files.setdefault(name, found[0])
+
+        manuals = {}
+        for name in sorted(files):
+            head, text = files[name].markdown(ManualHead)
+            manuals[name] = Manual(head, text)
+        return manuals
 
     def skill(self, name: str) -> Skill:
         if name not in self._skills:
             raise UserError(missing("skill", name, self._skills))
         file = self._skills[name][0]
-        foreign = any(file.shelf is shelf for shelf in self._foreign)
-        head, text = file.markdown(ForeignSkillHead if foreign else SkillHead)
-        tools = head.tools if isinstance(head, SkillHead) else ()
+        head: SkillHead | ForeignSkillHead
+        tools: tuple[str, ...] = ()
+        if self._is_foreign(file):
+            head, text = file.markdown(ForeignSkillHead)
+        else:
+            head, text = file.markdown(SkillHead)
+            tools = head.tools
         _require(file, "tools", "tool", tools, TOOL_NAMES)
-        others = find([file.shelf], rf"skills/{re.escape(name)}/(?!SKILL\.md$)(.+)")
+
+        others = find([file.root], rf"skills/{re.escape(name)}/(?!SKILL\.md$)(.+)")
         paths = {path: found[0].path for path, found in others.items()}
-        return Skill(name, getattr(head, "description", ""), tools, text, file.shelf.source, paths)
+        return Skill(name, head.description, tools, text, file.root.source, paths)
 
     def check(self) -> None:
-        """Read all that was written for Frankie, so that a mistake shows now and not when it is first needed."""
-        for name, (file, *_) in self._recipes.items():
+        """Read all that was written for Frankie, so that a mistake shows before it matters."""
+        for name, files in self._recipes.items():
             recipe = self.recipe(name)
             self.manuals(recipe)
-            hooks = [part.post_completion_hook for part in (recipe, *recipe.profiles.values())]
-            named = [hook.recipe for hook in hooks if hook]
-            _require(file, "post_completion_hook.recipe", "recipe", named, self.recipe_names)
-        for name, (file, *_) in self._skills.items():
-            if not any(file.shelf is shelf for shelf in self._foreign):
+            hooks = [part.post_completion_hook for part in _parts(recipe).values()]
+            hooked = [hook.recipe for hook in hooks if hook]
+            _require(files[0], "post_completion_hook.recipe", "recipe", hooked, self.recipe_names)
+        for name, files in self._skills.items():
+            if not self._is_foreign(files[0]):
                 self.skill(name)
 
-    def _recipe(self, name: str, used: Sequence[str], wanted_by: str) -> Recipe:
-        """A recipe that extends its own name builds on the next one in the look-up order."""
-        file = next((file for file in self._recipes.get(name, ()) if file.path not in used), None)
-        if file is None:
-            raise UserError(
-                f"{wanted_by}: extends: "
-                + missing("other recipe", name, self._recipes.keys() - {name})
-            )
-        recipe = self._checked(file, read_yaml(Recipe, file.text, file.path))
-        return (
-            overlaid(self._recipe(recipe.extends, [*used, file.path], file.path), recipe)
-            if recipe.extends
-            else recipe
-        )
+    def _resolve(self, name: str, excluded: Sequence[str], wanted_by: str) -> Recipe:
+        """Read a recipe, laid over the one that it extends.
 
-    def _checked(self, file: File, recipe: Recipe) -> Recipe:
-        for at, part in {
-            "": recipe,
-            **{f"profiles.{mode}.": part for mode, part in recipe.profiles.items()},
-        }.items():
-            _require(file, f"{at}tools_add", "tool", part.tools_add, TOOL_NAMES)
-            _require(file, f"{at}tools_remove", "tool", part.tools_remove, TOOL_NAMES)
-            _require(file, f"{at}skills", "skill", part.skills, self._skills)
+        A file that has been read is excluded, so a recipe that extends its own name builds on the
+        next one in the look-up order.
+        """
+        files = [file for file in self._recipes.get(name, ()) if file.path not in excluded]
+        if not files:
+            problem = missing("other recipe", name, self._recipes.keys() - {name})
+            raise UserError(f"{wanted_by}: extends: {problem}")
+        file = files[0]
+        recipe = read_yaml(Recipe, file.text, file.path)
+        self._check_names(file, recipe)
+        if not recipe.extends:
+            return recipe
+        base = self._resolve(recipe.extends, [*excluded, file.path], wanted_by=file.path)
+        return overlaid(base, recipe)
+
+    def _check_names(self, file: LibraryFile, recipe: Recipe) -> None:
+        for prefix, part in _parts(recipe).items():
+            _require(file, f"{prefix}tools_add", "tool", part.tools_add, TOOL_NAMES)
+            _require(file, f"{prefix}tools_remove", "tool", part.tools_remove, TOOL_NAMES)
+            _require(file, f"{prefix}skills", "skill", part.skills, self._skills)
         for folder in recipe.manual_paths:
             if not self._manuals_in(folder):
-                raise UserError(
-                    f"{file.path}: manual_paths: There is no manual in a folder {folder!r}."
-                )
-        return recipe
+                problem = f"There is no manual in a folder {folder!r}."
+                raise UserError(f"{file.path}: manual_paths: {problem}")
 
-    def _manuals_in(self, folder: str) -> dict[str, list[File]]:
-        return find(self._shelves, rf"{re.escape(folder.strip('/'))}/([^/]+)\.md")
+    def _repo_recipe_paths(self) -> list[str]:
+        paths = []
+        for files in find([self._repo], _RECIPE).values():
+            paths += [file.path for file in files]
+        return paths
+
+    def _is_foreign(self, file: LibraryFile) -> bool:
+        """Whether the file is in another agent's folder."""
+        return any(file.root is root for root in self._foreign)
+
+    def _manuals_in(self, folder: str) -> dict[str, list[LibraryFile]]:
+        escaped = re.escape(folder.strip("/"))
+        return find(self._roots, rf"{escaped}/([^/]+)\.md")
 
 
-def _require(file: File, key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
+def _parts(recipe: Recipe) -> dict[str, RecipeProfile]:
+    """The recipe and its profiles, each by the prefix of its keys in the file."""
+    parts: dict[str, RecipeProfile] = {"": recipe}
+    for mode, profile in recipe.profiles.items():
+        parts[f"profiles.{mode}."] = profile
+    return parts
+
+
+def _require(
+    file: LibraryFile,
+    key: str,
+    kind: str,
+    names: Iterable[str],
+    known: Collection[str],
+) -> None:
     for name in names:
         if name not in known:
             raise UserError(f"{file.path}: {key}: {missing(kind, name, known)}")

@@ -19,39 +19,63 @@ TOKENS_PER_SECOND = 500  # Well above the speed at which any of the models write
 
 class Meter:
     def __init__(
-        self, model: Model, store: Store, lease: Lease, clock: Clock, spent: float
+        self,
+        model: Model,
+        store: Store,
+        lease: Lease,
+        clock: Clock,
+        spent: float,
     ) -> None:
-        self._model, self._store, self._lease, self._clock = model, store, lease, clock
+        self._model = model
+        self._store = store
+        self._lease = lease
+        self._clock = clock
         self.spent = spent
         self.caps = (math.inf, math.inf)  # The run's and the day's.
         self.model = ""  # The one that was called last.
 
     async def complete(self, prompt: Prompt, on_text: OnText = None) -> tuple[Completion, float]:
-        """The reply and its cost. A reply that is cut off is billed too, so it costs the most that it could have."""
-        size = prompt.size or len(
-            msgspec.json.encode((prompt.system, prompt.tools, prompt.messages))
-        )
-        most = Usage(cache_write=size // BYTES_PER_TOKEN, output=prompt.max_tokens)
-        worst = self._model.price(prompt.model, most)
+        """Call the model. Return its reply and the cost in dollars."""
+        worst_case = _worst_case(prompt)
+        reserved = self._model.price(prompt.model, worst_case)
         day = time.strftime("%Y-%m-%d", time.gmtime(self._clock.now()))
-        self.spent = await self._store.charge(self._lease, day, worst, self.caps)
-        self.model, began = prompt.model, self._clock.now()
-        started: list[Usage] = []
+        self.spent = await self._store.charge(self._lease, day, reserved, self.caps)
+
+        self.model = prompt.model
+        began = self._clock.now()
+        reported: list[Usage] = []
         try:
-            completion = await self._model.complete(prompt, on_text, started.append)
+            completion = await self._model.complete(prompt, on_text, reported.append)
         except (asyncio.CancelledError, Unavailable, Blocked, PromptTooLong) as error:
-            hung_up = isinstance(error, asyncio.CancelledError | TimedOut)
-            written = min(prompt.max_tokens, int((self._clock.now() - began) * TOKENS_PER_SECOND))
-            used = (
-                replace(started[0] if started else most, output=written)
-                if started or hung_up
-                else Usage()
-            )
+            seconds = self._clock.now() - began
+            used = _usage_of_failed_call(error, worst_case, reported, seconds)
+            cost = self._model.price(prompt.model, used)
             with suppress(LeaseLost, Unavailable):  # Then the reservation stands.
-                self.spent = await self._store.charge(
-                    self._lease, day, self._model.price(prompt.model, used) - worst
-                )
+                self.spent = await self._store.charge(self._lease, day, cost - reserved)
             raise
+
         cost = self._model.price(prompt.model, completion.usage)
-        self.spent = await self._store.charge(self._lease, day, cost - worst)
+        self.spent = await self._store.charge(self._lease, day, cost - reserved)
         return completion, cost
+
+
+def _worst_case(prompt: Prompt) -> Usage:
+    size = prompt.size
+    if not size:
+        size = len(msgspec.json.encode((prompt.system, prompt.tools, prompt.messages)))
+    return Usage(cache_write=size // BYTES_PER_TOKEN, output=prompt.max_tokens)
+
+
+def _usage_of_failed_call(
+    error: BaseException,
+    worst_case: Usage,
+    reported: list[Usage],
+    seconds: float,
+) -> Usage:
+    """The most that a call which gave no reply can be billed. One that is cut off is billed too."""
+    written = min(worst_case.output, int(seconds * TOKENS_PER_SECOND))
+    if reported:
+        return replace(reported[0], output=written)
+    if isinstance(error, asyncio.CancelledError | TimedOut):
+        return replace(worst_case, output=written)
+    return Usage()  # The request was turned away.

@@ -23,22 +23,24 @@ _JINJA = ImmutableSandboxedEnvironment(
 
 
 def _checked(names: set[str], source: str) -> str:
+    """Return the template if it compiles and uses only these variables."""
     try:
-        unknown = meta.find_undeclared_variables(_JINJA.parse(source)) - names
+        used = meta.find_undeclared_variables(_JINJA.parse(source))
         _compile(source)
     except TemplateSyntaxError as error:
         raise ValueError(f"line {error.lineno} of the template: {error.message}") from error
+    unknown = used - names
     if unknown:
-        raise ValueError(
-            f"the template has no variable {min(unknown)}; it has {', '.join(sorted(names))}"
-        )
+        known = ", ".join(sorted(names))
+        raise ValueError(f"the template has no variable {min(unknown)}; it has {known}")
     return source
 
 
-PromptTemplate = Annotated[str, AfterValidator(partial(_checked, {"recipe", "mode", "tools"}))]
-GoalTemplate = Annotated[
-    str, AfterValidator(partial(_checked, {"task", "final_text", "files", "diff"}))
-]
+_PROMPT_VARIABLES = {"recipe", "mode", "tools"}
+_GOAL_VARIABLES = {"task", "final_text", "files", "diff"}
+
+PromptTemplate = Annotated[str, AfterValidator(partial(_checked, _PROMPT_VARIABLES))]
+GoalTemplate = Annotated[str, AfterValidator(partial(_checked, _GOAL_VARIABLES))]
 
 
 class Hook(Document):
@@ -47,10 +49,11 @@ class Hook(Document):
     max_rounds: NonNegativeInt = 1
     goal: GoalTemplate = ""
     only_if_changed: bool = False
-    settled_by: dict[str, str] = {}  # noqa: RUF012  # An outcome with these values does not wake the worker.
+    # An outcome with these values does not wake the worker.
+    settled_by: dict[str, str] = {}  # noqa: RUF012
 
 
-class Profile(Document):
+class RecipeProfile(Document):
     """What a recipe can also say for one mode alone."""
 
     prompt: PromptTemplate = ""
@@ -60,7 +63,7 @@ class Profile(Document):
     post_completion_hook: Hook | None = None
 
 
-class Recipe(Profile):
+class Recipe(RecipeProfile):
     description: str = ""
     extends: str = ""
     model: Literal["worker", "fast"] = "worker"
@@ -68,28 +71,41 @@ class Recipe(Profile):
     max_tokens: int = Field(32_000, ge=1, le=128_000)
     compact_at: int = Field(150_000, ge=5000)  # Tokens.
     manual_paths: tuple[str, ...] = ()
-    profiles: dict[Mode, Profile] = {}  # noqa: RUF012
+    profiles: dict[Mode, RecipeProfile] = {}  # noqa: RUF012
 
     def in_mode(self, mode: Mode) -> Self:
-        return overlaid(self, self.profiles.get(mode, Profile()))
+        return overlaid(self, self.profiles.get(mode, RecipeProfile()))
 
 
-P = TypeVar("P", bound=Profile)
+P = TypeVar("P", bound=RecipeProfile)
 
 
-def overlaid(base: P, over: Profile) -> P:
-    """Prompts and lists are added to; any other value is replaced."""
+def overlaid(base: P, over: RecipeProfile) -> P:
+    """`base` with what `over` sets. Prompts and lists are added to; other values are replaced."""
     changes: dict[str, Any] = {}
     for key in over.model_fields_set:
-        old, new = getattr(base, key), getattr(over, key)
+        old = getattr(base, key)
+        new = getattr(over, key)
         if key == "prompt":
-            new = f"{old.strip()}\n\n{new.strip()}".strip()
+            changes[key] = f"{old.strip()}\n\n{new.strip()}".strip()
         elif key == "profiles":
-            new = old | {
-                mode: overlaid(old.get(mode, Profile()), profile) for mode, profile in new.items()
-            }
-        changes[key] = old + new if isinstance(new, tuple) else new
+            changes[key] = _overlaid_profiles(old, new)
+        elif isinstance(new, tuple):
+            changes[key] = old + new
+        else:
+            changes[key] = new
     return base.model_copy(update=changes)
+
+
+def _overlaid_profiles(
+    base: Mapping[Mode, RecipeProfile],
+    over: Mapping[Mode, RecipeProfile],
+) -> dict[Mode, RecipeProfile]:
+    profiles = dict(base)
+    for mode, profile in over.items():
+        below = base.get(mode, RecipeProfile())
+        profiles[mode] = overlaid(below, profile)
+    return profiles
 
 
 class ManualHead(Document):
@@ -112,9 +128,8 @@ class SkillHead(Document):
     license: Any = None
     compatibility: Any = None
     metadata: Any = None
-    allowed_tools: Any = Field(
-        None, alias="allowed-tools"
-    )  # Names other agents' tools, so it grants nothing.
+    # Names other agents' tools, so it grants nothing.
+    allowed_tools: Any = Field(None, alias="allowed-tools")
 
 
 class ForeignSkillHead(Document):
@@ -135,6 +150,7 @@ class Skill:
 
 
 def render(file: str, **values: Any) -> str:
+    """Render a bundled template."""
     return _bundled(file).render(values).strip()
 
 

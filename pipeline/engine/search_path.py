@@ -1,11 +1,11 @@
-"""The places where recipes, manuals and skills are kept, and the one way to find and read them."""
+"""Where recipes, manuals and skills are kept, and the one way to find and read them."""
 
 import difflib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from pipeline.errors import UserError
 from pipeline.text.documents import Document, as_text, read_yaml
@@ -16,6 +16,8 @@ _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MU
 
 
 class Folder(Mapping[str, bytes]):
+    """The files under a folder on disk, each read when it is asked for."""
+
     def __init__(self, root: Path) -> None:
         self._files = {str(path): path for path in sorted(root.rglob("*")) if path.is_file()}
 
@@ -34,57 +36,66 @@ class Folder(Mapping[str, bytes]):
 
 @dataclass(frozen=True)
 class SearchRoot:
+    """One folder of a repository or of the disk."""
+
     source: Mapping[str, bytes]
     prefix: str
     paths: tuple[str, ...]  # Without the prefix.
 
     @classmethod
-    def within(cls, source: Mapping[str, bytes], prefix: str, only: str = "") -> "SearchRoot":
-        return cls(
-            source,
-            prefix,
-            tuple(path.removeprefix(prefix) for path in source if path.startswith(prefix + only)),
-        )
+    def within(cls, source: Mapping[str, bytes], prefix: str, only: str = "") -> Self:
+        """The folder `prefix` of `source`, or just its sub-folder `only`."""
+        wanted = prefix + only
+        paths = [path.removeprefix(prefix) for path in source if path.startswith(wanted)]
+        return cls(source, prefix, tuple(paths))
 
     @classmethod
-    def on_disk(cls, root: Path) -> "SearchRoot":
+    def on_disk(cls, root: Path) -> Self:
         return cls.within(Folder(root), f"{root}/")
 
 
 @dataclass(frozen=True)
-class File:
-    shelf: SearchRoot
+class LibraryFile:
+    root: SearchRoot
     path: str  # In full, as errors show it.
 
     @property
     def text(self) -> str:
         try:
-            return as_text(self.shelf.source[self.path], "strict")
+            return as_text(self.root.source[self.path], "strict")
         except UnicodeDecodeError as error:
             raise UserError(f"{self.path} is not UTF-8 text. Save it as UTF-8.") from error
 
     def markdown(self, head: type[D]) -> tuple[D, str]:
         """The front matter, which is optional, and the text after it."""
         text = self.text
-        if found := _FRONT_MATTER.match(text):
-            return read_yaml(head, f"\n{found[1]}", self.path), found[
-                2
-            ].strip()  # So that errors count `---` too.
+        found = _FRONT_MATTER.match(text)
+        if found:
+            front_matter, body = found.groups()
+            # The blank line stands for `---`, so that errors give the right line numbers.
+            return read_yaml(head, f"\n{front_matter}", self.path), body.strip()
         if text.startswith("---\n"):
             raise UserError(f"{self.path}: the front matter has no closing `---` line.")
         return head(), text.strip()
 
 
-def find(shelves: Iterable[SearchRoot], pattern: str) -> dict[str, list[File]]:
-    """The files that match, by the name that the pattern captures. Each name's files are in look-up order."""
-    found: dict[str, list[File]] = {}
-    for shelf in shelves:
-        for match in filter(None, map(re.compile(pattern).fullmatch, shelf.paths)):
-            found.setdefault(match[1], []).append(File(shelf, shelf.prefix + match[0]))
+def find(roots: Iterable[SearchRoot], pattern: str) -> dict[str, list[LibraryFile]]:
+    """The files that match, by the name that the pattern captures, each list in look-up order."""
+    compiled = re.compile(pattern)
+    found: dict[str, list[LibraryFile]] = {}
+    for root in roots:
+        for path in root.paths:
+            match = compiled.fullmatch(path)
+            if match:
+                file = LibraryFile(root, root.prefix + path)
+                found.setdefault(match[1], []).append(file)
     return found
 
 
 def missing(kind: str, name: str, known: Collection[str]) -> str:
+    """The message for an unknown name, with the nearest known one or else all of them."""
     close = difflib.get_close_matches(name, known, 1)
-    hint = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(sorted(known)) or 'none'}."
-    return f"There is no {kind} {name!r}. {hint}"
+    if close:
+        return f"There is no {kind} {name!r}. Did you mean {close[0]}?"
+    listed = ", ".join(sorted(known)) or "none"
+    return f"There is no {kind} {name!r}. Known: {listed}."

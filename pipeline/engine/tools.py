@@ -1,21 +1,36 @@
-"""A tool is one typed function, and a verdict is one typed record. Their schemas come from their types."""
+"""A tool is a typed function, and a verdict a typed record. Their schemas come from their types."""
 
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from pipeline.engine.journal import Verdict
+from pipeline.engine.journal import WorkerVerdict
+from pipeline.engine.tool_context import ToolContext
 from pipeline.ports.tool_servers import RemoteTool
 
-if TYPE_CHECKING:
-    from pipeline.engine.agent import Agent
+__all__ = [
+    "Arguments",
+    "Decision",
+    "HandOffDecision",
+    "LineNumber",
+    "Tool",
+    "ToolContext",
+    "ToolError",
+    "ToolOutput",
+    "delegates",
+    "reads",
+    "remote",
+    "tool",
+    "verdict",
+]
 
-Line = Annotated[int, Field(ge=1)]
+LineNumber = Annotated[int, Field(ge=1)]
+ToolOutput = str | WorkerVerdict
 
 
 class ToolError(Exception):
@@ -32,45 +47,60 @@ class Decision(Arguments):
     tool: ClassVar[str]
 
 
+class HandOffDecision(Decision):
+    """Stop and ask for a person, when the task cannot be done honestly with what you have.
+    Say what you tried, what is in the way, and what you need. This is a good outcome, not a
+    failure."""
+
+    tool = "hand_off"
+    reason: str
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
     description: str
     schema: Callable[[], dict[str, Any]]
-    call: Callable[["Agent", dict[str, Any]], Awaitable[str | Verdict]]
+    call: Callable[[ToolContext, dict[str, Any]], Awaitable[ToolOutput]]
     read_only: bool = False  # Such calls run side by side.
-    resumable: bool = (
-        False  # It keeps a journal of its own, so after a crash it goes on from where it was.
-    )
+    resumable: bool = False  # It keeps its own journal, so it can go on after a crash.
 
     @property
     def definition(self) -> dict[str, Any]:
+        """The tool as the model API wants it."""
         return {"name": self.name, "description": self.description, "input_schema": self.schema()}
 
 
-def tool(function: Callable[..., Awaitable[str]]) -> Tool:
-    """The function takes the agent, then the model's arguments."""
+def tool(function: Callable[..., Awaitable[ToolOutput]]) -> Tool:
+    """Make a tool of a function that takes a `ToolContext` and then the model's arguments."""
     _, *parameters = inspect.signature(function).parameters.values()
-    fields: dict[str, Any] = {
-        p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
-    }
+    fields: dict[str, Any] = {}
+    for parameter in parameters:
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[parameter.name] = (parameter.annotation, default)
     arguments = create_model(function.__name__, __base__=Arguments, **fields)
-    return _typed(
-        function.__name__, function, arguments, lambda agent, given: function(agent, **dict(given))
-    )
+
+    async def call(context: ToolContext, given: Arguments) -> ToolOutput:
+        return await function(context, **dict(given))
+
+    return _validating_tool(function.__name__, _description(function), arguments, call)
 
 
-def reads(function: Callable[..., Awaitable[str]]) -> Tool:
+def reads(function: Callable[..., Awaitable[ToolOutput]]) -> Tool:
+    """Like `tool`, for one that changes nothing."""
     return replace(tool(function), read_only=True)
 
 
-def delegates(function: Callable[..., Awaitable[str]]) -> Tool:
+def delegates(function: Callable[..., Awaitable[ToolOutput]]) -> Tool:
+    """Like `tool`, for one that runs a sub-worker."""
     return replace(tool(function), resumable=True)
 
 
 def remote(offered: RemoteTool) -> Tool:
-    async def call(agent: "Agent", arguments: dict[str, Any]) -> str:
-        agent.engine.deadline.need(offered.seconds)
+    """Make a tool of one that an MCP server offers."""
+
+    async def call(context: ToolContext, arguments: dict[str, Any]) -> str:
+        context.deadline.need(offered.seconds)
         text, failed = await offered.call(arguments)
         if failed:
             raise ToolError(text)
@@ -83,61 +113,66 @@ D = TypeVar("D", bound=Decision)
 
 
 def verdict(
-    kind: type[D], check: Callable[["Agent", D], None] = lambda agent, decision: None
+    kind: type[D],
+    check: Callable[[ToolContext, D], Awaitable[None] | None] = lambda context, decision: None,
 ) -> Tool:
-    """`check` can send the model back with a `ToolError`."""
+    """Make a tool that ends the work.
 
-    async def decide(agent: "Agent", decision: D) -> Verdict:
-        check(agent, decision)
-        return Verdict(kind.tool, decision.model_dump(mode="json"))
+    `check`, which may be async, can send the model back with a `ToolError`.
+    """
 
-    return _typed(kind.tool, kind, kind, decide)
+    async def decide(context: ToolContext, decision: D) -> WorkerVerdict:
+        pending = check(context, decision)
+        if pending is not None:
+            await pending
+        return WorkerVerdict(kind.tool, decision.model_dump(mode="json"))
+
+    return _validating_tool(kind.tool, _description(kind), kind, decide)
 
 
-def _typed(
+def _validating_tool(
     name: str,
-    documented: object,
+    description: str,
     kind: type[Arguments],
-    function: Callable[["Agent", Any], Awaitable[str | Verdict]],
+    function: Callable[[ToolContext, Any], Awaitable[ToolOutput]],
 ) -> Tool:
-    async def call(agent: "Agent", arguments: dict[str, Any]) -> str | Verdict:
+    async def call(context: ToolContext, arguments: dict[str, Any]) -> ToolOutput:
         try:
             parsed = kind.model_validate(arguments)
         except ValidationError as error:
-            problems = (
-                f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
-                for problem in error.errors()
-            )
-            raise ToolError(f"Wrong arguments for {name}. " + "; ".join(problems)) from error
-        return await function(agent, parsed)
+            raise ToolError(f"Wrong arguments for {name}. {_problems(error)}") from error
+        return await function(context, parsed)
 
+    @cache
     def schema() -> dict[str, Any]:
-        return {
-            k: v
-            for k, v in kind.model_json_schema(schema_generator=_Untitled).items()
-            if k != "description"
-        }
+        generated = kind.model_json_schema(schema_generator=_Untitled)
+        generated.pop("description", None)
+        return generated
 
-    return Tool(name, _describe(documented), cache(schema), call)
+    return Tool(name, description, schema, call)
 
 
-class HandOffDecision(Decision):
-    """Stop and ask for a person, when the task cannot be done honestly with what you have.
-    Say what you tried, what is in the way, and what you need. This is a good outcome, not a failure."""
+def _problems(error: ValidationError) -> str:
+    problems = []
+    for problem in error.errors():
+        place = ".".join(map(str, problem["loc"]))
+        problems.append(f"{place}: {problem['msg']}")
+    return "; ".join(problems)
 
-    tool = "hand_off"
-    reason: str
 
-
-def _describe(thing: object) -> str:
-    return " ".join((thing.__doc__ or "").split())
+def _description(documented: object) -> str:
+    """The docstring on one line."""
+    docstring = documented.__doc__ or ""
+    return " ".join(docstring.split())
 
 
 class _Untitled(GenerateJsonSchema):
-    """Titles only repeat the names, and every request would pay for them."""
+    """Leaves titles out. They only repeat the names, and every request would pay for them."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
     def model_schema(self, schema: Any) -> dict[str, Any]:
-        return {key: value for key, value in super().model_schema(schema).items() if key != "title"}
+        generated = super().model_schema(schema)
+        generated.pop("title", None)
+        return generated

@@ -8,9 +8,8 @@ from guardrails.secrets import redact
 from pipeline.actions import Diagnosed, End, Rerun, Restarted, TriageChecks
 from pipeline.ci_log import excerpt, fingerprint
 from pipeline.ci_log.identity import failed_tests
-from pipeline.engine.agent import Agent
 from pipeline.engine.recipes import render
-from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
+from pipeline.engine.tools import Arguments, Decision, ToolContext, ToolError, verdict
 from pipeline.errors import Blocked
 from pipeline.facts import Blame, Diagnosis
 from pipeline.hashing import digest
@@ -123,7 +122,7 @@ async def _keep(context: Context, check: CiCheck, log: bytes, shown: str) -> str
 
 
 async def _classify(context: Context, cases: list[_Case]) -> dict[int, CheckClass]:
-    def check(agent: Agent, decision: ChecksDecision) -> None:
+    def check(_: ToolContext, decision: ChecksDecision) -> None:
         if sorted(item.number for item in decision.checks) != list(range(1, len(cases) + 1)):
             raise ToolError(f"Class each of the checks 1 to {len(cases)} once.")
         for item in decision.checks:

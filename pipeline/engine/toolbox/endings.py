@@ -7,8 +7,9 @@ from pydantic import Field, model_validator
 from pipeline.engine.tools import Decision, HandOffDecision, verdict
 
 
-class TaskComplete(Decision):
-    """Finish, once the work is done and checked. Say what you did, what you ran, and what you did not check."""
+class TaskDone(Decision):
+    """Finish, once the work is done and checked. Say what you did, what you ran, and what you did
+    not check."""
 
     tool = "task_complete"
     summary: str
@@ -32,4 +33,4 @@ class CodeReview(Decision):
         return self
 
 
-TOOLS = (verdict(TaskComplete), verdict(HandOffDecision), verdict(CodeReview))
+TOOLS = (verdict(TaskDone), verdict(HandOffDecision), verdict(CodeReview))

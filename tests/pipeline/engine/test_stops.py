@@ -84,7 +84,7 @@ async def test_a_cancelled_command_is_reported_as_interrupted_and_its_turn_undon
     began = asyncio.Event()
 
     @tool
-    async def linger(agent) -> str:
+    async def linger(context) -> str:
         began.set()
         await asyncio.Future()
 
@@ -99,12 +99,29 @@ async def test_a_cancelled_command_is_reported_as_interrupted_and_its_turn_undon
     assert rig.told().split() == ["calc.py", "kept.py"]
 
 
-async def test_the_wall_clock_counts_suspensions(rig):
-    await rig.run(
-        after(rig.clock, 3000, LOOK), halt=lambda: Status.SUSPENDED if rig.requests else None
-    )
+async def test_a_suspension_does_not_count_towards_the_time_limit(rig):
+    def pause_after_one_turn():
+        return Status.SUSPENDED if rig.requests else None
+
+    await rig.run(after(rig.clock, 3000, LOOK), halt=pause_after_one_turn)
     rig.clock.skip(700)
-    assert ending(await rig.run()) == (Stop.WALL_CLOCK, Status.BLOCKED)
+    process = await rig.run(after(rig.clock, 100, LOOK), after(rig.clock, 600, LOOK))
+    assert len(rig.requests) == 3
+    assert ending(process) == (Stop.WALL_CLOCK, Status.BLOCKED)
+
+
+async def test_outages_do_not_count_towards_the_time_limit(rig):
+    for number in range(5):
+        with pytest.raises(Unavailable):
+            await rig.run(call("manual_list", query=str(number)), replace(DONE, breaks_off=True))
+        rig.clock.skip(14 * 60)
+    assert (await rig.run(LOOK, DONE)).verdict
+    assert (await rig.process()).seconds_worked < 14 * 60
+
+
+async def test_a_job_stops_at_its_own_cap_on_dollars(rig):
+    process = await rig.run(LOOK, max_dollars=0.0001)
+    assert ending(process) == (Stop.DOLLARS, Status.BLOCKED)
 
 
 async def test_a_nudge_does_not_restart_a_workers_clock(rig):

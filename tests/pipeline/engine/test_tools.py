@@ -9,18 +9,18 @@ import pytest
 from evals.replies import run, write
 from evals.simulator.model.script import call, results
 from pipeline.engine.job import Watcher
-from pipeline.engine.plan import Plan
+from pipeline.engine.todo_list import TodoList
 from pipeline.engine.tools import reads
 
 DONE = call("task_complete", summary="Done.")
-THREE = Plan().add([("Read", "Reading"), ("Write", ""), ("Test", "")])
+THREE = TodoList().add([("Read", "Reading"), ("Write", ""), ("Test", "")])
 
 
 async def test_reads_in_one_batch_run_together_and_a_write_keeps_its_place(rig):
     both = asyncio.Barrier(2)
 
     @reads
-    async def meet(agent, name: str) -> str:
+    async def meet(context, name: str) -> str:
         await asyncio.wait_for(both.wait(), 60)
         return name
 

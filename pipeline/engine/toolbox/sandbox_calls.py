@@ -1,0 +1,25 @@
+"""How a tool reaches the sandbox."""
+
+from typing import Any
+
+from pipeline.engine.tools import ToolContext, ToolError
+
+
+async def call_sandbox(context: ToolContext, operation: str, /, **arguments: Any) -> dict[str, Any]:
+    """Run one of the executor's operations. A refusal becomes an error for the model."""
+    answer = await context.sandbox.call(operation, **arguments)
+    if "error" in answer:
+        raise ToolError(str(answer["error"]))
+    return answer
+
+
+async def sandbox_output(context: ToolContext, operation: str, /, **arguments: Any) -> str:
+    answer = await call_sandbox(context, operation, **arguments)
+    return str(answer["output"])
+
+
+def reserve_seconds(context: ToolContext, wanted: float) -> float:
+    """The time that a command may take. Raises `OutOfTime` if the step has less than that left."""
+    seconds = min(wanted, context.timeouts.command)
+    context.deadline.need(seconds)
+    return seconds
