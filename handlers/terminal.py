@@ -4,15 +4,26 @@ import re
 
 from rich.markdown import Markdown
 
+# Frankie writes code only as `fenced` and `code` do, and escapes all markup in others' words.
+_CODE_OR_MARKUP = re.compile(
+    r"(?P<kept>^[ ]*(?P<fence>`{3,})\w*\n.*?^[ ]*(?P=fence)$|\\.|`[^`\n]+`)"
+    r"|<!--.*?-->|</?(?:sub|details|summary)>|(?P<line_break><br>)",
+    re.DOTALL | re.MULTILINE,
+)
+
 
 def comment(body: str) -> Markdown:
-    """GitHub's few HTML tags mean nothing here. Those in anyone else's text are escaped, and stay."""
-    plain = re.sub(r"<!--.*?-->|(?<!\\)</?(sub|details|summary)>", "", body).replace(
-        "<br>", "  \n   "
-    )
+    """A comment without GitHub's few HTML tags, which mean nothing here. Those in code stay."""
+    plain = _CODE_OR_MARKUP.sub(_without_markup, body)
     return Markdown(printable(plain), hyperlinks=False)
 
 
+def _without_markup(found: re.Match[str]) -> str:
+    if found["line_break"]:
+        return "  \n   "
+    return found["kept"] or ""
+
+
 def printable(text: str) -> str:
-    """A log or a model could otherwise send the terminal commands."""
+    """The text without control characters, by which a log or a model could drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text.replace("\r\n", "\n"))

@@ -18,8 +18,7 @@ from pipeline.messages import stops
 from pipeline.run import State
 from pipeline.stages.context import Context
 from pipeline.stages.guard import judge_candidate
-from pipeline.text.commit_convention import in_convention
-from pipeline.text.markdown import commit_message
+from pipeline.text.commit_message import commit_message, in_convention
 
 
 async def push(action: Push, context: Context) -> Pushed | GuardRefused | End:

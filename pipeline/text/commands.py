@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pipeline.text.markdown import strip_hidden
+from pipeline.text.hidden import code_lines, strip_hidden
 
 
 class Verb(StrEnum):
@@ -31,10 +31,9 @@ class Command:
 
 
 _CALL = re.compile(r"(?i) {0,3}(/[a-z][\w-]*|frankie[_-]cancel)[:,.!]?(?:\s+(.*))?")
-_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
 _DASHES = r"(?:--?|[\u2013\u2014]-?)"  # Phones and word processors turn two hyphens into a dash.
 _FORCE = re.compile(rf"(?i)^{_DASHES}force(?!\S)|\s{_DASHES}force$")
-_QUOTED = re.compile(r"(?is)<(pre|code|blockquote)>.*?</\1>")
+_QUOTED_IN_HTML = re.compile(r"(?is)<(pre|code|blockquote)>.*?</\1>")
 _BARE_VERBS = (Verb.PAUSE, Verb.RESUME, Verb.STATUS, Verb.HELP, Verb.SKILL_LIST, Verb.SKILL_CLEAR)
 _WITH_ARGUMENTS = {
     Verb.ALLOW: re.compile(r"(?i)allow\s+((?:`?G-[0-9a-f]{8}`?[\s,.]*)+)"),
@@ -44,42 +43,56 @@ _WITH_ARGUMENTS = {
 
 
 def parse(comment: str) -> Command | None:
-    lines = _QUOTED.sub("", strip_hidden(comment)).split("\n")
-    if comment.lstrip("\r\n").startswith(("    ", "\t")):  # An indented code block.
-        lines[0] = ""
-    fence = ""
-    for index, line in enumerate(lines):
-        if mark := _FENCE.match(line):
-            fence = "" if fence and mark[1].startswith(fence) else fence or mark[1]
-        elif not fence and (call := _CALL.fullmatch(line.rstrip())):
-            name = call[1].lower().lstrip("/").replace("-", "_")
-            if command := _command(name, call[2] or "", "\n".join(lines[index + 1 :])):
-                return command
-    return None
+    """The first command in a comment that is not hidden, quoted or shown as code."""
+    commands = _commands_by_line(strip_hidden(comment))
+    return next(iter(commands.values()), None)
 
 
 def without_commands(comment: str) -> str:
-    return "\n".join(line for line in comment.split("\n") if not parse(line)).strip()
+    """What a comment says on its other lines."""
+    commands = _commands_by_line(comment)
+    lines = [line for number, line in enumerate(comment.split("\n")) if number not in commands]
+    return "\n".join(lines).strip()
+
+
+def _commands_by_line(text: str) -> dict[int, Command]:
+    lines = text.split("\n")
+    commands = {}
+    for number, line in enumerate(lines):
+        call = _CALL.fullmatch(line.rstrip())
+        if not call:
+            continue
+        name = call[1].lower().lstrip("/").replace("-", "_")
+        command = _command(name, call[2] or "", "\n".join(lines[number + 1 :]))
+        if command:
+            commands[number] = command
+    quoted = _quoted_lines(text) if commands else set()
+    return {number: command for number, command in commands.items() if number not in quoted}
+
+
+def _quoted_lines(text: str) -> set[int]:
+    lines = code_lines(text)
+    for found in _QUOTED_IN_HTML.finditer(text):
+        first = text.count("\n", 0, found.start()) + 1
+        lines.update(range(first, first + found[0].count("\n")))
+    return lines
 
 
 def _command(name: str, line: str, following: str) -> Command | None:
     if name == "frankie_cancel":
         return Command(Verb.CANCEL)
     if name != "frankie":
-        return (
-            Command(Verb.MISTYPED)
-            if name.startswith("frankie") or _resembles(name, ["frankie"])
-            else None
-        )
+        is_meant_for_frankie = name.startswith("frankie") or _resembles(name, ["frankie"])
+        return Command(Verb.MISTYPED) if is_meant_for_frankie else None
     words = " ".join(line.lower().rstrip(".!?").split())
     if re.match(r"cancel\b|(stop|abort)$", words):
         return Command(Verb.CANCEL)
     if words in _BARE_VERBS:
         return Command(Verb(words))
+    arguments = re.sub(rf"(?i)\s+{_DASHES}once$", " --once", line.rstrip("."))
     for verb, pattern in _WITH_ARGUMENTS.items():
-        if found := pattern.fullmatch(
-            re.sub(rf"(?i)\s+{_DASHES}once$", " --once", line.rstrip("."))
-        ):
+        found = pattern.fullmatch(arguments)
+        if found:
             return Command(verb, found[1])
     instruction, forced = _FORCE.subn("", line)
     if _looks_mistyped(instruction.strip().lower()):
@@ -90,9 +103,8 @@ def _command(name: str, line: str, following: str) -> Command | None:
 def _looks_mistyped(instruction: str) -> bool:
     if re.match(rf"{_DASHES}\w|(budget|skill)\b|allow\s+`?g-", instruction):
         return True
-    return " " not in instruction and _resembles(
-        instruction, ["cancel", "allow", "force", *_BARE_VERBS]
-    )
+    is_one_word = " " not in instruction
+    return is_one_word and _resembles(instruction, ["cancel", "allow", "force", *_BARE_VERBS])
 
 
 def _resembles(word: str, names: list[str]) -> bool:

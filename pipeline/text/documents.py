@@ -1,4 +1,4 @@
-"""Read a file that a person wrote: as text, or from YAML into a typed value, saying which key is wrong."""
+"""Read a file that a person wrote: as text, or as typed YAML, saying which key is wrong."""
 
 import difflib
 import io
@@ -25,11 +25,12 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """PyYAML would silently keep only the last of two equal keys."""
         seen = set()
-        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                continue
             if key.value in seen:
-                raise yaml.YAMLError(
-                    f"the key {key.value} comes a second time on line {key.start_mark.line + 1}"
-                )
+                line = key.start_mark.line + 1
+                raise yaml.YAMLError(f"the key {key.value} comes a second time on line {line}")
             seen.add(key.value)
         return super().construct_mapping(node, deep)
 
@@ -40,32 +41,32 @@ def as_text(content: bytes, errors: str = "replace") -> str:
 
 
 def read_yaml(kind: type[D], source: str | bytes, file: str) -> D:
+    """The YAML as a `kind`, or a `UserError` that says what is wrong in `file`."""
     try:
         content = yaml.load(source, _Loader)
         return kind.model_validate({} if content is None else content)
     except ValidationError as error:
-        raise UserError(
-            f"{file}: " + "; ".join(_explain(kind, problem) for problem in error.errors()[:5])
-        ) from error
-    except (
-        yaml.YAMLError,
-        ValueError,
-        RecursionError,
-    ) as error:  # A ValueError is what an impossible date gives.
-        raise UserError(
-            f"{file} is not valid YAML: {reason(error)}{_unseen_cause(source)}"
-        ) from error
+        problems = [_explain(kind, problem) for problem in error.errors()[:5]]
+        raise UserError(f"{file}: {'; '.join(problems)}") from error
+    # A ValueError is what an impossible date gives.
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        cause = reason(error) + _unseen_cause(source)
+        raise UserError(f"{file} is not valid YAML: {cause}") from error
 
 
 def _unseen_cause(source: str | bytes) -> str:
     text = source if isinstance(source, str) else as_text(source)
     before, space, _ = text.partition("\N{NO-BREAK SPACE}")
+    if not space:
+        return ""
     line = before.count("\n") + 1
-    return f". Line {line} holds a no-break space, which YAML takes for a letter" if space else ""
+    return f". Line {line} holds a no-break space, which YAML takes for a letter"
 
 
 def reason(error: Exception) -> str:
-    if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
+    """A parser's complaint on one line, with its place in the file."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        mark = error.problem_mark
         return f"{error.problem}, at line {mark.line + 1}, column {mark.column + 1}"
     return " ".join(str(error).split())
 
@@ -73,17 +74,23 @@ def reason(error: Exception) -> str:
 def _explain(kind: type[BaseModel], problem: "ErrorDetails") -> str:
     key = ".".join(map(str, problem["loc"])) or "the top level"
     if problem["type"] != "extra_forbidden":
-        said = re.sub(r"valid tuple", "list", problem["msg"].removeprefix("Value error, "))
-        return f"{key}: {re.sub(r'valid dictionary or instance of .*', 'mapping of keys to values', said)}"
+        return f"{key}: {_in_yaml_terms(problem['msg'])}"
+    known = _known_keys(kind)
+    typed = str(problem["loc"][-1]).lower()
+    close = difflib.get_close_matches(typed, known, 1)
+    if close:
+        return f"unknown key {key} (did you mean {close[0]}?)"
+    return f"unknown key {key} (the keys are {', '.join(known)})"
+
+
+def _in_yaml_terms(complaint: str) -> str:
+    complaint = complaint.removeprefix("Value error, ").replace("valid tuple", "list")
+    return re.sub(r"valid dictionary or instance of .*", "mapping of keys to values", complaint)
+
+
+def _known_keys(kind: type[BaseModel]) -> list[str]:
     schema = kind.model_json_schema()
-    known = [
-        name
-        for part in (schema, *schema.get("$defs", {}).values())
-        for name in part.get("properties", {})
-    ]
-    close = difflib.get_close_matches(str(problem["loc"][-1]).lower(), known, 1)
-    return f"unknown key {key}" + (
-        f" (did you mean {close[0]}?)"
-        if close
-        else f" (the keys are {', '.join(dict.fromkeys(known))})"
-    )
+    keys = dict(schema.get("properties", {}))
+    for part in schema.get("$defs", {}).values():
+        keys |= part.get("properties", {})
+    return list(keys)

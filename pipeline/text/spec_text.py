@@ -2,23 +2,47 @@
 
 from collections.abc import Mapping
 
+from pipeline.errors import UserError
 from pipeline.facts import Spec
 from pipeline.text.documents import as_text
-from pipeline.text.markdown import strip_hidden
+from pipeline.text.hidden import plain_text, strip_hidden
 
-_NEXT = "\n\n## From "
+_HEADING = "\n\n## From "
+_NOT_MARKDOWN = (".txt", ".rst", ".adoc")
 
 
 def freeze(texts: Mapping[str, str]) -> str:
-    return "".join(f"{_NEXT}{name}\n\n{text}" for name, text in texts.items() if text).lstrip()
+    """All the sources as one text, each under a heading with its name."""
+    sections = [f"{_HEADING}{name}\n\n{text}" for name, text in texts.items() if text]
+    return "".join(sections).lstrip()
 
 
-def of_file(content: bytes) -> str:
-    return strip_hidden(as_text(content))
+def of_file(content: bytes, name: str = "") -> str:
+    """What a reader sees of a spec file. Only Markdown can hide text in markup."""
+    text = as_text(content)
+    if name.lower().endswith(_NOT_MARKDOWN):
+        return plain_text(text)
+    return strip_hidden(text)
+
+
+def read_spec_file(name: str, content: bytes) -> str:
+    """As `of_file`, but a file that is not UTF-8 is refused, as its words would be garbled."""
+    refusal = UserError(f"The spec {name} is not UTF-8 text. Save it as UTF-8.")
+    if b"\0" in content:  # UTF-16 with no byte-order mark can pass for UTF-8.
+        raise refusal
+    try:
+        content.decode()
+    except UnicodeDecodeError as error:
+        raise refusal from error
+    return of_file(content, name)
 
 
 def is_edited(spec: Spec | None, name: str, text: str) -> bool:
+    """Whether the source `name` now says something other than what was frozen."""
     if not spec:
         return False
-    whole, opening = f"\n\n{spec.text}{_NEXT}", f"{_NEXT}{name}\n\n"
-    return f"{opening}{text}{_NEXT}" not in whole if text else opening in whole
+    whole = f"\n\n{spec.text}{_HEADING}"
+    heading = f"{_HEADING}{name}\n\n"
+    if not text:
+        return heading in whole
+    return f"{heading}{text}{_HEADING}" not in whole

@@ -1,5 +1,6 @@
 import pytest
 
+from pipeline.text.hidden import strip_hidden
 from pipeline.text.suggestions import suggestion_in
 from tests.pipeline.rules.builders import READER, comment, thread
 
@@ -55,3 +56,17 @@ def test_the_newest_suggestion_by_a_writer_counts():
 )
 def test_what_cannot_be_applied_exactly_is_left_to_a_worker(text, changes):
     assert suggesting(text, **changes) is None
+
+
+def test_joiners_stay_in_a_suggestion_and_one_with_hidden_characters_goes_to_the_builder():
+    def as_read(text):
+        body = strip_hidden(f"```suggestion\n{text}```")
+        return suggestion_in(thread(comment("inline:1", body)), ())
+
+    shaped = "می\u200cخواهم ⚠\ufe0f שלום\u200f\n"
+    assert as_read(shaped).text == shaped
+    assert as_read("is_\u200badmin\n") is None
+
+
+def test_a_suggestion_puts_no_utf8_into_a_file_of_another_encoding():
+    assert suggesting("größe\n").applied_to(b"\xe9\ntwo\n") is None

@@ -1,18 +1,16 @@
 import re
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from handlers.terminal import comment
 from pipeline.text.commands import parse
 from pipeline.text.markdown import (
     code,
-    commit_message,
     escape_markdown,
     fenced,
     inert_paragraphs,
-    strip_hidden,
 )
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -81,48 +79,14 @@ def test_code_spans_and_blocks_survive_posting():
     assert inert_paragraphs(text) == "Use `a<b>` \\*now\\*.\n\n```\nx = [1]\n```"
 
 
-@pytest.mark.parametrize(
-    "hidden",
-    [
-        "<!-- HIDDEN -->",
-        "<!--\nHIDDEN",
-        "<!\u200b-- HIDDEN -->",
-        "[//]: # (HIDDEN)",
-        '[note]: <> "HIDDEN"',
-        '[unused]: http://a.example "HIDDEN"',
-        "<?x HIDDEN ?>",
-        "<![CDATA[ HIDDEN ]]>",
-        '<span title="HIDDEN">a</span>',
-        "".join(chr(0xE0000 + ord(letter)) for letter in "HIDDEN"),
-    ],
-)
-def test_what_a_reader_cannot_see_is_dropped(hidden):
-    seen = strip_hidden(f"Shown.\r\n\r\n{hidden}")
-
-    assert seen.startswith("Shown.") and seen.isascii() and "HIDDEN" not in seen
-
-
-def test_what_a_reader_can_see_is_kept():
-    spec = "Write `<!-- toc -->` in a List<int>, as [the docs] say:\n\n```html\n<!-- end -->\n```\n\n[the docs]: http://a.example"
-
-    assert strip_hidden(spec) == spec
-
-
-def test_a_commit_message_closes_nothing_mentions_nobody_and_keeps_ci_on():
-    message = (
-        "Add x [skip ci]\n\nFixes #12, closes acme/calc#3, thanks @someone\n\nskip-checks: true"
-    )
-
-    assert commit_message(message) == "Add x \n\nSee #12, See acme/calc#3, thanks someone\n"
-    assert "skip ci" not in commit_message("Add x [skip [skip ci]ci] [skip\u200b ci]")
-    assert (
-        commit_message("Fixes [skip ci]#12 for @[ci skip]someone [skip @ci]")
-        == "See #12 for someone\n"
-    )
-
-
-def test_text_pasted_from_a_terminal_reads_as_it_looked():
-    pasted = "It prints \x1b[1;31mFAILED\x1b[0m\x1b(B.\rSee \x1b]8;;file:///a\x07calc.py\x1b]8;;\x07\x1b[K"
-
-    assert strip_hidden(pasted) == "It prints FAILED.\nSee calc.py"
+def test_colours_are_not_posted_and_joiners_are():
     assert escape_markdown("\x1b[31mred\x1b[0m") == "red"
+    assert escape_markdown("👩\u200d💻") == "👩\u200d💻"
+
+
+def test_a_terminal_loses_frankies_own_tags_and_keeps_those_in_code():
+    body = f"<!-- marker --><sub>Emit</sub> {code('<br><!-- x -->')}\n\n{fenced('got <details>')}"
+
+    shown = comment(body).markup
+
+    assert shown == "Emit `<br><!-- x -->`\n\n```\ngot <details>\n```"
