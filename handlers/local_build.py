@@ -20,7 +20,7 @@ from pipeline.run import Run, State
 from pipeline.services import Services
 from pipeline.snapshot import Document, Request
 from pipeline.text.commands import Command, Verb
-from pipeline.text.markdown import strip_hidden
+from pipeline.text.hidden import strip_hidden
 
 OUTAGES = 3  # A person at a terminal would rather be told than kept waiting.
 

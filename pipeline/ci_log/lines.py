@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from guardrails.secrets import redact
 from pipeline.ci_log.sift import Page
-from pipeline.text.markdown import without_escapes
+from pipeline.text.characters import without_escapes
 
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufeff]")
 # The runner stamps each line; `gh run view --log` puts the job and the step before the stamp.

@@ -11,7 +11,8 @@ from pipeline.rules.withdrawals import withdraw
 from pipeline.run import Run
 from pipeline.snapshot import Comment, Request, Snapshot, Thread
 from pipeline.text.commands import Verb, without_commands
-from pipeline.text.markdown import clip, strip_hidden
+from pipeline.text.hidden import strip_hidden
+from pipeline.text.markdown import clip
 
 TEXT_LIMIT = 30_000
 COMMENTS_OF_CONTEXT = 2
