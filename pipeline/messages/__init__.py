@@ -1,1 +1,1 @@
-"""All the prose that Frankie puts on a pull request. Text from anyone else goes through `pipeline.text.markdown`."""
+"""All that Frankie says. Anyone else's text goes through `pipeline.text.markdown` first."""

@@ -1,4 +1,7 @@
-"""What Frankie says in Slack. It quotes neither the repository nor the model: the details stay on the pull request."""
+"""What Frankie says in Slack.
+
+It quotes neither the repository nor the model: the details stay on the pull request.
+"""
 
 from html import escape
 
@@ -7,7 +10,10 @@ from pipeline.run import Follower, Run, State
 from pipeline.text.commands import Verb
 
 USAGE = "I know `/frankie PR-URL`, `/frankie PR-URL --force` and `/frankie_cancel PR-URL`."
-GITHUB_IS_SILENT = "GitHub did not answer in time, so I have done nothing. Try again, or comment on the pull request."
+GITHUB_IS_SILENT = (
+    "GitHub did not answer in time, so I have done nothing. "
+    "Try again, or comment on the pull request."
+)
 
 _ENDS = {
     State.IDLE: "I was not working on it, so there was nothing to cancel.",
@@ -24,7 +30,10 @@ def escaped(text: str) -> str:
 
 
 def unmapped(member: str) -> str:
-    return f"I do not know who you are on GitHub. Ask the operator to add `{member}=YOUR-LOGIN` to FRANKIE_SLACK_USERS."
+    return (
+        "I do not know who you are on GitHub. "
+        f"Ask the operator to add `{member}=YOUR-LOGIN` to FRANKIE_SLACK_USERS."
+    )
 
 
 def elsewhere(site: str) -> str:

@@ -19,7 +19,9 @@ APPLIED = "I applied the suggestion as it stands."
 
 _NAMED_COMMIT = re.compile(r"(?i)(\b(?:in|commit) `?)(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b")
 _COMMANDS = {
-    "/frankie [--force] [instruction]": "start, restart or steer; `--force` builds despite gaps in the spec",
+    "/frankie [--force] [instruction]": (
+        "start, restart or steer; `--force` builds despite gaps in the spec"
+    ),
     "/frankie_cancel": "stop",
     "/frankie pause": "hold, until `/frankie resume`",
     "/frankie status": "say what I am doing",
@@ -30,19 +32,24 @@ _COMMANDS = {
 
 
 def ended(run: Run) -> str:
+    requester = f"@{run.orders.requester}"
     if run.state is State.READY:
-        return f"@{run.orders.requester} {run.head.commit} is ready for its first human review. The receipt is above."
+        ready = f"{run.head.commit} is ready for its first human review."
+        return f"{requester} {ready} The receipt is above."
     if run.state is State.SPEC_INCOMPLETE:
-        return f"@{run.orders.requester} the spec leaves too much open to build it.\n\n{gaps(run)}\n\n{HOW_TO_ANSWER}"
-    return f"@{run.orders.requester} I need a person.\n\n{_reason(run)}"
+        opening = f"{requester} the spec leaves too much open to build it."
+        return f"{opening}\n\n{gaps(run)}\n\n{HOW_TO_ANSWER}"
+    return f"{requester} I need a person.\n\n{_reason(run)}"
 
 
 def refused(run: Run, refusal: str) -> str:
     opening = f"@{run.orders.requester} " if run.orders.requester else ""
     return (
-        f"{opening}GitHub will not let me work on this pull request, so my status comment may be out of date.\n\n"
+        f"{opening}GitHub will not let me work on this pull request, "
+        "so my status comment may be out of date.\n\n"
         f"{fenced(refusal, 1000)}\n\n"
-        "Ask whoever runs Frankie to try `frankie doctor`. Once that is mended, I will go on by myself."
+        "Ask whoever runs Frankie to try `frankie doctor`. "
+        "Once that is fixed, I will go on by myself."
     )
 
 
@@ -51,10 +58,9 @@ def spec_edited(name: str) -> str:
 
 
 def gaps(run: Run) -> str:
-    return "\n".join(
-        f"{n}. {escape_markdown(gap, 600)}"
-        for n, gap in enumerate(run.spec.review.gaps[:20] if run.spec.review else (), 1)
-    )
+    questions = run.spec.review.gaps[:20] if run.spec.review else ()
+    lines = [f"{n}. {escape_markdown(gap, 600)}" for n, gap in enumerate(questions, 1)]
+    return "\n".join(lines)
 
 
 def reply(item: Feedback, commit: str) -> str:
@@ -74,22 +80,19 @@ def status(run: Run) -> str:
     if run.state is State.IDLE:
         return "I have not been asked to build this. Comment `/frankie` to start."
     doing = f", at stage {run.lifecycle.stage}" if run.state is State.BUILDING else ""
-    waiting = (
-        " Paused."
-        if run.lifecycle.paused
-        else f" Waiting for {run.backoff.awaiting}."
-        if run.backoff.awaiting
-        else ""
-    )
+    waiting = ""
+    if run.lifecycle.paused:
+        waiting = " Paused."
+    elif run.backoff.awaiting:
+        waiting = f" Waiting for {run.backoff.awaiting}."
     return f"**{run.state}**{doing}.{waiting}\n\n{_reason(run)}".strip()
 
 
 def _reason(run: Run) -> str:
-    return (
-        f"{inert_paragraphs(run.lifecycle.handoff.text, 1000)}\n\n{run.lifecycle.handoff.advice}"
-        if run.lifecycle.handoff
-        else ""
-    )
+    handoff = run.lifecycle.handoff
+    if not handoff:
+        return ""
+    return f"{inert_paragraphs(handoff.text, 1000)}\n\n{handoff.advice}"
 
 
 def help_text(mistyped: bool) -> str:

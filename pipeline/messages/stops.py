@@ -13,14 +13,18 @@ _TRY_AGAIN = "comment `/frankie` to try again, with an instruction if you have o
 
 APPROVED = Handoff(
     HandoffReason.APPROVED,
-    "This pull request needs another commit, but it is approved or queued, so I have pushed nothing.",
+    "This pull request needs another commit, but it is approved or queued, "
+    "so I have pushed nothing.",
     "Comment `/frankie` if I may push.",
 )
 
 
 def awaited_checks(names: Collection[str]) -> str:
+    if not names:
+        return "CI to start"
+    listed = ", ".join(map(code, sorted(names)[:5]))
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return "CI: " + ", ".join(map(code, sorted(names)[:5])) + more if names else "CI to start"
+    return f"CI: {listed}{more}"
 
 
 def awaited_end_of(reason: str) -> str:
@@ -28,7 +32,7 @@ def awaited_end_of(reason: str) -> str:
 
 
 def declined(reason: str) -> Handoff:
-    return Handoff(HandoffReason.DECLINED, reason, "Once that is mended, comment `/frankie`.")
+    return Handoff(HandoffReason.DECLINED, reason, "Once that is fixed, comment `/frankie`.")
 
 
 def edited_after_trigger(name: str) -> Handoff:
@@ -40,7 +44,7 @@ def edited_after_trigger(name: str) -> Handoff:
 
 def blocked(reason: str) -> Handoff:
     first, _, rest = reason.partition("\n")
-    return Handoff(HandoffReason.BLOCKED, first, "Once that is mended, " + _TRY_AGAIN, rest)
+    return Handoff(HandoffReason.BLOCKED, first, "Once that is fixed, " + _TRY_AGAIN, rest)
 
 
 def handed_off(reason: str) -> Handoff:
@@ -59,7 +63,10 @@ def failed(error: str) -> Handoff:
 
 
 def out_of_dollars(cap: float) -> Handoff:
-    text = f"The budget of dollars is spent: the next model call could pass this pull request's cap of ${cap:g}."
+    text = (
+        "The budget of dollars is spent: "
+        f"the next model call could pass this pull request's cap of ${cap:g}."
+    )
     return Handoff(
         HandoffReason.DOLLARS,
         text,
@@ -101,7 +108,8 @@ def guard(findings: Sequence[Finding]) -> Handoff:
     ids = " ".join(finding.id for finding in findings)
     return Handoff(
         HandoffReason.GUARD,
-        "The test-integrity guard has refused my change twice. Nothing was pushed, and the patch is kept.",
+        "The test-integrity guard has refused my change twice. "
+        "Nothing was pushed, and the patch is kept.",
         f"If the change is right, comment `/frankie allow {ids}`. If not, " + _TRY_AGAIN,
         "\n".join(f"{found.id} {found.path}:{found.line}: {found.reason}" for found in findings),
     )
@@ -136,7 +144,8 @@ def red(diagnoses: Sequence[Diagnosis]) -> Handoff:
 
 
 def not_rerun(names: Collection[str], refusal: str) -> Handoff:
-    text = f"GitHub will not let me rerun {', '.join(f'`{name}`' for name in names)}, which looks flaky."
+    listed = ", ".join(f"`{name}`" for name in names)
+    text = f"GitHub will not let me rerun {listed}, which looks flaky."
     return Handoff(
         HandoffReason.CI, text, "Rerun it yourself. I will go on when CI turns green.", refusal
     )

@@ -28,7 +28,9 @@ class _PlanShower(Watcher):
     """Keeps the worker's plan, and not its sub-workers', in the sticky comment."""
 
     def __init__(self, context: Context, worker: str) -> None:
-        self._context, self._worker, self._shown = context, worker, context.run.work.plan
+        self._context = context
+        self._worker = worker
+        self._shown = context.run.work.plan
 
     async def planned(self, process: Process) -> None:
         plan = process.plan.for_people()
@@ -38,15 +40,14 @@ class _PlanShower(Watcher):
 
 
 async def run_worker(context: Context, job: Job, verdicts: Collection[str]) -> Process:
-    """A worker that stops without one of its verdicts is nudged once."""
+    """Run the job to its end. A worker that stops without one of its verdicts is nudged once."""
     services = context.services
     files = await context.repo.files(context.snapshot.default_head)
     library = Library(files, services.library, PROTECTED_RECIPES)
-    if unknown := sorted(set(job.skills) - set(library.skill_names)):
-        raise Blocked(
-            missing("skill", unknown[0], library.skill_names)
-            + " Drop it with `/frankie skill clear`."
-        )
+    unknown = sorted(set(job.skills) - set(library.skill_names))
+    if unknown:
+        problem = missing("skill", unknown[0], library.skill_names)
+        raise Blocked(f"{problem} Drop it with `/frankie skill clear`.")
     engine = Engine(
         services.store,
         context.claim.lease,
@@ -67,52 +68,74 @@ async def run_worker(context: Context, job: Job, verdicts: Collection[str]) -> P
 async def ask(
     context: Context, recipe: str, task: str, kind: type[D], tool: Tool, about: object
 ) -> D:
-    """Have a read-only worker judge the head. `about` tells this question from others, so that a retry resumes."""
+    """Have a read-only worker judge the head.
+
+    `about` tells this question from others, so that a retry resumes the same worker.
+    """
+    open_head = partial(context.sandbox, context.snapshot.head, None)
+    job = Job(worker_id(context, recipe, about), recipe, task, open_head, tools=[tool])
+    return await decision_of(context, job, kind)
+
+
+def worker_id(context: Context, recipe: str, about: object) -> str:
     run = context.run
-    id = f"{recipe}-{run.lifecycle.endings}-{run.work.generation}-{digest(context.snapshot.head, about)[:8]}"
-    job = Job(id, recipe, task, partial(context.sandbox, context.snapshot.head, None), tools=[tool])
-    process = await run_worker(context, job, [tool.name])
+    question = digest(context.snapshot.head, about)[:8]
+    return f"{recipe}-{run.lifecycle.endings}-{run.work.generation}-{question}"
+
+
+async def decision_of(context: Context, job: Job, kind: type[D]) -> D:
+    """Run the job, and return its verdict or raise `Blocked`."""
+    process = await run_worker(context, job, [kind.tool])
     if not process.verdict:
         raise Blocked(without_verdict(process))
     return kind.model_validate(process.verdict.content)
 
 
 def without_verdict(process: Process) -> str:
+    """Say why the worker gave no verdict."""
     stopped = process.stopped
     if stopped and stopped.status is Status.BLOCKED:
         return stopped.text
-    return f"The worker stopped twice without a verdict.\n{stopped.text if stopped else ''}"
+    last_words = stopped.text if stopped else ""
+    return f"The worker stopped twice without a verdict.\n{last_words}"
 
 
 def spec_brief(context: Context) -> str:
-    gate = context.run.spec.review
-    return render(
-        "briefs/spec.md",
-        spec=context.run.spec.frozen,
-        gate=gate if gate and gate.criteria else None,
-    )
+    spec = context.run.spec
+    review = spec.review if spec.criteria else None
+    return render("briefs/spec.md", spec=spec.frozen, gate=review)
 
 
 async def changed_files(context: Context) -> str:
-    return outline(
-        await context.repo.changed_paths(await context.fork_point(), context.snapshot.head)
-    )
+    base = await context.fork_point()
+    return outline(await context.repo.changed_paths(base, context.snapshot.head))
 
 
 def outline(paths: Collection[str]) -> str:
-    """Every path if there are few; else the folders with their sizes, as deep as fits."""
+    """List every path if there are few; else the folders with their sizes, as deep as fits."""
     if len(paths) <= LISTED_PATHS:
-        by_folder: dict[str, list[str]] = {}
-        for folder, _, name in (path.rpartition("/") for path in paths):
-            by_folder.setdefault(folder or ".", []).append(name)
-        return "\n".join(f"{folder}/: {', '.join(names)}" for folder, names in by_folder.items())
+        return _by_folder(paths)
     for depth in (3, 2, 1):
-        folders = Counter(
-            "/".join(path.split("/")[:-1][:depth]) + "/" if "/" in path else path for path in paths
-        )
-        if len(folders) <= LISTED_PATHS:
+        sizes = Counter(_folder_or_file(path, depth) for path in paths)
+        if len(sizes) <= LISTED_PATHS:
             break
-    rows = [
-        f"{name} ({count} files)" if name.endswith("/") else name for name, count in folders.items()
-    ]
-    return "\n".join(rows[:LISTED_PATHS] + ["..."] * (len(rows) > LISTED_PATHS))
+    rows = []
+    for name, count in sizes.items():
+        rows.append(f"{name} ({count} files)" if name.endswith("/") else name)
+    if len(rows) > LISTED_PATHS:
+        rows[LISTED_PATHS:] = ["..."]
+    return "\n".join(rows)
+
+
+def _by_folder(paths: Collection[str]) -> str:
+    names: dict[str, list[str]] = {}
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        names.setdefault(folder or ".", []).append(name)
+    return "\n".join(f"{folder}/: {', '.join(files)}" for folder, files in names.items())
+
+
+def _folder_or_file(path: str, depth: int) -> str:
+    """The path's folder, cut at `depth`. A file at the root stands for itself."""
+    *folders, name = path.split("/")
+    return "/".join(folders[:depth]) + "/" if folders else name

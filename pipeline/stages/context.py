@@ -26,9 +26,8 @@ class Context:
     services: Services
     meter: Meter
     deadline: Deadline
-    report: Callable[
-        [Outcome], Awaitable[None]
-    ]  # For progress that should show before the stage ends.
+    # For progress that should be saved and shown before the stage ends.
+    report: Callable[[Outcome], Awaitable[None]]
 
     @property
     def repo(self) -> Repository:
@@ -36,7 +35,8 @@ class Context:
 
     async def fork_point(self) -> str:
         """Where the pull request's own changes begin."""
-        if (candidate := self.run.work.candidate) and candidate.merging:
+        candidate = self.run.work.candidate
+        if candidate and candidate.merging:
             return candidate.merging
         return await self.repo.merge_base(self.snapshot.base, self.snapshot.head)
 
@@ -62,7 +62,9 @@ class Context:
         return await self.services.store.get_shared(repo_id, name, self.services.clock.now())
 
     async def keep_patch(self, patch: bytes) -> str:
-        await self.put(name := f"patch/{digest(patch)}", patch)
+        """Store the patch, and return the name that `get` knows it by."""
+        name = f"patch/{digest(patch)}"
+        await self.put(name, patch)
         return name
 
     async def start_tree(self, candidate: Candidate) -> tuple[str, list[str]]:
@@ -72,7 +74,7 @@ class Context:
         return candidate.parent, []
 
     async def restore(self, candidate: Candidate) -> bytes:
-        """Make the candidate's tree in this machine's clone, which may never have seen it. Return its patch."""
+        """Return the candidate's patch, and make its tree in this clone, which may lack it."""
         patch = await self.get(candidate.patch) or b""
         start, _ = await self.start_tree(candidate)
         if await self.repo.apply(start, patch) != candidate.tree:

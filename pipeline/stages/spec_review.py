@@ -52,18 +52,15 @@ async def review_spec(action: ReviewSpec, context: Context) -> SpecReviewed:
         may_edit_workflows=context.snapshot.may_edit_workflows,
         force=force,
     )
-    found = await ask(
-        context, "spec-review", task, SpecDecision, verdict(SpecDecision, check), about=task
-    )
+    tool = verdict(SpecDecision, check)
+    found = await ask(context, "spec-review", task, SpecDecision, tool, about=task)
     criteria = () if found.gaps else tuple(map(Criterion, found.criteria))
-    tests = frozenset(found.tests_to_change)
-    return SpecReviewed(
-        SpecReview(
-            criteria,
-            tuple(found.gaps),
-            tuple(found.assumptions),
-            tests,
-            found.placement,
-            found.pointers,
-        )
+    review = SpecReview(
+        criteria,
+        gaps=tuple(found.gaps),
+        assumptions=tuple(found.assumptions),
+        tests_to_change=frozenset(found.tests_to_change),
+        placement=found.placement,
+        pointers=found.pointers,
     )
+    return SpecReviewed(review)
