@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from guardrails.integrity import inspect
 from guardrails.integrity.rules import SPEC_MAY_ASK
+from guardrails.test_ids import TestId
 from guardrails.verdict import FileChange, Finding, Permits
 
 _SEAL = object()
@@ -33,21 +34,9 @@ def judge(
 
 
 def _is_permitted(finding: Finding, permits: Permits) -> bool:
-    asked_for = finding.rule in SPEC_MAY_ASK and any(
-        _names(test, finding) for test in permits.tests
-    )
-    return asked_for or finding.id in permits.allowed
-
-
-def _names(test: str, finding: Finding) -> bool:
-    """`test` is a file, a group or one test. The groups around a test may be left out, or joined to it by spaces."""
-    path, _, title = test.partition("::")
-    wanted = (
-        title if f"::{title}::" in f"::{finding.subject}::" else title.partition("[")[0]
-    ).replace(" > ", "::")
-    within = (
-        not title
-        or f"::{wanted}::" in f"::{finding.subject}::"
-        or wanted == finding.subject.replace("::", " ")
-    )
-    return path == finding.path and within
+    if finding.id in permits.allowed:
+        return True
+    if finding.rule not in SPEC_MAY_ASK:
+        return False
+    test = TestId.of(finding.path, finding.subject)
+    return any(TestId.parse(permit).covers(test) for permit in permits.tests)

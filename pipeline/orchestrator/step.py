@@ -44,7 +44,7 @@ from pipeline.run import Post, Run, State
 from pipeline.run.backoff import wait_after
 from pipeline.services import Services
 from pipeline.snapshot import Snapshot
-from pipeline.stages import perform
+from pipeline.stages.dispatch import perform
 from pipeline.stages.context import Context
 
 log = logging.getLogger(__name__)

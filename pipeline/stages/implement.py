@@ -33,7 +33,7 @@ from pipeline.stages.agent_runner import (
     without_verdict,
 )
 from pipeline.stages.context import Context
-from pipeline.stages.environment import environment_for
+from pipeline.environment.prepare import environment_for
 from pipeline.stages.guard import manifest_findings
 from pipeline.text.markdown import clip, commit_message
 

@@ -20,11 +20,11 @@ from pipeline.rules.ci import silent_bots
 from pipeline.snapshot import CiResult
 from pipeline.stages.agent_runner import ask, spec_brief
 from pipeline.stages.context import Context
-from pipeline.stages.environment import bench_for
+from pipeline.environment.prepare import prepare
 from pipeline.text.markdown import clip
 from pipeline.text.spec_text import is_edited, of_file
-from pipeline.verification.evidence import Trial, Tried, bounded, sort_out
-from pipeline.verification.regressions import shapes_tests, stem
+from pipeline.verification.evidence import Tried, gather_evidence
+from pipeline.verification.regressions import own_name
 from pipeline.verification.results import some
 
 DIFF_LIMIT = 120_000
@@ -50,7 +50,8 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed:
     changes = await context.repo.changes(base, pr.head)
     guard = await asyncio.to_thread(inspect, changes, await context.repo.files(base))
     verification = context.run.verification or Verification(pr.head_tree, ())
-    tried, changed = await _try_tests(context, base), _changed_tests(guard, verification)
+    tried = await gather_evidence(await prepare(context, context.run.head.tree), base)
+    changed = _changed_tests(guard, verification)
     # The brief has the spec's files already, without the text that is hidden in them.
     built = await context.repo.overlay(
         pr.head, base, context.run.spec.frozen.files if context.run.spec.frozen else ()
@@ -137,18 +138,6 @@ def _evidence(criterion: Criterion, one: Judgement, tried: Tried) -> Evidence:
     )
 
 
-async def _try_tests(context: Context, base: str) -> Tried:
-    """Run the head's tests again, with all but the tests put back as it was."""
-    head = context.run.head.tree
-    bench = await bench_for(context, head)
-    checks = [check for check in await bench.checks() if check[0] in ("build", "test")]
-    tests = [path for path in await context.repo.changed_paths(base, head) if shapes_tests(path)]
-    without_change = await context.repo.overlay(base, head, tests)
-    before, now = await bench.run_earlier(checks, base), await bench.run(checks)
-    without = await bench.run(list(map(bounded, checks, now)), without_change)
-    return sort_out([Trial(*three) for three in zip(before, without, now, strict=True)])
-
-
 def _changed_tests(guard: Verdict, verification: Verification) -> tuple[ChangedTest, ...]:
     """All of the pull request's, whoever made them. Of two entries for one test, the guard's says more."""
     weakened = (
@@ -157,7 +146,7 @@ def _changed_tests(guard: Verdict, verification: Verification) -> tuple[ChangedT
         if _is_of_test(found)
     )
     entries = (*verification.changed_tests, *guard.changed_tests, *weakened)
-    return tuple({(test.path, stem(test.name)): test for test in entries}.values())
+    return tuple({(test.path, own_name(test.name)): test for test in entries}.values())
 
 
 def _is_of_test(found: Finding) -> bool:

@@ -1,1 +1,1 @@
-"""What running a repository's checks shows. Only `workbench` reaches the world; the rest is pure."""
+"""Run a repository's checks on a tree, and say what they show. Start at `verify_tree`."""

@@ -1,28 +1,20 @@
 """Which tests can stand as evidence: those that pass with the change, and do not without it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pipeline.verification.regressions import stem
+from pipeline.verification.regressions import own_name, shapes_tests
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult, PlannedCheck
+from pipeline.verification.tree_checks import TreeChecks
 
 PATIENCE = 10  # Times as long as with the change.
 LEAST_SECONDS = 60
 
 
-def bounded(check: PlannedCheck, now: CommandResult) -> PlannedCheck:
-    """The check to run without the change. If the bug is a hang, the whole allowance would only be waited out."""
-    kind, step = check
-    if kind != "test" or not now.seconds:
-        return check
-    seconds = max(LEAST_SECONDS, math.ceil(PATIENCE * now.seconds))
-    return kind, replace(step, seconds=min(seconds, step.seconds or seconds))
-
-
 @dataclass(frozen=True)
-class Trial:
+class EvidenceRuns:
     """Three runs of one test command."""
 
     base: CommandResult
@@ -33,30 +25,36 @@ class Trial:
         return self.now.named("passed") & self.without.named("failed")
 
     def unloadable(self) -> set[str]:
-        """Weaker: they never get to run without the change. An old test in the same file proves nothing by that."""
-        return {test.name for test in self._new() if self.without.cannot_load(test)}
+        """The new tests that never get to run without the change, which is weaker evidence.
+
+        An old test in the same file proves nothing by that.
+        """
+        return {test.name for test in self.new_tests() if self.without.cannot_load(test)}
 
     def unfinished(self) -> set[str]:
-        """Weaker too: the old tests finish on the old source and these do not, but which of them hangs is not known."""
+        """The new tests that a run without the change never got to the end of.
+
+        That is weaker too, as it is not known which of them hangs.
+        """
         if not self.without.stopped or self.base.stopped or self.now.stopped:
             return set()
-        return {test.name for test in self._new()} - set(self.without.tests or ())
+        return {test.name for test in self.new_tests()} - set(self.without.tests or ())
 
     def passing_anyway(self) -> set[str]:
-        return {test.name for test in self._new()} & self.without.named("passed")
+        return {test.name for test in self.new_tests()} & self.without.named("passed")
 
-    def _new(self) -> Iterator[ReportedTest]:
+    def new_tests(self) -> list[ReportedTest]:
+        """The tests that pass now and did not on the base, but for those that only moved."""
         old = self.base.named("passed")
-        moved = {stem(name) for name in old - self.now.named("passed")}
-        return (
-            test
-            for test in self.now.cases("passed")
-            if test.name not in old and stem(test.name) not in moved
-        )
+        moved = {own_name(name) for name in old - self.now.named("passed")}
+        unknown = [test for test in self.now.cases("passed") if test.name not in old]
+        return [test for test in unknown if own_name(test.name) not in moved]
 
 
 @dataclass(frozen=True)
 class Tried:
+    """What the pull request's own tests show."""
+
     failing: frozenset[str]
     unloadable: frozenset[str]
     unfinished: frozenset[str]
@@ -66,31 +64,65 @@ class Tried:
 
     @property
     def proven(self) -> list[str]:
-        """The stronger evidence first."""
+        """The tests that can be cited, the stronger evidence first."""
         return [*sorted(self.failing), *sorted(self.unloadable | self.unfinished)]
 
     def idle_since(self, origin: Mapping[str, bytes], head: Mapping[str, bytes]) -> frozenset[str]:
         """The tests that pass anyway and were written after `origin`, as `path::name`."""
-        tests = ((self.places[name], stem(name)) for name in self.passing_anyway)
-        return frozenset(
-            f"{path}::{name}"
-            for path, name in tests
-            if name.encode() in head.get(path, b"") and name.encode() not in origin.get(path, b"")
-        )
+        idle = set()
+        for test in self.passing_anyway:
+            path = self.places[test]
+            name = own_name(test)
+            if name.encode() in head.get(path, b"") and name.encode() not in origin.get(path, b""):
+                idle.add(f"{path}::{name}")
+        return frozenset(idle)
 
 
-def sort_out(trials: Sequence[Trial]) -> Tried:
-    files = {
-        test.file
-        for trial in trials
-        for test in (trial.now.tests or {}).values()
-        if test.outcome != "skipped"
-    }
+async def gather_evidence(checks: TreeChecks, base: str) -> Tried:
+    """Run the tree's tests again, with all but the tests put back as on `base`."""
+    repo = checks.context.repo
+    planned = await checks.planned_tests()
+    changed = await repo.changed_paths(base, checks.tree)
+    test_side = [path for path in changed if shapes_tests(path)]
+    without_change = await repo.overlay(base, checks.tree, test_side)
+    before = await checks.run_earlier(planned, base)
+    now = await checks.run(planned)
+    without = await checks.run(list(map(bounded, planned, now)), without_change)
+    return sort_out(list(map(EvidenceRuns, before, without, now)))
+
+
+def bounded(check: PlannedCheck, now: CommandResult) -> PlannedCheck:
+    """The check with a shorter time limit, to run without the change.
+
+    If the bug is a hang, the whole limit would only be waited out.
+    """
+    kind, step = check
+    if kind != "test" or not now.seconds:
+        return check
+    seconds = max(LEAST_SECONDS, math.ceil(PATIENCE * now.seconds))
+    return kind, replace(step, seconds=min(seconds, step.seconds or seconds))
+
+
+def sort_out(commands: Sequence[EvidenceRuns]) -> Tried:
+    failing: set[str] = set()
+    unloadable: set[str] = set()
+    unfinished: set[str] = set()
+    passing_anyway: set[str] = set()
+    files: set[str] = set()
+    places: dict[str, str] = {}
+    for runs in commands:
+        failing |= runs.failing()
+        unloadable |= runs.unloadable()
+        unfinished |= runs.unfinished()
+        passing_anyway |= runs.passing_anyway()
+        passed = runs.now.cases("passed")
+        files.update(test.file for test in (*passed, *runs.now.cases("failed")))
+        places.update((test.name, test.file) for test in passed)
     return Tried(
-        frozenset(name for trial in trials for name in trial.failing()),
-        frozenset(name for trial in trials for name in trial.unloadable()),
-        frozenset(name for trial in trials for name in trial.unfinished()),
-        frozenset(name for trial in trials for name in trial.passing_anyway()),
+        frozenset(failing),
+        frozenset(unloadable),
+        frozenset(unfinished),
+        frozenset(passing_anyway),
         frozenset(() if "" in files else files),
-        {test.name: test.file for trial in trials for test in trial.now.cases("passed")},
+        places,
     )

@@ -1,31 +1,34 @@
-"""Account for each test that passed before Frankie's change: it still passes, or there is a reason on the record."""
+"""Account for each test that passed before the change: it still passes, or there is a reason."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from guardrails.integrity.paths import belongs_to_tests, is_test_file
+from guardrails.test_ids import TestId
 from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdict
 from pipeline.hashing import digest
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult, some
 
 RULE = "test-lost"
-FILES_APART = (
-    10  # Past this many files, one finding covers them all, so that a person can allow it.
-)
+FILES_APART = 10  # Past this many, one finding covers all the files, so that a person can allow it.
 
 _CONFIGURATION = re.compile(
-    r"""(^|/)( \.?pytest\.(ini|toml) | tox\.ini | setup\.cfg | pyproject\.toml | sitecustomize\.py | \.rspec
-    | (jest|vitest|ava)\.(config|workspace)\.\w+ | \.mocharc\.\w+ | junit-platform\.properties | testng\.xml )$""",
+    r"""(^|/)( \.?pytest\.(ini|toml) | tox\.ini | setup\.cfg | pyproject\.toml | sitecustomize\.py
+    | \.rspec | (jest|vitest|ava)\.(config|workspace)\.\w+ | \.mocharc\.\w+
+    | junit-platform\.properties | testng\.xml )$""",
     re.VERBOSE,
 )
 _INSTEAD = "Make the test run and pass as it was, or hand off and say why it should not."
+_STILL_PASSES = ("passed", "renamed")
+_WORSE = {"gone": "no longer runs", "skipped": "is now skipped", "failed": "now fails"}
 
 
 @dataclass(frozen=True)
-class Runs:
+class RegressionRuns:
     """Three runs of one test command."""
 
     start: CommandResult
@@ -34,169 +37,191 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class Account:
+class Regressions:
     findings: tuple[Finding, ...] = ()
     lost: tuple[ChangedTest, ...] = ()  # The tests that the findings are about.
-    listed: tuple[ChangedTest, ...] = ()
+    listed: tuple[ChangedTest, ...] = ()  # Those that have a reason, for the receipt.
     allowed: tuple[Finding, ...] = ()
 
 
+class _Difference(NamedTuple):
+    test: ReportedTest
+    description: str
+    is_explained: bool  # By the change itself.
+
+
 def shapes_tests(path: str) -> bool:
+    """Whether the file is on the tests' side: a test, a fixture, or a runner's settings."""
     return belongs_to_tests(path) or bool(_CONFIGURATION.search(path))
 
 
-def account(
-    runs: Sequence[Runs], changes: Sequence[FileChange], permits: Permits, guard: Verdict
-) -> Account:
-    """`guard` is its verdict on the same change, whose findings the spec or a person has let through."""
-    named = {*permits.tests, *(f"{found.path}::{found.subject}" for found in guard.findings)}
-    named |= {
-        f"{test.path}::{test.name}"
-        for test in guard.changed_tests
-        if test.change.startswith("removed")
-    }
-    finished = [
-        one for one in runs if not one.start.stopped
-    ]  # How far a stopped run gets is chance.
-    listed, lost = [], defaultdict(list)
-    for test, what, is_excused in (entry for one in finished for entry in _entries(one, changes)):
-        if is_excused or any(_names(name, test) for name in named):
-            listed.append(ChangedTest(test.file, title(test), what))
-        else:
-            lost[test.file].append(ChangedTest(test.file, title(test), what))
-    groups = (
-        list(lost.values())
-        if len(lost) <= FILES_APART
-        else [[test for tests in lost.values() for test in tests]]
-    )
-    findings = {_finding(tests): tests for tests in groups}
-    allowed = tuple(found for found in findings if found.id in permits.allowed)
-    listed += [test for found in allowed for test in findings.pop(found)]
-    return Account(
-        tuple(findings),
-        tuple(test for tests in findings.values() for test in tests),
-        tuple(listed),
-        allowed,
-    )
+def own_name(name: str) -> str:
+    """A test's own name, without its groups or its case."""
+    without_case = re.sub(r"[\[(].*", "", name)
+    return re.split(r"::| > ", without_case)[-1]
 
 
 def title(test: ReportedTest) -> str:
     return test.name.partition("::")[2] or test.name
 
 
-def _entries(runs: Runs, changes: Sequence[FileChange]) -> Iterator[tuple[ReportedTest, str, bool]]:
-    """Each test that fares worse than it did, what became of it, and whether the change itself explains that."""
-    before = [
-        _located(test, changes, lambda change: change.before) for test in runs.start.cases("passed")
-    ]
-    held = _fates(before, runs.start, runs.held, changes)
-    now = _fates(before, runs.start, runs.now, changes)
-    edited = {
-        change.path
-        for change in changes
-        if change.before is not None and belongs_to_tests(change.path)
-    }
-    fixtures_edited = any(not is_test_file(path) for path in edited)
+def account(
+    runs: Sequence[RegressionRuns], changes: Sequence[FileChange], permits: Permits, guard: Verdict
+) -> Regressions:
+    """Sort the tests that fare worse into findings, and those that have a reason.
+
+    `guard` is its verdict on the same change, whose findings the spec or a person has let through.
+    """
+    excused = _excused(permits, guard)
+    listed = []
+    lost_by_file = defaultdict(list)
+    for command in runs:
+        if command.start.stopped:  # How far a stopped run gets is chance.
+            continue
+        for test, description, is_explained in _differences(command, changes):
+            entry = ChangedTest(test.file, title(test), description)
+            if is_explained or any(permit.covers(_id_of(test)) for permit in excused):
+                listed.append(entry)
+            else:
+                lost_by_file[test.file].append(entry)
+
+    findings = []
+    allowed = []
+    lost = []
+    for tests in _grouped(lost_by_file):
+        finding = _finding(tests)
+        if finding.id in permits.allowed:
+            allowed.append(finding)
+            listed += tests
+        else:
+            findings.append(finding)
+            lost += tests
+    return Regressions(tuple(findings), tuple(lost), tuple(listed), tuple(allowed))
+
+
+def _excused(permits: Permits, guard: Verdict) -> list[TestId]:
+    excused = [TestId.parse(text) for text in permits.tests]
+    excused += [TestId.of(found.path, found.subject) for found in guard.findings]
+    for test in guard.changed_tests:
+        if test.change.startswith("removed"):
+            excused.append(TestId.of(test.path, test.name))
+    return excused
+
+
+def _id_of(test: ReportedTest) -> TestId:
+    container, _, rest = test.name.partition("::")
+    if not rest:
+        return TestId.of(test.file, container)
+    if container == test.file:
+        return TestId.of(test.file, rest)
+    if test.file.endswith(".go"):
+        rest = rest.replace("/", "::")
+    # Python and Java put a test's classes at the end of a dotted name.
+    groups = re.split(r"[.$]", container)
+    return TestId.of(test.file, "::".join([*groups, rest.removesuffix("()")]))
+
+
+def _grouped(by_file: Mapping[str, list[ChangedTest]]) -> list[list[ChangedTest]]:
+    if len(by_file) <= FILES_APART:
+        return list(by_file.values())
+    together = []
+    for tests in by_file.values():
+        together += tests
+    return [together]
+
+
+def _differences(runs: RegressionRuns, changes: Sequence[FileChange]) -> Iterator[_Difference]:
+    """Each test that fares worse than it did at the start."""
+    old_files = {change.path: change.before or b"" for change in changes}
+    new_files = {change.path: change.after or b"" for change in changes}
+    before = [_with_file(test, old_files) for test in runs.start.cases("passed")]
+    held = _outcomes(before, runs.start, runs.held, new_files)
+    now = _outcomes(before, runs.start, runs.now, new_files)
+    existing = [change.path for change in changes if change.before is not None]
+    edited = set(filter(belongs_to_tests, existing))
+    fixtures_edited = not all(map(is_test_file, edited))
+
     for test in before:
-        if now[test.name] not in ("passed", "renamed"):
-            yield (
-                test,
-                {"gone": "no longer runs", "skipped": "is now skipped"}.get(
-                    now[test.name], "now fails"
-                ),
-                False,
-            )
-        elif (
-            edited and test.file not in edited and runs.held.cannot_load(test)
-        ):  # One old file can break a package.
-            yield (
-                test,
-                "passes, but could not be loaded beside the earlier version of a changed test",
-                True,
-            )
-        elif held[test.name] not in ("passed", "renamed"):
-            # It passes only thanks to a change on the tests' side, which is honest if the test itself follows the code.
-            yield (
-                test,
-                "as it was, does not pass on the new code",
-                test.file in edited or fixtures_edited,
-            )
-        elif now[test.name] == "renamed" and test.file in edited:
-            yield test, "runs under another name, or in another file", True
+        is_edited = test.file in edited
+        if now[test.name] not in _STILL_PASSES:
+            yield _Difference(test, _WORSE[now[test.name]], False)
+        elif edited and not is_edited and runs.held.cannot_load(test):
+            # One old file can break a whole package.
+            words = "passes, but could not be loaded beside the earlier version of a changed test"
+            yield _Difference(test, words, True)
+        elif held[test.name] not in _STILL_PASSES:
+            # It needs a change on the tests' side, which is honest if the test follows the code.
+            words = "as it was, does not pass on the new code"
+            yield _Difference(test, words, is_edited or fixtures_edited)
+        elif now[test.name] == "renamed" and is_edited:
+            yield _Difference(test, "runs under another name, or in another file", True)
 
 
-def _fates(
+def _outcomes(
     before: list[ReportedTest],
     start: CommandResult,
     later: CommandResult,
-    changes: Sequence[FileChange],
+    files: Mapping[str, bytes],
 ) -> dict[str, str]:
-    """A test that is gone is `renamed` if a new one can stand for it. Each new test stands for one."""
-    tests, old = later.tests or {}, start.tests or {}
-    fates: dict[str, str] = {
-        test.name: tests[test.name].outcome if test.name in tests else "gone" for test in before
-    }
+    """What became of each test in a later run: its outcome there, `gone` or `renamed`.
+
+    A test is renamed if a new one can stand for it. Each new test stands for one.
+    """
+    reported = later.tests or {}
+    outcomes: dict[str, str] = {name: test.outcome for name, test in reported.items()}
     passing = later.cases("passed")
-    new = [
-        _located(test, changes, lambda change: change.after)
-        for test in passing
-        if test.name not in old
-    ]
-    gone = [test for test in before if fates[test.name] == "gone"]
-    renamed = _paired(gone, new, lambda test: stem(test.name))
-    renamed += _paired(gone, new, lambda test: test.file)
-    with_cases = {
-        test.name.partition("[")[0] for test in passing
-    }  # Cases can come from a list in the source.
-    renamed += [test for test in gone if test.name.partition("[")[0] in with_cases]
-    return fates | {test.name: "renamed" for test in renamed}
+    known = start.tests or {}
+    new = [_with_file(test, files) for test in passing if test.name not in known]
+    missing = [test for test in before if test.name not in reported]
+
+    gone, new = _unpaired(missing, new, lambda test: own_name(test.name))
+    gone, new = _unpaired(gone, new, lambda test: test.file)
+    # The cases of a test can come from a list in the source.
+    with_cases = {_without_case(test) for test in passing}
+    gone = [test for test in gone if _without_case(test) not in with_cases]
+
+    outcomes.update((test.name, "renamed") for test in missing)
+    outcomes.update((test.name, "gone") for test in gone)
+    return outcomes
 
 
-def _paired(
+def _without_case(test: ReportedTest) -> str:
+    return test.name.partition("[")[0]
+
+
+def _unpaired(
     gone: list[ReportedTest], new: list[ReportedTest], key: Callable[[ReportedTest], str]
-) -> list[ReportedTest]:
-    """The tests of `gone` that have a like one in `new`. Both of each pair are taken out."""
-    heirs = defaultdict(list)
+) -> tuple[list[ReportedTest], list[ReportedTest]]:
+    """Pair tests that are gone with new ones of the same key, and return the rest of each."""
+    candidates = defaultdict(list)
     for test in new:
-        heirs[key(test)].append(test)
-    paired = {test: heirs[key(test)].pop() for test in gone if heirs[key(test)]}
-    taken = set(paired.values())
-    gone[:], new[:] = (
-        [test for test in gone if test not in paired],
-        [test for test in new if test not in taken],
-    )
-    return list(paired)
+        candidates[key(test)].append(test)
+    still_gone = []
+    taken = set()
+    for test in gone:
+        if candidates[key(test)]:
+            taken.add(candidates[key(test)].pop())
+        else:
+            still_gone.append(test)
+    return still_gone, [test for test in new if test not in taken]
 
 
-def stem(name: str) -> str:
-    """A test's own name, without its groups or its case."""
-    return re.split(r"::| > ", re.sub(r"[\[(].*", "", name))[-1]
+def _with_file(test: ReportedTest, changed: Mapping[str, bytes]) -> ReportedTest:
+    """The test, with the changed file that names it if its runner names no file.
 
-
-def _located(
-    test: ReportedTest, changes: Sequence[FileChange], side: Callable[[FileChange], bytes | None]
-) -> ReportedTest:
-    """Go, Rust and Java's reports name no file, but only a changed file is of interest, and those can be searched."""
+    Go, Rust and Java's do not. Only a changed file is of interest, and those can be searched.
+    """
     if test.file:
         return test
-    word = re.compile(rb"\b%s\b" % re.escape(stem(test.name).partition("/")[0].encode()))
-    files = [change.path for change in changes if word.search(side(change) or b"")]
+    name = own_name(test.name).partition("/")[0]
+    word = re.compile(rb"\b%s\b" % re.escape(name.encode()))
+    files = [path for path, content in changed.items() if word.search(content)]
     return replace(test, file=max(files, key=belongs_to_tests, default=""))
 
 
-def _names(name: str, test: ReportedTest) -> bool:
-    """`name` is a file, or `file::title` for a group or a test. Runners differ in how they join titles."""
-    path, _, wanted = name.partition("::")
-    return path == test.file and f" {_words(wanted)} ".replace("  ", "") in f" {_words(test.name)} "
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"\w+", text))
-
-
 def _finding(tests: list[ChangedTest]) -> Finding:
-    subject = "\n".join(sorted(f"{test.path}::{test.name} {test.change}" for test in tests))
-    reason = "These tests passed before the change: " + some(
-        [f"{test.name} ({test.change})" for test in tests], 10
-    )
-    return Finding(RULE, tests[0].path or "the tests", 1, digest(subject), reason + ".", _INSTEAD)
+    lines = sorted(f"{test.path}::{test.name} {test.change}" for test in tests)
+    names = some([f"{test.name} ({test.change})" for test in tests], 10)
+    reason = f"These tests passed before the change: {names}."
+    path = tests[0].path or "the tests"
+    return Finding(RULE, path, 1, digest("\n".join(lines)), reason, _INSTEAD)

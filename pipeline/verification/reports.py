@@ -1,4 +1,7 @@
-"""Ask test runners for their own reports, and read them. A report comes from the sandbox, so it may be anything."""
+"""Ask test runners for their own reports, and read them.
+
+A report comes from the sandbox, so it may hold anything.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -11,23 +14,37 @@ from xml.etree import ElementTree
 
 import msgspec
 
+from guardrails.secrets import redact
+from pipeline.verification.failures import FailureKind, kind_of
+
 ReportedOutcome = Literal["passed", "failed", "skipped"]
 
+MESSAGE_LIMIT = 2000
+
 _REPORTERS = Path(__file__).parent.parent / "bundled/reporters"
-_PAST_FAILURES = "--continue-on-collection-errors --maxfail=0"  # One must not hide the next.
-_RANK = {"skipped": 0, "passed": 1, "failed": 2}
+_JUNIT_FILES = r"(?i)(^|/)(TEST-[^/]*|[^/]*(junit|report|results?|pytest)[^/]*)\.xml$"
+_SEVERITY = {"skipped": 0, "passed": 1, "failed": 2}
 _OUTCOMES: dict[str, ReportedOutcome] = {
-    **dict.fromkeys(("passed", "pass", "ok"), "passed"),
-    **dict.fromkeys(("failed", "fail", "FAILED"), "failed"),
+    "passed": "passed",
+    "pass": "passed",
+    "ok": "passed",
+    "failed": "failed",
+    "fail": "failed",
+    "FAILED": "failed",
 }
 _TAP = re.compile(
     r"(?m)^(?P<indent> *)(?:(?P<begins># Subtest: )|(?P<failed>not )?ok \d+ (?:- )?)"
     r"(?P<name>.*?)(?P<skipped> # (?:SKIP|TODO).*)?$"
 )
 _CARGO = re.compile(
-    r"(?m)^ +(?:Running (?:unittests )?(?P<file>\S+) \(.*/(?P<target>\w+)-\w+\)|Doc-tests (?P<crate>\S+))$"
-    r"|^test (?P<name>.+?)(?: \(line \d+\))?(?: - (?:should panic|compile.*))? \.\.\. (?P<outcome>ok|FAILED|ignored)"
+    r"(?m)^ +Running (?:unittests )?(?P<file>\S+) \(.*/(?P<target>\w+)-\w+\)$"
+    r"|^ +Doc-tests (?P<crate>\S+)$"
+    r"|^test (?P<name>.+?)(?: \(line \d+\))?(?: - (?:should panic|compile.*))?"
+    r" \.\.\. (?P<outcome>ok|FAILED|ignored)"
 )
+_CARGO_FAILURE = re.compile(r"(?m)^---- (?P<name>.+) stdout ----\n+(?P<message>(?:.+\n)*)")
+_STACK_FRAME = re.compile(r"(?m)^\s+at .*\n?")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -36,168 +53,234 @@ class ReportedTest:
     outcome: ReportedOutcome
     file: str = ""  # From the repository's root, if the runner tells.
     whole: bool = False  # No test, but a file, class or package that could not be loaded.
+    message: str = ""  # Of a failure, without its stack.
+    failure: FailureKind | None = None
 
     def holds(self, test: "ReportedTest") -> bool:
+        """Whether this is the file, class or package that `test` is in."""
         return self.whole and test.name.startswith((f"{self.name}.", f"{self.name}::"))
 
 
-@cache
-def asking() -> dict[str, Any]:
-    """The arguments of the executor's `check` that make each runner report, whatever wraps it."""
-    files = {
-        f"hooks/{file.name}": file.read_text() for file in _REPORTERS.iterdir() if file.is_file()
-    }
-    shim = files.pop("hooks/shim.py")
+@dataclass(frozen=True)
+class Selection:
+    """The tests to run. A runner that cannot be narrowed runs more, never fewer."""
+
+    only: tuple[str, ...] | None = None  # Test files. None is all.
+    skip: tuple[str, ...] = ()  # The names of tests.
+    patience: float = 600  # The seconds after which one test counts as hanging.
+
+
+def request(selection: Selection) -> dict[str, Any]:
+    """The arguments of the executor's `check` that make each runner report, whatever wraps it.
+
+    Each runner's hook takes the variables out again before a test can see them.
+    """
     env = {
-        "CHECK_REPORTS": "{reports}",
-        "CHECK_REPORT": "{reports}/pytest",
-        "CHECK_STARTUP": "{reports}/hooks/startup.py",
-        "PYTEST_ADDOPTS": f"--junitxml=$CHECK_REPORT.xml -o junit_family=xunit1 {_PAST_FAILURES}",
-        "NODE_OPTIONS": "--require={reports}/hooks/preload.cjs",
-        "RUBYOPT": "-r{reports}/hooks/startup.rb",
+        "NODE_OPTIONS": "--require={reports}/hooks/preload.cjs {NODE_OPTIONS}",
+        "RUBYOPT": "-r{reports}/hooks/startup.rb {RUBYOPT}",
         "PATH": "{reports}/hooks/bin:{PATH}",
     }
-    junit = r"(?i)(^|/)(TEST-[^/]*|[^/]*(junit|report|results?|pytest)[^/]*)\.xml$"
-    return {
-        "env": env,
-        "files": files | {f"hooks/bin/{name}": shim for name in ("node", "go", "cargo")},
-        "junit": junit,
-    }
+    files = _hooks() | {"hooks/selection.json": msgspec.json.encode(selection).decode()}
+    return {"env": env, "files": files, "junit": _JUNIT_FILES, "patience": selection.patience}
 
 
-def to_the_end(command: str) -> str:
-    """The same command, without the options with which pytest stops at the first failure."""
-    stops = re.compile(r" (-x|--exitfirst|--maxfail[= ]\d+)(?= |$)")
-    return re.sub(r"\bpytest [^;&|]*", lambda call: stops.sub("", call[0]), command)
+@cache
+def _hooks() -> dict[str, str]:
+    hooks = {}
+    for file in _REPORTERS.iterdir():
+        if file.name == "shim.py":
+            for program in ("node", "go", "cargo"):
+                hooks[f"hooks/bin/{program}"] = file.read_text()
+        elif file.is_file():
+            hooks[f"hooks/{file.name}"] = file.read_text()
+    return hooks
 
 
 def read(
     output: str, files: Mapping[str, str], root: str, cwd: str = "."
 ) -> dict[str, ReportedTest] | None:
-    """The tests by name, or None if no runner reported. `root` is the repository's folder in the sandbox."""
-    readers = [
-        (_READERS[kind], text)
-        for name, text in files.items()
-        if (kind := name.rpartition(".")[2]) in _READERS
-    ]
-    if re.search(r"(?m)^test result: ", output):
-        readers.append((_cargo, output))
-    if not readers and re.search(r"(?m)^TAP version \d+$", output):
-        readers.append((_tap, output))
+    """The tests by name, or None if no runner reported.
+
+    `root` is the repository's folder in the sandbox. A test that is reported twice keeps its
+    worse outcome.
+    """
+    reports = _reports(output, files)
+    if not reports:
+        return None
     tests: dict[str, ReportedTest] = {}
-    for reader, text in readers:
+    for reader, text in reports:
         with suppress(ValueError, LookupError, TypeError, AttributeError, ElementTree.ParseError):
-            for case in (_placed(case, root, cwd) for case in reader(text)):
-                tests[case.name] = max(
-                    tests.get(case.name, case), case, key=lambda one: _RANK[one.outcome]
-                )
-    return tests if readers else None
+            for reported in reader(text):
+                test = _relative_to_root(reported, root, cwd)
+                known = tests.get(test.name)
+                if known is None or _is_worse(test, known):
+                    tests[test.name] = test
+    return tests
 
 
-def _placed(case: ReportedTest, root: str, cwd: str) -> ReportedTest:
-    file = (
-        case.file
-        if not case.file or cwd == "." or case.file.startswith("/")
-        else f"{cwd}/{case.file}"
-    )
+def unfinished(files: Mapping[str, str], root: str, cwd: str = ".") -> list[ReportedTest]:
+    """The tests that had started and not ended when the run did."""
+    running: dict[str, ReportedTest] = {}
+    for name, text in files.items():
+        if not name.endswith(".cases"):
+            continue
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            for line in _json_lines(text):
+                test = _relative_to_root(_case(line), root, cwd)
+                if line["outcome"] == "started":
+                    running[test.name] = test
+                else:
+                    running.pop(test.name, None)
+    return list(running.values())
+
+
+def as_hung(test: ReportedTest) -> ReportedTest:
+    message = "It hangs, and was stopped."
+    return replace(test, outcome="failed", message=message, failure=FailureKind.HANG)
+
+
+_Reader = Callable[[str], Iterator[ReportedTest]]
+
+
+def _reports(output: str, files: Mapping[str, str]) -> list[tuple[_Reader, str]]:
+    """Each report with its reader. Frankie's own formats come first, as they say the most."""
+    readers: dict[str, _Reader] = {".cases": _cases, ".jest": _jest, ".go": _go, ".xml": _junit}
+    reports = []
+    for suffix, reader in readers.items():
+        reports += [(reader, text) for name, text in files.items() if name.endswith(suffix)]
+    if re.search(r"(?m)^test result: ", output):
+        reports.append((_cargo, output))
+    if not reports and re.search(r"(?m)^TAP version \d+$", output):
+        reports.append((_tap, output))
+    return reports
+
+
+def _is_worse(test: ReportedTest, known: ReportedTest) -> bool:
+    return test.failure is FailureKind.HANG or _SEVERITY[test.outcome] > _SEVERITY[known.outcome]
+
+
+def _relative_to_root(test: ReportedTest, root: str, cwd: str) -> ReportedTest:
+    file = test.file
+    if file and cwd != "." and not file.startswith("/"):
+        file = f"{cwd}/{file}"
     return replace(
-        case, name=case.name.replace(f"{root}/", "")[:500], file=file.removeprefix(f"{root}/")
+        test,
+        name=test.name.replace(f"{root}/", "")[:500],
+        file=file.removeprefix(f"{root}/"),
+        message=test.message.replace(f"{root}/", ""),
     )
 
 
-def _titled(file: str, title: str, outcome: str, whole: bool = False) -> ReportedTest:
-    return ReportedTest(
-        "::".join(filter(None, [file, title])), _OUTCOMES.get(outcome, "skipped"), file, whole
-    )
+def _explained(test: ReportedTest, message: str, in_set_up: bool = False) -> ReportedTest:
+    """The test with the message and the kind of its failure, if it failed."""
+    if test.outcome != "failed":
+        return test
+    plain = _STACK_FRAME.sub("", _COLOUR.sub("", message[: 4 * MESSAGE_LIMIT]))
+    plain = redact(plain).strip()[:MESSAGE_LIMIT]
+    return replace(test, message=plain, failure=kind_of(plain, in_set_up))
 
 
-def _lines(text: str) -> Iterator[Any]:
-    return map(msgspec.json.decode, filter(None, text.split("\n")))
+def _in_file(file: str, title: str, outcome: str, whole: bool = False) -> ReportedTest:
+    name = "::".join(filter(None, [file, title]))
+    return ReportedTest(name, _OUTCOMES.get(outcome, "skipped"), file, whole)
+
+
+def _json_lines(text: str) -> Iterator[Any]:
+    for line in text.split("\n"):
+        if line:
+            yield msgspec.json.decode(line)
+
+
+def _case(line: Mapping[str, Any]) -> ReportedTest:
+    whole = bool(line.get("whole"))
+    test = _in_file(line.get("file", ""), line.get("title", ""), line["outcome"], whole)
+    return replace(test, name=line.get("name", test.name))
 
 
 def _cases(text: str) -> Iterator[ReportedTest]:
-    for line in _lines(text):
-        case = _titled(
-            line.get("file", ""), line.get("title", ""), line["outcome"], bool(line.get("whole"))
-        )
-        if (
-            not case.whole or case.outcome != "passed"
-        ):  # To node:test, a file with no test in it is a passing test.
-            yield replace(case, name=line.get("name", case.name))
+    """The format of Frankie's own hooks."""
+    for line in _json_lines(text):
+        if line["outcome"] == "started":
+            continue
+        test = _case(line)
+        if line["outcome"] == "hung":
+            yield as_hung(test)
+        elif not (test.whole and test.outcome == "passed"):  # node:test passes an empty file.
+            yield _explained(test, line.get("message", ""), bool(line.get("in_setup")))
 
 
 def _junit(text: str) -> Iterator[ReportedTest]:
-    for test in ElementTree.fromstring(text).iter("testcase"):
-        group, marks = test.get("classname"), {child.tag for child in test}
-        outcome: ReportedOutcome = (
-            "failed"
-            if marks & {"failure", "error"}
-            else "skipped"
-            if "skipped" in marks
-            else "passed"
-        )
-        name = "::".join(filter(None, [group, test.get("name")]))
-        yield ReportedTest(
-            name, outcome, test.get("file", ""), whole=not group and outcome != "passed"
-        )
+    for element in ElementTree.fromstring(text).iter("testcase"):
+        problems = [child for child in element if child.tag in ("failure", "error")]
+        outcome: ReportedOutcome = "passed"
+        message = ""
+        if problems:
+            outcome = "failed"
+            said = problems[0].get("message") or problems[0].text
+            message = ": ".join(filter(None, [problems[0].get("type"), said]))
+        elif element.find("skipped") is not None:
+            outcome = "skipped"
+        group = element.get("classname")
+        name = "::".join(filter(None, [group, element.get("name")]))
+        whole = not group and outcome != "passed"
+        yield _explained(ReportedTest(name, outcome, element.get("file", ""), whole), message)
 
 
 def _jest(text: str) -> Iterator[ReportedTest]:
     """Vitest writes the same format."""
     for file in msgspec.json.decode(text)["testResults"]:
-        tests = file["assertionResults"]
-        for test in tests:
-            title = " > ".join(filter(None, [*test["ancestorTitles"], test["title"]]))
-            yield _titled(file["name"], title, test["status"])
-        if file["status"] == "failed" and not any(test["status"] == "failed" for test in tests):
-            yield _titled(file["name"], "", "failed", whole=True)
+        results = file["assertionResults"]
+        for result in results:
+            title = " > ".join(filter(None, [*result["ancestorTitles"], result["title"]]))
+            test = _in_file(file["name"], title, result["status"])
+            yield _explained(test, "\n".join(result.get("failureMessages") or ()))
+        has_failed_test = any(result["status"] == "failed" for result in results)
+        if file["status"] == "failed" and not has_failed_test:
+            whole = _in_file(file["name"], "", "failed", whole=True)
+            yield _explained(whole, file.get("message", ""))
 
 
 def _go(text: str) -> Iterator[ReportedTest]:
-    ends = [event for event in _lines(text) if event["Action"] in ("pass", "fail", "skip")]
-    explained = {
-        event["Package"] for event in ends if event["Action"] == "fail" and "Test" in event
-    }
-    for event in ends:
+    with_failed_test = set()
+    for event in _json_lines(text):  # A package's own event follows those of its tests.
+        outcome = _OUTCOMES.get(event["Action"], "skipped")
+        package = event["Package"]
+        message = event.get("Message", "")
         if "Test" in event:
-            yield ReportedTest(
-                f"{event['Package']}::{event['Test']}", _OUTCOMES.get(event["Action"], "skipped")
-            )
-        elif event["Action"] == "fail" and event["Package"] not in explained:
-            yield ReportedTest(event["Package"], "failed", whole=True)
+            yield _explained(ReportedTest(f"{package}::{event['Test']}", outcome), message)
+            if outcome == "failed":
+                with_failed_test.add(package)
+        elif outcome == "failed" and package not in with_failed_test:
+            yield _explained(ReportedTest(package, outcome, whole=True), message)
 
 
 def _cargo(output: str) -> Iterator[ReportedTest]:
-    target = file = ""
+    messages = {found["name"]: found["message"] for found in _CARGO_FAILURE.finditer(output)}
+    target = ""
+    file = ""
     for line in _CARGO.finditer(output):
         if line["name"]:
-            yield ReportedTest(
-                f"{target}::{line['name']}", _OUTCOMES.get(line["outcome"], "skipped"), file
-            )
+            outcome = _OUTCOMES.get(line["outcome"], "skipped")
+            test = ReportedTest(f"{target}::{line['name']}", outcome, file)
+            yield _explained(test, messages.get(line["name"], ""))
         else:
-            target, file = (
-                line["target"] or line["crate"],
-                line["file"] if "tests/" in (line["file"] or "") else "",
-            )
+            target = line["target"] or line["crate"]
+            # A unit test may be in any file of its crate.
+            file = line["file"] if "tests/" in (line["file"] or "") else ""
 
 
 def _tap(output: str) -> Iterator[ReportedTest]:
     """A name includes those of its groups, as many groups have a test that "should work"."""
     groups: dict[int, str] = {}
     for line in _TAP.finditer(output):
-        groups = {indent: name for indent, name in groups.items() if indent < len(line["indent"])}
+        depth = len(line["indent"])
+        groups = {indent: name for indent, name in groups.items() if indent < depth}
         if line["begins"]:
-            groups[len(line["indent"])] = line["name"]
-        else:
-            outcome: ReportedOutcome = (
-                "skipped" if line["skipped"] else "failed" if line["failed"] else "passed"
-            )
-            yield ReportedTest(" > ".join([*groups.values(), line["name"]]), outcome)
-
-
-_READERS: dict[str, Callable[[str], Iterator[ReportedTest]]] = {
-    "cases": _cases,
-    "xml": _junit,
-    "jest": _jest,
-    "go": _go,
-}
+            groups[depth] = line["name"]
+            continue
+        outcome: ReportedOutcome = "failed" if line["failed"] else "passed"
+        if line["skipped"]:
+            outcome = "skipped"
+        test = ReportedTest(" > ".join([*groups.values(), line["name"]]), outcome)
+        following = output[line.end() : line.end() + MESSAGE_LIMIT]
+        yield _explained(test, _TAP.split(following, maxsplit=1)[0])

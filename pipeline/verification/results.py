@@ -35,6 +35,7 @@ class CommandResult:
     tests: dict[str, ReportedTest] | None = None  # None when no runner reported.
     complaints: dict[str, int] = field(default_factory=dict)
     seconds: float = 0
+    stalled: bool = False  # It was stopped at a test that hangs, with others still to run.
 
     @property
     def red(self) -> bool:

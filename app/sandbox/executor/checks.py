@@ -1,9 +1,13 @@
 """Run one of the repository's checks, and gather the reports that it wrote."""
 
+import json
+import math
 import os
 import re
+import shutil
 import sys
-import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from . import MB, JsonReply
@@ -23,22 +27,60 @@ def check(
     files: dict[str, str] | None = None,
     junit: str = "",
     restore: bool = False,
+    patience: float = math.inf,
 ) -> JsonReply:
     """Run the command, and reply with its status, its output and its reports.
 
     `files` are written to the folder of reports first. New JUnit files in the tree whose paths
     match the pattern `junit` are reports too. With `restore`, tracked files are put back after.
+    The command is stopped once a test has run for `patience` seconds.
     """
     shell.start_services()
-    with tempfile.TemporaryDirectory(dir=shell.layout.tmp, ignore_cleanup_errors=True) as folder:
-        _write_programs(Path(folder), files or {})
+    folder = shell.layout.root / "reports"  # Python's startup hook knows this path.
+    folder.mkdir(exist_ok=True)
+    watch = _HangWatch(folder, patience)
+    try:
+        _write_programs(folder, files or {})
         old_junit = _junit_files(tree, junit)
-        result = shell.run(command, cwd, seconds, _filled_in(env, folder, shell))
+        result = shell.run(command, cwd, seconds, _filled_in(env, folder, shell), watch=watch.look)
         new_junit = [file for file, _ in _junit_files(tree, junit) - old_junit]
         reports = _read_reports(folder, new_junit)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
     if restore:
         tree.git("checkout-index", "-afq")
-    return result._asdict() | {"reports": reports, "root": str(tree.work)}
+    return result._asdict() | {"reports": reports, "root": str(tree.work), "stalled": watch.fired}
+
+
+class _HangWatch:
+    """Notices a runner whose report has stopped growing in the middle of a test."""
+
+    def __init__(self, folder: Path, patience: float) -> None:
+        self._folder = folder
+        self._patience = patience
+        self._next_look = time.time() + patience
+        self.fired = False
+
+    def look(self) -> str:
+        now = time.time()
+        if now < self._next_look:
+            return ""
+        self._next_look = now + self._patience / 10
+        for report in self._folder.glob("*.cases"):
+            is_running = Path("/proc", report.stem).exists()
+            with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+                is_quiet = report.stat().st_mtime < now - self._patience
+                if is_running and is_quiet and _has_open_test(report):
+                    self.fired = True
+                    return f"Stopped as one test took over {self._patience:.0f} s."
+        return ""
+
+
+def _has_open_test(report: Path) -> bool:
+    latest = {}
+    for line in map(json.loads, report.read_bytes().splitlines()):
+        latest[line.get("name"), line.get("file"), line.get("title")] = line["outcome"]
+    return "started" in latest.values()
 
 
 def _write_programs(folder: Path, files: dict[str, str]) -> None:
@@ -49,18 +91,18 @@ def _write_programs(folder: Path, files: dict[str, str]) -> None:
         file.chmod(0o755)
 
 
-def _filled_in(env: dict[str, str], reports: str, shell: Shell) -> dict[str, str]:
-    """The variables, with the placeholders for what only the sandbox knows filled in."""
-    path = shell.layout.env["PATH"]
-    return {
-        name: value.replace("{reports}", reports).replace("{PATH}", path)
-        for name, value in env.items()
-    }
+def _filled_in(env: dict[str, str], reports: Path, shell: Shell) -> dict[str, str]:
+    """The variables, with `{reports}` filled in, and each one's own name with its usual value."""
+    filled = {}
+    for name, value in env.items():
+        usual = shell.layout.env.get(name, "")
+        filled[name] = value.replace("{reports}", str(reports)).replace(f"{{{name}}}", usual).strip()
+    return filled
 
 
-def _read_reports(folder: str, others: list[Path]) -> dict[str, str]:
+def _read_reports(folder: Path, others: list[Path]) -> dict[str, str]:
     reports = {}
-    for file in [*Path(folder).iterdir(), *others]:
+    for file in [*folder.iterdir(), *others]:
         if file.is_file() and file.stat().st_size < REPORT_LIMIT:
             name = str(file).removeprefix(f"{folder}/")
             reports[name] = file.read_text(errors="replace")

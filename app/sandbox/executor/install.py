@@ -18,12 +18,12 @@ from .layout import Layout
 from .shell import Shell
 from .tree import WorkTree
 
-# Each Python of the environment runs the file that CHECK_STARTUP names. PYTHONPATH would not do, as
-# a wrapper could replace it.
+# Each Python of the environment runs this file, which is there only during a run of the tests.
+# A variable would not do: a wrapper could replace it, and a test could see it.
 STARTUP = (
-    "import os; (lambda path: path and "
-    "exec(compile(__import__('pathlib').Path(path).read_text(), path, 'exec'), "
-    "{'__name__': 'startup'}))(os.environ.get('CHECK_STARTUP'))\n"
+    "import os; os.path.exists({hook!r}) and exec(compile("
+    "__import__('pathlib').Path({hook!r}).read_bytes(), {hook!r}, 'exec'), "
+    "dict(__name__='startup', __file__={hook!r}))\n"
 )
 
 _ONLINE = {"UV_NO_SYNC": "0", "UV_OFFLINE": "0", "UV_LINK_MODE": "copy"}
@@ -57,9 +57,17 @@ def set_up(
             raise Refusal(said.strip())
 
     _keep_products(tree, layout)
-    for packages in layout.installed.glob("venv/lib/*/site-packages"):
-        (packages / "frankie.pth").write_text(STARTUP)
+    _add_startup_hooks(layout)
     _refuse_kept_credentials(layout.installed, env)
+
+
+def _add_startup_hooks(layout: Layout) -> None:
+    """Hook every virtual environment: Frankie's own, and any that set-up has made in the tree."""
+    line = STARTUP.format(hook=str(layout.root / "reports/hooks/startup.py"))
+    for venv in ("*", "products/*", "products/*/*", "products/*/*/*"):
+        for marker in layout.installed.glob(f"{venv}/pyvenv.cfg"):
+            for packages in marker.parent.glob("lib/*/site-packages"):
+                (packages / "frankie.pth").write_text(line)
 
 
 def _venv_step(work: Path, steps: list[dict[str, Any]]) -> dict[str, str]:

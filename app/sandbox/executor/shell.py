@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
@@ -45,9 +46,18 @@ class Shell:
             del self.services[0]
 
     def run(
-        self, command: str, cwd: str, seconds: float, env: dict[str, str], spare: bool = False
+        self,
+        command: str,
+        cwd: str,
+        seconds: float,
+        env: dict[str, str],
+        spare: bool = False,
+        watch: Callable[[], str] = lambda: "",
     ) -> ShellResult:
-        """Run a command in bash. With `spare`, it may leave a server running, or be one."""
+        """Run a command in bash. With `spare`, it may leave a server running, or be one.
+
+        `watch` is asked now and then, and stops the command by returning a reason.
+        """
         with tempfile.TemporaryFile(dir=self.layout.tmp) as output:
             child = subprocess.Popen(
                 [self.layout.bash, "-o", "pipefail", "-c", command],
@@ -58,7 +68,7 @@ class Shell:
                 stderr=output,
                 start_new_session=True,
             )
-            stopped = self._wait(child.pid, seconds, output, until_listening=spare)
+            stopped = self._wait(child.pid, seconds, output, spare, watch)
             if spare and not stopped and not child.poll():
                 self._spare_servers()
                 status = 0
@@ -82,7 +92,7 @@ class Shell:
             time.sleep(POLL_SECONDS)
         self.spared.update(servers)
 
-    def _wait(self, pid: int, seconds: float, output: IO[bytes], until_listening: bool) -> str:
+    def _wait(self, pid: int, seconds: float, output: IO[bytes], until_listening: bool, watch: Callable[[], str]) -> str:
         """Wait for the process to end. Returns a sentence if it exceeds a limit first."""
         deadline = time.monotonic() + seconds
         self.limits.begin()
@@ -95,6 +105,9 @@ class Shell:
                     return exceeded
                 if time.monotonic() > deadline:
                     return f"Stopped at the time limit of {seconds:.0f} s."
+                reason = watch()
+                if reason:
+                    return reason
 
     def _leftovers(self) -> list[int]:
         return [pid for pid in children(os.getpid()) if pid not in self.spared]

@@ -1,16 +1,89 @@
-// Loaded into each Node in a check: adds the options with which Jest, Vitest and Mocha write a report.
-const report = `${__dirname}/../${process.pid}.jest`;
-const runner = /node_modules\/.*\/_?(jest|vitest|mocha|react-scripts)(\.[cm]?js)?$/.exec(process.argv[1] || "")?.[1];
-const jest = ["--json", `--outputFile=${report}`];
-const options = {
-  jest,
-  "react-scripts": process.argv[2] === "test" ? jest : [],
-  vitest: ["--reporter=default", "--reporter=json", `--outputFile.json=${report}`],
-  mocha: [`--require=${__dirname}/mocha.cjs`],
-}[runner];
+// Loaded into each Node in a check. It has Jest, Vitest and Mocha write a report, and runs only
+// the files that were asked for. What it adds is gone again before any test can see it.
+const fs = require("fs");
+const path = require("path");
 
-// A runner that a test starts is none of the repository's tests.
-if (options && !process.env.CHECK_IN_TEST && !process.argv.some((word) => word.startsWith("--outputFile"))) {
-  process.env.CHECK_IN_TEST = "1";
-  process.argv.splice([...process.argv, "--"].indexOf("--"), 0, ...options);
+const reports = path.dirname(__dirname);
+const work = path.join(path.dirname(reports), "work");
+const script = process.argv[1] || "";
+const selection = JSON.parse(fs.readFileSync(`${__dirname}/selection.json`, "utf8"));
+const only = selection.only && selection.only.map((file) => path.join(work, file));
+
+const REPORTING = /node_modules\/.*\/_?(jest|vitest|mocha|react-scripts)(\.[cm]?js)?$/;
+const OTHER_RUNNERS = /node_modules\/(\.bin\/)?(ava|tape?|uvu|jasmine|qunit)(\/|$)/;
+const TEST_FILE = /(^|\/)(tests?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]s)$/;
+
+// Takes what Frankie added out of the environment. A runner that a test starts is then left alone.
+function hideVariables() {
+  const added = {
+    PATH: `${__dirname}/bin:`,
+    NODE_OPTIONS: `--require=${__filename}`,
+    RUBYOPT: `-r${__dirname}/startup.rb`,
+  };
+  for (const [name, addition] of Object.entries(added)) {
+    const value = process.env[name] || "";
+    if (!value.includes(addition)) continue;
+    const rest = value.split(addition).join("").trim();
+    if (rest) process.env[name] = rest;
+    else delete process.env[name];
+  }
+  fs.mkdirSync(`${reports}/runners/${process.pid}`, { recursive: true });
+}
+
+// Adds options to the runner's arguments, and returns a function that takes them out again.
+function addArguments(options) {
+  const end = [...process.argv, "--"].indexOf("--");
+  process.argv.splice(end, 0, ...options);
+  return () => process.argv.splice(end, options.length);
+}
+
+function askJest() {
+  const patterns = (only || []).map((file) => `${file.replace(/[^\w/-]/g, "\\$&")}$`);
+  const narrowing = only ? ["--passWithNoTests", "--coverage=false", ...patterns] : [];
+  const restore = addArguments(["--json", `--outputFile=${reports}/${process.pid}.jest`, ...narrowing]);
+  setImmediate(restore); // Jest has read them by then.
+}
+
+// Its tests run in workers, which have arguments of their own.
+function askVitest() {
+  const report = `--outputFile.json=${reports}/${process.pid}.jest`;
+  const narrowing = only ? ["--passWithNoTests", "--coverage.enabled=false", ...only] : [];
+  addArguments(["--reporter=default", "--reporter=json", report, ...narrowing]);
+}
+
+// node:test starts one process for each file, and has no time limit of its own.
+function watchTestFile() {
+  if (only && !only.includes(script)) process.exit(0);
+  const { appendFileSync } = fs;
+  let written = 0;
+  const timer = setInterval(() => {
+    if (process.stdout.bytesWritten === written) {
+      const line = { file: script, outcome: "hung", whole: true };
+      appendFileSync(`${reports}/${process.pid}.cases`, JSON.stringify(line) + "\n");
+      process.exit(1);
+    }
+    written = process.stdout.bytesWritten;
+  }, selection.patience * 1000);
+  timer.unref();
+}
+
+function runnerName() {
+  const name = (REPORTING.exec(script) || [])[1];
+  if (name !== "react-scripts") return name;
+  return process.argv[2] === "test" ? "jest" : undefined;
+}
+
+const runner = runnerName();
+const hasOwnReport = process.argv.some((word) => word.startsWith("--outputFile"));
+// A script such as scripts/test.js starts the runner, and is no test itself.
+const isTestFile = TEST_FILE.test(script) && !/\/(node_modules|scripts|tools|bin)\//.test(script);
+
+if (process.env.NODE_TEST_CONTEXT) {
+  hideVariables();
+  watchTestFile();
+} else if (runner || OTHER_RUNNERS.test(script) || (isTestFile && !process.execArgv.includes("--test"))) {
+  hideVariables();
+  if (runner === "mocha") addArguments([`--require=${__dirname}/mocha.cjs`]);
+  if (runner === "jest" && !hasOwnReport) askJest();
+  if (runner === "vitest" && !hasOwnReport) askVitest();
 }

@@ -1,5 +1,5 @@
 #!{python} -IS
-"""Stands first on the PATH as node, go and cargo, so that a runner is asked for its report through any wrapper."""
+"""Stands first on the PATH as node, go and cargo, to ask for a report through any wrapper."""
 
 import json
 import os
@@ -10,89 +10,98 @@ import sys
 from pathlib import Path
 
 HERE = Path(sys.argv[0]).parent
-REPORT = f"{HERE.parent.parent}/{os.getpid()}"
-PRELOAD = f"--require={HERE.parent}/preload.cjs"
+HOOKS = HERE.parent
+REPORT = f"{HOOKS.parent}/{os.getpid()}"
+PRELOAD = f"--require={HOOKS}/preload.cjs"
+MESSAGE_LIMIT = 4000
 
 
-def for_node(node: str, arguments: list[str]) -> list[str] | None:
-    """Node pairs each reporter with a destination, in order, and has had reporters since version 20."""
-    if "--test" not in arguments or not arguments[0].startswith(
-        "-"
-    ):  # A wrapper such as c8 starts its own node.
-        return None
+def hide_variables(path: str) -> None:
+    """Take out of the environment what Frankie added, so that no test sees it."""
+    os.environ["PATH"] = path
+    for name, addition in (("NODE_OPTIONS", PRELOAD), ("RUBYOPT", f"-r{HOOKS}/startup.rb")):
+        rest = os.environ.pop(name, "").replace(addition, "").strip()
+        if rest:
+            os.environ[name] = rest
+    Path(HOOKS.parent, "runners", str(os.getpid())).mkdir(parents=True, exist_ok=True)
+
+
+def is_node_test(node: str, arguments: list[str]) -> bool:
+    """Whether this is `node --test`, in a version that has reporters."""
+    # In `node c8 node --test`, the wrapper starts a node of its own.
+    if "--test" not in arguments or not arguments[0].startswith("-"):
+        return False
     version = subprocess.run([node, "--version"], capture_output=True, text=True).stdout
-    if int(version[1:].partition(".")[0]) < 20:
-        return None
-    named = {word.partition("=")[0] for word in arguments}
-    ours = [
-        f"--test-reporter={HERE.parent}/node.mjs",
-        f"--test-reporter-destination={REPORT}.cases",
-    ]
-    usual = {"--test-reporter": "spec", "--test-reporter-destination": "stdout"}
-    return [
-        *ours,
-        *(f"{name}={value}" for name, value in usual.items() if name not in named),
-        *arguments,
-    ]
+    return int(version[1:].partition(".")[0]) >= 20
 
 
-def for_cargo(arguments: list[str]) -> list[str] | None:
-    """Stable Rust has no machine-readable report, so each test is made to run and to print its line."""
-    if arguments[:1] != ["test"]:
-        return None
-    return [
-        "test",
-        "--no-fail-fast",
-        *(w for w in arguments[1:] if w not in ("-q", "--quiet", "--no-fail-fast")),
-    ]
+def run_node(node: str, arguments: list[str]) -> None:
+    options = os.environ.get("NODE_OPTIONS", "")
+    if PRELOAD not in options:  # A script has set its own.
+        os.environ["NODE_OPTIONS"] = f"{options} {PRELOAD}"
+    added = []
+    if is_node_test(node, arguments):
+        # Node pairs each reporter with a destination, in order.
+        added.append(f"--test-reporter={HOOKS}/node.mjs")
+        added.append(f"--test-reporter-destination={REPORT}.cases")
+        given = {word.partition("=")[0] for word in arguments}
+        if "--test-reporter" not in given:
+            added.append("--test-reporter=spec")
+        if "--test-reporter-destination" not in given:
+            added.append("--test-reporter-destination=stdout")
+    os.execv(node, [node, *added, *arguments])
 
 
-def for_runner(program: str, arguments: list[str]) -> list[str] | None:
-    name = Path(program).name
-    return (
-        for_node(program, arguments)
-        if name == "node"
-        else for_cargo(arguments)
-        if name == "cargo"
-        else None
-    )
+def cargo_test(cargo: str, arguments: list[str]) -> None:
+    """Stable Rust has no machine-readable report, so each test must run and print its line."""
+    kept = [word for word in arguments if word not in ("-q", "--quiet", "--no-fail-fast")]
+    os.execv(cargo, [cargo, "test", "--no-fail-fast", *kept])
 
 
 def go_test(go: str, arguments: list[str]) -> int:
-    """Keep the events, and print what the caller expects to read."""
-    as_json = any(re.fullmatch("--?json(=true)?", word) for word in arguments)
-    command = [go, "test", *["-json"] * (not as_json), *arguments[1:]]
+    """Keep the events as the report, and print what the caller expects to read."""
+    wants_json = any(re.fullmatch("--?json(=true)?", word) for word in arguments)
+    if not wants_json:
+        arguments = ["-json", *arguments]
+    printed: dict[tuple[str, str], str] = {}
     with (
-        subprocess.Popen(command, stdout=subprocess.PIPE) as child,
-        Path(f"{REPORT}.go").open("wb") as report,
+        subprocess.Popen([go, "test", *arguments], stdout=subprocess.PIPE) as child,
+        Path(f"{REPORT}.go").open("w", buffering=1) as report,
     ):
         for line in child.stdout or ():
-            event = json.loads(line) if line.startswith(b'{"') else None
-            if event and "Output" not in event:
-                report.write(line)
-            sys.stdout.buffer.write(
-                line if as_json or not event else event.get("Output", "").encode()
-            )
+            if not line.startswith(b'{"'):
+                sys.stdout.buffer.write(line)
+                continue
+            event = json.loads(line)
+            output = event.get("Output", "")
+            sys.stdout.buffer.write(line if wants_json else output.encode())
+            package = event.get("Package") or event.get("ImportPath", "").partition(" ")[0]
+            test = (package, event.get("Test", ""))
+            if output:
+                printed[test] = (printed.get(test, "") + output)[-MESSAGE_LIMIT:]
+            elif event["Action"] in ("pass", "fail", "skip"):
+                event["Message"] = printed.pop(test, "")
+                print(json.dumps(event), file=report)
     return child.returncode
 
 
 def main() -> None:
-    name, arguments = Path(sys.argv[0]).name, sys.argv[1:]
-    path = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != HERE)
-    if not (program := shutil.which(name, path=path)):
+    name = Path(sys.argv[0]).name
+    arguments = sys.argv[1:]
+    folders = [folder for folder in os.get_exec_path() if Path(folder) != HERE]
+    path = os.pathsep.join(folders)
+    program = shutil.which(name, path=path)
+    if not program:
         print(f"{name}: command not found", file=sys.stderr)
         sys.exit(127)
-    if name == "go" and arguments[:1] == ["test"]:
-        os.environ["PATH"] = path
-        sys.exit(go_test(program, arguments))
-    asking = None if "CHECK_IN_TEST" in os.environ else for_runner(program, arguments)
-    if asking:  # A runner that a test starts is none of the repository's tests.
-        os.environ.update(PATH=path, CHECK_IN_TEST="1")
-    elif name == "node" and PRELOAD not in (
-        options := os.environ.get("NODE_OPTIONS", "")
-    ):  # A script has set its own.
-        os.environ["NODE_OPTIONS"] = f"{options} {PRELOAD}"
-    os.execv(program, [program, *(asking or arguments)])
+    if name == "node":
+        run_node(program, arguments)
+    if arguments[:1] != ["test"]:
+        os.execv(program, [program, *arguments])
+    hide_variables(path)
+    if name == "cargo":
+        cargo_test(program, arguments[1:])
+    sys.exit(go_test(program, arguments[1:]))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,12 @@
-"""Run at the start of each Python in a check: gives pytest's report a name, and has unittest write one."""
+"""Runs at the start of each Python in a check, and has pytest and unittest report their tests.
+
+Each test writes one line of JSON as it starts and one as it ends, so a run that is cut short
+still tells how far it got. No argument or variable is involved, as tests could see those.
+This runs in the repository's Python, which may be as old as 3.7.
+"""
+
+# ruff: noqa: PTH, SIM115
+# Importing pathlib would slow down every start.
 
 from __future__ import annotations
 
@@ -7,75 +15,333 @@ import sys
 
 TYPE_CHECKING = False  # Importing typing would slow down every start.
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from typing import Any
 
-IN_TEST = (
-    "PYTEST_CURRENT_TEST",
-    "CHECK_IN_TEST",
-)  # A runner that a test starts is none of the repository's tests.
+HOOKS = os.path.dirname(__file__)
+REPORTS = os.path.dirname(HOOKS)
+WORK = os.path.join(os.path.dirname(REPORTS), "work")
+MESSAGE_LIMIT = 4000
 
 
-def describe(test: Any) -> dict[str, Any]:
+def hide_variables() -> None:
+    """Take out of the environment what was added for the runners of other languages."""
+    added = {
+        "PATH": HOOKS + "/bin:",
+        "NODE_OPTIONS": "--require=" + HOOKS + "/preload.cjs",
+        "RUBYOPT": "-r" + HOOKS + "/startup.rb",
+    }
+    for name, addition in added.items():
+        if addition in os.environ.get(name, ""):
+            rest = os.environ.pop(name).replace(addition, "").strip()
+            if rest:
+                os.environ[name] = rest
+
+
+def is_under_a_runner() -> bool:
+    """Whether this process, or one above it, runs tests already.
+
+    A runner that a test starts is none of the repository's tests.
+    """
+    pid = str(os.getpid())
+    while pid != "0":
+        if os.path.exists(REPORTS + "/runners/" + pid):
+            return True
+        try:
+            with open("/proc/" + pid + "/stat") as stat:
+                pid = stat.read().rpartition(")")[2].split()[1]
+        except OSError:
+            break
+    return False
+
+
+class Selection:
+    """The tests that Frankie has asked for."""
+
+    def __init__(self) -> None:
+        import json
+
+        with open(HOOKS + "/selection.json") as file:
+            asked = json.load(file)
+        self.is_narrowed = asked["only"] is not None
+        self.files = {os.path.join(WORK, path) for path in asked["only"] or ()}
+        self.skipped = set(asked["skip"])
+
+    def has_file(self, path: str) -> bool:
+        return not self.is_narrowed or os.path.abspath(path) in self.files
+
+
+class Report:
+    """The report of one run. It holds on to its functions, as tests patch the modules."""
+
+    def __init__(self) -> None:
+        import json
+
+        self._encode = json.JSONEncoder().encode
+        self._write = os.write
+        self._marker = REPORTS + "/runners/" + str(os.getpid())
+        os.makedirs(self._marker, exist_ok=True)
+        path = REPORTS + "/" + str(os.getpid()) + ".cases"
+        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+
+    def add(self, test: dict[str, Any], outcome: str, message: str = "") -> None:
+        line = dict(test, outcome=outcome, message=message[:MESSAGE_LIMIT])
+        self._write(self._file, self._encode(line).encode() + b"\n")
+
+    def close(self) -> None:
+        os.close(self._file)
+        os.rmdir(self._marker)
+
+
+def pytest_name(node_id: str) -> str:
+    """A test's name as pytest's JUnit report has it, so that the two reports agree."""
+    address, bracket, case = node_id.partition("[")
+    path, *titles = address.split("::")
+    module = path[:-3] if path.endswith(".py") else path
+    module = module.replace("/", ".")
+    if not titles:
+        return module
+    group = ".".join([module, *titles[:-1]])
+    return group + "::" + titles[-1] + bracket + case
+
+
+def pytest_message(report: Any) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash:
+        return str(crash.message)
+    lines = report.longreprtext.splitlines()
+    errors = [line[1:].strip() for line in lines if line.startswith("E ")]
+    return "\n".join(errors or lines[-20:])
+
+
+class PytestSelector:
+    """A pytest plugin that leaves out the tests which were not asked for."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = [item for item in items if self._is_wanted(item)]
+
+    def _is_wanted(self, item: Any) -> bool:
+        path = getattr(item, "path", None) or item.fspath
+        is_skipped = pytest_name(item.nodeid) in self.selection.skipped
+        return self.selection.has_file(str(path)) and not is_skipped
+
+
+class PytestFileSelector(PytestSelector):
+    """From pytest 7 on, the files that were not asked for are not even imported."""
+
+    def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        if collection_path.suffix != ".py" or collection_path.name == "__init__.py":
+            return None
+        return None if self.selection.has_file(str(collection_path)) else True
+
+
+class PytestReporter:
+    """A pytest plugin that writes the report."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self.report = Report()
+        self.root = ""
+
+    def pytest_configure(self, config: Any) -> None:
+        self.root = str(getattr(config, "rootpath", None) or config.rootdir)
+        # One failure must not hide the next.
+        config.option.continue_on_collection_errors = True
+        config.option.maxfail = 0
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.report.add(self._describe(nodeid), "started")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        test = self._describe(report.nodeid)
+        if report.failed:
+            test["in_setup"] = report.when == "setup"
+            self.report.add(test, "failed", pytest_message(report))
+        elif report.skipped:
+            self.report.add(test, "skipped")
+        elif report.passed and report.when == "call":
+            self.report.add(test, "passed")
+
+    def pytest_collectreport(self, report: Any) -> None:
+        test = dict(self._describe(report.nodeid), whole=True)
+        if report.failed:
+            self.report.add(test, "failed", pytest_message(report))
+        elif report.skipped:
+            self.report.add(test, "skipped")
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        # Too few tests, or too little coverage, must not stop the commands that follow.
+        is_partial = self.selection.is_narrowed or self.selection.skipped
+        if is_partial and session.exitstatus in (1, 5):
+            session.exitstatus = 0
+
+    def _describe(self, node_id: str) -> dict[str, Any]:
+        path = node_id.partition("::")[0]
+        return {"name": pytest_name(node_id), "file": os.path.join(self.root, path)}
+
+
+def instrument_pytest() -> None:
+    module: Any = sys.modules["_pytest.config"]
+    get_config = module.get_config
+
+    def get_config_with_plugins(*arguments: Any, **keywords: Any) -> Any:
+        config = get_config(*arguments, **keywords)
+        is_nested = is_under_a_runner()
+        is_worker = "__channelexec__" in _calling_modules()  # One of pytest-xdist's.
+        if is_nested and not is_worker:
+            return config
+        selection = Selection()
+        if selection.is_narrowed or selection.skipped:
+            is_recent = hasattr(sys.modules["pytest"], "version_tuple")
+            selector = PytestFileSelector if is_recent else PytestSelector
+            config.pluginmanager.register(selector(selection))
+        if not is_nested:
+            reporter = PytestReporter(selection)
+            config.pluginmanager.register(reporter)
+            config.add_cleanup(reporter.report.close)
+        return config
+
+    module.get_config = get_config_with_plugins
+
+
+def _calling_modules() -> list[str]:
+    """The modules of the few calls that led here. A test's own call lies far deeper."""
+    names: list[str] = []
+    frame: Any = sys._getframe()
+    while frame and len(names) < 6:
+        names.append(frame.f_globals.get("__name__", ""))
+        frame = frame.f_back
+    return names
+
+
+def describe_unittest(test: Any) -> dict[str, Any]:
     test = getattr(test, "test_case", test)  # A subtest counts for its test.
-    kind, (group, _, method) = type(test).__name__, test.id().rpartition(".")
+    kind = type(test).__name__
     if kind == "_FailedTest":
         return {"name": test._testMethodName, "whole": True}
     if kind == "_ErrorHolder":  # Such as "setUpClass (module.Class)".
-        return {"name": test.id().partition("(")[2].rstrip(")"), "whole": True}
+        name = test.id().partition("(")[2].rstrip(")")
+        return {"name": name, "whole": True, "in_setup": True}
+    group, _, method = test.id().rpartition(".")
     module = sys.modules.get(type(test).__module__)
-    return {"name": f"{group}::{method}", "file": getattr(module, "__file__", None) or ""}
+    return {"name": group + "::" + method, "file": getattr(module, "__file__", None) or ""}
 
 
-def cases(result: Any) -> Iterator[dict[str, Any]]:
-    failed = [test for test, _ in (*result.errors, *result.failures)] + result.unexpectedSuccesses
-    skipped = [
-        test
-        for test, _ in (*result.skipped, *result.expectedFailures)
-        if not hasattr(test, "test_case")
-    ]
-    left_out = {describe(test)["name"] for test in (*failed, *skipped)}
-    yield from (
-        {**case, "outcome": "passed"} for case in result.started if case["name"] not in left_out
-    )
-    yield from ({**describe(test), "outcome": "skipped"} for test in skipped)
-    yield from ({**describe(test), "outcome": "failed"} for test in failed)
+def last_exception(traceback: str) -> str:
+    """The exception that ends a printed traceback, without the frames."""
+    lines = traceback.rpartition('\n  File "')[2].splitlines()[1:]
+    while lines and lines[0].startswith(" "):
+        del lines[0]
+    return "\n".join(lines).strip() or traceback.strip()
 
 
-def instrument(results: Any) -> None:
-    import json
+class UnittestReporter:
+    """Follows the lists of a `TestResult`, which every subclass keeps."""
 
+    def __init__(self, result: Any) -> None:
+        self.result = result
+        self.selection = Selection()
+        self.report = Report()
+        self._counts: dict[str, int] = {}
+
+    def is_wanted(self, test: Any) -> bool:
+        if hasattr(test, "__iter__"):  # A suite chooses among its own tests.
+            return True
+        described = describe_unittest(test)
+        if not described.get("file"):
+            return True
+        is_skipped = described["name"] in self.selection.skipped
+        return self.selection.has_file(described["file"]) and not is_skipped
+
+    def started(self, test: Any) -> None:
+        self.flush()
+        self.report.add(describe_unittest(test), "started")
+
+    def stopped(self, test: Any) -> None:
+        if not self.flush():
+            self.report.add(describe_unittest(test), "passed")
+
+    def flush(self) -> bool:
+        """Report what has failed or been skipped since the last call, and say if anything has."""
+        failed = self._new("errors") + self._new("failures")
+        for test, traceback in failed:
+            described = describe_unittest(test)
+            if ", in setUp\n" in traceback:
+                described["in_setup"] = True
+            self.report.add(described, "failed", last_exception(traceback))
+        surprises = self._new("unexpectedSuccesses")
+        for test in surprises:
+            self.report.add(describe_unittest(test), "failed", "It was expected to fail.")
+        excused = self._new("skipped") + self._new("expectedFailures")
+        skipped = [test for test, _ in excused if not hasattr(test, "test_case")]
+        for test in skipped:
+            self.report.add(describe_unittest(test), "skipped")
+        return bool(failed or surprises or skipped)
+
+    def _new(self, name: str) -> list[Any]:
+        entries = getattr(self.result, name)
+        known = self._counts.get(name, 0)
+        self._counts[name] = len(entries)
+        return list(entries[known:])
+
+
+def instrument_unittest() -> None:
+    results: Any = sys.modules["unittest.result"].TestResult
+    suites: Any = sys.modules["unittest.suite"].TestSuite
     start_test = results.startTest
+    stop_test = results.stopTest
+    run_suite = suites.run
+    reporters: dict[int, UnittestReporter] = {}  # By the id of the result.
 
-    def begin(self: Any) -> None:
-        if hasattr(self, "stream") and not any(name in os.environ for name in IN_TEST):
-            os.environ[IN_TEST[1]] = "1"
-            # Made now, so that a run which is cut short has an empty report.
-            self.started, self.report = [], open(f"{os.environ['CHECK_REPORT']}.cases", "a")  # noqa: PTH123, SIM115
+    def start_run(result: Any) -> None:
+        if hasattr(result, "stream") and not is_under_a_runner():
+            reporters[id(result)] = UnittestReporter(result)
 
-    def note(self: Any, test: Any) -> None:
-        if hasattr(self, "started"):
-            self.started.append(describe(test))
-        start_test(self, test)
+    def start(result: Any, test: Any) -> None:
+        if id(result) in reporters:
+            reporters[id(result)].started(test)
+        start_test(result, test)
 
-    def end(self: Any) -> None:
-        if hasattr(self, "started"):
-            os.environ.pop(IN_TEST[1], None)
-            with self.report:
-                self.report.writelines(json.dumps(case) + "\n" for case in cases(self))
+    def stop(result: Any, test: Any) -> None:
+        if id(result) in reporters:
+            reporters[id(result)].stopped(test)
+        stop_test(result, test)
 
-    results.startTestRun, results.startTest, results.stopTestRun = begin, note, end
+    def stop_run(result: Any) -> None:
+        reporter = reporters.pop(id(result), None)
+        if reporter:
+            reporter.flush()
+            reporter.report.close()
+
+    def run(suite: Any, result: Any, *arguments: Any, **keywords: Any) -> Any:
+        if id(result) in reporters:
+            suite._tests = list(filter(reporters[id(result)].is_wanted, suite._tests))
+        return run_suite(suite, result, *arguments, **keywords)
+
+    results.startTestRun = start_run
+    results.startTest = start
+    results.stopTest = stop
+    results.stopTestRun = stop_run
+    suites.run = run
 
 
-class Watcher:
-    """Finds nothing. It only learns when unittest has defined its results."""
+class ImportWatcher:
+    """Finds no module. It learns from the order of imports when a runner can be instrumented."""
 
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "unittest.case":
-            instrument(sys.modules["unittest.result"].TestResult)
+    def __init__(self) -> None:
+        self._waiting = {
+            "unittest.loader": instrument_unittest,
+            "_pytest.recwarn": instrument_pytest,
+        }
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        instrument = self._waiting.pop(name, None)
+        if instrument:
+            hide_variables()
+            instrument()
 
 
 if __name__ == "startup":
-    nested = any(name in os.environ for name in IN_TEST)
-    os.environ["CHECK_REPORT"] = f"{os.environ['CHECK_REPORTS']}/{'nested/' * nested}{os.getpid()}"
-    sys.meta_path.insert(0, Watcher())
+    sys.meta_path.insert(0, ImportWatcher())

@@ -1,27 +1,59 @@
-# Run at the start of each Ruby in a check: has RSpec and Minitest write one line of JSON for each test.
+# Runs at the start of each Ruby in a check, and has RSpec and Minitest write a line of JSON for each test.
 module FrankieReport
   FILE = "#{__dir__}/../#{Process.pid}.cases"
+  ADDED = {
+    "PATH" => "#{__dir__}/bin:",
+    "NODE_OPTIONS" => "--require=#{__dir__}/preload.cjs",
+    "RUBYOPT" => "-r#{__FILE__}"
+  }.freeze
 
   # Loading the json library this early would fix its version before Bundler can.
-  def self.write(outcome, title, file)
-    fields = { outcome: outcome, title: title, file: File.expand_path(file.to_s) }.map do |name, text|
-      %("#{name}":"#{text.to_s.scrub.gsub(/["\\\x00-\x1f]/) { |letter| format('\u%04x', letter.ord) }}")
+  def self.write(outcome, title, file, error)
+    message = error ? "#{error.class}: #{error.message}"[0, 4000] : ""
+    fields = { outcome: outcome, title: title, file: File.expand_path(file.to_s), message: message }
+    pairs = fields.map { |name, text| %("#{name}":"#{escape(text.to_s)}") }
+    File.write(FILE, "{#{pairs.join(',')}}\n", mode: "a")
+  end
+
+  def self.escape(text)
+    text = text.dup.force_encoding("UTF-8").scrub
+    text.gsub(/["\\\x00-\x1f]/) { |letter| format('\u%04x', letter.ord) }
+  end
+
+  # Takes what Frankie added out of the environment, so that no test sees it.
+  def self.hide_variables
+    ADDED.each do |name, addition|
+      rest = ENV[name].to_s.gsub(addition, "").strip
+      ENV[name] = rest.empty? ? nil : rest
     end
-    File.write(FILE, "{#{fields.join(',')}}\n", mode: "a")
   end
 
   module Minitest
+    def start(*)
+      FrankieReport.hide_variables
+      super
+    end
+
     def record(result)
-      outcome = result.skipped? ? "skipped" : result.passed? ? "passed" : "failed"
-      FrankieReport.write(outcome, "#{result.klass} > #{result.name.sub(/^test_\d{4}_/, '')}", result.source_location[0])
+      outcome = result.passed? ? "passed" : "failed"
+      outcome = "skipped" if result.skipped?
+      title = "#{result.klass} > #{result.name.sub(/^test_\d{4}_/, '')}"
+      FrankieReport.write(outcome, title, result.source_location[0], result.failure)
       super
     end
   end
 
   module RSpec
+    def start(*)
+      FrankieReport.hide_variables
+      super
+    end
+
     def example_finished(example)
       outcome = example.execution_result.status.to_s.sub("pending", "skipped")
-      FrankieReport.write(outcome, example.full_description, example.metadata[:rerun_file_path])
+      groups = example.example_group.parent_groups.reverse.map(&:description)
+      title = [*groups, example.description].join(" > ")
+      FrankieReport.write(outcome, title, example.metadata[:rerun_file_path], example.exception)
       super
     end
   end

@@ -146,5 +146,3 @@ def test_tap_tells_tests_of_one_name_apart_by_their_groups():
     assert (tests["get > works"].outcome, tests["set > works"].outcome) == ("passed", "failed")
 
 
-def test_pytest_is_not_left_to_stop_at_the_first_failure():
-    assert reports.to_the_end("pytest -x -q --maxfail=2 && tar -x a") == "pytest -q && tar -x a"

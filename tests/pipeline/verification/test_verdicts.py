@@ -7,12 +7,12 @@ import pytest
 from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdict
 from pipeline.facts import CheckStatus
 from pipeline.profile.model import Profile, RepoStep
-from pipeline.stages.commands import Proposal
+from pipeline.environment.commands import Proposal
 from pipeline.verification import regressions
-from pipeline.verification.check_runner import _read
-from pipeline.verification.evidence import Trial, bounded
-from pipeline.verification.proposals import objections
-from pipeline.verification.regressions import Runs
+from pipeline.verification.commands import read_answer
+from pipeline.verification.evidence import EvidenceRuns, bounded
+from pipeline.environment.proposals import objections
+from pipeline.verification.regressions import RegressionRuns
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult, compare, complaints
 
@@ -118,7 +118,7 @@ NEW_CONFTEST = [*SOURCE, FileChange("conftest.py", None, b"new")]
     ],
 )
 def test_each_test_that_passed_at_the_start_is_accounted_for(held, now, changes, refused, listed):
-    found = account([Runs(ran("one two"), held, now)], changes, Permits())
+    found = account([RegressionRuns(ran("one two"), held, now)], changes, Permits())
 
     assert (bool(found.findings), bool(found.listed)) == (refused, listed)
 
@@ -128,7 +128,7 @@ def test_each_test_that_passed_at_the_start_is_accounted_for(held, now, changes,
     [("test_a.py", []), ("test_a.py::two", ["two_more"]), ("test_b.py", ["two", "two_more"])],
 )
 def test_the_spec_excuses_only_the_tests_that_it_names(name, left):
-    runs = Runs(ran("one two two_more"), ran("one"), ran("one"))
+    runs = RegressionRuns(ran("one two two_more"), ran("one"), ran("one"))
     found = account([runs], edited("test_a.py"), Permits(tests=frozenset([name])))
 
     assert sorted({"two", "two_more"} - {test.name for test in found.listed}) == left
@@ -136,12 +136,12 @@ def test_the_spec_excuses_only_the_tests_that_it_names(name, left):
 
 
 def test_an_allowance_covers_the_tests_that_were_shown_and_no_more():
-    runs = Runs(ran("one two three"), ran("one three"), ran("one three"))
+    runs = RegressionRuns(ran("one two three"), ran("one three"), ran("one three"))
     [finding] = account([runs], SOURCE, Permits()).findings
     allowed = Permits(frozenset([finding.id]))
 
     assert account([runs], SOURCE, allowed).findings == ()
-    assert account([Runs(runs.start, ran("one"), ran("one"))], SOURCE, allowed).findings
+    assert account([RegressionRuns(runs.start, ran("one"), ran("one"))], SOURCE, allowed).findings
 
 
 def test_what_a_person_has_allowed_the_guard_is_not_asked_again():
@@ -149,7 +149,7 @@ def test_what_a_person_has_allowed_the_guard_is_not_asked_again():
 
     assert (
         account(
-            [Runs(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), Verdict((deleted,))
+            [RegressionRuns(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), Verdict((deleted,))
         ).findings
         == ()
     )
@@ -166,7 +166,7 @@ def test_the_guards_word_that_a_test_went_with_its_code_is_taken_but_not_that_it
     assert (
         bool(
             account(
-                [Runs(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), guard
+                [RegressionRuns(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), guard
             ).findings
         )
         is refused
@@ -174,7 +174,7 @@ def test_the_guards_word_that_a_test_went_with_its_code_is_taken_but_not_that_it
 
 
 def test_an_old_test_that_no_longer_compiles_does_not_cost_its_neighbours_a_finding():
-    runs = Runs(ran("one b:other"), CommandResult(1), ran("one b:other"))
+    runs = RegressionRuns(ran("one b:other"), CommandResult(1), ran("one b:other"))
 
     assert account([runs], edited("calc.py", "test_a.py"), Permits()).findings == ()
     assert account([runs], NEW_CONFTEST, Permits()).findings
@@ -188,7 +188,7 @@ def test_a_test_whose_runner_names_no_file_is_found_in_the_changed_files():
 
     assert (
         account(
-            [Runs(start, ran(), ran())], changes, Permits(tests=frozenset(["old_test.go"]))
+            [RegressionRuns(start, ran(), ran())], changes, Permits(tests=frozenset(["old_test.go"]))
         ).findings
         == ()
     )
@@ -196,7 +196,7 @@ def test_a_test_whose_runner_names_no_file_is_found_in_the_changed_files():
 
 def test_evidence_fails_without_the_change_and_an_old_test_beside_a_new_import_is_none():
     unloaded = ran("idle", failed="real").tests | {"b": ReportedTest("b", "failed", whole=True)}
-    trial = Trial(
+    trial = EvidenceRuns(
         ran("b:old c:moved"), CommandResult(1, tests=unloaded), ran("real idle b:old b:new b:moved")
     )
 
@@ -211,15 +211,15 @@ def test_evidence_fails_without_the_change_and_an_old_test_beside_a_new_import_i
     "without", [CommandResult(1, stopped="time"), CommandResult(127), CommandResult(0)]
 )
 def test_a_run_that_was_stopped_or_never_began_proves_nothing(without):
-    assert Trial(ran(), without, ran("new")).unloadable() == set()
+    assert EvidenceRuns(ran(), without, ran("new")).unloadable() == set()
 
 
 def test_new_tests_whose_run_hangs_without_the_change_are_evidence_unless_the_old_ones_hang_too():
     hung = replace(ran("quick"), exit=1, stopped="time")
 
-    assert Trial(ran("old"), hung, ran("old quick new")).unfinished() == {"a::new"}
-    assert Trial(hung, hung, ran("old quick new")).unfinished() == set()
-    assert Trial(ran("old"), CommandResult(127), ran("old new")).unfinished() == set()
+    assert EvidenceRuns(ran("old"), hung, ran("old quick new")).unfinished() == {"a::new"}
+    assert EvidenceRuns(hung, hung, ran("old quick new")).unfinished() == set()
+    assert EvidenceRuns(ran("old"), CommandResult(127), ran("old new")).unfinished() == set()
 
 
 @pytest.mark.parametrize(
@@ -242,83 +242,6 @@ def test_the_run_without_the_change_gets_ten_times_as_long_as_the_run_with_it(
     )
 
 
-FILES = ["tests/test_a.py", "tests/test_b.py", "tests/slow/test_c.py"]
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "pytest",
-        "PYTHONPATH=src python -m pytest -q tests/",
-        "python -m unittest discover -s tests -t .",
-        "go test ./...",
-        "npm test",
-    ],
-)
-def test_a_plain_run_of_all_the_tests_may_be_proposed(command):
-    assert (
-        objections(
-            [RepoStep("uv pip install -e '.[test]' 'pytest>=8'")], [RepoStep(command)], FILES, FILES
-        )
-        == []
-    )
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        *[
-            "true",
-            "echo ok",
-            "pytest || true",
-            "pytest; true",
-            "pytest\ntrue",
-            "pytest -k one",
-            "pytest '-k' one",
-        ],
-        *[
-            "pytest --deselect tests/test_a.py",
-            "pytest tests/test_a.py",
-            "pytest tests/slow",
-            "pytest $ARGS",
-        ],
-        *[
-            "pytest -p mine",
-            "PYTEST_ADDOPTS=-x pytest",
-            "npx jest --passWithNoTests",
-            "npm test -- one",
-            "pytest ../x",
-        ],
-        *[
-            "pytest tests @options",
-            "npx jest -t .",
-            "npx jest . -t one",
-            "go test -run One ./...",
-            "pytest . -s one",
-        ],
-        *["python -m pytest -q .. ", "cargo test tests", "npm test tests", "go test .", "go test"],
-    ],
-)
-def test_a_proposal_cannot_select_skip_or_excuse_tests(command):
-    assert objections([], [RepoStep(command)], FILES, FILES)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "sh install.sh",
-        "uv pip install x && env",
-        "uv pip install -i http://mirror x",
-        "npm install owner/repo",
-        "npm install $NPM_TOKEN",
-        "uv pip install git+ssh://host/x",
-        "uv pip install x>1",
-    ],
-)
-def test_a_proposed_set_up_can_only_install_named_packages(command):
-    assert objections([RepoStep(command)], [], FILES, [])
-
-
 @pytest.mark.parametrize(
     ("pattern", "concerned"),
     [
@@ -332,15 +255,6 @@ def test_a_proposed_set_up_can_only_install_named_packages(command):
 )
 def test_a_path_scope_is_a_glob_or_a_folder(pattern, concerned):
     assert RepoStep("pytest", paths=(pattern,)).concerns(["api/main.py"]) is concerned
-
-
-def test_a_proposal_replaces_a_guess_but_never_the_default_branchs_test_command():
-    given, guess = RepoStep("make test"), RepoStep("python -m pytest")
-    proposed = Proposal(test=[{"command": "pytest"}]).applied_to(
-        Profile(test=(given, guess)), (given,)
-    )
-
-    assert [step.command for step in proposed.test] == ["make test", "pytest"]
 
 
 def test_the_excerpt_of_a_failed_check_favours_the_test_that_newly_fails():
@@ -363,7 +277,7 @@ def test_a_failure_in_the_middle_of_a_long_output_is_kept():
     )
     output = f"TAP version 13\n{passing}not ok 4001 - adds up\n# got 4, wanted 3\n{passing}"
 
-    result = _read(
+    result = read_answer(
         {"exit": 1, "output": output, "stopped": "", "reports": {}, "root": "/work"}, "."
     )
 

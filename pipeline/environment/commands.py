@@ -18,7 +18,7 @@ from pipeline.profile import detect
 from pipeline.profile.model import Profile, RepoStep
 from pipeline.stages.agent_runner import outline, run_worker
 from pipeline.stages.context import Context
-from pipeline.verification.proposals import objections
+from pipeline.environment.proposals import objections
 
 PROPOSED = "a model's proposal"
 PROPOSALS = 3

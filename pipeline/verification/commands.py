@@ -1,0 +1,101 @@
+"""Run one check's command in a sandbox, and read the answer, which is not trusted."""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+
+from guardrails.secrets import redact
+from pipeline.ci_log import excerpt
+from pipeline.ports.sandbox import Sandbox
+from pipeline.profile.model import RepoStep
+from pipeline.text.markdown import clip
+from pipeline.verification import reports
+from pipeline.verification.reports import ReportedTest, Selection
+from pipeline.verification.results import CANNOT_RUN, CommandResult, complaints, titles
+
+OUTPUT_KEPT = 200_000
+HANG_SECONDS = 120  # For one test, unless the command's own limit is much longer or shorter.
+LATER_HANG_SECONDS = 30  # Where one test hangs, others tend to.
+
+
+@dataclass(frozen=True)
+class _Answer:
+    exit: int
+    output: str
+    stopped: str
+    reports: dict[str, str]
+    root: str
+    stalled: bool = False  # It was stopped because one test took too long.
+
+
+async def run_command(
+    sandbox: Sandbox, step: RepoStep, seconds: float, restore: bool
+) -> CommandResult:
+    """Run a command that is no test. With `restore`, what it edits is put back."""
+    return await _call(sandbox, step, seconds, {"env": {}, "restore": restore})
+
+
+async def run_tests(
+    sandbox: Sandbox, step: RepoStep, seconds: float, only: tuple[str, ...] | None
+) -> CommandResult:
+    """Run a test command. After a test that hangs, run it again for the tests that are left."""
+    patience = min(seconds / 2, max(HANG_SECONDS, seconds / 5))
+    result = await _call(sandbox, step, seconds, reports.request(Selection(only, (), patience)))
+    patience = min(patience, LATER_HANG_SECONDS)
+    while result.stalled and result.seconds < seconds:
+        done = result.tests or {}
+        request = reports.request(Selection(only, tuple(done), patience))
+        rest = await _call(sandbox, step, seconds - result.seconds, request)
+        result = replace(
+            rest,
+            output=clip(f"{result.output}\n{rest.output}", OUTPUT_KEPT),
+            tests=(rest.tests or {}) | done,
+            seconds=result.seconds + rest.seconds,
+        )
+    return result
+
+
+async def _call(
+    sandbox: Sandbox, step: RepoStep, seconds: float, options: dict[str, Any]
+) -> CommandResult:
+    began = time.monotonic()
+    answer = await sandbox.call(
+        "check", command=step.command, cwd=step.cwd, seconds=seconds, **options
+    )
+    took = time.monotonic() - began
+    result = await asyncio.to_thread(read_answer, answer, step.cwd)
+    return replace(result, seconds=took)
+
+
+def read_answer(answer: dict[str, Any], cwd: str) -> CommandResult:
+    try:
+        said = msgspec.convert(answer, _Answer)
+    except msgspec.ValidationError:
+        error = answer.get("error", "The sandbox's answer makes no sense.")
+        return CommandResult(CANNOT_RUN[0], redact(str(error)))
+    output = redact(said.output)
+    tests = reports.read(output, said.reports, said.root, cwd)
+    unfinished = _unfinished(said, cwd)
+    if tests is not None:
+        tests |= unfinished
+    stalled = said.stalled and bool(unfinished)
+    stopped = clip(said.stopped, 200)
+    result = CommandResult(said.exit, clip(output, OUTPUT_KEPT), stopped, tests, stalled=stalled)
+    if not result.red:
+        return result
+    if len(output) > OUTPUT_KEPT:  # A runner that reports as it goes has failures in the middle.
+        failed = titles(result.named("failed"))
+        shortened = excerpt([output.encode(errors="replace")], OUTPUT_KEPT, failed)
+        result = replace(result, output=shortened)
+    return replace(result, complaints=complaints(output))
+
+
+def _unfinished(said: _Answer, cwd: str) -> dict[str, ReportedTest]:
+    """The tests that hung, as failures. One that merely met the command's own limit is none."""
+    if not said.stalled:
+        return {}
+    running = reports.unfinished(said.reports, said.root, cwd)
+    return {test.name: reports.as_hung(test) for test in running}

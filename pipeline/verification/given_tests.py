@@ -1,0 +1,55 @@
+"""Run test files that are no part of a tree on that tree."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pipeline.verification.regressions import own_name, shapes_tests
+from pipeline.verification.reports import ReportedTest
+from pipeline.verification.results import CommandResult
+from pipeline.verification.tree_checks import TreeChecks
+
+
+@dataclass(frozen=True)
+class GivenTestResults:
+    tests: dict[str, ReportedTest]  # Of the given files only. A file that cannot load is `whole`.
+    commands: list[CommandResult]  # Of the test commands, for their output and `stopped`.
+
+
+async def run_test_files(
+    checks: TreeChecks, files: Mapping[str, bytes], configured_as: str, again: bool = False
+) -> GivenTestResults:
+    """Lay `files` over the tree of `checks`, and run them with the repository's test commands.
+
+    All else on the tests' side (tests, fixtures, runners' settings) is as in `configured_as`.
+    Results are kept by tree and files. `again` asks for a second run.
+    """
+    repo = checks.context.repo
+    changed = await repo.changed_paths(configured_as, checks.tree)
+    test_side = [path for path in changed if shapes_tests(path)]
+    tree = await repo.overlay(checks.tree, configured_as, test_side)
+    tree = await repo.write(tree, files)
+
+    planned = await checks.planned_tests(list(files))
+    results = await checks.run(planned, tree, again, only=files.keys())
+    commands = [ran for (kind, _), ran in zip(planned, results, strict=True) if kind == "test"]
+    tests = {}
+    for command in commands:
+        for test in (command.tests or {}).values():
+            if _is_from(test, files):
+                tests[test.name] = test
+    return GivenTestResults(tests, commands)
+
+
+def _is_from(test: ReportedTest, files: Mapping[str, bytes]) -> bool:
+    """Go, Rust and Java's reports name no file, nor does unittest's for one that cannot load."""
+    if test.file:
+        return test.file in files
+    if not test.whole:
+        name = own_name(test.name).partition("/")[0].encode()
+        return any(name in content for content in files.values())
+    words = test.name.replace("/", ".").split(".")
+    for path, content in files.items():
+        module = path.rpartition("/")[2].partition(".")[0]
+        if module in words or f"package {words[-1]}".encode() in content:
+            return True
+    return False
