@@ -122,7 +122,8 @@ class Clone:
             path: await self._text("hash-object", "-w", "--stdin", stdin=files[path])
             for path in files
         }
-        return await self._set(tree, {path: (present[path][0], id) for path, id in ids.items()})
+        modes = {path: present[path][0] if path in present else b"100644" for path in files}
+        return await self._set(tree, {path: (modes[path], id) for path, id in ids.items()})
 
     async def overlay(self, tree: str, source: str, paths: Sequence[str]) -> str:
         present = await asyncio.to_thread(entries, self.folder, source)

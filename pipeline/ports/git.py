@@ -33,7 +33,7 @@ class Repository(Protocol):
         """As `apply`, for a patch made on another tree: what `tree` has changed around it is merged."""
 
     async def write(self, tree: str, files: Mapping[str, bytes]) -> str:
-        """`tree`, with new content in files that it has."""
+        """`tree`, with these files written. One that it has keeps its mode."""
 
     async def overlay(self, tree: str, source: str, paths: Sequence[str]) -> str:
         """`tree`, with `paths` as they are in `source`."""
