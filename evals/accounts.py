@@ -1,4 +1,4 @@
-"""What a simulated world takes from the operator: the way to a real model, and nothing else."""
+"""What a simulated world takes from the operator: the way to a real model, and the sandbox."""
 
 import os
 from typing import Any
@@ -19,11 +19,17 @@ def model_account(operator: Settings) -> dict[str, Any]:
     return {name: getattr(operator, name) for name in _ACCOUNT}
 
 
+def sandbox_settings(operator: Settings) -> dict[str, Any]:
+    return {name: value for name, value in operator if name.startswith("sandbox_")}
+
+
 def keep_to_loopback(scripted: bool) -> None:
-    """No proxy may come between Frankie and the simulator, and no account is needed for a script."""
+    """Exempt the simulator from any proxy, and drop the accounts that a script does not need."""
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [exempt, "127.0.0.1"]))
-    for name in [
-        name for name in os.environ if scripted and name.startswith(("ANTHROPIC_", "AWS_"))
-    ]:
-        del os.environ[name]
+    exempt = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
+    os.environ.update(no_proxy=exempt, NO_PROXY=exempt)
+    if not scripted:
+        return
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "AWS_")) and name != "AWS_EC2_METADATA_DISABLED":
+            del os.environ[name]

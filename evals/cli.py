@@ -120,6 +120,25 @@ def mine(
 
 
 @evaluate.command()
+def replay(
+    repo: Annotated[
+        Path, typer.Argument(help="A git repository on this machine, bare or not. It is only read.")
+    ],
+    commit: Annotated[str | None, typer.Option(help="Replay this change alone.")] = None,
+    limit: Annotated[
+        int, typer.Option(min=1, max=200, help="How many changes to replay, newest first.")
+    ] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """See how Frankie would fare on a repository's merged changes, at no model cost."""
+    import asyncio
+
+    from evals.commands.replay import replay_changes
+
+    raise typer.Exit(asyncio.run(replay_changes(repo, commit, limit, as_json)))
+
+
+@evaluate.command()
 def scorecard(
     repo: Annotated[str | None, typer.Option(help="Only the runs of this owner/name.")] = None,
     days: Annotated[

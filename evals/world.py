@@ -20,13 +20,15 @@ from pipeline.ports.store import AuditEntry, RunKey
 from pipeline.run import Run
 
 SHORT_WAIT = 20 * 60
+NEVER = 10**9  # For a setting in seconds or dollars that should never be reached.
 
 
 class World:
     server: Server
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.home = folder, folder / "home"
+        self.folder = folder
+        self.home = folder / "home"
         self.clock = SkippingClock()
         self.github = SimulatedGitHub(folder / "github", self.clock)
         self.script = Script()
@@ -35,14 +37,14 @@ class World:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["World"]:
-        """Start the simulator. Frankie starts with `serve`, or as a process of its own with `environment`."""
+        """Start the simulator. Start Frankie with `serve`, or as a process with `environment`."""
         self.home.mkdir(parents=True)
         (self.home / "app.pem").write_bytes(self.github.private_key)
         async with self.github.running(), self.model.running(), self._serving:
             yield self
 
     def settings(self, **changes: Any) -> Settings:
-        """Made without reading the environment, which may hold an operator's real settings."""
+        """Settings for the simulator. The environment is not read, as it may hold real ones."""
         simulated: dict[str, Any] = {
             "home": self.home,
             "app_id": str(self.github.app_id),
@@ -79,10 +81,13 @@ class World:
         await self._serving.aclose()
 
     async def settle(self, skipping: float = SHORT_WAIT, seconds: float = 120) -> None:
-        """Run until nothing is left to do, jumping over the timers that fall within `skipping` seconds from now."""
+        """Run until nothing is left to do, jumping over timers due within `skipping` seconds."""
         horizon = self.clock.now() + skipping
         async with asyncio.timeout(seconds):
-            while (due := await self._next_due()) is not None and due <= horizon:
+            while True:
+                due = await self._next_due()
+                if due is None or due > horizon:
+                    return
                 self.clock.skip(due - self.clock.now())
 
     async def pass_time(self, seconds: float) -> None:
@@ -98,18 +103,19 @@ class World:
         return await self.server.services.store.audit(RunKey(pull.repo.id, pull.number))
 
     async def _next_due(self) -> float | None:
-        """Once all is quiet."""
+        """Wait until all is quiet, and return the time of the next timer, if there is one."""
         while True:
             await until(self._quiet, seconds=None)
-            calls = len(self.github.calls) + len(self.github.deliveries)
+            traffic = self._traffic()
             rows = await self.server.services.store.rows()
             due = min((row.due_at for row in rows if row.due_at is not None), default=None)
-            unchanged = self._quiet() and calls == len(self.github.calls) + len(
-                self.github.deliveries
-            )
+            unchanged = self._quiet() and traffic == self._traffic()
             if unchanged and (due is None or due > self.clock.now()):
                 return due
             await asyncio.sleep(0.005)
+
+    def _traffic(self) -> int:
+        return len(self.github.calls) + len(self.github.deliveries)
 
     def _quiet(self) -> bool:
         workers = self.server.workers

@@ -1,0 +1,1 @@
+"""Replay merged changes through Frankie, with a scripted builder that applies each patch."""
