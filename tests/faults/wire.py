@@ -1,4 +1,4 @@
-"""Stands in for an aiohttp session, and hands each request straight to the simulated GitHub's own handlers."""
+"""Stands in for an aiohttp session, and hands each request to the simulator's own handlers."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from aiohttp import web
 from yarl import URL
 
 from evals.simulator.github import rest
-from evals.simulator.github.routing import HUB
+from evals.simulator.github.state import HUB
 
 
 @cache

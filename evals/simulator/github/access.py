@@ -2,16 +2,15 @@
 
 import base64
 import json
-from typing import TYPE_CHECKING
 
 import jwt
 from aiohttp import web
 
 from evals.simulator.github.records import Token
+from evals.simulator.github.repo import Repo
+from evals.simulator.github.state import GitHubState
 
-if TYPE_CHECKING:
-    from evals.simulator.github.hub import SimulatedGitHub
-    from evals.simulator.github.repo import Repo
+WRITES_ALLOWED = {60: 80, 3600: 500}  # Requests that create content, in so many seconds.
 
 
 def refusal(kind: type[web.HTTPError], message: str, **headers: str) -> web.HTTPException:
@@ -21,7 +20,11 @@ def refusal(kind: type[web.HTTPError], message: str, **headers: str) -> web.HTTP
     )
 
 
-def as_app(github: "SimulatedGitHub", request: web.Request) -> None:
+def not_found() -> web.HTTPException:
+    return refusal(web.HTTPNotFound, "Not Found")
+
+
+def as_app(github: GitHubState, request: web.Request) -> None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     try:
         claims = jwt.decode(
@@ -37,7 +40,7 @@ def as_app(github: "SimulatedGitHub", request: web.Request) -> None:
         raise refusal(web.HTTPUnauthorized, "Bad credentials")
 
 
-def as_installation(github: "SimulatedGitHub", request: web.Request) -> Token:
+def as_installation(github: GitHubState, request: web.Request) -> Token:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme == "Basic":
         secret = base64.b64decode(secret).decode().removeprefix("x-access-token:")
@@ -50,7 +53,7 @@ def as_installation(github: "SimulatedGitHub", request: web.Request) -> Token:
     return token
 
 
-def admit(github: "SimulatedGitHub") -> None:
+def admit(github: GitHubState) -> None:
     if github.suspended:
         raise refusal(web.HTTPForbidden, "This installation has been suspended")
     if not github.allows_address:
@@ -60,7 +63,7 @@ def admit(github: "SimulatedGitHub") -> None:
         )
 
 
-def reaches(token: Token, repo: "Repo") -> bool:
+def reaches(token: Token, repo: Repo) -> bool:
     return repo.installed and (token.repo_ids is None or repo.id in token.repo_ids)
 
 
@@ -69,11 +72,11 @@ def permits(token: Token, need: str) -> bool:
     return token.permissions.get(name) in (level, "write")
 
 
-def repo_for(github: "SimulatedGitHub", request: web.Request, need: str) -> "Repo":
+def repo_for(github: GitHubState, request: web.Request, need: str) -> Repo:
     token = as_installation(github, request)
     repo = github.repo_named(f"{request.match_info['owner']}/{request.match_info['repo']}")
     if not repo or not reaches(token, repo):
-        raise refusal(web.HTTPNotFound, "Not Found")
+        raise not_found()
     if not permits(token, need):
         raise refusal(
             web.HTTPForbidden,
@@ -83,3 +86,15 @@ def repo_for(github: "SimulatedGitHub", request: web.Request, need: str) -> "Rep
     if repo.archived and need.endswith("=write"):
         raise refusal(web.HTTPForbidden, "Repository was archived so is read-only.")
     return repo
+
+
+def count_write(github: GitHubState) -> None:
+    """Refuse a request that creates content if too many came just before it."""
+    now = github.clock.now()
+    for seconds, allowed in WRITES_ALLOWED.items():
+        recent = [at for at in github.written_at if at > now - seconds]
+        if len(recent) >= allowed:
+            wait = int(recent[0] + seconds - now) + 1
+            message = "You have exceeded a secondary rate limit."
+            raise refusal(web.HTTPForbidden, message, retry_after=str(wait))
+    github.written_at.append(now)

@@ -15,17 +15,24 @@ class Entry(NamedTuple):
     id: str
 
 
-Files = Mapping[str, str | bytes | Entry | None]  # None deletes the file.
+FileChanges = Mapping[str, str | bytes | Entry | None]  # None deletes the file.
 
 GIT_ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 _PRE_RECEIVE = """#!/bin/sh
 while read -r old new ref; do
-    case " $PROTECTED " in *" $ref "*) echo "GH006: Protected branch update failed for $ref."; exit 1;; esac
-    case " $SIGNED " in *" $ref "*) echo "GH013: Commits must have verified signatures."; exit 1;; esac
+    case " $PROTECTED " in *" $ref "*)
+        echo "GH006: Protected branch update failed for $ref."; exit 1;;
+    esac
+    case " $SIGNED " in *" $ref "*)
+        echo "GH013: Commits must have verified signatures."; exit 1;;
+    esac
     [ -n "$MAY_EDIT_WORKFLOWS" ] && continue
     if git log -c --name-only --format= "$new" --not --all | grep -q '^.github/workflows/'
-    then echo "refusing to allow a GitHub App to create or update workflow without workflows permission"; exit 1
+    then
+        echo "refusing to allow a GitHub App to create or update workflow" \\
+            "without workflows permission"
+        exit 1
     fi
 done
 """
@@ -51,7 +58,7 @@ class Bare:
         return self.raw(*arguments, stdin=stdin, env=env).decode(errors="replace").strip()
 
     def tip(self, branch: str) -> str | None:
-        """Read from the file, as every look asks for several. Nothing here packs its references."""
+        """The branch's commit, read from its file for speed. Nothing here packs references."""
         file = self.folder / "refs/heads" / branch
         return file.read_text().strip() if file.is_file() else None
 
@@ -65,7 +72,7 @@ class Bare:
         return self.git("ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
 
     def commit(
-        self, branch: str, parent: str | None, files: Files, author: str, message: str
+        self, branch: str, parent: str | None, files: FileChanges, author: str, message: str
     ) -> str:
         commit = self.commit_tree(
             self.tree(parent, files), [parent] if parent else [], author, message
@@ -73,7 +80,7 @@ class Bare:
         self.git("update-ref", f"refs/heads/{branch}", commit)
         return commit
 
-    def tree(self, start: str | None, files: Files) -> str:
+    def tree(self, start: str | None, files: FileChanges) -> str:
         rows = "".join(
             f"{' '.join(self._entry(content))}\t{path}\0" for path, content in files.items()
         )
@@ -90,7 +97,9 @@ class Bare:
         for role, name in {"AUTHOR": author, "COMMITTER": committer or author}.items():
             email = "noreply@github.com" if name == "GitHub" else f"{name}@users.noreply.github.com"
             env |= {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email}
-        options = (word for parent in parents for word in ("-p", parent))
+        options = []
+        for parent in parents:
+            options += ["-p", parent]
         return self.git("commit-tree", tree, *options, "-m", message, env=env)
 
     def _entry(self, content: str | bytes | Entry | None) -> Entry:
@@ -99,7 +108,7 @@ class Bare:
         return content if isinstance(content, Entry) else Entry("100644", self.blob(content))
 
     def merged_tree(self, one: str, other: str) -> str | None:
-        """None if they conflict."""
+        """The tree that merging two commits gives, or None if they conflict."""
         try:
             return self.git("merge-tree", "--write-tree", one, other)
         except subprocess.CalledProcessError:

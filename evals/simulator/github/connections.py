@@ -4,23 +4,31 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Node = dict[str, Any]
+GraphNode = dict[str, Any]
 
 
-class Refused(Exception):
-    """Its arguments are the error's type and message."""
+class FieldRefused(Exception):
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
-def connection(items: Sequence[T], node: Callable[[T], Node]) -> Callable[..., Node]:
+def connection(items: Sequence[T], node: Callable[[T], GraphNode]) -> Callable[..., GraphNode]:
+    """A field that pages through `items`, each of which `node` turns into an object."""
+
     def page(
         first: int | None = None, last: int | None = None, after: str | None = None, **filters: Any
-    ) -> Node:
-        if not 1 <= (size := first or last or 0) <= 100:
-            raise Refused(
+    ) -> GraphNode:
+        size = first or last or 0
+        if not 1 <= size <= 100:
+            raise FieldRefused(
                 "EXCESSIVE_PAGINATION", "A connection needs `first` or `last`, from 1 to 100."
             )
         start = max(0, len(items) - size) if last else int(after or 0)
-        more = {"hasNextPage": start + size < len(items), "endCursor": str(start + size)}
-        return {"nodes": [node(item) for item in items[start : start + size]], "pageInfo": more}
+        end = start + size
+        return {
+            "nodes": [node(item) for item in items[start:end]],
+            "pageInfo": {"hasNextPage": end < len(items), "endCursor": str(end)},
+        }
 
     return page

@@ -1,4 +1,4 @@
-"""The Git Data API. A commit counts as signed if GitHub made it for an App that named no author."""
+"""The Git Data API. GitHub signs a commit that it makes for an App that names no author."""
 
 import base64
 from typing import Any
@@ -8,7 +8,7 @@ from aiohttp import web
 from evals.simulator.github import access
 from evals.simulator.github.bare import Entry
 from evals.simulator.github.repo import Repo
-from evals.simulator.github.repo_routes import one, route
+from evals.simulator.github.repo_routes import route
 
 routes = web.RouteTableDef()
 
@@ -41,13 +41,10 @@ async def _create_tree(request: web.Request, repo: Repo) -> web.Response:
         raise access.refusal(
             web.HTTPUnprocessableEntity, "Must supply either tree.sha or tree.content."
         )
-    ids = [
-        repo.bare.blob(row["content"]) if "content" in row else row["sha"] for row in asked["tree"]
-    ]
-    files = {
-        row["path"]: id and Entry(row["mode"], id)
-        for row, id in zip(asked["tree"], ids, strict=True)
-    }
+    files = {}
+    for row in asked["tree"]:
+        id = repo.bare.blob(row["content"]) if "content" in row else row["sha"]
+        files[row["path"]] = Entry(row["mode"], id) if id else None
     return web.json_response({"sha": repo.bare.tree(asked.get("base_tree"), files)}, status=201)
 
 
@@ -70,5 +67,7 @@ async def _create_commit(request: web.Request, repo: Repo) -> web.Response:
 @route("GET", "git/ref/{ref}", "contents=read", routes)
 async def _read_ref(request: web.Request, repo: Repo) -> web.Response:
     ref = request.match_info["ref"]
-    tip = one(filter(None, [repo.bare.tip(ref.removeprefix("heads/"))]))
+    tip = repo.bare.tip(ref.removeprefix("heads/"))
+    if not tip:
+        raise access.not_found()
     return web.json_response({"ref": f"refs/{ref}", "object": {"type": "commit", "sha": tip}})

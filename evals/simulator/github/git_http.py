@@ -7,14 +7,15 @@ from aiohttp import web
 
 from evals.simulator.github import access
 from evals.simulator.github.bare import GIT_ENV
-from evals.simulator.github.routing import HUB
+from evals.simulator.github.state import HUB
 
 routes = web.RouteTableDef()
 
 
 @routes.route("*", "/{owner}/{repo}.git/{rest:.*}")
 async def _git(request: web.Request) -> web.Response:
-    github, pushing = request.app[HUB], "git-receive-pack" in str(request.rel_url)
+    github = request.app[HUB]
+    pushing = "git-receive-pack" in str(request.rel_url)
     repo = access.repo_for(github, request, "contents=write" if pushing else "contents=read")
     may_edit_workflows = access.permits(access.as_installation(github, request), "workflows=write")
     env = GIT_ENV | {
@@ -28,7 +29,7 @@ async def _git(request: web.Request) -> web.Response:
         "REMOTE_USER": github.slug,
         "PROTECTED": " ".join(f"refs/heads/{branch}" for branch in repo.protected),
         "SIGNED": " ".join(f"refs/heads/{branch}" for branch in repo.signed),
-        "MAY_EDIT_WORKFLOWS": "yes" * may_edit_workflows,
+        "MAY_EDIT_WORKFLOWS": "yes" if may_edit_workflows else "",
     }
     body = await request.read()
 
@@ -40,8 +41,7 @@ async def _git(request: web.Request) -> web.Response:
         repo.notice_pushes(github.bot)
         return done.stdout
 
-    head, _, content = (await asyncio.shield(serve())).partition(
-        b"\r\n\r\n"
-    )  # A push lands even if its client dies.
+    output = await asyncio.shield(serve())  # A push lands even if its client dies.
+    head, _, content = output.partition(b"\r\n\r\n")
     headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
     return web.Response(status=int(headers.pop("Status", "200")[:3]), body=content, headers=headers)

@@ -1,5 +1,6 @@
-"""Answer GraphQL from the simulator's state. A field that `nodes.py` lacks is an error, never a guess."""
+"""Answer GraphQL from the simulator's state. A field that `nodes.py` lacks is never guessed."""
 
+import time
 from functools import cache
 from typing import Any
 
@@ -8,48 +9,75 @@ from graphql import FieldNode, InlineFragmentNode, OperationDefinitionNode, Sele
 from graphql.utilities import value_from_ast_untyped
 
 from evals.simulator.github import access, nodes
-from evals.simulator.github.connections import Refused
-from evals.simulator.github.routing import HUB
+from evals.simulator.github.connections import FieldRefused, GraphNode
+from evals.simulator.github.state import HUB
+
+_Path = list[str | int]
 
 
 async def answer(request: web.Request) -> web.Response:
     github = request.app[HUB]
-    token, asked = access.as_installation(github, request), await request.json()
-    errors: list[dict[str, Any]] = []
+    token = access.as_installation(github, request)
+    seconds_to_reset = github.graphql_spent_until - github.clock.now()
+    if seconds_to_reset > 0:
+        return _quota_spent(seconds_to_reset)
+    asked = await request.json()
+    execution = _Execution(asked.get("variables") or {})
+    root = nodes.Nodes(github, token).root()
+    body = {"data": execution.select(root, _operation(asked["query"]).selection_set, [])}
+    if execution.errors:
+        body["errors"] = execution.errors
+    return web.json_response(body)
 
-    def select(value: Any, selections: SelectionSetNode | None, path: list[str | int]) -> Any:
+
+def _quota_spent(seconds: float) -> web.Response:
+    error = {
+        "type": "RATE_LIMIT",
+        "code": "graphql_rate_limit",
+        "message": "API rate limit already exceeded for installation.",
+    }
+    headers = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": f"{time.time() + seconds:.0f}"}
+    return web.json_response({"errors": [error]}, headers=headers)
+
+
+class _Execution:
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self.variables = variables
+        self.errors: list[dict[str, Any]] = []
+
+    def select(self, value: Any, selections: SelectionSetNode | None, path: _Path) -> Any:
         if value is None or selections is None:
             return value
         if isinstance(value, list):
-            return [select(item, selections, [*path, index]) for index, item in enumerate(value)]
+            return [self.select(item, selections, [*path, i]) for i, item in enumerate(value)]
         result = {}
         for part in selections.selections:
             if isinstance(part, FieldNode):
                 name = (part.alias or part.name).value
-                result[name] = select(
-                    resolve(value, part, [*path, name]), part.selection_set, [*path, name]
-                )
-            elif isinstance(part, InlineFragmentNode) and part.type_condition:
-                applies = part.type_condition.name.value == value["__typename"]
-                result |= select(value, part.selection_set, path) if applies else {}
+                found = self._resolve(value, part, [*path, name])
+                result[name] = self.select(found, part.selection_set, [*path, name])
+            elif isinstance(part, InlineFragmentNode) and _applies(part, value):
+                result |= self.select(value, part.selection_set, path)
         return result
 
-    def resolve(value: dict[str, Any], field: FieldNode, path: list[str | int]) -> Any:
-        if not callable(found := value[field.name.value]):
+    def _resolve(self, value: GraphNode, field: FieldNode, path: _Path) -> Any:
+        found = value[field.name.value]
+        if not callable(found):
             return found
-        variables = asked.get("variables") or {}
         arguments = {
-            one.name.value: value_from_ast_untyped(one.value, variables)
-            for one in field.arguments or ()
+            argument.name.value: value_from_ast_untyped(argument.value, self.variables)
+            for argument in field.arguments or ()
         }
         try:
             return found(**arguments)
-        except Refused as refused:
-            errors.append({"type": refused.args[0], "path": path, "message": refused.args[1]})
+        except FieldRefused as refused:
+            self.errors.append({"type": refused.kind, "path": path, "message": str(refused)})
             return None
 
-    data = select(nodes.Nodes(github, token).root(), _operation(asked["query"]).selection_set, [])
-    return web.json_response({"data": data} | ({"errors": errors} if errors else {}))
+
+def _applies(fragment: InlineFragmentNode, value: GraphNode) -> bool:
+    condition = fragment.type_condition
+    return condition is None or bool(condition.name.value == value["__typename"])
 
 
 @cache

@@ -1,28 +1,39 @@
-"""The simulator's state as GraphQL objects. A function stands for a field that takes arguments or is costly."""
+"""The simulator's state as GraphQL objects.
+
+A function stands for a field that takes arguments, or is costly.
+"""
 
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from evals.simulator.github import access, check_nodes
-from evals.simulator.github.connections import Node, Refused, connection
+from evals.simulator.github.connections import FieldRefused, GraphNode, connection
 from evals.simulator.github.pull import Pull
-from evals.simulator.github.records import Labelling, Review, Text, Thread, Token, is_bot, stamp
+from evals.simulator.github.records import (
+    Labelling,
+    Renaming,
+    ReviewThread,
+    Revision,
+    SubmittedReview,
+    Text,
+    Token,
+    is_bot,
+    stamp,
+)
 from evals.simulator.github.repo import Repo
+from evals.simulator.github.state import GitHubState
 
-if TYPE_CHECKING:
-    from evals.simulator.github.hub import SimulatedGitHub
-
-
-def actor(login: str | None) -> Node | None:
-    return (
-        {"__typename": "Bot" if is_bot(login) else "User", "login": login.removesuffix("[bot]")}
-        if login
-        else None
-    )
+_CLOSES = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?) #(\d+)")
 
 
-def said(text: Text) -> Node:
+def actor(login: str | None) -> GraphNode | None:
+    if not login:
+        return None
+    return {"__typename": "Bot" if is_bot(login) else "User", "login": login.removesuffix("[bot]")}
+
+
+def said(text: Text) -> GraphNode:
     return {
         "fullDatabaseId": str(text.id),
         "title": text.title,
@@ -30,20 +41,27 @@ def said(text: Text) -> Node:
         "createdAt": stamp(text.at),
         "author": actor(text.author),
         "editor": actor(text.editor),
-        "lastEditedAt": text.edited_at and stamp(text.edited_at),
+        "lastEditedAt": stamp(text.edited_at) if text.edited_at else None,
+        "userContentEdits": connection(text.revisions[::-1], revision),
     }
 
 
-def label(name: str) -> Node:
+def revision(item: Revision) -> GraphNode:
+    """Despite its name, `diff` holds the whole text after the edit."""
+    return {"diff": item.body, "editor": actor(item.editor), "editedAt": stamp(item.at)}
+
+
+def label(name: str) -> GraphNode:
     return {"name": name}
 
 
 class Nodes:
-    def __init__(self, github: "SimulatedGitHub", token: Token) -> None:
-        self.github, self.token = github, token
+    def __init__(self, github: GitHubState, token: Token) -> None:
+        self.github = github
+        self.token = token
         self.repos = [repo for repo in github.repos if access.reaches(token, repo)]
 
-    def root(self) -> Node:
+    def root(self) -> GraphNode:
         mutations = {"resolveReviewThread": self.resolve, "updateRefs": self.update_refs}
         return {
             "repository": self.repository,
@@ -54,24 +72,24 @@ class Nodes:
 
     def need(self, permission: str) -> None:
         if not access.permits(self.token, permission):
-            raise Refused("FORBIDDEN", "Resource not accessible by integration")
+            raise FieldRefused("FORBIDDEN", "Resource not accessible by integration")
 
-    def repository(self, owner: str, name: str) -> Node:
+    def repository(self, owner: str, name: str) -> GraphNode:
         repo = self.github.repo_named(f"{owner}/{name}")
         if not repo or repo not in self.repos:
-            raise Refused(
+            raise FieldRefused(
                 "NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'."
             )
 
-        def pull_request(number: int) -> Node:
+        def pull_request(number: int) -> GraphNode:
             self.need("pull_requests=read")
             if number not in repo.pulls:
-                raise Refused(
+                raise FieldRefused(
                     "NOT_FOUND", f"Could not resolve to a PullRequest with the number of {number}."
                 )
             return self.pull(repo.pulls[number])
 
-        def pull_requests(states: list[str], labels: list[str], **paging: Any) -> Node:
+        def pull_requests(states: list[str], labels: list[str], **paging: Any) -> GraphNode:
             found = [
                 pull
                 for pull in repo.pulls.values()
@@ -79,7 +97,7 @@ class Nodes:
             ]
             return connection(found, self.pull)(**paging)
 
-        def git_object(oid: str = "", expression: str = "") -> Node | None:
+        def git_object(oid: str = "", expression: str = "") -> GraphNode | None:
             if oid:
                 return self.commit(repo, oid)
             text = repo.read(repo.bare.tip("main") or "", expression.removeprefix("HEAD:"))
@@ -98,45 +116,65 @@ class Nodes:
             "pullRequests": pull_requests,
         }
 
-    def node(self, id: str) -> Node | None:
+    def node(self, id: str) -> GraphNode | None:
         kind, _, rest = id.partition("_")
         for repo in self.repos:
             if kind == "SCR" and rest.startswith(f"{repo.id}_"):
                 return self.rollup(repo, rest.partition("_")[2])
+            for number, text in repo.issues.items():
+                if id == f"I_{text.id}":
+                    return self.issue(repo, number)
             for pull in repo.pulls.values():
                 if id == pull.id:
                     return self.pull(pull)
-                if threads := [thread for thread in pull.threads if thread.id == id]:
-                    return self.thread(threads[0])
+        for _, thread in self._threads():
+            if thread.id == id:
+                return self.thread(thread)
         return None
 
-    def resolve(self, input: dict[str, str]) -> Node:
+    def _threads(self) -> Iterator[tuple[Pull, ReviewThread]]:
+        for repo in self.repos:
+            for pull in repo.pulls.values():
+                for thread in pull.threads:
+                    yield pull, thread
+
+    def issue(self, repo: Repo, number: int) -> GraphNode:
+        self.need("issues=read")
+        text = repo.issues[number]
+        return said(text) | {
+            "__typename": "Issue",
+            "id": f"I_{text.id}",
+            "number": number,
+            "repository": {"nameWithOwner": repo.name},
+            "timelineItems": timeline([], text.renamings),
+        }
+
+    def resolve(self, input: dict[str, str]) -> GraphNode:
         self.need("contents=write")
-        for pull in (pull for repo in self.repos for pull in repo.pulls.values()):
-            for thread in (thread for thread in pull.threads if thread.id == input["threadId"]):
+        for pull, thread in self._threads():
+            if thread.id == input["threadId"]:
                 pull.resolve(thread, self.github.bot)
                 return {"thread": self.thread(thread)}
-        raise Refused("NOT_FOUND", "Could not resolve to a node.")
+        raise FieldRefused("NOT_FOUND", "Could not resolve to a node.")
 
-    def update_refs(self, input: Node) -> Node:
+    def update_refs(self, input: GraphNode) -> GraphNode:
         self.need("contents=write")
-        [repo], [update] = (
-            (repo for repo in self.repos if input["repositoryId"] == f"R_{repo.id}"),
-            input["refUpdates"],
-        )
-        branch, commit = update["name"].removeprefix("refs/heads/"), update["afterOid"]
+        [repo] = [repo for repo in self.repos if input["repositoryId"] == f"R_{repo.id}"]
+        [update] = input["refUpdates"]
+        branch = update["name"].removeprefix("refs/heads/")
+        commit = update["afterOid"]
         tip = repo.bare.tip(branch)
         if tip != update.get("beforeOid", tip) or repo.bare.git("rev-list", f"{commit}..{tip}"):
-            raise Refused("UNPROCESSABLE", "The reference could not be updated.")
+            raise FieldRefused("UNPROCESSABLE", "The reference could not be updated.")
         if branch in repo.protected or (
             branch in repo.signed and commit not in repo.signed_commits
         ):
-            raise Refused("UNPROCESSABLE", "Repository rule violations found")
+            raise FieldRefused("UNPROCESSABLE", "Repository rule violations found")
         repo.bare.git("update-ref", update["name"], commit)
         repo.notice_pushes(self.github.bot)
         return {"clientMutationId": None}
 
-    def pull(self, pull: Pull) -> Node:
+    def pull(self, pull: Pull) -> GraphNode:
         repo = pull.repo
 
         def mergeable() -> str:
@@ -145,19 +183,9 @@ class Nodes:
                 return "UNKNOWN"
             return "MERGEABLE" if repo.merged_tree(pull.base, pull.head) else "CONFLICTING"
 
-        def issue(number: int) -> Node:
-            self.need("issues=read")
-            about = {
-                "number": number,
-                "repository": {"nameWithOwner": repo.name},
-                "timelineItems": timeline([]),
-            }
-            return said(repo.issues[number]) | about
-
-        closes = map(
-            int,
-            re.findall(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?) #(\d+)", pull.text.body),
-        )
+        mentioned = [int(number) for number in _CLOSES.findall(pull.text.body)]
+        closes = [number for number in mentioned if number in repo.issues]
+        queue_entry = {"enqueuedAt": stamp(pull.queued_at)} if pull.queued_at else None
         return said(pull.text) | {
             "__typename": "PullRequest",
             "id": pull.id,
@@ -173,18 +201,17 @@ class Nodes:
             "baseRef": self.ref(repo, pull.base_branch),
             "updatedAt": stamp(pull.updated_at),
             "mergeable": mergeable,
-            "mergeQueueEntry": pull.queued_at and {"enqueuedAt": stamp(pull.queued_at)},
+            "mergeQueueEntry": queue_entry,
             "labels": connection(sorted(pull.labels), label),
-            "closingIssuesReferences": connection(
-                [number for number in closes if number in repo.issues], issue
-            ),
+            "closingIssuesReferences": connection(closes, lambda number: self.issue(repo, number)),
             "comments": connection(pull.comments, said),
             "reviews": connection(pull.reviews, review),
             "reviewThreads": connection(pull.threads, self.thread),
-            "timelineItems": timeline(pull.labellings),
+            "timelineItems": timeline(pull.labellings, pull.text.renamings),
         }
 
-    def thread(self, thread: Thread) -> Node:
+    def thread(self, thread: ReviewThread) -> GraphNode:
+        published = [comment for comment in thread.comments if comment.published_at]
         return {
             "__typename": "PullRequestReviewThread",
             "id": thread.id,
@@ -193,13 +220,12 @@ class Nodes:
             "startLine": thread.start_line,
             "isResolved": thread.resolved,
             "isOutdated": thread.outdated,
-            "comments": connection(
-                [c for c in thread.comments if c.published_at], lambda c: inline(thread, c)
-            ),
+            "comments": connection(published, lambda comment: inline(thread, comment)),
         }
 
-    def ref(self, repo: Repo, branch: str) -> Node | None:
-        if not (tip := repo.bare.tip(branch)):
+    def ref(self, repo: Repo, branch: str) -> GraphNode | None:
+        tip = repo.bare.tip(branch)
+        if not tip:
             return None
         rule = {
             "requiresSignatures": False,
@@ -211,7 +237,7 @@ class Nodes:
             "refUpdateRule": rule if branch in repo.protected else None,
         }
 
-    def commit(self, repo: Repo, oid: str) -> Node:
+    def commit(self, repo: Repo, oid: str) -> GraphNode:
         def shown(index: int) -> str:
             return repo.fact("show", "-s", "--format=%T %ae %ce", oid).split()[index]
 
@@ -226,33 +252,46 @@ class Nodes:
             "checkSuites": connection(runs, lambda run: check_nodes.suite(repo, run)),
         }
 
-    def rollup(self, repo: Repo, oid: str) -> Node | None:
+    def rollup(self, repo: Repo, oid: str) -> GraphNode | None:
         self.need("checks=read")
         self.need("statuses=read")
         return check_nodes.rollup(repo, oid)
 
 
-def timeline(labellings: list[Labelling]) -> Callable[..., Node]:
-    def event(item: Labelling) -> Node:
-        about = {
-            "id": f"LE_{item.id}",
-            "createdAt": stamp(item.at),
-            "actor": actor(item.actor),
-            "label": label(item.label),
-        }
-        return about | {"__typename": "LabeledEvent" if item.added else "UnlabeledEvent"}
+def timeline(labellings: list[Labelling], renamings: list[Renaming]) -> Callable[..., GraphNode]:
+    def items(itemTypes: list[str], **paging: Any) -> GraphNode:
+        if "LABELED_EVENT" in itemTypes:
+            return connection(labellings, label_event)(**paging)
+        return connection(renamings, rename_event)(**paging)
 
-    return lambda itemTypes, **paging: connection(
-        labellings * ("LABELED_EVENT" in itemTypes), event
-    )(**paging)
+    return items
 
 
-def inline(thread: Thread, text: Text) -> Node:
+def label_event(item: Labelling) -> GraphNode:
+    return {
+        "__typename": "LabeledEvent" if item.added else "UnlabeledEvent",
+        "id": f"LE_{item.id}",
+        "createdAt": stamp(item.at),
+        "actor": actor(item.actor),
+        "label": label(item.label),
+    }
+
+
+def rename_event(item: Renaming) -> GraphNode:
+    return {
+        "__typename": "RenamedTitleEvent",
+        "createdAt": stamp(item.at),
+        "actor": actor(item.actor),
+        "previousTitle": item.previous_title,
+    }
+
+
+def inline(thread: ReviewThread, text: Text) -> GraphNode:
     about = {"diffHunk": thread.hunk, "originalCommit": {"oid": thread.commit}}
     return said(text) | about | {"state": "SUBMITTED", "publishedAt": stamp(text.published_at)}
 
 
-def review(item: Review) -> Node:
+def review(item: SubmittedReview) -> GraphNode:
     return said(item.text) | {
         "state": item.state,
         "submittedAt": stamp(item.text.at),

@@ -3,21 +3,21 @@
 import zlib
 from typing import TYPE_CHECKING, Any
 
-from evals.simulator.github.records import CheckRun, Review, Text, is_bot, stamp
+from evals.simulator.github.records import CheckRun, SubmittedReview, Text, is_bot, stamp
+from evals.simulator.github.site import GitHubSite
 
 if TYPE_CHECKING:
-    from evals.simulator.github.hub import SimulatedGitHub
     from evals.simulator.github.pull import Pull
     from evals.simulator.github.repo import Repo
 
-Json = dict[str, Any]
+Payload = dict[str, Any]
 
 
 def api_url(repo: "Repo", path: str) -> str:
     return f"{repo.github.url}/repos/{repo.name}/{path}"
 
 
-def user(login: str) -> Json:
+def user(login: str) -> Payload:
     return {
         "login": login,
         "id": zlib.crc32(login.encode()),
@@ -25,7 +25,7 @@ def user(login: str) -> Json:
     }
 
 
-def installation(github: "SimulatedGitHub") -> Json:
+def installation(github: GitHubSite) -> Payload:
     suspended_at = stamp(github.clock.now()) if github.suspended else None
     return {
         "id": github.installation,
@@ -34,7 +34,7 @@ def installation(github: "SimulatedGitHub") -> Json:
     }
 
 
-def repository(repo: "Repo") -> Json:
+def repository(repo: "Repo") -> Payload:
     return {
         "id": repo.id,
         "full_name": repo.name,
@@ -44,7 +44,7 @@ def repository(repo: "Repo") -> Json:
     }
 
 
-def pull_request(pull: "Pull") -> Json:
+def pull_request(pull: "Pull") -> Payload:
     return {
         "number": pull.number,
         "node_id": pull.id,
@@ -59,23 +59,24 @@ def pull_request(pull: "Pull") -> Json:
     }
 
 
-def inline(text: Text) -> Json:
+def inline(text: Text) -> Payload:
     times = {"created_at": stamp(text.at), "updated_at": stamp(text.edited_at or text.at)}
     return {"id": text.id, "body": text.body, "user": user(text.author), **times}
 
 
-def comment(pull: "Pull", text: Text) -> Json:
+def comment(pull: "Pull", text: Text) -> Payload:
     github = pull.repo.github
+    app = None
+    if text.author == github.bot:
+        app = {"id": github.app_id, "slug": github.slug}
     return inline(text) | {
         "html_url": f"{github.url}/{pull.repo.name}/pull/{pull.number}#issuecomment-{text.id}",
         "issue_url": api_url(pull.repo, f"issues/{pull.number}"),
-        "performed_via_github_app": {"id": github.app_id, "slug": github.slug}
-        if text.author == github.bot
-        else None,
+        "performed_via_github_app": app,
     }
 
 
-def review(item: Review) -> Json:
+def review(item: SubmittedReview) -> Payload:
     text = item.text
     return {
         "id": text.id,
@@ -85,7 +86,7 @@ def review(item: Review) -> Json:
     }
 
 
-def check_run(check: CheckRun) -> Json:
+def check_run(check: CheckRun) -> Payload:
     status = "completed" if check.conclusion else "queued"
     return {
         "id": check.id,

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from evals.simulator.github import payloads
-from evals.simulator.github.bare import Files
-from evals.simulator.github.records import Labelling, Review, Text, Thread
+from evals.simulator.github.bare import FileChanges
+from evals.simulator.github.records import Labelling, Renaming, ReviewThread, SubmittedReview, Text
 
 if TYPE_CHECKING:
     from evals.simulator.github.repo import Repo
@@ -12,17 +12,24 @@ if TYPE_CHECKING:
 
 class Pull:
     def __init__(self, repo: "Repo", number: int, text: Text, branch: str, head: str) -> None:
-        self.repo, self.number, self.text, self.branch, self.head = repo, number, text, branch, head
-        self.base_branch, self.state = "main", "OPEN"
-        self.draft = self.locked = self.from_fork = False
+        self.repo = repo
+        self.number = number
+        self.text = text
+        self.branch = branch
+        self.head = head
+        self.base_branch = "main"
+        self.state = "OPEN"
+        self.draft = False
+        self.locked = False
+        self.from_fork = False
         self.queued_at: float | None = None
         self.unknown_mergeability = 0  # For so many more looks.
         self.updated_at = text.at
         self.labels: set[str] = set()
         self.labellings: list[Labelling] = []
         self.comments: list[Text] = []
-        self.reviews: list[Review] = []
-        self.threads: list[Thread] = []
+        self.reviews: list[SubmittedReview] = []
+        self.threads: list[ReviewThread] = []
 
     @property
     def id(self) -> str:
@@ -38,7 +45,7 @@ class Pull:
 
     @property
     def bot_commits(self) -> list[str]:
-        """Oldest first."""
+        """Frankie's commits, oldest first."""
         author = f"--author={self.repo.github.bot}"
         return self.repo.bare.git(
             "rev-list", "--reverse", "-F", author, f"{self.base}..{self.head}"
@@ -47,7 +54,7 @@ class Pull:
     def read(self, path: str) -> str | None:
         return self.repo.read(self.head, path)
 
-    def push(self, files: Files, by: str = "maintainer", onto: str = "") -> str:
+    def push(self, files: FileChanges, by: str = "maintainer", onto: str = "") -> str:
         return self.repo.push(self.branch, files, by, onto=onto)
 
     def label(self, name: str, by: str = "maintainer") -> None:
@@ -61,43 +68,53 @@ class Pull:
         self._relabelled(False, name, by)
 
     def comment(self, body: str, by: str = "maintainer") -> Text:
-        self.comments.append(comment := self.repo.text(by, body))
+        comment = self.repo.text(by, body)
+        self.comments.append(comment)
         self._announce_comment("created", comment, by)
         return comment
 
     def edit(self, text: Text, body: str, by: str = "maintainer") -> None:
-        text.body, text.editor, text.edited_at = body, by, self.repo.github.clock.now()
+        text.revise(body, by, self.repo.github.clock.now())
         if text in self.comments:
             self._announce_comment("edited", text, by)
         elif text is self.text:
             self.announce("pull_request", "edited", by)
+
+    def retitle(self, title: str, by: str = "maintainer") -> None:
+        self.text.renamings.append(Renaming(self.text.title, by, self.repo.github.clock.now()))
+        self.text.title = title
+        self.announce("pull_request", "edited", by)
 
     def delete(self, comment: Text, by: str = "maintainer") -> None:
         self.comments.remove(comment)
         self._announce_comment("deleted", comment, by)
 
     def review(self, body: str = "", state: str = "COMMENTED", by: str = "reviewer") -> None:
-        self.reviews.append(review := Review(self.repo.text(by, body), state, self.head))
+        review = SubmittedReview(self.repo.text(by, body), state, self.head)
+        self.reviews.append(review)
         self.announce("pull_request_review", "submitted", by, review=payloads.review(review))
 
     def comment_on(
         self, path: str, line: int, body: str, by: str = "reviewer", start_line: int | None = None
-    ) -> Thread:
-        shown = (self.read(path) or "").splitlines()[max(0, (start_line or line) - 4) : line]
-        hunk = "\n".join(
-            [f"@@ -0,0 +{line - len(shown) + 1},{len(shown)} @@", *(f"+{text}" for text in shown)]
-        )
-        self.threads.append(thread := Thread(path, line, [], self.head, hunk, start_line))
+    ) -> ReviewThread:
+        lines = (self.read(path) or "").splitlines()
+        first = max(0, (start_line or line) - 4)
+        shown = [f"+{text}" for text in lines[first:line]]
+        header = f"@@ -0,0 +{line - len(shown) + 1},{len(shown)} @@"
+        thread = ReviewThread(path, line, [], self.head, "\n".join([header, *shown]), start_line)
+        self.threads.append(thread)
         self.reply(thread, body, by)
         return thread
 
-    def reply(self, thread: Thread, body: str, by: str = "reviewer") -> Text:
-        self.submit(comment := self.draft_reply(thread, body, by))
+    def reply(self, thread: ReviewThread, body: str, by: str = "reviewer") -> Text:
+        comment = self.draft_reply(thread, body, by)
+        self.submit(comment)
         return comment
 
-    def draft_reply(self, thread: Thread, body: str, by: str = "reviewer") -> Text:
-        """In a pending review. It keeps its id, its time of creation and its place when it is submitted."""
-        thread.comments.append(comment := self.repo.text(by, body))
+    def draft_reply(self, thread: ReviewThread, body: str, by: str = "reviewer") -> Text:
+        """Reply in a pending review. Submitting it changes neither its id nor its place."""
+        comment = self.repo.text(by, body)
+        thread.comments.append(comment)
         return comment
 
     def submit(self, draft: Text) -> None:
@@ -106,7 +123,7 @@ class Pull:
             "pull_request_review_comment", "created", draft.author, comment=payloads.inline(draft)
         )
 
-    def resolve(self, thread: Thread, by: str = "reviewer") -> None:
+    def resolve(self, thread: ReviewThread, by: str = "reviewer") -> None:
         thread.resolved = True
         self.announce("pull_request_review_thread", "resolved", by, thread={"node_id": thread.id})
 

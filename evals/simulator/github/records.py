@@ -1,7 +1,9 @@
 """What the simulated GitHub keeps."""
 
 import time
+import uuid
 from dataclasses import dataclass, field
+from typing import Any
 
 
 def stamp(moment: float) -> str:
@@ -10,6 +12,20 @@ def stamp(moment: float) -> str:
 
 def is_bot(login: str) -> bool:
     return login.endswith("[bot]") or login == "Copilot"
+
+
+@dataclass(frozen=True)
+class Revision:
+    body: str
+    editor: str
+    at: float
+
+
+@dataclass(frozen=True)
+class Renaming:
+    previous_title: str
+    actor: str
+    at: float
 
 
 @dataclass
@@ -21,23 +37,33 @@ class Text:
     body: str
     at: float
     title: str = ""
-    published_at: float = (
-        0  # Of a comment in a thread. Until then it is a draft, which only its author sees.
-    )
+    # Of a comment in a thread. Until then it is a draft, which only its author sees.
+    published_at: float = 0
     editor: str | None = None
     edited_at: float | None = None
     reactions: set[str] = field(default_factory=set)
+    revisions: list[Revision] = field(default_factory=list)  # Oldest first.
+    renamings: list[Renaming] = field(default_factory=list)
+
+    def revise(self, body: str, by: str, at: float) -> None:
+        """Change the body. The history is empty until the first edit, which adds the original."""
+        if not self.revisions:
+            self.revisions.append(Revision(self.body, self.author, self.at))
+        self.revisions.append(Revision(body, by, at))
+        self.body = body
+        self.editor = by
+        self.edited_at = at
 
 
 @dataclass
-class Review:
+class SubmittedReview:
     text: Text
     state: str
     commit: str
 
 
 @dataclass
-class Thread:
+class ReviewThread:
     path: str
     line: int
     comments: list[Text]
@@ -67,6 +93,7 @@ class WorkflowRun:
     name: str
     commit: str
     conclusion: str | None = None  # Set only for one that never starts its jobs.
+    event: str = "pull_request"
 
 
 @dataclass
@@ -99,7 +126,7 @@ class Token:
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiCall:
     """One API call, for counting and for holding against GitHub's schemas."""
 
     method: str
@@ -110,11 +137,32 @@ class Call:
 
     @property
     def is_charged(self) -> bool:
-        """To the installation's hourly quota. Calls that are signed with the App's own key have another."""
+        """Whether it counts against the installation's quota. The App's own calls do not."""
         return self.status != 304 and not self.route.startswith("/app")
 
     @property
     def writes(self) -> bool:
-        return self.method != "GET" and (
-            self.route != "/graphql" or str(self.sent).startswith("{'query': 'mutation")
-        )
+        if self.route == "/graphql" and isinstance(self.sent, dict):
+            return bool(self.sent["query"].startswith("mutation"))
+        return self.method != "GET"
+
+
+@dataclass(frozen=True)
+class WebhookDelivery:
+    event: str
+    payload: dict[str, Any]
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+
+@dataclass
+class Registration:
+    """The App's manifest. Deliveries ignore its hook's address, and go to `webhook_url`."""
+
+    manifest: dict[str, Any] = field(default_factory=dict)
+    owner: str = ""
+    codes: dict[str, float] = field(default_factory=dict)  # When each expires.
+    attempts: list[dict[str, Any]] = field(default_factory=list)  # Of deliveries, newest first.
+
+    def note_attempt(self, status: int, at: float) -> None:
+        said = "OK" if status < 300 else f"Invalid HTTP Response: {status}"
+        self.attempts.insert(0, {"status": said, "status_code": status, "delivered_at": stamp(at)})

@@ -1,20 +1,17 @@
-"""The manifest flow and the installation page, as a browser meets them, and what GitHub tells an App of its hook."""
+"""The manifest flow and the installation page as a browser meets them, and the App's hook."""
 
 import json
 import secrets
-from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp import web
 from yarl import URL
 
 from evals.simulator.github import access
-from evals.simulator.github.records import stamp
-from evals.simulator.github.routing import HUB, page
-
-if TYPE_CHECKING:
-    from evals.simulator.github.hub import SimulatedGitHub
+from evals.simulator.github.records import Registration
+from evals.simulator.github.routing import page
+from evals.simulator.github.state import HUB, GitHubState
 
 CODE_SECONDS = 3600
 PAGES = ("/settings/", "/organizations/", "/apps/", "/favicon")  # These are no part of the API.
@@ -28,8 +25,11 @@ _KEYS = {
     "callback_urls",
     "setup_url",
     "public",
+    "default_events",
+    "default_permissions",
+    "request_oauth_on_install",
+    "setup_on_update",
 }
-_KEYS |= {"default_events", "default_permissions", "request_oauth_on_install", "setup_on_update"}
 _PERMISSION_FOR = {  # By the start of an event's name.
     "pull_request": "pull_requests",
     "issue": "issues",
@@ -42,21 +42,7 @@ pages = web.RouteTableDef()
 routes = web.RouteTableDef()
 
 
-@dataclass
-class Registration:
-    """The hook's address is only recorded. Deliveries go to the hub's `webhook_url`, which is on loopback."""
-
-    manifest: dict[str, Any] = field(default_factory=dict)
-    owner: str = ""
-    codes: dict[str, float] = field(default_factory=dict)  # When each expires.
-    attempts: list[dict[str, Any]] = field(default_factory=list)  # Of deliveries, newest first.
-
-    def note_attempt(self, status: int, at: float) -> None:
-        said = "OK" if status < 300 else f"Invalid HTTP Response: {status}"
-        self.attempts.insert(0, {"status": said, "status_code": status, "delivered_at": stamp(at)})
-
-
-def about(github: "SimulatedGitHub") -> dict[str, Any]:
+def about(github: GitHubState) -> dict[str, Any]:
     manifest = github.registration.manifest
     named = {
         "name": manifest.get("name", "Frankie"),
@@ -67,27 +53,27 @@ def about(github: "SimulatedGitHub") -> dict[str, Any]:
 
 
 def _fault(manifest: dict[str, Any]) -> str:
-    hook, events = manifest.get("hook_attributes"), manifest.get("default_events", ())
-    allowed = tuple(
-        start
-        for start, need in _PERMISSION_FOR.items()
-        if need in manifest.get("default_permissions", ())
-    )
-    faults = {
-        "An unknown key was supplied": manifest.keys() - _KEYS,
-        '"url" was not supplied': not manifest.get("url")
-        or (hook is not None and not hook.get("url")),
-        "The name is too long": len(manifest.get("name", "")) > 34,
-        "Events need a hook": events and not hook,
-        "An event is not supported by the permissions": not all(
-            event.startswith(allowed) for event in events
-        ),
-    }
-    return next((text for text, found in faults.items() if found), "")
+    """Why GitHub would refuse the manifest, or "" if it would not."""
+    hook = manifest.get("hook_attributes")
+    events = manifest.get("default_events", ())
+    permissions = manifest.get("default_permissions", ())
+    allowed = tuple(start for start, need in _PERMISSION_FOR.items() if need in permissions)
+    if manifest.keys() - _KEYS:
+        return "An unknown key was supplied"
+    if not manifest.get("url") or (hook is not None and not hook.get("url")):
+        return '"url" was not supplied'
+    if len(manifest.get("name", "")) > 34:
+        return "The name is too long"
+    if events and not hook:
+        return "Events need a hook"
+    if not all(event.startswith(allowed) for event in events):
+        return "An event is not supported by the permissions"
+    return ""
 
 
 def _html(title: str, body: str = "", status: int = 200) -> web.Response:
-    text = f"<!doctype html><title>Simulated GitHub</title><p>Simulated GitHub</p><h1>{escape(title)}</h1>{body}"
+    top = "<!doctype html><title>Simulated GitHub</title><p>Simulated GitHub</p>"
+    text = f"{top}<h1>{escape(title)}</h1>{body}"
     return web.Response(text=text, content_type="text/html", status=status)
 
 
@@ -95,21 +81,24 @@ def _html(title: str, body: str = "", status: int = 200) -> web.Response:
 @pages.post("/organizations/{org}/settings/apps/new")
 async def _new(request: web.Request) -> web.Response:
     manifest = json.loads(str((await request.post())["manifest"]))
-    if fault := _fault(manifest):
+    fault = _fault(manifest)
+    if fault:
         return _html(f"Invalid GitHub App configuration: {fault}", status=422)
     owner = request.match_info.get("org", "maintainer")
     request.app[HUB].registration = Registration(manifest, owner)
+    name = escape(manifest.get("name", ""))
     return _html(
         "Create GitHub App",
         f'<form method="post" action="/settings/apps?{escape(request.query_string)}">'
-        f'<label>GitHub App name <input name="name" value="{escape(manifest.get("name", ""))}"></label> '
+        f'<label>GitHub App name <input name="name" value="{name}"></label> '
         f"<button>Create GitHub App for {escape(owner)}</button></form>",
     )
 
 
 @pages.post("/settings/apps")
 async def _create(request: web.Request) -> web.Response:
-    github, code = request.app[HUB], secrets.token_hex(20)
+    github = request.app[HUB]
+    code = secrets.token_hex(20)
     manifest = github.registration.manifest
     manifest["name"] = (await request.post())["name"]
     github.permissions = manifest["default_permissions"]
@@ -129,7 +118,8 @@ async def _choose(request: web.Request) -> web.Response:
 
 @pages.post("/apps/{slug}/installations/new")
 async def _install(request: web.Request) -> web.Response:
-    for repo in (github := request.app[HUB]).repos:
+    github = request.app[HUB]
+    for repo in github.repos:
         repo.installed = True
     github.announce("installation", {"action": "created"})
     return _html("Installed")
@@ -139,7 +129,7 @@ async def _install(request: web.Request) -> web.Response:
 async def _convert(request: web.Request) -> web.Response:
     github = request.app[HUB]
     if github.registration.codes.pop(request.match_info["code"], 0) < github.clock.now():
-        raise access.refusal(web.HTTPNotFound, "Not Found")
+        raise access.not_found()
     secret = github.webhook_secret if "hook_attributes" in github.registration.manifest else None
     keys = {"pem": github.private_key.decode(), "webhook_secret": secret}
     return web.json_response(about(github) | keys, status=201)
@@ -147,5 +137,6 @@ async def _convert(request: web.Request) -> web.Response:
 
 @routes.get("/app/hook/deliveries")
 async def _deliveries(request: web.Request) -> web.Response:
-    access.as_app(github := request.app[HUB], request)
+    github = request.app[HUB]
+    access.as_app(github, request)
     return page(request, github.registration.attempts)

@@ -1,21 +1,21 @@
 """A repository, and what people do in it."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evals.simulator.github import payloads
-from evals.simulator.github.bare import Files
+from evals.simulator.github.bare import FileChanges
 from evals.simulator.github.ci import CI
 from evals.simulator.github.pull import Pull
 from evals.simulator.github.records import Text
-
-if TYPE_CHECKING:
-    from evals.simulator.github.hub import SimulatedGitHub
+from evals.simulator.github.site import GitHubSite
 
 
 class Repo:
-    def __init__(self, github: "SimulatedGitHub", name: str) -> None:
-        self.github, self.id, self.names = github, next(github.ids), [name]
+    def __init__(self, github: GitHubSite, name: str) -> None:
+        self.github = github
+        self.id = next(github.ids)
+        self.names = [name]  # The last is its name now.
         self.bare = github.make_bare(self.id)
         self.roles = {
             "maintainer": "admin",
@@ -27,12 +27,11 @@ class Repo:
         self.pulls: dict[int, Pull] = {}
         self.issues: dict[int, Text] = {}
         self.required: list[str] = []  # By a ruleset on main.
-        self.protected: dict[
-            str, list[str]
-        ] = {}  # Classic protection: each branch's required checks.
+        self.protected: dict[str, list[str]] = {}  # Required checks, by classic protection.
         self.signed: set[str] = set()  # The branches on which a ruleset demands signed commits.
         self.signed_commits: set[str] = set()
-        self.installed, self.archived = True, False
+        self.installed = True
+        self.archived = False
         self.kilobytes = 100
         self.ci = CI(self)
         self.fact = cache(self.bare.git)  # For questions about commits, whose answers never change.
@@ -49,40 +48,46 @@ class Repo:
     def push(
         self,
         branch: str,
-        files: Files,
+        files: FileChanges,
         by: str = "maintainer",
         message: str = "Edit",
         onto: str = "",
     ) -> str:
-        """With `onto`, a force-push on top of that commit."""
-        commit = self.bare.commit(
-            branch, onto or self.bare.tip(branch) or self.bare.tip("main"), files, by, message
-        )
+        """Commit to a branch. With `onto`, it is a force-push on top of that commit."""
+        parent = onto or self.bare.tip(branch) or self.bare.tip("main")
+        commit = self.bare.commit(branch, parent, files, by, message)
         self.notice_pushes(by)
         return commit
 
     def notice_pushes(self, by: str) -> None:
         for pull in self.pulls.values():
-            if pull.state == "OPEN" and (tip := self.bare.tip(pull.branch)) and tip != pull.head:
+            if pull.state != "OPEN":
+                continue
+            tip = self.bare.tip(pull.branch)
+            if tip and tip != pull.head:
+                before = pull.head
                 pull.head = tip
                 pull.announce("pull_request", "synchronize", by)
-                self.ci.start(pull)
+                self.ci.start(pull, before)
 
     def open_issue(self, title: str, body: str, by: str = "maintainer") -> int:
-        self.issues[number := self._next_number()] = self.text(by, body, title)
+        number = self._next_number()
+        self.issues[number] = self.text(by, body, title)
         return number
 
     def open_pr(
         self,
         body: str,
         title: str = "A change",
-        files: Files | None = None,
+        files: FileChanges | None = None,
         branch: str = "",
         by: str = "maintainer",
     ) -> Pull:
         number = self._next_number()
-        head = self.push(branch := branch or f"change-{number}", files or {}, by, title)
-        self.pulls[number] = pull = Pull(self, number, self.text(by, body, title), branch, head)
+        branch = branch or f"change-{number}"
+        head = self.push(branch, files or {}, by, title)
+        pull = Pull(self, number, self.text(by, body, title), branch, head)
+        self.pulls[number] = pull
         pull.announce("pull_request", "opened", by)
         self.ci.start(pull)
         return pull

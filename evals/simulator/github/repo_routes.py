@@ -1,17 +1,17 @@
 """The REST routes under a repository. There is none that merges."""
 
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
 
 from aiohttp import web
 
 from evals.simulator.github import access, payloads
 from evals.simulator.github.pull import Pull
-from evals.simulator.github.records import Text, is_bot
+from evals.simulator.github.records import CheckRun, ReviewThread, Text, is_bot
 from evals.simulator.github.repo import Repo
-from evals.simulator.github.routing import HUB, page
+from evals.simulator.github.routing import one, page
+from evals.simulator.github.state import HUB
 
-T = TypeVar("T")
 RepoHandler = Callable[[web.Request, Repo], Awaitable[web.Response]]
 
 COMMENT_LIMIT = 65_536
@@ -22,24 +22,22 @@ routes = web.RouteTableDef()
 def route(
     method: str, path: str, need: str, table: web.RouteTableDef = routes
 ) -> Callable[[RepoHandler], None]:
+    """Register a handler for tokens that have the permission `need`."""
+
     def register(handler: RepoHandler) -> None:
         @table.route(method, "/repos/{owner}/{repo}/" + path)
         async def guarded(request: web.Request) -> web.Response:
-            repo = access.repo_for(request.app[HUB], request, need)
-            if (
-                asked := f"{request.match_info['owner']}/{request.match_info['repo']}"
-            ) != repo.name:
+            github = request.app[HUB]
+            repo = access.repo_for(github, request, need)
+            asked = f"{request.match_info['owner']}/{request.match_info['repo']}"
+            if asked != repo.name:
                 moved = web.HTTPMovedPermanently if method == "GET" else web.HTTPTemporaryRedirect
                 raise moved(str(request.rel_url).replace(asked, repo.name))
+            if method == "POST" and github.limits_writes:
+                access.count_write(github)
             return await handler(request, repo)
 
     return register
-
-
-def one(found: Iterable[T]) -> T:
-    for item in found:
-        return item
-    raise access.refusal(web.HTTPNotFound, "Not Found")
 
 
 def _pull(request: web.Request, repo: Repo) -> Pull:
@@ -48,17 +46,29 @@ def _pull(request: web.Request, repo: Repo) -> Pull:
 
 
 def _comment(request: web.Request, repo: Repo) -> tuple[Pull, Text]:
-    id = int(request.match_info["comment_id"])
-    return one(
-        (pull, comment)
-        for pull in repo.pulls.values()
-        for comment in pull.comments
-        if comment.id == id
-    )
+    for pull in repo.pulls.values():
+        for comment in pull.comments:
+            if comment.id == int(request.match_info["comment_id"]):
+                return pull, comment
+    raise access.not_found()
+
+
+def _inline_comment(request: web.Request, repo: Repo) -> tuple[ReviewThread, Text]:
+    for pull in repo.pulls.values():
+        for thread in pull.threads:
+            for comment in thread.comments:
+                if comment.id == int(request.match_info["comment_id"]):
+                    return thread, comment
+    raise access.not_found()
+
+
+def _checks_with_id(repo: Repo, id: str) -> Iterator[CheckRun]:
+    return (check for check in repo.ci.checks if check.id == int(id))
 
 
 async def _body(request: web.Request) -> str:
-    if not 0 < len(body := (await request.json())["body"]) <= COMMENT_LIMIT:
+    body = (await request.json())["body"]
+    if not 0 < len(body) <= COMMENT_LIMIT:
         raise access.refusal(
             web.HTTPUnprocessableEntity, f"Body is blank, or longer than {COMMENT_LIMIT} characters"
         )
@@ -71,9 +81,10 @@ def _created(body: Any) -> web.Response:
 
 @route("GET", "collaborators/{username}/permission", "metadata=read")
 async def _permission(request: web.Request, repo: Repo) -> web.Response:
-    role = repo.roles.get(
-        login := one(name for name in [request.match_info["username"]] if not is_bot(name)), "none"
-    )
+    login = request.match_info["username"]
+    if is_bot(login):
+        raise access.not_found()
+    role = repo.roles.get(login, "none")
     permission = {"triage": "read", "maintain": "write"}.get(role, role)
     return web.json_response(
         {"permission": permission, "role_name": role, "user": payloads.user(login)}
@@ -82,15 +93,21 @@ async def _permission(request: web.Request, repo: Repo) -> web.Response:
 
 @route("GET", "rules/branches/{branch}", "metadata=read")
 async def _rules(request: web.Request, repo: Repo) -> web.Response:
-    branch, checks = request.match_info["branch"], [{"context": name} for name in repo.required]
-    required = {"type": "required_status_checks", "parameters": {"required_status_checks": checks}}
-    rules: list[Any] = [required] if checks and branch == "main" else []
-    return page(request, rules + [{"type": "required_signatures"}] * (branch in repo.signed))
+    branch = request.match_info["branch"]
+    rules: list[Any] = []
+    if repo.required and branch == "main":
+        parameters = {"required_status_checks": [{"context": name} for name in repo.required]}
+        rules.append({"type": "required_status_checks", "parameters": parameters})
+    if branch in repo.signed:
+        rules.append({"type": "required_signatures"})
+    return page(request, rules)
 
 
 @route("GET", "branches/{branch}", "contents=read")
 async def _branch(request: web.Request, repo: Repo) -> web.Response:
-    name = one(name for name in [request.match_info["branch"]] if repo.bare.tip(name))
+    name = request.match_info["branch"]
+    if not repo.bare.tip(name):
+        raise access.not_found()
     protection = {
         "enabled": name in repo.protected,
         "required_status_checks": {"contexts": repo.protected.get(name, [])},
@@ -130,11 +147,8 @@ async def _remove_label(request: web.Request, repo: Repo) -> web.Response:
 
 @route("GET", "pulls", "pull_requests=read")
 async def _list_pulls(request: web.Request, repo: Repo) -> web.Response:
-    assert [request.query[name] for name in ("state", "sort", "direction")] == [
-        "all",
-        "updated",
-        "desc",
-    ]
+    order = [request.query[name] for name in ("state", "sort", "direction")]
+    assert order == ["all", "updated", "desc"], "No other listing is simulated."
     return page(
         request,
         sorted(repo.pulls.values(), key=lambda pull: -pull.updated_at),
@@ -149,7 +163,8 @@ async def _read_pull(request: web.Request, repo: Repo) -> web.Response:
 
 @route("POST", "issues/{issue_number}/comments", "pull_requests=write")
 async def _create_comment(request: web.Request, repo: Repo) -> web.Response:
-    if (pull := _pull(request, repo)).locked:
+    pull = _pull(request, repo)
+    if pull.locked:
         raise access.refusal(web.HTTPForbidden, "Unable to create comment because issue is locked.")
     return _created(payloads.comment(pull, pull.comment(await _body(request), repo.github.bot)))
 
@@ -170,29 +185,27 @@ async def _delete_comment(request: web.Request, repo: Repo) -> web.Response:
 
 @route("DELETE", "pulls/comments/{comment_id}", "pull_requests=write")
 async def _delete_inline(request: web.Request, repo: Repo) -> web.Response:
-    threads = (thread for pull in repo.pulls.values() for thread in pull.threads)
-    thread, comment = one(
-        (t, c) for t in threads for c in t.comments if c.id == int(request.match_info["comment_id"])
-    )
+    thread, comment = _inline_comment(request, repo)
     thread.comments.remove(comment)
     return web.Response(status=204)
 
 
-async def _react(request: web.Request, repo: Repo) -> web.Response:
-    places = [
-        said
-        for pull in repo.pulls.values()
-        for said in (pull.comments, *(t.comments for t in pull.threads))
-    ]
-    comment = one(
-        c for place in places for c in place if c.id == int(request.match_info["comment_id"])
-    )
-    comment.reactions.add(content := (await request.json())["content"])
+@route("POST", "issues/comments/{comment_id}/reactions", "pull_requests=write")
+async def _react_to_comment(request: web.Request, repo: Repo) -> web.Response:
+    _, comment = _comment(request, repo)
+    return await _react(request, comment)
+
+
+@route("POST", "pulls/comments/{comment_id}/reactions", "pull_requests=write")
+async def _react_to_inline(request: web.Request, repo: Repo) -> web.Response:
+    _, comment = _inline_comment(request, repo)
+    return await _react(request, comment)
+
+
+async def _react(request: web.Request, comment: Text) -> web.Response:
+    content = (await request.json())["content"]
+    comment.reactions.add(content)
     return _created({"id": comment.id, "content": content})
-
-
-route("POST", "issues/comments/{comment_id}/reactions", "pull_requests=write")(_react)
-route("POST", "pulls/comments/{comment_id}/reactions", "pull_requests=write")(_react)
 
 
 @route("POST", "pulls/{pull_number}/comments/{comment_id}/replies", "pull_requests=write")
@@ -208,25 +221,25 @@ async def _reply(request: web.Request, repo: Repo) -> web.Response:
 
 @route("GET", "check-runs/{check_run_id}/annotations", "checks=read")
 async def _annotations(request: web.Request, repo: Repo) -> web.Response:
-    check = one(
-        check for check in repo.ci.checks if check.id == int(request.match_info["check_run_id"])
-    )
-    fields = ("path", "start_line", "message", "annotation_level")
-    return page(
-        request, [dict(zip(fields, (*note, "failure"), strict=True)) for note in check.annotations]
-    )
+    check = one(_checks_with_id(repo, request.match_info["check_run_id"]))
+    annotations = [
+        {"path": path, "start_line": line, "message": message, "annotation_level": "failure"}
+        for path, line, message in check.annotations
+    ]
+    return page(request, annotations)
 
 
 @route("GET", "actions/jobs/{job_id}/logs", "actions=read")
 async def _log(request: web.Request, repo: Repo) -> web.Response:
-    check = one(check for check in repo.ci.checks if check.id == int(request.match_info["job_id"]))
+    check = one(_checks_with_id(repo, request.match_info["job_id"]))
     return web.Response(status=302, headers={"location": f"{repo.github.url}/job-logs/{check.id}"})
 
 
 async def log_download(request: web.Request) -> web.Response:
-    checks = (check for repo in request.app[HUB].repos for check in repo.ci.checks)
-    check = one(check for check in checks if check.id == int(request.match_info["job"]))
-    return web.Response(body=b"\xef\xbb\xbf" + check.log, content_type="text/plain")
+    for repo in request.app[HUB].repos:
+        for check in _checks_with_id(repo, request.match_info["job"]):
+            return web.Response(body=b"\xef\xbb\xbf" + check.log, content_type="text/plain")
+    raise access.not_found()
 
 
 @route("POST", "actions/runs/{run_id}/rerun-failed-jobs", "actions=write")

@@ -5,9 +5,10 @@ import hashlib
 import json
 import secrets
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from evals.simulator.github import (
     access,
@@ -18,16 +19,14 @@ from evals.simulator.github import (
     registration,
     repo_routes,
 )
-from evals.simulator.github.records import Call, Token, stamp
-from evals.simulator.github.routing import HUB, page
-
-if TYPE_CHECKING:
-    from evals.simulator.github.hub import Handler, SimulatedGitHub
+from evals.simulator.github.records import ApiCall, Token, stamp
+from evals.simulator.github.routing import page
+from evals.simulator.github.state import HUB, GitHubState
 
 routes = web.RouteTableDef()
 
 
-def application(github: "SimulatedGitHub") -> web.Application:
+def application(github: GitHubState) -> web.Application:
     app = web.Application(middlewares=[_observe], client_max_size=1 << 30)
     app[HUB] = github
     app.add_routes([*registration.pages, *git_http.routes])
@@ -46,40 +45,41 @@ def application(github: "SimulatedGitHub") -> web.Application:
 
 
 @web.middleware
-async def _observe(request: web.Request, handler: "Handler") -> web.StreamResponse:
+async def _observe(request: web.Request, handler: Handler) -> web.StreamResponse:
     github = request.app[HUB]
     await request.read()
     await asyncio.sleep(github.latency)
     try:
-        response = await (
-            github.intercept(request, handler) if github.intercept else handler(request)
-        )
+        if github.intercept:
+            response = await github.intercept(request, handler)
+        else:
+            response = await handler(request)
     except web.HTTPException as refused:
         response = web.Response(status=refused.status, body=refused.body, headers=refused.headers)
     resource = request.match_info.route.resource
-    route = (
-        (resource.canonical if resource else request.path).removeprefix("/api").removeprefix("/v3")
-    )
+    route = resource.canonical if resource else request.path
+    route = route.removeprefix("/api").removeprefix("/v3")
     if ".git/" not in route and not route.startswith(("/job-logs", *registration.PAGES)):
         response = _conditional(request, response)
         body = getattr(response, "body", None)
         github.calls.append(
-            Call(request.method, route, _json(await request.read()), response.status, _json(body))
+            ApiCall(
+                request.method, route, _json(await request.read()), response.status, _json(body)
+            )
         )
     return response
 
 
 def _conditional(request: web.Request, response: web.StreamResponse) -> web.StreamResponse:
-    """An ETag holds for one token only. A 304 is not charged to the quota."""
+    """Add an ETag, or answer 304 if the client has it. An ETag holds for one token only."""
     if request.method != "GET" or response.status != 200:
         return response
     both = repr((request.headers.get("authorization"), getattr(response, "body", None)))
-    response.headers["etag"] = etag = f'W/"{hashlib.sha256(both.encode()).hexdigest()}"'
-    return (
-        web.Response(status=304, headers={"etag": etag})
-        if request.headers.get("if-none-match") == etag
-        else response
-    )
+    etag = f'W/"{hashlib.sha256(both.encode()).hexdigest()}"'
+    if request.headers.get("if-none-match") == etag:
+        return web.Response(status=304, headers={"etag": etag})
+    response.headers["etag"] = etag
+    return response
 
 
 def _json(body: Any) -> object:
@@ -90,64 +90,66 @@ def _json(body: Any) -> object:
 
 @routes.get("/app")
 async def _app(request: web.Request) -> web.Response:
-    access.as_app(github := request.app[HUB], request)
+    github = request.app[HUB]
+    access.as_app(github, request)
     return web.json_response(registration.about(github))
 
 
 @routes.get("/app/installations")
 async def _installations(request: web.Request) -> web.Response:
-    access.as_app(github := request.app[HUB], request)
+    github = request.app[HUB]
+    access.as_app(github, request)
     return page(request, [payloads.installation(github)])
 
 
 @routes.get("/repos/{owner}/{repo}/installation")
 async def _installation(request: web.Request) -> web.Response:
-    access.as_app(github := request.app[HUB], request)
+    github = request.app[HUB]
+    access.as_app(github, request)
     repo = github.repo_named("{owner}/{repo}".format_map(request.match_info))
     if not repo or not repo.installed:
-        raise access.refusal(web.HTTPNotFound, "Not Found")
+        raise access.not_found()
     return web.json_response(payloads.installation(github))
 
 
 @routes.post("/app/installations/{installation_id}/access_tokens")
 async def _token(request: web.Request) -> web.Response:
-    access.as_app(github := request.app[HUB], request)
+    github = request.app[HUB]
+    access.as_app(github, request)
     if request.match_info["installation_id"] != str(github.installation):
-        raise access.refusal(web.HTTPNotFound, "Not Found")
+        raise access.not_found()
     access.admit(github)
-    wishes = await request.json()
-    ids, permissions = wishes.get("repository_ids"), wishes.get("permissions", github.permissions)
-    if names := wishes.get("repositories"):
-        ids = [
-            next((r.id for r in github.repos if r.name.partition("/")[2] == name), 0)
-            for name in names
-        ]
-    repos = [repo for repo in github.repos if repo.installed and repo.id in (ids or ())]
+    asked = await request.json()
+    ids = asked.get("repository_ids") or []
+    if asked.get("repositories"):
+        id_by_name = {repo.name.partition("/")[2]: repo.id for repo in github.repos}
+        ids = [id_by_name.get(name, 0) for name in asked["repositories"]]
+    repos = [repo for repo in github.repos if repo.installed and repo.id in ids]
+    permissions = asked.get("permissions", github.permissions)
     granted = Token(None, github.permissions, 0)
-    if len(repos) != len(ids or ()) or not all(
-        access.permits(granted, "=".join(pair)) for pair in permissions.items()
-    ):
+    needs = [f"{name}={level}" for name, level in permissions.items()]
+    if len(repos) != len(ids) or not all(access.permits(granted, need) for need in needs):
         raise access.refusal(
             web.HTTPUnprocessableEntity, "A repository or a permission is beyond this installation."
         )
     secret = f"ghs_{github.app_id}_{secrets.token_urlsafe(60)}.{secrets.token_hex(30)}"
-    github.tokens[secret] = token = Token(
-        ids and frozenset(ids), dict(permissions), github.clock.now() + 3600
-    )
-    made = {"token": secret, "expires_at": stamp(token.expires_at), "permissions": permissions}
-    return web.json_response(
-        made | {"repositories": [payloads.repository(repo) for repo in repos]}, status=201
-    )
+    token = Token(frozenset(ids) or None, dict(permissions), github.clock.now() + 3600)
+    github.tokens[secret] = token
+    made = {
+        "token": secret,
+        "expires_at": stamp(token.expires_at),
+        "permissions": permissions,
+        "repositories": [payloads.repository(repo) for repo in repos],
+    }
+    return web.json_response(made, status=201)
 
 
 @routes.get("/installation/repositories")
 async def _repositories(request: web.Request) -> web.Response:
-    token = access.as_installation(github := request.app[HUB], request)
-    return page(
-        request,
-        [payloads.repository(r) for r in github.repos if access.reaches(token, r)],
-        "repositories",
-    )
+    github = request.app[HUB]
+    token = access.as_installation(github, request)
+    repos = [repo for repo in github.repos if access.reaches(token, repo)]
+    return page(request, repos, "repositories", payloads.repository)
 
 
 @routes.get("/users/{username}")
