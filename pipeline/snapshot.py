@@ -65,6 +65,7 @@ class CiResult(StrEnum):
     FAILED = "failed"
     CANCELLED = "cancelled"
     NEEDS_APPROVAL = "needs approval"
+    UNKNOWN = "unknown"  # It has ended, with a result that Frankie has never heard of.
 
 
 @dataclass(frozen=True)
@@ -73,19 +74,17 @@ class CiCheck:
     name: str
     result: CiResult
     summary: str = ""
-    job: int | None = (
-        None  # Set for GitHub Actions, whose logs can be read and whose runs can be repeated.
-    )
+    # Set for GitHub Actions, whose logs can be read and whose runs can be repeated.
+    job: int | None = None
     workflow_run: int | None = None
     workflow: str = ""  # Its name.
     stands_in: bool = False  # For a workflow whose jobs have not appeared.
-    phase: str = (
-        ""  # While it is pending: queued, in progress, or waiting (for an approval or a timer).
-    )
+    phase: str = ""  # While it is pending: queued, running, or waiting for an approval or a timer.
+    follows_pushes: bool = True  # False if something else started it, such as a review.
 
     @property
     def red(self) -> bool:
-        return self.result in (CiResult.FAILED, CiResult.CANCELLED, CiResult.NEEDS_APPROVAL)
+        return self.result not in (CiResult.PENDING, CiResult.PASSED, CiResult.SKIPPED)
 
 
 @dataclass(frozen=True)
@@ -109,6 +108,7 @@ class Snapshot:
     threads: tuple[Thread, ...] = ()
     checks: tuple[CiCheck, ...] = ()
     required: frozenset[str] = frozenset()
+    unread: frozenset[str] = frozenset()  # What the host would not show, as in "a review thread".
     bots: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
     runs_ci: bool = True

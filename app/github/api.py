@@ -17,23 +17,24 @@ T = TypeVar("T")
 
 TOKEN_SECONDS = 45 * 60  # Of the hour that a token lives.
 
+RATE_LIMIT_SECONDS = 60  # To wait when GitHub does not say for how long.
+
 _LIMITED = re.compile(b"rate limit|too quickly")
 
 
-class Refused(Blocked):
+class GitHubRefused(Blocked):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"GitHub answered {status}: {message}")
         self.status = status
 
 
 @dataclass(frozen=True)
-class Grant:
-    token: str
+class InstallationToken:
+    token: str = field(repr=False)
     repo: str  # The repository's name when the token was made.
     permissions: dict[str, str]
-    answers: dict[str, Any] = field(
-        default_factory=dict
-    )  # With their ETags, which hold for this token only.
+    # Answers with their ETags, which hold for this token only.
+    answers: dict[str, Any] = field(default_factory=dict)
 
 
 class Client(gidgethub.abc.GitHubAPI):
@@ -42,6 +43,7 @@ class Client(gidgethub.abc.GitHubAPI):
     def __init__(self, session: aiohttp.ClientSession, base_url: str, **credentials: Any) -> None:
         super().__init__("frankie", base_url=base_url + "/", **credentials)
         self._session = session
+        self.last_headers: Mapping[str, str] = {}
 
     async def _request(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
@@ -57,6 +59,7 @@ class Client(gidgethub.abc.GitHubAPI):
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unavailable("GitHub cannot be reached") from error
         raise_for_status(response.status, response.headers, content)
+        self.last_headers = response.headers
         return response.status, response.headers, content
 
     async def sleep(self, seconds: float) -> None:
@@ -64,100 +67,103 @@ class Client(gidgethub.abc.GitHubAPI):
 
 
 def raise_for_status(status: int, headers: Mapping[str, str], content: bytes) -> None:
+    """Raise `Unavailable` for what waiting will cure, and `GitHubRefused` for other errors."""
     limited = (
         "retry-after" in headers
         or headers.get("x-ratelimit-remaining") == "0"
         or _LIMITED.search(content[:500])
     )
     if status == 429 or (status in (403, 422) and limited):
-        raise Unavailable("GitHub's rate limit", _wait(headers))
-    if (
-        status >= 500
-        or (300 <= status < 400 and status != 304)
-        or (status < 300 and content[:1] == b"<")
-    ):
+        raise _rate_limit(headers)
+    is_redirect = 300 <= status < 400 and status != 304
+    is_error_page = status < 300 and content.startswith(b"<")
+    if status >= 500 or is_redirect or is_error_page:
         raise Unavailable(f"GitHub answered {status}")
     if status >= 400:
+        message = content[:300].decode(errors="replace")
         needs = headers.get("x-accepted-github-permissions")
-        raise Refused(
-            status,
-            content[:300].decode(errors="replace") + (f" The App needs {needs}." if needs else ""),
-        )
+        if needs:
+            message += f" The App needs {needs}."
+        raise GitHubRefused(status, message)
 
 
-def _wait(headers: Mapping[str, str]) -> float:
+def _rate_limit(headers: Mapping[str, str]) -> Unavailable:
+    seconds: float = RATE_LIMIT_SECONDS
+    reset = headers.get("x-ratelimit-reset", "")
     if headers.get("retry-after", "").isdigit():
-        return float(headers["retry-after"])
-    if headers.get("x-ratelimit-remaining") == "0":
-        return float(headers.get("x-ratelimit-reset", 0)) - time.time()
-    return 60
+        seconds = int(headers["retry-after"])
+    elif headers.get("x-ratelimit-remaining") == "0" and reset.isdigit():
+        seconds = int(reset) - time.time()
+    return Unavailable("GitHub's rate limit", max(1, seconds))
 
 
 class GitHub:
     def __init__(
         self, session: aiohttp.ClientSession, api_url: str, app_id: str, private_key: str
     ) -> None:
-        self.session, self.url = session, api_url.rstrip("/")
+        self.session = session
+        self.url = api_url.rstrip("/")
         self.graphql_url = self.url.removesuffix("/v3") + "/graphql"
         self.app = Client(session, self.url, app_id=app_id, private_key=private_key)
         self._kept: dict[Hashable, tuple[float, Any]] = {}
 
     async def remember(self, key: Hashable, seconds: float, fetch: Callable[[], Awaitable[T]]) -> T:
+        """The result of `fetch`, which is called again only once that is `seconds` old."""
         now = time.monotonic()
         if key not in self._kept or self._kept[key][0] < now:
             value = await fetch()
-            self._kept = {key: kept for key, kept in self._kept.items() if kept[0] >= now} | {
-                key: (now + seconds, value)
-            }
+            self._kept = {other: kept for other, kept in self._kept.items() if kept[0] >= now}
+            self._kept[key] = (now + seconds, value)
         return cast(T, self._kept[key][1])
 
     def forget(self, key: Hashable) -> None:
         self._kept.pop(key, None)
 
     async def slug(self) -> str:
-        return str((await self.remember("app", 86_400, lambda: self.app.getitem("app")))["slug"])
+        app = await self.remember("app", 86_400, lambda: self.app.getitem("app"))
+        return str(app["slug"])
 
     async def mint(self, installation: int, **narrowing: Any) -> Any:
+        """Make an installation token, limited to the repositories and permissions given."""
         try:
             return await self.app.post(
                 f"app/installations/{installation}/access_tokens", data=narrowing
             )
-        except Refused as error:
+        except GitHubRefused as error:
             if error.status in (404, 422):
                 raise Gone("The App is not installed there.") from error
             raise
 
     async def client(self, installation: int, **narrowing: Any) -> Client:
-        return Client(
-            self.session,
-            self.url,
-            oauth_token=(await self.mint(installation, **narrowing))["token"],
-        )
+        made = await self.mint(installation, **narrowing)
+        return Client(self.session, self.url, oauth_token=made["token"])
 
     async def installations(self) -> list[Any]:
         return [one async for one in self.app.getiter("app/installations?per_page=100")]
 
     async def repositories(self, installation: int) -> list[Any]:
         client = await self.client(installation, permissions={"metadata": "read"})
-        return [
-            one
-            async for one in client.getiter(
-                "installation/repositories?per_page=100", iterable_key="repositories"
-            )
-        ]
+        pages = client.getiter(
+            "installation/repositories?per_page=100", iterable_key="repositories"
+        )
+        return [repo async for repo in pages]
 
 
 class RepoApi:
     """Calls under one repository, with a token that opens no other."""
 
     def __init__(self, github: GitHub, installation: int, repo_id: int, name: str = "") -> None:
-        self.github, self.installation, self.repo_id = github, installation, repo_id
+        self.github = github
+        self.installation = installation
+        self.repo_id = repo_id
         self.name = name  # Set from each look, as a rename makes the token's copy stale.
 
-    async def grant(self) -> Grant:
-        async def mint() -> Grant:
+    async def grant(self) -> InstallationToken:
+        async def mint() -> InstallationToken:
             made = await self.github.mint(self.installation, repository_ids=[self.repo_id])
-            return Grant(made["token"], made["repositories"][0]["full_name"], made["permissions"])
+            return InstallationToken(
+                made["token"], made["repositories"][0]["full_name"], made["permissions"]
+            )
 
         return await self.github.remember(("grant", self.repo_id), TOKEN_SECONDS, mint)
 
@@ -180,49 +186,37 @@ class RepoApi:
         return await self.call(lambda client, root: client.patch(root + path, variables, data=data))
 
     async def delete(self, path: str, **variables: Any) -> None:
-        """What is gone already counts as deleted."""
+        """Delete something. What is gone already counts as deleted."""
         try:
             await self.call(lambda client, root: client.delete(root + path, variables))
-        except Refused as error:
+        except GitHubRefused as error:
             if error.status != 404:
                 raise
 
-    async def graphql(self, query: str, optional: tuple[str, ...] = (), **variables: Any) -> Any:
-        """An error at one of the fields named in `optional` leaves that field empty; any other is raised."""
+    async def graphql(self, query: str, **variables: Any) -> Any:
+        """GitHub's whole answer, with `data` and `errors`. `$owner` and `$name` are filled in."""
         if "$owner" in query:
             variables["owner"], variables["name"] = (await self.grant()).repo.split("/")
-        body = {"query": query, "variables": variables}
-        answer = await self.call(lambda client, _: client.post(self.github.graphql_url, data=body))
-        for error in answer.get("errors") or ():
-            fields = [
-                step
-                for step in error.get("path") or ()
-                if isinstance(step, str) and step != "nodes"
-            ]
-            if not fields or fields[-1] not in optional:
-                raise self._graphql_error(error)
-        return answer["data"]
 
-    def _graphql_error(self, error: dict[str, Any]) -> Exception:
-        if error.get("type") == "NOT_FOUND" and error.get("path") == ["repository", "pullRequest"]:
-            return Gone("The pull request no longer exists.")
-        self.drop_grant()  # The next token tells of a new name, a new permission, or a repository out of reach.
-        if status := {"FORBIDDEN": 403, "UNPROCESSABLE": 422}.get(error.get("type", "")):
-            return Refused(
-                status, f"{error['message']} ({'.'.join(map(str, error.get('path') or ()))})"
-            )
-        return Unavailable(
-            f"GitHub: {error['message']}", 60 * (error.get("type") == "RATE_LIMITED")
-        )
+        async def ask(client: Client, root: str) -> Any:
+            body = {"query": query, "variables": variables}
+            answer = await client.post(self.github.graphql_url, data=body)
+            for error in answer.get("errors") or ():
+                if str(error.get("type")).startswith("RATE_LIMIT"):  # Or RATE_LIMITED.
+                    raise _rate_limit(client.last_headers)
+            return answer
+
+        return await self.call(ask)
 
     async def call(self, request: Callable[[Client, str], Awaitable[T]], retry: bool = True) -> T:
+        """Make a request with a client and the repository's path, renewing a stale token."""
         grant = await self.grant()
         try:
             client = Client(
                 self.github.session, self.github.url, oauth_token=grant.token, cache=grant.answers
             )
             return await request(client, f"repos/{self.name or grant.repo}/")
-        except Refused as error:
+        except GitHubRefused as error:
             if error.status == 401 or "not accessible by integration" in str(error):
                 self.drop_grant()  # A token keeps the permissions that it was made with.
             if error.status != 401 or not retry:

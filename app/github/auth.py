@@ -24,14 +24,13 @@ async def connected(settings: Settings) -> AsyncIterator[GitHub]:
 def _private_key(settings: Settings) -> str:
     if not settings.app_id or not settings.private_key_file:
         raise UserError(
-            "No GitHub App is set up. Run `frankie setup`, or set FRANKIE_APP_ID and FRANKIE_PRIVATE_KEY_FILE."
+            "No GitHub App is set up. "
+            "Run `frankie setup`, or set FRANKIE_APP_ID and FRANKIE_PRIVATE_KEY_FILE."
         )
     try:
         key = settings.private_key_file.read_text(encoding="utf-8-sig")
-        if not isinstance(
-            load_pem_private_key(key.encode(), None, unsafe_skip_rsa_key_validation=True),
-            RSAPrivateKey,
-        ):
+        loaded = load_pem_private_key(key.encode(), None, unsafe_skip_rsa_key_validation=True)
+        if not isinstance(loaded, RSAPrivateKey):
             raise ValueError
     except (OSError, ValueError, TypeError) as error:
         problem = (

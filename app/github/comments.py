@@ -1,4 +1,4 @@
-"""What Frankie shows and says on a pull request. Each write is made only if the last look shows the need."""
+"""What Frankie shows and says on a pull request. It writes only what the last look lacks."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -6,8 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from app.github import parse, queries
-from app.github.api import Refused, RepoApi
-from app.github.labels import create_labels
+from app.github.api import GitHubRefused, RepoApi
+from app.github.labels import create_label, missing_labels
+from app.github.nodes import RepositoryNode, ShownRepository
 from pipeline.run import LABELS, Post
 from pipeline.snapshot import Comment, Snapshot, Thread
 
@@ -18,26 +19,32 @@ STICKY = "<!-- frankie:sticky -->"
 
 class Display:
     def __init__(self, api: RepoApi, number: int) -> None:
-        self._api, self._number = api, number
+        self._api = api
+        self._number = number
         # What the pull request shows, from the last look and this object's own writes since.
-        self._repo: Any = None
+        self._missing_labels: list[str] = []
         self._labels: set[str] = set()
         self._sticky: tuple[str, str] | None = None  # Its path and body.
-        self._twins: list[str] = []
+        self._duplicates: list[str] = []
 
-    def note(self, repository: Any, own: list[Comment]) -> None:
-        self._repo, worn = repository, repository["pullRequest"]["labels"]["nodes"]
-        self._labels = {label["name"] for label in worn if label["name"].upper() in LABELS}
-        stickies = (
-            (_path(comment.id), comment.body) for comment in own if comment.body.startswith(STICKY)
-        )
-        # A read can lag behind the comment's creation. If it was deleted instead, the next edit finds that out.
-        self._sticky = next(stickies, self._sticky and (self._sticky[0], ""))
-        self._twins = list(_twins(own))
+    def note(self, repository: RepositoryNode | ShownRepository, own: list[Comment]) -> None:
+        """Take in what a look has found. `own` are Frankie's comments."""
+        self._missing_labels = missing_labels(repository)
+        labels = repository.pull_request.labels
+        names = [label.name for label in labels.items] if labels else []
+        self._labels = {name for name in names if name.upper() in LABELS}
+        stickies = [comment for comment in own if comment.body.startswith(STICKY)]
+        if stickies:
+            self._sticky = (_path(stickies[0].id), stickies[0].body)
+        elif self._sticky:
+            # A read can lag behind its creation. If it was deleted, the next edit finds that out.
+            self._sticky = (self._sticky[0], "")
+        self._duplicates = list(_duplicates(own))
 
     async def show(self, label: str | None, sticky: str | None) -> None:
         if label and label not in map(str.upper, self._labels):
-            await create_labels(self._api, self._repo, [label])
+            if label in self._missing_labels:
+                await create_label(self._api, label)
             await self._api.post(f"issues/{self._number}/labels", {"labels": [label]})
             self._labels.add(label)
         if sticky:
@@ -45,33 +52,33 @@ class Display:
         for other in [other for other in self._labels if other.upper() != label]:
             await self._api.delete(f"issues/{self._number}/labels/{{name}}", name=other)
             self._labels.discard(other)
-        while self._twins:
-            await self._api.delete(self._twins.pop())
+        while self._duplicates:
+            await self._api.delete(self._duplicates.pop())
 
     async def post(self, snapshot: Snapshot, post: Post) -> None:
         if post.react_to:
-            with suppress(
-                Refused
-            ):  # The comment may be deleted already. A repeated reaction changes nothing.
+            # The comment may be deleted already. A repeated reaction changes nothing.
+            with suppress(GitHubRefused):
                 await self._api.post(f"{_path(post.react_to)}/reactions", {"content": post.body})
             return
         thread = next((thread for thread in snapshot.threads if thread.id == post.thread), None)
         await self._say_once(post, snapshot.own_comments(), thread)
         if thread and post.resolve and not thread.resolved:
-            await self._api.graphql(
-                queries.RESOLVE, optional=("resolveReviewThread",), thread=thread.id
-            )
+            # The reply is what matters, so a thread that cannot be resolved is left open.
+            await self._api.graphql(queries.RESOLVE, thread=thread.id)
 
     async def warn(self, label: str | None, post: Post) -> None:
-        """It needs no permission but that for pull requests."""
-        repository = (await self._api.graphql(queries.SHOWN, number=self._number))["repository"]
-        pr, people = repository["pullRequest"], parse.People(await self._api.github.slug(), ())
-        if pr["state"] == "OPEN":
-            said = (people.comment("comment", node) for node in pr["comments"]["nodes"])
-            self.note(repository, own := [comment for comment in said if comment.author.is_frankie])
-            await self._say_once(post, own)
-            if label:
-                await self.show(label, None)
+        """Say something once and set a label, when the pull request cannot be looked at in full."""
+        repository = await queries.shown(self._api, self._number)
+        if repository.pull_request.state in ("CLOSED", "MERGED"):
+            return
+        people = parse.People(await self._api.github.slug(), ())
+        said = [people.comment("comment", node) for node in repository.pull_request.comments.items]
+        own = [comment for comment in said if comment.author.is_frankie]
+        self.note(repository, own)
+        await self._say_once(post, own)
+        if label:
+            await self.show(label, None)
 
     async def _show_sticky(self, body: str) -> None:
         if self._sticky:
@@ -81,7 +88,7 @@ class Display:
                     await self._api.patch(path, {"body": body})
                 self._sticky = path, body
                 return
-            except Refused as error:
+            except GitHubRefused as error:
                 if _is_locked(error):
                     return
                 if error.status != 404:
@@ -97,21 +104,21 @@ class Display:
             await self._say(f"{marker}\n{post.body}", thread)
 
     async def _say(self, body: str, thread: Thread | None = None) -> Any:
-        """A comment that GitHub will never take must not hold up the run behind it."""
-        places = (
-            [f"pulls/{self._number}/comments/{parse.number(thread.comments[0].id)}/replies"]
-            if thread
-            else []
-        )
-        for place in (*places, f"issues/{self._number}/comments"):
+        """Post a comment, in the conversation if its thread will not take it, and return it.
+
+        Return None for one that GitHub will never take, which must not hold up the run.
+        """
+        conversation = f"issues/{self._number}/comments"
+        places = [conversation]
+        if thread:
+            first = parse.number(thread.comments[0].id)
+            places.insert(0, f"pulls/{self._number}/comments/{first}/replies")
+        for place in places:
             try:
                 return await self._api.post(place, {"body": body})
-            except Refused as error:
-                if (
-                    error.status != 422
-                    and not _is_locked(error)
-                    and not (error.status == 404 and place in places)
-                ):
+            except GitHubRefused as error:
+                thread_is_gone = error.status == 404 and place != conversation
+                if not (error.status == 422 or _is_locked(error) or thread_is_gone):
                     raise
                 log.warning(
                     "A comment on %s#%s was refused: %s", self._api.name, self._number, error
@@ -119,12 +126,15 @@ class Display:
         return None
 
 
-def _is_locked(error: Refused) -> bool:
+def _is_locked(error: GitHubRefused) -> bool:
     return error.status == 403 and "is locked" in str(error)
 
 
-def _twins(own: list[Comment]) -> Iterator[str]:
-    """GitHub cannot check an epoch, so a stalled worker, or one that read too early, can say a thing a second time."""
+def _duplicates(own: list[Comment]) -> Iterator[str]:
+    """The paths of comments that repeat an earlier one's marker.
+
+    GitHub cannot check an epoch, so a stalled worker can say a thing a second time.
+    """
     markers = set()
     for comment in own:
         marker = comment.body.partition("\n")[0].strip()
@@ -134,6 +144,5 @@ def _twins(own: list[Comment]) -> Iterator[str]:
 
 
 def _path(comment: str) -> str:
-    return (
-        f"{'pulls' if comment.startswith('inline:') else 'issues'}/comments/{parse.number(comment)}"
-    )
+    section = "pulls" if comment.startswith("inline:") else "issues"
+    return f"{section}/comments/{parse.number(comment)}"

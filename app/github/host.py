@@ -14,7 +14,9 @@ from pipeline.ports.store import Address
 
 class GitHubHost:
     def __init__(self, github: GitHub, clones: Path, limits: Limits) -> None:
-        self.github, self._folder, self._limits = github, clones, limits
+        self.github = github
+        self._folder = clones
+        self._limits = limits
         self._clones: dict[int, Clone] = {}
         self._surveyor = Surveyor(github)
 

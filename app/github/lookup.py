@@ -1,6 +1,6 @@
 """Find a pull request from its repository's name, as a person gives it."""
 
-from app.github.api import GitHub, Refused
+from app.github.api import GitHub, GitHubRefused
 from pipeline.errors import Gone, UserError
 from pipeline.ports.store import Address, RunKey
 
@@ -14,8 +14,9 @@ async def locate(github: GitHub, repo: str, number: int) -> Address:
             permissions={"pull_requests": "read"},
         )
         found = (await client.getitem(f"repos/{repo}/pulls/{number}"))["base"]["repo"]
-    except (Refused, Gone) as error:
+    except (GitHubRefused, Gone) as error:
         raise UserError(
-            f"I cannot see {repo}#{number}. Check the address, and that the App is installed on that repository."
+            f"I cannot see {repo}#{number}. "
+            "Check the address, and that the App is installed on that repository."
         ) from error
     return Address(RunKey(found["id"], number), installation, found["full_name"])

@@ -1,12 +1,14 @@
 """Look over every repository for the sweep, at next to no cost while nothing happens."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from app.github import parse, queries
 from app.github.api import Client, GitHub, RepoApi
-from app.github.labels import create_labels
+from app.github.labels import LabelQueue, missing_labels
+from app.github.nodes import RecentActivity, RecentComment, moment
 from app.github.registration import lacking, owner_of
 from pipeline.errors import Blocked, Gone, Unavailable
 from pipeline.ports.pull_request import Survey
@@ -15,8 +17,7 @@ from pipeline.run import LABELS
 from pipeline.text.commands import parse as parse_command
 
 LONGEST_PAUSE = 300
-
-_TIMES = ("createdAt", "submittedAt", "publishedAt", "lastEditedAt")
+PULL_REQUESTS_PER_QUERY = 20
 
 
 class _Refusal(NamedTuple):
@@ -28,19 +29,28 @@ class _Refusal(NamedTuple):
 class Surveyor:
     def __init__(self, github: GitHub) -> None:
         self._github = github
-        self._read_at: dict[int, float] = {}  # When each repository was last read in full.
+        # By repository.
+        self._read_at: dict[int, float] = {}  # When it was last read in full.
         self._refused: dict[int, _Refusal] = {}
+        # By installation.
+        self._limited_until: dict[int, float] = {}
+        self._labels: dict[int, LabelQueue] = defaultdict(LabelQueue)
 
     async def survey(self, since: float, now: float) -> AsyncIterator[Survey]:
-        """An outage in one place does not keep the others from being swept. It is raised at the end."""
+        """Survey each repository. An outage is raised at the end, so that it hides no other."""
         outages: list[Unavailable] = []
         for installation in await self._github.installations():
+            wait = self._limited_until.get(installation["id"], 0) - now
+            if wait > 0:
+                outages.append(Unavailable("GitHub's rate limit", wait))
+                continue
             try:
                 async for found in self._installation(installation, since, now, outages):
                     yield found
             except (Blocked, Gone) as error:
                 yield Survey(refusal=f"{owner_of(installation)}: {error}")
             except Unavailable as error:
+                self._limited_until[installation["id"]] = now + error.retry_after
                 outages.append(error)
         if outages:
             raise outages[0]
@@ -50,50 +60,63 @@ class Surveyor:
     ) -> AsyncIterator[Survey]:
         if installation["suspended_at"]:
             raise Blocked("The App is suspended.")
-        if missing := lacking(installation["permissions"]):
+        missing = lacking(installation["permissions"])
+        if missing:
             yield Survey(refusal=f"{owner_of(installation)}: The App lacks {', '.join(missing)}.")
         for repo in await self._github.repositories(installation["id"]):
+            if repo["archived"]:
+                continue
+            api = RepoApi(self._github, installation["id"], repo["id"], repo["full_name"])
             try:
-                if not repo["archived"]:
-                    api = RepoApi(self._github, installation["id"], repo["id"], repo["full_name"])
-                    yield await self._repository(api, since, now)
+                yield await self._repository(api, since, now)
             except Gone:
                 continue
             except Unavailable as error:
                 if error.retry_after:  # A rate limit holds for the whole installation.
                     raise
                 outages.append(error)
+        await self._labels[installation["id"]].create_some(now)
 
     async def _repository(self, api: RepoApi, since: float, now: float) -> Survey:
-        if refusal := self._refused.get(api.repo_id):
-            if now < refusal.at + LONGEST_PAUSE:
-                return Survey(refusal=refusal.text)
+        refusal = self._refused.get(api.repo_id)
+        if refusal and now < refusal.at + LONGEST_PAUSE:
+            return Survey(refusal=refusal.text)
+        if refusal:
             since = refusal.unread_since
-        read_at = self._read_at.get(api.repo_id, 0)
         changed: list[Any] = []
         try:
             changed, changed_at = await _changed(api, since)
-            # Checks and conflicts do not count as changes. They mostly follow soon after one, so ask less and less.
-            if not changed and now - read_at < min(LONGEST_PAUSE, (now - changed_at) / 10):
+            # Checks and conflicts do not count as changes. They mostly follow soon after one, so
+            # ask for them less and less often.
+            pause = min(LONGEST_PAUSE, (now - changed_at) / 10)
+            if not changed and now - self._read_at.get(api.repo_id, 0) < pause:
                 return Survey()
-            found = Survey(api.repo_id, await _marks(api), await _commands(api, changed, since))
+            repository = await queries.survey(api, LABELS)
+            commands = await _commands(api, changed, since)
         except Blocked as error:
-            self._refused[api.repo_id] = refusal = _Refusal(f"{api.name}: {error}", now, since)
+            refusal = _Refusal(f"{api.name}: {error}", now, since)
+            self._refused[api.repo_id] = refusal
             return Survey(signals=await _despite_refusal(api, changed, since), refusal=refusal.text)
         self._read_at[api.repo_id] = now
         self._refused.pop(api.repo_id, None)
-        return found
+        self._labels[api.installation].want(api, missing_labels(repository))
+        marks = {_address(api, pr.number): parse.mark(pr) for pr in repository.pull_requests.items}
+        # A run whose mark cannot be read must still be woken, to meet the trouble and tell of it.
+        unmarked = _labelled(api, changed) if repository.pull_requests.lost else []
+        return Survey(api.repo_id, marks, [*commands, *unmarked])
 
 
 async def _changed(api: RepoApi, since: float) -> tuple[list[Any], float]:
-    """The pull requests that changed, and when any last did. The address never varies, so GitHub can answer 304."""
+    """The pull requests that changed, and when any last did."""
 
     async def newest_first(client: Client, root: str) -> tuple[list[Any], float]:
-        changed, latest = [], 0.0
-        async for pr in client.getiter(
-            f"{root}pulls?state=all&sort=updated&direction=desc&per_page=20"
-        ):
-            latest = max(latest, at := parse.moment(pr["updated_at"]))
+        # The address never varies, so that GitHub can answer 304.
+        address = f"{root}pulls?state=all&sort=updated&direction=desc&per_page=20"
+        changed = []
+        latest = 0.0
+        async for pr in client.getiter(address):
+            at = moment(pr["updated_at"])
+            latest = max(latest, at)
             if at < int(since):
                 break
             changed.append(pr)
@@ -102,67 +125,57 @@ async def _changed(api: RepoApi, since: float) -> tuple[list[Any], float]:
     return await api.call(newest_first)
 
 
-async def _marks(api: RepoApi) -> dict[Address, str]:
-    marks: dict[Address, str] = {}
-    page = {"hasNextPage": True, "endCursor": None}
-    while page["hasNextPage"]:
-        found = await api.graphql(
-            queries.SURVEY, optional=("headRef",), labels=LABELS, after=page["endCursor"]
-        )
-        page = found["repository"]["pullRequests"]["pageInfo"]
-        marks |= {
-            _address(api, pr): parse.mark(pr) for pr in found["repository"]["pullRequests"]["nodes"]
-        }
-    await create_labels(api, found["repository"], LABELS)
-    return marks
-
-
 async def _commands(api: RepoApi, changed: list[Any], since: float) -> list[Signal]:
-    """The step reads the command itself, and who wrote it. On a labelled pull request, the mark is enough."""
-    ids, signals = (
-        [pr["node_id"] for pr in changed if pr["state"] == "open" and not _is_labelled(pr)],
-        [],
-    )
-    for start in range(0, len(ids), 20):
-        for pr in (await api.graphql(queries.LATELY_SAID, ids=ids[start : start + 20]))["nodes"]:
-            signals += [
-                Signal(_address(api, pr), id, creates=True) for id in _command_ids(pr, since)
-            ]
+    """A signal for each new command on a pull request with no label, and so with no mark.
+
+    The step reads the command itself, and who wrote it.
+    """
+    ids = [pr["node_id"] for pr in changed if pr["state"] == "open" and not _is_labelled(pr)]
+    signals = []
+    for start in range(0, len(ids), PULL_REQUESTS_PER_QUERY):
+        for pr in await queries.recent_activity(api, ids[start : start + PULL_REQUESTS_PER_QUERY]):
+            for kind, comment in _recent_comments(pr):
+                if _is_new_command(comment, since):
+                    id = f"{kind}:{comment.full_database_id}"
+                    signals.append(Signal(_address(api, pr.number), id, creates=True))
     return signals
 
 
-def _command_ids(pr: Any, since: float) -> Iterator[str]:
-    inline = [
-        comment
-        for thread in pr["reviewThreads"]["nodes"]
-        for comment in thread["comments"]["nodes"]
-    ]
-    for kind, said in {
-        "comment": pr["comments"]["nodes"],
-        "review": pr["reviews"]["nodes"],
-        "inline": inline,
-    }.items():
-        for one in (one for one in said if (one["author"] or {}).get("__typename") == "User"):
-            at = max(parse.moment(one.get(name)) for name in _TIMES)
-            if at >= int(since) and parse_command(one["body"]):
-                yield f"{kind}:{one['fullDatabaseId']}"
+def _recent_comments(pr: RecentActivity) -> Iterator[tuple[str, RecentComment]]:
+    lists = [("comment", pr.comments), ("review", pr.reviews)]
+    if pr.review_threads:
+        lists += [("inline", thread.comments) for thread in pr.review_threads.items]
+    for kind, comments in lists:
+        for comment in comments.items if comments else ():
+            yield kind, comment
+
+
+def _is_new_command(comment: RecentComment, since: float) -> bool:
+    if not comment.author or comment.author.is_bot:
+        return False
+    at = max(comment.created_at, comment.submitted_at, comment.last_edited_at)
+    return at >= int(since) and parse_command(comment.body) is not None
 
 
 async def _despite_refusal(api: RepoApi, changed: list[Any], since: float) -> list[Signal]:
-    """Wake the runs on which somebody is waiting. Each meets the refusal itself, and tells them of it."""
-    signals = [
-        Signal(_address(api, pr), f"changed:{pr['updated_at']}", creates=True)
-        for pr in changed
-        if _is_labelled(pr)
-    ]
+    """Wake the runs that somebody is waiting on. Each meets the refusal itself, and tells them."""
+    signals = _labelled(api, changed)
     with suppress(Blocked):
         signals += await _commands(api, changed, since)
     return signals
+
+
+def _labelled(api: RepoApi, changed: list[Any]) -> list[Signal]:
+    return [
+        Signal(_address(api, pr["number"]), f"changed:{pr['updated_at']}", creates=True)
+        for pr in changed
+        if _is_labelled(pr)
+    ]
 
 
 def _is_labelled(pr: Any) -> bool:
     return any(label["name"].upper() in LABELS for label in pr["labels"])
 
 
-def _address(api: RepoApi, pr: Any) -> Address:
-    return Address(RunKey(api.repo_id, pr["number"]), api.installation, api.name)
+def _address(api: RepoApi, number: int) -> Address:
+    return Address(RunKey(api.repo_id, number), api.installation, api.name)

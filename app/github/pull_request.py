@@ -12,8 +12,10 @@ import aiohttp
 from app.git.clone import Clone, Remote
 from app.git.plumbing import GitError
 from app.github import parse, queries
-from app.github.api import Refused, RepoApi, raise_for_status
+from app.github.api import GitHubRefused, RepoApi, raise_for_status
+from app.github.checks import checks as checks_of
 from app.github.comments import Display
+from app.github.nodes import RepositoryNode
 from app.github.signing import push_signed
 from app.github.snapshot import take_snapshot
 from guardrails.budgets import Limits
@@ -30,6 +32,7 @@ T = TypeVar("T")
 
 LOG_MEGABYTES = 64
 
+_ANNOTATION = "{path}:{start_line}: {annotation_level}: {message}"
 _BRANCH_MOVED = re.compile("stale info|cannot lock ref|incorrect old value")
 _REFUSED = re.compile(
     r"remote rejected.*\((?!failure\)|Internal Server Error\))[^()]*\)|error: 403"
@@ -37,24 +40,32 @@ _REFUSED = re.compile(
 
 
 class GitHubPullRequest:
+    _repo: RepositoryNode  # From the last look.
+
     def __init__(self, api: RepoApi, number: int, clone: Clone, limits: Limits) -> None:
-        self._api, self._number, self.repository, self._limits = api, number, clone, limits
-        self._repo: Any = None
+        self.repository = clone
+        self._api = api
+        self._number = number
+        self._limits = limits
         self._fetched: dict[str, str] = {}
         self._display = Display(api, number)
 
     async def look(self, stored: Sequence[Request]) -> Snapshot:
         self._repo = await queries.look(self._api, self._number)
-        if self._repo["isArchived"]:
+        if self._repo.is_archived:
             raise Gone("The repository is archived, so nothing can be written to it.")
-        self._api.name = self._repo["nameWithOwner"]
+        self._api.name = self._repo.name_with_owner
         snapshot = await take_snapshot(self._api, self._repo, stored, self._limits)
         self._display.note(self._repo, list(snapshot.own_comments()))
         return snapshot
 
     async def fetch(self, snapshot: Snapshot) -> None:
-        commits = {f"{self._number}/head": snapshot.head, f"{self._number}/base": snapshot.base}
-        if (commits := commits | {"default": snapshot.default_head}) != self._fetched:
+        commits = {
+            f"{self._number}/head": snapshot.head,
+            f"{self._number}/base": snapshot.base,
+            "default": snapshot.default_head,
+        }
+        if commits != self._fetched:
             await self._with_remote("fetch", lambda remote: self.repository.fetch(remote, commits))
             self._fetched = commits
 
@@ -71,7 +82,7 @@ class GitHubPullRequest:
         if snapshot.signed_commits:
             clone = self.repository.folder
             return await push_signed(
-                self._api, self._repo["id"], clone, snapshot.branch, candidate, approved
+                self._api, self._repo.id, clone, snapshot.branch, candidate, approved
             )
         author = await self._author()
         return await self._with_remote(
@@ -82,7 +93,7 @@ class GitHubPullRequest:
         )
 
     async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]:
-        return parse.checks(await queries.commit_checks(self._api, snapshot.base))
+        return checks_of(await queries.commit_checks(self._api, snapshot.base))
 
     async def log(self, check: CiCheck) -> bytes:
         notes = [check.summary]
@@ -90,25 +101,22 @@ class GitHubPullRequest:
             found = await self._api.get(
                 f"check-runs/{parse.number(check.id)}/annotations?per_page=50"
             )
-            notes += [
-                f"{a['path']}:{a['start_line']}: {a['annotation_level']}: {a['message']}"
-                for a in found
-            ]
-        return (await self._job_log(check.job) if check.job else b"") + "\n".join(
-            ["", *notes]
-        ).encode()
+            notes += [_ANNOTATION.format_map(annotation) for annotation in found]
+        job_log = await self._job_log(check.job) if check.job else b""
+        return job_log + "\n".join(["", *notes]).encode()
 
     async def rerun(self, checks: Sequence[CiCheck]) -> None:
         for run in {check.workflow_run for check in checks}:
             try:
                 await self._api.post(f"actions/runs/{run}/rerun-failed-jobs", {})
-            except Refused as error:
+            except GitHubRefused as error:
                 if "already running" not in str(error):
                     raise
 
     async def _job_log(self, job: int) -> bytes:
-        """Streamed, and cut to its end. The redirect leaves GitHub's API, and aiohttp drops the token there."""
-        github, grant = self._api.github, await self._api.grant()
+        """The end of a job's log. Its redirect leaves GitHub, and aiohttp drops the token there."""
+        github = self._api.github
+        grant = await self._api.grant()
         url = f"{github.url}/repos/{self._api.name}/actions/jobs/{job}/logs"
         headers = {"authorization": f"token {grant.token}"}
         pieces: deque[bytes] = deque()
@@ -133,6 +141,7 @@ class GitHubPullRequest:
         return b"".join(pieces)
 
     async def _author(self) -> tuple[str, str]:
+        """The name and address under which the App commits."""
         login = f"{await self._api.github.slug()}[bot]"
 
         async def fetch() -> Any:
@@ -146,10 +155,11 @@ class GitHubPullRequest:
     async def _with_remote(
         self, verb: str, use: Callable[[Remote], Awaitable[T]], retry: bool = True
     ) -> T:
+        """Run a git operation with a fresh token, and translate git's errors."""
         token = (await self._api.grant()).token
         credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         try:
-            return await use(Remote(f"{self._repo['url']}.git", f"Basic {credentials}"))
+            return await use(Remote(f"{self._repo.url}.git", f"Basic {credentials}"))
         except GitError as error:
             said = redact(str(error))
         if retry and ("Authentication failed" in said or "could not read Username" in said):

@@ -1,112 +1,170 @@
-"""GraphQL, with which one call sees nearly all of a pull request."""
+"""The GraphQL queries. One call sees nearly all of a pull request; `nodes.py` has their shapes."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from app.github import nodes
 from app.github.api import RepoApi
+from app.github.graphql import Unreadable, read
 
 _MORE = "pageInfo { hasNextPage endCursor }"
 _WHO = "{ __typename login }"
 _SAID = f"fullDatabaseId body createdAt author {_WHO} editor {_WHO}"
-_EDITED = f"""title body lastEditedAt editor {_WHO}
-    renames: timelineItems(last: 1, itemTypes: [RENAMED_TITLE_EVENT]) {{
-        nodes {{ ... on RenamedTitleEvent {{ createdAt actor {_WHO} }} }} }}"""
+_DOCUMENT = f"""id title body lastEditedAt editor {_WHO}
+    renames: timelineItems(last: 10, itemTypes: [RENAMED_TITLE_EVENT]) {{
+        nodes {{ ... on RenamedTitleEvent {{ createdAt actor {_WHO} previousTitle }} }} }}"""
 _LABELLING = f"id createdAt actor {_WHO} label {{ name }}"
-_MARK = "updatedAt headRefOid mergeable"
-_TALLY = "tally: contexts { checkRunCountsByState { state count } statusContextCountsByState { state count } }"
+_MARK = "number updatedAt headRefOid isCrossRepository mergeable"
+_TALLY = """tally: contexts {
+    checkRunCountsByState { state count } statusContextCountsByState { state count } }"""
 _RUN = "workflowRun { databaseId event workflow { databaseId name } }"
 _LABELS = 'labels(first: 100, query: "AI FACTORY") { nodes { name } }'
 
-# Each connection that can run past one page: its owner's type, and its selection with room for a cursor.
-_THREAD_COMMENTS = f"""comments(first: 100%s) {{ {_MORE}
-    nodes {{ {_SAID} diffHunk state submittedAt: publishedAt commit: originalCommit {{ oid }} }} }}"""
+# The connections that can run past one page. Each has `%s` where its cursor goes.
+_COMMENTS = f"comments(first: 100%s) {{ {_MORE} nodes {{ {_SAID} }} }}"
+_REVIEWS = f"""reviews(first: 100%s) {{ {_MORE}
+    nodes {{ {_SAID} state submittedAt commit {{ oid }} }} }}"""
+_THREAD_COMMENTS = f"""comments(first: 100%s) {{ {_MORE} nodes {{
+    {_SAID} diffHunk state submittedAt: publishedAt commit: originalCommit {{ oid }} }} }}"""
+_THREADS = f"""reviewThreads(first: 100%s) {{ {_MORE}
+    nodes {{ id path line startLine isResolved isOutdated {_THREAD_COMMENTS % ""} }} }}"""
+_LABEL_EVENTS = f"""timelineItems(first: 100%s, itemTypes: [LABELED_EVENT, UNLABELED_EVENT]) {{
+    {_MORE} nodes {{ __typename
+        ... on LabeledEvent {{ {_LABELLING} }}
+        ... on UnlabeledEvent {{ {_LABELLING} }} }} }}"""
 _CONTEXTS = f"""contexts(first: 100%s) {{ {_MORE} nodes {{ __typename
     ... on CheckRun {{ databaseId name status conclusion title summary detailsUrl
         checkSuite {{ databaseId {_RUN} }} }}
     ... on StatusContext {{ context state description createdAt }} }} }}"""
-_OF_PULL_REQUEST = {
-    "comments": f"comments(first: 100%s) {{ {_MORE} nodes {{ {_SAID} }} }}",
-    "reviews": f"reviews(first: 100%s) {{ {_MORE} nodes {{ {_SAID} state submittedAt commit {{ oid }} }} }}",
-    "reviewThreads": f"""reviewThreads(first: 100%s) {{ {_MORE}
-        nodes {{ id path line startLine isResolved isOutdated {_THREAD_COMMENTS % ""} }} }}""",
-    "timelineItems": f"""timelineItems(first: 100%s, itemTypes: [LABELED_EVENT, UNLABELED_EVENT]) {{ {_MORE}
-        nodes {{ __typename ... on LabeledEvent {{ {_LABELLING} }} ... on UnlabeledEvent {{ {_LABELLING} }} }} }}""",
-}
+
 _CHECKS = f"""statusCheckRollup {{ id {_TALLY} {_CONTEXTS % ""} }}
     checkSuites(last: 100) {{ nodes {{ status conclusion {_RUN} }} }}"""
 
-LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(owner: $owner, name: $name) {{
+LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{
+  repository(owner: $owner, name: $name) {{
     id isArchived nameWithOwner url diskUsage {_LABELS} defaultBranchRef {{ name target {{ oid }} }}
     settings: object(expression: "HEAD:.frankie/config.yml") {{ ... on Blob {{ text }} }}
     pullRequest(number: $number) {{
-        id state isDraft isCrossRepository headRefName baseRefName baseRefOid {_MARK} {_EDITED}
-        mergeQueueEntry {{ enqueuedAt }} labels(first: 100) {{ nodes {{ name }} }}
-        baseRef {{ target {{ oid }} refUpdateRule {{ requiresSignatures requiredStatusCheckContexts }} }}
-        headRef {{ target {{ ... on Commit {{ oid tree {{ oid }} author {{ email }} committer {{ email }}
-            {_CHECKS} }} }} }}
-        closingIssuesReferences(first: 20) {{ nodes {{ number repository {{ nameWithOwner }} {_EDITED} }} }}
-        {" ".join(selection % "" for selection in _OF_PULL_REQUEST.values())} }} }} }}"""
+      state isDraft headRefName baseRefName baseRefOid {_MARK} {_DOCUMENT}
+      mergeQueueEntry {{ enqueuedAt }}
+      labels(first: 100) {{ nodes {{ name }} }}
+      baseRef {{
+        target {{ oid }} refUpdateRule {{ requiresSignatures requiredStatusCheckContexts }} }}
+      headRef {{ target {{ ... on Commit {{
+        oid tree {{ oid }} author {{ email }} committer {{ email }} {_CHECKS} }} }} }}
+      closingIssuesReferences(first: 20) {{
+        nodes {{ number repository {{ nameWithOwner }} {_DOCUMENT} }} }}
+      {_COMMENTS % ""} {_REVIEWS % ""} {_THREADS % ""} {_LABEL_EVENTS % ""} }} }} }}"""
 
 COMMIT_CHECKS = f"""query($owner: String!, $name: String!, $commit: GitObjectID!) {{
-    repository(owner: $owner, name: $name) {{ object(oid: $commit) {{ ... on Commit {{ {_CHECKS} }} }} }} }}"""
+  repository(owner: $owner, name: $name) {{
+    object(oid: $commit) {{ ... on Commit {{ {_CHECKS} }} }} }} }}"""
+
+_EDITS = f"userContentEdits(first: 100) {{ nodes {{ diff editedAt editor {_WHO} }} }}"
+EDIT_HISTORY = f"""query($id: ID!) {{
+  node(id: $id) {{ ... on PullRequest {{ {_EDITS} }} ... on Issue {{ {_EDITS} }} }} }}"""
 
 SURVEY = f"""query($owner: String!, $name: String!, $labels: [String!], $after: String) {{
-    repository(owner: $owner, name: $name) {{ {_LABELS}
-        pullRequests(first: 100, after: $after, states: [OPEN], labels: $labels) {{ {_MORE} nodes {{
-            number {_MARK}
-            headRef {{ target {{ ... on Commit {{ statusCheckRollup {{ {_TALLY} }} }} }} }} }} }} }} }}"""
+  repository(owner: $owner, name: $name) {{ {_LABELS}
+    pullRequests(first: 100, after: $after, states: [OPEN], labels: $labels) {{ {_MORE}
+      nodes {{ {_MARK}
+        headRef {{ target {{ ... on Commit {{
+          statusCheckRollup {{ {_TALLY} }} }} }} }} }} }} }} }}"""
 
-_LATE = f"{_SAID} lastEditedAt"
-LATELY_SAID = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on PullRequest {{ number
-    comments(last: 100) {{ nodes {{ {_LATE} }} }} reviews(last: 100) {{ nodes {{ {_LATE} submittedAt }} }}
-    reviewThreads(last: 100) {{ nodes {{ comments(last: 20) {{ nodes {{ {_LATE} publishedAt }} }} }} }} }} }} }}"""
+_RECENT = f"fullDatabaseId body author {_WHO} createdAt lastEditedAt"
+RECENT_ACTIVITY = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on PullRequest {{ number
+  comments(last: 100) {{ nodes {{ {_RECENT} }} }}
+  reviews(last: 100) {{ nodes {{ {_RECENT} submittedAt }} }}
+  reviewThreads(last: 100) {{ nodes {{
+    comments(last: 20) {{ nodes {{ {_RECENT} submittedAt: publishedAt }} }} }} }} }} }} }}"""
 
-SHOWN = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(owner: $owner, name: $name) {{ {_LABELS}
+SHOWN = f"""query($owner: String!, $name: String!, $number: Int!) {{
+  repository(owner: $owner, name: $name) {{ {_LABELS}
     pullRequest(number: $number) {{
-        state labels(first: 100) {{ nodes {{ name }} }} comments(last: 100) {{ nodes {{ {_SAID} }} }} }} }} }}"""
+      state labels(first: 100) {{ nodes {{ name }} }}
+      comments(last: 100) {{ nodes {{ {_SAID} }} }} }} }} }}"""
 
-RESOLVE = (
-    "mutation($thread: ID!) { resolveReviewThread(input: {threadId: $thread}) { thread { id } } }"
-)
+RESOLVE = """mutation($thread: ID!) {
+  resolveReviewThread(input: {threadId: $thread}) { thread { id } } }"""
 
-MOVE_BRANCH = """mutation($repo: ID!, $ref: GitRefname!, $before: GitObjectID!, $after: GitObjectID!) {
-    updateRefs(input: {repositoryId: $repo, refUpdates: [{name: $ref, beforeOid: $before, afterOid: $after}]}) {
-        clientMutationId } }"""
+MOVE_BRANCH = """mutation(
+    $repo: ID!, $ref: GitRefname!, $before: GitObjectID!, $after: GitObjectID!) {
+  updateRefs(input: {
+    repositoryId: $repo, refUpdates: [{name: $ref, beforeOid: $before, afterOid: $after}]
+  }) { clientMutationId } }"""
 
 
-async def look(api: RepoApi, number: int) -> Any:
-    # A fork's branch and another repository's issue are beyond the token's reach.
-    repository = (
-        await api.graphql(LOOK, optional=("closingIssuesReferences", "headRef"), number=number)
-    )["repository"]
-    pr = repository["pullRequest"]
-    for name, selection in _OF_PULL_REQUEST.items():
-        await _complete(api, "PullRequest", pr, name, selection)
-    for thread in pr["reviewThreads"]["nodes"]:
-        await _complete(api, "PullRequestReviewThread", thread, "comments", _THREAD_COMMENTS)
-    if pr["headRef"]:
-        await _complete_checks(api, pr["headRef"]["target"])
+async def look(api: RepoApi, number: int) -> nodes.RepositoryNode:
+    """The pull request in its repository, with every page of each of its lists."""
+    repository = await read(api, nodes.RepositoryNode, LOOK, "repository", number=number)
+    pr = repository.pull_request
+    await _read_rest(api, "PullRequest", pr.id, _COMMENTS, pr.comments)
+    await _read_rest(api, "PullRequest", pr.id, _REVIEWS, pr.reviews)
+    await _read_rest(api, "PullRequest", pr.id, _THREADS, pr.review_threads)
+    await _read_rest(api, "PullRequest", pr.id, _LABEL_EVENTS, pr.timeline_items)
+    for thread in pr.review_threads.items:
+        kind = "PullRequestReviewThread"
+        await _read_rest(api, kind, thread.id, _THREAD_COMMENTS, thread.comments)
+    if pr.head_ref:
+        await _read_rest_of_checks(api, pr.head_ref.target)
     return repository
 
 
-async def commit_checks(api: RepoApi, commit: str) -> Any:
-    found = (await api.graphql(COMMIT_CHECKS, commit=commit))["repository"]["object"]
-    await _complete_checks(api, found)
-    return found
+async def commit_checks(api: RepoApi, oid: str) -> nodes.CheckedCommit:
+    commit = await read(api, nodes.CheckedCommit, COMMIT_CHECKS, "repository", "object", commit=oid)
+    await _read_rest_of_checks(api, commit)
+    return commit
 
 
-async def _complete_checks(api: RepoApi, commit: Any) -> None:
-    if rollup := commit["statusCheckRollup"]:
-        await _complete(api, "StatusCheckRollup", rollup, "contexts", _CONTEXTS)
+async def edit_history(api: RepoApi, id: str) -> nodes.EditHistory:
+    return await read(api, nodes.EditHistory, EDIT_HISTORY, "node", id=id)
 
 
-async def _complete(api: RepoApi, kind: str, owner: Any, name: str, selection: str) -> None:
-    page = owner[name]
-    while page["pageInfo"]["hasNextPage"]:
-        rest = selection % ", after: $after"
-        query = (
-            f"query($id: ID!, $after: String) {{ node(id: $id) {{ ... on {kind} {{ {rest} }} }} }}"
-        )
-        page = (await api.graphql(query, id=owner["id"], after=page["pageInfo"]["endCursor"]))[
-            "node"
-        ][name]
-        owner[name]["nodes"] += page["nodes"]
+async def shown(api: RepoApi, number: int) -> nodes.ShownRepository:
+    """Only the labels and comments, which need no permission but that for pull requests."""
+    return await read(api, nodes.ShownRepository, SHOWN, "repository", number=number)
+
+
+async def survey(api: RepoApi, labels: Sequence[str]) -> nodes.SurveyedRepository:
+    """The repository's open pull requests that have any of these labels."""
+
+    async def page_after(cursor: str | None) -> nodes.SurveyedRepository:
+        shape = nodes.SurveyedRepository
+        return await read(api, shape, SURVEY, "repository", labels=labels, after=cursor)
+
+    repository = await page_after(None)
+    page = repository.pull_requests
+    while page.page_info.has_next_page:
+        page = (await page_after(_cursor(page))).pull_requests
+        repository.pull_requests.nodes += page.nodes
+    return repository
+
+
+async def recent_activity(api: RepoApi, ids: Sequence[str]) -> list[nodes.RecentActivity]:
+    """The latest comments and reviews on these pull requests."""
+    return (await read(api, nodes.Nodes[nodes.RecentActivity], RECENT_ACTIVITY, ids=ids)).items
+
+
+async def _read_rest_of_checks(api: RepoApi, commit: nodes.CheckedCommit) -> None:
+    rollup = commit.status_check_rollup
+    if rollup:
+        await _read_rest(api, "StatusCheckRollup", rollup.id, _CONTEXTS, rollup.contexts)
+
+
+async def _read_rest(
+    api: RepoApi, kind: str, id: str, selection: str, first_page: nodes.PagedNodes[Any]
+) -> None:
+    """Add the later pages of a connection to its first. `kind` and `id` are its owner's."""
+    name = selection.partition("(")[0]
+    query = f"""query($id: ID!, $after: String) {{
+      node(id: $id) {{ ... on {kind} {{ {selection % ", after: $after"} }} }} }}"""
+    page = first_page
+    while page.page_info.has_next_page:
+        page = await read(api, type(page), query, "node", name, id=id, after=_cursor(page))
+        first_page.nodes += page.nodes
+
+
+def _cursor(page: nodes.PagedNodes[Any]) -> str:
+    if not page.page_info.end_cursor:
+        raise Unreadable("GitHub says that a list goes on, but not where.")
+    return page.page_info.end_cursor

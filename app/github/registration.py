@@ -6,7 +6,7 @@ from typing import Any
 
 import aiohttp
 
-from app.github.api import Client, GitHub, Refused
+from app.github.api import Client, GitHub, GitHubRefused
 from pipeline.errors import UserError
 
 PERMISSIONS = {
@@ -41,16 +41,21 @@ class Registered:
 
 
 def manifest(name: str, homepage: str, redirect_url: str, webhook_url: str) -> dict[str, Any]:
-    """GitHub wants an address even for a hook that is switched off, so an App that polls has no hook at all."""
-    hook = {"hook_attributes": {"url": webhook_url, "active": True}, "default_events": list(EVENTS)}
-    return {
+    """The App to register. One that polls has no hook, as even an idle hook needs an address."""
+    app = {
         "name": name,
         "url": homepage,
-        "description": "Builds the spec in a pull request, and hands it back ready for its first human review.",
+        "description": (
+            "Builds the spec in a pull request, and hands it back ready for its first human review."
+        ),
         "redirect_url": redirect_url,
         "public": False,
         "default_permissions": {name: level for name, (level, _) in PERMISSIONS.items()},
-    } | (hook if webhook_url else {})
+    }
+    if webhook_url:
+        app["hook_attributes"] = {"url": webhook_url, "active": True}
+        app["default_events"] = list(EVENTS)
+    return app
 
 
 async def convert(api_url: str, code: str) -> Registered:
@@ -75,6 +80,7 @@ def owner_of(installation: Mapping[str, Any]) -> str:
 
 
 def lacking(granted: Mapping[str, str]) -> list[str]:
+    """The permissions that Frankie needs and has not been granted."""
     return [
         f"{name} ({level})"
         for name, (level, _) in PERMISSIONS.items()
@@ -85,7 +91,7 @@ def lacking(granted: Mapping[str, str]) -> list[str]:
 async def signed_in_app(github: GitHub) -> Any:
     try:
         return await github.app.getitem("app")
-    except Refused as error:
+    except GitHubRefused as error:
         raise UserError(
             f"GitHub does not accept the App's key (status {error.status}). Check FRANKIE_APP_ID, "
             "FRANKIE_PRIVATE_KEY_FILE, FRANKIE_GITHUB_API_URL and this machine's clock."

@@ -8,7 +8,8 @@ from typing import Any
 
 from app.git.plumbing import GITLINK, entries, read_blobs
 from app.github import queries
-from app.github.api import Refused, RepoApi
+from app.github.api import GitHubRefused, RepoApi
+from app.github.graphql import mutate
 from guardrails.guard import Approved
 from pipeline.errors import Blocked, Unavailable
 from pipeline.facts import Candidate
@@ -19,8 +20,10 @@ INLINE_BYTES = 200_000
 async def push_signed(
     api: RepoApi, repo: str, clone: Path, branch: str, candidate: Candidate, approved: Approved
 ) -> str:
-    """`repo` is the repository's id in GraphQL."""
-    parents = [candidate.parent, *filter(None, [candidate.merging])]
+    """Have GitHub make and push the commit, and return it. `repo` is the id in GraphQL."""
+    parents = [candidate.parent]
+    if candidate.merging:
+        parents.append(candidate.merging)
     if await _make_tree(api, clone, parents, approved.tree) != approved.tree:
         raise Blocked(
             "GitHub made another tree than the one that I verified, so I have pushed nothing."
@@ -30,30 +33,32 @@ async def push_signed(
         "git/commits", {"message": candidate.message, "tree": approved.tree, "parents": parents}
     )
     if not made["verification"]["verified"]:
-        raise Blocked(
-            f"This branch needs signed commits, and GitHub did not sign: {made['verification']['reason']}."
-        )
+        reason = made["verification"]["reason"]
+        raise Blocked(f"This branch needs signed commits, and GitHub did not sign: {reason}.")
     await _move(api, repo, f"heads/{branch}", candidate.parent, made["sha"])
     return str(made["sha"])
 
 
 async def _make_tree(api: RepoApi, clone: Path, parents: list[str], tree: str) -> str:
+    """Build `tree` on GitHub from its first parent's, and return the id that it gets there."""
     after, before, *merged = [
         await asyncio.to_thread(entries, clone, one) for one in (tree, *parents)
     ]
     changed = {path: entry for path, entry in after.items() if before.get(path) != entry}
-    on_github = {id for side in (before, *merged) for _, id in side.values()}
+    on_github: set[str] = set()
+    for side in (before, *merged):
+        on_github.update(id for _, id in side.values())
     new = [id for mode, id in changed.values() if mode != GITLINK and id not in on_github]
     blobs = await asyncio.to_thread(read_blobs, clone, new)
     rows = [_row(path, mode, sha=None) for path, (mode, _) in before.items() if path not in after]
     for path, (mode, id) in changed.items():
-        rows.append(
-            _row(path, mode, **await _content(api, blobs[id]) if id in blobs else {"sha": id})
-        )
+        content = await _content(api, blobs[id]) if id in blobs else {"sha": id}
+        rows.append(_row(path, mode, **content))
     if not rows:
         return tree
-    base = (await api.get(f"git/commits/{parents[0]}"))["tree"]["sha"]
-    return str((await api.post("git/trees", {"base_tree": base, "tree": rows}))["sha"])
+    parent = await api.get(f"git/commits/{parents[0]}")
+    made = await api.post("git/trees", {"base_tree": parent["tree"]["sha"], "tree": rows})
+    return str(made["sha"])
 
 
 def _row(path: str, mode: bytes, **content: Any) -> dict[str, Any]:
@@ -66,7 +71,7 @@ def _row(path: str, mode: bytes, **content: Any) -> dict[str, Any]:
 
 
 async def _content(api: RepoApi, blob: bytes) -> dict[str, str]:
-    """Text rides in the tree's own request, as GitHub allows only 80 writes a minute."""
+    """A blob as a tree's row gives it. Text goes inline, to save on GitHub's 80 writes a minute."""
     if 0 < len(blob) <= INLINE_BYTES and b"\0" not in blob:
         with suppress(UnicodeDecodeError):
             return {"content": blob.decode()}
@@ -77,12 +82,12 @@ async def _content(api: RepoApi, blob: bytes) -> dict[str, str]:
 
 
 async def _move(api: RepoApi, repo: str, ref: str, parent: str, commit: str) -> None:
-    """Compare and swap, which REST cannot. Its plain fast-forward would undo a person's rewind."""
+    """Move a branch by compare and swap. REST's fast-forward would undo a person's rewind."""
     try:
-        await api.graphql(
-            queries.MOVE_BRANCH, repo=repo, ref=f"refs/{ref}", before=parent, after=commit
+        await mutate(
+            api, queries.MOVE_BRANCH, repo=repo, ref=f"refs/{ref}", before=parent, after=commit
         )
-    except Refused as error:  # The wording of a lost race is not documented.
+    except GitHubRefused as error:  # The wording of a lost race is not documented.
         if (await api.get("git/ref/{ref}", ref=ref))["object"]["sha"] != parent:
             raise Unavailable("the branch moved") from error
         raise

@@ -6,14 +6,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from app.github import parse
-from app.github.api import Refused, RepoApi
+from app.github.api import GitHubRefused, RepoApi
+from app.github.checks import checks
+from app.github.documents import document, without_bots_edits
+from app.github.nodes import DocumentNode, PullRequestNode, RepositoryNode, actors_in
 from guardrails.budgets import Limits
 from pipeline.errors import UserError
 from pipeline.repo_settings import RepoSettings, read_repo_settings
 from pipeline.snapshot import Request, Snapshot
 
 PERMISSION_SECONDS = 60
+PERMISSIONS_AT_ONCE = 10
 RULES_SECONDS = 120
+
+_PROTECTING_RULES = {"pull_request", "update", "required_status_checks"}
 
 
 @dataclass(frozen=True)
@@ -24,167 +30,179 @@ class _BranchRules:
 
 
 async def take_snapshot(
-    api: RepoApi, repository: Any, stored: Sequence[Request], limits: Limits
+    api: RepoApi, repository: RepositoryNode, stored: Sequence[Request], limits: Limits
 ) -> Snapshot:
-    pr = repository["pullRequest"]
-    own_branch = pr["state"] == "OPEN" and pr["headRef"] and not pr["isCrossRepository"]
-    senders = {
-        request.actor.login
-        for request in stored
-        if not (request.actor.is_bot or request.actor.can_write)
-    }
-    people, base_rules, head_rules = await asyncio.gather(
-        _people(api, {*parse.logins(pr), *senders}),
-        _rules(api, pr["baseRefName"]),
-        _rules(api, pr["headRefName"] if own_branch else None),
-    )
+    pr = repository.pull_request
+    head = pr.head_ref.target if pr.head_ref else None
     settings, bad_settings = _settings(repository)
-    head = pr["headRef"]["target"] if pr["headRef"] else None
-    comments, threads = parse.conversation(pr, people), tuple(parse.threads(pr, people))
-    said = [*comments, *(comment for thread in threads for comment in thread.comments)]
+    spec_parts = _spec_parts(repository)
+    for node in spec_parts.values():
+        await without_bots_edits(api, node, settings.bots)
+    people, base_rules, head_rules = await asyncio.gather(
+        _people(api, pr, stored), _base_rules(api, pr), _head_rules(api, pr)
+    )
+
+    comments = parse.conversation(pr, people)
+    threads = tuple(parse.threads(pr, people))
+    said = list(comments)
+    for thread in threads:
+        said += thread.comments
     found = [*parse.label_requests(pr, people), *parse.comment_requests(said)]
-    commit = head["oid"] if head else pr["headRefOid"]
-    classic = (pr["baseRef"] or {}).get(
-        "refUpdateRule"
-    ) or {}  # REST shows classic protection in full only to admins.
+    grant = await api.grant()
+
     return Snapshot(
-        head=commit,
-        head_tree=head["tree"]["oid"] if head else "",
-        branch=pr["headRefName"],
-        base=pr["baseRef"]["target"]["oid"] if pr["baseRef"] else pr["baseRefOid"],
-        base_branch=pr["baseRefName"],
-        default_head=repository["defaultBranchRef"]["target"]["oid"],
-        open=pr["state"] == "OPEN",
-        merged=pr["state"] == "MERGED",
-        draft=pr["isDraft"],
+        head=head.oid if head else pr.head_ref_oid,
+        head_tree=head.tree.oid if head else "",
+        branch=pr.head_ref_name,
+        base=pr.base_ref.target.oid if pr.base_ref else pr.base_ref_oid,
+        base_branch=pr.base_ref_name,
+        default_head=repository.default_branch_ref.target.oid,
+        open=pr.state == "OPEN",
+        merged=pr.state == "MERGED",
+        draft=pr.is_draft,
         declined=_declined(repository, head_rules, limits) or bad_settings,
-        head_by_bot=bool(head and parse.by_bot(head)),
-        conflicting={"MERGEABLE": False, "CONFLICTING": True}.get(pr["mergeable"])
-        if commit == pr["headRefOid"]
-        else None,
+        head_by_bot=head is not None and parse.by_bot(head),
+        conflicting=parse.conflicting(pr),
         approved_at=parse.approved_at(pr, people),
-        documents=tuple(parse.documents(repository, people)),
-        requests=_joined(found, stored, people),
+        documents=tuple(document(name, node, people) for name, node in spec_parts.items()),
+        requests=_with_stored(found, stored, people),
         comments=tuple(comments),
         threads=threads,
-        checks=parse.checks(head) if head else (),
-        required=base_rules.required.union(
-            filter(None, classic.get("requiredStatusCheckContexts") or ())
-        ),
+        checks=checks(head) if head else (),
+        required=base_rules.required,
+        unread=parse.unread(pr),
         bots=settings.bots,
         limits=settings.lower(limits),
-        signed_commits=head_rules.signed
-        or base_rules.signed
-        or bool(classic.get("requiresSignatures")),
-        may_edit_workflows=(await api.grant()).permissions.get("workflows") == "write",
-        updated_at=parse.moment(pr["updatedAt"]),
+        signed_commits=head_rules.signed or base_rules.signed,
+        may_edit_workflows=grant.permissions.get("workflows") == "write",
+        updated_at=pr.updated_at,
         mark=parse.mark(pr),
     )
 
 
-def _joined(
+def _spec_parts(repository: RepositoryNode) -> dict[str, DocumentNode]:
+    pr = repository.pull_request
+    parts: dict[str, DocumentNode] = {"the pull request": pr}
+    issues = pr.closing_issues_references
+    for issue in issues.items if issues else ():
+        if issue.repository.name_with_owner == repository.name_with_owner:
+            parts[f"issue {issue.number}"] = issue
+    return parts
+
+
+def _with_stored(
     found: list[Request], stored: Sequence[Request], people: parse.People
 ) -> tuple[Request, ...]:
-    """A stored command stands as it came, whatever became of its comment. Its webhook gave the time of its draft."""
+    """Add the stored commands, which stand as they came, whatever became of their comments."""
     requests = {request.id: request for request in found}
     for request in stored:
-        actor = replace(
-            request.actor,
-            can_write=request.actor.can_write or request.actor.login in people.writers,
-        )
-        requests[request.id] = replace(
-            request, actor=actor, at=requests.get(request.id, request).at
-        )
+        can_write = request.actor.can_write or request.actor.login in people.writers
+        actor = replace(request.actor, can_write=can_write)
+        at = requests.get(request.id, request).at  # A webhook gives the time of the draft.
+        requests[request.id] = replace(request, actor=actor, at=at)
     return tuple(requests.values())
 
 
-def _settings(repository: Any) -> tuple[RepoSettings, str]:
+def _settings(repository: RepositoryNode) -> tuple[RepoSettings, str]:
+    """The repository's settings, or the defaults and what is wrong with its file."""
+    text = repository.settings.text if repository.settings else None
     try:
-        return read_repo_settings((repository["settings"] or {}).get("text")), ""
+        return read_repo_settings(text), ""
     except UserError as error:
         return RepoSettings(), str(error)
 
 
-def _declined(repository: Any, head_rules: _BranchRules, limits: Limits) -> str:
-    pr, size = repository["pullRequest"], (repository["diskUsage"] or 0) // 1024
-    if size > limits.repo_megabytes:
-        return f"This repository holds {size:,} MB, and the operator's limit is {limits.repo_megabytes:,} MB."
-    if pr["isCrossRepository"]:
+def _declined(repository: RepositoryNode, head_rules: _BranchRules, limits: Limits) -> str:
+    """Why Frankie may not work on this pull request at all, or "" if it may."""
+    pr = repository.pull_request
+    megabytes = repository.disk_usage // 1024
+    if megabytes > limits.repo_megabytes:
+        return (
+            f"This repository holds {megabytes:,} MB, "
+            f"and the operator's limit is {limits.repo_megabytes:,} MB."
+        )
+    if pr.is_cross_repository:
         return (
             "This pull request comes from a fork, and I push only to branches of this repository."
         )
-    if pr["headRefName"] == repository["defaultBranchRef"]["name"]:
+    if pr.head_ref_name == repository.default_branch_ref.name:
         return "This pull request's head is the default branch, and I never push to that."
-    return (
-        "This pull request's head is a protected branch, and I never push to one."
-        if head_rules.protected
-        else ""
-    )
+    if head_rules.protected:
+        return "This pull request's head is a protected branch, and I never push to one."
+    return ""
 
 
-async def _people(api: RepoApi, logins: set[str]) -> parse.People:
-    async def writer(login: str) -> str | None:
+async def _people(api: RepoApi, pr: PullRequestNode, stored: Sequence[Request]) -> parse.People:
+    logins = {actor.login for actor in actors_in(pr) if not actor.is_bot}
+    for request in stored:
+        if not request.actor.is_bot and not request.actor.can_write:
+            logins.add(request.actor.login)
+    writers = set()
+    room = asyncio.Semaphore(PERMISSIONS_AT_ONCE)
+
+    async def check(login: str) -> None:
         key = ("permission", api.repo_id, login)
-        return (
-            login
-            if await api.github.remember(key, PERMISSION_SECONDS, lambda: _can_write(api, login))
-            else None
-        )
+        async with room:
+            if await api.github.remember(key, PERMISSION_SECONDS, lambda: _can_write(api, login)):
+                writers.add(login)
 
-    names = sorted(logins)
-    batches = [
-        await asyncio.gather(*map(writer, names[start : start + 10]))
-        for start in range(0, len(names), 10)
-    ]
-    return parse.People(
-        await api.github.slug(), {login for batch in batches for login in batch if login}
-    )
+    await asyncio.gather(*map(check, sorted(logins)))
+    return parse.People(await api.github.slug(), writers)
 
 
 async def _can_write(api: RepoApi, login: str) -> bool:
     try:
-        return (await api.get("collaborators/{login}/permission", login=login))["permission"] in (
-            "admin",
-            "write",
-        )
-    except Refused as error:
+        answer = await api.get("collaborators/{login}/permission", login=login)
+    except GitHubRefused as error:
         if error.status == 404:
             return False
         raise
+    return answer["permission"] in ("admin", "write")
 
 
-async def _rules(api: RepoApi, branch: str | None) -> _BranchRules:
-    async def fetch() -> _BranchRules:
-        rules, about = await asyncio.gather(
-            _if_there(api.get_all("rules/branches/{branch}?per_page=100", branch=branch)),
-            _if_there(api.get("branches/{branch}", branch=branch)),
-        )
-        kinds = {rule["type"] for rule in rules or ()}
-        lists = (
-            rule["parameters"][rule["type"]]
-            for rule in rules or ()
-            if rule["type"] == "required_status_checks"
-        )
-        classic = (about or {}).get("protection") or {}
-        required = [check["context"] for checks in lists for check in checks]
-        required += (classic.get("required_status_checks") or {}).get("contexts") or []
-        protected = bool(
-            classic.get("enabled") or kinds & {"pull_request", "update", "required_status_checks"}
-        )
-        return _BranchRules(frozenset(required), protected, "required_signatures" in kinds)
+async def _head_rules(api: RepoApi, pr: PullRequestNode) -> _BranchRules:
+    if pr.state != "OPEN" or not pr.head_ref:
+        return _BranchRules()
+    return await _rules(api, pr.head_ref_name)
 
-    return (
-        await api.github.remember(("rules", api.repo_id, branch), RULES_SECONDS, fetch)
-        if branch
-        else _BranchRules()
+
+async def _base_rules(api: RepoApi, pr: PullRequestNode) -> _BranchRules:
+    rules = await _rules(api, pr.base_ref_name)
+    # REST shows classic protection in full only to admins.
+    classic = pr.base_ref.ref_update_rule if pr.base_ref else None
+    if not classic:
+        return rules
+    required = rules.required.union(filter(None, classic.required_status_check_contexts))
+    return replace(rules, required=required, signed=rules.signed or classic.requires_signatures)
+
+
+async def _rules(api: RepoApi, branch: str) -> _BranchRules:
+    key = ("rules", api.repo_id, branch)
+    return await api.github.remember(key, RULES_SECONDS, lambda: _fetch_rules(api, branch))
+
+
+async def _fetch_rules(api: RepoApi, branch: str) -> _BranchRules:
+    rules, about = await asyncio.gather(
+        _or_empty(api.get_all("rules/branches/{branch}?per_page=100", branch=branch)),
+        _or_empty(api.get("branches/{branch}", branch=branch)),
     )
+    classic = about.get("protection") or {}
+    classic_checks = classic.get("required_status_checks") or {}
+    required = set(classic_checks.get("contexts") or ())
+    for rule in rules:
+        if rule["type"] == "required_status_checks":
+            listed = rule["parameters"]["required_status_checks"]
+            required.update(check["context"] for check in listed)
+    kinds = {rule["type"] for rule in rules}
+    protected = bool(classic.get("enabled") or kinds & _PROTECTING_RULES)
+    return _BranchRules(frozenset(required), protected, "required_signatures" in kinds)
 
 
-async def _if_there(call: Awaitable[Any]) -> Any:
-    """The branch may have been deleted, and a free plan has no rulesets for private repositories."""
+async def _or_empty(call: Awaitable[Any]) -> Any:
+    """The answer, or nothing for a deleted branch and for a plan that has no rulesets."""
     try:
         return await call
-    except Refused as error:
+    except GitHubRefused as error:
         if error.status == 404 or "Upgrade to GitHub" in str(error):
-            return None
+            return {}
         raise

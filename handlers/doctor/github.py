@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from stat import S_IROTH, S_IXOTH
 from typing import Any
 
-from app.github.api import GitHub, Refused
+from app.github.api import GitHub, GitHubRefused
 from app.github.auth import connected
 from app.github.registration import EVENTS, install_url, lacking, owner_of, signed_in_app
 from app.settings import Settings
@@ -65,7 +65,7 @@ async def _installation(github: GitHub, app: Any, installation: Any) -> Finding:
         )
     try:
         count = sum(not repo["archived"] for repo in await github.repositories(installation["id"]))
-    except Refused as error:
+    except GitHubRefused as error:
         fix = "If it has an IP allow list, add the address from which Frankie calls GitHub."
         return Finding("installation", "failed", f"{owner} refuses it. {error}", fix)
     if not count:
@@ -86,7 +86,7 @@ async def _deliveries(github: GitHub) -> list[Any]:
     """Newest first."""
     try:
         return list(await github.app.getitem(f"app/hook/deliveries?per_page={RECENT_DELIVERIES}"))
-    except Refused as error:
+    except GitHubRefused as error:
         if error.status == 404:  # It has no hook.
             return []
         raise

@@ -10,7 +10,7 @@ from dataclasses import replace
 import jinja2
 from aiohttp import web
 
-from app.github.api import Refused
+from app.github.api import GitHubRefused
 from app.github.registration import PERMISSIONS, Registered, convert, manifest
 from handlers.setup.plan import Plan
 from pipeline.errors import Unavailable, UserError
@@ -63,7 +63,7 @@ class Pages:
             app, place = self.outcome.result()
         except Unavailable as error:
             return _page("trouble", 503, text=f"{error}. Reload this page to try again.")
-        except Refused as error:
+        except GitHubRefused as error:
             text = f"GitHub no longer takes this code (status {error.status}). Delete the App there, and start again."
             return _page("trouble", 400, text=text, again=f"/?state={self.state}")
         except UserError as error:

@@ -25,6 +25,7 @@ EXCERPTS_LIMIT = 100_000  # Characters in all, for a wide matrix whose jobs fail
 _PLAIN_CASES = {
     CiResult.CANCELLED: (Blame.FLAKY, "It was cancelled."),
     CiResult.NEEDS_APPROVAL: (Blame.PERSON, "It is waiting for someone's approval."),
+    CiResult.UNKNOWN: (Blame.PERSON, "GitHub gives it a result that I do not know."),
 }
 
 

@@ -1,14 +1,15 @@
-"""Checks that share a name: a newer attempt replaces an older one, and nothing else hides a red one."""
+"""A newer attempt of a check replaces an older one, and nothing else hides a red one."""
 
 import pytest
 
-from app.github.parse import checks
+from app.github.checks import checks
+from app.github.nodes import CheckedCommit
 
 
-def workflow(conclusion, run=1, file=1):
+def workflow(conclusion, run=1, file=1, event="pull_request"):
     about = {
         "databaseId": run,
-        "event": "pull_request",
+        "event": event,
         "workflow": {"databaseId": file, "name": "CI"},
     }
     status = "COMPLETED" if conclusion else "IN_PROGRESS"
@@ -38,8 +39,9 @@ def job(id, conclusion, suite):
 
 
 def read(jobs, suites):
-    commit = {"statusCheckRollup": {"contexts": {"nodes": jobs}}, "checkSuites": {"nodes": suites}}
-    return {check.id: check.result for check in checks(commit)}
+    contexts = {"nodes": jobs, "pageInfo": {"hasNextPage": False}}
+    commit = {"statusCheckRollup": {"contexts": contexts}, "checkSuites": {"nodes": suites}}
+    return {check.id: check.result for check in checks(CheckedCommit.model_validate(commit))}
 
 
 @pytest.mark.parametrize(
@@ -102,3 +104,20 @@ def test_a_job_that_was_cancelled_for_a_newer_run_is_not_red_while_that_runs():
     first, second = workflow("CANCELLED"), workflow(None, run=2)
 
     assert read([job(1, "CANCELLED", first)], [first, second]) == {"workflow:2": "pending"}
+
+
+@pytest.mark.parametrize("conclusion", ["ACTION_REQUIRED", "FAILURE", None])
+@pytest.mark.parametrize(
+    "event", ["pull_request_review", "pull_request_review_comment", "workflow_dispatch", "dynamic"]
+)
+def test_a_workflow_that_no_push_started_does_not_stand_in_for_its_jobs(event, conclusion):
+    assert read([], [workflow(conclusion, event=event)]) == {}
+
+
+@pytest.mark.parametrize("event", ["push", "pull_request", "pull_request_target"])
+def test_a_held_workflow_that_a_push_started_does(event):
+    assert read([], [workflow("ACTION_REQUIRED", event=event)]) == {"workflow:1": "needs approval"}
+
+
+def test_a_conclusion_that_is_new_is_neither_green_nor_a_failure_to_fix():
+    assert read([job(1, "QUARANTINED", app(1))], []) == {"run:1": "unknown"}
