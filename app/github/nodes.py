@@ -300,7 +300,7 @@ class MarkedPullRequest(Shape):
     head_ref_oid: str
     is_cross_repository: bool
     mergeable: Dispensable[str] = ""
-    head_ref: Dispensable[TalliedRef | None] = None
+    head_ref: TalliedRef | None
 
     @model_validator(mode="before")
     @classmethod

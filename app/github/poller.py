@@ -92,7 +92,7 @@ class Surveyor:
             if not changed and now - self._read_at.get(api.repo_id, 0) < pause:
                 return Survey()
             repository = await queries.survey(api, LABELS)
-            commands = await _commands(api, changed, since)
+            signals = await _commands(api, changed, since)
         except Blocked as error:
             refusal = _Refusal(f"{api.name}: {error}", now, since)
             self._refused[api.repo_id] = refusal
@@ -101,9 +101,11 @@ class Surveyor:
         self._refused.pop(api.repo_id, None)
         self._labels[api.installation].want(api, missing_labels(repository))
         marks = {_address(api, pr.number): parse.mark(pr) for pr in repository.pull_requests.items}
-        # A run whose mark cannot be read must still be woken, to meet the trouble and tell of it.
-        unmarked = _labelled(api, changed) if repository.pull_requests.lost else []
-        return Survey(api.repo_id, marks, [*commands, *unmarked])
+        if repository.pull_requests.lost:
+            # A run whose mark cannot be read is woken all the same, to meet the trouble itself.
+            signals += _labelled(api, changed)
+            api.drop_grant()  # The next token may have a permission that this one lacks.
+        return Survey(api.repo_id, marks, signals)
 
 
 async def _changed(api: RepoApi, since: float) -> tuple[list[Any], float]:
