@@ -6,61 +6,76 @@ from collections.abc import Awaitable, Callable
 
 from handlers.metrics import Metrics
 from pipeline.errors import Blocked, Unavailable
+from pipeline.orchestrator.fair_share import in_fair_order
 from pipeline.orchestrator.step import step
-from pipeline.orchestrator.sweep import sweep
+from pipeline.orchestrator.sweep import sweep_since_last
 from pipeline.ports.store import RunKey
 from pipeline.services import Services
 
 log = logging.getLogger(__name__)
 
-FIRST_SWEEP_LOOKS_BACK = 86_400
 TIDY_SECONDS = 3600
-GLANCES = 4  # At once.
-CLOCK_SLACK = 120  # Between this machine and GitHub.
+CHECK_INS = 4  # At once.
 
 
-class Workers:
+class Scheduler:
+    """Runs at most `slots` steps at once.
+
+    While all are taken, a queued run that has news gets a check-in: a step with no time for work,
+    in which it obeys commands and shows that it is queued.
+    """
+
     def __init__(
         self,
         services: Services,
-        count: int,
+        slots: int,
         step_seconds: float,
         sweep_seconds: float,
         tidy: Callable[[float], Awaitable[None]],
     ) -> None:
-        self._services, self._clock = services, services.clock
-        self._count, self._step_seconds, self._sweep_seconds = count, step_seconds, sweep_seconds
+        self._services = services
+        self._clock = services.clock
+        self._slots = slots
+        self._step_seconds = step_seconds
+        self._sweep_seconds = sweep_seconds
+        self._tidy = tidy
+        self._checking_in: set[RunKey] = set()
+        self._signals_at_check_in: dict[RunKey, int] = {}
         self.busy: dict[RunKey, asyncio.Task[None]] = {}
-        self._glancing: set[RunKey] = set()
-        self._glanced: dict[
-            RunKey, int
-        ] = {}  # The count of signals at a waiting run's last glance.
-        self.hurry, self.sweep_now = asyncio.Event(), asyncio.Event()
+        self.hurry = asyncio.Event()
+        self.sweep_now = asyncio.Event()
         self.next_sweep = 0.0
-        self._tidy, self.metrics = tidy, Metrics(services.store, services.clock)
+        self.metrics = Metrics(services.store, services.clock)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._keep_sweeping())
             group.create_task(self._keep_tidying())
             while True:
-                for key in await self._services.store.due(self._clock.now()):
-                    if key not in self.busy and (seconds := await self._time_for(key)) is not None:
-                        self.busy[key] = group.create_task(self._step(key, seconds))
+                await self._start_due(group)
                 await self._wait(self.hurry, self._clock.now() + 1)
 
-    async def _time_for(self, key: RunKey) -> float | None:
-        """While every worker is taken, a run with news gets a step with no time for work: it obeys, and shows."""
-        if len(self.busy) - len(self._glancing) < self._count:
-            self._glanced.pop(key, None)
-            return self._step_seconds
-        if len(self._glancing) >= GLANCES:
-            return None
-        if (signals := await self._services.store.signals(key)) == self._glanced.get(key):
-            return None
-        self._glanced[key] = signals
-        self._glancing.add(key)
-        return 0
+    async def _start_due(self, group: asyncio.TaskGroup) -> None:
+        due = await self._services.store.due(self._clock.now())
+        waiting = [key for key in due if key not in self.busy]
+        for key in in_fair_order(waiting, running=self._in_slots()):
+            if len(self._in_slots()) < self._slots:
+                self._signals_at_check_in.pop(key, None)
+                self.busy[key] = group.create_task(self._step(key, self._step_seconds))
+            elif await self._needs_check_in(key):
+                self._checking_in.add(key)
+                self.busy[key] = group.create_task(self._step(key, seconds=0))
+
+    def _in_slots(self) -> set[RunKey]:
+        return self.busy.keys() - self._checking_in
+
+    async def _needs_check_in(self, key: RunKey) -> bool:
+        if len(self._checking_in) >= CHECK_INS:
+            return False
+        signals = await self._services.store.signals(key)
+        has_news = signals != self._signals_at_check_in.get(key)
+        self._signals_at_check_in[key] = signals
+        return has_news
 
     async def _step(self, key: RunKey, seconds: float) -> None:
         try:
@@ -72,26 +87,28 @@ class Workers:
             log.exception("The step for %s failed", key)
         finally:
             del self.busy[key]
-            self._glancing.discard(key)
+            self._checking_in.discard(key)
 
     async def _keep_sweeping(self) -> None:
-        since = self._clock.now() - FIRST_SWEEP_LOOKS_BACK
         while True:
-            began, self.next_sweep = self._clock.now(), 0
-            try:
-                refusals = await sweep(
-                    self._services.host, self._services.store, self._clock, since - CLOCK_SLACK
-                )
-                self.metrics.refusals.set(refusals)
-                since = began
-                self.metrics.swept.set(began)
-            except (Unavailable, Blocked) as error:
-                log.warning("The sweep is put off: %s", error)
-            except Exception:
-                log.exception("The sweep failed")
+            self.next_sweep = 0
+            await self._sweep()
             self.hurry.set()
             self.next_sweep = self._clock.now() + self._sweep_seconds
             await self._wait(self.sweep_now, self.next_sweep)
+
+    async def _sweep(self) -> None:
+        services = self._services
+        began = self._clock.now()
+        try:
+            refusals = await sweep_since_last(services.host, services.store, services.clock)
+        except (Unavailable, Blocked) as error:
+            log.warning("The sweep is put off: %s", error)
+        except Exception:
+            log.exception("The sweep failed")
+        else:
+            self.metrics.refusals.set(refusals)
+            self.metrics.swept.set(began)
 
     async def _keep_tidying(self) -> None:
         while True:

@@ -17,7 +17,7 @@ from app.settings import Settings
 from app.slack import refuse_half_set_up
 from app.wiring import github_host, one_machine
 from handlers.http_server import Handler, listening
-from handlers.scheduler import Workers
+from handlers.scheduler import Scheduler
 from handlers.slack import Slack
 from handlers.webhook import BODY_LIMIT, Webhook
 from pipeline.ports.clock import Clock
@@ -36,7 +36,7 @@ class Server:
     port: int
     github: GitHub
     services: Services
-    workers: Workers
+    workers: Scheduler
     working: asyncio.Task[None]
 
 
@@ -57,7 +57,7 @@ async def serving(
         one_machine(settings, host, clock, settings.store_file) as services,
     ):
         tidying = partial(tidy, settings, services.store)
-        workers = Workers(
+        workers = Scheduler(
             services, settings.workers, settings.step_seconds, sweep_seconds(settings), tidying
         )
         handler = _handler(settings, host.github, services, workers)
@@ -72,7 +72,7 @@ async def serving(
                 await asyncio.wait([working])
 
 
-def _handler(settings: Settings, github: GitHub, services: Services, workers: Workers) -> Handler:
+def _handler(settings: Settings, github: GitHub, services: Services, workers: Scheduler) -> Handler:
     """With no `web.Application`, whose routing would slow every event."""
     secret = _revealed(settings.slack_signing_secret)
     receivers: dict[str, Webhook | Slack] = {

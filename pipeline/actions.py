@@ -224,6 +224,18 @@ class Crashed(Bookkeeping):
 
 
 @dataclass(frozen=True)
+class Queued(Bookkeeping):
+    """There is work to do, and no free slot to do it in."""
+
+
+@dataclass(frozen=True)
+class Dequeued(Bookkeeping):
+    """A step has taken the run, which had been due for this long."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Shown(Bookkeeping):
     """The pull request shows where the run stands, and these people in chat have been told."""
 
@@ -268,6 +280,8 @@ Outcome = (
     | Reviewed
     | Delayed
     | Crashed
+    | Queued
+    | Dequeued
     | Shown
     | GitHubUnavailable
     | GitHubRefused

@@ -45,7 +45,12 @@ class Stack:
         if delay <= LONGEST_DELAY:
             body = json.dumps(key)
             self.account.call(
-                "sqs", "send_message", QueueUrl=self.queue, MessageBody=body, DelaySeconds=delay
+                "sqs",
+                "send_message",
+                QueueUrl=self.queue,
+                MessageBody=body,
+                DelaySeconds=delay,
+                MessageGroupId=str(key.repo_id),  # So that SQS gives repositories a fair share.
             )
 
 

@@ -1,12 +1,16 @@
-"""The store on AWS: one table, with S3 for large values. A write that makes a run due also wakes a step.
+"""The store on AWS: one table, with S3 for large values.
 
-pk                   sk
-repo/REPO            run/NUMBER       the row: lease, signals, spend, and the run at a glance
-requests/REPO/NUMBER ID               commands, as they came
-data/REPO/NUMBER     blob/, journal/, process/, audit/    all that a step writes; closed to the webhook
-shared/REPO          NAME             what a repository's runs share; expires
-delivery/ID          -                expires
-day/DATE             -                expires
+A write that makes a run due also wakes a step. The table's keys are:
+
+pk                    sk
+repo/REPO             run/NUMBER  the row: lease, signals, spend, and the run at a glance
+requests/REPO/NUMBER  ID          commands, as they came
+data/REPO/NUMBER      blob/..., journal/..., process/..., audit/...
+                                  all that a step writes; closed to the webhook
+shared/REPO           NAME        values that a repository's runs share; expires
+delivery/ID           -           expires
+day/DATE              -           expires
+sweep                 -           when the last whole sweep began
 """
 
 import asyncio
@@ -25,8 +29,8 @@ from msgspec import json
 
 from app.aws.stack import Stack
 from app.store import FORMAT, REDELIVERY_SECONDS
-from app.store.dynamodb_table import Change, Item, ItemKey, Table, setting
-from app.store.migrations import decode_run
+from app.store.dynamodb_table import DynamoTable, Item, ItemKey, ItemWrite, setting
+from app.store.migrations import decode_run, refuse_newer_format
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, Unavailable, UserError
 from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
 from pipeline.run import Run, State
@@ -50,10 +54,11 @@ class _NotNeeded(Exception):
 
 
 class DynamoStore:
-    """One thread does the writes, in order, so that a step's writes never contend with each other."""
+    """One thread does the writes, in order, so that a step's never contend with each other."""
 
     def __init__(self, stack: Stack) -> None:
-        self._stack, self._table = stack, Table(stack.account, stack.table)
+        self._stack = stack
+        self._table = DynamoTable(stack.account, stack.table)
         self._thread = ThreadPoolExecutor(1, "store")
         self._serial = itertools.count()
 
@@ -95,14 +100,14 @@ class DynamoStore:
         is_wanted = row and (
             if_due_by is None or max(row.get("due_at", math.inf), row["lease_until"]) <= if_due_by
         )
-        return _glance(row) if is_wanted else None
+        return _summary(row) if is_wanted else None
 
     async def busy(self, now: float) -> int:
         """How many steps are running."""
         return sum(row["lease_until"] > now for row in await self._awake(now))
 
     async def claim(self, key: RunKey, now: float, until: float) -> Claim | None:
-        change = Change(
+        change = ItemWrite(
             row_of(key),
             "SET #lease_until = :until ADD #epoch :one, #attempts :one",
             {"now": now, "until": until, "one": 1},
@@ -113,9 +118,14 @@ class DynamoStore:
             row = await self._write(lambda: self._table.change(change))
         except _NotNeeded:
             return None
-        lease, run = Lease(key, row["epoch"]), await self.run(key) or Run()
         return Claim(
-            lease, _address(row), run, row["signals"], row["attempts"], float(row.get("spent", 0))
+            Lease(key, row["epoch"]),
+            _address(row),
+            await self.run(key) or Run(),
+            row["signals"],
+            row["attempts"],
+            spent=float(row.get("spent", 0)),
+            waited=now - max(row["due_at"], row["updated_at"]),
         )
 
     async def renew(self, lease: Lease, until: float) -> None:
@@ -182,9 +192,13 @@ class DynamoStore:
             "expires": int(time.time() + DAYS_KEPT),
             "room": round(of_day - dollars, 12),
         }
-        daily = Change(ItemKey(f"day/{day}"), "ADD #spent :dollars SET #expires = :expires", values)
+        daily = ItemWrite(
+            ItemKey(f"day/{day}"), "ADD #spent :dollars SET #expires = :expires", values
+        )
         if math.isfinite(of_day):
-            room = "#spent <= :room" + " OR attribute_not_exists(#spent)" * (dollars <= of_day)
+            room = "#spent <= :room"
+            if dollars <= of_day:
+                room += " OR attribute_not_exists(#spent)"
             daily = replace(daily, condition=room, otherwise=DailyCapReached)
 
         def write() -> float:
@@ -247,7 +261,7 @@ class DynamoStore:
                 else self._table.under(ItemKey(f"repo/{repo_id}", "run/"))
             )
 
-        return [_glance(row) for row in await asyncio.to_thread(read)]
+        return [_summary(row) for row in await asyncio.to_thread(read)]
 
     async def run(self, key: RunKey) -> Run | None:
         stored = await self.get(key, _RUN.removeprefix("blob/"))
@@ -255,10 +269,12 @@ class DynamoStore:
 
     async def audit(self, key: RunKey) -> list[AuditEntry]:
         saves = await self._under(key, "audit/")
-        return [entry for entries in saves for entry in json.decode(entries, type=list[AuditEntry])]
+        entries = []
+        for save in saves:
+            entries += json.decode(save, type=list[AuditEntry])
+        return entries
 
     async def swept_at(self) -> float | None:
-        """When the last whole sweep began. On one machine, the server remembers that."""
         return (await asyncio.to_thread(self._table.get, _SWEEP)).get("at")
 
     async def mark_swept(self, at: float) -> None:
@@ -278,7 +294,7 @@ class DynamoStore:
         return f"{lease.epoch:012}/{next(self._serial):012}"
 
     async def _keep(
-        self, key: RunKey, values: dict[str, bytes], fence: Change, **terms: Any
+        self, key: RunKey, values: dict[str, bytes], fence: ItemWrite, **terms: Any
     ) -> None:
         def write() -> None:
             changes = [
@@ -290,7 +306,7 @@ class DynamoStore:
         await self._write(write)
 
     def _fields(self, folder: str, value: bytes) -> Item:
-        """An object is named for its content, so a worker that has lost its lease cannot spoil one."""
+        """An S3 object is named for its content, so a step without the lease cannot spoil one."""
         if len(value) <= LARGE:
             return {"value": value, "object": "", "format": FORMAT}
         name = folder + hashlib.sha256(value).hexdigest()
@@ -300,11 +316,9 @@ class DynamoStore:
         return {"value": b"", "object": name, "format": FORMAT}
 
     def _value(self, item: Item) -> bytes:
-        if (found := item["format"]) > FORMAT:
-            raise UserError(
-                f"The table has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie."
-            )
-        if name := item["object"]:
+        refuse_newer_format(item["format"], "The table")
+        name = item["object"]
+        if name:
             return bytes(
                 self._stack.account.call("s3", "get_object", Bucket=self._stack.bucket, Key=name)[
                     "Body"
@@ -322,8 +336,9 @@ class DynamoStore:
         return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._thread, write))
 
 
-def _signalling(signal: Signal, now: float, due_at: float) -> list[Change]:
-    address, key = signal.address, signal.address.key
+def _signalling(signal: Signal, now: float, due_at: float) -> list[ItemWrite]:
+    address = signal.address
+    key = signal.address.key
     always = {
         "installation": address.installation,
         "repo": address.repo,
@@ -332,12 +347,10 @@ def _signalling(signal: Signal, now: float, due_at: float) -> list[Change]:
     }
     first = {"lease_until": 0, "head": _NO_HEAD, "updated_at": now}
     update = f"{setting(row_of(key), always).update}, {_unless_set(*first)} ADD #signals :one"
-    changes = [Change(row_of(key), update, {**always, **first, "one": 1})]
+    changes = [ItemWrite(row_of(key), update, {**always, **first, "one": 1})]
     if signal.delivery:
-        place, expiry = (
-            ItemKey(f"delivery/{signal.delivery}/{key.repo_id}/{key.number}"),
-            int(now + REDELIVERY_SECONDS),
-        )
+        place = ItemKey(f"delivery/{signal.delivery}/{key.repo_id}/{key.number}")
+        expiry = int(now + REDELIVERY_SECONDS)
         changes += [
             setting(
                 place,
@@ -346,10 +359,11 @@ def _signalling(signal: Signal, now: float, due_at: float) -> list[Change]:
                 otherwise=_NotNeeded,
             )
         ]
-    if request := signal.request:
+    request = signal.request
+    if request:
         values = {"value": json.encode(request), "came": time.time_ns()}
         changes += [
-            Change(ItemKey(_requests(key), request.id), f"SET {_unless_set(*values)}", values)
+            ItemWrite(ItemKey(_requests(key), request.id), f"SET {_unless_set(*values)}", values)
         ]
     return changes
 
@@ -358,8 +372,8 @@ def _unless_set(*names: str) -> str:
     return ", ".join(f"#{name} = if_not_exists(#{name}, :{name})" for name in names)
 
 
-def _held(lease: Lease, update: str = "", **values: Any) -> Change:
-    return Change(
+def _held(lease: Lease, update: str = "", **values: Any) -> ItemWrite:
+    return ItemWrite(
         row_of(lease.key), update, values | {"epoch": lease.epoch}, "#epoch = :epoch", LeaseLost
     )
 
@@ -396,8 +410,9 @@ def _address(row: Item) -> Address:
     return Address(key_of(row), row["installation"], row["repo"])
 
 
-def _glance(row: Item) -> Row:
-    state, spent = State(row.get("state", State.IDLE)), float(row.get("spent", 0))
+def _summary(row: Item) -> Row:
+    state = State(row.get("state", State.IDLE))
+    spent = float(row.get("spent", 0))
     words = (row.get("awaiting", ""), row.get("mark", ""))
     return Row(
         _address(row),

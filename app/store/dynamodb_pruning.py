@@ -1,6 +1,7 @@
 """Delete the transcripts and patches of runs that closed long ago.
 
-A TTL cannot do it: it is set when an item is written, and nobody knows then how long the pull request will stay open.
+A TTL cannot do it: that is set when an item is written, and nobody knows then how long the pull
+request will stay open.
 """
 
 import asyncio
@@ -9,7 +10,7 @@ from dataclasses import replace
 
 from app.aws.stack import Stack
 from app.store.dynamodb import DynamoStore, data_of, key_of, objects_of, row_of
-from app.store.dynamodb_table import DELETE, Change, Item, ItemKey, Table
+from app.store.dynamodb_table import DELETE, DynamoTable, Item, ItemKey, ItemWrite
 from pipeline.ports.store import RunKey
 
 _BATCH = 99  # A transaction holds a hundred items.
@@ -20,32 +21,36 @@ class _Woken(Exception):
 
 
 async def prune_table(stack: Stack, store: DynamoStore, before: float) -> None:
-    """The run stays, with its audit log and any patch that it has kept, as the pull request may be reopened."""
-    table = Table(stack.account, stack.table)
+    """Each run stays, with its audit log and kept patch, as its pull request may be reopened."""
+    table = DynamoTable(stack.account, stack.table)
     for row in await asyncio.to_thread(table.scan, "heads"):
         is_done_with = row.get("closed") and "due_at" not in row and row["updated_at"] < before
-        if (
-            is_done_with
-            and row.get("pruned") != row["updated_at"]
-            and (run := await store.run(key_of(row)))
-        ):
-            kept = {"blob/run", f"blob/{run.work.candidate.patch}" if run.work.candidate else ""}
-            with suppress(_Woken):
-                await asyncio.to_thread(_prune, stack, table, row, kept, before)
+        if not is_done_with or row.get("pruned") == row["updated_at"]:
+            continue
+        run = await store.run(key_of(row))
+        if not run:
+            continue
+        kept = {"blob/run"}
+        if run.work.candidate:
+            kept.add(f"blob/{run.work.candidate.patch}")
+        with suppress(_Woken):
+            await asyncio.to_thread(_prune, stack, table, row, kept, before)
 
 
-def _prune(stack: Stack, table: Table, row: Item, kept: set[str], before: float) -> None:
+def _prune(stack: Stack, table: DynamoTable, row: Item, kept: set[str], before: float) -> None:
     key = key_of(row)
-    asleep = Change(row_of(key), "", row, "#epoch = :epoch", _Woken)
+    asleep = ItemWrite(row_of(key), "", row, "#epoch = :epoch", _Woken)
     items = table.query("#pk = :pk", {"pk": data_of(key, "").pk}, ConsistentRead=True)
     staying = {
         item["sk"]: item["object"]
         for item in items
         if item["sk"] in kept or item["sk"].startswith("audit/")
     }
-    # From the end, so that a run that is woken meanwhile finds each journal short, and never with a gap.
+    # From the end, so that a run which is woken meanwhile finds no gap in a journal.
     going = [
-        Change(ItemKey(i["pk"], i["sk"]), DELETE) for i in reversed(items) if i["sk"] not in staying
+        ItemWrite(ItemKey(i["pk"], i["sk"]), DELETE)
+        for i in reversed(items)
+        if i["sk"] not in staying
     ]
     for start in range(0, len(going), _BATCH):
         table.together(asleep, *going[start : start + _BATCH])

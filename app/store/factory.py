@@ -1,4 +1,4 @@
-"""The store that the operating commands read: the deployment's if FRANKIE_AWS_STACK names one, else this machine's."""
+"""Open the store that the operating commands read: a deployment's, or this machine's."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,12 +10,12 @@ from pipeline.ports.store import Store
 
 @contextmanager
 def open_store(settings: Settings) -> Iterator[Store]:
-    with (
-        _deployed(settings.aws_stack)
-        if settings.aws_stack
-        else closing(SqliteStore(settings.store_file)) as store
-    ):
-        yield store
+    if settings.aws_stack:
+        with _deployed(settings.aws_stack) as store:
+            yield store
+    else:
+        with closing(SqliteStore(settings.store_file)) as store:
+            yield store
 
 
 @contextmanager

@@ -21,9 +21,10 @@ class GroupCommit:
         self._waiting: deque[_Write] = deque()
 
     def add(self, write: Callable[[], T], synced: bool = True) -> Callable[[], T]:
-        """Call the answer on the connection's thread. It returns once the write is durable, or raises.
+        """Queue `write`, and return a function to call on the connection's thread.
 
-        A write that is not `synced` survives a crash at once, and a power cut from the next one that is.
+        That function returns once the write is durable, or raises. A write that is not `synced`
+        survives a crash at once, and a power cut once a later write is synced.
         """
         outcome: Future[T] = Future()
         self._waiting.append(_Write(write, synced, outcome))
@@ -37,19 +38,21 @@ class GroupCommit:
 
     def _commit(self, group: list[_Write]) -> None:
         try:
-            self._db.execute(
-                f"PRAGMA synchronous = {'FULL' if any(write.synced for write in group) else 'NORMAL'}"
-            )
+            synced = any(write.synced for write in group)
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 results = [self._attempt(write.do) for write in group]
         except Exception as error:
             results = [error] * len(group)
-        for (_, _, outcome), result in zip(group, results, strict=True):
-            (outcome.set_exception if isinstance(result, Exception) else outcome.set_result)(result)
+        for write, result in zip(group, results, strict=True):
+            if isinstance(result, Exception):
+                write.outcome.set_exception(result)
+            else:
+                write.outcome.set_result(result)
 
     def _attempt(self, write: Callable[[], Any]) -> Any:
-        """A write that fails is undone alone, unless SQLite has undone them all, as it may on a full disk."""
+        """Undo a failed write alone, unless SQLite has undone all, as it may on a full disk."""
         self._db.execute("SAVEPOINT one")  # The commit releases it.
         try:
             return write()

@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+from app.store import FORMAT
+from pipeline.errors import UserError
 from pipeline.run import Run
 
 # Format 1 kept a run's fields side by side. For each part of format 2, its fields as `old: new`.
@@ -54,6 +56,13 @@ _PARTS = {
     "outbox": {"outbox": "posts", "followers": "followers"},
 }
 _RENAMED = {"arming": "budget", "mark": "fingerprint"}
+
+
+def refuse_newer_format(found: int, store: str) -> None:
+    if found > FORMAT:
+        raise UserError(
+            f"{store} has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie."
+        )
 
 
 def decode_run(stored: bytes) -> Run:

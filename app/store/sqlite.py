@@ -11,7 +11,8 @@ from msgspec import json
 
 from app.store import FORMAT
 from app.store.group_commit import GroupCommit
-from app.store.migrations import decode_run
+from app.store.migrations import decode_run, refuse_newer_format
+from app.store.sqlite_schema import SCHEMA
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, UserError
 from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
 from pipeline.run import Run, State
@@ -19,63 +20,22 @@ from pipeline.snapshot import Request
 
 T = TypeVar("T")
 
-_SCHEMA = f"""
-CREATE TABLE IF NOT EXISTS runs (
-    repo_id INTEGER, number INTEGER, installation INTEGER, repo TEXT,
-    signals INTEGER DEFAULT 0, epoch INTEGER DEFAULT 0, attempts INTEGER DEFAULT 0,
-    lease_until REAL DEFAULT 0, due_at REAL, updated_at REAL, spent REAL DEFAULT 0,
-    state TEXT DEFAULT 'IDLE', closed INTEGER DEFAULT 0, awaiting TEXT DEFAULT '', mark TEXT DEFAULT '',
-    head TEXT DEFAULT '', PRIMARY KEY (repo_id, number));
-CREATE INDEX IF NOT EXISTS runs_due ON runs (due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX IF NOT EXISTS runs_head ON runs (repo_id, head);
-CREATE TABLE IF NOT EXISTS deliveries (id TEXT PRIMARY KEY, at REAL) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS requests (repo_id, number, id TEXT, request BLOB, PRIMARY KEY (repo_id, number, id));
-CREATE TABLE IF NOT EXISTS journal (
-    repo_id, number, process TEXT, position INTEGER, entry BLOB, PRIMARY KEY (repo_id, number, process, position));
-CREATE TABLE IF NOT EXISTS blobs (repo_id, number, name TEXT, value BLOB, PRIMARY KEY (repo_id, number, name));
-CREATE TABLE IF NOT EXISTS audit (repo_id, number, entry BLOB);
-CREATE INDEX IF NOT EXISTS audit_run ON audit (repo_id, number);
-CREATE TABLE IF NOT EXISTS days (day TEXT PRIMARY KEY, spent REAL);
-PRAGMA user_version = {FORMAT};
-"""
-# Only a cache, so it is added to a store of any format.
-_SHARED = """
-CREATE TABLE IF NOT EXISTS shared (
-    repo_id INTEGER, name TEXT, value BLOB, until REAL, PRIMARY KEY (repo_id, name));
-"""
 _KEY = "repo_id = ? AND number = ?"
-_RUN = (
-    "run"  # The blob that holds the run itself, apart from the columns that each signal rewrites.
-)
+_RUN = "run"  # The blob that holds the run, apart from the columns that each signal rewrites.
 
 
 class SqliteStore:
-    """One thread does the writes and the long reads, in order. Point reads are quicker on the caller's own."""
+    """One thread does the writes and long reads, in order. Point reads stay on the caller's."""
 
     def __init__(self, file: Path) -> None:
         try:
-            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not file.exists():
-                file.touch(
-                    0o600
-                )  # It holds private code. SQLite gives its other files the same mode.
-            self._db = sqlite3.connect(
-                file, timeout=30, isolation_level=None, check_same_thread=False
-            )
-            if (found := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                raise UserError(
-                    f"{file} has format {found}, and this Frankie reads up to {FORMAT}. Upgrade Frankie."
-                )
-            self._db.execute("PRAGMA journal_mode = WAL")
-            if found < FORMAT:  # This also keeps an older Frankie from misreading the new runs.
-                self._db.executescript(_SCHEMA)
-            self._db.executescript(_SHARED)
+            self._db = _open(file)
         except (OSError, sqlite3.Error) as error:
-            raise UserError(
-                f"The store {file} cannot be opened: {error}. Check FRANKIE_HOME."
-            ) from error
+            message = f"The store {file} cannot be opened: {error}. Check FRANKIE_HOME."
+            raise UserError(message) from error
         self._reader = sqlite3.connect(file, timeout=30, isolation_level=None)
-        self._thread, self._writes = ThreadPoolExecutor(1, "store"), GroupCommit(self._db)
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._writes = GroupCommit(self._db)
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -83,60 +43,63 @@ class SqliteStore:
         self._db.close()
 
     async def signal(self, signal: Signal, now: float) -> bool:
-        key, db = signal.address.key, self._db
+        address = signal.address
+        key = address.key
+        if not signal.creates and not await self.signals(key):
+            return False
 
         def write() -> bool:
-            once = "INSERT OR IGNORE INTO deliveries VALUES (?, ?)"
-            if (
-                signal.delivery
-                and not db.execute(
-                    once, (f"{signal.delivery}/{key.repo_id}/{key.number}", now)
-                ).rowcount
-            ):
+            if signal.delivery and not self._is_first_delivery(signal, now):
                 return False
-            db.execute(
-                "INSERT OR IGNORE INTO runs (repo_id, number, updated_at) VALUES (?, ?, ?)",
-                (*key, now),
-            )
-            db.execute(
+            create = "INSERT OR IGNORE INTO runs (repo_id, number, updated_at) VALUES (?, ?, ?)"
+            self._db.execute(create, (*key, now))
+            self._db.execute(
                 "UPDATE runs SET installation = ?1, repo = ?2, signals = signals + 1,"
                 " due_at = min(coalesce(due_at, ?3), ?3) WHERE repo_id = ?4 AND number = ?5",
-                (signal.address.installation, signal.address.repo, now, *key),
+                (address.installation, address.repo, now, *key),
             )
-            if request := signal.request:
-                db.execute(
-                    "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?)",
-                    (*key, request.id, json.encode(request)),
-                )
+            if signal.request:
+                keep = "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?)"
+                self._db.execute(keep, (*key, signal.request.id, json.encode(signal.request)))
             return True
 
-        return (signal.creates or await self.signals(key) > 0) and await self._write(write)
+        return await self._write(write)
+
+    def _is_first_delivery(self, signal: Signal, now: float) -> bool:
+        key = signal.address.key
+        id = f"{signal.delivery}/{key.repo_id}/{key.number}"
+        inserted = self._db.execute("INSERT OR IGNORE INTO deliveries VALUES (?, ?)", (id, now))
+        return inserted.rowcount > 0
 
     async def at_commit(self, repo_id: int, commit: str) -> list[Address]:
         query = "SELECT number, installation, repo FROM runs WHERE repo_id = ? AND head = ?"
         return [
-            Address(RunKey(repo_id, n), *rest)
-            for n, *rest in self._reader.execute(query, (repo_id, commit))
+            Address(RunKey(repo_id, number), installation, repo)
+            for number, installation, repo in self._reader.execute(query, (repo_id, commit))
         ]
 
     async def due(self, now: float) -> list[RunKey]:
-        query = "SELECT repo_id, number FROM runs WHERE due_at <= ?1 AND lease_until <= ?1 ORDER BY due_at"
+        query = (
+            "SELECT repo_id, number FROM runs"
+            " WHERE due_at <= ?1 AND lease_until <= ?1 ORDER BY due_at"
+        )
         return [RunKey(*row) for row in self._reader.execute(query, (now,))]
 
     async def claim(self, key: RunKey, now: float, until: float) -> Claim | None:
         def write() -> Claim | None:
             rows = self._db.execute(
-                f"UPDATE runs SET epoch = epoch + 1, attempts = attempts + 1, lease_until = ? WHERE {_KEY}"
-                " AND due_at <= ? AND lease_until <= ? RETURNING epoch, installation, repo, signals, attempts, spent",
+                "UPDATE runs SET epoch = epoch + 1, attempts = attempts + 1, lease_until = ?"
+                f" WHERE {_KEY} AND due_at <= ? AND lease_until <= ? RETURNING epoch,"
+                " installation, repo, signals, attempts, spent, max(due_at, updated_at)",
                 (until, *key, now, now),
             ).fetchall()
             if not rows:
                 return None
-            epoch, installation, repo, signals, attempts, spent = rows[0]
+            epoch, installation, repo, signals, attempts, spent, waiting_since = rows[0]
             run = decode_run(self._get(key, _RUN) or b"{}")
-            return Claim(
-                Lease(key, epoch), Address(key, installation, repo), run, signals, attempts, spent
-            )
+            address = Address(key, installation, repo)
+            waited = now - waiting_since
+            return Claim(Lease(key, epoch), address, run, signals, attempts, spent, waited)
 
         return await self._write(write)
 
@@ -158,7 +121,8 @@ class SqliteStore:
     ) -> None:
         def write() -> None:
             self._db.execute(
-                f"UPDATE runs SET state = ?, closed = ?, awaiting = ?, mark = ?, head = ?, updated_at = ? WHERE {_KEY}",
+                "UPDATE runs SET state = ?, closed = ?, awaiting = ?, mark = ?, head = ?,"
+                f" updated_at = ? WHERE {_KEY}",
                 (
                     run.state.value,
                     run.lifecycle.closed,
@@ -194,7 +158,10 @@ class SqliteStore:
     ) -> float:
         def write() -> float:
             of_run = f"UPDATE runs SET spent = spent + ? WHERE {_KEY} RETURNING spent"
-            of_day = "INSERT INTO days VALUES (?1, ?2) ON CONFLICT DO UPDATE SET spent = spent + ?2 RETURNING spent"
+            of_day = (
+                "INSERT INTO days VALUES (?1, ?2)"
+                " ON CONFLICT DO UPDATE SET spent = spent + ?2 RETURNING spent"
+            )
             [(run_total,)] = self._db.execute(of_run, (dollars, *lease.key)).fetchall()
             [(day_total,)] = self._db.execute(of_day, (day, dollars)).fetchall()
             if caps and run_total > caps[0]:
@@ -203,7 +170,7 @@ class SqliteStore:
                 raise DailyCapReached
             return float(run_total)
 
-        # A turn waits for the disk once, as it reserves. A power cut then loses only the turn in flight.
+        # A turn waits for the disk once, as it reserves. A power cut loses only the turn in flight.
         return await self._write(write, lease, synced=caps is not None)
 
     async def append(self, lease: Lease, process: str, index: int, entry: bytes) -> None:
@@ -234,13 +201,15 @@ class SqliteStore:
         return bytes(rows[0][0]) if rows else None
 
     async def rows(self, repo_id: int | None = None) -> list[Row]:
-        columns = "repo_id, number, installation, repo, state, closed, awaiting, mark, spent, due_at, updated_at"
-        where, values = ("", ()) if repo_id is None else ("WHERE repo_id = ?", (repo_id,))
-        rows = await self._read(f"SELECT {columns} FROM runs {where}", *values)
-        return [
-            Row(Address(RunKey(*row[:2]), *row[2:4]), State(row[4]), bool(row[5]), *row[6:])
-            for row in rows
-        ]
+        query = (
+            "SELECT repo_id, number, installation, repo, state, closed,"
+            " awaiting, mark, spent, due_at, updated_at FROM runs"
+        )
+        if repo_id is None:
+            found = await self._read(query)
+        else:
+            found = await self._read(f"{query} WHERE repo_id = ?", repo_id)
+        return [_row(*columns) for columns in found]
 
     async def run(self, key: RunKey) -> Run | None:
         stored = await self.get(key, _RUN)
@@ -249,6 +218,14 @@ class SqliteStore:
     async def audit(self, key: RunKey) -> list[AuditEntry]:
         rows = await self._read(f"SELECT entry FROM audit WHERE {_KEY} ORDER BY rowid", *key)
         return [json.decode(entry, type=AuditEntry) for (entry,) in rows]
+
+    async def swept_at(self) -> float | None:
+        rows = await self._read("SELECT at FROM sweep")
+        return float(rows[0][0]) if rows else None
+
+    async def mark_swept(self, at: float) -> None:
+        statement = "REPLACE INTO sweep VALUES (1, ?)"
+        await self._write(lambda: self._db.execute(statement, (at,)).rowcount, synced=False)
 
     def _get(self, key: RunKey, name: str) -> bytes | None:
         rows = self._db.execute(
@@ -280,3 +257,25 @@ class SqliteStore:
         return await asyncio.shield(
             asyncio.get_running_loop().run_in_executor(self._thread, function)
         )
+
+
+def _open(file: Path) -> sqlite3.Connection:
+    """Connect, making the store or bringing it up to this format if need be."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not file.exists():
+        file.touch(0o600)  # It holds private code. SQLite gives its other files the same mode.
+    db = sqlite3.connect(file, timeout=30, isolation_level=None, check_same_thread=False)
+    [(found,)] = db.execute("PRAGMA user_version").fetchall()
+    refuse_newer_format(found, str(file))
+    db.execute("PRAGMA journal_mode = WAL")
+    db.executescript(SCHEMA)
+    if found < FORMAT:  # An older Frankie now refuses the store, which it would misread.
+        db.execute(f"PRAGMA user_version = {FORMAT}")
+    return db
+
+
+def _row(
+    repo_id: int, number: int, installation: int, repo: str, state: str, closed: int, *rest: Any
+) -> Row:
+    address = Address(RunKey(repo_id, number), installation, repo)
+    return Row(address, State(state), bool(closed), *rest)

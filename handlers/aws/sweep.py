@@ -16,10 +16,10 @@ from app.settings import Settings
 from app.store.dynamodb import DynamoStore
 from app.store.dynamodb_pruning import prune_table
 from app.wiring import github_host
-from handlers.scheduler import CLOCK_SLACK, FIRST_SWEEP_LOOKS_BACK
 from pipeline.errors import Blocked, Unavailable, UserError
+from pipeline.orchestrator.fair_share import in_fair_order
 from pipeline.orchestrator.step import DAY
-from pipeline.orchestrator.sweep import sweep
+from pipeline.orchestrator.sweep import sweep_since_last
 
 log = logging.getLogger(__name__)
 
@@ -50,22 +50,20 @@ async def _sweep(seconds: float) -> None:
 
 async def _survey(settings: Settings) -> None:
     began = _clock.now()
-    since = await _store.swept_at() or began - FIRST_SWEEP_LOOKS_BACK
+    previous = await _store.swept_at() or 0
     async with github_host(settings) as host:
-        if refusals := await sweep(host, _store, _clock, since - CLOCK_SLACK):
-            emit(_stack.name, Refusals=refusals)
-    await _store.mark_swept(began)
-    if since // DAY != began // DAY:
+        refusals = await sweep_since_last(host, _store, _clock)
+    if refusals:
+        emit(_stack.name, Refusals=refusals)
+    if previous // DAY != began // DAY:
         await prune_table(_stack, _store, began - settings.retention_days * DAY)
 
 
 async def _start_due() -> None:
-    """As many as there is room for are started directly, so that runs go on even if the queue delivers nothing."""
+    """Start as many as there is room for directly, so that runs go on even if the queue is down."""
     now = _clock.now()
-    due, room = (
-        await _store.due(now),
-        max(0, int(os.environ["CONCURRENCY"]) - await _store.busy(now)),
-    )
+    due = in_fair_order(await _store.due(now))
+    room = max(0, int(os.environ["CONCURRENCY"]) - await _store.busy(now))
     for key in due[:room]:
         _stack.start("step", {"Records": [{"body": json.dumps(key)}]})
     for key in due[room:]:

@@ -15,6 +15,10 @@ HOW_TO_ANSWER = (
     "Answer in the description or a comment, then comment `/frankie`. "
     "With `/frankie --force` I will choose the answers myself, and list them."
 )
+CANCEL_OR_INSTRUCTION = (
+    "Is that a command to stop, or an instruction for the code? Comment `/frankie_cancel` to stop "
+    "me, or `/frankie` if it is an instruction. I will push nothing until you say."
+)
 APPLIED = "I applied the suggestion as it stands."
 
 _NAMED_COMMIT = re.compile(r"(?i)(\b(?:in|commit) `?)(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b")

@@ -16,7 +16,14 @@ _EVENT_NAMES: dict[type, str] = {
 }
 # These are logged only to carry a cost that no entry has yet.
 _ROUTINE = (actions.Began, actions.Planned, actions.Sleep)
-_UNLOGGED = (actions.Shown, actions.GitHubUnavailable, actions.GitHubRefused, actions.Vanished)
+_UNLOGGED = (
+    actions.Queued,
+    actions.Dequeued,
+    actions.Shown,
+    actions.GitHubUnavailable,
+    actions.GitHubRefused,
+    actions.Vanished,
+)
 
 
 def of_look(before: Run, after: Run, pr: Snapshot, now: float) -> tuple[AuditEntry, ...]:

@@ -1,4 +1,4 @@
-"""Mark every log line with the pull request and the run that it concerns, whichever module writes it."""
+"""Mark each log line, from any module, with the pull request and the run that it concerns."""
 
 import logging
 from collections.abc import Iterable, Iterator

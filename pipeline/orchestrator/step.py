@@ -9,11 +9,13 @@ from pipeline.actions import (
     Began,
     Crashed,
     Delayed,
+    Dequeued,
     End,
     GitHubRefused,
     GitHubUnavailable,
     Outcome,
     Posted,
+    Queued,
     Reply,
     Shown,
     Sleep,
@@ -44,13 +46,14 @@ from pipeline.run import Post, Run, State
 from pipeline.run.backoff import wait_after
 from pipeline.services import Services
 from pipeline.snapshot import Snapshot
-from pipeline.stages.dispatch import perform
 from pipeline.stages.context import Context
+from pipeline.stages.dispatch import perform
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 6  # Claims in a row that may die without a word.
 LASTING_REFUSAL_SECONDS = 30
+NOTABLE_QUEUE_SECONDS = 30  # A shorter wait is not worth a write.
 HOUR = 3600
 DAY = 24 * HOUR
 
@@ -77,6 +80,8 @@ class _Step:
         self.services = services
         self.claim = claim
         self.deadline = deadline
+        # A check-in has no time for work: it only obeys commands, and shows.
+        self.is_check_in = not deadline.allows(services.timeouts.short)
         self.store = services.store
         self.now = services.clock.now
         self.lease = claim.lease
@@ -113,7 +118,7 @@ class _Step:
         await self.store.renew(self.lease, self.now() + self.services.lease_seconds)
 
     async def _work(self) -> float | None:
-        """Advance the run, and return when it is next due. This handles a look or show that fails."""
+        """Advance the run, and return when it is next due. Handle a look or a show that fails."""
         # No signal cuts this wait short, or each sweep would.
         if self.now() < self.run.backoff.limited_until:
             return self.run.backoff.limited_until
@@ -139,6 +144,8 @@ class _Step:
             return self.now() + HOUR
 
     async def _advance(self) -> float | None:
+        if self.claim.waited >= NOTABLE_QUEUE_SECONDS:
+            await self._record(Dequeued(self.claim.waited))
         await self._look()
         if self.claim.attempts > ATTEMPTS and self.run.working:
             handoff = stops.failed("The worker died or timed out each time.")
@@ -153,6 +160,8 @@ class _Step:
                 case Reply():
                     await self._reply(action)
                 case Work() if not self.deadline.allows(self.services.timeouts.short):
+                    if self.is_check_in:
+                        await self._record(Queued())
                     await self._show()
                     return self.now()
                 case Work():

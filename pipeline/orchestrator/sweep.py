@@ -9,15 +9,30 @@ from pipeline.run import State
 
 log = logging.getLogger(__name__)
 
+FIRST_SWEEP_LOOKS_BACK = 86_400
+CLOCK_SLACK = 120  # Between this machine and GitHub.
+
+
+async def sweep_since_last(host: Host, store: Store, clock: Clock) -> int:
+    """Sweep for all that has happened since the last whole sweep, however long ago that was."""
+    began = clock.now()
+    since = await store.swept_at() or began - FIRST_SWEEP_LOOKS_BACK
+    refusals = await sweep(host, store, clock, since - CLOCK_SLACK)
+    await store.mark_swept(began)
+    return refusals
+
 
 async def sweep(host: Host, store: Store, clock: Clock, since: float) -> int:
-    """Signal each run that has news, and count the places that refuse Frankie. Commands are looked for from `since`."""
+    """Signal each run that has news, or a command given after `since`.
+
+    Return how many repositories and installations refused Frankie.
+    """
     refusals = 0
     async for survey in host.survey(since, clock.now()):
-        changes = (
-            [] if survey.marks is None else _changes(survey.marks, await store.rows(survey.repo_id))
-        )
-        for signal in (*survey.signals, *changes):
+        signals = list(survey.signals)
+        if survey.marks is not None:
+            signals += _changes(survey.marks, await store.rows(survey.repo_id))
+        for signal in signals:
             await store.signal(signal, clock.now())
         if survey.refusal:
             log.warning("The sweep is refused by %s", survey.refusal)
@@ -26,12 +41,11 @@ async def sweep(host: Host, store: Store, clock: Clock, since: float) -> int:
 
 
 def _changes(marks: dict[Address, str], rows: list[Row]) -> list[Signal]:
+    """A signal for each labelled pull request that has changed, and each that lost its label."""
     known = {row.address.key: row.mark for row in rows}
-    labelled = {address.key for address in marks}
     changed = [address for address, mark in marks.items() if known.get(address.key) != mark]
-    gone = [
-        r.address
-        for r in rows
-        if r.address.key not in labelled and not r.closed and r.state is not State.IDLE
-    ]
+
+    labelled = {address.key for address in marks}
+    live = [row for row in rows if not row.closed and row.state is not State.IDLE]
+    gone = [row.address for row in live if row.address.key not in labelled]
     return [Signal(address, creates=True) for address in (*changed, *gone)]

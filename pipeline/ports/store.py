@@ -1,4 +1,4 @@
-"""The durable home of runs. Each write that takes a lease raises `LeaseLost` if a newer claim exists."""
+"""The durable home of runs. A write that takes a lease raises `LeaseLost` after a newer claim."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -61,6 +61,7 @@ class Claim:
     signals: int
     attempts: int  # Claims since the last release, this one included.
     spent: float
+    waited: float = 0  # Seconds for which the run was due, and no step took it.
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ class Store(Protocol):
     async def signal(self, signal: Signal, now: float) -> bool:
         """Keep the request, add one to `signals` and make the run due, in one durable write.
 
-        Without a write, answer False for a repeated delivery, or if there is no run and the signal creates none.
+        Write nothing, and return False, for a repeated delivery, or if there is no run and the
+        signal creates none.
         """
 
     async def at_commit(self, repo_id: int, commit: str) -> list[Address]:
@@ -104,14 +106,18 @@ class Store(Protocol):
     ) -> None: ...
 
     async def release(self, lease: Lease, seen: int, due_at: float | None) -> bool:
-        """Free the lease. Sleep until `due_at` and answer True only if `signals` is still `seen`; else stay due."""
+        """Free the lease. If `signals` is still `seen`, sleep until `due_at` and return True.
+
+        Otherwise the run stays due.
+        """
 
     async def charge(
         self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None
     ) -> float:
         """Add to the run's and the day's spend, and return the run's.
 
-        With `caps` (the run's, the day's), raise `RunCapReached` or `DailyCapReached` in place of passing one.
+        With `caps` (the run's, the day's), raise `RunCapReached` or `DailyCapReached` in place
+        of passing one.
         """
 
     async def append(self, lease: Lease, process: str, index: int, entry: bytes) -> None: ...
@@ -139,3 +145,8 @@ class Store(Protocol):
     async def run(self, key: RunKey) -> Run | None: ...
 
     async def audit(self, key: RunKey) -> list[AuditEntry]: ...
+
+    async def swept_at(self) -> float | None:
+        """When the last whole sweep began."""
+
+    async def mark_swept(self, at: float) -> None: ...

@@ -65,10 +65,12 @@ def _carry_out(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
             return _start(run, request, pr, now)
         case Verb.CANCEL:
             return _cancel(run, now)
+        case Verb.UNCLEAR_CANCEL:
+            return _ask_whether_to_cancel(run, request, pr)
         case Verb.PAUSE:
             return _pause(run, now)
         case Verb.RESUME:
-            return _go_on(_unpause(run, now), now)
+            return _go_on(_unpause(_take_as_instruction(run), now), now)
         case Verb.ALLOW:
             return _allow(run, request, now)
         case Verb.BUDGET:
@@ -88,7 +90,7 @@ def _carry_out(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
 def _start(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
     """Start the run, or steer it if it is building already."""
     steering = run.state is State.BUILDING
-    run = renew(_unpause(run, now), now)
+    run = renew(_unpause(_take_as_instruction(run), now), now)
     if not steering:
         run = replace(run, head=run.head.with_ci_unjudged())
     if not steering or _spec_may_be_new(run, pr):
@@ -118,10 +120,26 @@ def _spec_may_be_new(run: Run, pr: Snapshot) -> bool:
 
 
 def _cancel(run: Run, now: float) -> Run:
+    run = replace(run, orders=replace(run.orders, unclear_cancel=None))
     if run.state is State.IDLE:
         return run
     run = replace(run, lifecycle=run.lifecycle.without_pause())
     return end(run, State.CANCELLED, None, now)
+
+
+def _ask_whether_to_cancel(run: Run, request: Request, pr: Snapshot) -> Run:
+    """Keep a command such as "cancel the pending request when...", and ask what it means."""
+    orders = replace(run.orders, unclear_cancel=instruction(request, pr))
+    return _answer(replace(run, orders=orders), request, notices.CANCEL_OR_INSTRUCTION)
+
+
+def _take_as_instruction(run: Run) -> Run:
+    """Settle an unclear cancel, if there is one: whoever says to go on did not mean to stop."""
+    order = run.orders.unclear_cancel
+    if not order:
+        return run
+    orders = replace(run.orders, unclear_cancel=None)
+    return replace(run, orders=orders, feedback=run.feedback.added(order))
 
 
 def _pause(run: Run, now: float) -> Run:

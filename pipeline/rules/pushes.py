@@ -25,7 +25,7 @@ def follow_head(run: Run, pr: Snapshot, now: float) -> Run:
 
 
 def follow_base(run: Run, pr: Snapshot, now: float) -> Run:
-    """Void what was verified if the base branch is another: the same commit is then a new change."""
+    """Void what was verified if the base branch is another: the commit is then a new change."""
     if run.base_branch in ("", pr.base_branch):
         return replace(run, base_branch=pr.base_branch)
     if run.work.candidate and run.work.candidate.merging:

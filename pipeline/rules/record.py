@@ -197,6 +197,18 @@ def _posted(outcome: actions.Posted, run: Run, now: float) -> Run:
 
 
 @_record.register
+def _queued(outcome: actions.Queued, run: Run, now: float) -> Run:
+    return replace(
+        run, backoff=run.backoff.waiting_for("its turn: other runs are ahead in the queue")
+    )
+
+
+@_record.register
+def _dequeued(outcome: actions.Dequeued, run: Run, now: float) -> Run:
+    return skip_time(run, outcome.seconds) if run.working else run
+
+
+@_record.register
 def _shown(outcome: actions.Shown, run: Run, now: float) -> Run:
     outbox = run.outbox.without_followers(outcome.told)
     return replace(run, outbox=outbox, backoff=replace(run.backoff, refused_at=0))

@@ -11,6 +11,7 @@ from pipeline.text.hidden import code_lines, strip_hidden
 class Verb(StrEnum):
     START = "start"
     CANCEL = "cancel"
+    UNCLEAR_CANCEL = "unclear cancel"  # It may as well be an instruction.
     PAUSE = "pause"
     RESUME = "resume"
     STATUS = "status"
@@ -34,6 +35,11 @@ _CALL = re.compile(r"(?i) {0,3}(/[a-z][\w-]*|frankie[_-]cancel)[:,.!]?(?:\s+(.*)
 _DASHES = r"(?:--?|[\u2013\u2014]-?)"  # Phones and word processors turn two hyphens into a dash.
 _FORCE = re.compile(rf"(?i)^{_DASHES}force(?!\S)|\s{_DASHES}force$")
 _QUOTED_IN_HTML = re.compile(r"(?is)<(pre|code|blockquote)>.*?</\1>")
+# "Cancel", then only words that name the run, then perhaps a reason set off by punctuation.
+_PLAIN_CANCEL = re.compile(
+    r"stop|abort|cancel( (it|this|that|the|run|build|job|work|pr|now|for now|please|thanks))*"
+    r"(([,;:.!]| [-(\u2013\u2014]).*)?"
+)
 _BARE_VERBS = (Verb.PAUSE, Verb.RESUME, Verb.STATUS, Verb.HELP, Verb.SKILL_LIST, Verb.SKILL_CLEAR)
 _WITH_ARGUMENTS = {
     Verb.ALLOW: re.compile(r"(?i)allow\s+((?:`?G-[0-9a-f]{8}`?[\s,.]*)+)"),
@@ -85,8 +91,10 @@ def _command(name: str, line: str, following: str) -> Command | None:
         is_meant_for_frankie = name.startswith("frankie") or _resembles(name, ["frankie"])
         return Command(Verb.MISTYPED) if is_meant_for_frankie else None
     words = " ".join(line.lower().rstrip(".!?").split())
-    if re.match(r"cancel\b|(stop|abort)$", words):
+    if _PLAIN_CANCEL.fullmatch(words):
         return Command(Verb.CANCEL)
+    if re.match(r"cancel\s", words):
+        return Command(Verb.UNCLEAR_CANCEL, f"{line}\n{following}".strip())
     if words in _BARE_VERBS:
         return Command(Verb(words))
     arguments = re.sub(rf"(?i)\s+{_DASHES}once$", " --once", line.rstrip("."))

@@ -17,7 +17,7 @@ from pipeline.ports.store import Address, AuditEntry, RunKey, Signal
 from pipeline.run import Head, Run, State
 from pipeline.snapshot import Request
 from pipeline.text.commands import Command, Verb
-from tests.runs import run_in
+from tests.runs import changed, run_in
 
 KEY = RunKey(3_000_000_001, 7)
 ADDRESS = Address(KEY, 77, "acme/calc")
@@ -236,7 +236,7 @@ async def test_values_of_any_size_replace_each_other(store, lease):
     for value in (b"small", LARGE, b"", b"\0\xff"):
         await store.put(lease, "patch/é", value)
         assert await store.get(KEY, "patch/é") == value
-    await store.save(lease, large := replace(BUILDING, notes=("x" * 500_000,)), NOW)
+    await store.save(lease, large := changed(BUILDING, notes=("x" * 500_000,)), NOW)
 
     assert await store.run(KEY) == large
     assert await store.get(address(8).key, "patch/é") is None
@@ -334,3 +334,10 @@ async def test_a_lost_lease_shares_nothing(store, lease):
     with pytest.raises(LeaseLost):
         await store.put_shared(lease, "plan", b"late", NOW + 60)
     assert await store.get_shared(KEY.repo_id, "plan", NOW) is None
+
+
+async def test_the_time_of_the_last_sweep_is_kept(store):
+    assert await store.swept_at() is None
+    await store.mark_swept(NOW)
+    await store.mark_swept(NOW + 30)
+    assert await store.swept_at() == NOW + 30
