@@ -1,10 +1,13 @@
-"""What is kept in FRANKIE_HOME is private, even where a person has made that folder for all to read."""
+"""Keep what is in FRANKIE_HOME private, even where all may read that folder."""
 
 from pathlib import Path
 
 
 def private_folder(folder: Path) -> Path:
-    """One directly in the home. The home's own mode is left alone, as it may be a folder that others use."""
+    """Make a folder in the home that only its owner can read.
+
+    The home's own mode is left alone, as others may use it.
+    """
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(exist_ok=True)
     folder.chmod(0o700)

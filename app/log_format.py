@@ -11,37 +11,36 @@ from pipeline.orchestrator.logs import fields
 
 class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
+        moment = datetime.fromtimestamp(record.created, UTC)
         line = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "time": moment.isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
             "message": redact(record.getMessage()),
             **fields(record),
         }
-        trace = (
-            {"exception": redact(self.formatException(record.exc_info))} if record.exc_info else {}
-        )
-        return json.dumps(line | trace)
+        if record.exc_info:
+            line["exception"] = redact(self.formatException(record.exc_info))
+        return json.dumps(line)
 
 
 class PlainLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         level = record.levelname if record.levelno > logging.INFO else ""
-        # Escaped as in JSON, so that the model's words can neither fake a line nor drive the terminal.
-        message = json.dumps(redact(record.getMessage()))[1:-1].replace('\\"', '"')
-        line = " ".join(
-            filter(
-                None,
-                (self.formatTime(record, "%X"), level, str(fields(record).get("pr", "")), message),
-            )
-        )
-        return (
-            f"{line}\n{redact(self.formatException(record.exc_info))}" if record.exc_info else line
-        )
+        pull_request = str(fields(record).get("pr", ""))
+        # Escaped as in JSON, so that a model's words cannot fake a line or drive the terminal.
+        quoted = json.dumps(redact(record.getMessage()))
+        message = quoted[1:-1].replace('\\"', '"')
+
+        words = (self.formatTime(record, "%X"), level, pull_request, message)
+        line = " ".join(word for word in words if word)
+        if record.exc_info:
+            line += "\n" + redact(self.formatException(record.exc_info))
+        return line
 
 
 def start_logging(level: str) -> None:
-    """Libraries say only what is wrong: their chatter holds addresses with tokens in them."""
+    """Log Frankie at `level`, and libraries only from warnings: their details hold tokens."""
     handler = logging.StreamHandler()
     handler.setFormatter(PlainLines() if sys.stderr.isatty() else JsonLines())
     logging.basicConfig(

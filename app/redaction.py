@@ -13,12 +13,14 @@ _IN_ADDRESS = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@|[?&][^=&\s]+=([^&\s#]+)"
 
 
 def hide(text: str, values: Collection[str], addresses: Collection[str] = ()) -> str:
-    """Each of `values` goes whole. Of `addresses`, only the passwords and the query's values do."""
-    within = [
-        password or item
-        for value in (*values, *addresses)
-        for password, item in _IN_ADDRESS.findall(value)
-    ]
-    for secret in sorted({*values, *within, *map(unquote, within)}, key=len, reverse=True):
-        text = text.replace(secret, "[redacted]") if len(secret) >= SHORTEST else text
+    """Redact each of `values` whole, and the passwords and query values of `addresses`."""
+    secrets = set(values)
+    for value in (*values, *addresses):
+        for password, query_value in _IN_ADDRESS.findall(value):
+            part = password or query_value
+            secrets.update((part, unquote(part)))
+
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= SHORTEST:
+            text = text.replace(secret, "[redacted]")
     return redact(text)

@@ -1,4 +1,7 @@
-"""Keep one machine's disk use bounded. Environments and clones are only caches: a step makes again what is missing."""
+"""Keep one machine's disk use bounded.
+
+Environments and clones are only caches: a step makes again what is missing.
+"""
 
 import asyncio
 import logging
@@ -26,16 +29,19 @@ _STAMP = "tidied"
 
 
 @dataclass(frozen=True)
-class Cache:
+class CacheFolder:
     path: Path
     size: int
     used_at: float
 
 
 def evictions(
-    caches: Sequence[Cache], room: float, stale_before: float, in_use_since: float
-) -> Iterator[Cache]:
-    """What is stale, and then the least recently used until the rest fits; but never what a step may be using."""
+    caches: Sequence[CacheFolder], room: float, stale_before: float, in_use_since: float
+) -> Iterator[CacheFolder]:
+    """The caches to remove: the stale, then the least recently used until the rest fit.
+
+    One that a step may be using is never removed.
+    """
     total = sum(cache.size for cache in caches)
     for cache in sorted(caches, key=lambda cache: cache.used_at):
         if cache.used_at < in_use_since and (cache.used_at < stale_before or total > room):
@@ -44,8 +50,9 @@ def evictions(
 
 
 async def tidy_now_and_then(settings: Settings, now: float) -> None:
-    """Once a day, unless a server does it. The command has done its work, so trouble here is only a warning."""
-    if (stamp := settings.home / _STAMP).exists() and stamp.stat().st_mtime > now - DAY:
+    """Tidy up, unless that was done today. The command has done its work, so trouble only warns."""
+    stamp = settings.home / _STAMP
+    if stamp.exists() and stamp.stat().st_mtime > now - DAY:
         return
     try:
         with closing(SqliteStore(settings.store_file)) as store:
@@ -55,43 +62,51 @@ async def tidy_now_and_then(settings: Settings, now: float) -> None:
 
 
 async def tidy(settings: Settings, store: Store, now: float) -> None:
-    before, trash = now - settings.retention_days * DAY, settings.home / "trash"
+    """Remove old transcripts, and the caches that are stale or do not fit."""
+    stale_before = now - settings.retention_days * DAY
     (settings.home / _STAMP).touch()
-    runs = await asyncio.to_thread(_prune_stores, settings, before, now)
-    await _drop_working_copies(settings, before)
+    runs = await asyncio.to_thread(_prune_stores, settings, stale_before, now)
+    await _drop_working_copies(settings, stale_before)
+    gone = await _evict_caches(settings, store, stale_before, now)
+    if runs or gone:
+        megabytes = sum(cache.size for cache in gone) >> 20
+        message = "Removed the transcripts of %d runs, and %d caches of %d MB"
+        log.info(message, runs, len(gone), megabytes)
+
+
+async def _evict_caches(
+    settings: Settings, store: Store, stale_before: float, now: float
+) -> list[CacheFolder]:
     sizes = await asyncio.to_thread(_sizes, settings.home)
     clones = _clones_last_used(await store.rows(), now)
+
     # Nothing is awaited between here and moving the folders, so no step can begin to use one.
-    caches = [
-        Cache(path, sizes[path], max(_touched(path), clones.get(path.name, 0)))
-        for path in sizes
-        if path.exists()
-    ]
-    gone = list(evictions(caches, settings.cache_gb * 1e9, before, now - 2 * settings.step_seconds))
-    private_folder(trash)
+    caches = []
+    for path, size in sizes.items():
+        if path.exists():
+            used_at = max(_touched(path), clones.get(path.name, 0))
+            caches.append(CacheFolder(path, size, used_at))
+    in_use_since = now - 2 * settings.step_seconds
+    gone = list(evictions(caches, settings.cache_gb * 1e9, stale_before, in_use_since))
+    trash = private_folder(settings.home / "trash")
     for cache in gone:
         cache.path.rename(trash / f"{now}-{cache.path.name}")
+
     await asyncio.to_thread(remove, trash)
-    if runs or gone:
-        freed = sum(cache.size for cache in gone) >> 20
-        log.info(
-            "Removed the transcripts of %d runs, and %d caches of %d MB", runs, len(gone), freed
-        )
+    return gone
 
 
 def _prune_stores(settings: Settings, before: float, now: float) -> int:
-    files = [
-        file
-        for file in (settings.store_file, settings.builds_file, settings.agent_file)
-        if file.exists()
-    ]
-    return sum(
-        prune_store(file, before, now, never_close=file != settings.store_file) for file in files
-    )
+    """Returns how many runs lost their transcripts."""
+    pruned = 0
+    for file in (settings.store_file, settings.builds_file, settings.agent_file):
+        if file.exists():
+            pruned += prune_store(file, before, now, never_close=file != settings.store_file)
+    return pruned
 
 
 async def _drop_working_copies(settings: Settings, before: float) -> None:
-    """They are no caches, as a run cannot resume without its own: each goes only with its repository's last run."""
+    """Remove each working copy with its repository's last run, which needs it to resume."""
     if not settings.agent_file.exists():
         return
     with closing(SqliteStore(settings.agent_file)) as store:
@@ -106,7 +121,7 @@ async def _drop_working_copies(settings: Settings, before: float) -> None:
 
 
 def _clones_last_used(rows: Sequence[Row], now: float) -> dict[str, float]:
-    """A run with a timer, or one that a step holds, counts as using its repository's clone now."""
+    """When each clone was last used, by its folder's name. A run with a timer uses it now."""
     uses = sorted(
         (row.updated_at if row.due_at is None else now, row.address.key.repo_id) for row in rows
     )
@@ -114,7 +129,7 @@ def _clones_last_used(rows: Sequence[Row], now: float) -> dict[str, float]:
 
 
 def _touched(folder: Path) -> float:
-    """The sandbox touches an environment at each use. A clone changes only further in."""
+    """When the folder was last used. An environment is touched; a clone changes further in."""
     inner = folder.glob("objects/*") if folder.suffix == ".git" else ()
     return max(place.stat().st_mtime for place in (folder, *inner))
 

@@ -1,4 +1,4 @@
-"""Name what is wrong in the operator's settings. No message repeats a value, which may be a secret."""
+"""Name what is wrong in the operator's settings, without the value, which may be a secret."""
 
 import difflib
 import math
@@ -23,24 +23,22 @@ def variable(*path: str) -> str:
 
 
 def mistake(name: str, file: Path | str, problem: str) -> UserError:
-    place = (
-        "the environment"
-        if any(key.upper() == name and value for key, value in os.environ.items())
-        else file
-    )
+    """An error that names the setting, and where it was set."""
+    exported = {key.upper() for key, value in os.environ.items() if value}
+    place = "the environment" if name in exported else file
     return UserError(f"{name} in {place}: {problem}.")
 
 
 def refuse_unknown(file: Path, known: Collection[str]) -> None:
-    """Nothing but Frankie reads the file, so any other name in it would silently do nothing."""
+    """Raise for a name that is no setting, which would otherwise silently do nothing."""
     places = {name: "the environment" for name in os.environ if name.upper().startswith("FRANKIE_")}
-    for name, place in (places | dict.fromkeys(_names_in(file), str(file))).items():
-        if name.upper() not in known:
-            close = difflib.get_close_matches(name.upper(), known, 1)
-            hint = (
-                f"Did you mean {close[0]}?" if close else f"The settings are: {', '.join(known)}."
-            )
-            raise UserError(f"{name} in {place} is not a setting. {hint}")
+    places |= dict.fromkeys(_names_in(file), str(file))
+    for name, place in places.items():
+        if name.upper() in known:
+            continue
+        close = difflib.get_close_matches(name.upper(), known, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"The settings are: {', '.join(known)}."
+        raise UserError(f"{name} in {place} is not a setting. {hint}")
 
 
 def _names_in(file: Path) -> list[str]:
@@ -51,7 +49,8 @@ def _names_in(file: Path) -> list[str]:
     for binding in bindings:
         if binding.error or (binding.key and binding.value is None):
             text = binding.original.string
-            line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            blank_lines = text.removesuffix(text.lstrip()).count("\n")
+            line = binding.original.line + blank_lines
             raise UserError(
                 f"Line {line} of {file} is not NAME=value. Check its `=` and its quotes."
             )
@@ -67,9 +66,8 @@ def explain(error: ValidationError, file: Path | str) -> UserError:
         said = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if field == "mcp_servers" and within:
         said = f"{'.'.join(within)}: {said}"
-    return mistake(
-        variable(field, *within[:1]) if field == "limits" else variable(field), file, said
-    )
+    name = variable(field, *within[:1]) if field == "limits" else variable(field)
+    return mistake(name, file, said)
 
 
 def refuse_senseless(limits: Limits, file: Path | str) -> None:
@@ -79,5 +77,6 @@ def refuse_senseless(limits: Limits, file: Path | str) -> None:
             raise mistake(variable("limits", name), file, f"it should be a finite number, {least}")
     if limits.dollars > limits.dollars_ceiling:
         raise UserError(
-            "FRANKIE_LIMITS__DOLLARS is above FRANKIE_LIMITS__DOLLARS_CEILING. Raise the one or lower the other."
+            "FRANKIE_LIMITS__DOLLARS is above FRANKIE_LIMITS__DOLLARS_CEILING. "
+            "Raise the one or lower the other."
         )

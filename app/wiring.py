@@ -35,6 +35,7 @@ async def github_host(settings: Settings) -> AsyncIterator[GitHubHost]:
 async def one_machine(
     settings: Settings, host: Host, clock: Clock, store_file: Path
 ) -> AsyncIterator[Services]:
+    """The services with a SQLite store and bubblewrap sandboxes."""
     with closing(SqliteStore(store_file)) as store, closing(Bubblewrap(settings)) as sandboxes:
         sandboxes.self_test()
         async with joined(settings, host, clock, store, sandboxes) as services:
@@ -45,7 +46,7 @@ async def one_machine(
 async def at_terminal(
     settings: Settings, host: Host, clock: Clock, store_file: Path
 ) -> AsyncIterator[Services]:
-    """For a command with a store of its own, on a machine where no server may ever tidy up."""
+    """The services for a command with its own store. It tidies up, as no server may ever run."""
     async with one_machine(settings, host, clock, store_file) as services:
         yield services
     await tidy_now_and_then(settings, clock.now())
@@ -55,7 +56,7 @@ async def at_terminal(
 async def joined(
     settings: Settings, host: Host, clock: Clock, store: Store, sandboxes: Sandboxes
 ) -> AsyncIterator[Services]:
-    """All that is the same wherever Frankie runs."""
+    """The services, with the adapters that are the same on one machine and on Lambda."""
     refuse_keyless(settings)
     timeouts = Timeouts()
     async with aclosing(Claude(settings, timeouts.model)) as model:

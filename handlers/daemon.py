@@ -15,12 +15,14 @@ from pipeline.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
-Place = tuple[str, int]
+HostAndPort = tuple[str, int]
 
 
-async def serve_until_stopped(settings: Settings, place: Place, metrics: Place | None) -> None:
+async def serve_until_stopped(
+    settings: Settings, address: HostAndPort, metrics: HostAndPort | None
+) -> None:
     stop = stop_signal()
-    async with serving(settings, SystemClock(), *place) as server, AsyncExitStack() as more:
+    async with serving(settings, SystemClock(), *address) as server, AsyncExitStack() as more:
         server.working.add_done_callback(lambda _: stop.set())
         if metrics:
             application = server.workers.metrics.application()
@@ -30,7 +32,7 @@ async def serve_until_stopped(settings: Settings, place: Place, metrics: Place |
             log.info("Metrics are at http://%s:%d/metrics", metrics[0], port)
         with suppress(Unavailable):  # An outage is no reason not to start, but a wrong key is.
             await signed_in_app(server.github)
-        print(f"Frankie is listening on http://{place[0]}:{server.port}", flush=True)
+        print(f"Frankie is listening on http://{address[0]}:{server.port}", flush=True)
         if not settings.webhook_secret:
             log.info("There is no webhook, so GitHub is polled every %g s", sweep_seconds(settings))
         await _freeze_libraries()
@@ -43,6 +45,9 @@ async def serve_until_stopped(settings: Settings, place: Place, metrics: Place |
 
 
 async def _freeze_libraries() -> None:
-    """Or each full collection walks the model SDK's thousands of classes, and holds up every webhook for 130 ms."""
+    """Hide the model SDK from the garbage collector.
+
+    Otherwise each full collection walks its thousands of classes, and delays webhooks by 130 ms.
+    """
     await asyncio.to_thread(import_module, "anthropic")
     gc.freeze()

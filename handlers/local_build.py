@@ -28,14 +28,19 @@ _NEXT = {
     State.READY: "Review it with `git diff HEAD...{branch}`.",
     State.CANCELLED: "The build was cancelled. Run this command again to go on.",
     State.SPEC_INCOMPLETE: "Answer the questions in the spec, or run again with --force.",
-    State.NEEDS_HUMAN: "Once that is mended, run this command again. --allow ID permits a finding of the guard.",
+    State.NEEDS_HUMAN: (
+        "Once that is fixed, run this command again. --allow ID permits a finding of the guard."
+    ),
 }
 
 
 async def build_locally(
     spec: Path, folder: Path, force: bool, allow: list[str], as_json: bool
 ) -> int:
-    document, settings, console = _read_spec(spec), load_settings(), Console(stderr=as_json)
+    """Build the spec and report. Returns the exit status."""
+    document = _read_spec(spec)
+    settings = load_settings()
+    console = Console(stderr=as_json)
     live = Live(console=console)
     pr = LocalPullRequest(
         folder,
@@ -51,41 +56,44 @@ async def build_locally(
                 "Building on the last commit; uncommitted changes are left out, and left alone."
             )
         earlier = await services.store.run(pr.address.key) or Run()
-        if unknown := set(allow) - {finding.id for finding in earlier.work.findings}:
-            raise UserError(
-                f"No finding {min(unknown)} is open for this spec and commit. Run without --allow."
-            )
-        command = (
-            Command(Verb.ALLOW, " ".join(allow)) if allow else Command(Verb.START, force=force)
-        )
+        command = _command(earlier, allow, force)
         with live:
             run, spent = await _drive(services, pr.address, command, settings.step_seconds)
+
     branch = pr.branch if pr.branch in pr.repo.heads else None
-    if as_json:
-        report = {
-            "state": run.state,
-            "branch": branch,
-            "commit": run.head.commit,
-            "cost": round(spent, 4),
-        }
-        print(
-            msgspec.json.encode(
-                report
-                | {
-                    "gate": run.spec.review,
-                    "stop": run.lifecycle.handoff,
-                    "receipt": run.head.receipt,
-                }
-            ).decode()
-        )
-    else:
-        advice = (
-            _NEXT[run.state].format(branch=branch) if branch or run.state is not State.READY else ""
-        )
-        print(
-            f"\n\n{f'The branch is {branch}.' if branch else 'Nothing was changed.'}\n{advice}".rstrip()
-        )
+    print(_as_json(run, branch, spent) if as_json else _as_text(run, branch))
     return 0 if run.state is State.READY else 1
+
+
+def _command(earlier: Run, allow: list[str], force: bool) -> Command:
+    if not allow:
+        return Command(Verb.START, force=force)
+    unknown = set(allow) - {finding.id for finding in earlier.work.findings}
+    if unknown:
+        raise UserError(
+            f"No finding {min(unknown)} is open for this spec and commit. Run without --allow."
+        )
+    return Command(Verb.ALLOW, " ".join(allow))
+
+
+def _as_json(run: Run, branch: str | None, spent: float) -> str:
+    report = {
+        "state": run.state,
+        "branch": branch,
+        "commit": run.head.commit,
+        "cost": round(spent, 4),
+        "gate": run.spec.review,
+        "stop": run.lifecycle.handoff,
+        "receipt": run.head.receipt,
+    }
+    return msgspec.json.encode(report).decode()
+
+
+def _as_text(run: Run, branch: str | None) -> str:
+    lines = ["", "", f"The branch is {branch}." if branch else "Nothing was changed."]
+    if branch or run.state is not State.READY:
+        lines.append(_NEXT[run.state].format(branch=branch))
+    return "\n".join(lines)
 
 
 def _read_spec(file: Path) -> Document:
@@ -103,7 +111,10 @@ def _read_spec(file: Path) -> Document:
 async def _drive(
     services: Services, address: Address, command: Command, seconds: float
 ) -> tuple[Run, float]:
-    store, clock, key = services.store, services.clock, address.key
+    """Take steps until the run has nothing left to do. Returns it, and what it has cost."""
+    store = services.store
+    clock = services.clock
+    key = address.key
     request = Request(
         f"terminal:{clock.now()}", Actor("terminal", can_write=True), command, clock.now()
     )
@@ -116,6 +127,7 @@ async def _drive(
             return run, row.spent
         if run.backoff.outages >= OUTAGES or row.due_at > clock.now() + 600:
             raise Unavailable(
-                f"Stopped while waiting for {run.backoff.awaiting}. Run the same command again to go on."
+                f"Stopped while waiting for {run.backoff.awaiting}. "
+                "Run the same command again to go on."
             )
         await clock.sleep_until(max(row.due_at, clock.now() + 0.2))

@@ -1,4 +1,4 @@
-"""What one machine tells Prometheus. It is served on a port of its own, never beside the public webhook."""
+"""What one machine tells Prometheus, on a port of its own and never beside the public webhook."""
 
 from collections import Counter as Tally
 
@@ -19,8 +19,10 @@ from pipeline.run import State
 
 class Metrics:
     def __init__(self, store: Store, clock: Clock) -> None:
-        self._store, self._clock = store, clock
-        self._registry = here = CollectorRegistry()
+        here = CollectorRegistry()
+        self._registry = here
+        self._store = store
+        self._clock = clock
         self.requests = Counter(
             "frankie_requests", "Deliveries and slash commands.", ["path", "status"], registry=here
         )

@@ -48,12 +48,10 @@ class _Section(Document):
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: object) -> object:
-        """A key whose lines have all been commented out says nothing."""
-        return (
-            {key: value for key, value in given.items() if value is not None}
-            if isinstance(given, dict)
-            else given
-        )
+        """Drop keys with no value, as when all their lines have been commented out."""
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None}
 
 
 class RepoLimits(_Section):
@@ -81,7 +79,8 @@ class RepoCommand(_Section):
 
 
 def _as_commands(value: object) -> object:
-    if not isinstance(items := _listed(value), list):
+    items = _listed(value)
+    if not isinstance(items, list):
         return items
     return [{"command": item} if isinstance(item, str) else item for item in items]
 
@@ -117,10 +116,10 @@ class RepoSettings(_Section):
     )
 
     def lower(self, limits: Limits) -> Limits:
-        wishes = self.limits.model_dump(exclude_none=True)
-        return replace(
-            limits, **{name: min(wish, getattr(limits, name)) for name, wish in wishes.items()}
-        )
+        """The operator's limits, lowered where the repository asks for less."""
+        asked = self.limits.model_dump(exclude_none=True)
+        lowered = {name: min(value, getattr(limits, name)) for name, value in asked.items()}
+        return replace(limits, **lowered)
 
 
 def read_repo_settings(source: str | bytes | None) -> RepoSettings:

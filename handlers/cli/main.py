@@ -10,39 +10,48 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        match sys.argv[1:]:
-            case ["guard", base, head, *flags] if flags in ([], ["--json"]) and "-" not in (
-                base[:1],
-                head[:1],
-            ):
-                # The guard runs in hooks, and loading the parser of arguments would double its time.
-                from handlers.cli.guard import guard
-
-                guard(base, head, json=bool(flags))
-            case _:
-                _dispatch()
+        _run(sys.argv[1:])
     except Exception as error:
-        if (cause := _cause(error)) is None:
+        cause = _cause(error)
+        if cause is None:
             raise
         print(f"frankie: {cause}", file=sys.stderr)
         sys.exit(2)
 
 
+def _run(arguments: list[str]) -> None:
+    # The guard runs in hooks, and loading the parser of arguments would double its time.
+    match arguments:
+        case ["guard", base, head, *flags] if _is_plain_guard_call(base, head, flags):
+            from handlers.cli.guard import guard
+
+            guard(base, head, json=bool(flags))
+        case _:
+            _dispatch()
+
+
+def _is_plain_guard_call(base: str, head: str, flags: list[str]) -> bool:
+    has_option = base.startswith("-") or head.startswith("-")
+    return flags in ([], ["--json"]) and not has_option
+
+
 def _cause(error: Exception) -> str | None:
-    """None for a fault of Frankie's own, whose traceback is worth having."""
+    """What to tell the user, or None for a fault of Frankie's own, which needs its traceback."""
     import shutil
 
     match error:
         case UserError() | Blocked() | Unavailable():
             return str(error)
-        case ImportError() | FileNotFoundError(filename="git") if not shutil.which(
-            "git"
-        ):  # GitPython looks at import.
+        case ImportError() | FileNotFoundError(filename="git") if not shutil.which("git"):
+            # GitPython looks for git when it is imported.
             return "git is not on the PATH. Install git 2.38 or later."
         case OSError() if error.filename:
             return f"{error.filename}: {error.strerror}. Check that path, and who owns it."
         case UnicodeEncodeError(reason="surrogates not allowed"):
-            return "An argument or a file's name is not UTF-8. Set the terminal to UTF-8, or rename the file."
+            return (
+                "An argument or a file's name is not UTF-8. "
+                "Set the terminal to UTF-8, or rename the file."
+            )
     return None
 
 
@@ -63,11 +72,11 @@ def _dispatch() -> None:
         lambda: None
     )
     if called and not called.startswith("-") and called not in commands.names:
-        raise UserError(
-            f"There is no command {called!r}. The commands are: {', '.join(sorted(commands.names))}."
-        )
+        names = ", ".join(sorted(commands.names))
+        raise UserError(f"There is no command {called!r}. The commands are: {names}.")
     for entry in commands.select(name=called) or commands:
-        if isinstance(command := entry.load(), typer.Typer):
+        command = entry.load()
+        if isinstance(command, typer.Typer):
             program.add_typer(command, name=entry.name)
         else:
             program.command(entry.name)(command)

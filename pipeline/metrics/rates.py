@@ -24,16 +24,19 @@ class Rate:
 
 
 def rate(results: Iterable[bool], independent: float | None = None) -> Rate:
-    """With Wilson's interval. If the results are related, `independent` says how many unrelated ones they are worth."""
+    """The share of true results, with Wilson's interval.
+
+    If the results are related, `independent` says how many unrelated ones they are worth.
+    """
     found = list(results)
     if not found:
         return Rate(0, 0, None, None, None)
-    share, n = sum(found) / len(found), independent or len(found)
-    centre, spread = (
-        share + Z**2 / (2 * n),
-        Z * math.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2)),
-    )
-    low, high = (
-        round(abs(bound) / (1 + Z**2 / n), 4) for bound in (centre - spread, centre + spread)
-    )
-    return Rate(sum(found), len(found), round(share, 4), low, high)
+    share = sum(found) / len(found)
+    n = independent or len(found)
+
+    centre = share + Z**2 / (2 * n)
+    spread = Z * math.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2))
+    scale = 1 + Z**2 / n
+    low = max(0.0, centre - spread) / scale
+    high = (centre + spread) / scale
+    return Rate(sum(found), len(found), round(share, 4), round(low, 4), round(high, 4))

@@ -16,8 +16,11 @@ AT_ONCE = 50  # Audit logs being read.
 
 
 @dataclass(frozen=True)
-class History:
-    """One run's audit log in brief. A run can have several verdicts: stopped at the gate, say, and later ready."""
+class RunHistory:
+    """One run's audit log in brief.
+
+    A run can have several verdicts: stopped at the spec review, say, and later ready.
+    """
 
     model: str
     cost: float
@@ -26,9 +29,7 @@ class History:
     gated: bool
     handed_off: bool
     failed: bool
-    seconds_to_ready: (
-        float | None
-    )  # Spent building before the first READY; waits for a person are left out.
+    seconds_to_ready: float | None  # Of building, without the waits for a person.
     closed: bool
     merged: bool
     touched: bool  # Someone else pushed after the first READY.
@@ -44,7 +45,10 @@ class History:
 
 @dataclass(frozen=True)
 class Score:
-    """The first five rates are of the runs that have had a verdict, and the last of the READY ones now closed."""
+    """One model's figures.
+
+    The first five rates are of the runs with a verdict, the last of the READY ones now closed.
+    """
 
     model: str
     runs: int
@@ -62,60 +66,72 @@ class Score:
 
 
 class Scorecard:
-    """Keep one to read again: it fetches only the audit logs of the runs that have changed since."""
+    """Reads the scores. On a second reading it fetches only the logs that have changed."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: dict[RunKey, tuple[Row, History]] = {}
+        self._known: dict[RunKey, tuple[Row, RunHistory]] = {}
 
     async def read(self, rows: Iterable[Row]) -> list[Score]:
         started = [row for row in rows if row.state is not State.IDLE]
-        changed = [row for row in started if self._known.get(row.address.key, [None])[0] != row]
+        changed = [row for row in started if not self._is_known(row)]
         for start in range(0, len(changed), AT_ONCE):
             await asyncio.gather(*map(self._learn, changed[start : start + AT_ONCE]))
         return scores(self._known[row.address.key][1] for row in started)
 
+    def _is_known(self, row: Row) -> bool:
+        known = self._known.get(row.address.key)
+        return known is not None and known[0] == row
+
     async def _learn(self, row: Row) -> None:
-        self._known[row.address.key] = row, history(row, await self._store.audit(row.address.key))
+        entries = await self._store.audit(row.address.key)
+        self._known[row.address.key] = (row, history(row, entries))
 
 
-def history(row: Row, entries: Sequence[AuditEntry]) -> History:
-    ready_at = next(
-        (index for index, entry in enumerate(entries) if entry.state is State.READY), None
-    )
+def history(row: Row, entries: Sequence[AuditEntry]) -> RunHistory:
+    states = [entry.state for entry in entries]
+    events = [entry.event for entry in entries]
     stops = [
         now
         for last, now in pairwise(entries)
         if now.state is State.NEEDS_HUMAN and now.state != last.state
     ]
-    return History(
+
+    seconds_to_ready = None
+    touched = False
+    if State.READY in states:
+        after_ready = states.index(State.READY) + 1
+        seconds_to_ready = _seconds_building(entries[:after_ready])
+        touched = "head moved" in events[after_ready:]
+
+    return RunHistory(
         model=_model(entries),
         cost=row.spent,
         rounds=max((entry.round for entry in entries), default=0),
-        trips=sum(entry.event == "refused" for entry in entries),
-        gated=any(entry.state is State.SPEC_INCOMPLETE for entry in entries),
+        trips=events.count("refused"),
+        gated=State.SPEC_INCOMPLETE in states,
         handed_off=not all(map(_is_failure, stops)),
         failed=any(map(_is_failure, stops)),
-        seconds_to_ready=None if ready_at is None else _seconds_building(entries[: ready_at + 1]),
+        seconds_to_ready=seconds_to_ready,
         closed=row.closed,
-        merged=any(entry.event == "merged" for entry in entries),
-        touched=ready_at is not None
-        and any(entry.event == "head moved" for entry in entries[ready_at + 1 :]),
+        merged="merged" in events,
+        touched=touched,
     )
 
 
-def scores(histories: Iterable[History]) -> list[Score]:
+def scores(histories: Iterable[RunHistory]) -> list[Score]:
     """One for each model, the most used first."""
     by_model = defaultdict(list)
     for run in histories:
         by_model[run.model].append(run)
-    return sorted(
-        (_score(*pair) for pair in by_model.items()), key=lambda score: (-score.runs, score.model)
-    )
+    found = [_score(model, runs) for model, runs in by_model.items()]
+    return sorted(found, key=lambda score: (-score.runs, score.model))
 
 
-def _score(model: str, runs: list[History]) -> Score:
-    judged, ready = [run for run in runs if run.judged], [run for run in runs if run.ready]
+def _score(model: str, runs: list[RunHistory]) -> Score:
+    judged = [run for run in runs if run.judged]
+    ready = [run for run in runs if run.ready]
+    seconds = [run.seconds_to_ready or 0 for run in ready]
     cost = sum(run.cost for run in runs)
     return Score(
         model=model,
@@ -130,14 +146,12 @@ def _score(model: str, runs: list[History]) -> Score:
         median_rounds=median(run.rounds for run in ready) if ready else None,
         cost=round(cost, 4),
         cost_per_ready=round(cost / len(ready), 4) if ready else None,
-        median_seconds_to_ready=round(median(run.seconds_to_ready or 0 for run in ready), 1)
-        if ready
-        else None,
+        median_seconds_to_ready=round(median(seconds), 1) if ready else None,
     )
 
 
 def _model(entries: Sequence[AuditEntry]) -> str:
-    """The one that did most of the work. Red checks are triaged by the fast model, which is not on trial."""
+    """The model that did most of the work. Triage of CI is left out: the fast model does it."""
     spent: dict[str, float] = defaultdict(float)
     for entry in entries:
         if entry.model and entry.event != "diagnosed":
@@ -146,9 +160,10 @@ def _model(entries: Sequence[AuditEntry]) -> str:
 
 
 def _is_failure(stop: AuditEntry) -> bool:
-    return stop.event == "crashed" or (
-        stop.event == "end" and stop.detail.startswith(f"{HandoffReason.FAILED}:")
-    )
+    """Whether the run stopped on an error in Frankie itself."""
+    if stop.event == "end":
+        return stop.detail.startswith(f"{HandoffReason.FAILED}:")
+    return stop.event == "crashed"
 
 
 def _seconds_building(entries: Sequence[AuditEntry]) -> float:

@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from app.retention import DAY, Cache, evictions, tidy_now_and_then
+from app.retention import DAY, CacheFolder, evictions, tidy_now_and_then
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from app.store.sqlite import SqliteStore
@@ -19,7 +19,7 @@ ADDRESS = Address(KEY := RunKey(1, 1), 77, "acme/calc")
 
 
 def evicted(room, **ages):
-    caches = [Cache(Path(name), 10, NOW - days * DAY) for name, days in ages.items()]
+    caches = [CacheFolder(Path(name), 10, NOW - days * DAY) for name, days in ages.items()]
     return [
         cache.path.name
         for cache in evictions(caches, room, NOW - 30 * DAY, in_use_since=NOW - 3600)
