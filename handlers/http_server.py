@@ -13,7 +13,7 @@ from pipeline.errors import UserError
 
 DRAIN_SECONDS = 10  # For the requests under way at a stop. GitHub waits no longer either.
 
-Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+RequestHandler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 def stop_signal() -> asyncio.Event:
@@ -26,7 +26,7 @@ def stop_signal() -> asyncio.Event:
 
 @asynccontextmanager
 async def listening(
-    served: web.Application | Handler, address: str, port: int, option: str = "--port"
+    served: web.Application | RequestHandler, address: str, port: int, option: str = "--port"
 ) -> AsyncIterator[int]:
     """Serve until the block is left, and yield the port. `option` is named if that fails."""
     options: dict[str, Any] = {"access_log": None, "auto_decompress": False}

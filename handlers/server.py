@@ -16,7 +16,7 @@ from app.retention import tidy
 from app.settings import Settings
 from app.slack import refuse_half_set_up
 from app.wiring import github_host, one_machine
-from handlers.http_server import Handler, listening
+from handlers.http_server import RequestHandler, listening
 from handlers.scheduler import Scheduler
 from handlers.slack import Slack
 from handlers.webhook import BODY_LIMIT, Webhook
@@ -41,16 +41,19 @@ class Server:
 
 
 def sweep_seconds(settings: Settings) -> float:
-    return settings.sweep_seconds or (
-        SWEEP_SECONDS if settings.webhook_secret else POLLING_SWEEP_SECONDS
-    )
+    if settings.sweep_seconds:
+        return settings.sweep_seconds
+    return SWEEP_SECONDS if settings.webhook_secret else POLLING_SWEEP_SECONDS
 
 
 @asynccontextmanager
 async def serving(
     settings: Settings, clock: Clock, address: str, port: int
 ) -> AsyncIterator[Server]:
-    """On leaving, the requests under way are answered first. Then each step stops, and frees its run at once."""
+    """Run the server until the block is left.
+
+    Then the requests under way are answered, and each step stops and frees its run at once.
+    """
     refuse_half_set_up(settings)
     async with (
         github_host(settings) as host,
@@ -72,8 +75,10 @@ async def serving(
                 await asyncio.wait([working])
 
 
-def _handler(settings: Settings, github: GitHub, services: Services, workers: Scheduler) -> Handler:
-    """With no `web.Application`, whose routing would slow every event."""
+def _handler(
+    settings: Settings, github: GitHub, services: Services, workers: Scheduler
+) -> RequestHandler:
+    """Route the requests by hand, as a `web.Application` would slow every event."""
     secret = _revealed(settings.slack_signing_secret)
     receivers: dict[str, Webhook | Slack] = {
         "/webhook": Webhook(_revealed(settings.webhook_secret), settings.app_id, services.store),
@@ -87,7 +92,8 @@ def _handler(settings: Settings, github: GitHub, services: Services, workers: Sc
     }
 
     async def handle(request: web.BaseRequest) -> web.Response:
-        if (path := request.path) == "/healthz":
+        path = request.path
+        if path == "/healthz":
             return web.Response(text="ok")
         if path not in receivers:
             raise web.HTTPNotFound
@@ -108,10 +114,11 @@ def _handler(settings: Settings, github: GitHub, services: Services, workers: Sc
 
 
 async def _body(request: web.BaseRequest) -> bytes:
-    """`read` copies the body twice, so it is kept for one whose length is unknown or past the limit."""
+    """The request's body. `read` copies it twice, so that is only for an unknown or large size."""
     if request.headers.get("expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-    if (size := request.content_length) and size <= BODY_LIMIT:
+    size = request.content_length
+    if size and size <= BODY_LIMIT:
         return await request.content.readexactly(size)
     return await request.clone(client_max_size=BODY_LIMIT + 1).read()
 
