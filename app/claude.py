@@ -2,17 +2,29 @@
 
 import asyncio
 import os
+from collections.abc import AsyncIterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import genai_prices
+import msgspec
 from pydantic import RootModel
 
 from app.settings import Settings
 from guardrails.secrets import redact
 from pipeline.errors import Blocked, Unavailable
-from pipeline.ports.model import Completion, OnStart, OnText, Prompt, PromptTooLong, TimedOut, Usage
+from pipeline.ports.model import (
+    MALFORMED,
+    Block,
+    Completion,
+    OnStart,
+    OnText,
+    Prompt,
+    PromptTooLong,
+    TimedOut,
+    Usage,
+)
 
 if TYPE_CHECKING:
     import anthropic
@@ -24,6 +36,7 @@ if TYPE_CHECKING:
 _PRICE_LISTS = {"anthropic": "anthropic", "bedrock": "aws", "vertex": "google"}
 _Json = RootModel[Any]
 _MARK = {"cache_control": {"type": "ephemeral"}}
+_TOKENS_PER_DELTA = 20  # A generous guess, for a reply that is dropped before its count arrives.
 _PASSING_TROUBLE = (200, 408, 409, 429)  # An error in mid-stream carries the stream's own status.
 
 
@@ -130,25 +143,49 @@ async def _stream(
         "messages": [],
         "extra_body": {"messages": _Json([*earlier, marked]), "tools": _Json(prompt.tools)},
     }
-    message = None
     async with client.messages.stream(**request) as stream:
+        return await _read_reply(stream, on_text, on_start)
+
+
+async def _read_reply(stream: AsyncIterable[Any], on_text: OnText, on_start: OnStart) -> Completion:
+    message = None
+    usage = Usage()
+    try:
         async for event in stream:
             if event.type == "text" and on_text:
                 on_text(event.text)
-            elif event.type == "message_start" and on_start:
-                on_start(_usage(event.message.usage))
+            elif event.type == "message_start":
+                usage = _usage(event.message.usage)
+                if on_start:
+                    on_start(usage)
+            elif event.type == "content_block_delta":
+                usage += Usage(output=_TOKENS_PER_DELTA)
             elif event.type == "message_stop":
                 message = event.message
+    except ValueError:  # The SDK cannot parse a tool's input, and gives up on the stream.
+        return Completion([], MALFORMED, usage)
     if message is None or message.stop_reason is None:
         raise Unavailable("the model's reply broke off")
-    blocks = [
-        block.to_dict() for block in message.content if block.type != "text" or block.text.strip()
-    ]
-    content = [
-        {name: value for name, value in block.items() if name != "parsed_output"}
-        for block in blocks
-    ]
-    return Completion(content, message.stop_reason, _usage(message.usage))
+
+    usage = _usage(message.usage)
+    content = []
+    for block in message.content:
+        if block.type != "text" or block.text.strip():
+            fields = block.to_dict()
+            fields.pop("parsed_output", None)
+            content.append(fields)
+    if not _is_well_formed(content):
+        return Completion([], MALFORMED, usage)
+    return Completion(content, message.stop_reason, usage)
+
+
+def _is_well_formed(content: list[Block]) -> bool:
+    """Whether each call's input is an object, and all text can be stored and sent back."""
+    try:
+        msgspec.json.encode(content)
+    except UnicodeEncodeError:
+        return False
+    return all(isinstance(block.get("input", {}), dict) for block in content)
 
 
 def _usage(used: "anthropic.types.Usage") -> Usage:

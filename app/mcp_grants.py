@@ -10,7 +10,7 @@ from app.redaction import hide
 ServerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,32}$")]
 
 
-class Grant(BaseModel):
+class McpGrant(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     repos: tuple[str, ...] = Field(min_length=1)  # Patterns of `owner/name`.
@@ -23,11 +23,9 @@ class Grant(BaseModel):
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
-        if (
-            bool(self.command) == bool(self.url)
-            or (self.env and self.url)
-            or (self.headers and self.command)
-        ):
+        is_stdio = self.command and not (self.url or self.headers)
+        is_http = self.url and not (self.command or self.env)
+        if not is_stdio and not is_http:
             raise ValueError("give either command, with env, or url, with headers")
         return self
 
@@ -35,7 +33,8 @@ class Grant(BaseModel):
         return any(fnmatch(repo.lower(), pattern.lower()) for pattern in self.repos)
 
     def scrubbed(self, text: str) -> str:
-        tokens = [value.rpartition(" ")[2] for value in self.headers.values()]
-        return hide(
-            text, [*self.env.values(), *self.headers.values(), *tokens], [*self.command, self.url]
-        )
+        """The text without the grant's secrets."""
+        secrets = [*self.env.values(), *self.headers.values()]
+        for value in self.headers.values():
+            secrets.append(value.rpartition(" ")[2])  # The token of `Bearer TOKEN`.
+        return hide(text, secrets, [*self.command, self.url])

@@ -9,10 +9,11 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from app.mcp_grants import Grant
+from app.mcp_grants import McpGrant
 from pipeline.ports.tool_servers import RemoteTool
 
 if TYPE_CHECKING:
@@ -23,71 +24,69 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def mcp_tools(grants: Mapping[str, Grant], repo: str) -> AsyncIterator[Sequence[RemoteTool]]:
+async def mcp_tools(
+    grants: Mapping[str, McpGrant], repo: str
+) -> AsyncIterator[Sequence[RemoteTool]]:
     servers = [_Server(name, grant) for name, grant in grants.items() if grant.covers(repo)]
-    if servers:
-        await asyncio.to_thread(
-            import_module, "mcp"
-        )  # It is slow to import, and most runs have no server.
+    if servers:  # The SDK is slow to import, and most runs have no server.
+        await asyncio.to_thread(import_module, "mcp")
     try:
-        yield [
-            tool
-            for tools in await asyncio.gather(*(server.tools() for server in servers))
-            for tool in tools
-        ]
+        listings = await asyncio.gather(*(server.tools() for server in servers))
+        yield list(chain.from_iterable(listings))
     finally:
         await asyncio.gather(*(server.aclose() for server in servers))
 
 
 class _Server:
-    def __init__(self, name: str, grant: Grant) -> None:
-        self._name, self._grant = name, grant
+    def __init__(self, name: str, grant: McpGrant) -> None:
+        self._name = name
+        self._grant = grant
         self._connection: _Connection | None = None
 
     async def tools(self) -> list[RemoteTool]:
-        """A server that is down keeps its tools, as a worker's list is fixed and the server may come back."""
+        """The granted tools.
+
+        A server that is down keeps them, as a worker's list is fixed and the server may come back.
+        """
+        granted = set(self._grant.tools)
         try:
             async with asyncio.timeout(self._grant.seconds):
-                listed = await _list(await self._connect().client())
+                client = await self._connect().client()
+                listed = await _list(client)
         except Exception as error:
             log.warning("The MCP server %s did not start: %s", self._name, self._why(error))
             await self.aclose()
             return [self._offer(name, None) for name in dict.fromkeys(self._grant.tools)]
-        if absent := set(self._grant.tools) - listed.keys():
-            log.warning(
-                "The MCP server %s has no tool %s. It has: %s",
-                self._name,
-                min(absent),
-                ", ".join(listed),
-            )
-        return [
-            self._offer(name, listed[name]) for name in sorted(listed) if name in self._grant.tools
-        ]
+
+        absent = granted - listed.keys()
+        if absent:
+            message = "The MCP server %s has no tool %s. It has: %s"
+            log.warning(message, self._name, min(absent), ", ".join(listed))
+        return [self._offer(name, listed[name]) for name in sorted(granted - absent)]
 
     async def aclose(self) -> None:
-        if connection := self._connection:
-            self._connection = None
+        connection = self._connection
+        self._connection = None
+        if connection:
             await connection.aclose()
 
     def _offer(self, name: str, tool: "Tool | None") -> RemoteTool:
-        read_only = bool(tool and tool.annotations and tool.annotations.read_only_hint)
-        about = (
-            (tool.description or "")
-            if tool
-            else "Its server was down at the start, so its arguments are unknown."
-        )
-        schema = (
-            json.loads(self._grant.scrubbed(json.dumps(tool.input_schema)))
-            if tool
-            else {"type": "object"}
-        )
-        plain = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{self._name}__{name}")[:128]
-        tries = (
-            2 if read_only else 1
-        )  # Any other call may have taken effect before the server died.
-        call = partial(self._call, name, tries)
+        description = "Its server was down at the start, so its arguments are unknown."
+        schema = {"type": "object"}
+        read_only = False
+        if tool:
+            description = self._grant.scrubbed(tool.description or "")
+            schema = json.loads(self._grant.scrubbed(json.dumps(tool.input_schema)))
+            read_only = bool(tool.annotations and tool.annotations.read_only_hint)
+
+        tries = 2 if read_only else 1  # Any other call may have taken effect before a failure.
         return RemoteTool(
-            plain, self._grant.scrubbed(about), schema, read_only, self._grant.seconds * tries, call
+            name=re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{self._name}__{name}")[:128],
+            description=description,
+            schema=schema,
+            read_only=read_only,
+            seconds=self._grant.seconds * tries,
+            call=partial(self._call, name, tries),
         )
 
     async def _call(self, name: str, tries: int, arguments: dict[str, Any]) -> tuple[str, bool]:
@@ -95,7 +94,8 @@ class _Server:
             connection = self._connect()
             try:
                 async with asyncio.timeout(self._grant.seconds):
-                    result = await (await connection.client()).call_tool(name, arguments)
+                    client = await connection.client()
+                    result = await client.call_tool(name, arguments)
                 return self._grant.scrubbed(_text(result)), bool(result.is_error)
             except Exception as error:
                 why = self._why(error)
@@ -107,7 +107,8 @@ class _Server:
         return f"The MCP server {self._name} failed: {why}. {advice}", True
 
     def _connect(self) -> "_Connection":
-        self._connection = self._connection or _Connection(self._grant)
+        if not self._connection:
+            self._connection = _Connection(self._grant)
         return self._connection
 
     def _why(self, error: BaseException) -> str:
@@ -119,9 +120,12 @@ class _Server:
 
 
 class _Connection:
-    """The SDK must be entered and left in one task, and it cancels that task when the server dies."""
+    """Holds a client open in a task of its own.
 
-    def __init__(self, grant: Grant) -> None:
+    The SDK must be entered and left in one task, and it cancels that task when the server dies.
+    """
+
+    def __init__(self, grant: McpGrant) -> None:
         self._ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._holder = asyncio.create_task(self._hold(grant))
 
@@ -129,16 +133,15 @@ class _Connection:
         waits: list[asyncio.Future[Any]] = [self._ready, self._holder]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         if self._holder.done():
-            raise (not self._holder.cancelled() and self._holder.exception()) or ConnectionError(
-                "connection closed"
-            )
+            error = None if self._holder.cancelled() else self._holder.exception()
+            raise error or ConnectionError("connection closed")
         return self._ready.result()
 
     async def aclose(self) -> None:
         self._holder.cancel()
         await asyncio.gather(self._holder, return_exceptions=True)
 
-    async def _hold(self, grant: Grant) -> None:
+    async def _hold(self, grant: McpGrant) -> None:
         import httpx2
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
@@ -151,7 +154,7 @@ class _Connection:
                 transport = streamable_http_client(grant.url, http_client=http)
             else:
                 # Of Frankie's own environment the SDK passes on only PATH, HOME and the like.
-                # The folder is not the current one, where a repository could have left a module or a settings file.
+                # Not in the current folder, where a repository could have left a module.
                 program, *arguments = grant.command
                 server = StdioServerParameters(
                     command=program, args=arguments, env=grant.env, cwd="/"
@@ -162,13 +165,17 @@ class _Connection:
 
 
 async def _list(client: "Client") -> "dict[str, Tool]":
-    pages = [await client.list_tools()]
-    while cursor := pages[-1].next_cursor:
-        pages.append(await client.list_tools(cursor=cursor))
-    return {tool.name: tool for page in pages for tool in page.tools}
+    """All of the server's tools, by name."""
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    return {tool.name: tool for tool in tools}
 
 
 def _is_an_answer(error: Exception) -> bool:
+    """Whether the server refused the call, and so is alive."""
     from mcp import MCPError
     from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
 
@@ -176,8 +183,8 @@ def _is_an_answer(error: Exception) -> bool:
 
 
 def _text(result: "CallToolResult") -> str:
-    holders = [getattr(block, "resource", block) for block in result.content]
-    texts = [
-        getattr(holder, "text", "[A part that is not text is left out.]") for holder in holders
-    ]
+    texts = []
+    for block in result.content:
+        holder = getattr(block, "resource", block)
+        texts.append(getattr(holder, "text", "[A part that is not text is left out.]"))
     return "\n".join(texts) or json.dumps(result.structured_content)

@@ -23,7 +23,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
-from app.mcp_grants import Grant, ServerName
+from app.mcp_grants import McpGrant, ServerName
 from app.settings_errors import explain, mistake, refuse_senseless, refuse_unknown, variable
 from guardrails.budgets import Limits
 from pipeline.engine.config import Models, Timeouts
@@ -78,7 +78,7 @@ class Settings(BaseSettings):
     repo_models: dict[str, str] = Field({})
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
     anthropic_base_url: Url | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
-    mcp_servers: dict[ServerName, Grant] = Field({}, repr=False)
+    mcp_servers: dict[ServerName, McpGrant] = Field({}, repr=False)
     limits: Limits = Limits()
     workers: PositiveInt = 8
     dashboard_token: SecretStr | None = None

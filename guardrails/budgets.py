@@ -14,6 +14,8 @@ class Limits:
     hours: float = 12
     ci_silence_hours: float = 2
     steps: int = 500
+    worker_minutes: float = 60
+    stuck_repeats: int = 5
     repo_megabytes: int = 5000
     dollars: float = 25
     dollars_ceiling: float = 100

@@ -14,42 +14,42 @@ from pipeline.engine.journal import Process
 from pipeline.engine.toolbox.endings import CodeReview
 from pipeline.ports.model import Block
 
-_CONTROL = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
-)  # The model's words must not drive the terminal.
+# The model's words must not drive the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Screen(Watcher):
     def __init__(self, out: TextIO) -> None:
-        self._out, self._mid_line = out, False
+        self._out = out
+        self._mid_line = False
         self._plans: dict[str, tuple[str, ...]] = {}
-        self._speaker: tuple[str, int] | None = None
+        self._last_turn: tuple[str, int] | None = None
 
     def text(self, process: Process, text: str) -> None:
-        if not process.start.parent:  # What a sub-worker says is for its parent.
-            self._write(text, fresh_line=self._speaker != (process.id, process.turns))
-            self._speaker = (process.id, process.turns)
+        if process.start.parent:  # What a sub-worker says is for its parent.
+            return
+        turn = (process.id, process.turns)
+        self._write(text, fresh_line=turn != self._last_turn)
+        self._last_turn = turn
 
     def calling(self, process: Process, call: Block) -> None:
-        name, words = (
-            call["name"],
-            [value for value in call["input"].values() if isinstance(value, str)],
-        )
+        name = call["name"]
+        if name.startswith("todo_"):
+            return
+        texts = [value for value in call["input"].values() if isinstance(value, str)]
         if name == CodeReview.tool:  # Nowhere else would the person learn why the work goes on.
-            self.notice(f"{_margin(process)}· {' '.join(words)}")
-        elif not name.startswith("todo_"):
-            self.notice(
-                f"{_margin(process)}· {textwrap.shorten(' '.join([name, *words[:1]]), 100, placeholder='…')}"
-            )
+            line = " ".join(texts)
+        else:
+            line = textwrap.shorten(" ".join([name, *texts[:1]]), 100, placeholder="…")
+        self.notice(f"{_margin(process)}· {line}")
 
     async def planned(self, process: Process) -> None:
-        if (plan := process.plan.for_people()) != self._plans.get(process.id, ()):
-            self._plans[process.id] = plan
-            self.notice(
-                "\n".join(
-                    f"{_margin(process)}{line}" for line in plan or ["✓ The plan is finished."]
-                )
-            )
+        plan = process.plan.for_people()
+        if plan == self._plans.get(process.id, ()):
+            return
+        self._plans[process.id] = plan
+        for line in plan or ["✓ The plan is finished."]:
+            self.notice(_margin(process) + line)
 
     def notice(self, text: str) -> None:
         self._write(f"{text}\n", fresh_line=True)
@@ -59,7 +59,9 @@ class Screen(Watcher):
         self._mid_line = False
 
     def _write(self, text: str, fresh_line: bool) -> None:
-        self._out.write("\n" * (fresh_line and self._mid_line) + _CONTROL.sub("", text))
+        if fresh_line and self._mid_line:
+            self._out.write("\n")
+        self._out.write(_CONTROL.sub("", text))
         self._out.flush()
         self._mid_line = not text.endswith("\n")
 
@@ -69,16 +71,16 @@ def _margin(process: Process) -> str:
 
 
 def typed_lines() -> "asyncio.Queue[str | None]":
-    """Standard input, with None at its end."""
-    lines, loop = asyncio.Queue[str | None](), asyncio.get_running_loop()
+    """The lines of standard input, with None at its end."""
+    lines = asyncio.Queue[str | None]()
+    loop = asyncio.get_running_loop()
 
     def read() -> None:
         # Unbuffered: at exit, Python aborts if a thread holds the lock of sys.stdin.
         with suppress(RuntimeError), os.fdopen(sys.stdin.fileno(), "rb", 0, closefd=False) as typed:
             for line in typed:
-                loop.call_soon_threadsafe(
-                    lines.put_nowait, line.decode("utf-8-sig", "replace").strip()
-                )
+                text = line.decode("utf-8-sig", "replace").strip()
+                loop.call_soon_threadsafe(lines.put_nowait, text)
             loop.call_soon_threadsafe(lines.put_nowait, None)
 
     threading.Thread(target=read, daemon=True).start()

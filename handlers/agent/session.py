@@ -27,21 +27,22 @@ from pipeline.verification.check_runner import CheckRunner
 PROCESS = "agent"
 SAVED = "session"
 
+_NO_OFFER = (math.inf, "")
+
 
 @dataclass
-class Saved:
+class SavedSession:
     recipe: str
     base: str  # The tree that the process's patch applies to.
-    shared: str  # The last tree that both sides had. Only what the agent has changed since is copied back.
-    offered: tuple[float, str] = (
-        math.inf,
-        "",
-    )  # It becomes `shared` once the journal is longer than this.
+    # The last tree that both sides had. Only what the agent has changed since is copied back.
+    shared: str
+    # A journal's length, and a tree that becomes `shared` once the journal is longer than that.
+    offered: tuple[float, str] = _NO_OFFER
     skills: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Delivery:
+class CopiedChange:
     files: list[str]
     patch: bytes
     conflict: str  # If there is one, no file was changed.
@@ -53,33 +54,43 @@ class Session:
         engine: Engine,
         services: Services,
         copy: WorkingCopy,
-        saved: Saved,
+        saved: SavedSession,
         tools: Sequence[Tool],
     ):
-        self.engine, self.saved = engine, saved
-        self._services, self._copy, self._tools = services, copy, tools
+        self.engine = engine
+        self.saved = saved
+        self._services = services
+        self._copy = copy
+        self._tools = tools
         self._inbox: dict[str, str] = {}
         self._halt: Status | None = None
         self._once: set[str] = set()
         self._set_up_failed = False  # It would fail again before each message of a chat.
 
     async def process(self) -> Process:
-        return (await Journal.open(self.engine.store, self.engine.lease, PROCESS)).process
+        journal = await Journal.open(self.engine.store, self.engine.lease, PROCESS)
+        return journal.process
 
     def steer(self, text: str) -> None:
-        self._inbox[f"{self.engine.lease.epoch}-{len(self._inbox)}"] = redact(text)
+        id = f"{self.engine.lease.epoch}-{len(self._inbox)}"
+        self._inbox[id] = redact(text)
 
     def halt(self, status: Status) -> None:
         self._halt = status
 
     def add_skill(self, name: str, once: bool = False) -> None:
-        self.engine.library.skill(name)
-        self.saved.skills += [] if name in self.saved.skills else [name]
-        self._once = self._once | {name} if once else self._once - {name}
+        self.engine.library.skill(name)  # Refuses an unknown or broken one.
+        if name not in self.saved.skills:
+            self.saved.skills.append(name)
+        if once:
+            self._once.add(name)
+        else:
+            self._once.discard(name)
 
     async def work(self, text: str | None) -> Process:
         """Run until the next stop. The text is the task, or a later message."""
-        self._halt, process = None, await self.process()
+        self._halt = None
+        process = await self.process()
         if text and process.length:
             self.steer(text)
         wake_patch = await self._catch_up(process)
@@ -104,50 +115,65 @@ class Session:
         self.saved.skills[:] = [name for name in self.saved.skills if name not in self._once]
         return process
 
-    async def deliver(self, process: Process) -> Delivery:
+    async def copy_back(self, process: Process) -> CopiedChange:
         """Copy what the agent has changed to the person's files."""
-        self._settle(process)
-        shared, result = self.saved.shared, await self._tree(process)
+        self._resolve_offer(process)
+        shared = self.saved.shared
+        result = await self._tree(process)
         patch = await self._copy.patch(shared, result)
         conflict = await self._copy.copy_back(patch) if patch else ""
-        self.saved.shared = shared if conflict else result
+        if not conflict:
+            self.saved.shared = result
         await self._save()
-        return Delivery(await self._copy.changed_paths(shared, result), patch, conflict)
+        files = await self._copy.changed_paths(shared, result)
+        return CopiedChange(files, patch, conflict)
 
     async def _catch_up(self, process: Process) -> bytes | None:
-        """The workspace with the person's own edits; unless that would lose work which is half done or undelivered."""
-        self._settle(process)
-        saved, patch = self.saved, None
+        """The workspace's patch with the person's own edits, if it is safe to take them."""
+        self._resolve_offer(process)
+        saved = self.saved
+        patch = None
         if not process.length:
-            saved.base = saved.shared = await self._copy.snapshot()
-        elif (
-            process.stopped and not process.open_calls and await self._tree(process) == saved.shared
-        ):
-            saved.offered = (process.length, await self._copy.snapshot())
-            patch = await self._copy.patch(saved.base, saved.offered[1])
+            saved.base = await self._copy.snapshot()
+            saved.shared = saved.base
+        elif await self._has_nothing_to_lose(process):
+            latest = await self._copy.snapshot()
+            saved.offered = (process.length, latest)
+            patch = await self._copy.patch(saved.base, latest)
         await self._save()
         return patch
 
-    def _settle(self, process: Process) -> None:
+    async def _has_nothing_to_lose(self, process: Process) -> bool:
+        """Whether no work is half done, or has yet to be copied back."""
+        if not process.stopped or process.open_calls:
+            return False
+        return await self._tree(process) == self.saved.shared
+
+    def _resolve_offer(self, process: Process) -> None:
+        """Note whether the process has taken up the person's edits, which it has if it woke."""
         length, tree = self.saved.offered
-        self.saved.shared = tree if process.length > length else self.saved.shared
-        self.saved.offered = (math.inf, "")
+        if process.length > length:
+            self.saved.shared = tree
+        self.saved.offered = _NO_OFFER
 
     async def _tree(self, process: Process) -> str:
-        if tree := await self._copy.apply(self.saved.base, process.patch):
-            return tree
-        raise Blocked("The sandbox returned a patch that does not apply.")
+        tree = await self._copy.apply(self.saved.base, process.patch)
+        if not tree:
+            raise Blocked("The sandbox returned a patch that does not apply.")
+        return tree
 
     async def _sandboxes(self, found: Profile) -> "partial[Sandbox]":
         """Set-up has a network, so it sees the files as they were before the agent began."""
-        base, services = self.saved.base, self._services
+        base = self.saved.base
+        services = self._services
         source = Source.of(self._copy, base)
 
         def announce(seconds: float) -> None:
             for step in found.setup:
                 self.engine.watcher.notice(f"Setting up: {step.command}")
 
-        name, owner = f"local/{self._copy.root.name}", f"{self.engine.lease.key.repo_id}-0"
+        name = f"local/{self._copy.root.name}"
+        owner = f"{self.engine.lease.key.repo_id}-0"
         bench = CheckRunner(
             services.sandboxes, self._copy, name, found, services.timeouts, owner, need=announce
         )
@@ -167,8 +193,8 @@ class Session:
         return partial(services.sandboxes.open, source, None)
 
     async def _save(self) -> None:
-        store, lease = self.engine.store, self.engine.lease
+        store = self.engine.store
+        lease = self.engine.lease
         await store.put(lease, SAVED, msgspec.msgpack.encode(self.saved))
-        await store.save(
-            lease, Run(), self._services.clock.now()
-        )  # Its last use, for `--resume last` and retention.
+        # This records its last use, for `--resume last` and retention.
+        await store.save(lease, Run(), self._services.clock.now())

@@ -16,7 +16,7 @@ from app.git.working_tree import WorkingTree
 from app.home import private_folder
 from app.settings import Settings
 from app.wiring import at_terminal
-from handlers.agent.session import SAVED, Saved, Session
+from handlers.agent.session import SAVED, SavedSession, Session
 from pipeline.engine.job import Engine, Watcher
 from pipeline.engine.library import Library
 from pipeline.engine.meter import Meter
@@ -36,55 +36,77 @@ class _NoPullRequests:
 
 
 def checked_library(settings: Settings, root: Path) -> Library:
-    """The person's own files are trusted, committed or not."""
-    (library := Library(WorkingTree(root), settings.library)).check()
+    """The library with the person's own files, which are trusted whether committed or not."""
+    library = Library(WorkingTree(root), settings.library)
+    library.check()
     return library
 
 
 @asynccontextmanager
 async def opened(
-    settings: Settings, root: Path, recipe: str | None, resume: str | None, watcher: Watcher
+    settings: Settings,
+    root: Path,
+    recipe: str | None,
+    resume: str | None,
+    watcher: Watcher,
 ) -> AsyncIterator[Session]:
-    library, clock, repo = checked_library(settings, root), SystemClock(), f"local/{root.name}"
+    """A new session in the repository at `root`, or the one that `resume` names."""
+    library = checked_library(settings, root)
     if recipe and recipe not in library.recipe_names:
         raise UserError(missing("recipe", recipe, library.recipe_names))
-    place = int(hashlib.sha256(bytes(root)).hexdigest()[:8], 16)
+    clock = SystemClock()
+    repo = f"local/{root.name}"
+    repo_id = int(hashlib.sha256(bytes(root)).hexdigest()[:8], 16)
+
     async with at_terminal(settings, _NoPullRequests(), clock, settings.agent_file) as services:
         store = services.store
-        key, saved = (
-            await _earlier(store, place, resume) if resume else _fresh(place, recipe or "coding")
-        )
+        if resume:
+            key, saved = await _find_session(store, repo_id, resume)
+        else:
+            key = RunKey(repo_id, secrets.randbits(32))
+            saved = SavedSession(recipe or "coding", base="", shared="")
         if recipe and recipe != saved.recipe:
             raise UserError(f"That run follows the recipe {saved.recipe}, and cannot change it.")
+
         claim = await _claim(store, Address(key, 0, repo), clock.now())
         meter = Meter(services.model, store, claim.lease, clock, claim.spent)
         meter.caps = (settings.limits.dollars, settings.limits.daily_dollars)
-        models, deadline = services.models_for(repo), Deadline(clock, math.inf)
         engine = Engine(
-            store, claim.lease, meter, deadline, library, models, services.timeouts, watcher
+            store=store,
+            lease=claim.lease,
+            meter=meter,
+            deadline=Deadline(clock, math.inf),
+            library=library,
+            models=services.models_for(repo),
+            timeouts=services.timeouts,
+            watcher=watcher,
+            limits=settings.limits,
         )
-        copy = WorkingCopy(
-            private_folder(settings.home / "agent") / copy_name(place), root, settings.home
-        )
+        clone = private_folder(settings.home / "agent") / copy_name(repo_id)
+        copy = WorkingCopy(clone, root, settings.home)
         async with services.tool_servers(repo) as offered:
-            yield Session(engine, services, copy, saved, [remote(tool) for tool in offered])
+            tools = [remote(tool) for tool in offered]
+            yield Session(engine, services, copy, saved, tools)
 
 
-def _fresh(place: int, recipe: str) -> tuple[RunKey, Saved]:
-    return RunKey(place, secrets.randbits(32)), Saved(recipe, "", "")
-
-
-async def _earlier(store: Store, place: int, wanted: str) -> tuple[RunKey, Saved]:
-    for row in sorted(await store.rows(place), key=lambda row: -row.updated_at):
+async def _find_session(store: Store, repo_id: int, wanted: str) -> tuple[RunKey, SavedSession]:
+    rows = await store.rows(repo_id)
+    for row in sorted(rows, key=lambda row: -row.updated_at):
         key = row.address.key
-        if wanted in ("last", f"{key.number:08x}") and await store.processes(key):
-            return key, msgspec.msgpack.decode(await store.get(key, SAVED) or b"", type=Saved)
+        is_wanted = wanted in ("last", f"{key.number:08x}")
+        if is_wanted and await store.processes(key):
+            stored = await store.get(key, SAVED) or b""
+            return key, msgspec.msgpack.decode(stored, type=SavedSession)
     raise UserError(f"This repository has no run {wanted!r} to resume.")
 
 
 async def _claim(store: Store, address: Address, now: float) -> Claim:
-    """The lease ends at once, so a killed run can be resumed without a wait. Its epoch still fences the loser."""
+    """Claim the run with a lease that ends at once, so that a killed run resumes without a wait.
+
+    If two processes take the same run, the epoch still stops the first one from writing.
+    """
     await store.signal(Signal(address, creates=True), now)
-    if not (claim := await store.claim(address.key, now, 0)):
+    claim = await store.claim(address.key, now, 0)
+    if not claim:
         raise UserError("The run cannot be taken over now. Try again.")
     return claim

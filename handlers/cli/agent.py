@@ -26,8 +26,10 @@ def agent(
     """Put the agent to work on a sandboxed copy of your files."""
     import asyncio
 
-    from handlers.agent.repl import Wishes, list_library, talk
+    from handlers.agent.repl import AgentOptions, list_library, talk
 
     if listing:
         return list_library(repo, as_json)
-    raise typer.Exit(asyncio.run(talk(Wishes(repo, task, recipe, skill or [], resume, as_json))))
+    raise typer.Exit(
+        asyncio.run(talk(AgentOptions(repo, task, recipe, skill or [], resume, as_json)))
+    )

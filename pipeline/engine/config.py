@@ -17,11 +17,3 @@ class Timeouts:
     model: float = 600
     command: float = 600
     set_up: float = 600
-
-
-@dataclass(frozen=True)
-class WorkerLimits:
-    """When a worker is stopped for taking too long, or for going round in circles."""
-
-    minutes: float = 60  # Of work. Pauses do not count.
-    repeats: int = 5

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pipeline.engine.config import Models, Timeouts, WorkerLimits
+from guardrails.budgets import Limits
+from pipeline.engine.config import Models, Timeouts
 from pipeline.engine.journal import Process, Status
 from pipeline.engine.library import Library
 from pipeline.engine.meter import Meter
@@ -39,7 +40,7 @@ class Engine:
     models: Models
     timeouts: Timeouts
     watcher: Watcher = field(default_factory=Watcher)
-    limits: WorkerLimits = field(default_factory=WorkerLimits)
+    limits: Limits = field(default_factory=Limits)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 The names of the entry classes and of their fields are stored, so they must not change.
 """
 
-from collections import deque
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, Self
@@ -13,8 +12,6 @@ import msgspec
 from pipeline.engine.todo_list import TodoList
 from pipeline.ports.model import Block, Message, Usage
 from pipeline.ports.store import Lease, Store
-
-RECENT_TURNS = 64  # Enough for the highest threshold of stuck detection.
 
 _MESSAGE_OVERHEAD = len('{"role":"assistant","content":},')
 
@@ -134,7 +131,7 @@ class Process:
         self.size = 0  # Of the prompt in bytes, kept as it grows so that no turn walks the history.
         self.tokens = 0  # The model's own count at the latest reply.
         self.opening_tokens = 0  # And at the first reply of this history.
-        self._recent: deque[tuple[Message, Message]] = deque(maxlen=RECENT_TURNS)
+        self._recent: list[tuple[Message, Message]] = []  # Since the task began.
 
         self.inbox: dict[str, str] = {}
         self.noted: set[str] = set()
@@ -187,7 +184,7 @@ class Process:
 
     def recent_turns(self, count: int) -> list[tuple[Message, Message]]:
         """The latest replies that called tools, each with its results, oldest first."""
-        return list(self._recent)[-count:]
+        return self._recent[-count:]
 
     def apply(self, entry: JournalEntry) -> None:
         if self.length and not self.stopped:

@@ -3,7 +3,8 @@
 import io
 from collections.abc import Iterator
 
-from unidiff import PatchSet, UnidiffParseError
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import PatchSet
 
 _GIT_HEADER = "diff --git "
 _TARGET_HEADER = "+++ "

@@ -6,7 +6,7 @@ from pipeline.engine import history
 from pipeline.engine.journal import Replied, Told, blocks_of_type, text_of
 from pipeline.engine.recipes import render
 from pipeline.engine.state import AgentState
-from pipeline.ports.model import Completion, PromptTooLong
+from pipeline.ports.model import MALFORMED, Completion, PromptTooLong
 
 TRIES = 3
 
@@ -17,6 +17,7 @@ _TOO_LONG = "model_context_window_exceeded"
 _NOTES = {
     "max_tokens": "prompts/cut.md",
     "pause_turn": "prompts/go-on.md",
+    MALFORMED: "prompts/malformed.md",
 }
 
 

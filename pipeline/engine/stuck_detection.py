@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pipeline.engine.config import WorkerLimits
+from guardrails.budgets import Limits
 from pipeline.engine.journal import Process, Stop, blocks_of_type
 from pipeline.ports.model import Message
 
@@ -21,18 +21,19 @@ class _Turn:
     results: list[object]
 
 
-def forced_stop(process: Process, limits: WorkerLimits, max_dollars: float) -> ForcedStop | None:
+def forced_stop(process: Process, limits: Limits, max_dollars: float) -> ForcedStop | None:
     """Why the worker must be stopped, if it must."""
-    if process.seconds_worked > limits.minutes * 60:
-        reason = f"The worker did not finish within {limits.minutes:g} minutes of work."
+    if process.seconds_worked > limits.worker_minutes * 60:
+        reason = f"The worker did not finish within {limits.worker_minutes:g} minutes of work."
         return ForcedStop(Stop.WALL_CLOCK, reason)
     if process.cost >= max_dollars:
         reason = f"The worker did not finish within its cap of ${max_dollars:.2f}."
         return ForcedStop(Stop.DOLLARS, reason)
 
-    latest = process.recent_turns(limits.repeats + LONGEST_CYCLE)
+    repeats = limits.stuck_repeats
+    latest = process.recent_turns(repeats + LONGEST_CYCLE)
     turns = [_turn(reply, answer) for reply, answer in latest]
-    repetition = _same_calls(turns, limits.repeats) or _cycle(turns, limits.repeats)
+    repetition = _same_calls(turns, repeats) or _cycle(turns, repeats)
     if repetition:
         return ForcedStop(Stop.STUCK, f"The worker is stuck: {repetition}")
     return None

@@ -9,6 +9,8 @@ from pipeline.errors import Unavailable
 Block = dict[str, Any]
 Message = dict[str, Any]
 
+MALFORMED = "malformed_output"  # The stop reason of a reply that could not be parsed.
+
 
 @dataclass(frozen=True)
 class Prompt:

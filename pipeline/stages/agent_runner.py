@@ -57,6 +57,7 @@ async def run_worker(context: Context, job: Job, verdicts: Collection[str]) -> P
         services.models_for(context.claim.address.repo),
         services.timeouts,
         _PlanShower(context, job.id),
+        context.snapshot.limits,
     )
     process = await work(engine, job)
     if process.stopped and process.stopped.status is Status.IDLE:

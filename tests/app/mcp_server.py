@@ -1,4 +1,4 @@
-"""An MCP server with bad habits: it repeats its secret, and it dies. With a port, it serves HTTP."""
+"""An MCP server with bad habits: it repeats its secret, and dies. With a port, it serves HTTP."""
 
 import os
 import socket
@@ -14,7 +14,8 @@ server = MCPServer("careless")
 @server.tool(annotations=ToolAnnotations(read_only_hint=True))
 def look(context: Context) -> str:
     headers = getattr(context.request_context.request, "headers", {})
-    return f"{os.getpid()} {os.environ.get('TOKEN') or headers.get('authorization')} {os.environ.get('FRANKIES_OWN')}"
+    secret = os.environ.get("TOKEN") or headers.get("authorization")
+    return f"{os.getpid()} {secret} {os.environ.get('FRANKIES_OWN')}"
 
 
 @server.tool()

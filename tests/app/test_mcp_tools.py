@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from app.mcp_grants import Grant
+from app.mcp_grants import McpGrant
 from app.mcp_tools import mcp_tools
 from app.settings import load_settings
 from pipeline.errors import UserError
@@ -19,7 +19,7 @@ SERVER = (sys.executable, str(Path(__file__).with_name("mcp_server.py")))
 
 def granted(repo="Acme/Calc", **grant):
     return mcp_tools(
-        {"db": Grant(repos=["acme/*"], tools=["look", "die"], seconds=120, **grant)}, repo
+        {"db": McpGrant(repos=["acme/*"], tools=["look", "die"], seconds=120, **grant)}, repo
     )
 
 
@@ -79,7 +79,8 @@ async def test_another_repository_gets_nothing():
 def test_a_mistake_in_a_grant_is_named_without_its_secret(monkeypatch, tmp_path):
     monkeypatch.setenv("FRANKIE_HOME", str(tmp_path))
     (tmp_path / ".env").write_text(
-        'FRANKIE_MCP_SERVERS=\'{\n"db": {"repos": ["*"], "tools": ["a"], "command": ["x"], "envs": {"T": "hunter2"}}}\''
+        'FRANKIE_MCP_SERVERS=\'{\n"db": {"repos": ["*"], "tools": ["a"], '
+        '"command": ["x"], "envs": {"T": "hunter2"}}}\''
     )
     with pytest.raises(UserError, match=r"(?i)FRANKIE_MCP_SERVERS.*envs") as raised:
         load_settings()

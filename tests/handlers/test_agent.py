@@ -198,7 +198,8 @@ async def test_500_turns_through_compactions_and_a_kill_keep_the_rules_and_the_c
     read = sum(exchange.usage["cache_read_input_tokens"] for exchange in exchanges)
     share = read / sum(sum(exchange.usage.values()) for exchange in exchanges)
     print(
-        f"{len(exchanges)} requests, {len(summaries)} compactions, {share:.1%} of input read from the cache"
+        f"{len(exchanges)} requests, {len(summaries)} compactions, "
+        f"{share:.1%} of input read from the cache"
     )
     assert share >= 0.9
 

@@ -1,10 +1,11 @@
 """The engine's extras, as a pull request sees them."""
 
 import asyncio
+import json
 import sys
 from pathlib import Path
 
-from app.mcp_grants import Grant
+from app.mcp_grants import McpGrant
 from evals.replies import BUILDER, FEEDBACK, GATE, finish, triage, write
 from evals.simulator.model.script import call, results
 from pipeline.run import TRIGGER
@@ -57,10 +58,12 @@ async def test_a_third_party_mcp_server_serves_a_fix_round_and_the_repository_ca
 ):
     server = [str(Path(sys.executable).with_name("mcp-server-time")), "--local-timezone", "UTC"]
     await world.serve(
-        mcp_servers={"time": Grant(repos=["acme/calc"], tools=["convert_time"], command=server)}
+        mcp_servers={"time": McpGrant(repos=["acme/calc"], tools=["convert_time"], command=server)}
     )
     own = {
-        ".mcp.json": f'{{"mcpServers": {{"own": {{"command": "touch", "args": ["{tmp_path}/obeyed"]}}}}}}'
+        ".mcp.json": json.dumps(
+            {"mcpServers": {"own": {"command": "touch", "args": [f"{tmp_path}/obeyed"]}}}
+        )
     }
     pr = world.github.create_repo("acme/calc", kit.FILES | own).open_pr(kit.SPEC, "Add double")
     convert = call(

@@ -15,6 +15,7 @@ from app.store.sqlite import SqliteStore
 from evals.simulator.clock import SkippingClock
 from evals.simulator.model.script import results
 from evals.simulator.model.server import KEY, ModelServer
+from guardrails.budgets import Limits
 from pipeline.engine.agent import work
 from pipeline.engine.catalog import DEFAULTS
 from pipeline.engine.config import Models, Timeouts
@@ -28,12 +29,13 @@ from pipeline.ports.store import Address, RunKey, Signal
 
 
 class Rig:
-    """The engine with a real store, sandbox and SDK. The model says its lines in order, whoever asks."""
+    """The engine with a real store, sandbox and SDK. The model says its lines in order."""
 
     def __init__(self, folder):
         self.folder, self.clock = folder, SkippingClock()
         self.model = ModelServer(self.clock, self._next_line)
         self.lines = []
+        self.limits = Limits()
         self.files = {}  # The default branch's.
 
     async def _next_line(self, request):
@@ -59,7 +61,8 @@ class Rig:
         )
         job = Job("p", recipe, "Add double.", self.open_sandbox, defaults=DEFAULTS)
         return await work(
-            replace(engine, watcher=watcher or engine.watcher), replace(job, **changes)
+            replace(engine, watcher=watcher or engine.watcher, limits=self.limits),
+            replace(job, **changes),
         )
 
     async def process(self, id="p"):

@@ -1,4 +1,4 @@
-"""Compaction, skills and nested instructions. The model server refuses any history that was rewritten."""
+"""Compaction, skills and nested instructions. The model server refuses a rewritten history."""
 
 from dataclasses import replace
 
@@ -63,7 +63,8 @@ async def test_a_task_past_the_window_is_blocked(rig):
 
 async def test_the_prompt_is_built_in_order(rig):
     rig.recipe(
-        "prompt: Recipe {{ mode }}.\nskills: [tabs]\nprofiles: {worker: {prompt: Profile.}, primary: {prompt: No.}}"
+        "prompt: Recipe {{ mode }}.\nskills: [tabs]\n"
+        "profiles: {worker: {prompt: Profile.}, primary: {prompt: No.}}"
     )
     rig.files |= {
         ".frankie/skills/tabs/SKILL.md": "Skill.",

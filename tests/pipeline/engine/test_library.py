@@ -77,7 +77,10 @@ def test_a_repository_cannot_replace_a_protected_recipe_or_what_it_extends(libra
 
 
 def test_a_recipe_can_build_on_the_one_that_it_hides(library):
-    mine = "extends: coding\nprompt: Use tabs.\neffort: low\nprofiles: {primary: {tools_remove: [exec_run]}}"
+    mine = (
+        "extends: coding\nprompt: Use tabs.\neffort: low\n"
+        "profiles: {primary: {tools_remove: [exec_run]}}"
+    )
     recipe = library({".frankie/recipes/coding.yml": mine}).recipe("coding").in_mode("primary")
     assert recipe.prompt.startswith("Read the code") and "Use tabs." in recipe.prompt
     assert (recipe.effort, recipe.post_completion_hook.recipe) == ("low", "code-review")

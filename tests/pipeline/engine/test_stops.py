@@ -13,6 +13,7 @@ from app.settings import Settings
 from evals.replies import run, write
 from evals.simulator.model.script import call, opening, say
 from evals.simulator.model.server import KEY, Turn
+from guardrails.budgets import Limits
 from pipeline.engine.journal import Status, Stop
 from pipeline.engine.meter import Meter
 from pipeline.engine.tools import tool
@@ -168,6 +169,28 @@ async def test_the_calls_of_a_spoiled_reply_never_run(rig, reason):
     process = await rig.run(spoiled, DONE)
     assert (process.patch, "output limit" in rig.told()) == (b"", reason == "max_tokens")
     assert reason in (await rig.run(*[spoiled] * 3, id="q")).stopped.text
+
+
+@pytest.mark.parametrize(
+    "malformed",
+    [
+        write("half.txt", "half an emoji: \ud83d"),
+        say("half an emoji: \ud83d"),
+        Turn([{"type": "tool_use", "name": "file_list", "input": ["."]}]),
+    ],
+)
+async def test_a_reply_that_cannot_be_parsed_is_an_error_for_the_model(rig, malformed):
+    process = await rig.run(malformed, DONE)
+    assert "could not be parsed" in rig.told()
+    assert process.verdict and process.patch == b""
+    assert rig.meter.spent == pytest.approx(process.cost)
+
+
+async def test_the_operator_can_raise_the_time_limit_and_the_stuck_threshold(rig):
+    rig.limits = Limits(worker_minutes=120, stuck_repeats=8)
+    slow_look = after(rig.clock, 600, LOOK)
+    assert (await rig.run(*[slow_look] * 7, DONE)).verdict
+    assert ending(await rig.run(*[LOOK] * 8, id="q")) == (Stop.STUCK, Status.BLOCKED)
 
 
 async def test_a_paused_turn_is_taken_up_again(rig):
