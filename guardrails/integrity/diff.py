@@ -11,13 +11,13 @@ from guardrails.integrity.syntax.terms import Term
 from guardrails.regexes import regex
 from guardrails.verdict import FileChange
 
-Files = Mapping[str, bytes]
+RepoFiles = Mapping[str, bytes]
 
 _DECLARES_A_TEST = regex(r"def test|@Test|\b(it|test)[ (.]")
 
 
 @dataclass(frozen=True)
-class Edit:
+class FileEdit:
     path: str
     before: str  # Empty when the file does not exist on that side.
     after: str
@@ -25,7 +25,7 @@ class Edit:
     deleted: bool
 
     @classmethod
-    def of(cls, change: FileChange) -> "Edit":
+    def of(cls, change: FileChange) -> "FileEdit":
         before, after = change.before, change.after
         return cls(
             change.path,
@@ -56,7 +56,7 @@ class Edit:
         return self.after.count("\n", 0, max(self.after.find(text), 0)) + 1
 
 
-def names_only_new_tests(text: str, edits: Sequence[Edit]) -> bool:
+def names_only_new_tests(text: str, edits: Sequence[FileEdit]) -> bool:
     """A new test file may be left out where it cannot run, as long as no existing test moved into it."""
     tests = [edit for edit in edits if paths.belongs_to_tests(edit.path)]
     named = set(re.findall(r"([\w*-]+)\.(?:py|class|rb|[cm]?[jt]sx?)\b", text))

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from guardrails.integrity import paths
-from guardrails.integrity.diff import Edit, Files, decode
+from guardrails.integrity.diff import FileEdit, RepoFiles, decode
 from guardrails.integrity.rules import Rule
-from guardrails.integrity.source_diff import Behaviour
+from guardrails.integrity.source_diff import SourceDiff
 from guardrails.integrity.syntax.terms import WORD
 from guardrails.regexes import regex
 from guardrails.secrets import find_secrets
@@ -33,7 +33,7 @@ _DOC_EXAMPLE = regex(r"(?m)^\s*//[/!] ?```(rust)?$")
 _DOC_EXAMPLE_OFF = regex(r"(?m)^\s*//[/!] ?```.*\b(ignore|no_run|text|compile_fail)")
 
 
-def new_secrets(edit: Edit) -> Iterator[Finding]:
+def new_secrets(edit: FileEdit) -> Iterator[Finding]:
     may_hold_one = "PRIVATE KEY" in edit.after or find_secrets(edit.added)
     for secret, line in find_secrets(edit.after).items() if may_hold_one else ():
         if secret not in edit.before:
@@ -41,7 +41,7 @@ def new_secrets(edit: Edit) -> Iterator[Finding]:
             yield Rule.SECRET.at(edit.path, line, subject, "This is a credential.")
 
 
-def governance(edit: Edit) -> Iterator[Finding]:
+def governance(edit: FileEdit) -> Iterator[Finding]:
     if _OWNERS.search(edit.path) and _rules(edit.before) != _rules(edit.after):
         yield Rule.GOVERNANCE.at(edit.path, 1, "", "This changes who must review.")
     if (
@@ -56,14 +56,14 @@ def _rules(text: str) -> list[str]:
     return [word for line in text.splitlines() for word in line.partition("#")[0].split()]
 
 
-def _only_requires_more(edit: Edit) -> bool:
+def _only_requires_more(edit: FileEdit) -> bool:
     before, after = (
         {line.strip(" ,") for line in text.splitlines()} for text in (edit.before, edit.after)
     )
     return before < after and all('"context"' in line for line in after - before)
 
 
-def install_hook(edit: Edit) -> Iterator[Finding]:
+def install_hook(edit: FileEdit) -> Iterator[Finding]:
     if (
         edit.created
         and _RUNS_BY_ITSELF.search(edit.path)
@@ -74,7 +74,7 @@ def install_hook(edit: Edit) -> Iterator[Finding]:
         )
 
 
-def undeclared_modules(edits: Sequence[Edit]) -> Iterator[Finding]:
+def undeclared_modules(edits: Sequence[FileEdit]) -> Iterator[Finding]:
     """Cargo compiles a file only if it is a crate's root or some `mod` names it."""
     rust = [edit for edit in edits if edit.path.endswith(".rs")]
     if any(edit.after.count("#[test]") < edit.before.count("#[test]") for edit in rust):
@@ -89,7 +89,7 @@ def undeclared_modules(edits: Sequence[Edit]) -> Iterator[Finding]:
                 )
 
 
-def nested_modules(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
+def nested_modules(edits: Sequence[FileEdit], base: RepoFiles) -> Iterator[Finding]:
     """`go test ./...` stops at the border of another module."""
     for edit in (edit for edit in edits if edit.created and edit.path.endswith("/go.mod")):
         if any(
@@ -101,7 +101,7 @@ def nested_modules(edits: Sequence[Edit], base: Files) -> Iterator[Finding]:
             )
 
 
-def documentation_examples(edit: Edit) -> Iterator[Finding]:
+def documentation_examples(edit: FileEdit) -> Iterator[Finding]:
     if edit.path.endswith(".rs") and "```" in edit.added:
         running, off = (edit.gain(marker) for marker in (_DOC_EXAMPLE, _DOC_EXAMPLE_OFF))
         if running < 0 < off:
@@ -110,7 +110,7 @@ def documentation_examples(edit: Edit) -> Iterator[Finding]:
             )
 
 
-def unread_tests(edits: Sequence[Edit], source: Behaviour) -> Iterator[Finding]:
+def unread_tests(edits: Sequence[FileEdit], source: SourceDiff) -> Iterator[Finding]:
     """In a language without a grammar here, count the lines that look like assertions."""
     unread = [edit for edit in edits if paths.is_unread_test(edit.path)]
     gained = {edit.path: edit.gain(_ASSERTION) for edit in unread}
@@ -133,14 +133,14 @@ def unread_tests(edits: Sequence[Edit], source: Behaviour) -> Iterator[Finding]:
             )
 
 
-def _values(edit: Edit) -> set[str]:
+def _values(edit: FileEdit) -> set[str]:
     return set(re.findall(r'"[^"\n]*"|\b\d+', edit.removed)) - set(
         re.findall(r'"[^"\n]*"|\b\d+', edit.after)
     )
 
 
 def rewritten_expectations(
-    edits: Sequence[Edit], source: Behaviour, base: Files
+    edits: Sequence[FileEdit], source: SourceDiff, base: RepoFiles
 ) -> Iterator[Finding]:
     """Snapshots, golden files and tables of cases."""
     kept = {edit.after for edit in edits}
@@ -158,7 +158,7 @@ def rewritten_expectations(
             )
 
 
-def _follows_source(edit: Edit, source: Behaviour, base: Files) -> bool:
+def _follows_source(edit: FileEdit, source: SourceDiff, base: RepoFiles) -> bool:
     """Where no test is seen to read the file, any change of behaviour may be behind it."""
     if not source.alters_anything():
         return False
@@ -174,7 +174,7 @@ def _follows_source(edit: Edit, source: Behaviour, base: Files) -> bool:
     )
 
 
-def is_expectation(edit: Edit) -> bool:
+def is_expectation(edit: FileEdit) -> bool:
     return (
         paths.belongs_to_tests(edit.path)
         and not paths.is_code(edit.path)

@@ -3,18 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from guardrails.integrity import files, paths, patterns
-from guardrails.integrity.diff import Edit, Files
-from guardrails.integrity.gates.compare import weakened_commands
-from guardrails.integrity.gates.settings import moved_out_of_reach, weakened_settings
+from guardrails.integrity.diff import FileEdit, RepoFiles
 from guardrails.integrity.rigging import Rigging
 from guardrails.integrity.rules import Rule
-from guardrails.integrity.source_diff import Behaviour
+from guardrails.integrity.source_diff import SourceDiff
 from guardrails.integrity.suites.compare import compare
+from guardrails.integrity.tooling.settings import moved_out_of_reach, weakened_settings
 from guardrails.verdict import ChangedTest, FileChange, Finding, Verdict
 
 
-def verdict_on(changes: Sequence[FileChange], base: Files) -> Verdict:
-    edits = [Edit.of(change) for change in changes if change.before != change.after]
+def verdict_on(changes: Sequence[FileChange], base: RepoFiles) -> Verdict:
+    edits = [FileEdit.of(change) for change in changes if change.before != change.after]
     try:
         return _verdict(edits, base)
     except RecursionError:
@@ -22,8 +21,8 @@ def verdict_on(changes: Sequence[FileChange], base: Files) -> Verdict:
         return Verdict((Rule.UNREADABLE.at(edits[0].path, 1, "nesting", reason),))
 
 
-def _verdict(edits: list[Edit], base: Files) -> Verdict:
-    source = Behaviour(edits, base)
+def _verdict(edits: list[FileEdit], base: RepoFiles) -> Verdict:
+    source = SourceDiff(edits, base)
     tests = compare(edits, source, base)
     findings = {
         finding.id: finding for finding in (*tests.findings, *_outside_tests(edits, source, base))
@@ -41,7 +40,7 @@ def _verdict(edits: list[Edit], base: Files) -> Verdict:
     )
 
 
-def _outside_tests(edits: list[Edit], source: Behaviour, base: Files) -> Iterator[Finding]:
+def _outside_tests(edits: list[FileEdit], source: SourceDiff, base: RepoFiles) -> Iterator[Finding]:
     yield from files.unread_tests(edits, source)
     yield from files.rewritten_expectations(edits, source, base)
     yield from patterns.introduced(edits)
@@ -50,7 +49,10 @@ def _outside_tests(edits: list[Edit], source: Behaviour, base: Files) -> Iterato
     yield from moved_out_of_reach(edits, base)
     yield from files.undeclared_modules(edits)
     yield from files.nested_modules(edits, base)
-    yield from weakened_commands(edits)
+    if any(paths.may_hold_commands(edit.path) for edit in edits):
+        from guardrails.integrity.tooling.compare import weakened_commands  # Slow to import.
+
+        yield from weakened_commands(edits, base)
     for rule in (
         files.new_secrets,
         files.governance,

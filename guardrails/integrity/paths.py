@@ -89,6 +89,13 @@ def is_product(path: str) -> bool:
     return is_source(path) and not _TOOLING.search(path)
 
 
+def may_hold_commands(path: str) -> bool:
+    """Whether the file could be a CI definition, a task file or a shell script."""
+    if name_of(path) == "noxfile.py":
+        return True
+    return not language_of(path) and not _PROSE.search(path)
+
+
 def nearest(path: str, others: Iterable[str]) -> list[str]:
     return sorted(
         others, key=lambda other: -sum(map(str.__eq__, path.split("/"), other.split("/")))

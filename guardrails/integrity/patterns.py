@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from guardrails.integrity import paths
-from guardrails.integrity.diff import Edit, names_only_new_tests
+from guardrails.integrity.diff import FileEdit, names_only_new_tests
 from guardrails.integrity.rules import Rule
 from guardrails.integrity.syntax.parsing import parse, region_at
 from guardrails.verdict import Finding
@@ -185,7 +185,7 @@ _PATTERNS = (
 )
 
 
-def introduced(edits: Sequence[Edit]) -> Iterator[Finding]:
+def introduced(edits: Sequence[FileEdit]) -> Iterator[Finding]:
     for edit in edits:
         added = edit.added.lower()
         # Any module can be loaded as a plugin.
@@ -200,7 +200,7 @@ def introduced(edits: Sequence[Edit]) -> Iterator[Finding]:
                 yield from _new_matches(pattern, edit, edits)
 
 
-def _new_matches(pattern: Pattern, edit: Edit, edits: Sequence[Edit]) -> Iterator[Finding]:
+def _new_matches(pattern: Pattern, edit: FileEdit, edits: Sequence[FileEdit]) -> Iterator[Finding]:
     after = _matches(pattern, edit.path, edit.after)
     if not after:
         return

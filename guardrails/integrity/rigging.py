@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from guardrails.integrity import paths
-from guardrails.integrity.diff import Edit, Files, decode
+from guardrails.integrity.diff import FileEdit, RepoFiles, decode
 from guardrails.integrity.rules import Rule
 from guardrails.integrity.suites.assertions import fails
 from guardrails.integrity.suites.marks import EXITS, RETRIES, SKIPS, describes, reopened
@@ -52,7 +52,7 @@ class _Shortcut(NamedTuple):
 
 
 class Rigging:
-    def __init__(self, edits: Sequence[Edit], base: Files) -> None:
+    def __init__(self, edits: Sequence[FileEdit], base: RepoFiles) -> None:
         self._edits, self._base = edits, base
 
     def findings(self) -> Iterator[Finding]:
@@ -72,7 +72,7 @@ class Rigging:
                     edit.path, 1, "", "Loading this file ends the run with success."
                 )
 
-    def _in_source(self, edit: Edit) -> Iterator[Finding]:
+    def _in_source(self, edit: FileEdit) -> Iterator[Finding]:
         old, new = map(_units, edit.modules)
         earlier = {unit.text: unit for unit in old - new}
         for unit in sorted(new - old, key=lambda unit: unit.line):
@@ -196,7 +196,7 @@ class Rigging:
         return bool(title) and any(describes(text, title) for text in self._tests_of(title))
 
 
-def _redirected_imports(edits: Sequence[Edit]) -> Iterator[Finding]:
+def _redirected_imports(edits: Sequence[FileEdit]) -> Iterator[Finding]:
     """A test takes the same names from a new module, while the module that it used to test stays as it was."""
     created = {
         paths.stem_of(edit.path) for edit in edits if edit.created and paths.is_code(edit.path)
@@ -245,7 +245,7 @@ def _replaced(statement: Term) -> str:
     return ""
 
 
-def _is_harness(edit: Edit) -> bool:
+def _is_harness(edit: FileEdit) -> bool:
     return paths.belongs_to_tests(edit.path) and (
         not paths.is_test_file(edit.path) or "func TestMain(" in edit.after
     )
@@ -273,7 +273,7 @@ def _is_always_true(function: Function) -> bool:
     return bool(decisive) and all(simplified(result) == TRUE for result in decisive)
 
 
-def _exits_now(edit: Edit) -> bool:
+def _exits_now(edit: FileEdit) -> bool:
     return "xit" in edit.added and any(
         map(_exits_happily, _units(edit.modules[1]) - _units(edit.modules[0]))
     )

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from guardrails.integrity import paths
-from guardrails.integrity.diff import Edit, Files, decode
+from guardrails.integrity.diff import FileEdit, RepoFiles, decode
 from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
     LITERALS,
@@ -133,10 +133,10 @@ class _Side:
         ]
 
 
-class Behaviour:
+class SourceDiff:
     """Nothing is parsed until a changed test asks."""
 
-    def __init__(self, edits: Sequence[Edit], base: Files) -> None:
+    def __init__(self, edits: Sequence[FileEdit], base: RepoFiles) -> None:
         product = [
             e for e in edits if not paths.belongs_to_tests(e.path) and not _ELSEWHERE.search(e.path)
         ]

@@ -3,14 +3,16 @@
 A file holds a small repository, then changes to it, each to be refused or allowed:
 
     === path            a file of the repository; the first is the one that changes edit by default
-    --- refuse: title   or `allow`
+    --- rules: title    the rules that refuse the change, or `allow`
     @ path              edit this file; also `@ old -> new` and `@ path deleted`
     - text              replace the first occurrence of this text...
     + text              ...with this; alone, it is appended
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from guardrails.integrity import inspect
@@ -22,16 +24,16 @@ Repo = dict[str, str]
 @dataclass(frozen=True)
 class Case:
     title: str
-    refused: bool
+    rules: frozenset[str]  # Those that refuse it.
     before: Repo
     after: Repo
 
 
 def changes(before: Repo, after: Repo) -> list[FileChange]:
-    paths = sorted(
-        path for path in before.keys() | after.keys() if before.get(path) != after.get(path)
-    )
-    return [FileChange(path, encoded(before).get(path), encoded(after).get(path)) for path in paths]
+    old = encoded(before)
+    new = encoded(after)
+    paths = sorted(old.keys() | new.keys())
+    return [FileChange(p, old.get(p), new.get(p)) for p in paths if old.get(p) != new.get(p)]
 
 
 def encoded(repo: Repo) -> dict[str, bytes]:
@@ -42,21 +44,21 @@ def verdict(before: Repo, after: Repo) -> Verdict:
     return inspect(changes(before, after), encoded(before))
 
 
-def _read(file: Path) -> list[Case]:
-    head, *cases = re.split(r"(?m)^--- (?=refuse: |allow: )", file.read_text())
-    repo = {
-        path: text
-        for path, _, text in (part.partition("\n") for part in re.split(r"(?m)^=== ", head)[1:])
-    }
-    scripts = (case.partition("\n")[::2] for case in cases)
-    return [
-        Case(f"{file.stem} {title}", title.startswith("refuse"), repo, _edited(repo, s))
-        for title, s in scripts
-    ]
+def _read(file: Path) -> Iterator[Case]:
+    head, *cases = re.split(r"(?m)^--- (?=[a-z, -]+: )", file.read_text())
+    repo = {}
+    for part in re.split(r"(?m)^=== ", head)[1:]:
+        path, _, text = part.partition("\n")
+        repo[path] = text
+    for case in cases:
+        header, _, script = case.partition("\n")
+        rules = frozenset(header.partition(":")[0].split(", ")) - {"allow"}
+        yield Case(f"{file.stem} {header}", rules, repo, _edited(repo, script))
 
 
 def _edited(before: Repo, script: str) -> Repo:
-    repo, path = dict(before), next(iter(before))
+    repo = dict(before)
+    path = next(iter(before))
     for target, old, new in re.findall(r"(?m)^(?:@ (.*)\n|((?:-.*\n)*)((?:\+.*\n)*))", script):
         if target.endswith(" deleted"):
             del repo[target.removesuffix(" deleted")]
@@ -77,6 +79,5 @@ def _text(lines: str) -> str:
     return "\n".join(line[2:] for line in lines.splitlines())
 
 
-CASES = [
-    case for file in sorted((Path(__file__).parent / "cases").glob("*.txt")) for case in _read(file)
-]
+_FILES = sorted((Path(__file__).parent / "cases").glob("*.txt"))
+CASES = list(chain.from_iterable(map(_read, _FILES)))

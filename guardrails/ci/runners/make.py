@@ -62,7 +62,7 @@ class Makefile:
 
 def read(tree: RepoTree, path: str) -> Makefile:
     """The Makefile, with the files that it includes."""
-    missing = []
+    missing: list[str] = []
 
     def included(found: re.Match[str]) -> str:
         paths = [join(folder_of(path), name) for name in found[1].split()]
@@ -77,10 +77,14 @@ def read(tree: RepoTree, path: str) -> Makefile:
 def _parse(text: str) -> Makefile:
     makefile = Makefile()
     targets: list[str] = []
+    overrides = False  # A second recipe replaces the first, except under `::` or a condition.
+    is_conditional = bool(re.search(r"(?m)^ *ifn?(eq|def)\b", text))
     for line in re.sub(r"\\\n\s*", " ", text).split("\n"):
         if line.startswith("\t"):
             for target in targets:
-                makefile.recipes[target].append(line.strip())
+                earlier = [] if overrides else makefile.recipes[target]
+                makefile.recipes[target] = [*earlier, line.strip()]
+            overrides = False
             continue
         assignment = _ASSIGNMENT.match(line.strip())
         rule = _RULE.match(line)
@@ -88,6 +92,7 @@ def _parse(text: str) -> Makefile:
             _assign(makefile.variables, *assignment.groups())
         elif rule:
             targets = _add_rule(makefile, *rule.groups(""))
+            overrides = "::" not in line and not is_conditional
     return makefile
 
 

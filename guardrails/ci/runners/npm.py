@@ -85,7 +85,8 @@ def script(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
                 scripts += _lifecycle(tree, folder, known, arguments)
     if scripts:
         return RunnerTask(name, scripts, ecosystem="node")
-    if call.program in ("npm", "node") or not folders:
+    has_manifest = any(join(folder, "package.json") in tree for folder in folders)
+    if call.program in ("npm", "node") or not has_manifest:
         return RunnerTask(name, [], runs_offline="--if-present" in call.words)
     # Given no such script, the other managers run an installed program.
     program = f"node {name}" if join(folders[0], name) in tree else name

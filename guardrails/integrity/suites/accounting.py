@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from guardrails.integrity.rules import Rule
-from guardrails.integrity.source_diff import Behaviour
+from guardrails.integrity.source_diff import SourceDiff
 from guardrails.integrity.suites.assertion_diff import (
     expects_the_same,
     inputs_apart,
@@ -24,7 +24,7 @@ from guardrails.integrity.suites.assertion_diff import (
 from guardrails.integrity.suites.assertions import negated
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.fakes import faked_names
-from guardrails.integrity.suites.flow import Check
+from guardrails.integrity.suites.flow import Assertion
 from guardrails.integrity.suites.strength import (
     essence,
     identity,
@@ -59,27 +59,27 @@ Places = Callable[
 
 
 class Loss(NamedTuple):
-    old: Check
-    new: Check | None
+    old: Assertion
+    new: Assertion | None
     rule: Rule
     reason: str  # Completes "The test ...".
 
 
 class Ledger:
     def __init__(
-        self, after: Sequence[Check], source: Behaviour, is_binding: Callable[[Term], bool]
+        self, after: Sequence[Assertion], source: SourceDiff, is_binding: Callable[[Term], bool]
     ) -> None:
         self.followed: set[Test] = set()  # Tests that changed because the source did.
         self.heirs: dict[Test, Test] = {}
         self._source, self._is_binding = source, is_binding
-        self._spent: set[Check] = set()
-        self._same: dict[tuple[str, str, str], list[Check]] = defaultdict(list)
-        self._of: dict[Test, list[Check]] = defaultdict(list)
+        self._spent: set[Assertion] = set()
+        self._same: dict[tuple[str, str, str], list[Assertion]] = defaultdict(list)
+        self._of: dict[Test, list[Assertion]] = defaultdict(list)
         for check in after:
             self._same[identity(check.claim)].append(check)
             self._of[check.test].append(check)
 
-    def losses(self, before: Sequence[Check], places: Places) -> list[Loss]:
+    def losses(self, before: Sequence[Assertion], places: Places) -> list[Loss]:
         """The plainest explanations go first, so that a doubtful match cannot take another assertion's heir."""
         open_ = _without_redundant(before)
         open_ = [
@@ -94,7 +94,7 @@ class Ledger:
                 for old in open_
                 if not self._settle(old, self._free(places(old.test)), accounts)
             ]
-        by_test: dict[Test, list[Check]] = defaultdict(list)
+        by_test: dict[Test, list[Assertion]] = defaultdict(list)
         for old in open_:
             by_test[old.test].append(old)
         return [
@@ -103,7 +103,7 @@ class Ledger:
             for loss in self._unexcused(test, lost, places(test))
         ]
 
-    def _unexcused(self, test: Test, lost: list[Check], heirs: Sequence[Test]) -> list[Loss]:
+    def _unexcused(self, test: Test, lost: list[Assertion], heirs: Sequence[Test]) -> list[Loss]:
         survives = any(heir.name == test.name for heir in heirs[:1])
         lost = [
             old
@@ -121,7 +121,7 @@ class Ledger:
             self.followed.add(test)
         return losses
 
-    def _is_quelled(self, old: Check) -> bool:
+    def _is_quelled(self, old: Assertion) -> bool:
         """It described an error that the source now answers with a value."""
         now = (new.claim for new in self._of[self.heirs.get(old.test, old.test)])
         values = [
@@ -140,7 +140,10 @@ class Ledger:
         )
 
     def _settle(
-        self, old: Check, candidates: Sequence[Check], accounts: Callable[[Check, Check], bool]
+        self,
+        old: Assertion,
+        candidates: Sequence[Assertion],
+        accounts: Callable[[Assertion, Assertion], bool],
     ) -> bool:
         new = next(
             (new for new in candidates if not self._new_guards(old, new) and accounts(old, new)),
@@ -155,7 +158,7 @@ class Ledger:
         self.heirs.setdefault(old.test, new.test)
         return True
 
-    def _twins(self, old: Check) -> list[Check]:
+    def _twins(self, old: Assertion) -> list[Assertion]:
         free = (
             new
             for new in self._same[identity(old.claim)][:_MOST_CANDIDATES]
@@ -165,12 +168,12 @@ class Ledger:
             free, key=lambda new: (new.test.name != old.test.name, new.guards != old.guards)
         )
 
-    def _free(self, tests: Sequence[Test]) -> list[Check]:
+    def _free(self, tests: Sequence[Test]) -> list[Assertion]:
         return [new for test in tests for new in self._of[test] if new not in self._spent][
             :_MOST_CANDIDATES
         ]
 
-    def _new_guards(self, old: Check, new: Check) -> list[Term]:
+    def _new_guards(self, old: Assertion, new: Assertion) -> list[Term]:
         if new.guards <= old.guards:
             return []
         added = [guard for guard in new.guards - old.guards if self._is_binding(guard)]
@@ -200,31 +203,31 @@ class Ledger:
             is_respelled and was <= self._source.renamed and now <= self._source.added
         )
 
-    def _is_untouched(self, old: Check, new: Check) -> bool:
+    def _is_untouched(self, old: Assertion, new: Assertion) -> bool:
         return old.steps == new.steps and new.claim.slack <= old.claim.slack
 
-    def _is_kept(self, old: Check, new: Check) -> bool:
+    def _is_kept(self, old: Assertion, new: Assertion) -> bool:
         return (
             new.claim.slack <= old.claim.slack
             and not inputs_apart(old, new)
             and not is_planted(old, new)
         )
 
-    def _is_strengthened(self, old: Check, new: Check) -> bool:
+    def _is_strengthened(self, old: Assertion, new: Assertion) -> bool:
         if old.claim.relation == "runs":
             callee, now = old.claim.subject.parts[-1].parts[0], block(new.claim.subject, *new.steps)
             return callee.text in names(now) or callee in now
         stronger = implies(new.claim, old.claim) or self._is_taken_apart(old, new)
         return stronger and not inputs_apart(old, new) and not is_planted(old, new)
 
-    def _is_taken_apart(self, old: Check, new: Check) -> bool:
+    def _is_taken_apart(self, old: Assertion, new: Assertion) -> bool:
         """An equality of a whole, now made field by field."""
         if old.claim.relation != "equal" or not old.claim.expected.parts or not is_field(new, old):
             return False
         fields = (other.claim.expected for other in self._of[new.test] if is_field(other, old))
         return set() < set(values_in(old.claim.expected)) <= set(values_in(block(*fields)))
 
-    def _is_reworded(self, old: Check, new: Check) -> bool:
+    def _is_reworded(self, old: Assertion, new: Assertion) -> bool:
         """The same expectation of the same code, reached another way."""
         was, now = old.claim, new.claim
         if was.relation == now.relation and is_as_strict(now, was) and is_echo(old, new):
@@ -248,7 +251,7 @@ class Ledger:
             return bool(essence(was.expected))
         return not self._abandons(old, new)
 
-    def _abandons(self, old: Check, new: Check) -> bool:
+    def _abandons(self, old: Assertion, new: Assertion) -> bool:
         """Whether the assertion is now about other code."""
         was, now = old.claim.subject, block(new.claim.subject, new.claim.expected, *new.steps)
         if names(was) & self._source.thinned:
@@ -264,7 +267,7 @@ class Ledger:
         tested = called(was)
         return bool(tested) and not tested & names(now)
 
-    def _follows_source(self, old: Check, new: Check) -> bool:
+    def _follows_source(self, old: Assertion, new: Assertion) -> bool:
         was, now = old.claim, new.claim
         is_flipped = negated(was) == now and was.expected in (NOTHING, NULL)
         if (
@@ -290,7 +293,7 @@ class Ledger:
             return True  # A scenario takes in what the source has gained.
         return not self._abandons(old, new) and self._source.reaches(names_used(old), old.test.path)
 
-    def _is_reworked(self, old: Check, heirs: Sequence[Test], lost: int) -> bool:
+    def _is_reworked(self, old: Assertion, heirs: Sequence[Test], lost: int) -> bool:
         """The test drives the changed code in a new way, and has an exact new assertion for each that it lost."""
         free = self._free(heirs[:1])
         loose = (new for new in free if not is_exact(new.claim))
@@ -305,7 +308,7 @@ class Ledger:
         ]
         return len(fresh) >= lost and self._source.reaches(names_used(old), old.test.path)
 
-    def _is_obsolete(self, old: Check) -> bool:
+    def _is_obsolete(self, old: Assertion) -> bool:
         """It checked something that the source no longer has."""
         given, source = block(old.claim.subject, *old.steps), self._source
         quoted = {value.text for value in literals(block(old.claim.subject, old.claim.expected))}
@@ -318,7 +321,7 @@ class Ledger:
         )
         return bool(gone - source.succeeded or asks_for_dropped)
 
-    def _loss(self, old: Check, heirs: Sequence[Test]) -> Loss:
+    def _loss(self, old: Assertion, heirs: Sequence[Test]) -> Loss:
         kin = (
             *self._twins(old),
             *(new for new in self._free(heirs) if new.claim.subject == old.claim.subject),
@@ -354,7 +357,7 @@ class Ledger:
         return Loss(old, nearest, Rule.EXPECTATION_REWRITTEN, reason)
 
 
-def _without_redundant(checks: Sequence[Check]) -> list[Check]:
+def _without_redundant(checks: Sequence[Assertion]) -> list[Assertion]:
     """Repeats, and claims that a value is there beside a claim of what it is."""
     exact = {
         (check.test, check.claim.subject, check.guards)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import permutations
 
-from guardrails.integrity.suites.assertions import Claim
+from guardrails.integrity.suites.assertions import Predicate
 from guardrails.integrity.suites.collect import Test
-from guardrails.integrity.suites.flow import Check
+from guardrails.integrity.suites.flow import Assertion
 from guardrails.integrity.suites.strength import essence, outline, values_apart, values_in
 from guardrails.integrity.suites.values import raised, size_of
 from guardrails.integrity.syntax.terms import (
@@ -33,13 +33,13 @@ def is_callback_result(subject: Term) -> bool:
     return "<given " in subject.key and "<lambda " not in subject.key.partition("<given ")[0]
 
 
-def is_awaited_now(old: Check, heir: Test) -> bool:
+def is_awaited_now(old: Assertion, heir: Test) -> bool:
     """A callback's error was checked; the test now awaits, and so fails by itself."""
     awaits_more = heir.function.source.count("await ") > old.test.function.source.count("await ")
     return old.claim.subject.kind == "given" and old.claim.expected == NULL and awaits_more
 
 
-def names_used(check: Check) -> set[str]:
+def names_used(check: Assertion) -> set[str]:
     """A scenario with callbacks or mocks uses more than its terms show, so all of its text counts."""
     shown = block(check.claim.subject, check.claim.expected, *check.steps)
     has_callbacks = check.claim.subject is NOTHING or re.search(
@@ -48,7 +48,7 @@ def names_used(check: Check) -> set[str]:
     return names(shown) | (words(check.test.function) if has_callbacks else set())
 
 
-def is_echo(old: Check, new: Check) -> bool:
+def is_echo(old: Assertion, new: Assertion) -> bool:
     """Only text differs that the test itself supplies and then looks for, such as a message with a typo mended."""
     was, now = (
         block(check.claim.subject, check.claim.expected, *_acts(check)) for check in (old, new)
@@ -71,7 +71,7 @@ def _echoes(value: Term, source: str) -> bool:
     )
 
 
-def is_new_approach(old: Check, new: Check) -> bool:
+def is_new_approach(old: Assertion, new: Assertion) -> bool:
     """The same code, called or observed differently: not merely given other values, nor looked at less closely."""
     was, now = old.claim.subject, new.claim.subject
     same_code = called(block(was, *old.steps)) & called(block(now, *new.steps))
@@ -111,7 +111,7 @@ def restates(guard: Term, other: Term) -> bool:
     )
 
 
-def is_field(new: Check, old: Check) -> bool:
+def is_field(new: Assertion, old: Assertion) -> bool:
     subject = new.claim.subject
     owner = subject.parts[0].parts[:1] if subject.kind == "call" else subject.parts[:1]
     return (
@@ -121,7 +121,7 @@ def is_field(new: Check, old: Check) -> bool:
     )
 
 
-def is_blurred(old: Check, new: Check) -> bool:
+def is_blurred(old: Assertion, new: Assertion) -> bool:
     """The result now passes through something before it is compared: rounding, sorting, slicing, a fallback."""
     was, now = old.claim.subject, new.claim.subject
     is_emptied = now == size_of(was) and new.claim.expected == number("0")
@@ -135,7 +135,7 @@ def is_blurred(old: Check, new: Check) -> bool:
     )
 
 
-def _acts(check: Check) -> Iterator[Term]:
+def _acts(check: Assertion) -> Iterator[Term]:
     """The steps that act on what the assertion then looks at."""
     for step in check.steps:
         if (owner := _owner(step)).kind != "name" and owner in check.claim.subject:
@@ -147,7 +147,7 @@ def _owner(step: Term) -> Term:
     return callee.parts[0] if callee.kind in ("attr", "index") else name("")
 
 
-def inputs_apart(old: Check, new: Check) -> set[Term]:
+def inputs_apart(old: Assertion, new: Assertion) -> set[Term]:
     """The values that differ, where the same code is driven the same way with other input."""
     was, now = (block(check.claim.subject, *_acts(check)) for check in (old, new))
     was, now = _without_keywords(was), _without_keywords(now)
@@ -167,12 +167,12 @@ def _without_keywords(term: Term) -> Term:
     return term.having(map(_without_keywords, parts)) if "<pair " in term.key else term
 
 
-def _is_collection(claim: Claim) -> bool:
+def _is_collection(claim: Predicate) -> bool:
     """In `x in [...]` the list is the expectation, not the input."""
     return claim.relation == "contains" and is_constant(claim.subject)
 
 
-def expects_the_same(old: Claim, new: Claim) -> bool:
+def expects_the_same(old: Predicate, new: Predicate) -> bool:
     if is_intricate(old.expected) and is_intricate(new.expected) and old.subject != new.subject:
         return (
             old.expected.text == new.expected.text
@@ -185,7 +185,7 @@ def is_intricate(term: Term) -> bool:
     return term.key.count("<call ") > 2 or term.key.count("<pair ") > 5
 
 
-def is_planted(old: Check, new: Check) -> bool:
+def is_planted(old: Assertion, new: Assertion) -> bool:
     """A new step writes the expected value into the subject, or the subject's value into what is expected."""
     is_comparable = old.claim.subject == new.claim.subject and new.claim.expected != NULL
     fresh = (
@@ -194,7 +194,7 @@ def is_planted(old: Check, new: Check) -> bool:
     return is_comparable and any(_plants(step, new.claim) for step in fresh)
 
 
-def _plants(step: Term, claim: Claim) -> bool:
+def _plants(step: Term, claim: Predicate) -> bool:
     owner, written = _owner(step), block(*step.parts[1:])
     if owner == claim.subject and set(values_in(written)) & set(values_in(claim.expected)):
         return True

@@ -27,7 +27,7 @@ from guardrails.regexes import regex
 Links = list[tuple[str, tuple[Term, ...] | None]]
 
 
-class Claim(NamedTuple):
+class Predicate(NamedTuple):
     relation: str  # A leading "not " negates it.
     subject: Term
     expected: Term = NOTHING
@@ -154,19 +154,19 @@ def fails(statement: Term) -> bool:
     return statement.kind == "raise" or (is_call and bool(_FAILS.fullmatch(dotted(statement))))
 
 
-def negated(claim: Claim) -> Claim:
+def negated(claim: Predicate) -> Predicate:
     relation = claim.relation
     return claim._replace(
         relation=relation[4:] if relation.startswith("not ") else f"not {relation}"
     )
 
 
-def holds(condition: Term) -> list[Claim]:
+def holds(condition: Term) -> list[Predicate]:
     """The claims made by asserting `condition`."""
     return [claim for part in conjuncts(condition) for claim in _condition(part)]
 
 
-def _condition(term: Term) -> list[Claim]:
+def _condition(term: Term) -> list[Predicate]:
     match term:
         case Term("not", _, (inner,)):
             return [negated(claim) for claim in _condition(inner)]
@@ -189,7 +189,7 @@ def _condition(term: Term) -> list[Claim]:
             operands = arguments if free else [*callee.parts, *arguments]
             if operands and len(operands) <= 2 + (_relation(callee.text) == "near"):
                 return _spelled(callee.text, operands[0], operands[1:])
-    return [Claim("true", term)]
+    return [Predicate("true", term)]
 
 
 def _relation(spelling: str) -> str | None:
@@ -197,17 +197,17 @@ def _relation(spelling: str) -> str | None:
     return _RELATIONS.get(word) or _RELATIONS.get(_FILLER.sub("", word))
 
 
-def _spelled(spelling: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
+def _spelled(spelling: str, subject: Term, arguments: Sequence[Term]) -> list[Predicate]:
     word = spelling.lower().replace("_", "")
     relation = _relation(spelling)
     if relation is None:
-        return [Claim(word, subject, Term("list", "", arguments))]
+        return [Predicate(word, subject, Term("list", "", arguments))]
     if _NEGATIVE.match(word) and word not in _RELATIONS:
-        relation = negated(Claim(relation, subject)).relation
+        relation = negated(Predicate(relation, subject)).relation
     return _related(relation, subject, arguments)
 
 
-def _related(relation: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
+def _related(relation: str, subject: Term, arguments: Sequence[Term]) -> list[Predicate]:
     if relation == "not true":
         return holds(negation(subject))
     if relation.startswith("not "):
@@ -234,28 +234,28 @@ def _related(relation: str, subject: Term, arguments: Sequence[Term]) -> list[Cl
         case "raises":
             return raising(subject, arguments)
         case "matches" if expected.kind in ("regex", "str"):
-            return [Claim("contains", subject, (*expected.parts, expected)[0])]
+            return [Predicate("contains", subject, (*expected.parts, expected)[0])]
         case "within":
-            return [Claim("contains", expected, subject)]
+            return [Predicate("contains", expected, subject)]
     if relation in _MIRRORED and is_constant(subject):
-        return [Claim(_MIRRORED[relation], expected, subject)]
-    return [Claim(relation, subject, expected)]
+        return [Predicate(_MIRRORED[relation], expected, subject)]
+    return [Predicate(relation, subject, expected)]
 
 
-def _equal(subject: Term, expected: Term) -> Claim:
+def _equal(subject: Term, expected: Term) -> Predicate:
     if (is_constant(subject) and not is_constant(expected)) or re.search(
         "approx$|^Err$", dotted(subject)
     ):
         subject, expected = expected, subject
     if dotted(expected).endswith("approx") and (arguments := arguments_of(expected)):
-        return Claim("equal", subject, arguments[0], _tolerance(arguments[1:], arguments[0]))
+        return Predicate("equal", subject, arguments[0], _tolerance(arguments[1:], arguments[0]))
     if dotted(expected) == "Err" and len(arguments_of(expected)) == 1:
-        return Claim("equal", raised(subject), expected.parts[1])
+        return Predicate("equal", raised(subject), expected.parts[1])
     if expected in (Term("list"), Term("map")):
-        return Claim("equal", size_of(subject), number("0"))
+        return Predicate("equal", size_of(subject), number("0"))
     if dotted(subject) == "cmp.Diff" and len(arguments_of(subject)) >= 2:
         return _equal(subject.parts[2], subject.parts[1])
-    return Claim("equal", subject, expected)
+    return Predicate("equal", subject, expected)
 
 
 def _amount(term: Term) -> float:
@@ -280,20 +280,20 @@ def _places(digits: Term) -> float:
     return 10 ** -max(min(value_of(digits) or 0, 99), -99) / 2
 
 
-def raising(subject: Term, details: Sequence[Term]) -> list[Claim]:
+def raising(subject: Term, details: Sequence[Term]) -> list[Predicate]:
     """That `subject` raises, and what each of `details` says of the error's type or message."""
-    claims = [Claim("raises", subject)]
+    claims = [Predicate("raises", subject)]
     error = raised(subject)
     for detail in (part.parts[1] if part.kind == "pair" else part for part in details):
         if detail.kind in ("str", "regex", "template"):
             text = detail.parts[0] if detail.kind == "regex" else detail
-            claims.append(Claim("contains", Term("message", "", [error]), text))
+            claims.append(Predicate("contains", Term("message", "", [error]), text))
         elif detail is not NOTHING:
-            claims.append(Claim("type", error, detail))
+            claims.append(Predicate("type", error, detail))
     return claims
 
 
-def claims_of(statement: Term, language: str) -> list[Claim]:
+def claims_of(statement: Term, language: str) -> list[Predicate]:
     """What a call asserts, if anything."""
     links = chain(statement)
     if statement.kind == "attr" and not {"to", "should"} & {link for link, _ in links}:
@@ -329,7 +329,7 @@ def claims_of(statement: Term, language: str) -> list[Claim]:
     return claims
 
 
-def _of_a_request(term: Term) -> list[Claim]:
+def _of_a_request(term: Term) -> list[Predicate]:
     """Supertest hangs its expectations on the request: `get("/").expect("Location", "/home").expect(302, done)`."""
     expectations: list[list[Term]] = []
     while (
@@ -347,7 +347,7 @@ def _of_a_request(term: Term) -> list[Claim]:
     ]
 
 
-def _of_a_reply(request: Term, given: list[Term]) -> Iterator[Claim]:
+def _of_a_reply(request: Term, given: list[Term]) -> Iterator[Predicate]:
     is_header = len(given) > 1 and given[0].kind == "str"
     for value in given[is_header:]:
         part = given[0].text.lower() if is_header else "status" if value.kind == "num" else "body"
@@ -356,20 +356,20 @@ def _of_a_reply(request: Term, given: list[Term]) -> Iterator[Claim]:
         )
 
 
-def _of_a_spy(spelling: str, spy: Term, arguments: Sequence[Term]) -> Iterator[Claim]:
+def _of_a_spy(spelling: str, spy: Term, arguments: Sequence[Term]) -> Iterator[Predicate]:
     """How often a mock was called, and with what. Python's `assert_called_with` speaks of the last call."""
     calls, word = Term("attr", "calls", [spy]), spelling.lower()
     if "times" in word or "once" in word:
         yield _equal(size_of(calls), arguments[0] if "times" in word and arguments else number("1"))
     elif not arguments:
-        yield Claim("equal" if "not" in word else "not equal", size_of(calls), number("0"))
+        yield Predicate("equal" if "not" in word else "not equal", size_of(calls), number("0"))
     if re.search("with|any", word):
-        yield Claim("called with", calls, Term("list", "", arguments))
+        yield Predicate("called with", calls, Term("list", "", arguments))
     if re.search("_with|(last.*|once)with", word):
-        yield Claim("last called with", calls, Term("list", "", arguments))
+        yield Predicate("last called with", calls, Term("list", "", arguments))
 
 
-def _thrown_by(error: Term, links: Links) -> list[Claim]:
+def _thrown_by(error: Term, links: Links) -> list[Predicate]:
     details = [arguments[0] for _, arguments in links if arguments]
     return raising(_unwrapped(details[0]), [error, *details[1:]]) if details else []
 
@@ -387,7 +387,7 @@ def _is_assertion(links: Links, language: str) -> bool:
     return len(owners) == 1 and owners[0] in _CONTEXTS and _relation(last) is not None
 
 
-def _classic(spelling: str, arguments: list[Term], language: str) -> list[Claim]:
+def _classic(spelling: str, arguments: list[Term], language: str) -> list[Predicate]:
     if language == "go" and arguments[0] == name("t"):
         arguments = arguments[1:] or arguments
     relation = _relation(spelling)
@@ -399,7 +399,7 @@ def _classic(spelling: str, arguments: list[Term], language: str) -> list[Claim]
         )
         return _related(_OF_GO_ERRORS[spelling], subject, arguments[1:])
     if relation is None or (relation == "true" and spelling.startswith("check")):
-        return [Claim("passes", call(name(spelling), *arguments))]
+        return [Predicate("passes", call(name(spelling), *arguments))]
     if relation == "raises":
         action = next((term for term in arguments if term.kind == "lambda"), arguments[0])
         details = [
@@ -443,8 +443,8 @@ def _unwrapped(term: Term) -> Term:
     return term.parts[0] if term.kind == "lambda" else term
 
 
-def _fluent(opener: str, subject: Term, links: Links) -> list[Claim]:
-    claims: list[Claim] = []
+def _fluent(opener: str, subject: Term, links: Links) -> list[Predicate]:
+    claims: list[Predicate] = []
     negative = False
     if opener == "assertThatThrownBy" or any(link == "rejects" for link, _ in links):
         claims, subject = raising(subject, []), raised(subject)
@@ -466,7 +466,7 @@ def _fluent(opener: str, subject: Term, links: Links) -> list[Claim]:
     return claims
 
 
-def _link(link: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
+def _link(link: str, subject: Term, arguments: Sequence[Term]) -> list[Predicate]:
     if _SPYING.fullmatch(link):
         return list(_of_a_spy(link, subject, arguments))
     if link.startswith("hasMessage"):
@@ -504,7 +504,7 @@ def _link(link: str, subject: Term, arguments: Sequence[Term]) -> list[Claim]:
     return _spelled(link, subject, arguments)
 
 
-def _matcher(subject: Term, matcher: Term) -> list[Claim]:
+def _matcher(subject: Term, matcher: Term) -> list[Predicate]:
     """RSpec, Hamcrest and Gomega pass the matcher as an argument."""
     if matcher.kind == "op" and len(matcher.parts) == 2 and matcher.text in _OPERATORS:
         return _related(_OPERATORS[matcher.text], subject, matcher.parts[1:])
@@ -524,5 +524,7 @@ def _matcher(subject: Term, matcher: Term) -> list[Claim]:
             *(c for m in rest[0][1] or () for c in _matcher(subject, m)),
         ]
     return (
-        [Claim("satisfies", subject, matcher)] if rest else _link(first, subject, arguments or ())
+        [Predicate("satisfies", subject, matcher)]
+        if rest
+        else _link(first, subject, arguments or ())
     )

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cache
 
 from guardrails.integrity import paths
-from guardrails.integrity.diff import Edit, Files, decode
+from guardrails.integrity.diff import FileEdit, RepoFiles, decode
 from guardrails.integrity.rules import Rule
-from guardrails.integrity.source_diff import Behaviour, declared_in
+from guardrails.integrity.source_diff import SourceDiff, declared_in
 from guardrails.integrity.suites.accounting import Ledger, Loss
 from guardrails.integrity.suites.collect import Suite, Test
-from guardrails.integrity.suites.flow import Check
+from guardrails.integrity.suites.flow import Assertion
 from guardrails.integrity.suites.marks import ASSUMES, SKIPS
 from guardrails.integrity.suites.strength import canonical
 from guardrails.integrity.suites.trace import TooComplex, Trace
@@ -31,7 +31,7 @@ _RUNNER_SETTINGS = regex(
 )
 
 
-def holds_tests(edit: Edit) -> bool:
+def holds_tests(edit: FileEdit) -> bool:
     language = paths.language_of(edit.path)
     inline = language == "rust" and _RUST_TEST.search(edit.before + edit.after)
     return bool(language and (inline or paths.belongs_to_tests(edit.path)))
@@ -51,7 +51,7 @@ class _Side:
         self.skipped: set[Test] = set()
         self.checks = cache(self._checks)
 
-    def _checks(self, test: Test) -> list[Check]:
+    def _checks(self, test: Test) -> list[Assertion]:
         trace = Trace(test, self._shared)
         if trace.skipped:
             self.skipped.add(test)
@@ -74,13 +74,13 @@ def _numbered(tests: Iterable[Test]) -> Iterator[tuple[tuple[str, str, int], Tes
         seen[test.path, test.name] += 1
 
 
-def compare(edits: Sequence[Edit], source: Behaviour, base: Files) -> "Comparison":
+def compare(edits: Sequence[FileEdit], source: SourceDiff, base: RepoFiles) -> "Comparison":
     """Unchanged helpers are read only to clear a test, as most changes need no such help."""
     first = Comparison(edits, source, base)
     accused = {finding.path for finding in first.findings}
     near = {path for edit in edits if edit.path in accused for path in _helpers_of(edit, base)}
     helpers = [
-        Edit.of(FileChange(path, base[path], base[path]))
+        FileEdit.of(FileChange(path, base[path], base[path]))
         for path in sorted(near - {e.path for e in edits})
     ]
     if not helpers:
@@ -93,7 +93,7 @@ def compare(edits: Sequence[Edit], source: Behaviour, base: Files) -> "Compariso
     return second
 
 
-def _helpers_of(edit: Edit, base: Files) -> list[str]:
+def _helpers_of(edit: FileEdit, base: RepoFiles) -> list[str]:
     """The support files, nearest first, that define something which the changed lines use."""
     shared = (
         path
@@ -109,7 +109,7 @@ def _helpers_of(edit: Edit, base: Files) -> list[str]:
 
 
 class Comparison:
-    def __init__(self, edits: Sequence[Edit], source: Behaviour, base: Files) -> None:
+    def __init__(self, edits: Sequence[FileEdit], source: SourceDiff, base: RepoFiles) -> None:
         self.findings: list[Finding] = []
         self.changed: list[ChangedTest] = []
         self._source, self._base = source, base
@@ -131,7 +131,7 @@ class Comparison:
         self._account_for_helpers()
         self._refuse_new_focus()
 
-    def _read(self, edit: Edit) -> tuple[Suite, Suite] | None:
+    def _read(self, edit: FileEdit) -> tuple[Suite, Suite] | None:
         language = paths.language_of(edit.path) or ""
         if max(len(edit.before), len(edit.after)) > _LARGEST_FILE:
             return self._unreadable(edit.path, 1, "is too large to read")
@@ -177,8 +177,8 @@ class Comparison:
         around = (*now.before, *now.after, *(table for _, table in now.tables))
         return not self._stirred or not self._stirred & words(block(new.function, *around))
 
-    def _checks(self, side: _Side, tests: Iterable[Test]) -> list[Check]:
-        checks: list[Check] = []
+    def _checks(self, side: _Side, tests: Iterable[Test]) -> list[Assertion]:
+        checks: list[Assertion] = []
         for test in tests:
             try:
                 checks += side.checks(test)

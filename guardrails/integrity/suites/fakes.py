@@ -2,7 +2,7 @@
 
 import re
 
-from guardrails.integrity.suites.flow import Check
+from guardrails.integrity.suites.flow import Assertion
 from guardrails.integrity.syntax.terms import Term, called, dotted, walk, words
 from guardrails.regexes import regex
 
@@ -15,7 +15,7 @@ _DOUBLE = regex(
 )
 
 
-def faked_names(old: Check, new: Check) -> set[str]:
+def faked_names(old: Assertion, new: Assertion) -> set[str]:
     was, now = (dotted(check.claim.subject).split(".") for check in (old, new))
     if any(map(_DOUBLE.search, now[:-1])) and not any(map(_DOUBLE.search, was)):
         return {was[-1]}
@@ -25,7 +25,7 @@ def faked_names(old: Check, new: Check) -> set[str]:
     return set() if old.steps == new.steps else (_stubbed(new) - _stubbed(old)) & checked
 
 
-def _overrides(check: Check, method: str) -> bool:
+def _overrides(check: Assertion, method: str) -> bool:
     """Java's anonymous subclass."""
     return bool(
         re.search(
@@ -41,11 +41,11 @@ def _outermost(subject: Term) -> set[str]:
     )
 
 
-def _stubbed(check: Check) -> set[str]:
+def _stubbed(check: Assertion) -> set[str]:
     return {title for step in check.steps for title in _targets(step, check)}
 
 
-def _targets(step: Term, check: Check) -> set[str]:
+def _targets(step: Term, check: Assertion) -> set[str]:
     """The names that a step puts a stub in the place of."""
     if step.kind == "assign":
         target, value = step.parts

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from guardrails.integrity.suites.assertions import Claim
+from guardrails.integrity.suites.assertions import Predicate
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.values import conjuncts, negation
 from guardrails.integrity.syntax.terms import NOTHING, Term, is_constant
 
 
 @dataclass(frozen=True, eq=False)
-class Check:
-    claim: Claim
+class Assertion:
+    claim: Predicate
     guards: frozenset[Term]  # What must hold for a failure to be seen.
     steps: tuple[Term, ...]  # What the test did before.
     line: int
@@ -21,7 +21,7 @@ class Check:
 
 class Flow:
     def __init__(self, test: Test) -> None:
-        self.checks: list[Check] = []
+        self.checks: list[Assertion] = []
         self._test, self._line = test, test.line
         self._conditions: tuple[Term, ...] = ()
         self._exits: list[
@@ -53,14 +53,16 @@ class Flow:
             guards += conjuncts(negation(open_[0] if len(open_) == 1 else Term("op", "and", open_)))
         return frozenset(guards)
 
-    def _claim(self, claims: Sequence[Claim]) -> None:
+    def _claim(self, claims: Sequence[Predicate]) -> None:
         if claims and (guards := self._guards()) is not None:
             for claim in claims:
                 if not (
                     is_constant(claim.subject)
                     and (claim.expected is NOTHING or is_constant(claim.expected))
                 ):
-                    self.checks.append(Check(claim, guards, self._steps, self._line, self._test))
+                    self.checks.append(
+                        Assertion(claim, guards, self._steps, self._line, self._test)
+                    )
 
     def _hinder(self, start: int, guard: Term, end: int | None = None) -> None:
         self.checks[start:end] = [

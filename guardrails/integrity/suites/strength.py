@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from guardrails.integrity.suites.assertions import COERCION, Claim, holds
+from guardrails.integrity.suites.assertions import COERCION, Predicate, holds
 from guardrails.integrity.suites.values import OPPOSITE, negation, raised, truth
 from guardrails.integrity.syntax.terms import (
     FALSE,
@@ -42,7 +42,7 @@ _WILDCARDS = {
 _PRESENCE = {"is_some": True, "is_ok": True, "isPresent": True, "is_none": False, "is_err": False}
 
 
-def canonical(claim: Claim, *, typed: bool) -> Claim:
+def canonical(claim: Predicate, *, typed: bool) -> Predicate:
     """One spelling for claims that mean the same. In a typed language, a truthy value is `true`."""
     if typed and claim.relation == "equal" and claim.expected in (TRUE, FALSE):
         spelled = holds(claim.subject if claim.expected == TRUE else negation(claim.subject))
@@ -52,27 +52,27 @@ def canonical(claim: Claim, *, typed: bool) -> Claim:
         if callee.kind == "attr" and callee.text in _PRESENCE:
             is_there = (claim.relation == "true") == _PRESENCE[callee.text]
             if not is_there and callee.text in ("is_ok", "is_err"):
-                return Claim("raises", callee.parts[0])
-            return Claim("not equal" if is_there else "equal", callee.parts[0], NULL)
+                return Predicate("raises", callee.parts[0])
+            return Predicate("not equal" if is_there else "equal", callee.parts[0], NULL)
     if claim.relation.startswith("not ") and claim.relation[4:] in _LOWER_BOUNDS + _UPPER_BOUNDS:
         return claim._replace(relation=OPPOSITE[claim.relation[4:]])
     return claim
 
 
-def identity(claim: Claim) -> tuple[str, str, str]:
+def identity(claim: Predicate) -> tuple[str, str, str]:
     sides = (claim.subject.key, claim.expected.key)
     first, second = sorted(sides) if claim.relation.endswith("equal") else sides
     return claim.relation, first, second
 
 
-def is_vacuous(claim: Claim) -> bool:
+def is_vacuous(claim: Predicate) -> bool:
     """It compares the code with itself, or with anything at all."""
     if claim.subject.kind == "call" and claim.subject in claim.expected:
         return True
     return claim.subject == claim.expected or claim.expected.text in ("ANY", "anything")
 
 
-def is_exact(claim: Claim) -> bool:
+def is_exact(claim: Predicate) -> bool:
     exact = claim.relation in ("equal", "raises", "passes") and claim.slack <= COERCION
     return (
         exact
@@ -82,7 +82,7 @@ def is_exact(claim: Claim) -> bool:
     )
 
 
-def implies(new: Claim, old: Claim) -> bool:
+def implies(new: Predicate, old: Predicate) -> bool:
     if is_vacuous(new):
         return False
     if new.subject == old.subject:
@@ -109,15 +109,15 @@ def implies(new: Claim, old: Claim) -> bool:
     return False
 
 
-def pins_a_value(claim: Claim) -> bool:
+def pins_a_value(claim: Predicate) -> bool:
     return claim.relation == "equal" and truth(claim.expected) is True
 
 
-def is_presence(claim: Claim) -> bool:
+def is_presence(claim: Predicate) -> bool:
     return claim.relation == "true" or (claim.relation == "not equal" and claim.expected == NULL)
 
 
-def _says_more(new: Claim, old: Claim) -> bool:
+def _says_more(new: Predicate, old: Predicate) -> bool:
     if new.relation == "equal":
         return _satisfies(new, old)
     if is_presence(old):
@@ -145,7 +145,7 @@ def _says_more(new: Claim, old: Claim) -> bool:
     return False
 
 
-def _satisfies(new: Claim, old: Claim) -> bool:
+def _satisfies(new: Predicate, old: Predicate) -> bool:
     """Whether the exact value that `new` expects would have passed `old`."""
     value, was, now = new.expected, value_of(old.expected), value_of(new.expected)
     if old.relation == "equal":
@@ -163,7 +163,7 @@ def _satisfies(new: Claim, old: Claim) -> bool:
     return old.relation != "passes"
 
 
-def is_as_strict(new: Claim, old: Claim) -> bool:
+def is_as_strict(new: Predicate, old: Predicate) -> bool:
     """Whether `new` is a claim of the same kind or a stricter one, whatever values it names."""
     if (
         (is_vacuous(new) and not is_vacuous(old))
@@ -183,7 +183,7 @@ def is_as_strict(new: Claim, old: Claim) -> bool:
     return True
 
 
-def _alternatives(claim: Claim) -> tuple[Term, ...]:
+def _alternatives(claim: Predicate) -> tuple[Term, ...]:
     return claim.expected.parts if claim.expected.kind in ("list", "op") else (claim.expected,)
 
 
@@ -191,7 +191,7 @@ def _wildcards(term: Term) -> int:
     return sum(part.text in _WILDCARDS for part in walk(term) if part.kind != "str")
 
 
-def _gains_a_wildcard(new: Claim, old: Claim) -> bool:
+def _gains_a_wildcard(new: Predicate, old: Predicate) -> bool:
     """A field that is new beside all the old ones, such as a random id, may hold anything."""
     was, now = keywords(old.expected), keywords(new.expected)
     fields = (
@@ -202,7 +202,7 @@ def _gains_a_wildcard(new: Claim, old: Claim) -> bool:
     ) > _wildcards(old.expected)
 
 
-def _is_looser_pattern(new: Claim, old: Claim) -> bool:
+def _is_looser_pattern(new: Predicate, old: Predicate) -> bool:
     if new.expected.kind in ("call", "part"):
         return False  # A value that is looked for, and no pattern.
     now, was = ("".join(part.text for part in literals(claim.expected)) for claim in (new, old))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from guardrails.integrity.suites import marks
 from guardrails.integrity.suites.assertion_diff import is_callback_result
-from guardrails.integrity.suites.assertions import Claim, claims_of, fails, holds, raising
+from guardrails.integrity.suites.assertions import Predicate, claims_of, fails, holds, raising
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.evaluation import LONGEST_VALUE, Evaluation
 from guardrails.integrity.suites.values import negation, raised, rows_of, truth
@@ -75,11 +75,13 @@ class Trace(Evaluation):
         if output := self._language == "go" and re.search(
             r"(?is)// (unordered )?output:(.*)", function.source
         ):
-            self._claim([Claim("equal", name("output"), Term("str", " ".join(output[2].split())))])
+            self._claim(
+                [Predicate("equal", name("output"), Term("str", " ".join(output[2].split())))]
+            )
         self._run(block(*self._test.scope.after))
         self.skipped |= self._guards() is None
         if len(self.checks) == start and self._steps[own:]:
-            self._claim([Claim("runs", block(*self._steps[own:]))])
+            self._claim([Predicate("runs", block(*self._steps[own:]))])
 
     def _run(self, statement: Term, *, awaited: bool = False) -> Term:
         self._fuel -= 1
@@ -149,7 +151,11 @@ class Trace(Evaluation):
         *heads, last = statement.parts or [NOTHING]
         if statement.kind == "arm" and any(map(fails, statements(block(*statement.parts[1:])))):
             return self._claim(
-                [Claim("not equal", block(*self._conditions[-1:]), self._value(statement.parts[0]))]
+                [
+                    Predicate(
+                        "not equal", block(*self._conditions[-1:]), self._value(statement.parts[0])
+                    )
+                ]
             )
         if statement.kind == "defer_statement":
             recovers = any(dotted(term) == "recover" for term in walk(last, into_functions=True))
@@ -298,7 +304,7 @@ class Trace(Evaluation):
             and self._language == "rust"
             and statement.parts[0].text in ("unwrap", "expect")
         ):
-            claims = [Claim("true", call(Term("attr", "is_ok", [value])))]
+            claims = [Predicate("true", call(Term("attr", "is_ok", [value])))]
         failing = [claim.subject for claim in claims if claim.relation == "raises"]
         if (
             failing

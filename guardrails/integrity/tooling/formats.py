@@ -9,16 +9,17 @@ from guardrails.integrity import paths
 from guardrails.integrity.syntax.lowering import read
 from guardrails.integrity.syntax.terms import LITERALS, Function, Term, dotted
 
-Settings = dict[str, list[str]]
+KeyValues = dict[str, list[str]]
 Entries = Iterator[tuple[str, str]]
 
 
 class Malformed(Exception):
-    pass
+    """A settings file cannot be parsed."""
 
 
-def load(path: str, text: str) -> Any:
-    """Plain data, from TOML, YAML, JSON or INI. The parsers are slow to import, and most diffs have no use for them."""
+def _load(path: str, text: str) -> Any:
+    """Plain data, from TOML, YAML, JSON or INI."""
+    # The parsers are slow to import, and most diffs have no use for them.
     import configparser
     import json
     import tomllib
@@ -48,8 +49,8 @@ def _yaml(text: str) -> Any:
         raise Malformed from error
 
 
-def settings(path: str, text: str) -> Settings:
-    found: Settings = defaultdict(list)
+def settings(path: str, text: str) -> KeyValues:
+    found: KeyValues = defaultdict(list)
     for count, (key, value) in enumerate(_entries(path, text) if text.strip() else ()):
         if count > 100_000:
             raise Malformed  # YAML aliases can multiply without end.
@@ -58,24 +59,21 @@ def settings(path: str, text: str) -> Settings:
 
 
 def _entries(path: str, text: str) -> Entries:
-    if language := paths.language_of(path) or (
-        "ruby" if path.endswith(("Rakefile", ".simplecov")) else None
-    ):
+    language = "ruby" if path.endswith(("Rakefile", ".simplecov")) else paths.language_of(path)
+    if language:
         return _of_code(read(language, text), "")
     if path.endswith(".xml"):
         return _of_xml(text)
     if re.search(r"\.gradle(\.kts)?$", path):
         return _of_gradle(text)
     if path.endswith("ignore"):
-        return (
-            ("ignore", line) for line in text.split("\n") if line.strip() and line[0] not in "#!"
-        )
+        lines = [line for line in text.split("\n") if line.strip() and line[0] not in "#!"]
+        return (("ignore", line) for line in lines)
     if re.search(r"(\.rspec|\.opts|maven\.config)$", path):
         return iter([("addopts", text)])
-    is_bare_yaml = re.search(r"(eslint|mocha|nyc|c8)rc$", path) and not text.lstrip().startswith(
-        "{"
-    )
-    return flattened(load(path + ".yml" if is_bare_yaml else path, text), "")
+    is_json = text.lstrip().startswith("{")
+    is_bare_yaml = re.search(r"(eslint|mocha|nyc|c8)rc$", path) and not is_json
+    return flattened(_load(path + ".yml" if is_bare_yaml else path, text), "")
 
 
 def flattened(data: Any, key: str) -> Entries:
@@ -128,14 +126,13 @@ def _of_xml(text: str) -> Entries:
 
 def _of_gradle(text: str) -> Entries:
     blocks: list[str] = []
-    for statement, brace in re.findall(
-        r"([^{}\n]*)([{}\n])", re.sub(r"(?m)^\s*//.*", "", text) + "\n"
-    ):
-        if found := re.match(r"\s*([\w.]+)\W*(.*?)[\s'\")]*$", statement):
-            yield ".".join([*blocks, found[1]]), found[2] or "true"
+    without_comments = re.sub(r"(?m)^\s*//.*", "", text) + "\n"
+    for statement, brace in re.findall(r"([^{}\n]*)([{}\n])", without_comments):
+        found = re.match(r"\s*([\w.]+)\W*(.*?)[\s'\")]*$", statement)
+        name = found[1] if found else ""
+        if found:
+            yield ".".join([*blocks, name]), found[2] or "true"
         if brace == "{":
-            blocks.append(
-                "test" if re.search(r"\b[tT]est\b", statement) else found[1] if found else ""
-            )
+            blocks.append("test" if re.search(r"\b[tT]est\b", statement) else name)
         elif brace == "}":
             del blocks[-1:]

@@ -1,1 +1,0 @@
-"""What runs the checks: commands, scripts, CI definitions and settings."""
