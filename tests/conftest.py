@@ -1,6 +1,7 @@
 import os
 import signal
 
+import hypothesis
 import pytest
 
 from evals import replies
@@ -12,13 +13,23 @@ from tests.contracts.github_schemas import check_traffic
 for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "AWS_", "FRANKIE_"))]:
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-# Stories press Ctrl-C, which a test run that was started in the background would have its children ignore.
+# Stories press Ctrl-C, which the children of a test run in the background would ignore.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# No test may depend on the machine's speed, or on chance.
+hypothesis.settings.register_profile(
+    "steady",
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("steady")
 
 
 @pytest.fixture
 async def simulator(tmp_path):
-    """A world in which Frankie has not been started. Its usual model passes the spec, and approves the result."""
+    """A world where Frankie is not started yet. Its model passes the spec and approves."""
     async with World(tmp_path / "world").running() as world:
         world.script.usual = replies.USUAL | {replies.GATE: replies.accept(kit.CRITERION)}
         yield world

@@ -14,6 +14,7 @@ async def test_the_demo_tells_its_whole_story_whatever_the_operator_has_set(tmp_
     env = {
         "PATH": os.environ["PATH"],
         "HOME": str(tmp_path),
+        "PYTHONPATH": ".",
         "COLUMNS": "200",
         "FRANKIE_MODEL": "no-such-model",
     }

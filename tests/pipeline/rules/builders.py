@@ -63,7 +63,7 @@ def building(**changes):
 
 
 def ready(**changes):
-    return building(state=State.READY, **changes)
+    return building(**{"state": State.READY} | changes)
 
 
 def stopped(why, **changes):
