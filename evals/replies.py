@@ -1,7 +1,7 @@
 """Scripted replies in the words of Frankie's own tools."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from evals.simulator.model.rules import Json
@@ -14,6 +14,8 @@ BUILDER = "task_complete"
 CHECKS = "checks_decide"
 FEEDBACK = "feedback_decide"
 REVIEWER = "review_decide"
+EXAMINER = "exam_submit"
+DISPUTES = "dispute_decide"
 COMMANDS = "commands_decide"
 
 Reader = Callable[[Json], Turn]
@@ -102,6 +104,37 @@ def approve(request: Json) -> Turn:
     return call(REVIEWER, criteria=judged)
 
 
+def examine(files: Mapping[str, str], **more: Any) -> Reader:
+    """Writes the test files and submits them, as the tests of every criterion."""
+
+    def reader(request: Json) -> Turn:
+        numbers = criterion_numbers(request) if files else []
+        criteria = [{"number": number, "tests": list(files)} for number in numbers]
+        turn = Turn([])
+        for path, text in files.items():
+            turn += write(path, text)
+        return turn + call(EXAMINER, criteria=criteria, **more)
+
+    return reader
+
+
+def rule(test_stands: bool, reason: str = "The spec says so.") -> Reader:
+    """Gives every dispute the same ruling."""
+
+    def reader(request: Json) -> Turn:
+        numbers = re.findall(r'<dispute number="(\d+)"', opening(request))
+        ruling = {"test_stands": test_stands, "reason": reason}
+        return call(DISPUTES, rulings=[{"number": int(number), **ruling} for number in numbers])
+
+    return reader
+
+
+def criterion_numbers(request: Json) -> list[int]:
+    after_heading = opening(request).partition("Acceptance criteria (drawn from")[2]
+    listed = after_heading.partition("\n\n")[0]
+    return [int(number) for number in re.findall(r"(?m)^(\d+)\. ", listed)]
+
+
 def feedback_ids(request: Json) -> list[str]:
     said = (
         b.get("text", "") for m in request["messages"] if m["role"] == "user" for b in m["content"]
@@ -112,6 +145,8 @@ def feedback_ids(request: Json) -> list[str]:
 # A passive reply for every kind of worker but the builder and the two triages.
 USUAL: dict[str, Turn | Reader] = {
     GATE: accept("The change does what the spec asks."),
+    EXAMINER: examine({}),
+    DISPUTES: rule(test_stands=True),
     REVIEWER: approve,
     COMMANDS: propose(),
 }

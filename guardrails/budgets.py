@@ -20,6 +20,7 @@ class Limits:
     dollars: float = 25
     dollars_ceiling: float = 100
     daily_dollars: float = 200
+    examiner_share: float = 0.3  # Of a pull request's dollars. With 0 there is no examiner.
     ci_quiet_seconds: float = 60
     ci_start_seconds: float = 600
     feedback_quiet_seconds: float = 15

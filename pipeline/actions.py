@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from guardrails.verdict import Finding
+from pipeline.examination.facts import Dispute, Exam, ExamResult, Purpose, Ruling
 from pipeline.facts import (
+    Problem,
     Candidate,
     Diagnosis,
     Feedback,
@@ -48,6 +50,25 @@ class Implement(Work):
 
 @dataclass(frozen=True)
 class Verify(Work):
+    stage = Stage.VERIFY
+
+
+@dataclass(frozen=True)
+class WriteExam(Work):
+    purpose: Purpose
+    tree: str  # Of the change. The examiner gets at most its test commands and new signatures.
+    stage = Stage.VERIFY
+
+
+@dataclass(frozen=True)
+class RunExam(Work):
+    exam: Exam
+    tree: str
+    stage = Stage.VERIFY
+
+
+@dataclass(frozen=True)
+class RuleOnDisputes(Work):
     stage = Stage.VERIFY
 
 
@@ -150,6 +171,7 @@ class Implemented:
     tasks: frozenset[str]
     feedback: tuple[Feedback, ...]
     hand_off: str = ""  # Why the worker gave up. Its unfinished change is kept.
+    disputes: tuple[Dispute, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -160,6 +182,38 @@ class GuardRefused:
 @dataclass(frozen=True)
 class Verified:
     verification: Verification
+
+
+@dataclass(frozen=True)
+class ExamWritten:
+    exam: Exam
+    purpose: Purpose
+    dollars: float
+
+
+@dataclass(frozen=True)
+class NamesChanged:
+    """A signature that the examiner wrote its tests for is gone from the change."""
+
+    exam: Exam
+
+
+@dataclass(frozen=True)
+class Examined:
+    result: ExamResult
+
+
+@dataclass(frozen=True)
+class Ruled:
+    rulings: tuple[Ruling, ...]
+
+
+@dataclass(frozen=True)
+class NewTestsSkipped:
+    """Tests that Frankie has added are skipped, or expected to fail."""
+
+    commit: str
+    names: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -209,6 +263,7 @@ class Reviewed:
     idle_tests: frozenset[str] = (
         frozenset()
     )  # Frankie's own, as `path::name`, that pass without the change.
+    problems: tuple[Problem, ...] = ()  # All that this review and the earlier ones have found.
 
 
 @dataclass(frozen=True)
@@ -270,6 +325,11 @@ Outcome = (
     | Implemented
     | GuardRefused
     | Verified
+    | ExamWritten
+    | NamesChanged
+    | Examined
+    | Ruled
+    | NewTestsSkipped
     | Pushed
     | CandidateUpdated
     | Diagnosed

@@ -46,6 +46,8 @@ class Cause(StrEnum):
     GUARD = "guard"
     CI = "CI"
     CRITERION = "criterion"
+    EXAMINATION = "examination"
+    REVIEW = "review"
     CONFLICT = "conflict"
     WITHDRAWN = "withdrawn"
 
@@ -174,8 +176,13 @@ class Feedback:
 
 
 class Proof(StrEnum):
-    TEST = "test"
-    NEW_TEST = "new test"  # Without the change it cannot even be loaded.
+    """The kinds of evidence, the strongest first."""
+
+    EXAM = "examiner's test"  # It fails without the change.
+    TEST = "test"  # The builder's, which fails without the change.
+    NEW_TEST = "new test"  # Without the change it only lacks a name, or cannot even be loaded.
+    KEPT_EXAM = "examiner's test, as before"  # It passes with and without the change.
+    KEPT_TEST = "existing test"
     CI = "ci"
     READING = "reading"
 
@@ -191,6 +198,23 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Problem:
+    """Something that a review has found wrong."""
+
+    text: str
+    command: str = ""  # It shows the problem by failing, as Frankie has seen it do.
+    output: str = ""  # Of that command.
+    criterion: str = ""  # The one that was found unmet, if that is the problem.
+    sent: bool = False  # The builder has been told.
+    resolution: str = ""  # Why it no longer stands.
+    withdrawn: bool = False  # Its command still fails, but a later review holds that to be right.
+
+    @property
+    def blocks(self) -> bool:
+        return bool(self.command) and not self.resolution
+
+
+@dataclass(frozen=True)
 class Receipt:
     commit: str
     evidence: tuple[Evidence, ...]
@@ -198,3 +222,8 @@ class Receipt:
     ci: tuple[tuple[str, str], ...] = ()  # Each CI check with its result.
     unverified: tuple[str, ...] = ()
     allowed: tuple[str, ...] = ()  # The guard's findings that a person allowed.
+    summary: str = ""  # What the whole pull request does.
+    risks: tuple[str, ...] = ()  # And steps to take when it is deployed.
+    concerns: tuple[str, ...] = ()  # What the reviews found, and nobody has settled.
+    examination: tuple[str, ...] = ()  # What the examiner did.
+    ci_doubts: tuple[str, ...] = ()

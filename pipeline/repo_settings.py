@@ -100,6 +100,9 @@ class RepoSettings(_Section):
     limits: RepoLimits = Field(
         RepoLimits(), description="These can lower the operator's limits, and never raise them."
     )
+    examiner: bool = Field(
+        True, strict=True, description="Have a model that never sees the change write tests of it."
+    )
     setup: Commands = Field(
         None, description="Install dependencies. Only these commands have a network."
     )
@@ -119,6 +122,8 @@ class RepoSettings(_Section):
         """The operator's limits, lowered where the repository asks for less."""
         asked = self.limits.model_dump(exclude_none=True)
         lowered = {name: min(value, getattr(limits, name)) for name, value in asked.items()}
+        if not self.examiner:
+            lowered["examiner_share"] = 0
         return replace(limits, **lowered)
 
 

@@ -102,6 +102,12 @@ def _detail(outcome: actions.Outcome, run: Run) -> str:
             return "; ".join(f"{finding.id} {finding.reason}" for finding in findings)
         case actions.Verified(verification):
             return "; ".join(f"{check.command}: {check.status}" for check in verification.checks)
+        case actions.ExamWritten(exam, purpose):
+            return f"{purpose}: {exam.failure or 'done'}"
+        case actions.Examined(result):
+            return result.unknown or f"{len(result.passed)} passed, {len(result.failed)} failed"
+        case actions.Ruled(rulings):
+            return "; ".join(f"{one.test}: {'dropped' if one.dropped else 'stands'}" for one in rulings)
         case actions.Diagnosed(_, diagnoses):
             return "; ".join(f"{diagnosis.name}: {diagnosis.blame}" for diagnosis in diagnoses)
         case actions.Triaged(items):

@@ -7,17 +7,20 @@ from functools import singledispatch
 from pipeline import actions
 from pipeline.facts import Blame, Cause, Diagnosis, FeedbackStatus, Task
 from pipeline.messages import notices, stops
+from pipeline.rules import examination
 from pipeline.rules.transitions import (
     close_feedback,
     drop_candidate,
     end,
     land,
+    send_back,
     skip_time,
     update_feedback,
 )
 from pipeline.rules.triage import record_triage
 from pipeline.run import Run, Stage, State
 from pipeline.run.backoff import wait_after
+from pipeline.run.reviews import ReviewLog
 from pipeline.run.spec import SpecState
 
 CRASHES_ALLOWED = 2  # In a row. The next one stops the run.
@@ -38,6 +41,10 @@ def _record(outcome: object, run: Run, now: float) -> Run:
 
 
 _record.register(record_triage)
+_record.register(examination.record_exam)
+_record.register(examination.record_renaming)
+_record.register(examination.record_result)
+_record.register(examination.record_rulings)
 
 
 @_record.register
@@ -77,6 +84,8 @@ def _comprehended(outcome: actions.Comprehended, run: Run, now: float) -> Run:
         spec=SpecState(comprehended=True, frozen=outcome.spec),
         work=replace(run.work, tasks=()),
         head=run.head.without_receipt(),
+        examination=run.examination.for_new_spec(),
+        reviews=ReviewLog(),
         # These comments are now part of the spec, and no longer feedback.
         feedback=run.feedback.without(outcome.answers),
         orders=run.orders.with_handled(outcome.answers),
@@ -92,8 +101,11 @@ def _spec_reviewed(outcome: actions.SpecReviewed, run: Run, now: float) -> Run:
 
 @_record.register
 def _implemented(outcome: actions.Implemented, run: Run, now: float) -> Run:
+    if any(task.cause is Cause.SPEC and task.id in outcome.tasks for task in run.work.tasks):
+        run = replace(run, reviews=replace(run.reviews, overview=outcome.summary))
     work = run.work.after_round(outcome.candidate, outcome.tasks, outcome.summary)
     run = replace(run, work=work, orders=run.orders.after_round())
+    run = replace(run, examination=run.examination.with_disputes(outcome.disputes))
 
     still_open = {item.id for item in run.feedback.to_fix}
     for item in outcome.feedback:
@@ -104,7 +116,7 @@ def _implemented(outcome: actions.Implemented, run: Run, now: float) -> Run:
         else:
             run = close_feedback(run, item)
     if not run.work.candidate and run.feedback.fixing:  # A later round has undone the fix.
-        run = _send_back(drop_candidate(run), [])
+        run = send_back(drop_candidate(run), [])
 
     if outcome.hand_off:
         return end(run, State.NEEDS_HUMAN, stops.handed_off(outcome.hand_off), now)
@@ -118,7 +130,7 @@ def _guard_refused(outcome: actions.GuardRefused, run: Run, now: float) -> Run:
     if any(finding.id in earlier for finding in outcome.findings):
         return end(run, State.NEEDS_HUMAN, stops.guard(outcome.findings), now)
     tasks = [Task(finding.id, Cause.GUARD, str(finding)) for finding in outcome.findings]
-    return _send_back(run, tasks)
+    return send_back(run, tasks)
 
 
 @_record.register
@@ -132,7 +144,7 @@ def _verified(outcome: actions.Verified, run: Run, now: float) -> Run:
         Task(f"local-{index}", Cause.LOCAL_CHECK, f"`{check.command}` fails.\n{check.detail}")
         for index, check in enumerate(verification.failures)
     ]
-    return _send_back(run, tasks) if tasks else run
+    return send_back(run, tasks) if tasks else run
 
 
 @_record.register
@@ -229,7 +241,7 @@ def _reviewed(outcome: actions.Reviewed, run: Run, now: float) -> Run:
     if not tasks:
         return replace(run, head=replace(run.head, receipt=receipt, idle_tests=frozenset()))
     head = replace(run.head, unmet=tuple(dict.fromkeys(unmet)), idle_tests=outcome.idle_tests)
-    return _send_back(replace(run, head=head), tasks)
+    return send_back(replace(run, head=head), tasks)
 
 
 @_record.register
@@ -268,8 +280,3 @@ def _crashed(outcome: actions.Crashed, run: Run, now: float) -> Run:
         return replace(run, backoff=run.backoff.after_crash(now))
     run = replace(run, backoff=replace(run.backoff, crashes=0))
     return end(run, State.NEEDS_HUMAN, stops.failed(outcome.error), now)
-
-
-def _send_back(run: Run, tasks: list[Task]) -> Run:
-    """Give the builder another round before the push, which uses up one local retry."""
-    return replace(run, work=run.work.with_tasks(tasks), budget=run.budget.after_local_retry())

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from pipeline.facts import Task
 from pipeline.facts import Feedback, FeedbackStatus
 from pipeline.messages import notices
 from pipeline.run import Handoff, HandoffReason, Post, Run, State
@@ -74,6 +75,11 @@ def drop_candidate(run: Run) -> Run:
     """Give up the unpushed change. What the spec and the reviewers asked for is owed again."""
     feedback = run.feedback.moved(FeedbackStatus.FIXING, FeedbackStatus.TO_FIX)
     return replace(run, work=run.work.without_candidate(), feedback=feedback)
+
+
+def send_back(run: Run, tasks: list[Task]) -> Run:
+    """Give the builder another round before the push, which uses up one local retry."""
+    return replace(run, work=run.work.with_tasks(tasks), budget=run.budget.after_local_retry())
 
 
 def update_feedback(run: Run, *items: Feedback) -> Run:

@@ -7,11 +7,13 @@ from guardrails.verdict import Permits
 from pipeline.facts import Verification
 from pipeline.profile.model import Profile
 from pipeline.run.backoff import Backoff
+from pipeline.run.examination import Examination
 from pipeline.run.feedback import FeedbackLog
 from pipeline.run.head import Head, OneOffChecks
 from pipeline.run.lifecycle import Lifecycle, State
 from pipeline.run.orders import Orders
 from pipeline.run.outbox import Outbox
+from pipeline.run.reviews import ReviewLog
 from pipeline.run.spec import SpecState
 from pipeline.run.work import WorkState
 
@@ -28,6 +30,8 @@ class Run:
     head: Head = field(default_factory=Head)
     work: WorkState = field(default_factory=WorkState)
     verification: Verification | None = None  # The latest local run of the checks.
+    examination: Examination = field(default_factory=Examination)
+    reviews: ReviewLog = field(default_factory=ReviewLog)
     feedback: FeedbackLog = field(default_factory=FeedbackLog)
     outbox: Outbox = field(default_factory=Outbox)
     base_branch: str = ""

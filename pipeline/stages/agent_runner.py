@@ -18,7 +18,7 @@ from pipeline.errors import Blocked
 from pipeline.hashing import digest
 from pipeline.stages.context import Context
 
-PROTECTED_RECIPES = ("spec-review", "self-verify", "commands")
+PROTECTED_RECIPES = ("spec-review", "self-verify", "examiner", "dispute", "commands")
 LISTED_PATHS = 250
 
 D = TypeVar("D", bound=Decision)

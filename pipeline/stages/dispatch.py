@@ -7,6 +7,8 @@ from pipeline import actions
 from pipeline.stages import (
     ci_triage,
     comprehend,
+    examination,
+    examiner,
     feedback_triage,
     implement,
     push,
@@ -22,6 +24,9 @@ _STAGES: dict[type[actions.Work], Callable[[Any, Context], Awaitable[actions.Out
     actions.ReviewSpec: spec_review.review_spec,
     actions.Implement: implement.implement,
     actions.Verify: verify.verify,
+    actions.WriteExam: examiner.write_exam,
+    actions.RunExam: examination.run_exam,
+    actions.RuleOnDisputes: examination.rule_on_disputes,
     actions.Push: push.push,
     actions.RebaseCandidate: push.carry,
     actions.MergeBase: push.merge_base,

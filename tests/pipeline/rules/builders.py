@@ -16,6 +16,8 @@ from pipeline.facts import (
     SpecReview,
     Verification,
 )
+from pipeline.examination.facts import Exam
+from pipeline.run.examination import Examination
 from pipeline.profile.model import Profile
 from pipeline.rules.absorb import absorb
 from pipeline.run import Handoff, Head, State
@@ -58,6 +60,7 @@ def building(**changes):
         review=SpecReview((Criterion("It doubles."),)),
         head=Head("head", "tree", since=EARLIER, receipt=Receipt("head", ())),
         verification=verified("tree"),
+        examination=Examination(Exam(criteria=("It doubles.",))),
     )
     return changed(absorb(run, snapshot(), EARLIER), **changes)
 

@@ -1,0 +1,72 @@
+from pipeline.examination.excerpts import source_of_test
+
+PYTHON = """import pytest
+
+WORDS = ["a"]
+SECRET = ["b"]
+
+def check(word):
+    assert slug(word) in WORDS
+
+class TestOne:
+    def test_same(self):
+        check(SECRET)
+
+class TestTwo:
+    def setup_method(self):
+        self.n = 1
+
+    @pytest.mark.parametrize("word", ["x"])
+    def test_same(self, word):
+        check(word)
+
+    def test_other(self):
+        check(SECRET)
+"""
+SCRIPT = """const assert = require('assert');
+const secret = 7;
+describe('units', function () {
+  beforeEach(() => reset());
+  it('keeps the secret', function () {
+    assert.equal(f(secret), 1);
+  });
+  it('scales', function () {
+    assert.equal(f(2), 4);
+  });
+});
+"""
+
+
+def test_a_test_comes_with_its_helpers_and_without_the_other_tests_or_their_data():
+    shown = source_of_test("tests/test_exam.py", PYTHON, ["tests.test_exam.TestTwo", "test_same"])
+
+    assert shown.split("\n") == [
+        "import pytest",
+        'WORDS = ["a"]',
+        "def check(word):",
+        "    assert slug(word) in WORDS",
+        "class TestTwo:",
+        "    def setup_method(self):",
+        "        self.n = 1",
+        '    @pytest.mark.parametrize("word", ["x"])',
+        "    def test_same(self, word):",
+        "        check(word)",
+    ]
+
+
+def test_a_test_is_found_by_its_title():
+    shown = source_of_test("test/exam.js", SCRIPT, ["units", "scales"])
+
+    assert shown.split("\n") == [
+        "const assert = require('assert');",
+        "describe('units', function () {",
+        "  beforeEach(() => reset());",
+        "  it('scales', function () {",
+        "    assert.equal(f(2), 4);",
+        "  });",
+    ]
+
+
+def test_nothing_is_shown_of_a_test_that_cannot_be_found():
+    assert source_of_test("test/exam.js", SCRIPT, ["units", "made at run time"]) == ""
+    assert source_of_test("test/exam.lua", "it('a')", ["a"]) == ""
