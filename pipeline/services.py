@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pipeline.background import Background
 from pipeline.engine.config import Models, Timeouts
 from pipeline.ports.chat import Chat
 from pipeline.ports.clock import Clock
@@ -32,6 +33,7 @@ class Services:
     shares_environments: bool = (
         True  # Between a repository's pull requests, when all that set-up sees is the same.
     )
+    background: Background = field(default_factory=Background)
     chat: Chat | None = None
     tool_servers: ToolServers = no_servers
 

@@ -106,6 +106,7 @@ class _Step:
             raise
         finally:
             await _stop(work)
+            await self.services.background.stop(self.lease)
             await _stop(heartbeat)
         await self.store.release(self.lease, self.signals_seen, due_at)
 
