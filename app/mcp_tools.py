@@ -17,6 +17,7 @@ from app.mcp_grants import McpGrant
 from pipeline.ports.tool_servers import RemoteTool
 
 if TYPE_CHECKING:
+    import httpx2
     from mcp import Client
     from mcp.types import CallToolResult, Tool
 
@@ -25,9 +26,13 @@ log = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def mcp_tools(
-    grants: Mapping[str, McpGrant], repo: str
+    grants: Mapping[str, McpGrant], repo: str, read_only: bool = False
 ) -> AsyncIterator[Sequence[RemoteTool]]:
-    servers = [_Server(name, grant) for name, grant in grants.items() if grant.covers(repo)]
+    servers = []
+    for name, grant in grants.items():
+        tools = grant.read_only_tools if read_only else (*grant.tools, *grant.read_only_tools)
+        if tools and grant.covers(repo):
+            servers.append(_Server(name, grant, tools))
     if servers:  # The SDK is slow to import, and most runs have no server.
         await asyncio.to_thread(import_module, "mcp")
     try:
@@ -38,9 +43,11 @@ async def mcp_tools(
 
 
 class _Server:
-    def __init__(self, name: str, grant: McpGrant) -> None:
+    def __init__(self, name: str, grant: McpGrant, granted: Sequence[str]) -> None:
         self._name = name
         self._grant = grant
+        self._granted = granted
+        self._tokens: set[str] = set()  # Each that was sent, as the server may repeat it.
         self._connection: _Connection | None = None
 
     async def tools(self) -> list[RemoteTool]:
@@ -48,7 +55,7 @@ class _Server:
 
         A server that is down keeps them, as a worker's list is fixed and the server may come back.
         """
-        granted = set(self._grant.tools)
+        granted = set(self._granted)
         try:
             async with asyncio.timeout(self._grant.seconds):
                 client = await self._connect().client()
@@ -56,7 +63,7 @@ class _Server:
         except Exception as error:
             log.warning("The MCP server %s did not start: %s", self._name, self._why(error))
             await self.aclose()
-            return [self._offer(name, None) for name in dict.fromkeys(self._grant.tools)]
+            return [self._offer(name, None) for name in dict.fromkeys(self._granted)]
 
         absent = granted - listed.keys()
         if absent:
@@ -75,8 +82,8 @@ class _Server:
         schema = {"type": "object"}
         read_only = False
         if tool:
-            description = self._grant.scrubbed(tool.description or "")
-            schema = json.loads(self._grant.scrubbed(json.dumps(tool.input_schema)))
+            description = self._scrubbed(tool.description or "")
+            schema = json.loads(self._scrubbed(json.dumps(tool.input_schema)))
             read_only = bool(tool.annotations and tool.annotations.read_only_hint)
 
         tries = 2 if read_only else 1  # Any other call may have taken effect before a failure.
@@ -96,7 +103,7 @@ class _Server:
                 async with asyncio.timeout(self._grant.seconds):
                     client = await connection.client()
                     result = await client.call_tool(name, arguments)
-                return self._grant.scrubbed(_text(result)), bool(result.is_error)
+                return self._scrubbed(_text(result)), bool(result.is_error)
             except Exception as error:
                 why = self._why(error)
                 if _is_an_answer(error):
@@ -108,15 +115,18 @@ class _Server:
 
     def _connect(self) -> "_Connection":
         if not self._connection:
-            self._connection = _Connection(self._grant)
+            self._connection = _Connection(self._grant, self._tokens)
         return self._connection
+
+    def _scrubbed(self, text: str) -> str:
+        return self._grant.scrubbed(text, self._tokens)
 
     def _why(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, TimeoutError):
             return f"no answer within {self._grant.seconds:g} s"
-        return self._grant.scrubbed(str(error) or type(error).__name__)[:2000]
+        return self._scrubbed(str(error) or type(error).__name__)[:2000]
 
 
 class _Connection:
@@ -125,7 +135,8 @@ class _Connection:
     The SDK must be entered and left in one task, and it cancels that task when the server dies.
     """
 
-    def __init__(self, grant: McpGrant) -> None:
+    def __init__(self, grant: McpGrant, tokens_sent: set[str]) -> None:
+        self._tokens_sent = tokens_sent
         self._ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._holder = asyncio.create_task(self._hold(grant))
 
@@ -141,15 +152,25 @@ class _Connection:
         self._holder.cancel()
         await asyncio.gather(self._holder, return_exceptions=True)
 
+    async def _note_token(self, request: "httpx2.Request") -> None:
+        self._tokens_sent.add(request.headers.get("authorization", "").rpartition(" ")[2])
+
     async def _hold(self, grant: McpGrant) -> None:
         import httpx2
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
+        from app.mcp_auth import auth_for
+
         async with AsyncExitStack() as stack:
             if grant.url:
                 http = await stack.enter_async_context(
-                    httpx2.AsyncClient(headers=grant.headers, timeout=grant.seconds)
+                    httpx2.AsyncClient(
+                        headers=grant.headers,
+                        timeout=grant.seconds,
+                        auth=auth_for(grant),
+                        event_hooks={"request": [self._note_token]},
+                    )
                 )
                 transport = streamable_http_client(grant.url, http_client=http)
             else:

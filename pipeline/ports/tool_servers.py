@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 
 @dataclass(frozen=True)
@@ -13,14 +13,18 @@ class RemoteTool:
     schema: dict[str, Any]
     read_only: bool
     seconds: float
-    call: Callable[
-        [dict[str, Any]], Awaitable[tuple[str, bool]]
-    ]  # The result, and whether it is an error.
+    # It returns the result, and whether that is an error.
+    call: Callable[[dict[str, Any]], Awaitable[tuple[str, bool]]]
 
 
-# Takes `owner/name`. The servers run until the context ends.
-ToolServers = Callable[[str], AbstractAsyncContextManager[Sequence[RemoteTool]]]
+class ToolServers(Protocol):
+    def __call__(
+        self, repo: str, read_only: bool = False
+    ) -> AbstractAsyncContextManager[Sequence[RemoteTool]]:
+        """The tools granted to `owner/name`. Their servers run until the context ends."""
 
 
-def no_servers(repo: str) -> AbstractAsyncContextManager[Sequence[RemoteTool]]:
+def no_servers(
+    repo: str, read_only: bool = False
+) -> AbstractAsyncContextManager[Sequence[RemoteTool]]:
     return nullcontext(())

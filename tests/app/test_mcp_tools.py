@@ -2,6 +2,7 @@ import asyncio
 import os
 import signal
 import sys
+import urllib.request
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -24,9 +25,9 @@ def granted(repo="Acme/Calc", **grant):
 
 
 @asynccontextmanager
-async def http_server(port=0):
+async def http_server(port=0, *options):
     process = await asyncio.create_subprocess_exec(
-        *SERVER, str(port), stdout=asyncio.subprocess.PIPE
+        *SERVER, str(port), *options, stdout=asyncio.subprocess.PIPE
     )
     try:
         yield int(await process.stdout.readline())
@@ -63,6 +64,37 @@ async def test_an_http_server_gets_its_header_fails_clearly_while_down_and_is_fo
     async with http_server(port):
         assert (await look.call({}))[1] is False
         await opened.__aexit__(None, None, None)
+
+
+@pytest.mark.parametrize("way", ["oauth", "token_command"])
+async def test_an_expired_token_is_renewed_in_mid_round_and_never_shown(way):
+    async with http_server(0, "expiring") as port:
+        url = f"http://127.0.0.1:{port}"
+        fetch = (
+            "import json, urllib.request as web;"
+            f"print(json.load(web.urlopen('{url}/token'))['access_token'])"
+        )
+        ways = {
+            "oauth": {"issuer": url, "client_id": "frankie", "client_secret": "hunter2-hunter2"},
+            "token_command": [sys.executable, "-c", fetch],
+        }
+        grant = McpGrant(
+            repos=["*"], tools=["look", "drop_table"], url=f"{url}/mcp", **{way: ways[way]}
+        )
+        async with mcp_tools({"db": grant}, "acme/calc") as (drop_table, look):
+            assert (await look.call({}))[0].endswith("[redacted] None")
+            urllib.request.urlopen(f"{url}/expire").close()
+            assert await drop_table.call({}) == ("Dropped.", False)
+            assert "secret-token" not in (await look.call({}))[0]
+
+
+async def test_a_judge_gets_only_the_tools_that_are_granted_as_read_only():
+    grants = {
+        "db": McpGrant(repos=["*"], tools=["die"], read_only_tools=["look"], command=SERVER),
+        "other": McpGrant(repos=["*"], tools=["die"], command=["/no/such/server"]),
+    }
+    async with mcp_tools(grants, "acme/calc", read_only=True) as tools:
+        assert [tool.name for tool in tools] == ["mcp__db__look"]
 
 
 async def test_a_server_that_cannot_start_stops_nothing_but_its_own_tools():
