@@ -1,1 +1,1 @@
-"""Git, through its plumbing commands. No name or path ever passes through a shell."""
+"""Git: Frankie's own bare clones, and the repository of a person at the command line."""

@@ -1,69 +1,88 @@
-"""A folder on disk as a mapping from path to content."""
+"""Read the repository of the person at the command line, through GitPython and their settings."""
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from app.git.plumbing import decode_path
 from pipeline.errors import UserError
 
 _NOT_SOURCE = {".git", "node_modules", "__pycache__", ".tox", ".nox"}
+_HOSTED = re.compile(r"(?:\w+://[^/]+/|[^/]+:)([\w.-]+/[\w.-]+?)(?:\.git)?/?")
 
 
 class WorkingTree(Mapping[str, bytes]):
-    """Leaves out what git ignores. Files are read when they are asked for."""
+    """A folder's files, but for those that git ignores. Each is read when it is asked for."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root
-        self._paths = dict.fromkeys(
-            path for path in _known_to_git(root) or _walk(root) if (root / path).is_file()
-        )
+        known = [
+            path for path in files_known_to_git(root) if _NOT_SOURCE.isdisjoint(path.split("/"))
+        ]
+        self._files = {}
+        for path in known or _walk(root):
+            file = root / path
+            if file.is_file():
+                self._files[decode_path(os.fsencode(path))] = file
 
     def __getitem__(self, path: str) -> bytes:
-        if path not in self._paths:
-            raise KeyError(path)
         try:
-            return (self._root / path).read_bytes()
+            return self._files[path].read_bytes()
         except OSError as error:
             raise UserError(f"Cannot read {path}: {error.strerror}.") from error
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._paths)
+        return iter(self._files)
 
     def __len__(self) -> int:
-        return len(self._paths)
+        return len(self._files)
+
+
+def repository_root(folder: Path) -> Path:
+    root = _ask_git(folder, "rev-parse", "--show-toplevel")
+    if not root:
+        raise UserError(
+            f"{folder} is not in a git repository. Name one with --repo, or run `git init`."
+        )
+    return Path(root)
 
 
 def repo_name(root: Path) -> str:
     """`owner/name`, which chooses the operator's registry credentials for set-up."""
-    url = _ask_git(root, "config", "remote.origin.url").strip()
-    hosted = re.fullmatch(r"(?:\w+://[^/]+/|[^/]+:)([\w.-]+/[\w.-]+?)(?:\.git)?/?", url)
-    folder = re.sub(r"[^\w.-]", "-", root.resolve().name.removesuffix(".git")).strip(".")
-    return hosted[1] if hosted else f"local/{folder or 'project'}"
+    hosted = _HOSTED.fullmatch(_ask_git(root, "config", "remote.origin.url").strip())
+    if hosted:
+        return hosted[1]
+    folder = root.resolve().name.removesuffix(".git")
+    name = re.sub(r"[^\w.-]", "-", folder).strip(".")
+    return f"local/{name or 'project'}"
 
 
-def _known_to_git(root: Path) -> list[str]:
+def files_known_to_git(root: Path) -> list[str]:
+    """The paths that are tracked or could be, as the disk spells them."""
     listing = _ask_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    return [path for path in listing.split("\0") if path and not _NOT_SOURCE & set(path.split("/"))]
+    return listing.split("\0")[:-1]
 
 
-def _ask_git(root: Path, *arguments: str) -> str:
-    """Nothing outside a repository, or without git. A repository's settings could name a program as file monitor."""
-    command = ["git", "-c", "core.fsmonitor=false", *arguments]
+def _ask_git(folder: Path, *arguments: str) -> str:
+    """Git's answer, or nothing if there is no repository or no git."""
     try:
-        return os.fsdecode(
-            subprocess.run(command, cwd=root, capture_output=True, check=True).stdout
-        )
-    except (OSError, subprocess.CalledProcessError):
+        import git  # It is slow to import, and fails to where git is not installed.
+    except ImportError:
+        return ""
+    # The repository's settings could name any program as its file monitor.
+    command = ["git", "-C", str(folder), "-c", "core.fsmonitor=false", *arguments]
+    try:
+        return os.fsdecode(git.Git().execute(command, stdout_as_string=False))
+    except git.CommandError:
         return ""
 
 
 def _walk(root: Path) -> Iterator[str]:
     for folder, folders, names in os.walk(root):
-        folders[:] = [
-            name
-            for name in folders
-            if name not in _NOT_SOURCE and not Path(folder, name, "pyvenv.cfg").exists()
-        ]
-        yield from (Path(folder, name).relative_to(root).as_posix() for name in names)
+        folders[:] = [name for name in folders if _holds_source(Path(folder, name))]
+        for name in names:
+            yield Path(folder, name).relative_to(root).as_posix()
+
+
+def _holds_source(folder: Path) -> bool:
+    return folder.name not in _NOT_SOURCE and not (folder / "pyvenv.cfg").exists()

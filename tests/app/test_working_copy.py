@@ -7,15 +7,20 @@ from pipeline.errors import UserError
 
 @pytest.fixture
 def copy(tmp_path):
-    git.Repo.init(root := tmp_path / "repo")
+    root = tmp_path / "repo"
+    git.Repo.init(root)
     return WorkingCopy(root / "home/clone.git", root, root / "home")
 
 
 async def test_links_stay_links_and_frankies_own_home_is_left_out(copy):
-    await copy.bundle(await copy.snapshot(), copy.root / "home/empty.bundle")
+    empty = await copy.snapshot()
+    await copy.bundle(empty, copy.root / "home/empty.bundle")
     (copy.root / "home/.env").write_text("ANTHROPIC_API_KEY=x")
     (copy.root / "link").symlink_to("home/.env")
-    assert dict(await copy.files(await copy.snapshot())) == {"link": b"home/.env"}
+
+    changes = await copy.changes(empty, await copy.snapshot())
+
+    assert [(change.path, change.after) for change in changes] == [("link", b"home/.env")]
 
 
 async def test_a_patch_that_is_already_applied_is_no_conflict(copy):
@@ -28,7 +33,8 @@ async def test_a_patch_that_is_already_applied_is_no_conflict(copy):
 async def test_a_patch_cannot_write_outside_the_persons_files(copy, path):
     (copy.root / "link").symlink_to("..")
     await copy.snapshot()
-    patch = f"diff --git a/{path} b/{path}\nnew file mode 100755\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"
+    header = f"diff --git a/{path} b/{path}\nnew file mode 100755\n"
+    patch = header + f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"
     assert await copy.copy_back(patch.encode())
     assert not (copy.root / path).exists()
 

@@ -69,7 +69,7 @@ def clone(tmp_path_factory):
                 f"{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"
             )
             wheel.writestr(f"{name}-1.dist-info/RECORD", "")
-    for text in ("an old secret\n", "one\n"):
+    for text in ("an old line\n", "one\n"):
         (folder / "a.txt").write_text(text)
         git(["git", "add", "."])
         git(["git", "-c", "user.name=a", "-c", "user.email=a@localhost", "commit", "-m", text])
@@ -102,10 +102,10 @@ def plan(source, *commands, id="1-2-abc"):
     return SetUp(id, "acme/calc", source, tuple(map(RepoStep, commands)), 120)
 
 
-async def test_it_holds_the_tree_without_its_history_and_none_of_the_hosts_variables(sandbox):
+async def test_it_holds_the_tree_with_its_history_and_none_of_the_hosts_variables(sandbox):
     assert (
         await shell(sandbox, "cat a.txt; git rev-list --all --count; env | grep -c AWS_ || true")
-        == "one\n1\n0"
+        == "one\n2\n0"
     )
 
 

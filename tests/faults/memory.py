@@ -6,6 +6,7 @@ import json
 
 from app.git.plumbing import GitError
 from guardrails.verdict import FileChange
+from pipeline.ports.git import CommitInfo, Staged
 
 
 def digest(thing):
@@ -140,6 +141,11 @@ class MemoryClone:
     async def files(self, tree):
         return {path: text.encode() for path, text in self.git.files(tree).items()}
 
+    async def read(self, tree, paths):
+        return {
+            path: content for path, content in (await self.files(tree)).items() if path in paths
+        }
+
     async def blobs(self, tree):
         return {path: digest(text) for path, text in self.git.files(tree).items()}
 
@@ -179,6 +185,23 @@ class MemoryClone:
 
     async def subjects(self, commit, count):
         return ["Start"]
+
+    async def log(self, tip, count, since=""):
+        older = self.git.history(since) if since else []
+        commits = {id: self.git.commits[id] for id in self.git.history(tip) if id not in older}
+        return [
+            CommitInfo(id, tuple(commit["parents"]), commit["author"], str(commit["message"]))
+            for id, commit in list(commits.items())[:count]
+        ]
+
+    async def stage(self, before, after):
+        return Staged(after)
+
+    async def left_out(self, tree):
+        return []
+
+    def for_pull_request(self, pr, origin):
+        return self
 
     async def bundle(self, tree):
         raise AssertionError("The sandbox in memory reads trees directly.")

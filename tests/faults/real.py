@@ -2,14 +2,12 @@
 
 import asyncio
 import os
-import subprocess
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from types import SimpleNamespace
 from unittest.mock import patch
 
-from app.git import plumbing
 from app.git.clone import Clone
+from app.git.plumbing import GitProcess
 from app.sandbox.bubblewrap import Bubblewrap, _Sandbox
 from app.settings import Settings
 from evals.simulator.github.bare import Bare
@@ -21,8 +19,9 @@ class RealDisks:
 
     def __init__(self, folder, keeps_disk):
         self.folder, self.keeps_disk, self.lives, self.closing = folder, keeps_disk, 0, ExitStack()
-        hooked = SimpleNamespace(run=self._run_git, TimeoutExpired=subprocess.TimeoutExpired)
-        self.closing.enter_context(patch.object(plumbing, "subprocess", hooked))
+        self.closing.enter_context(
+            patch.object(GitProcess, "run", self._hooked_git(GitProcess.run))
+        )
         self.closing.enter_context(patch.object(_Sandbox, "_ask", self._hooked(_Sandbox._ask)))
         for name in ("call", "keep_environment"):
             self.closing.enter_context(
@@ -48,14 +47,17 @@ class RealDisks:
     def close(self):
         self.closing.close()
 
-    def _run_git(self, command, **options):
-        name = command[5]
-        _at_once(self.machine.hook("git process", name, done=False))
-        done = subprocess.run(command, **options)
-        if name == "push":
-            self.machine.rig.repo.notice_pushes(self.machine.rig.hub.bot)
-        _at_once(self.machine.hook("git process", name, done=True))
-        return done
+    def _hooked_git(self, run):
+        def hooked(process):
+            name = process.arguments[0]
+            _at_once(self.machine.hook("git process", name, done=False))
+            output = run(process)
+            if name == "push":
+                self.machine.rig.repo.notice_pushes(self.machine.rig.hub.bot)
+            _at_once(self.machine.hook("git process", name, done=True))
+            return output
+
+        return hooked
 
     def _hooked(self, ask):
         return lambda box, request: self.machine.through(

@@ -4,12 +4,11 @@ import asyncio
 import hmac
 import inspect
 import json
-import subprocess
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from app.git.plumbing import GitError
+from app.git.plumbing import BrokenOff, GitError
 from app.github.api import GitHub as Api
 from app.github.host import GitHubHost
 from evals.simulator.github.hub import SimulatedGitHub
@@ -40,7 +39,7 @@ TIMEOUTS = {
     "store": StoreTimeout,
     "github": TimeoutError,
     "git": lambda: GitError("timed out"),
-    "git process": lambda: subprocess.TimeoutExpired("git", 300),
+    "git process": lambda: BrokenOff("git took more than 300 s"),
     "sandbox": TimeoutError,
     "model": lambda: Unavailable("the model API cannot be reached"),
 }

@@ -48,7 +48,7 @@ def check(
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     if restore:
-        tree.git("checkout-index", "-afq")
+        tree.restore()
     return result._asdict() | {"reports": reports, "root": str(tree.work), "stalled": watch.fired}
 
 
@@ -96,7 +96,9 @@ def _filled_in(env: dict[str, str], reports: Path, shell: Shell) -> dict[str, st
     filled = {}
     for name, value in env.items():
         usual = shell.layout.env.get(name, "")
-        filled[name] = value.replace("{reports}", str(reports)).replace(f"{{{name}}}", usual).strip()
+        filled[name] = (
+            value.replace("{reports}", str(reports)).replace(f"{{{name}}}", usual).strip()
+        )
     return filled
 
 

@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -102,13 +101,7 @@ def _editable_steps(layout: Layout) -> Iterator[dict[str, str]]:
 
 def _keep_products(tree: WorkTree, layout: Layout) -> None:
     """Move what set-up left in the tree, such as node_modules, into the environment."""
-    tracked = tree.git("ls-tree", "-rz", "--name-only", tree.base)
-    for path in tracked.split(b"\0"):
-        file = layout.work / os.fsdecode(path)
-        with suppress(OSError):
-            file.unlink()
-            os.removedirs(file.parent)
-    shutil.rmtree(layout.work / ".git")
+    tree.remove_checkout()
     shutil.move(layout.work, layout.installed / "products")
 
 

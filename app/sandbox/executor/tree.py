@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shutil
 import subprocess
 import time
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import MB, Refusal
+from .checkout import Checkout
 from .layout import Layout
 
 PATCH_LIMIT = 20 * MB
@@ -18,10 +20,10 @@ CACHES = (
     "*.egg-info/ node_modules/ .nyc_output/ .eslintcache *.tsbuildinfo .turbo/ .gradle/ dump.rdb"
 )
 
-_BYTES_AS_STORED = "* -text -eol -filter -ident -working-tree-encoding\n"
-
 
 class WorkTree:
+    _checkout: Checkout
+
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self.work = layout.work
@@ -33,20 +35,33 @@ class WorkTree:
         products = self._layout.installed / "products"
         if products.is_dir():
             subprocess.run(["cp", "-a", "--reflink=auto", f"{products}/.", self.work], check=False)
-        self.git("init", "-q", "--template=", "-b", "work")
-        info = self.work / ".git/info"
-        info.mkdir()
-        (info / "attributes").write_text(_BYTES_AS_STORED)
-
-        heads = self.git("bundle", "unbundle", bundle)
-        self.base = heads.split()[0].decode()
-        self.git("-c", "checkout.workers=0", "reset", "-q", "--hard", self.base)
+        self._checkout = Checkout(bundle, self.work, self.git)
+        self.base = self._checkout.head
+        self._checkout.write_files()
         self.refresh_index_soon()
 
         excluded = CACHES.encode().split() + [_as_pattern(path) for path in self.untracked()]
-        (info / "exclude").write_bytes(b"\n".join(excluded))
+        (self.work / ".git/info/exclude").write_bytes(b"\n".join(excluded))
         if patch:
             self._apply(patch)
+        self._checkout.place_large_files()
+
+    def restore(self) -> None:
+        """Undo what a command did to the tracked files."""
+        self.git("checkout-index", "-afq")
+        self._checkout.place_large_files()
+
+    def remove_checkout(self) -> None:
+        """Remove all that came from the bundle, and leave what commands have added."""
+        for folder in (*reversed(self._checkout.submodules), "."):
+            commit = self.base if folder == "." else "HEAD"
+            tracked = self.git("-C", folder, "ls-tree", "-rz", "--name-only", commit)
+            for path in tracked.split(b"\0"):
+                file = self.work / folder / os.fsdecode(path)
+                with suppress(OSError):
+                    file.unlink()
+                    os.removedirs(file.parent)
+            shutil.rmtree(self.work / folder / ".git")
 
     def resolve(self, path: str) -> Path:
         """The real path of a file that may be written: in the repository, and not in .git."""
@@ -86,6 +101,7 @@ class WorkTree:
 
     def diff(self, paths: Iterable[bytes]) -> tuple[set[bytes], bytes]:
         """Which of the paths may differ from the base, and the patch. No paths means all."""
+        self._checkout.notice_changed_large_files()
         self._refresh_index_if_due()
         options = ("-z", "--patch-with-raw", "--binary", "--full-index", "--ignore-submodules")
         output = self._query("diff-index", *options, self.base, "--", *paths)

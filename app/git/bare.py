@@ -1,0 +1,159 @@
+"""A bare repository of Frankie's own, in which git runs without the operator's settings."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.git.plumbing import SECONDS, GitProcess, TreeEntry, encode_path, entries, read_blobs
+
+FRANKIE = ("Frankie", "frankie@localhost")
+
+_FETCH = ("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+_NO_SETTINGS = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    authorization: str = ""
+    settings: tuple[tuple[str, str], ...] = ()  # Git's own, for talking to this remote.
+
+    def variables(self) -> dict[str, str]:
+        """The settings as variables, because other users can see arguments, and so a token."""
+        # A transfer may take as long as it likes, so long as it does not stand still.
+        settings = [("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", str(SECONDS))]
+        settings += self.settings
+        if self.authorization:
+            settings.append(("http.extraHeader", f"Authorization: {self.authorization}"))
+        variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for number, (key, value) in enumerate(settings):
+            variables[f"GIT_CONFIG_KEY_{number}"] = key
+            variables[f"GIT_CONFIG_VALUE_{number}"] = value
+        return variables
+
+
+class BareRepository:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._fetching = asyncio.Lock()
+        self._modules: dict[str, BareRepository] = {}
+
+    def module(self, name: str) -> "BareRepository":
+        """The repository of a submodule, which is kept inside this one and goes when it does."""
+        return self._modules.setdefault(name, BareRepository(self.folder / "modules" / name))
+
+    async def create(self) -> None:
+        """Make it, unless it is there."""
+        if not (self.folder / "objects/pack").exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            await self.run("init", "-q", "--bare", "--template=")
+
+    async def fetch(
+        self,
+        remote: Remote,
+        commits: Mapping[str, str],
+        *,
+        tags: bool = False,
+        options: Sequence[str] = (),
+        seconds: float | None = None,
+    ) -> None:
+        """Bring in the commits. Their names only tell later fetches what is here already."""
+        refs = {f"refs/frankie/{name}": commit for name, commit in commits.items()}
+        async with self._fetching:
+            await self.create()
+            # A commit that a ref points at came whole. Any other may be from a broken fetch.
+            here = await self.text("for-each-ref", "--format=%(objectname)", *refs)
+            wanted = [f"+{commit}:{ref}" for ref, commit in refs.items() if commit not in here]
+            if not wanted:
+                return
+            if tags:
+                wanted.append("+refs/tags/*:refs/tags/*")
+            command = (*_FETCH, "--no-auto-gc", "--prune", *options, "--", remote.url, *wanted)
+            try:
+                await self.run(*command, env=remote.variables(), seconds=seconds)
+            finally:
+                for partial_pack in self.folder.glob("objects/pack/tmp_*"):
+                    partial_pack.unlink(missing_ok=True)
+
+    async def entries(self, tree: str) -> dict[str, TreeEntry]:
+        return await asyncio.to_thread(entries, self.folder, tree)
+
+    async def read_blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
+        return await asyncio.to_thread(read_blobs, self.folder, list(set(ids)))
+
+    async def write_blob(self, content: bytes) -> str:
+        return await self.text("hash-object", "-w", "--stdin", stdin=content)
+
+    async def with_entries(self, tree: str, changes: Mapping[str, TreeEntry]) -> str:
+        """The tree with those entries set. `NO_ENTRY` removes a path."""
+        async with self.index_of(tree) as index:
+            await self.set_entries(index, changes)
+            return await self.text("write-tree", env=index)
+
+    async def set_entries(self, index: Mapping[str, str], changes: Mapping[str, TreeEntry]) -> None:
+        rows = [
+            b"%s %s\t%s\0" % (entry.mode, entry.id.encode(), encode_path(path))
+            for path, entry in changes.items()
+        ]
+        await self.run("update-index", "-z", "--index-info", stdin=b"".join(rows), env=index)
+
+    @asynccontextmanager
+    async def index_of(self, tree: str | None) -> AsyncIterator[dict[str, str]]:
+        """The variables under which git works on a throwaway index of the tree, or an empty one."""
+        with tempfile.TemporaryDirectory() as scratch:
+            index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            if tree:
+                await self.run("read-tree", tree, env=index)
+            yield index
+
+    async def commit(
+        self, tree: str, parents: Sequence[str], message: str, at: int, author: tuple[str, str]
+    ) -> str:
+        """Make a commit that depends on nothing but these arguments."""
+        name, email = author
+        env = {}
+        for role in ("AUTHOR", "COMMITTER"):
+            env[f"GIT_{role}_NAME"] = name
+            env[f"GIT_{role}_EMAIL"] = email
+            env[f"GIT_{role}_DATE"] = f"@{at} +0000"
+        options = [f"-p{parent}" for parent in parents]
+        return await self.text("commit-tree", *options, tree, stdin=message.encode(), env=env)
+
+    async def text(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        ok: tuple[int, ...] = (0,),
+    ) -> str:
+        output = await self.run(*arguments, stdin=stdin, env=env, ok=ok)
+        return output.decode(errors="replace").strip()
+
+    async def run(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        ok: tuple[int, ...] = (0,),
+        seconds: float | None = SECONDS,
+    ) -> bytes:
+        variables = {**_inherited_variables(), **_NO_SETTINGS, **(env or {})}
+        return await GitProcess(self.folder, arguments, stdin, variables, ok, seconds).run_async()
+
+
+def _inherited_variables() -> dict[str, str]:
+    """All but git's own, as the operator's hooks, signing and filters must not shape a commit."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith("GIT_SSL_")
+    }
