@@ -13,7 +13,15 @@ from pydantic import ValidationError
 from guardrails.budgets import Limits
 from pipeline.errors import UserError
 
-_NEVER_ZERO = ("hours", "ci_silence_hours", "steps", "dollars", "dollars_ceiling", "daily_dollars")
+_NEVER_ZERO = (
+    "hours",
+    "ci_silence_hours",
+    "steps",
+    "dollars",
+    "dollars_ceiling",
+    "daily_dollars",
+    "worker_minutes",
+)
 
 
 def variable(*path: str) -> str:
@@ -75,6 +83,8 @@ def refuse_senseless(limits: Limits, file: Path | str) -> None:
         if not 0 <= value < math.inf or (value == 0 and name in _NEVER_ZERO):
             least = "more than 0" if name in _NEVER_ZERO else "0 or more"
             raise mistake(variable("limits", name), file, f"it should be a finite number, {least}")
+    if limits.stuck_repeats < 2:
+        raise mistake(variable("limits", "stuck_repeats"), file, "it should be 2 or more")
     if limits.dollars > limits.dollars_ceiling:
         raise UserError(
             "FRANKIE_LIMITS__DOLLARS is above FRANKIE_LIMITS__DOLLARS_CEILING. "

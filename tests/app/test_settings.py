@@ -41,6 +41,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(env):
         ("FRANKIE_WORKERS=many", "a valid integer"),
         ("FRANKIE_LIMITS__FIX_PUSHES=-1", "0 or more"),
         ("FRANKIE_LIMITS__DOLLARS=0", "more than 0"),
+        ("FRANKIE_LIMITS__STUCK_REPEATS=1", "2 or more"),
         ("FRANKIE_LIMITS__DOLLARS=nan", "finite"),
         ("FRANKIE_LIMITS__HOURS=inf", "finite"),
         ("FRANKIE_LIMITS__DOLLARS=$5", "a valid number"),

@@ -86,7 +86,7 @@ class Node(Project):
         return runners or (["node --test"] if "node:test" in self.text(*tests) else [])
 
     def set_up(self, found: list[Found]) -> list[str]:
-        everywhere = [*self._manager_package(), *self._unlisted_tools(found)]
+        everywhere = [*self.manager_package(), *self._unlisted_tools(found)]
         steps = [f"npm install -g {' '.join(everywhere)}"] if everywhere else []
         skips = {
             word
@@ -113,13 +113,13 @@ class Node(Project):
         }
         return sorted((managers | packages) - {"node", self._manager, *self._dependencies})
 
-    def _manager_package(self) -> list[str]:
+    def manager_package(self) -> list[str]:
         pinned = re.match(r"\w+@(\d[\w.-]*)", string(self._package, "packageManager"))
         version = pinned[1] if pinned else ""
         if self._manager == "yarn":
             return [
                 f"@yarnpkg/cli-dist@{version or 4}"
-                if self._is_modern_yarn()
+                if self.is_modern_yarn()
                 else f"yarn@{version or 1}"
             ]
         if self._manager == "pnpm":
@@ -131,7 +131,7 @@ class Node(Project):
             return [f"pnpm@{version or _PNPM_BY_LOCK.get(lock[1] if lock else '', '10')}"]
         return [f"bun@{version or 1}"] if self._manager == "bun" else []
 
-    def _is_modern_yarn(self) -> bool:
+    def is_modern_yarn(self) -> bool:
         return self.has(".yarnrc.yml") or bool(
             re.match(r"yarn@[2-9]", string(self._package, "packageManager"))
         )
@@ -141,7 +141,7 @@ class Node(Project):
         return {
             "npm": "npm install --no-save --no-audit --no-fund",
             "pnpm": "pnpm install --no-frozen-lockfile",
-            "yarn": f"yarn install {'--no-immutable' if self._is_modern_yarn() else '--pure-lockfile'}",
+            "yarn": f"yarn install {'--no-immutable' if self.is_modern_yarn() else '--pure-lockfile'}",
             "bun": "bun install --no-save",
         }[self._manager]
 
@@ -153,7 +153,7 @@ class Node(Project):
             program not in ("npm", "pnpm", "yarn", "bun", "node", "make", "sh", "bash")
             and "/" not in program
         ):
-            command = f"{'yarn run' if self._is_modern_yarn() else 'npx --no-install'} {command}"
+            command = f"{'yarn run' if self.is_modern_yarn() else 'npx --no-install'} {command}"
         # Outside CI these watch for changes, or write snapshots.
         watches = any(
             tool.program in ("vitest", "jest", "react-scripts") for tool, _ in check.tools
