@@ -18,7 +18,7 @@ from pipeline.actions import (
     Verify,
 )
 from pipeline.messages import stops
-from pipeline.rules import ci
+from pipeline.rules import ci, examination
 from pipeline.rules.pushes import shows_old_head
 from pipeline.run import Handoff, Run, State
 from pipeline.run.feedback import batch
@@ -144,6 +144,9 @@ def _unpushed_change(run: Run, pr: Snapshot, now: float) -> Action | None:
         return _out_of(Budget.OSCILLATION, run, pr)
     if not _is_verified(run, candidate.tree):
         return Verify()
+    unexamined = examination.examine(run, pr, candidate.tree)
+    if unexamined:
+        return unexamined
     if _is_approved(run, pr):
         return _hand_off(stops.APPROVED)
     if run.orders.unclear_cancel:
@@ -202,10 +205,12 @@ _RULES = (
     _someone_is_pushing,
     _feedback_before_work,
     ci.new_failures,
+    examination.disputes,
     _work_to_do,
     _unpushed_change,
     _conflict,
     _head_verified,
+    examination.head_examined,
     ci.known_failures,
     _escalations,
     ci.all_reported,
