@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     DirectoryPath,
     Field,
+    NonNegativeFloat,
     FilePath,
     HttpUrl,
     IPvAnyNetwork,
@@ -101,6 +102,9 @@ class Settings(BaseSettings):
     sandbox_toolchains: Annotated[tuple[Annotated[DirectoryPath, Expanded], ...], NoDecode] = ()
     sandbox_ca_bundle: Annotated[FilePath, Expanded] | None = None
     sandbox_setup_env: dict[str, dict[str, str]] = Field({}, repr=False)  # By `owner/name` pattern.
+    sandbox_conda_channel: str = Field("conda-forge", repr=False)  # A mirror may have a password.
+    sandbox_setup_worker_credentials: bool = False
+    setup_worker_dollars: NonNegativeFloat = Field(3, allow_inf_nan=False)
     sandbox_memory_mb: PositiveInt = 4096
     sandbox_processes: PositiveInt = 512
     sandbox_disk_mb: PositiveInt = 10_240
