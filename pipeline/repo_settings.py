@@ -1,5 +1,6 @@
 """A repository's own settings, read from its default branch."""
 
+import re
 from dataclasses import replace
 from typing import Annotated
 
@@ -18,6 +19,8 @@ from guardrails.budgets import Limits
 from pipeline.text.documents import Document, read_yaml
 
 PATH = ".frankie/config.yml"
+
+_CONDA_SPEC = re.compile(r"[a-z0-9_][a-z0-9_.-]*(?:[ <>=!~][0-9a-z<>=!~.*,| ]*)?")
 
 
 def _listed(value: object) -> object:
@@ -39,6 +42,38 @@ def _plain_spaces(command: str) -> str:
     return command
 
 
+def _conda_spec(spec: str) -> str:
+    if not _CONDA_SPEC.fullmatch(spec):
+        raise ValueError(
+            "it should be the name of a conda-forge package with any range of versions, such as "
+            "`nodejs 22.*` or `python >=3.12,<3.14`. It cannot name a channel or an address"
+        )
+    return spec
+
+
+def _as_text(value: object) -> object:
+    """YAML reads `5432` and `true` as a number and a truth value."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+Packages = Annotated[
+    tuple[Annotated[str, Field(max_length=200), AfterValidator(_conda_spec)], ...],
+    Field(max_length=50),
+    BeforeValidator(_listed, json_schema_input_type=str | list[str]),
+]
+Variables = Annotated[
+    dict[
+        Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")],
+        Annotated[
+            str,
+            Field(max_length=4000, pattern=r"^[^\x00]*$"),
+            BeforeValidator(_as_text, json_schema_input_type=str | float | bool),
+        ],
+    ],
+    Field(max_length=100),
+]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 
 
@@ -103,6 +138,10 @@ class RepoSettings(_Section):
     examiner: bool = Field(
         True, strict=True, description="Have a model that never sees the change write tests of it."
     )
+    packages: Packages = Field(
+        (), description="Runtimes, libraries and servers from conda-forge, beside those detected."
+    )
+    env: Variables = Field({}, description="Variables for every command, beside those detected.")
     setup: Commands = Field(
         None, description="Install dependencies. Only these commands have a network."
     )

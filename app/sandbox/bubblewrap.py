@@ -18,14 +18,15 @@ from app.home import private_folder
 from app.redaction import hide
 from app.sandbox import executor
 from app.sandbox.mounts import EXECUTOR, PYTHON, mounts
+from app.sandbox.packages import PACKAGE_SECONDS, order_for, rattler_folder
 from app.sandbox.proxy import proxy
-from app.sandbox.setup_env import CA_VARIABLES, variables_for
+from app.sandbox.setup_env import CA_VARIABLES, passwords_in, variables_for
 from app.sandbox.shared_disk import SharedDisk
 from app.sandbox.toolchains import fingerprint
 from app.sandbox.transport import ANSWER_LIMIT, ExecutorClient, checkout_failed, limits, time_limit
 from app.settings import Settings
 from pipeline.errors import Blocked, UserError
-from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
+from pipeline.ports.sandbox import PackagesFailed, SetUp, SetUpFailed, Source
 from pipeline.profile.model import RepoStep
 
 _ISOLATION = (
@@ -33,6 +34,7 @@ _ISOLATION = (
     "--uid 1000 --gid 1000 --cap-drop ALL --clearenv --new-session --die-with-parent --as-pid-1 "
     "--proc /proc --dev /dev"
 )
+_LIBRARY = "/opt/frankie/lib"
 _READ_ONLY = "--remount-ro /dev --remount-ro /"
 
 
@@ -88,28 +90,51 @@ class Bubblewrap:
         return False
 
     async def set_up(self, plan: SetUp) -> None:
-        variables = variables_for(plan.repo, self.settings.sandbox_setup_env)
+        packages = await self._packages(plan)
+        binds = ["--ro-bind", str(packages), "/sandbox/env/packages"] if packages else []
+        variables = variables_for(plan, self.settings)
+        steps = [asdict(step) for step in plan.steps]
+        request = {"operation": "set_up", "steps": steps, "variables": dict(plan.env)}
+        async with aclosing(_Sandbox(self, plan.source, binds)) as sandbox:
+            error = await self._call_online(sandbox, request, plan.seconds, variables)
+            if error:
+                raise SetUpFailed(hide(error, variables.values()))
+            await sandbox.keep_environment(self.folder_of(plan.id), packages)
+
+    async def _packages(self, plan: SetUp) -> Path | None:
+        """The folder with the plan's conda packages, if it needs any.
+
+        All repositories share it, so it is built in a sandbox that runs none of their code.
+        """
+        channel = self.settings.sandbox_conda_channel
+        order = await asyncio.to_thread(order_for, plan.packages, self.mounts.path, channel)
+        if not order:
+            return None
+        if not await self.has(order.id):
+            binds = ["--ro-bind", str(rattler_folder()), f"{_LIBRARY}/rattler"]
+            request = {"operation": "install_packages", **order.arguments(_LIBRARY)}
+            async with aclosing(_Sandbox(self, plan.source, binds)) as sandbox:
+                error = await self._call_online(sandbox, request, PACKAGE_SECONDS, {})
+                if error:
+                    raise PackagesFailed(hide(error, passwords_in(channel)))
+                await sandbox.keep_environment(self.folder_of(order.id))
+        return self.folder_of(order.id) / "packages"
+
+    async def _call_online(
+        self, sandbox: "_Sandbox", request: dict[str, Any], seconds: float, env: dict[str, str]
+    ) -> str:
+        """Make a sandbox's first call, with a way to the network. Returns the error, if any."""
+        if self.settings.sandbox_ca_bundle:
+            sandbox.binds += ["--ro-bind", str(self.settings.sandbox_ca_bundle), "/run/ca.pem"]
+            env = dict.fromkeys(CA_VARIABLES, "/run/ca.pem") | env
         with tempfile.TemporaryDirectory() as short:  # A socket's path must be short.
             socket_file = Path(short, "proxy")
-            binds = ["--bind", str(socket_file), "/run/proxy"]
-            trust = {}
-            if self.settings.sandbox_ca_bundle:
-                binds += ["--ro-bind", str(self.settings.sandbox_ca_bundle), "/run/ca.pem"]
-                trust = dict.fromkeys(CA_VARIABLES, "/run/ca.pem")
-            sandbox = _Sandbox(self, plan.source, binds)
-            allowed = self.settings.sandbox_allow
-            async with proxy(socket_file, allowed) as refused, aclosing(sandbox):
-                answer = await sandbox.call(
-                    "set_up",
-                    steps=[asdict(step) for step in plan.steps],
-                    seconds=plan.seconds,
-                    env=trust | variables,
-                    proxy="/run/proxy",
-                )
-                if "error" in answer:
-                    error = hide(str(answer["error"]), variables.values())
-                    raise SetUpFailed(error + _refusals(refused))
-                await sandbox.keep_environment(self.folder_of(plan.id))
+            sandbox.binds += ["--bind", str(socket_file), "/run/proxy"]
+            async with proxy(socket_file, self.settings.sandbox_allow) as refused:
+                answer = await sandbox.call(**request, seconds=seconds, env=env, proxy="/run/proxy")
+        if "error" not in answer:
+            return ""
+        return str(answer["error"]) + _refusals(refused)
 
     def open(
         self,
@@ -135,17 +160,24 @@ class _Sandbox(ExecutorClient):
     ) -> None:
         super().__init__(source, patch, services)
         self._host = host
-        self._binds = binds
+        self.binds = binds
         self._folder: Path | None = None
         self._process: asyncio.subprocess.Process | None = None
 
-    async def keep_environment(self, destination: Path) -> None:
-        """End the sandbox, and move what set-up installed to the destination."""
+    async def keep_environment(self, destination: Path, packages: Path | None = None) -> None:
+        """End the sandbox, and move what it installed to the destination.
+
+        The packages join it as hard links, so it costs no disk and outlives their own folder.
+        """
         await self._kill()
         if not self._folder:
             return
         built = self._folder / "env"
-        if not built.is_symlink() and not destination.exists():
+        if built.is_symlink():
+            return
+        if packages:
+            await asyncio.to_thread(_link_copy, packages, built / "packages")
+        if not destination.exists():
             built.rename(destination)
 
     async def aclose(self) -> None:
@@ -183,7 +215,7 @@ class _Sandbox(ExecutorClient):
         binds = [
             *("--bind", str(folder), "/sandbox"),
             *("--bind", f"{folder}/tmp", "/tmp"),
-            *self._binds,
+            *self.binds,
             *("--bind", f"{folder}/tmp", "/dev/shm"),  # Else it is memory that no limit counts.
         ]
         return await asyncio.create_subprocess_exec(
@@ -231,6 +263,14 @@ def remove(folder: Path) -> None:
     if folder.exists():
         subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _link_copy(folder: Path, mount_point: Path) -> None:
+    try:
+        mount_point.rmdir()  # This follows no link that set-up may have put there.
+    except OSError as error:
+        raise SetUpFailed("Set-up has moved the folder of the installed packages.") from error
+    shutil.copytree(folder, mount_point, symlinks=True, copy_function=os.link)
 
 
 def _remove_abandoned(scratches: Path) -> None:

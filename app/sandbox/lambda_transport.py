@@ -18,12 +18,13 @@ from app.aws.stack import Stack
 from app.home import private_folder
 from app.redaction import hide
 from app.sandbox.lambda_guest import BUNDLE, INLINE
-from app.sandbox.setup_env import CA_VARIABLES, variables_for
+from app.sandbox.packages import PACKAGE_SECONDS, order_for, rattler_folder
+from app.sandbox.setup_env import CA_VARIABLES, passwords_in, variables_for
 from app.sandbox.toolchains import fingerprint
 from app.sandbox.transport import ANSWER_LIMIT, ExecutorClient, checkout_failed, limits, time_limit
 from app.settings import Settings
 from pipeline.errors import Unavailable
-from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
+from pipeline.ports.sandbox import PackagesFailed, SetUp, SetUpFailed, Source
 from pipeline.profile.model import RepoStep
 
 URL_SECONDS = 960  # A function's longest life, and a little.
@@ -52,16 +53,41 @@ class LambdaSandboxes:
         return True
 
     async def set_up(self, plan: SetUp) -> None:
-        variables = variables_for(plan.repo, self.settings.sandbox_setup_env)
-        bundle = self.settings.sandbox_ca_bundle  # A file in the image, as the step sees it.
-        trust = dict.fromkeys(CA_VARIABLES, str(bundle)) if bundle else {}
-        async with aclosing(_Sandbox(self, plan.source, keep=plan.id)) as sandbox:
-            steps = [asdict(step) for step in plan.steps]
+        packages = await self._packages(plan)
+        variables = variables_for(plan, self.settings)
+        async with aclosing(_Sandbox(self, plan.source, packages, keep=plan.id)) as sandbox:
             answer = await sandbox.call(
-                "set_up", steps=steps, seconds=plan.seconds, env=trust | variables
+                "set_up",
+                steps=[asdict(step) for step in plan.steps],
+                seconds=plan.seconds,
+                env=self._trust() | variables,
+                variables=dict(plan.env),
             )
         if "error" in answer:
             raise SetUpFailed(hide(str(answer["error"]), variables.values()))
+
+    async def _packages(self, plan: SetUp) -> str | None:
+        """The environment with the plan's conda packages, from which its set-up starts.
+
+        All repositories share it, so it is built in a sandbox that runs none of their code.
+        """
+        channel = self.settings.sandbox_conda_channel
+        order = await asyncio.to_thread(order_for, plan.packages, os.environ["PATH"], channel)
+        if not order:
+            return None
+        if not await self.has(order.id):
+            arguments = order.arguments(str(rattler_folder().parent))
+            async with aclosing(_Sandbox(self, plan.source, keep=order.id)) as sandbox:
+                answer = await sandbox.call(
+                    "install_packages", seconds=PACKAGE_SECONDS, env=self._trust(), **arguments
+                )
+            if "error" in answer:
+                raise PackagesFailed(hide(str(answer["error"]), passwords_in(channel)))
+        return order.id
+
+    def _trust(self) -> dict[str, str]:
+        bundle = self.settings.sandbox_ca_bundle  # A file in the image, as the step sees it.
+        return dict.fromkeys(CA_VARIABLES, str(bundle)) if bundle else {}
 
     def open(
         self,

@@ -43,6 +43,7 @@ def mounts(settings: Settings, etc: Path) -> Mounts:
     binds = {str(path): str(path) for path in visible}
     binds[EXECUTOR] = str(Path(__file__).with_name("executor"))
     binds["/opt/frankie/bin/uv"] = find_uv_bin()
+    binds["/opt/frankie/bin/uvx"] = f"{find_uv_bin()}x"
     for name, content in _OWN_ETC.items():
         (etc / name).write_text(content)
         binds[f"/etc/{name}"] = str(etc / name)

@@ -16,6 +16,7 @@ Reader = asyncio.StreamReader
 Writer = asyncio.StreamWriter
 
 _REFUSAL = b"HTTP/1.1 403 Not a public address\r\nContent-Length: 0\r\n\r\n"
+_NO_SUCH_HOST = b"HTTP/1.1 404 The host's name does not resolve\r\nContent-Length: 0\r\n\r\n"
 
 
 @asynccontextmanager
@@ -50,7 +51,11 @@ async def _forward(
     url = urlsplit(f"//{target}" if method == "CONNECT" else target)
     port = url.port or 80
 
-    addresses = await _resolve(url.hostname, port)
+    try:
+        addresses = await _resolve(url.hostname, port)
+    except socket.gaierror:  # To hang up would look like a passing fault, which clients retry.
+        to_client.write(_NO_SUCH_HOST)
+        return
     if not all(may_reach(address, listed) for address in addresses):
         refused.add(f"{url.hostname} ({addresses[0]})")
         to_client.write(_REFUSAL)

@@ -2,6 +2,10 @@
 
 from fnmatch import fnmatch
 
+from app.sandbox.executor.install import _credentials as credentials
+from app.settings import Settings
+from pipeline.ports.sandbox import SetUp
+
 CA_VARIABLES = (
     "SSL_CERT_FILE",
     "PIP_CERT",
@@ -13,10 +17,19 @@ CA_VARIABLES = (
 )
 
 
-def variables_for(repo: str, by_pattern: dict[str, dict[str, str]]) -> dict[str, str]:
-    """The operator's variables from every pattern that the repository's name matches."""
+def variables_for(plan: SetUp, settings: Settings) -> dict[str, str]:
+    """The operator's variables from every pattern that the repository's name matches.
+
+    Commands that a model wrote get none that holds a credential, unless the operator allows it.
+    """
     variables: dict[str, str] = {}
-    for pattern, listed in by_pattern.items():
-        if fnmatch(repo.lower(), pattern.lower()):
+    for pattern, listed in settings.sandbox_setup_env.items():
+        if fnmatch(plan.repo.lower(), pattern.lower()):
             variables |= listed
+    if plan.by_model and not settings.sandbox_setup_worker_credentials:
+        return {name: value for name, value in variables.items() if not credentials({name: value})}
     return variables
+
+
+def passwords_in(url: str) -> list[str]:
+    return credentials({"url": url})

@@ -1,7 +1,7 @@
 """Where repository code and the model's commands run. All that comes back is untrusted."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -30,10 +30,17 @@ class SetUp:
     source: Source
     steps: tuple[RepoStep, ...]
     seconds: float
+    packages: tuple[str, ...] = ()  # Conda specs. A program of the machine that fits will do.
+    env: Mapping[str, str] = field(default_factory=dict)  # For the steps, and all later commands.
+    by_model: bool = False  # Then it gets no registry credentials, unless the operator says so.
 
 
 class SetUpFailed(Exception):
     """The message holds the command and the end of its output."""
+
+
+class PackagesFailed(SetUpFailed):
+    """The plan's `packages` could not be installed, so none of its steps has run."""
 
 
 class Sandbox(Protocol):

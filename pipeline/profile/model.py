@@ -1,9 +1,10 @@
 """A repository's profile: the commands that set it up and check it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 
 CHECK_KINDS = ("lint", "typecheck", "build", "test")
+STEP_KINDS = ("setup", "services", *CHECK_KINDS)
 
 
 @dataclass(frozen=True)
@@ -15,19 +16,16 @@ class RepoStep:
     seconds: int | None = None
 
     def concerns(self, changed: list[str]) -> bool:
-        """A pattern is a glob or a folder, and `**/` stands for no folder too."""
-        globs = {
-            glob.removeprefix("./").strip("/")
-            for one in self.paths
-            for glob in (one, one.replace("**/", ""))
-        }
-        return not globs or any(
-            fnmatch(path, glob) or fnmatch(path, f"{glob}/*") for path in changed for glob in globs
-        )
+        """Whether the step has no `paths`, or one of them matches a changed file."""
+        if not self.paths:
+            return True
+        return any(_matches(pattern, changed) for pattern in self.paths)
 
 
 @dataclass(frozen=True)
 class Profile:
+    """A plan for running a repository, which `.frankie/config.yml` could state, and its CI."""
+
     setup: tuple[RepoStep, ...] = ()
     lint: tuple[RepoStep, ...] = ()
     typecheck: tuple[RepoStep, ...] = ()
@@ -35,9 +33,25 @@ class Profile:
     test: tuple[RepoStep, ...] = ()
     services: tuple[RepoStep, ...] = ()
     has_ci: bool = False
-    test_jobs: tuple[
-        str, ...
-    ] = ()  # The names of the CI jobs that run tests, up to any matrix suffix.
+    # The names of the CI jobs that run tests, up to any matrix suffix.
+    test_jobs: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()  # Runtimes, libraries and servers, as conda specs.
+    env: dict[str, str] = field(default_factory=dict, hash=False)
+    by_model: bool = False  # The set-up worker has written some of it.
+    left_out: str = ""  # Which of the repository's tests and checks that worker's plan omits.
 
     def checks(self) -> list[tuple[str, RepoStep]]:
-        return [(kind, step) for kind in CHECK_KINDS for step in getattr(self, kind)]
+        """Each check with its kind, in the order of running."""
+        checks = []
+        for kind in CHECK_KINDS:
+            checks += [(kind, step) for step in getattr(self, kind)]
+        return checks
+
+
+def _matches(pattern: str, paths: list[str]) -> bool:
+    """A pattern is a glob or a folder, in which `**/` also stands for no folder."""
+    for form in (pattern, pattern.replace("**/", "")):
+        glob = form.removeprefix("./").strip("/")
+        if any(fnmatch(path, glob) or fnmatch(path, f"{glob}/*") for path in paths):
+            return True
+    return False

@@ -1,8 +1,10 @@
 """The sandbox's folders, and the variables that its programs see."""
 
+import json
 import os
 import shutil
 from pathlib import Path
+from string import Template
 
 _FIXED = {
     "GIT_AUTHOR_NAME": "frankie",
@@ -18,6 +20,10 @@ _FIXED = {
     "UV_OFFLINE": "1",
     "UV_PYTHON_DOWNLOADS": "never",
     "PYTHONDONTWRITEBYTECODE": "1",
+    # Before it runs a script, pnpm would install again, with no network.
+    "pnpm_config_verify_deps_before_run": "false",
+    "npm_config_verify_deps_before_run": "false",
+    "YARN_ENABLE_GLOBAL_CACHE": "false",  # That cache is in the home folder, which is not kept.
 }
 
 
@@ -32,12 +38,41 @@ class Layout:
         self.work = self.root / "work"
         self.installed = self.root / "env"
         self.tmp = self.root / "tmp"
-        self.env = _variables(self.root, env)
+        self.packages = self.installed / "packages"
+        self.env = _variables(self.root, env) | _package_variables(self.packages)
+        self._saved = self.installed / "variables.json"
+        if self._saved.is_file():
+            self._add(json.loads(self._saved.read_text()))
         self.bash = self._find("bash")
         self.git = self._find("git")
 
+    def keep_variables(self, variables: dict[str, str]) -> None:
+        """Set the plan's variables, here and in every sandbox that uses this environment."""
+        self._saved.write_text(json.dumps(variables))
+        self._add(variables)
+
+    def _add(self, variables: dict[str, str]) -> None:
+        for name, value in variables.items():
+            self.env[name] = Template(value).safe_substitute(self.env, WORKSPACE=self.work)
+
     def _find(self, program: str) -> str:
         return shutil.which(program, path=self.env["PATH"]) or program
+
+
+def _package_variables(prefix: Path) -> dict[str, str]:
+    """Let compilers and Java find what conda has installed, as its activation scripts would."""
+    variables = {}
+    if (prefix / "include").is_dir():
+        variables = {
+            "CC": "gcc",
+            "CXX": "g++",
+            "CPPFLAGS": f"-isystem {prefix}/include",
+            "LDFLAGS": f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib",
+            "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig",
+        }
+    if (prefix / "lib/jvm").is_dir():
+        variables["JAVA_HOME"] = f"{prefix}/lib/jvm"
+    return variables
 
 
 def _variables(root: Path, given: dict[str, str]) -> dict[str, str]:
@@ -59,6 +94,6 @@ def _variables(root: Path, given: dict[str, str]) -> dict[str, str]:
         "HOME": f"{root}/home",
         "TMPDIR": f"{root}/tmp",
     }
-    path = [f"{env}/{tool}/bin" for tool in ("venv", "node", "cargo", "go", "gems")]
+    path = [f"{env}/{tool}/bin" for tool in ("venv", "node", "cargo", "go", "gems", "packages")]
     path.append(given.get("PATH", os.defpath))
     return homes | _FIXED | given | {"PATH": ":".join(path)}

@@ -15,6 +15,7 @@ from .checks import check
 from .install import set_up
 from .layout import Layout
 from .limits import ResourceLimits
+from .packages import install_packages
 from .shell import Shell
 from .tree import WorkTree
 
@@ -55,7 +56,10 @@ class Executor:
             case "check":
                 return check(self.tree, self.shell, **arguments)
             case "set_up":
+                self.shell.layout.keep_variables(arguments.pop("variables"))
                 set_up(self.tree, self.shell, **arguments)
+            case "install_packages":
+                install_packages(self.shell, **arguments)
             case "check_out":
                 self._check_out(**arguments)
             case _:
