@@ -7,7 +7,6 @@ configValidationMode: error
 params:
   default:
     concurrency: 8
-    slack: "off"
     alarmEmail: none
 
 provider:
@@ -17,9 +16,6 @@ provider:
   architecture: x86_64
   versionFunctions: false
   logRetentionInDays: 30
-  stackParameters:
-    - {ParameterKey: Slack, ParameterValue: "${param:slack}"}
-    - {ParameterKey: Email, ParameterValue: "${param:alarmEmail}"}
   ecr:
     maxImageCount: 5
     images:
@@ -48,6 +44,14 @@ functions:
     url: true
     memorySize: 1769 # One whole CPU, for the cold start.
     timeout: 30 # GitHub hangs up after ten seconds, but a late write still spares the run a wait for the sweep.
+    environment: *storage
+
+  slack: # It has no URL, as it reads the App's key.
+    image: {name: frankie, command: [handlers.aws.slack.handle]}
+    role: SlackRole
+    memorySize: 1024
+    timeout: 60
+    maximumEventAge: 900 # An answer is of use for half an hour, and a late command may be stale.
     environment: *storage
 
   step:

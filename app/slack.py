@@ -1,4 +1,4 @@
-"""The chat port on Slack's Web API. A command's response_url lasts half an hour, which a run often outlives."""
+"""The chat port on Slack's Web API. A run often outlives its command's `response_url`."""
 
 import json
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class SlackChat:
     token: str = field(repr=False)
 
     async def tell(self, to: str, about: Address, text: str, id: str) -> None:
-        """A direct message, as others in the command's channel may have no right to know of the repository."""
+        """Send a direct message, as others in the channel may not know of the repository."""
         text = f"<{self.github_url}/{about.repo}/pull/{about.key.number}|{about}>: {escaped(text)}"
         blocks = [{"type": "section", "block_id": id, "text": {"type": "mrkdwn", "text": text}}]
         if id not in await self._sent(to):
@@ -47,9 +47,10 @@ class SlackChat:
             messages = (await self.call("conversations.history", channel=channel))["messages"]
         except Blocked:  # The app may lack the scopes for this, and twice is better than never.
             return set()
-        return {
-            block.get("block_id") for message in messages for block in message.get("blocks", ())
-        }
+        ids: set[str] = set()
+        for message in messages:
+            ids.update(block.get("block_id") for block in message.get("blocks", ()))
+        return ids
 
     async def call(self, method: str, **arguments: str) -> Any:
         try:
@@ -57,17 +58,15 @@ class SlackChat:
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise Unavailable("Slack cannot be reached") from error
         if not answer.get("ok"):  # Most of Slack's refusals come as 200.
-            raise (Unavailable if answer.get("error") in _PASSING else Blocked)(
-                f"Slack answered {answer.get('error')}"
-            )
+            code = answer.get("error")
+            kind = Unavailable if code in _PASSING else Blocked
+            raise kind(f"Slack answered {code}")
         return answer
 
     async def _post(self, method: str, arguments: dict[str, str]) -> Any:
         headers = {"authorization": f"Bearer {self.token}"}
         async with (
-            aiohttp.ClientSession(
-                timeout=aiohttp.ClientTimeout(total=10), trust_env=True
-            ) as session,
+            _session() as session,
             session.post(
                 f"{self.api_url.rstrip('/')}/{method}", data=arguments, headers=headers
             ) as response,
@@ -80,13 +79,24 @@ class SlackChat:
             return await response.json()
 
 
+async def respond(response_url: str, text: str) -> None:
+    """Answer a slash command after its request has ended. Only its sender sees the answer."""
+    try:
+        async with _session() as session, session.post(response_url, json={"text": text}) as sent:
+            sent.raise_for_status()
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise Unavailable("Slack cannot be reached") from error
+
+
+def _session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10), trust_env=True)
+
+
 def slack_chat(settings: Settings) -> SlackChat | None:
     token = settings.slack_bot_token
-    return (
-        SlackChat(settings.slack_api_url, settings.github_url, token.get_secret_value())
-        if token
-        else None
-    )
+    if not token:
+        return None
+    return SlackChat(settings.slack_api_url, settings.github_url, token.get_secret_value())
 
 
 def refuse_half_set_up(settings: Settings) -> None:
@@ -94,5 +104,6 @@ def refuse_half_set_up(settings: Settings) -> None:
         "FRANKIE_SLACK_SIGNING_SECRET": settings.slack_signing_secret,
         "FRANKIE_SLACK_BOT_TOKEN": settings.slack_bot_token,
     }
-    if any(given.values()) and (missing := [name for name, value in given.items() if not value]):
+    missing = [name for name, value in given.items() if not value]
+    if len(missing) == 1:
         raise UserError(f"Slack is half set up: {missing[0]} is missing. Set it too, or neither.")

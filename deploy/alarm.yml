@@ -1,5 +1,6 @@
 Parameters:
-  Email: {Type: String}
+  # A default, as osls would send `stackParameters` with its first template too, which declares none.
+  Email: {Type: String, Default: "${param:alarmEmail}"}
 
 Conditions:
   HasAlarmEmail: !Not [!Equals [!Ref Email, none]]

@@ -4,12 +4,11 @@
 STAGE ?= prod
 REGION ?= $(or $(AWS_REGION),$(AWS_DEFAULT_REGION),us-east-1)
 CONCURRENCY ?= 8
-SLACK ?= off
 ALARM_EMAIL ?= none
 
 OSLS := scripts/osls
 PLACEHOLDER := 000000000000.dkr.ecr.$(REGION).amazonaws.com/frankie@sha256:$(shell printf %064d 0)
-OPTIONS = --stage $(STAGE) --region $(REGION) --param concurrency=$(CONCURRENCY) --param slack=$(SLACK) \
+OPTIONS = --stage $(STAGE) --region $(REGION) --param concurrency=$(CONCURRENCY) \
 	--param alarmEmail=$(ALARM_EMAIL) $$(cat .cache/webhook.params)
 
 .PHONY: package cold-start deploy remove aws-tools lock-aws

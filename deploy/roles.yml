@@ -1,10 +1,4 @@
 # A role for each function, with only what that function calls.
-Parameters:
-  Slack: {Type: String, AllowedValues: ["on", "off"]}
-
-Conditions:
-  HasSlack: !Equals [!Ref Slack, "on"]
-
 Resources:
   WebhookRole:
     Type: AWS::IAM::Role
@@ -20,7 +14,8 @@ Resources:
               - Effect: Allow
                 Action: &logging [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt WebhookLogGroup.Arn
-              - Effect: Allow # Not data/, which holds the runs, their patches and their transcripts.
+              - &signal
+                Effect: Allow # Not data/, which holds the runs, their patches and their transcripts.
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:UpdateItem]
                 Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/heads"]
                 Condition:
@@ -28,24 +23,34 @@ Resources:
               - &wake {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt Queue.Arn}
               - Effect: Allow
                 Action: lambda:InvokeFunction
-                Resource: !Sub "${self:custom.function}-sweep"
+                Resource: [!Sub "${self:custom.function}-sweep", !Sub "${self:custom.function}-slack"]
               - Effect: Allow
                 Action: ssm:GetParameters
                 Resource:
                   - !Sub "${self:custom.parameters}/FRANKIE_WEBHOOK_SECRET"
                   - !Sub "${self:custom.parameters}/FRANKIE_APP_ID"
                   - !Sub "${self:custom.parameters}/FRANKIE_SLACK_SIGNING_SECRET"
-                  - !Sub "${self:custom.parameters}/FRANKIE_SLACK_USERS"
-              - !If # Slack names a pull request by its address, and only the App can look that up.
-                - HasSlack
-                - &app
-                  Effect: Allow
-                  Action: ssm:GetParameters
-                  Resource:
-                    - !Sub "${self:custom.parameters}/FRANKIE_APP_ID"
-                    - !Sub "${self:custom.parameters}/FRANKIE_PRIVATE_KEY"
-                    - !Sub "${self:custom.parameters}/FRANKIE_GITHUB_API_URL"
-                - !Ref AWS::NoValue
+
+  SlackRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda
+      Policies:
+        - PolicyName: slack
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: *logging, Resource: !GetAtt SlackLogGroup.Arn}
+              - *signal
+              - *wake
+              - &app
+                Effect: Allow
+                Action: ssm:GetParameters
+                Resource:
+                  - !Sub "${self:custom.parameters}/FRANKIE_APP_ID"
+                  - !Sub "${self:custom.parameters}/FRANKIE_PRIVATE_KEY"
+                  - !Sub "${self:custom.parameters}/FRANKIE_GITHUB_API_URL"
+              - {Effect: Allow, Action: ssm:GetParameters, Resource: !Sub "${self:custom.parameters}/FRANKIE_SLACK_USERS"}
 
   StepRole:
     Type: AWS::IAM::Role

@@ -1,4 +1,4 @@
-"""Build the webhook function's zip for this Python and this kind of processor, and print their names for osls."""
+"""Build the webhook function's zip for this Python and processor, and print their osls params."""
 
 import compileall
 import platform
@@ -30,7 +30,9 @@ def build(archive: Path) -> None:
 
 
 def _install(folder: str) -> None:
-    linux = f"{'aarch64' if IS_ARM else 'x86_64'}-manylinux_{'2_17' if sys.version_info < (3, 12) else '2_34'}"
+    machine = "aarch64" if IS_ARM else "x86_64"
+    glibc = "2_17" if sys.version_info < (3, 12) else "2_34"  # That of Lambda's runtime.
+    linux = f"{machine}-manylinux_{glibc}"
     options = [
         "--python",
         sys.executable,

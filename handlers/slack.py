@@ -1,4 +1,7 @@
-"""Verify a Slack slash command and store it as a request. The step checks the person's rights, as for a comment."""
+"""Verify a Slack slash command, and store it as a request.
+
+The step checks the person's rights, as it does for a comment.
+"""
 
 import asyncio
 import hmac
@@ -8,7 +11,7 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
 from guardrails.trust import Actor
-from handlers.webhook import Answer
+from handlers.webhook import HttpAnswer
 from pipeline.errors import Blocked, Unavailable, UserError
 from pipeline.messages import chat
 from pipeline.ports.store import Address, Signal, Store
@@ -19,11 +22,58 @@ BODY_LIMIT = 64 << 10
 REPLAY_SECONDS = 300
 LOCATE_SECONDS = 2.0  # Of the three that Slack waits.
 
-# Slack may wrap a link as <url> or <url|label>, and people paste the address of any tab of a pull request.
+# Slack may wrap a link as <url> or <url|label>, and people paste the address of any of its tabs.
 _LINK = re.compile(
-    r"(?i)<?(?P<site>https?://[^/\s<>|]+)/(?P<repo>[a-z0-9][a-z0-9_-]*/(?!\.\.?/)[a-z0-9_.-]+)/pull/(?P<number>[0-9]{1,9})"
+    r"(?i)<?(?P<site>https?://[^/\s<>|]+)"
+    r"/(?P<repo>[a-z0-9][a-z0-9_-]*/(?!\.\.?/)[a-z0-9_.-]+)"
+    r"/pull/(?P<number>[0-9]{1,9})"
     r"(?![0-9a-z])(?:[^\s|>]*\|[^>]*>|\S*)"
 )
+
+
+@dataclass(frozen=True)
+class SlashCommand:
+    """A command that Slack has signed."""
+
+    id: str  # From the signature, so a replay within the five minutes is a repeated delivery.
+    member: str
+    name: str
+    text: str
+    at: float
+    response_url: str
+
+
+def verify(
+    secret: bytes, headers: Mapping[str, str], body: bytes, now: float
+) -> SlashCommand | HttpAnswer:
+    """The command in a request, or the answer to one that has none. Header names are lower case."""
+    if len(body) > BODY_LIMIT:
+        return HttpAnswer(413, "That is too long for a slash command.")
+    form = dict(parse_qsl(body.decode(errors="replace")))
+    if form.get("ssl_check") == "1":  # Slack's probe of the certificate.
+        return HttpAnswer(200, "")
+    if not _is_signed(secret, headers, body, now):
+        problem = "X-Slack-Signature is missing, does not match, or is more than five minutes old."
+        return HttpAnswer(401, problem)
+    return SlashCommand(
+        id=f"slack:{headers['x-slack-signature'][-32:]}",
+        member=form.get("user_id", ""),
+        name=form.get("command", ""),
+        text=form.get("text", ""),
+        at=now,
+        response_url=form.get("response_url", ""),
+    )
+
+
+def _is_signed(secret: bytes, headers: Mapping[str, str], body: bytes, now: float) -> bool:
+    sent_at = headers.get("x-slack-request-timestamp", "")
+    if not secret or not re.fullmatch("[0-9]{1,12}", sent_at):
+        return False
+    if abs(now - int(sent_at)) > REPLAY_SECONDS:
+        return False
+    digest = hmac.digest(secret, f"v0:{sent_at}:".encode() + body, "sha256")
+    given = headers.get("x-slack-signature", "").encode(errors="replace")
+    return hmac.compare_digest(f"v0={digest.hex()}".encode(), given)
 
 
 @dataclass(frozen=True)
@@ -34,60 +84,39 @@ class Slack:
     store: Store
     locate: Callable[[str, int], Awaitable[Address]]
 
-    async def receive(self, headers: Mapping[str, str], body: bytes, now: float) -> Answer:
-        """`headers` must answer to lower-case names. Slack shows the text of a 200 to the sender alone."""
-        if len(body) > BODY_LIMIT:
-            return Answer(413, "That is too long for a slash command.")
-        form = dict(parse_qsl(body.decode(errors="replace")))
-        if form.get("ssl_check") == "1":  # Slack's probe of the certificate.
-            return Answer(200, "")
-        if not (signature := self._verified(headers, body, now)):
-            return Answer(
-                401,
-                "X-Slack-Signature is missing, does not match, or is more than five minutes old.",
-            )
+    async def receive(self, headers: Mapping[str, str], body: bytes, now: float) -> HttpAnswer:
+        """Verify a request and obey it. Slack shows the text of a 200 to the sender alone."""
+        verified = verify(self.secret, headers, body, now)
+        if isinstance(verified, HttpAnswer):
+            return verified
+        return await self.obey(verified, LOCATE_SECONDS)
+
+    async def obey(self, slash: SlashCommand, seconds: float) -> HttpAnswer:
+        """Store the command, if GitHub finds its pull request within `seconds`."""
         try:
-            return await self._obey(form, f"slack:{signature[-32:]}", now)
+            return await self._store(slash, seconds)
         except UserError as error:
-            return Answer(200, chat.escaped(str(error)))
+            return HttpAnswer(200, chat.escaped(str(error)))
         except (TimeoutError, Unavailable, Blocked):
-            return Answer(200, chat.GITHUB_IS_SILENT)
+            return HttpAnswer(200, chat.GITHUB_IS_SILENT)
 
-    def _verified(self, headers: Mapping[str, str], body: bytes, now: float) -> str | None:
-        sent_at = headers.get("x-slack-request-timestamp", "")
-        if (
-            not self.secret
-            or not re.fullmatch("[0-9]{1,12}", sent_at)
-            or abs(now - int(sent_at)) > REPLAY_SECONDS
-        ):
-            return None
-        expected = (
-            "v0=" + hmac.digest(self.secret, f"v0:{sent_at}:".encode() + body, "sha256").hex()
-        )
-        given = headers.get("x-slack-signature", "").encode(errors="replace")
-        return expected if hmac.compare_digest(expected.encode(), given) else None
-
-    async def _obey(self, form: Mapping[str, str], id: str, now: float) -> Answer:
-        """The id comes from the signature, so a replay within the five minutes is a repeated delivery."""
-        member = form.get("user_id", "")
-        if not (login := self.users.get(member)):
-            raise UserError(chat.unmapped(member))
-        repo, number, command = self._read(form.get("command", ""), form.get("text", ""))
-        async with asyncio.timeout(LOCATE_SECONDS):
+    async def _store(self, slash: SlashCommand, seconds: float) -> HttpAnswer:
+        login = self.users.get(slash.member)
+        if not login:
+            raise UserError(chat.unmapped(slash.member))
+        repo, number, command = self._read(slash)
+        async with asyncio.timeout(seconds):
             address = await self.locate(repo, number)
-        signal = Signal(
-            address, id, Request(id, Actor(login), command, now, reply_to=member), creates=True
-        )
-        stored = await self.store.signal(signal, now)
-        return Answer(
-            200, chat.heard(command.verb, address, login), (address.key,) if stored else ()
-        )
+        request = Request(slash.id, Actor(login), command, slash.at, reply_to=slash.member)
+        stored = await self.store.signal(Signal(address, slash.id, request, creates=True), slash.at)
+        woken = (address.key,) if stored else ()
+        return HttpAnswer(200, chat.heard(command.verb, address, login), woken)
 
-    def _read(self, name: str, text: str) -> tuple[str, int, Command]:
-        link, command = (
-            _LINK.search(text),
-            parse(f"{name} {' '.join(_LINK.sub('', text, 1).split())}"),
-        )
+    def _read(self, slash: SlashCommand) -> tuple[str, int, Command]:
+        """The repository, the pull request's number, and what to do there."""
+        link = _LINK.search(slash.text)
+        other_words = _LINK.sub("", slash.text, 1).split()
+        command = parse(" ".join([slash.name, *other_words]))
         if not link or not command or command.verb not in (Verb.START, Verb.CANCEL) or command.text:
             raise UserError(chat.USAGE)
         if link["site"].lower() != self.github_url.lower():

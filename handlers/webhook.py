@@ -1,4 +1,7 @@
-"""Verify a delivery and store what it signals. An event is only a hint to look, except for the command it may hold."""
+"""Verify a delivery, and store what it signals.
+
+An event is only a hint to look, except for the command that it may hold.
+"""
 
 import hmac
 from collections.abc import Mapping
@@ -25,10 +28,10 @@ _CI_EVENTS = {
     "status": "sha",
 }
 _SUBJECTS = {  # The events that can concern a run, and the field that says which.
-    **{
-        f"pull_request{suffix}": "pull_request"
-        for suffix in ("", "_review", "_review_comment", "_review_thread")
-    },
+    "pull_request": "pull_request",
+    "pull_request_review": "pull_request",
+    "pull_request_review_comment": "pull_request",
+    "pull_request_review_thread": "pull_request",
     "issue_comment": "issue",
     **_CI_EVENTS,
 }
@@ -97,21 +100,19 @@ class _OtherEvent(Struct):
     """Any JSON object."""
 
 
-_decode, _decode_other = (
-    msgspec.json.Decoder(_Event).decode,
-    msgspec.json.Decoder(_OtherEvent).decode,
-)
+_decode = msgspec.json.Decoder(_Event).decode
+_decode_other = msgspec.json.Decoder(_OtherEvent).decode
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpAnswer:
     status: int
     text: str
     woken: tuple[RunKey, ...] = ()
     installed: bool = False  # The App has new repositories, which need its labels.
 
 
-_NO_RUN = Answer(200, "No run.")
+_NO_RUN = HttpAnswer(200, "No run.")
 
 
 @dataclass(frozen=True)
@@ -120,29 +121,33 @@ class Webhook:
     app_id: str
     store: Store
 
-    async def receive(self, headers: Mapping[str, str], body: bytes, now: float) -> Answer:
-        """`headers` must answer to lower-case names."""
+    async def receive(self, headers: Mapping[str, str], body: bytes, now: float) -> HttpAnswer:
+        """Answer one delivery. `headers` must answer to lower-case names."""
         expected = b"sha256=" + hmac.digest(self.secret, body, "sha256").hex().encode()
         given = headers.get("x-hub-signature-256", "").encode(errors="replace")
         if not self.secret or not hmac.compare_digest(expected, given):
-            return Answer(401, "X-Hub-Signature-256 is missing or does not match.")
-        kind, delivery = headers.get("x-github-event"), headers.get("x-github-delivery")
+            return HttpAnswer(401, "X-Hub-Signature-256 is missing or does not match.")
+        kind = headers.get("x-github-event")
+        delivery = headers.get("x-github-delivery")
         if not kind or not delivery or not delivery.isascii():
-            return Answer(400, "X-GitHub-Event or X-GitHub-Delivery is missing.")
+            return HttpAnswer(400, "X-GitHub-Event or X-GitHub-Delivery is missing.")
         try:
             payload = _payload(headers.get("content-type", ""), body)
             event = _decode(payload) if kind in _SUBJECTS else _decode_other(payload)
         except (ValueError, KeyError, RecursionError, msgspec.DecodeError) as error:
-            return Answer(400, f"The body is not a GitHub event: {error}")
+            return HttpAnswer(400, f"The body is not a GitHub event: {error}")
         if not isinstance(event, _Event):
-            return Answer(200, "No run.", installed=kind in _INSTALLATION_EVENTS)
+            return HttpAnswer(200, "No run.", installed=kind in _INSTALLATION_EVENTS)
         if not event.repository or not getattr(event, _SUBJECTS[kind]):
-            return Answer(400, f"A {kind} event needs the fields repository and {_SUBJECTS[kind]}.")
+            return HttpAnswer(
+                400, f"A {kind} event needs the fields repository and {_SUBJECTS[kind]}."
+            )
         signals = await self._signals(kind, delivery, event, now)
-        woken = tuple(
-            [signal.address.key for signal in signals if await self.store.signal(signal, now)]
-        )
-        return Answer(202, "Stored.", woken) if woken else _NO_RUN
+        woken = []
+        for signal in signals:
+            if await self.store.signal(signal, now):
+                woken.append(signal.address.key)
+        return HttpAnswer(202, "Stored.", tuple(woken)) if woken else _NO_RUN
 
     async def _signals(self, kind: str, delivery: str, event: _Event, now: float) -> list[Signal]:
         if not event.repository or not event.installation:
@@ -167,19 +172,16 @@ class Webhook:
             event.repository.full_name,
         )
         request = _request("comment" if is_comment else "inline", event, now)
-        return [
-            Signal(
-                address, delivery, request, creates=request is not None or _asks_for_a_run(event)
-            )
-        ]
+        creates = request is not None or _asks_for_a_run(event)
+        return [Signal(address, delivery, request, creates=creates)]
 
     def _is_echo(self, event: _Event) -> bool:
-        """Frankie's own comments and labels. It still hears of a person who edits or deletes one."""
+        """Whether the event is about a comment or a label that Frankie itself has written."""
         if not event.sender or event.sender.type != "Bot":
             return False
         if event.label:
             return event.label.name.upper() != TRIGGER or event.action == "unlabeled"
-        app = event.comment and event.comment.performed_via_github_app
+        app = event.comment.performed_via_github_app if event.comment else None
         return app is not None and str(app.id) == self.app_id
 
 
@@ -190,7 +192,7 @@ def _payload(content_type: str, body: bytes) -> bytes:
 
 
 def _asks_for_a_run(event: _Event) -> bool:
-    """By the label, or by a command in a review's body. Neither can be deleted, so the step will find it."""
+    """Whether it is the trigger, or a review with a command. The step will find either itself."""
     if event.review:
         return parse(event.review.body or "") is not None
     return (
@@ -201,12 +203,12 @@ def _asks_for_a_run(event: _Event) -> bool:
 
 
 def _request(kind: str, event: _Event, now: float) -> Request | None:
-    """A command is kept as it came, as its comment may be deleted before the step looks."""
+    """The command in a new comment. It is stored, as the comment may be gone when a step looks."""
     comment = event.comment
     if event.action != "created" or not comment or not comment.user or comment.user.type != "User":
         return None
     at = comment.created_at.timestamp() if comment.created_at else now
     command = parse(comment.body or "")
-    return (
-        Request(f"{kind}:{comment.id}", Actor(comment.user.login), command, at) if command else None
-    )
+    if not command:
+        return None
+    return Request(f"{kind}:{comment.id}", Actor(comment.user.login), command, at)

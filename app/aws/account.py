@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import botocore.session
+import boto3
 from botocore.config import Config
 from botocore.exceptions import (
     BotoCoreError,
@@ -34,7 +34,7 @@ _USUAL = Config(
     connect_timeout=3, read_timeout=10, retries={"mode": "standard", "total_max_attempts": 4}
 )
 _CONFIGS = {
-    # Presigned URLs must name BUCKET.s3.REGION.amazonaws.com, as the work sandbox can look up nothing else.
+    # Presigned URLs must name BUCKET.s3.REGION.amazonaws.com: `work` can look up no other host.
     "s3": _USUAL.merge(
         Config(
             signature_version="s3v4",
@@ -58,14 +58,13 @@ class Refused(UserError):
 
 
 class Account:
-    """Found as the AWS CLI finds it. `options` are for botocore's `create_client`."""
+    """Credentials are found as the AWS CLI finds them. `options` are for each boto3 client."""
 
     def __init__(self, **options: Any) -> None:
-        self._session, self._options = botocore.session.Session(), options
-        if region := os.environ.get(
-            "AWS_REGION"
-        ):  # The CLI and `make deploy` prefer it; botocore ignores it.
-            self._session.set_config_variable("region", region)
+        # The CLI and `make deploy` prefer AWS_REGION, which boto3 ignores.
+        with _translating("profile"):
+            self._session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+        self._options = options
         self._clients: dict[str, Any] = {}
         self._making = threading.Lock()  # Clients can be shared by threads; a session cannot.
 
@@ -73,13 +72,13 @@ class Account:
         with self._making:
             if service not in self._clients:
                 config = _CONFIGS.get(service, _USUAL)
-                self._clients[service] = self._session.create_client(
+                self._clients[service] = self._session.client(
                     service, config=config, **self._options
                 )
             return self._clients[service]
 
     def call(self, service: str, operation: str, **parameters: Any) -> dict[str, Any]:
-        """It blocks. A stream in the answer comes back as its bytes."""
+        """Make one call, which blocks. A stream in the answer comes back as its bytes."""
         with _translating(service):
             answer = getattr(self.client(service), operation)(**parameters)
             return {

@@ -1,4 +1,4 @@
-"""Metrics as log lines in CloudWatch's embedded format. A metric costs nothing in an hour that has no line for it."""
+"""Metrics as log lines in CloudWatch's embedded format, which cost nothing in an idle hour."""
 
 import json
 import time

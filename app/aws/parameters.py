@@ -1,4 +1,4 @@
-"""A deployment's keys and settings: an encrypted SSM parameter for each, so that a role can be given just some."""
+"""A deployment's keys and settings. Each is an SSM parameter, so a role can be given just some."""
 
 from collections.abc import Mapping
 
@@ -10,9 +10,10 @@ APP = ("FRANKIE_APP_ID", PRIVATE_KEY, "FRANKIE_GITHUB_API_URL")
 
 
 def store_parameters(account: Account, stack: str, values: Mapping[str, str]) -> None:
-    """`values` are by the names of their environment variables. An empty one is removed."""
-    if large := [name for name, value in values.items() if len(value.encode()) > 8192]:
-        raise UserError(f"{large[0]} is past the limit of 8 KB for an SSM parameter.")
+    """Store settings by the names of their environment variables. An empty one is removed."""
+    for name, value in values.items():
+        if len(value.encode()) > 8192:
+            raise UserError(f"{name} is past the limit of 8 KB for an SSM parameter.")
     for name, value in values.items():
         if value:
             options = {"Type": "SecureString", "Tier": "Intelligent-Tiering", "Overwrite": True}
@@ -30,7 +31,10 @@ def some_parameters(account: Account, stack: str, *names: str) -> dict[str, str]
 
 def all_parameters(account: Account, stack: str) -> dict[str, str]:
     pages = account.pages("ssm", "get_parameters_by_path", Path=f"/{stack}", WithDecryption=True)
-    return _by_name([parameter for page in pages for parameter in page["Parameters"]])
+    found: dict[str, str] = {}
+    for page in pages:
+        found |= _by_name(page["Parameters"])
+    return found
 
 
 def _by_name(parameters: list[dict[str, str]]) -> dict[str, str]:

@@ -1,4 +1,7 @@
-"""The operator's settings as a function sees them. They never enter the environment, which child processes inherit."""
+"""The operator's settings as a function sees them.
+
+They never enter the environment, which child processes would inherit.
+"""
 
 import logging
 import os
@@ -24,7 +27,7 @@ _HOME = "frankie-home-"
 
 
 class _Deployed(Settings):
-    """`frankie doctor` reads these on the operator's machine, whose variables and files the functions do not have."""
+    """Settings from SSM alone, as `frankie doctor` reads them on a machine that has its own."""
 
     sandbox_ca_bundle: Path | None = None
 
@@ -41,11 +44,12 @@ class _Deployed(Settings):
 
 @contextmanager
 def deployed_settings(parameters: Mapping[str, str], stack: str) -> Iterator[Settings]:
-    """Each invocation has an empty home, so that one repository's clone can never fill the disk for the next."""
+    """The settings, with a new empty home, so that no clone can fill the disk for a later step."""
     with tempfile.TemporaryDirectory(prefix=f"{_HOME}{os.getpid()}-") as folder:
         home = Path(folder)
         (home / "library").symlink_to(LIBRARY)
-        (key := home / "app.pem").write_text(parameters.get(PRIVATE_KEY, ""))
+        key = home / "app.pem"
+        key.write_text(parameters.get(PRIVATE_KEY, ""))
         local = {
             "FRANKIE_HOME": folder,
             "FRANKIE_PRIVATE_KEY_FILE": str(key) if PRIVATE_KEY in parameters else "",
@@ -54,7 +58,7 @@ def deployed_settings(parameters: Mapping[str, str], stack: str) -> Iterator[Set
 
 
 def remove_abandoned_homes() -> None:
-    """Call it as a function starts. After a time-out or a crash Lambda keeps /tmp, and may reuse the process id."""
+    """Delete the homes of dead processes. After a crash Lambda keeps /tmp, and may reuse a pid."""
     for home in Path(tempfile.gettempdir()).glob(f"{_HOME}*"):
         owner = home.name.removeprefix(_HOME).partition("-")[0]
         if owner == str(os.getpid()) or not Path("/proc", owner).exists():
@@ -67,9 +71,8 @@ def _place(stack: str) -> str:
 
 def _read(variables: Mapping[str, str], place: str) -> Settings:
     for name in variables.keys() - {*setting_names(), PRIVATE_KEY, "FRANKIE_LIMITS"}:
-        log.warning(
-            "%s in %s is not a setting", name, place
-        )  # An error would stop every run after a rollback.
+        # An error would stop every run after a rollback.
+        log.warning("%s in %s is not a setting", name, place)
     source = EnvSettingsSource(Settings)
     source.env_vars = {name.lower(): value for name, value in variables.items() if value}
     try:

@@ -29,18 +29,19 @@ class Stack:
 
     @classmethod
     def of_this_function(cls) -> Self:
-        return cls(Account(), *(os.environ[name] for name in ("STACK", "TABLE", "BUCKET", "QUEUE")))
+        env = os.environ
+        return cls(Account(), env["STACK"], env["TABLE"], env["BUCKET"], env["QUEUE"])
 
     def function(self, name: str) -> str:
         return f"{self.name}-{name}"
 
     def start(self, function: str, event: object) -> None:
-        """Without waiting for its end."""
+        """Invoke a function without waiting for its end."""
         options = {"InvocationType": "Event", "Payload": json.dumps(event)}
         self.account.call("lambda", "invoke", FunctionName=self.function(function), **options)
 
     def wake(self, key: RunKey, at: float = 0) -> None:
-        """A message only hurries the step: one that is lost or doubled does no harm."""
+        """Queue a step for the time `at`. A message that is lost or doubled does no harm."""
         delay = max(0, math.ceil(at - time.time()))
         if delay <= LONGEST_DELAY:
             body = json.dumps(key)

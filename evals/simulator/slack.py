@@ -23,23 +23,23 @@ _SCOPES = {
 
 
 class SimulatedSlack:
-    signing_secret, bot_token = "simulated-signing-secret", "simulated-bot-token"
+    signing_secret = "simulated-signing-secret"
+    bot_token = "simulated-bot-token"
 
     def __init__(self, clock: SkippingClock) -> None:
-        self.clock, self.url = clock, ""
+        self.clock = clock
+        self.url = ""
         self.messages: list[tuple[str, str]] = []  # To whom, and the text.
         self.scopes = {"chat:write", "im:write", "im:history"}
-        self.loses_answers = (
-            0  # So many more messages are posted, and answered with an error all the same.
-        )
-        self._blocks: dict[str, list[Any]] = defaultdict(
-            list
-        )  # Of each message, by member, newest first.
+        self.responses: list[str] = []  # Answers that came later, to a command's `response_url`.
+        self.loses_answers = 0  # So many more messages are posted, and yet answered with an error.
+        self._blocks: dict[str, list[Any]] = defaultdict(list)  # By member, newest message first.
         self.troubles: deque[web.Response] = deque()  # The next calls get these answers.
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["SimulatedSlack"]:
         application = web.Application()
+        application.router.add_post("/commands/{id}", self._respond)
         application.router.add_post("/{method}", self._call)
         async with listening(application) as self.url:
             yield self
@@ -52,8 +52,11 @@ class SimulatedSlack:
             "user_id": by,
             "command": command,
             "text": text,
+            "trigger_id": uuid.uuid4().hex,
+            "response_url": f"{self.url}/commands/{uuid.uuid4().hex}",
         }
-        body, now = urlencode(form | {"trigger_id": uuid.uuid4().hex}), str(int(self.clock.now()))
+        body = urlencode(form)
+        now = str(int(self.clock.now()))
         digest = hmac.digest(
             self.signing_secret.encode(), f"v0:{now}:{body}".encode(), "sha256"
         ).hex()
@@ -61,20 +64,22 @@ class SimulatedSlack:
         return headers | {"content-type": "application/x-www-form-urlencoded"}, body.encode()
 
     async def command(self, url: str, typed: str, by: str) -> str:
-        """What the sender sees."""
+        """Send a slash command, and return what its sender sees at once."""
         headers, body = self.signed(typed, by)
         async with aiohttp.request("POST", url, data=body, headers=headers) as response:
             return await response.text() if response.status == 200 else "dispatch_failed"
+
+    async def _respond(self, request: web.Request) -> web.Response:
+        self.responses.append((await request.json())["text"])
+        return web.Response(text="ok")
 
     async def _call(self, request: web.Request) -> web.Response:
         if self.troubles:
             return self.troubles.popleft()
         if request.headers.get("authorization") != f"Bearer {self.bot_token}":
             return refusal("invalid_auth")
-        method, sent = (
-            request.match_info["method"],
-            {name: str(value) for name, value in (await request.post()).items()},
-        )
+        method = request.match_info["method"]
+        sent = {name: str(value) for name, value in (await request.post()).items()}
         if method in _SCOPES and _SCOPES[method] not in self.scopes:
             return refusal("missing_scope")
         match method:
@@ -83,11 +88,8 @@ class SimulatedSlack:
             case "conversations.open":
                 return _ok(channel={"id": f"D{sent['users']}"})
             case "conversations.history":
-                return _ok(
-                    messages=[
-                        {"blocks": blocks} for blocks in self._blocks[sent["channel"][1:]][:100]
-                    ]
-                )
+                latest = self._blocks[sent["channel"].removeprefix("D")][:100]
+                return _ok(messages=[{"blocks": blocks} for blocks in latest])
             case "chat.postMessage":
                 return self._post(sent)
         return refusal("unknown_method")

@@ -1,1 +1,1 @@
-"""Lambda's entry points: a module for each function, so that none imports what only another needs."""
+"""Lambda's entry points: one module a function, so that each imports only what it needs."""

@@ -1,33 +1,53 @@
-"""Slack's commands, in the function `webhook`."""
+"""The function `slack`: obey a slash command that `webhook` has verified.
 
-import time
+Finding the pull request takes the App's key, which a function with a public URL must not have.
+"""
+
+import asyncio
+import logging
 from functools import partial
+from typing import Any
 
 from app.aws.parameters import APP, some_parameters
 from app.aws.settings import deployed_settings
 from app.aws.stack import Stack
 from app.github.auth import connected
 from app.github.lookup import locate
-from handlers.slack import Slack
-from handlers.webhook import Answer
-from pipeline.ports.store import Store
+from app.log_format import start_logging
+from app.slack import respond
+from app.store.dynamodb import DynamoStore
+from handlers.slack import Slack, SlashCommand
+from pipeline.errors import Unavailable, UserError
 
-SECRET = "FRANKIE_SLACK_SIGNING_SECRET"
+log = logging.getLogger(__name__)
+
+LOCATE_SECONDS = 30
+
+start_logging("info")
+_stack = Stack.of_this_function()
+_store = DynamoStore(_stack)
 
 
-async def receive(stack: Stack, store: Store, headers: dict[str, str], body: bytes) -> Answer:
-    parameters = some_parameters(stack.account, stack.name, SECRET, "FRANKIE_SLACK_USERS")
-    if not (secret := parameters.get(SECRET, "").strip()):
-        return Answer(401, "Slack is not set up.")
-    with deployed_settings(
-        parameters | some_parameters(stack.account, stack.name, *APP), stack.name
-    ) as settings:
+def handle(event: dict[str, Any], context: Any) -> None:
+    asyncio.run(_answer(SlashCommand(**event)))
+
+
+async def _answer(command: SlashCommand) -> None:
+    try:
+        text = await _obey(command)
+    except (Unavailable, UserError) as error:
+        log.error("A command was not taken: %s", error)
+        text = "I have done nothing. The log of the function `slack` says why."
+    try:
+        await respond(command.response_url, text)
+    except Unavailable as error:
+        log.warning("The answer to a command was lost: %s", error)
+
+
+async def _obey(command: SlashCommand) -> str:
+    parameters = some_parameters(_stack.account, _stack.name, *APP, "FRANKIE_SLACK_USERS")
+    with deployed_settings(parameters, _stack.name) as settings:
         async with connected(settings) as github:
-            slack = Slack(
-                secret.encode(),
-                settings.slack_users,
-                settings.github_url,
-                store,
-                partial(locate, github),
-            )
-            return await slack.receive(headers, body, time.time())
+            find = partial(locate, github)
+            slack = Slack(b"", settings.slack_users, settings.github_url, _store, find)
+            return (await slack.obey(command, LOCATE_SECONDS)).text

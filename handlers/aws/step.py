@@ -28,16 +28,15 @@ _clock = SystemClock()
 
 
 def handle(event: dict[str, Any], context: Any) -> None:
-    """An error leaves the message in the queue. After five it is a dead letter, and the alarm sounds."""
+    """Run the step. An error leaves its message queued, and the fifth sounds the alarm."""
     for record in event["Records"]:
         asyncio.run(_step(RunKey(*json.loads(record["body"])), context))
 
 
 async def _step(key: RunKey, context: Any) -> None:
     began = _clock.now()
-    if before := await _store.row(
-        key, if_due_by=began
-    ):  # Most messages come while a step already has the run.
+    before = await _store.row(key, if_due_by=began)
+    if before:  # Most messages come while a step already has the run.
         await _run(key, context)
         _measure(before, await _store.row(key) or before, _clock.now() - began)
 
@@ -49,9 +48,8 @@ async def _run(key: RunKey, context: Any) -> None:
             github_host(settings) as host,
             joined(settings, host, _clock, _store, LambdaSandboxes(_stack, settings)) as services,
         ):
-            seconds = min(
-                settings.step_seconds, context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS
-            )
+            seconds_left = context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS
+            seconds = min(settings.step_seconds, seconds_left)
             await step(
                 replace(services, poll_seconds=POLL_SECONDS, shares_environments=False),
                 key,
@@ -65,7 +63,7 @@ def _measure(before: Row, after: Row, seconds: float) -> None:
         State.NEEDS_HUMAN: "NeedsHuman",
         State.SPEC_INCOMPLETE: "SpecIncomplete",
     }
-    ended = (
-        {ends[after.state]: 1} if after.state in ends and after.state is not before.state else {}
-    )
+    ended = {}
+    if after.state in ends and after.state is not before.state:
+        ended[ends[after.state]] = 1
     emit(_stack.name, StepSeconds=seconds, Dollars=after.spent - before.spent, **ended)

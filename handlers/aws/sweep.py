@@ -1,4 +1,4 @@
-"""The function `sweep`: find the news whose webhooks were lost, and start the runs that are due."""
+"""The function `sweep`: find the news whose webhooks were lost, and start the due runs."""
 
 import asyncio
 import json
@@ -60,7 +60,7 @@ async def _survey(settings: Settings) -> None:
 
 
 async def _start_due() -> None:
-    """Start as many as there is room for directly, so that runs go on even if the queue is down."""
+    """Start as many runs directly as there is room for, so that none depends on the queue."""
     now = _clock.now()
     due = in_fair_order(await _store.due(now))
     room = max(0, int(os.environ["CONCURRENCY"]) - await _store.busy(now))

@@ -1,6 +1,6 @@
 """Time the webhook function from a cold interpreter to its first answer: `make cold-start`.
 
-It runs the real zip, beside a botocore as Lambda's runtime has one, and stores a signed trigger in ministack.
+It runs the real zip beside a boto3, as on Lambda, and stores a signed trigger in ministack.
 """
 
 import hmac
@@ -18,7 +18,8 @@ from app.aws.parameters import store_parameters
 from pipeline.run import TRIGGER
 from tests.aws.emulator import ROOT, TOOLS, emulating, variables
 
-RUNS, TARGET = 21, 0.6
+RUNS = 21
+TARGET = 0.6
 SECRET = "benchmark"
 PROGRAM = """import json, os, sys
 from handlers.aws.webhook import handle
@@ -48,7 +49,8 @@ def event():
 
 def once(code, env):
     """The seconds on the clock, and of CPU."""
-    began, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    began = time.perf_counter()
+    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     answer = subprocess.check_output(
         [TOOLS / "python", "-c", PROGRAM], input=json.dumps(event()), cwd=code, env=env, text=True
     )
@@ -58,7 +60,8 @@ def once(code, env):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, emulating(Path(folder)) as aws:
-        zipfile.ZipFile(ROOT / ".cache/webhook.zip").extractall(code := Path(folder, "code"))
+        code = Path(folder, "code")
+        zipfile.ZipFile(ROOT / ".cache/webhook.zip").extractall(code)
         stack = aws.storage()
         store_parameters(
             aws.account, stack.name, {"FRANKIE_WEBHOOK_SECRET": SECRET, "FRANKIE_APP_ID": "1"}
@@ -73,7 +76,8 @@ def main():
         wall, cpu = zip(*(once(code, env) for _ in range(RUNS)), strict=True)
     for name, times in (("clock", wall), ("CPU", cpu)):
         print(
-            f"{name}: median {statistics.median(times):.3f} s, from {min(times):.3f} to {max(times):.3f}, {RUNS} runs"
+            f"{name}: median {statistics.median(times):.3f} s, "
+            f"from {min(times):.3f} to {max(times):.3f}, {RUNS} runs"
         )
     raise SystemExit(statistics.median(wall) >= TARGET)
 

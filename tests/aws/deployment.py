@@ -23,12 +23,13 @@ from tests.aws.rights import Rights
 
 NAME = "frankie-prod"
 
-# Each function's Python reads this at its start, and so shares the simulator's clock, which jumps over waits.
-# Tokens and signatures keep real time, as they do on one machine.
+# Each function's Python reads this at its start, and so shares the simulator's clock, which jumps
+# over waits. Tokens and signatures keep real time, as they do on one machine.
 SKIPPING_CLOCK = """import os, sys, time
 real, file = time.time, os.path.join(os.path.dirname(__file__), "skipped")
 def skipping():
-    if not sys._getframe(1).f_globals["__name__"].startswith(("app.clock", "app.aws.stack", "handlers.aws")):
+    caller = sys._getframe(1).f_globals["__name__"]
+    if not caller.startswith(("app.clock", "app.aws.stack", "handlers.aws")):
         return real()
     with open(file) as skipped:
         return real() + float(skipped.read())
@@ -52,7 +53,7 @@ def deploy(emulator, folder):
     (folder / "site/sitecustomize.py").write_text(SKIPPING_CLOCK)
     (folder / "site/skipped").write_text("0")
     _copy_service(folder, f"http://127.0.0.1:{port}")
-    options = [*(ROOT / ".cache/webhook.params").read_text().split(), "--param", "slack=on"]
+    options = (ROOT / ".cache/webhook.params").read_text().split()
     env = {
         "PATH": os.environ["PATH"],
         "HOME": str(folder),
@@ -63,9 +64,8 @@ def deploy(emulator, folder):
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert not done.returncode, done.stdout + done.stderr
     [schedule] = emulator.account.call("events", "list_rules")["Rules"]
-    emulator.account.call(
-        "events", "disable_rule", Name=schedule["Name"]
-    )  # A story says when there is a sweep.
+    # A story says when there is a sweep.
+    emulator.account.call("events", "disable_rule", Name=schedule["Name"])
     stack = Stack.named(emulator.account, NAME)
     return Deployment(emulator, stack, Rights(stack), folder, port)
 
@@ -77,7 +77,8 @@ def _copy_service(folder, gateway):
     del service["provider"]["ecr"]
     for name, function in service["functions"].items():
         path = [str(folder / "site")]
-        if image := function.pop("image", None):
+        image = function.pop("image", None)
+        if image:
             function.update(
                 handler=image["command"][0],
                 runtime="${param:runtime}",
@@ -106,11 +107,15 @@ class Cloud:
     """One story's use of the deployment."""
 
     def __init__(self, deployment, world, folder):
-        self.world, self.stack, self.account = world, deployment.stack, deployment.stack.account
+        self.world = world
+        self.stack = deployment.stack
+        self.account = deployment.stack.account
         self.gateway = Gateway(deployment.emulator.url, folder, deployment.port)
         self.gateway.function_url = urlsplit(outputs(self.account, NAME)["WebhookUrl"]).netloc
-        self.gateway.checks_rights, self.gateway.on_message = True, self._note_timer
-        self._deployment, self._timers = deployment, []
+        self.gateway.checks_rights = True
+        self.gateway.on_message = self._note_timer
+        self._deployment = deployment
+        self._timers = []
 
     @asynccontextmanager
     async def running(self):
@@ -140,7 +145,8 @@ class Cloud:
         self.account.call("lambda", "update_function_configuration", **named, Environment=changed)
 
     def skip(self, seconds):
-        clock, site = self.world.clock, self._deployment.folder / "site"
+        clock = self.world.clock
+        site = self._deployment.folder / "site"
         clock.skip(seconds)
         (site / "next").write_text(repr(clock._skipped))
         (site / "next").replace(site / "skipped")
@@ -152,11 +158,12 @@ class Cloud:
         assert "FunctionError" not in answer, answer["Payload"]
 
     async def settle(self, sweeping=False):
-        """Run until nothing is left to do, jumping over short waits. Without `sweeping`, only messages wake a step."""
+        """Run until all is done, skipping short waits. Unless `sweeping`, only messages wake."""
         async with asyncio.timeout(600):
-            while (
-                due := await self._next_due(sweeping)
-            ) is not None and due < self.world.clock.now() + SHORT_WAIT:
+            while True:
+                due = await self._next_due(sweeping)
+                if due is None or due >= self.world.clock.now() + SHORT_WAIT:
+                    return
                 self.skip(due - self.world.clock.now() + 2)
 
     @property
@@ -172,15 +179,15 @@ class Cloud:
         pages = self.account.pages(
             "logs", "filter_log_events", logGroupName=f"/aws/lambda/{NAME}-{function}"
         )
-        return [
-            line
-            for page in pages
-            for event in page["events"]
-            for line in event["message"].splitlines()
-        ]
+        lines = []
+        for page in pages:
+            for event in page["events"]:
+                lines += event["message"].splitlines()
+        return lines
 
     async def _next_due(self, sweeping):
-        github, now = self.world.github, self.world.clock.now
+        github = self.world.github
+        now = self.world.clock.now
         while True:
             self._ring_timers()
             before = (len(github.calls), len(github.deliveries)) if not github.tasks else None
@@ -205,7 +212,8 @@ class Cloud:
             await asyncio.sleep(0.25)
 
     def _note_timer(self, message):
-        if delay := message.get("DelaySeconds"):
+        delay = message.get("DelaySeconds")
+        if delay:
             self._timers.append((self.world.clock.now() + delay, message["MessageBody"]))
 
     def _ring_timers(self):
@@ -217,20 +225,15 @@ class Cloud:
             )
 
     def _empty(self):
-        call, pages, stack = self.account.call, self.account.pages, self.stack
+        call = self.account.call
+        pages = self.account.pages
+        stack = self.stack
         self.configure(**dict.fromkeys(all_parameters(self.account, NAME), ""))
         call("sqs", "purge_queue", QueueUrl=stack.queue)
-        for item in [
-            item
-            for page in pages("dynamodb", "scan", TableName=stack.table)
-            for item in page["Items"]
-        ]:
-            call(
-                "dynamodb",
-                "delete_item",
-                TableName=stack.table,
-                Key={"pk": item["pk"], "sk": item["sk"]},
-            )
+        for page in pages("dynamodb", "scan", TableName=stack.table):
+            for item in page["Items"]:
+                key = {"pk": item["pk"], "sk": item["sk"]}
+                call("dynamodb", "delete_item", TableName=stack.table, Key=key)
         for page in pages("s3", "list_objects_v2", Bucket=stack.bucket):
             for found in page.get("Contents", ()):
                 call("s3", "delete_object", Bucket=stack.bucket, Key=found["Key"])

@@ -37,10 +37,9 @@ def free_port():
 
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
-    return result
 
 
 def listens(port):
@@ -88,10 +87,8 @@ class Emulator:
 
     def storage(self):
         """A new stack of the deployment's table, bucket and queue."""
-        name, template = (
-            f"frankie-{uuid.uuid4().hex[:8]}",
-            yaml.safe_load((ROOT / "deploy/storage.yml").read_text()),
-        )
+        name = f"frankie-{uuid.uuid4().hex[:8]}"
+        template = yaml.safe_load((ROOT / "deploy/storage.yml").read_text())
         try:
             self.account.call(
                 "cloudformation", "create_stack", StackName=name, TemplateBody=json.dumps(template)

@@ -1,4 +1,4 @@
-"""ministack holds each call against its caller's role, but sees no parameter's name, index or key. This adds those."""
+"""What ministack's check of each call against its role leaves out: names, indexes and keys."""
 
 import json
 from fnmatch import fnmatchcase
@@ -15,8 +15,9 @@ _IN_TRANSACTIONS = {
 
 class Rights:
     def __init__(self, stack):
-        self._stack, self._statements = stack, {}
-        for function in ("webhook", "step", "sweep"):
+        self._stack = stack
+        self._statements = {}
+        for function in ("webhook", "slack", "step", "sweep"):
             policy = stack.account.call(
                 "iam", "get_role_policy", RoleName=self._role(function), PolicyName=function
             )
@@ -78,12 +79,13 @@ def _needs(call):
     if not service.startswith("DynamoDB"):
         return []
     sent = json.loads(call.body)
-    parts = [
-        (_IN_TRANSACTIONS[kind], part)
-        for item in sent.get("TransactItems", ())
-        for kind, part in item.items()
-    ]
-    return [_of_table(*part) for part in parts or [(operation, sent)]]
+    if "TransactItems" not in sent:
+        return [_of_table(operation, sent)]
+    needs = []
+    for item in sent["TransactItems"]:
+        [(kind, part)] = item.items()
+        needs.append(_of_table(_IN_TRANSACTIONS[kind], part))
+    return needs
 
 
 def _of_table(operation, sent):

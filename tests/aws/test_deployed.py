@@ -1,4 +1,4 @@
-"""Stories through the real Lambda entry points, on a stack in ministack. Each call is held against its role."""
+"""Stories through the real Lambda entry points in ministack, each call held against its role."""
 
 import json
 import os
@@ -14,7 +14,6 @@ from evals.replies import BUILDER, GATE, question, run
 from evals.simulator.model.script import say
 from evals.simulator.slack import SimulatedSlack
 from evals.world import until
-from pipeline.messages import chat
 from pipeline.ports.store import Address, RunKey, Signal
 from pipeline.run import TRIGGER, Run
 from tests.aws.deployment import NAME, Cloud, deploy
@@ -86,9 +85,11 @@ async def test_the_demo(cloud):
 
 @pytest.mark.parametrize("copies", [2, 0], ids=["doubled", "dropped"])
 async def test_the_demo_with_one_long_operation_a_step_and_every_message(cloud, copies):
-    """A step has time to begin a model call or a check only in its first 100 s, and here each takes 101."""
+    """A step may begin a model call or a check only in its first 100 s, and here each takes 101."""
     cloud.configure(FRANKIE_STEP_SECONDS="700", FRANKIE_LEASE_SECONDS="600")
-    cloud.gateway.copies, script, asked_in = copies, cloud.world.model.author, []
+    cloud.gateway.copies = copies
+    script = cloud.world.model.author
+    asked_in = []
 
     async def slow_model(request):
         asked_in.append(cloud.steps)
@@ -96,11 +97,11 @@ async def test_the_demo_with_one_long_operation_a_step_and_every_message(cloud, 
         return await script(request)
 
     def slow_checks(event):
-        cloud.skip(
-            101 * (json.loads(event["order"])["request"]["operation"] in ("check", "set_up"))
-        )
+        if json.loads(event["order"])["request"]["operation"] in ("check", "set_up"):
+            cloud.skip(101)
 
-    cloud.world.model.author, cloud.gateway.on_sandbox_call = slow_model, slow_checks
+    cloud.world.model.author = slow_model
+    cloud.gateway.on_sandbox_call = slow_checks
     await play_the_demo(cloud, sweeping=not copies)
 
     assert len(set(asked_in)) == len(asked_in)
@@ -158,28 +159,29 @@ async def test_slack_starts_a_run_and_hears_its_end(cloud, pr):
             **secrets, FRANKIE_SLACK_USERS="U1=maintainer", FRANKIE_SLACK_API_URL=slack.url
         )
 
-        while (
-            answer := await send()
-        ) == chat.GITHUB_IS_SILENT:  # Slack's three seconds are short on a busy machine.
-            pass
-        assert f"acme/calc#{pr.number}" in answer
+        assert await send() == ""
+        await until(lambda: slack.responses, 300)
+        assert f"acme/calc#{pr.number}" in slack.responses[0]
         await cloud.settle()
 
     assert pr.labels == {SPEC_INCOMPLETE}
     assert [to for to, _ in slack.messages] == ["U1"]
+    readers = {call.caller for call in cloud.gateway.calls if b"PRIVATE_KEY" in call.body}
+    assert "slack" in readers and "webhook" not in readers
 
 
 async def test_the_sweep_prunes_a_run_that_closed_long_ago_and_nothing_else(cloud):
-    now, store, large = cloud.world.clock.now(), cloud.store, b"x" * 100_000
+    now = cloud.world.clock.now()
+    store = cloud.store
+    large = b"x" * 100_000
     runs = {
         1: (run_in(closed=True), now),
         2: (Run(), now),
         3: (run_in(closed=True), now + 20 * DAY),
     }
     for number, (state, at) in runs.items():
-        await store.signal(
-            Signal(Address(key := RunKey(1, number), 77, "acme/old"), creates=True), now + DAY
-        )
+        key = RunKey(1, number)
+        await store.signal(Signal(Address(key, 77, "acme/old"), creates=True), now + DAY)
         lease = (await store.claim(key, now + DAY, now + DAY)).lease
         await store.append(lease, "worker", 0, large)
         await store.save(lease, state, at)
@@ -217,7 +219,8 @@ async def test_the_webhook_refuses_what_it_should(cloud):
 async def test_a_call_outside_a_role_is_refused_and_the_delivery_is_not_acknowledged(
     cloud, pr, deployment
 ):
-    rights, calls = deployment.rights, cloud.gateway.calls
+    rights = deployment.rights
+    calls = cloud.gateway.calls
     rights.add(
         "webhook", "test", {"Effect": "Deny", "Action": "dynamodb:UpdateItem", "Resource": "*"}
     )

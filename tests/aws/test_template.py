@@ -14,9 +14,8 @@ TEMPLATE = ROOT / ".serverless/cloudformation-template-update-stack.json"
 
 @pytest.fixture(scope="module")
 def resources():
-    make(
-        "package", ".cache/aws/ready"
-    )  # The tests have no AWS credentials, so it cannot have made a call.
+    # The tests have no AWS credentials, so it cannot have made a call.
+    make("package", ".cache/aws/ready")
     return json.loads(TEMPLATE.read_text())["Resources"]
 
 
@@ -27,11 +26,8 @@ def function(resources, name):
 def statements(resources, name):
     role = resources[function(resources, name)["Role"]["Fn::GetAtt"][0]]["Properties"]
     assert "ManagedPolicyArns" not in role
-    return [
-        statement
-        for policy in role["Policies"]
-        for statement in policy["PolicyDocument"]["Statement"]
-    ]
+    [policy] = role["Policies"]
+    return policy["PolicyDocument"]["Statement"]
 
 
 def test_cfn_lint_is_clean(resources):
@@ -71,7 +67,7 @@ def test_a_chain_of_steps_is_bounded_but_not_cut_off(resources):
 
 
 def test_no_function_is_given_a_setting_or_a_key(resources):
-    for name in ("Webhook", "Step", "Sweep"):
+    for name in ("Webhook", "Slack", "Step", "Sweep"):
         assert set(function(resources, name)["Environment"]["Variables"]) <= {
             "STACK",
             "TABLE",
@@ -85,3 +81,22 @@ def test_no_change_to_the_stack_deletes_what_is_stored(resources):
     for name in ("Table", "Bucket"):
         assert resources[name]["DeletionPolicy"] == "RetainExceptOnCreate"
         assert resources[name]["UpdateReplacePolicy"] == "Retain"
+
+
+def test_the_first_template_of_a_new_stack_declares_every_parameter_that_osls_sends(resources):
+    """CloudFormation refuses a value for a parameter that the template does not have."""
+    state = json.loads((TEMPLATE.parent / "serverless-state.json").read_text())
+    first = json.loads(TEMPLATE.with_name("cloudformation-template-create-stack.json").read_text())
+    sent = {one["ParameterKey"] for one in state["service"]["provider"].get("stackParameters", ())}
+
+    assert sent <= first.get("Parameters", {}).keys()
+    assert json.loads(TEMPLATE.read_text())["Parameters"]["Email"]["Default"] == "none"
+
+
+def test_the_one_public_function_can_read_no_key_but_those_that_verify_requests(resources):
+    urls = [name for name, one in resources.items() if one["Type"] == "AWS::Lambda::Url"]
+    [reading] = [one for one in statements(resources, "Webhook") if "ssm:" in json.dumps(one)]
+    readable = {arn["Fn::Sub"].rpartition("/")[2] for arn in reading["Resource"]}
+
+    assert urls == ["WebhookLambdaFunctionUrl"]
+    assert readable == {"FRANKIE_WEBHOOK_SECRET", "FRANKIE_SLACK_SIGNING_SECRET", "FRANKIE_APP_ID"}
