@@ -27,7 +27,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 from app.mcp_grants import McpGrant, ServerName
 from app.settings_errors import explain, mistake, refuse_senseless, refuse_unknown, variable
 from guardrails.budgets import Limits
-from pipeline.engine.config import Models, Timeouts
+from pipeline.engine.config import CLOUD_WORKER, Models, Timeouts
 from pipeline.errors import UserError
 
 
@@ -49,6 +49,10 @@ def web_address(address: str) -> str:
 
 Url = Annotated[str, AfterValidator(web_address)]
 Expanded = BeforeValidator(_expanded)
+
+
+def _default_model(settings: dict[str, Any]) -> str:
+    return CLOUD_WORKER if settings.get("provider") in ("bedrock", "vertex") else Models.worker
 
 
 class Settings(BaseSettings):
@@ -74,7 +78,7 @@ class Settings(BaseSettings):
         None  # By default AWS_REGION on Bedrock, and CLOUD_ML_REGION on Vertex.
     )
     vertex_project: str | None = None
-    model: str = Models.worker
+    model: str = Field(default_factory=_default_model)
     fast_model: str = Models.fast
     repo_models: dict[str, str] = Field({})
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")

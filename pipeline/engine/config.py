@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# Bedrock and Vertex refuse the usual worker until an account agrees to have its data kept.
+CLOUD_WORKER = "claude-opus-5-5"
+
 
 @dataclass(frozen=True)
 class Models:

@@ -25,19 +25,21 @@ async def ask_model(state: AgentState) -> str:
     """Add the model's next usable reply to the history, or return why there is none."""
     for _ in range(TRIES):
         reason, usable = await _ask_once(state)
-        if reason in _NOTES:
-            note = render(_NOTES[reason])
+        # An empty reply is common enough after a tool result, and a word is enough to get past it.
+        is_empty = reason in _NATURAL_ENDS and not usable
+        if is_empty or reason in _NOTES:
+            note = render(_NOTES.get(reason, "prompts/go-on.md"))
             await state.journal.write(Told(state.now(), {}, {reason: note}))
         if usable:
             return ""
         if reason == "refusal":
             return "The model refused to go on."
-        if reason in _NATURAL_ENDS:
-            return "The model answered with neither text nor a tool call."
         if reason == _TOO_LONG:
             if len(state.process.messages) == 1:
                 return "The task alone does not fit the model's window."
             await history.start(state, compacted=True)  # There is no room to ask for a summary.
+    if is_empty:
+        return f"In {TRIES} tries, the model answered with neither text nor a tool call."
     return f"The model gave no usable reply in {TRIES} tries: {reason}."
 
 

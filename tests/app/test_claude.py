@@ -1,4 +1,4 @@
-"""The real SDK against the simulated API: its three providers, and each way in which a call fails."""
+"""The real SDK against the simulated API: its three providers, and each way that a call fails."""
 
 import json
 from contextlib import aclosing
@@ -30,15 +30,17 @@ AT_ONCE = {"retry-after-ms": "1"}
 
 @pytest.fixture
 async def server():
-    async with (server := ModelServer(SkippingClock(), Script())).running():
+    server = ModelServer(SkippingClock(), Script())
+    async with server.running():
         yield server
 
 
-async def complete(server, *turns, on_text=None, **changes):
+async def complete(server, *turns, prompt=HELLO, on_text=None, **changes):
     server.author.faults = list(turns)
     given = {"anthropic_api_key": SecretStr(KEY), "anthropic_base_url": server.url} | changes
-    async with aclosing(Claude(Settings.model_construct(**given), 60)) as claude:
-        return await claude.complete(HELLO, on_text)
+    settings = Settings.model_construct(**given)
+    async with aclosing(Claude(settings, 60)) as claude:
+        return await claude.complete(replace(prompt, model=settings.model), on_text)
 
 
 @pytest.fixture
@@ -64,7 +66,7 @@ def vertex(server, monkeypatch, tmp_path):
 async def test_bedrock_is_called_with_a_signature_and_its_own_model_id(server, bedrock):
     reply = await complete(server, call("look", at="it"), **bedrock, provider_region="eu-west-1")
     assert reply.content[-1]["input"] == {"at": "it"}
-    assert server.exchanges[0].request["model"] == "global.anthropic.claude-opus-5-6"
+    assert server.exchanges[0].request["model"] == "global.anthropic.claude-opus-5-5"
 
 
 async def test_bedrock_without_a_region_names_the_setting(server, bedrock):
@@ -79,7 +81,8 @@ async def test_vertex_is_called_with_a_service_accounts_token(server, vertex, tm
     async def token(request):
         return web.json_response({"access_token": KEY, "expires_in": 3600})
 
-    (tokens := web.Application()).router.add_post("/token", token)
+    tokens = web.Application()
+    tokens.router.add_post("/token", token)
     key = rsa.generate_private_key(65537, 2048).private_bytes(
         s.Encoding.PEM, s.PrivateFormat.PKCS8, s.NoEncryption()
     )
@@ -92,6 +95,8 @@ async def test_vertex_is_called_with_a_service_accounts_token(server, vertex, tm
     async with listening(tokens) as url:
         (tmp_path / "account.json").write_text(json.dumps(account | {"token_uri": f"{url}/token"}))
         reply = await complete(server, say("Hello."), **vertex)
+        with pytest.raises(Blocked, match=r"enable data sharing.*FRANKIE_MODEL=claude-opus-5-5"):
+            await complete(server, **vertex, model="claude-opus-5-6")
     assert reply.content[-1]["text"] == "Hello."
 
 
@@ -170,3 +175,52 @@ async def test_a_prompt_past_the_window_is_told_apart(server):
     server.window = 1
     with pytest.raises(PromptTooLong):
         await complete(server)
+
+
+async def test_a_model_that_bedrock_refuses_by_default_is_explained(server, bedrock):
+    newest = bedrock | {"provider_region": "eu-west-1", "model": "claude-opus-5-6"}
+    with pytest.raises(Blocked, match=r"put-account-data-retention.*FRANKIE_MODEL=claude-opus-5-5"):
+        await complete(server, **newest)
+
+    server.retention_agreed = True
+    assert (await complete(server, say("Hello."), **newest)).stop_reason == "end_turn"
+
+
+@pytest.mark.parametrize(
+    ("on_bedrock", "kind", "message", "raised"),
+    [
+        (False, "invalid_request_error", "Output blocked by content filtering policy", Blocked),
+        (False, "api_error", "Internal server error", Unavailable),
+        (True, "validationException", "The request is malformed", Blocked),
+        (True, "validationException", "Input is too long for requested model.", PromptTooLong),
+        (True, "throttlingException", "Too many requests", Unavailable),
+    ],
+)
+async def test_an_error_in_mid_stream_goes_by_its_type(
+    server, bedrock, on_bedrock, kind, message, raised
+):
+    place = bedrock | {"provider_region": "eu-west-1"} if on_bedrock else {}
+    failing = replace(say("So"), error={"type": kind, "message": message})
+    with pytest.raises(raised, match=message if raised is Blocked else None):
+        await complete(server, failing, **place)
+
+
+async def go_on_after(server, turn):
+    """Have the model take `turn`, and return it as it was then sent back."""
+    first = await complete(server, turn)
+    history = [*HELLO.messages, {"role": "assistant", "content": first.content}, *HELLO.messages]
+    await complete(server, say("Bye."), prompt=replace(HELLO, messages=history))
+    return [block.get("text") for block in server.exchanges[-1].request["messages"][1]["content"]]
+
+
+async def test_blank_text_that_a_signature_covers_goes_back_as_it_came(server):
+    turn = say("\n\n") + Turn([{"type": "thinking"}]) + say("Hello.")
+
+    assert await go_on_after(server, turn) == [None, "\n\n", None, "Hello."]
+    assert server.refusals == []
+
+
+async def test_blank_text_is_left_out_for_an_endpoint_that_refuses_it(server):
+    server.takes_blank_text = False
+
+    assert await go_on_after(server, say("\n\n") + say("Hello.")) == [None, "Hello."]

@@ -1,1 +1,1 @@
-"""A Messages API that enforces the real one's rules, and takes its replies from a script or a relay."""
+"""A Messages API that keeps the real one's rules, and takes its replies from a script or relay."""

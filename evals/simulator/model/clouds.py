@@ -16,6 +16,20 @@ VERTEX = (
 )
 
 
+# The models that a cloud refuses until the account has agreed to have its data kept.
+NEED_RETENTION = ("claude-opus-5-6", "claude-fable")
+
+
+def retention_refusal(http: web.Request) -> web.Response | None:
+    if not any(name in http.match_info.get("model", "") for name in NEED_RETENTION):
+        return None
+    if http.path.startswith("/model/"):
+        message = "data retention mode 'default' is not available for this model"
+        return web.json_response({"message": message}, status=400)
+    message = "Access to this model requires data sharing to be enabled for publisher 'anthropic'."
+    return web.json_response({"error": {"code": 403, "message": message}}, status=403)
+
+
 def fields_in_path(http: web.Request) -> Json:
     return {"model": http.match_info["model"], "stream": True} if "model" in http.match_info else {}
 
@@ -32,20 +46,21 @@ def bedrock_stream(events: Iterable[Json]) -> web.Response:
 
 
 def _frame(event: Json) -> bytes:
-    named = {
-        b":event-type": b"chunk",
-        b":content-type": b"application/json",
-        b":message-type": b"event",
-    }
-    headers = b"".join(
-        bytes([len(name)]) + name + struct.pack(">BH", 7, len(v)) + v for name, v in named.items()
-    )
-    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
-    return _checked(
-        _checked(struct.pack(">II", 16 + len(headers) + len(payload), len(headers)))
-        + headers
-        + payload
-    )
+    """One message of an AWS event stream."""
+    named = {":content-type": "application/json"}
+    if event["type"] == "error":
+        named |= {":message-type": "exception", ":exception-type": event["error"]["type"]}
+        body = {"message": event["error"]["message"]}
+    else:
+        named |= {":message-type": "event", ":event-type": "chunk"}
+        body = {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
+    headers = b""
+    for name, value in named.items():
+        headers += bytes([len(name)]) + name.encode()
+        headers += struct.pack(">BH", 7, len(value)) + value.encode()  # 7 is the type of a string.
+    payload = json.dumps(body).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    return _checked(_checked(prelude) + headers + payload)
 
 
 def _checked(data: bytes) -> bytes:

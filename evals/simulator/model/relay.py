@@ -9,18 +9,22 @@ from evals.simulator.model.server import Turn
 
 
 class Relay:
-    """Writes NNN.request.json, and waits for NNN.reply.json: a list of content blocks, whose calls need no id."""
+    """Writes NNN.request.json, and waits for NNN.reply.json.
+
+    A reply is a list of content blocks, whose calls need no id.
+    """
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._numbers = folder, dict[str, int]()
+        self._folder = folder
+        self._numbers: dict[str, int] = {}
 
     async def __call__(self, request: Json) -> Turn:
         text = json.dumps(request, indent=1)
-        number = self._numbers.setdefault(
-            text, len(self._numbers) + 1
-        )  # A client's retry is the same request.
-        (draft := self._folder / "draft").write_text(text)
+        # A client's retry is the same request.
+        number = self._numbers.setdefault(text, len(self._numbers) + 1)
+        draft = self._folder / "draft"
+        draft.write_text(text)
         draft.rename(self._folder / f"{number:03}.request.json")
         while True:
             try:

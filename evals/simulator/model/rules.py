@@ -10,7 +10,10 @@ from typing import Any
 
 Json = dict[str, Any]
 
-CACHE_SECONDS, CACHE_MINIMUM, LOOK_BACK = 300, 512, 20
+CACHE_SECONDS = 300
+CACHE_MINIMUM = 512
+LOOK_BACK = 20
+BLANK_TEXT = "text content blocks must contain text"
 MOST_OUTPUT = 128_000
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
@@ -30,19 +33,28 @@ def blocks(content: Any) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else list(content or ())
 
 
+def is_blank(block: Json) -> bool:
+    return block.get("type") == "text" and not block["text"].strip()
+
+
 def prefixes(request: Json) -> list[Prefix]:
     head = [*request.get("tools", ()), *blocks(request.get("system"))]
-    every = head + [
-        block for message in request["messages"] for block in blocks(message["content"])
-    ]
-    found, running, size, position, kind = list[Prefix](), hashlib.sha256(), 0, 0, None
+    every = list(head)
+    for message in request["messages"]:
+        every += blocks(message["content"])
+    found: list[Prefix] = []
+    running = hashlib.sha256()
+    size = 0
+    position = 0
+    kind = None
     for block in every:
         text = json.dumps(
             {key: value for key, value in block.items() if key != "cache_control"}, sort_keys=True
         )
         running.update(text.encode())
         size += len(text)
-        position += not (block.get("type") == kind and kind in ("tool_use", "tool_result"))
+        if block.get("type") != kind or kind not in ("tool_use", "tool_result"):
+            position += 1
         kind = block.get("type")
         found.append(
             Prefix(block, running.hexdigest(), size // 4, position, len(found) >= len(head))
@@ -60,13 +72,11 @@ def violations(request: Json, parts: list[Prefix], window: int) -> Iterator[str]
 
 
 def _of_options(request: Json) -> Iterator[str]:
-    yield from (
-        f"{name} is not supported" for name in ("temperature", "top_p", "top_k") if name in request
-    )
-    thinking, names = (
-        request.get("thinking", {}),
-        [tool["name"] for tool in request.get("tools", ())],
-    )
+    for name in ("temperature", "top_p", "top_k"):
+        if name in request:
+            yield f"{name} is not supported"
+    thinking = request.get("thinking", {})
+    names = [tool["name"] for tool in request.get("tools", ())]
     if request.get("tool_choice", {}).get("type") in ("any", "tool"):
         yield "forced tool choice is not supported"
     if "budget_tokens" in thinking or thinking.get("type") == "disabled":
@@ -100,8 +110,10 @@ def _of_calls(messages: list[Json]) -> Iterator[str]:
 
 
 def _of_blocks(request: Json, parts: list[Prefix]) -> Iterator[str]:
-    if any(part.block.get("type") == "text" and not part.block["text"].strip() for part in parts):
-        yield "text content blocks must contain text"
+    for content in (request.get("system"), *(one["content"] for one in request["messages"])):
+        is_signed = any(block["type"] == "thinking" for block in blocks(content))
+        if not is_signed and any(map(is_blank, blocks(content))):
+            yield BLANK_TEXT
     if sum("cache_control" in block for block in (request, *(part.block for part in parts))) > 4:
         yield "at most 4 blocks may have cache_control"
     for earlier, part in pairwise(parts):
@@ -114,16 +126,17 @@ class Cache:
         self._expiry: dict[str, float] = {}
 
     def bill(self, request: Json, parts: list[Prefix], now: float) -> Json:
-        marks = [
-            p
-            for p in parts
-            if "cache_control" in p.block or (p is parts[-1] and "cache_control" in request)
-        ]
+        """The usage of a request's input, after which its marked prefixes are in the cache."""
+        marks = [part for part in parts if "cache_control" in part.block]
+        if "cache_control" in request:
+            marks.append(parts[-1])
         marks = [mark for mark in marks if mark.tokens >= CACHE_MINIMUM]
-        near = (p for mark in marks for p in parts if 0 <= mark.position - p.position < LOOK_BACK)
-        read = max(
-            (p.tokens for p in near if self._expiry.get(_key(request, p), 0) > now), default=0
-        )
+        read = 0
+        for mark in marks:
+            for part in parts:
+                is_near = 0 <= mark.position - part.position < LOOK_BACK
+                if is_near and self._expiry.get(_key(request, part), 0) > now:
+                    read = max(read, part.tokens)
         self._expiry |= {_key(request, mark): now + CACHE_SECONDS for mark in marks}
         written = max([read, *(mark.tokens for mark in marks)]) - read
         plain = parts[-1].tokens - read - written
@@ -135,7 +148,7 @@ class Cache:
 
 
 def _key(request: Json, part: Prefix) -> str:
-    """Another model loses the whole cache, and other options the messages' part of it."""
+    """A prefix's key. The model is part of it, and so are the options, once messages begin."""
     options = [
         request.get(name)
         for name in ("tool_choice", "thinking", "output_config")

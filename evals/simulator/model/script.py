@@ -52,7 +52,7 @@ class Script:
         self.faults: list[Turn] = []  # Played first, one a request.
 
     def will(self, tool: str, *lines: Line, about: str = "") -> None:
-        """With `about`, only a conversation that opens with those words in it takes the part."""
+        """Add a part. With `about`, only a conversation that opens with those words takes it."""
         self.parts.append(_Part(tool, lines, about))
 
     @property
@@ -71,7 +71,8 @@ class Script:
         return await turn if inspect.isawaitable(turn) else turn
 
     def _line(self, request: Json) -> Line:
-        tools, first = {tool["name"] for tool in request.get("tools", ())}, opening(request)
+        tools = {tool["name"] for tool in request.get("tools", ())}
+        first = opening(request)
         whole = json.dumps(request["messages"])
         parts = [part for part in self.parts if part.tool in tools and part.about in first]
         begun = [
@@ -81,15 +82,17 @@ class Script:
         ]
         unfinished = [part for part in begun if part.position + 1 < len(part.lines)]
         fresh = [part for part in parts if part.opening is None and len(request["messages"]) == 1]
-        repeated = [
-            part for part in begun if part.last_request == whole
-        ]  # Its client died, or gave up waiting.
+        # The same request comes again if its client died, or gave up waiting.
+        repeated = [part for part in begun if part.last_request == whole]
         for part in (*unfinished, *fresh, *repeated):
-            part.position += part.last_request != whole
-            part.opening, part.last_request = first, whole
+            if part.last_request != whole:
+                part.position += 1
+            part.opening = first
+            part.last_request = whole
             return part.lines[part.position]
         for tool in sorted(tools & self.usual.keys()):
             return self.usual[tool]
+        told = results(request)[-1500:]
         raise LookupError(
-            f"The script has no reply for a worker with {sorted(tools)}, told: {results(request)[-1500:]}"
+            f"The script has no reply for a worker with {sorted(tools)}, told: {told}"
         )

@@ -44,7 +44,11 @@ class Exchange:
 
 class ModelServer:
     def __init__(self, clock: SkippingClock, author: Callable[[Json], Awaitable[Turn]]) -> None:
-        self.clock, self.author, self.url = clock, author, ""
+        self.clock = clock
+        self.author = author
+        self.url = ""
+        self.retention_agreed = False  # With the clouds. Anthropic's own API has it by default.
+        self.takes_blank_text = True  # In a turn that has thinking. Endpoints may differ on this.
         self.window = 1_000_000
         self.exchanges: list[Exchange] = []
         self.refusals: list[str] = []  # Each is a fault in the client, or a gap in the script.
@@ -68,8 +72,14 @@ class ModelServer:
         if KEY not in given and not (on_bedrock and clouds.is_signed_for_bedrock(http)):
             return _error(401, {"type": "authentication_error", "message": "invalid key"})
         body = await http.read()
-        parts = rules.prefixes(request := json.loads(body) | clouds.fields_in_path(http))
-        if violation := next(rules.violations(request, parts, self.window), ""):
+        refusal = None if self.retention_agreed else clouds.retention_refusal(http)
+        if refusal is not None:
+            return refusal
+        request = json.loads(body) | clouds.fields_in_path(http)
+        parts = rules.prefixes(request)
+        if not self.takes_blank_text and any(rules.is_blank(part.block) for part in parts):
+            return self._refuse(rules.BLANK_TEXT)
+        for violation in rules.violations(request, parts, self.window):
             return self._refuse(violation)
         usage = self._cache.bill(request, parts, self.clock.now())
         self.exchanges.append(Exchange(request, len(body), usage, self.clock.now()))
@@ -91,16 +101,22 @@ class ModelServer:
     def _message(self, request: Json, turn: Turn, signature: str, usage: Json) -> Json:
         calls = any(block["type"] == "tool_use" for block in turn.content)
         ids = (f"toolu_{len(self.exchanges)}_{index}" for index in range(len(turn.content)))
-        content = [
-            {"id": next(ids)} | block if block["type"] == "tool_use" else block
-            for block in turn.content
-        ]
+        thinking = {"type": "thinking", "thinking": "", "signature": signature}
+        content: list[Json] = []
+        for block in turn.content:
+            if block["type"] == "tool_use":
+                block = {"id": next(ids)} | block
+            elif block["type"] == "thinking":  # Its signature covers the turn so far, too.
+                so_far = [*request["messages"], {"content": [thinking, *content]}]
+                signed = rules.prefixes(request | {"messages": so_far})[-1]
+                block = thinking | {"signature": signed.digest}
+            content.append(block)
         return {
             "id": f"msg_{len(self.exchanges)}",
             "type": "message",
             "role": "assistant",
             "model": request["model"],
-            "content": [{"type": "thinking", "thinking": "", "signature": signature}, *content],
+            "content": [thinking, *content],
             "stop_reason": turn.stop_reason or ("tool_use" if calls else "end_turn"),
             "stop_sequence": None,
             "usage": usage | {"output_tokens": len(json.dumps(content)) // 4},
@@ -117,9 +133,8 @@ def _events(message: Json, turn: Turn) -> Iterator[Json]:
     for index, block in enumerate(message["content"]):
         emptied, delta = _split(block)
         yield {"type": "content_block_start", "index": index, "content_block": block | emptied}
-        if (
-            turn.breaks_off and "partial_json" in delta
-        ):  # Half an argument, which a client's parser drops silently.
+        if turn.breaks_off and "partial_json" in delta:
+            # Half an argument, which a client's parser drops silently.
             delta["partial_json"] = delta["partial_json"][: len(delta["partial_json"]) // 2]
             yield {"type": "content_block_delta", "index": index, "delta": delta}
             return

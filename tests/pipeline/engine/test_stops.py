@@ -157,10 +157,16 @@ async def test_a_short_cycle_is_stuck_only_if_its_results_stay_the_same(rig):
         (replace(DONE, stop_reason="refusal"), "refused"),
     ],
 )
-async def test_an_empty_reply_or_a_refusal_blocks_with_a_message(rig, turn, why):
-    process = await rig.run(turn)
+async def test_three_empty_replies_or_a_refusal_block_with_a_message(rig, turn, why):
+    process = await rig.run(*[turn] * (1 if why == "refused" else 3))
     assert (*ending(process), process.verdict) == (Stop.COLLAPSE, Status.BLOCKED, None)
     assert why in process.stopped.text
+
+
+async def test_an_empty_reply_after_a_tool_result_is_asked_to_go_on(rig):
+    process = await rig.run(LOOK, Turn(), Turn(), DONE)
+    assert process.verdict
+    assert rig.told().endswith("Go on.")
 
 
 @pytest.mark.parametrize("reason", ["max_tokens", "schema_enforcement_failed"])

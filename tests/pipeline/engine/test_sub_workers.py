@@ -60,7 +60,7 @@ async def test_an_idle_child_can_be_answered_and_sees_what_its_parent_did_meanwh
 
 
 async def test_a_blocked_child_does_not_block_its_parent(rig):
-    assert (await rig.run(SPAWN, Turn(), DONE)).verdict
+    assert (await rig.run(SPAWN, Turn(), Turn(), Turn(), DONE)).verdict
     assert re.search('status="BLOCKED".*\n.*neither text', rig.told())
 
 
