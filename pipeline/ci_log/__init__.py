@@ -2,5 +2,6 @@
 
 from pipeline.ci_log.cut import excerpt
 from pipeline.ci_log.identity import fingerprint
+from pipeline.ci_log.lines import redacted
 
-__all__ = ["excerpt", "fingerprint"]
+__all__ = ["excerpt", "fingerprint", "redacted"]

@@ -13,46 +13,62 @@ _SHORT_LINE = 40  # To repeat one costs about as much as to say that it was cut.
 
 
 def excerpt(chunks: Iterable[bytes], limit: int = 8192, failing: Collection[str] = ()) -> str:
-    """The result fits in `limit` bytes and says what was cut.
+    """The lines that explain the failure, in `limit` bytes, with a note wherever some were cut.
 
-    `chunks` is the log in pieces of any size, and `failing` the titles of the tests that matter most.
+    `chunks` is the log in pieces of any size. `failing` has the titles of the tests that matter.
     """
-    lines = [line for page in sift(chunks) for line in read_lines(page)]
+    lines: list[Line] = []
+    for page in sift(chunks):
+        lines += read_lines(page)
     total = lines[-1].number
-    if _size(whole := "\n".join(_with_cuts(lines, total))) <= limit:
+    whole = _joined(lines, total)
+    if _size(whole) <= limit:
         return whole
-    shortened = [
-        Line(line.number, clip(line.text, limit // 6).replace("\n", " ")) for line in lines
-    ]
-    return _fill(list(islice(_best_first(shortened, failing), limit)), total, limit)
+    shortened = [_shortened(line, limit // 6) for line in lines]
+    ranked = list(islice(_best_first(shortened, failing), limit))
+    return _as_many_as_fit(ranked, total, limit)
+
+
+def _shortened(line: Line, limit: int) -> Line:
+    return Line(line.number, clip(line.text, limit).replace("\n", " "))
 
 
 def _best_first(lines: list[Line], failing: Collection[str]) -> Iterator[Line]:
+    """The lines by their worth, without the repeats of long ones."""
     worths = worth([line.text for line in lines], failing)
     shown = set()
-    for at in sorted(range(len(lines)), key=lambda at: (worths[at], at), reverse=True):
-        text = lines[at].text.strip()
+    for _, line in sorted(zip(worths, lines, strict=True), reverse=True):
+        text = line.text.strip()
         if len(text) <= _SHORT_LINE or text not in shown:
             shown.add(text)
-            yield lines[at]
+            yield line
 
 
-def _fill(ranked: list[Line], total: int, limit: int) -> str:
+def _as_many_as_fit(ranked: list[Line], total: int, limit: int) -> str:
     def best(count: int) -> str:
-        return "\n".join(_with_cuts(sorted(ranked[:count]), total))
+        return _joined(sorted(ranked[:count]), total)
 
-    count = bisect_right(range(1, len(ranked) + 1), limit, key=lambda count: _size(best(count)))
-    return best(count)[:limit]  # Only a limit too small for the note of the cut is still exceeded.
+    counts = range(1, len(ranked) + 1)
+    most = bisect_right(counts, limit, key=lambda count: _size(best(count)))
+    return best(most)[:limit]  # Only a limit too small for the note of the cut is still exceeded.
 
 
-def _with_cuts(kept: list[Line], total: int) -> Iterator[str]:
+def _joined(kept: list[Line], total: int) -> str:
+    """The kept lines of a log of `total`, with a note in each gap."""
+    parts = []
     previous = 0
-    for line in [*kept, Line(total + 1, "")]:
-        if (missing := line.number - previous - 1) > 0:
-            yield f"[{missing:,} line{'s' * (missing > 1)} cut]"
-        if line.number <= total:
-            yield line.text
+    for line in kept:
+        parts += _note_of_cut(line.number - previous - 1)
+        parts.append(line.text)
         previous = line.number
+    parts += _note_of_cut(total - previous)
+    return "\n".join(parts)
+
+
+def _note_of_cut(count: int) -> list[str]:
+    if count <= 0:
+        return []
+    return ["[1 line cut]" if count == 1 else f"[{count:,} lines cut]"]
 
 
 def _size(text: str) -> int:

@@ -1,4 +1,4 @@
-"""Stream a log of any size through fixed memory, keeping its start, its end and the pages that may matter."""
+"""Stream a log of any size through fixed memory. Keep its start, its end, and what may matter."""
 
 import heapq
 import string
@@ -46,11 +46,15 @@ def sift(chunks: Iterable[bytes]) -> list[Page]:
         tail.append(page)
         while page.lines_before - tail[0].lines_before > _TAIL_LINES:
             tail.popleft()
-        if len(tail) > 2 and (weight := novelty.weigh(tail[-2].data)):
+        weight = novelty.weigh(tail[-2].data) if len(tail) > 2 else 0
+        if weight:
             heapq.heappush(alarming, (weight, -page.number, [tail[-3], tail[-2], page]))
         if len(alarming) > _ALARMING_PAGES:
             heapq.heappop(alarming)
-    return _joined(sorted({*head, *tail, *(page for _, _, pages in alarming for page in pages)}))
+    kept = {*head, *tail}
+    for _, _, pages in alarming:
+        kept.update(pages)
+    return _joined(sorted(kept))
 
 
 def _pages(chunks: Iterable[bytes]) -> Iterator[Page]:
@@ -65,18 +69,23 @@ def _pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """The same pieces however the log arrives. Each ends with a line, unless one line fills it."""
     pending = b""
     for chunk in chunks:
-        pending, start = pending + chunk, 0
+        pending += chunk
+        start = 0
         while len(pending) - start >= _PAGE_BYTES:
-            full = start + _PAGE_BYTES
-            end = (
-                pending.rfind(b"\n", start, full) + 1
-                or pending.rfind(b"\r", start, full) + 1
-                or full
-            )
+            end = _end_of_page(pending, start)
             yield pending[start:end]
             start = end
         pending = pending[start:]
     yield pending
+
+
+def _end_of_page(data: bytes, start: int) -> int:
+    full = start + _PAGE_BYTES
+    for line_end in (b"\n", b"\r"):
+        last = data.rfind(line_end, start, full)
+        if last >= 0:
+            return last + 1
+    return full
 
 
 def _joined(pages: list[Page]) -> list[Page]:
@@ -85,14 +94,16 @@ def _joined(pages: list[Page]) -> list[Page]:
         if not runs or runs[-1][-1].number + 1 != page.number:
             runs.append([])
         runs[-1].append(page)
-    return [
-        Page(run[0].number, run[0].lines_before, b"".join(page.data for page in run))
-        for run in runs
-    ]
+    return list(map(_as_one, runs))
+
+
+def _as_one(run: list[Page]) -> Page:
+    data = b"".join(page.data for page in run)
+    return Page(run[0].number, run[0].lines_before, data)
 
 
 class _Novelty:
-    """An alarm counts when its line is new, and for less on each page where it sounds."""
+    """Weighs pages by their alarming words. One counts if its line is new, and less each time."""
 
     def __init__(self) -> None:
         self._seen: set[int] = set()
@@ -100,13 +111,10 @@ class _Novelty:
 
     def weigh(self, page: bytes) -> float:
         folded = page.translate(_FOLD, string.digits.encode())
-        alarms = [
-            alarm
-            for stem, forms in _ALARMS.items()
-            if stem in folded
-            for alarm in forms
-            if alarm in folded
-        ]
+        alarms: list[bytes] = []
+        for stem, forms in _ALARMS.items():
+            if stem in folded:
+                alarms += [alarm for alarm in forms if alarm in folded]
         fresh = self._fresh_lines(folded) if alarms else b""
         sounding = [alarm for alarm in alarms if alarm in fresh]
         self._sounded.update(sounding)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from guardrails.secrets import redact
 from pipeline.actions import Diagnosed, End, Rerun, Restarted, TriageChecks
-from pipeline.ci_log import excerpt, fingerprint
+from pipeline.ci_log import excerpt, fingerprint, redacted
 from pipeline.ci_log.identity import failed_tests
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolContext, ToolError, verdict
@@ -116,9 +116,7 @@ async def _keep(context: Context, check: CiCheck, log: bytes, shown: str) -> str
     if len(log) <= len(shown):
         return ""
     id = f"log-{digest(check.id)[:8]}"
-    await context.put(
-        f"result/{id}", (await asyncio.to_thread(redact, log.decode(errors="replace"))).encode()
-    )
+    await context.put(f"result/{id}", await asyncio.to_thread(redacted, log))
     return f"\n[Search the whole log with tool_result_read, id {id}.]"
 
 

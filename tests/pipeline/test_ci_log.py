@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.ci_log import excerpt, fingerprint
+from guardrails.secrets import redact
+from pipeline.ci_log import redacted, excerpt, fingerprint
 
 FAILURE = """\
 ______________________________ test_total ______________________________
@@ -224,3 +225,13 @@ def test_in_tap_only_a_failed_test_speaks_of_the_failure() -> None:
 def test_numbered_tests_with_a_percentage_are_no_progress_bar() -> None:
     log = "\n".join(f"test_total[{number}] FAILED [ {number}%]" for number in range(9))
     assert cut(log) == log
+
+
+@pytest.mark.parametrize("before", range(63_700, 64_020, 40))
+def test_a_long_log_is_redacted_in_pieces_and_no_cut_falls_within_a_credential(before):
+    body = "\n".join(["QUJD" * 16] * 3)
+    key = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{body}\n-----END RSA PRIVATE KEY-----"
+    log = f"{'é ' * (before // 3)}\n{key} ghp_{'a1' * 18}\n" * 2
+
+    assert redacted(log.encode()).decode() == redact(log)
+    assert "QUJD" not in redact(log)
