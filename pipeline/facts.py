@@ -80,6 +80,7 @@ class CheckStatus(StrEnum):
     FAILED = "failed"
     AS_ON_BASE = "fails as on the base"
     NOT_RUN = "not run"
+    PARTLY_RUN = "partly run"  # Nothing that ran here failed. The rest is left to CI.
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ class LocalCheck:
     tests_passed: int | None = None  # None when the runner gave no report.
     flaky: str = ""  # The tests that passed only when run again.
     proposed: bool = False  # A model proposed the command.
+    needs_ci: bool = False  # New tests, or most of a long suite, have not run here.
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,8 @@ class Verification:
     @property
     def tests_passed(self) -> bool:
         tests = [check for check in self.checks if check.kind == "test"]
+        if any(check.needs_ci for check in tests):
+            return False
         return not self.failures and any(
             check.status is CheckStatus.PASSED or check.tests_passed for check in tests
         )

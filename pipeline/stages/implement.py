@@ -1,5 +1,6 @@
 """Stage 3: one fresh worker, the builder, takes on the open tasks and feedback."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -21,6 +22,9 @@ from pipeline.engine.tools import (
     verdict,
 )
 from pipeline.examination.facts import Dispute
+from pipeline.environment.prepare import prepare
+from pipeline.ports.sandbox import SetUpFailed
+from pipeline.verification.base_run import begin_base_run
 from pipeline.facts import Candidate, Feedback, FeedbackStatus
 from pipeline.run import Run
 from pipeline.run.feedback import batch
@@ -104,6 +108,8 @@ async def _job(context: Context, earlier: Candidate, feedback: tuple[Feedback, .
     inbox = {task.id: render("briefs/task.md", task=task) for task in run.work.tasks}
     for item in feedback:
         inbox[item.id] = render("briefs/feedback.md", item=item, to_fix=True)
+    with suppress(SetUpFailed):
+        await begin_base_run(await prepare(context, context.snapshot.head), inbox)
     return Job(
         worker,
         "implement",

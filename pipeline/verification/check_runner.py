@@ -2,9 +2,9 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Collection, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import msgspec
@@ -16,8 +16,11 @@ from pipeline.ports.git import Repository
 from pipeline.ports.sandbox import LOST, Sandbox, Sandboxes, SetUp, SetUpFailed, Source
 from pipeline.profile.model import Profile
 from pipeline.verification.commands import run_command, run_tests
-from pipeline.verification.results import CommandResult, PlannedCheck, compare
+from pipeline.verification.results import CommandResult, PlannedCheck
+from pipeline.verification.blame import compare
+from pipeline.verification.nearby import NearbyTests
 
+LATEST = "latest/"  # Begins the name of a result that any attempt may reuse.
 HOOKS_VERSION = 2  # An environment holds the hook that makes Python's runners report.
 
 
@@ -39,23 +42,29 @@ class CheckRunner:
     owner: str = "local"  # Environments are shared under one: a repository, or a pull request.
     cache: ResultCache | None = None
     need: Callable[[float], None] = lambda seconds: None  # Asked before each long operation.
+    lock: Callable[[Hashable], asyncio.Lock] = lambda name: asyncio.Lock()  # No work is done twice.
 
     async def environment(self, tree: str) -> str:
         """Set `tree` up, with a network, or raise `SetUpFailed`. Its id covers all that it sees."""
         steps = self.profile.setup
         files = await self.repo.blobs(tree) if steps else None
         id = f"{self.owner}-{digest(HOOKS_VERSION, steps, files)}"
-        if await self.sandboxes.has(id):
-            return id
+        async with self.lock(id):
+            while not await self.sandboxes.has(id) and not await self._set_up(id, tree):
+                pass  # The sandbox died, which gets one more try.
+        return id
+
+    async def _set_up(self, id: str, tree: str) -> bool:
         self.need(self.timeouts.set_up)
-        plan = SetUp(id, self.name, Source.of(self.repo, tree), steps, self.timeouts.set_up)
+        source = Source.of(self.repo, tree)
+        plan = SetUp(id, self.name, source, self.profile.setup, self.timeouts.set_up)
         try:
             await self.sandboxes.set_up(plan)
         except SetUpFailed as error:
-            if not await self._is_first_loss(id, str(error)):
-                raise
-            return await self.environment(tree)
-        return id
+            if await self._is_first_loss(id, str(error)):
+                return False
+            raise
+        return True
 
     async def try_out(self, tree: str) -> list[LocalCheck]:
         """Set up and run every check, with no base to excuse a failure."""
@@ -70,36 +79,56 @@ class CheckRunner:
         checks: Sequence[PlannedCheck],
         attempt: object = None,
         only: Collection[str] | None = None,
+        reuse: bool = False,
     ) -> list[CommandResult]:
         """Run the checks in order, in one sandbox. With `only`, just those test files need run.
 
-        `attempt` tells a run that must be made anew from one whose kept result will do.
+        A result is kept for its `attempt`. With `reuse`, that of another attempt will do too.
         """
         files = None if only is None else tuple(sorted(only))
-        inputs = (tree, environment, self.profile.services, files, attempt)
-        names = [f"check/{digest(inputs, check)}" for check in checks]
-        kept = [await self._kept(name) for name in names]
-        source = Source.of(self.repo, tree)
-        sandbox = self.sandboxes.open(source, environment, b"", self.profile.services)
-        results = []
-        async with aclosing(sandbox):
-            for index, check in enumerate(checks):
-                result = kept[index]
-                builds_for_later = check[0] == "build" and not all(kept[index + 1 :])
-                if result is None or builds_for_later:
-                    result = await self._run(sandbox, check, files)
-                    if await self._is_first_loss(names[index], result.output):
-                        break
-                    await self._keep(names[index], result)
-                results.append(result)
-        if len(results) < len(checks):  # The builds were lost with the sandbox.
-            return await self.run(tree, environment, checks, attempt, only)
-        return results
+        inputs = (tree, environment, self.profile.services, self.timeouts.command, files)
+        keys = [digest(inputs, check) for check in checks]
+        async with AsyncExitStack() as held:
+            # A build is run again for whatever follows it, so nobody waits for one.
+            awaited = {key for key, (kind, _) in zip(keys, checks, strict=True) if kind != "build"}
+            for key in sorted(awaited):
+                await held.enter_async_context(self.lock(key))
+            results = [await self._kept(key, attempt, reuse) for key in keys]
+            while None in results:
+                source = Source.of(self.repo, tree)
+                sandbox = self.sandboxes.open(source, environment, b"", self.profile.services)
+                async with aclosing(sandbox):
+                    await self._fill_in(results, sandbox, checks, keys, attempt, files)
+        return [result for result in results if result]
+
+    async def _fill_in(
+        self,
+        results: list[CommandResult | None],
+        sandbox: Sandbox,
+        checks: Sequence[PlannedCheck],
+        keys: list[str],
+        attempt: object,
+        only: tuple[str, ...] | None,
+    ) -> None:
+        """Run the checks that have no result. Stop if the sandbox dies, as the builds go with it."""
+        for index, check in enumerate(checks):
+            builds_for_later = check[0] == "build" and None in results[index + 1 :]
+            if results[index] and not builds_for_later:
+                continue
+            result = await self._run(sandbox, check, only)
+            if await self._is_first_loss(digest(keys[index], attempt), result.output):
+                return
+            await self._keep(keys[index], attempt, result)
+            results[index] = result
 
     async def _run(
         self, sandbox: Sandbox, check: PlannedCheck, only: tuple[str, ...] | None
     ) -> CommandResult:
         kind, step = check
+        if only is None and isinstance(step, NearbyTests):
+            only = step.files
+        if kind == "test" and only == ():
+            return CommandResult(0, tests={})
         seconds = min(step.seconds or math.inf, self.timeouts.command)
         self.need(seconds)
         if kind == "test":
@@ -107,13 +136,24 @@ class CheckRunner:
         # A linter that fixes files must not hand the tests a tree which will never be pushed.
         return await run_command(sandbox, step, seconds, restore=kind != "build")
 
-    async def _kept(self, name: str) -> CommandResult | None:
-        stored = await self.cache.get(name) if self.cache else None
-        return msgspec.json.decode(stored, type=CommandResult) if stored else None
+    async def _kept(self, key: str, attempt: object, reuse: bool) -> CommandResult | None:
+        if not self.cache:
+            return None
+        stored = await self.cache.get(f"check/{digest(key, attempt)}")
+        if stored:
+            return msgspec.json.decode(stored, type=CommandResult)
+        stored = await self.cache.get(LATEST + key) if reuse else None
+        if stored:
+            return replace(msgspec.json.decode(stored, type=CommandResult), is_reused=True)
+        return None
 
-    async def _keep(self, name: str, result: CommandResult) -> None:
-        if self.cache:
-            await self.cache.put(name, msgspec.json.encode(result))
+    async def _keep(self, key: str, attempt: object, result: CommandResult) -> None:
+        if not self.cache:
+            return
+        stored = msgspec.json.encode(result)
+        if not result.output.startswith(LOST):
+            await self.cache.put(LATEST + key, stored)
+        await self.cache.put(f"check/{digest(key, attempt)}", stored)
 
     async def _is_first_loss(self, work: str, said: str) -> bool:
         """Whether the sandbox died for the first time at this work, which says nothing of the tree.

@@ -14,10 +14,12 @@ from pipeline.profile.model import RepoStep
 from pipeline.text.markdown import clip
 from pipeline.verification import reports
 from pipeline.verification.reports import ReportedTest, Selection
-from pipeline.verification.results import CANNOT_RUN, CommandResult, complaints, titles
+from pipeline.verification.results import CANNOT_RUN, CommandResult, titles
+from pipeline.verification.complaints import complaints
 
 OUTPUT_KEPT = 200_000
 HANG_SECONDS = 120  # For one test, unless the command's own limit is much longer or shorter.
+HANG_SHARE = 0.2  # Of a longer limit.
 LATER_HANG_SECONDS = 30  # Where one test hangs, others tend to.
 
 
@@ -29,6 +31,8 @@ class _Answer:
     reports: dict[str, str]
     root: str
     stalled: bool = False  # It was stopped because one test took too long.
+    out_of_time: bool = False
+    seconds: float = 0
 
 
 async def run_command(
@@ -42,7 +46,7 @@ async def run_tests(
     sandbox: Sandbox, step: RepoStep, seconds: float, only: tuple[str, ...] | None
 ) -> CommandResult:
     """Run a test command. After a test that hangs, run it again for the tests that are left."""
-    patience = min(seconds / 2, max(HANG_SECONDS, seconds / 5))
+    patience = min(seconds / 2, max(HANG_SECONDS, seconds * HANG_SHARE))
     result = await _call(sandbox, step, seconds, reports.request(Selection(only, (), patience)))
     patience = min(patience, LATER_HANG_SECONDS)
     while result.stalled and result.seconds < seconds:
@@ -55,19 +59,16 @@ async def run_tests(
             tests=(rest.tests or {}) | done,
             seconds=result.seconds + rest.seconds,
         )
-    return result
+    return replace(result, out_of_time=result.out_of_time or result.stalled)
 
 
 async def _call(
     sandbox: Sandbox, step: RepoStep, seconds: float, options: dict[str, Any]
 ) -> CommandResult:
-    began = time.monotonic()
     answer = await sandbox.call(
         "check", command=step.command, cwd=step.cwd, seconds=seconds, **options
     )
-    took = time.monotonic() - began
-    result = await asyncio.to_thread(read_answer, answer, step.cwd)
-    return replace(result, seconds=took)
+    return await asyncio.to_thread(read_answer, answer, step.cwd)
 
 
 def read_answer(answer: dict[str, Any], cwd: str) -> CommandResult:
@@ -83,7 +84,15 @@ def read_answer(answer: dict[str, Any], cwd: str) -> CommandResult:
         tests |= unfinished
     stalled = said.stalled and bool(unfinished)
     stopped = clip(said.stopped, 200)
-    result = CommandResult(said.exit, clip(output, OUTPUT_KEPT), stopped, tests, stalled=stalled)
+    result = CommandResult(
+        said.exit,
+        clip(output, OUTPUT_KEPT),
+        stopped,
+        tests,
+        seconds=said.seconds,
+        stalled=stalled,
+        out_of_time=said.out_of_time,
+    )
     if not result.red:
         return result
     if len(output) > OUTPUT_KEPT:  # A runner that reports as it goes has failures in the middle.

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from guardrails.integrity.paths import is_test_file
+from pipeline.background import together
 from pipeline.verification.regressions import own_name, shapes_tests
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult, PlannedCheck
@@ -80,15 +82,27 @@ class Tried:
 
 async def gather_evidence(checks: TreeChecks, base: str) -> Tried:
     """Run the tree's tests again, with all but the tests put back as on `base`."""
-    repo = checks.context.repo
     planned = await checks.planned_tests()
-    changed = await repo.changed_paths(base, checks.tree)
-    test_side = [path for path in changed if shapes_tests(path)]
-    without_change = await repo.overlay(base, checks.tree, test_side)
-    before = await checks.run_earlier(planned, base)
-    now = await checks.run(planned)
-    without = await checks.run(list(map(bounded, planned, now)), without_change)
+    before, now = await together(checks.run_earlier(planned, base), checks.run(planned))
+    changed = await checks.context.repo.changed_paths(base, checks.tree)
+    test_side = list(filter(shapes_tests, changed))
+    without = before
+    if test_side:
+        files = _files_to_try(test_side, before, now)
+        limited = list(map(bounded, planned, now))
+        without = await checks.run(limited, await checks.without_change(base), only=files)
     return sort_out(list(map(EvidenceRuns, before, without, now)))
+
+
+def _files_to_try(
+    test_side: list[str], before: list[CommandResult], now: list[CommandResult]
+) -> set[str] | None:
+    """The files with new and changed tests, or None for all, if only fixtures have changed."""
+    files = set(filter(is_test_file, test_side))
+    for old, new in zip(before, now, strict=True):
+        passed = old.named("passed")
+        files.update(test.file for test in new.cases("passed") if test.name not in passed)
+    return files or None
 
 
 def bounded(check: PlannedCheck, now: CommandResult) -> PlannedCheck:

@@ -44,6 +44,8 @@ _CARGO = re.compile(
 )
 _CARGO_FAILURE = re.compile(r"(?m)^---- (?P<name>.+) stdout ----\n+(?P<message>(?:.+\n)*)")
 _STACK_FRAME = re.compile(r"(?m)^\s+at .*\n?")
+_FRAME_FILE = re.compile(r"(?m)^\s+at (?:.*\()?(?:file://)?(/[^:)\n]+)")
+_INSTALLED = re.compile(r"/(node_modules|site-packages)/")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -55,6 +57,7 @@ class ReportedTest:
     whole: bool = False  # No test, but a file, class or package that could not be loaded.
     message: str = ""  # Of a failure, without its stack.
     failure: FailureKind | None = None
+    raised_in: str = ""  # The innermost of the repository's files in the failure's stack.
 
     def holds(self, test: "ReportedTest") -> bool:
         """Whether this is the file, class or package that `test` is in."""
@@ -168,6 +171,7 @@ def _relative_to_root(test: ReportedTest, root: str, cwd: str) -> ReportedTest:
         name=test.name.replace(f"{root}/", "")[:500],
         file=file.removeprefix(f"{root}/"),
         message=test.message.replace(f"{root}/", ""),
+        raised_in=test.raised_in.removeprefix(f"{root}/"),
     )
 
 
@@ -177,7 +181,9 @@ def _explained(test: ReportedTest, message: str, in_set_up: bool = False) -> Rep
         return test
     plain = _STACK_FRAME.sub("", _COLOUR.sub("", message[: 4 * MESSAGE_LIMIT]))
     plain = redact(plain).strip()[:MESSAGE_LIMIT]
-    return replace(test, message=plain, failure=kind_of(plain, in_set_up))
+    files = [file for file in _FRAME_FILE.findall(message) if not _INSTALLED.search(file)]
+    raised_in = next((file for file in files if "/work/" in file), "")
+    return replace(test, message=plain, failure=kind_of(plain, in_set_up), raised_in=raised_in)
 
 
 def _in_file(file: str, title: str, outcome: str, whole: bool = False) -> ReportedTest:
@@ -200,7 +206,7 @@ def _case(line: Mapping[str, Any]) -> ReportedTest:
 def _cases(text: str) -> Iterator[ReportedTest]:
     """The format of Frankie's own hooks."""
     for line in _json_lines(text):
-        if line["outcome"] == "started":
+        if line["outcome"] in ("started", "planned"):
             continue
         test = _case(line)
         if line["outcome"] == "hung":

@@ -1,17 +1,51 @@
 """One pull request's runs of the checks, for one tree under one plan."""
 
+import asyncio
+import math
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Coroutine, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
+from pipeline.errors import Blocked
+from pipeline.hashing import digest
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.detect import is_manifest
-from pipeline.profile.model import Profile
+from pipeline.profile.model import Profile, RepoStep
 from pipeline.stages.context import Context
-from pipeline.verification.check_runner import CheckRunner
+from pipeline.verification.check_runner import LATEST, CheckRunner
+from pipeline.verification.nearby import NearbyTests, nearby_tests
+from pipeline.verification.regressions import shapes_tests
 from pipeline.verification.results import CommandResult, PlannedCheck
 
+SHARED_DAYS = 7
+
 _PROSE = re.compile(r"(?i)\.(md|markdown|rst|adoc)$")
+
+
+def tests_among(planned: Sequence[PlannedCheck]) -> list[PlannedCheck]:
+    """The test commands, with the builds that come before them."""
+    if not any(kind == "test" for kind, _ in planned):
+        return []
+    return [(kind, step) for kind, step in planned if kind in ("build", "test")]
+
+
+@dataclass(frozen=True)
+class _SharedResults:
+    """The run's cache, with each check's latest result also kept for the whole repository."""
+
+    context: Context
+
+    async def get(self, name: str) -> bytes | None:
+        own = await self.context.get(name)
+        if own is None and name.startswith(LATEST):
+            return await self.context.get_shared(name)
+        return own
+
+    async def put(self, name: str, value: bytes) -> None:
+        await self.context.put(name, value)
+        if name.startswith(LATEST):
+            await self.context.put_shared(name, value, SHARED_DAYS)
 
 
 @dataclass(frozen=True)
@@ -37,6 +71,7 @@ class TreeChecks:
             owner,
             cache=context,
             need=context.deadline.need,
+            lock=services.background.lock,
         )
 
     async def environment(self) -> str:
@@ -61,13 +96,21 @@ class TreeChecks:
             changed = await self.context.repo.changed_paths(base, self.tree)
         concerns_a_test = any(step.concerns(changed) for step in self.profile.test)
         forced = ("build", "test") if self.profile.test and not concerns_a_test else ()
-        every = self.profile.checks()
-        return [(kind, step) for kind, step in every if kind in forced or step.concerns(changed)]
+        planned = []
+        for kind, step in self.profile.checks():
+            if kind == "test" and (forced or step.concerns(changed)):
+                planned.append((kind, await self._within_time(step, changed)))
+            elif kind in forced or step.concerns(changed):
+                planned.append((kind, step))
+        return planned
 
     async def planned_tests(self, changed: list[str] | None = None) -> list[PlannedCheck]:
         """The planned test commands, with the builds that come before them."""
-        planned = await self.planned(changed)
-        return [(kind, step) for kind, step in planned if kind in ("build", "test")]
+        return tests_among(await self.planned(changed))
+
+    async def note_too_long(self, step: RepoStep) -> None:
+        """From now on, plan only the nearby tests of this command."""
+        await self.context.put(self._too_long(step), b"yes")
 
     async def run(
         self,
@@ -75,24 +118,79 @@ class TreeChecks:
         tree: str = "",
         again: bool = False,
         only: Collection[str] | None = None,
+        anew: bool = False,
     ) -> list[CommandResult]:
-        """Run on this tree, or on another that is made from it. `only` names test files."""
+        """Run on this tree, or on another that is made from it. `only` names test files.
+
+        Any earlier result for the same tree will do, unless `anew` asks for one of this round, or
+        `again` for a second one of this round.
+        """
         run = self.context.run
         attempt = (run.budget.number, run.work.generation, again)
         environment = await self.environment()
-        return await self.runner.run(tree or self.tree, environment, checks, attempt, only)
+        reuse = not (anew or again)
+        return await self.runner.run(tree or self.tree, environment, checks, attempt, only, reuse)
 
-    async def run_earlier(self, checks: Sequence[PlannedCheck], tree: str) -> list[CommandResult]:
-        """Run on a tree from before the work.
+    async def run_earlier(
+        self,
+        checks: Sequence[PlannedCheck],
+        tree: str,
+        again: bool = False,
+        only: Collection[str] | None = None,
+        anew: bool = False,
+    ) -> list[CommandResult]:
+        """As `run`, on a tree from before the work. `anew` is since a person last asked for work.
 
         It gets its own dependencies: new ones could break it, and so excuse the change.
         """
+        runner = self.runner
+        tree = await self._without_spec(tree)
         try:
             environment = await self._set_up(tree)
         except SetUpFailed:
             environment = await self.environment()
-        tree = await self._without_spec(tree)
-        return await self.runner.run(tree, environment, checks, self.context.run.budget.number)
+        else:
+            if await self._may_share(tree):
+                runner = replace(runner, cache=_SharedResults(self.context))
+        attempt = (self.context.run.budget.number, again)
+        return await runner.run(tree, environment, checks, attempt, only, not (anew or again))
+
+    async def without_change(self, base: str) -> str:
+        """The base, with the tests' side of this tree."""
+        repo = self.context.repo
+        changed = await repo.changed_paths(base, self.tree)
+        return await repo.overlay(base, self.tree, list(filter(shapes_tests, changed)))
+
+    def in_background(
+        self, name: Hashable, work: Callable[[], Coroutine[Any, Any, Any]]
+    ) -> asyncio.Task[Any]:
+        return self.context.services.background.start(self.context.claim.lease, name, work)
+
+    async def _may_share(self, tree: str) -> bool:
+        """Whether the tree is a commit of the default branch, which no pull request has shaped."""
+        context = self.context
+        if not context.services.shares_environments or tree != await context.fork_point():
+            return False
+        if tree == context.snapshot.default_head:
+            return True
+        try:
+            return await context.repo.merge_base(context.snapshot.default_head, tree) == tree
+        except Blocked:  # They have no history in common.
+            return False
+
+    async def _within_time(self, step: RepoStep, changed: list[str]) -> RepoStep:
+        """The test command, narrowed if its whole suite has proved too long."""
+        if not await self.context.get(self._too_long(step)):
+            return step
+        files = await self.context.repo.files(self.tree)
+        nearby = await asyncio.to_thread(nearby_tests, changed, files)
+        return NearbyTests.of(step, nearby, self._time_limit(step) / 2)
+
+    def _too_long(self, step: RepoStep) -> str:
+        return f"too-long/{digest(step, self._time_limit(step), self.context.run.budget.number)}"
+
+    def _time_limit(self, step: RepoStep) -> float:
+        return min(step.seconds or math.inf, self.context.services.timeouts.command)
 
     async def _set_up(self, tree: str) -> str:
         return await self.runner.environment(await self._without_spec(tree))

@@ -4,18 +4,27 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from guardrails.integrity import inspect
+from guardrails.integrity.paths import is_test_file
+from guardrails.verdict import FileChange
+from pipeline.background import together
 from pipeline.facts import CheckStatus, LocalCheck
+from pipeline.verification.blame import Circumstances, compare, new_failures
+from pipeline.verification.failures import lacks
+from pipeline.verification.nearby import NearbyTests, may_affect_other_tests
 from pipeline.verification.regressions import RegressionRuns, Regressions, account, shapes_tests
-from pipeline.verification.results import CommandResult, PlannedCheck, compare, some
-from pipeline.verification.tree_checks import TreeChecks
+from pipeline.verification.results import CommandResult, PlannedCheck, some
+from pipeline.verification.tree_checks import TreeChecks, tests_among
 
 FLAKY_AT_MOST = 3
+QUICK_SUITE_SECONDS = 3  # Narrowing such a suite saves nothing that anyone would notice.
+
+_Results = dict[PlannedCheck, CommandResult]
 
 
 @dataclass(frozen=True)
 class CheckedTree:
     verdicts: dict[PlannedCheck, LocalCheck]
-    results: dict[PlannedCheck, CommandResult]
+    results: _Results
     regressions: Regressions  # Looked for only when no check has failed.
 
     @property
@@ -26,75 +35,191 @@ class CheckedTree:
     def _has_started(self, check: PlannedCheck) -> bool:
         result = self.results[check]
         was_judged = self.verdicts[check].status is not CheckStatus.NOT_RUN
-        return was_judged or bool(result.stopped) or result.has_run_tests
+        was_too_long = isinstance(check[1], NearbyTests)
+        return was_judged or was_too_long or bool(result.stopped) or result.has_run_tests
 
 
 async def verify_tree(checks: TreeChecks, start: str) -> CheckedTree:
-    """Run the checks, hold their failures against the base, and account for the tests of `start`."""
+    """Run the checks, hold their failures against the base, and account for the tests of `start`.
+
+    Only the first of these runs every time, and whole. The others are mostly cached or narrow, and
+    go on beside it.
+    """
     planned = await checks.planned()
-    results = dict(zip(planned, await checks.run(planned), strict=True))
-    verdicts = await _held_against_base(checks, results)
+    changes = await checks.context.repo.changes(start, checks.tree)
+    old_tests = _OldTests(checks, tests_among(planned), start, changes)
+    old_tests.begin()
+    results = dict(zip(planned, await checks.run(planned, anew=True), strict=True))
+
+    verdicts = {}
+    for check in planned:
+        base = await _on_base(checks, planned, check, results[check])
+        if base and _is_too_long(check, results[check], base):
+            await checks.note_too_long(check[1])
+            return await verify_tree(checks, start)
+        verdicts[check], results[check] = await _judge(checks, planned, check, results[check], base)
+
     if any(verdict.status is CheckStatus.FAILED for verdict in verdicts.values()):
         return CheckedTree(verdicts, results, Regressions())
-    return CheckedTree(verdicts, results, await _regressions(checks, results, start))
+    return CheckedTree(verdicts, results, await old_tests.regressions(results))
 
 
-async def _held_against_base(
-    checks: TreeChecks, results: dict[PlannedCheck, CommandResult]
-) -> dict[PlannedCheck, LocalCheck]:
-    planned = list(results)
-    red = _with_builds(planned, [check for check in planned if results[check].red])
-    on_base: dict[PlannedCheck, CommandResult] = {}
-    if red:
-        base = await checks.context.fork_point()
-        on_base = dict(zip(red, await checks.run_earlier(red, base), strict=True))
-    verdicts = {check: compare(check, results[check], on_base.get(check)) for check in planned}
-    flaky = [check for check in red if _may_be_flaky(results[check], on_base[check])]
-    doubted = _with_builds(planned, flaky)
-    if not doubted:
-        return verdicts
-    for check, again in zip(doubted, await checks.run(doubted, again=True), strict=True):
-        second = compare(check, again, on_base[check])
-        is_cleared = second.status in (CheckStatus.PASSED, CheckStatus.AS_ON_BASE)
-        if verdicts[check].status is CheckStatus.FAILED and is_cleared:
-            recovered = results[check].named("failed") - again.named("failed")
-            results[check] = again
-            verdicts[check] = replace(second, flaky=some(recovered))
-    return verdicts
+def _with_builds(planned: list[PlannedCheck], check: PlannedCheck) -> list[PlannedCheck]:
+    """The check, after the builds that come before it."""
+    earlier = planned[: planned.index(check)]
+    return [*(other for other in earlier if other[0] == "build"), check]
 
 
-def _with_builds(planned: list[PlannedCheck], chosen: list[PlannedCheck]) -> list[PlannedCheck]:
-    if not chosen:
-        return []
-    return [check for check in planned if check in chosen or check[0] == "build"]
+async def _on_base(
+    checks: TreeChecks, planned: list[PlannedCheck], check: PlannedCheck, ran: CommandResult
+) -> CommandResult | None:
+    """The base's result for a check that is red.
+
+    A result from another day or pull request neither excuses nor blames until it is seen again.
+    """
+    if not ran.red:
+        return None
+    base = await checks.context.fork_point()
+    needed = _with_builds(planned, check)
+    kept = (await checks.run_earlier(needed, base))[-1]
+    if not kept.is_reused or (kept.out_of_time and ran.out_of_time):
+        return kept
+    known = kept.tests or {}
+    old = [known[name] for name in ran.named("failed") if name in known]
+    files = {test.file for test in old}
+    if ran.named("failed") and not old and not kept.red:
+        return kept  # Only new tests fail.
+    if files and "" not in files:
+        seen = (await checks.run_earlier(needed, base, anew=True, only=files))[-1]
+        if all(test.name in seen.named(test.outcome) for test in old):
+            return kept
+    return (await checks.run_earlier(needed, base, anew=True))[-1]
 
 
-def _may_be_flaky(ran: CommandResult, base: CommandResult) -> bool:
-    """Whether to run again, which costs less than a round. A new test gets no second chance."""
-    new = ran.named("failed") - base.named("failed")
-    return 0 < len(new) <= FLAKY_AT_MOST and new <= base.named("passed")
+def _is_too_long(check: PlannedCheck, ran: CommandResult, base: CommandResult) -> bool:
+    """Whether a suite ran out of time through no fault of the change."""
+    kind, step = check
+    if kind != "test" or isinstance(step, NearbyTests) or not ran.out_of_time:
+        return False
+    is_slow_on_base = base.out_of_time or base.seconds > 0.8 * ran.seconds
+    return is_slow_on_base and not ran.named("failed") & base.named("passed")
 
 
-async def _regressions(
-    checks: TreeChecks, results: dict[PlannedCheck, CommandResult], start: str
-) -> Regressions:
-    """Run the starting commit's tests on their own source, and on the new."""
-    repo = checks.context.repo
-    tests = _with_builds(list(results), [check for check in results if check[0] == "test"])
-    changes = await repo.changes(start, checks.tree)
-    if not tests or not changes:
-        return Regressions()
-    test_side = [change.path for change in changes if shapes_tests(change.path)]
-    with_old_tests = await repo.overlay(checks.tree, start, test_side)
-    before = await checks.run_earlier(tests, start)
-    if not any(ran.named("passed") for ran in before):
-        return Regressions()
-    guard = await asyncio.to_thread(inspect, changes, await repo.files(start))
-    now = [results[check] for check in tests]
-    for again in (False, True):  # One flaky test must not become a finding.
-        held = await checks.run(tests, with_old_tests, again)
-        runs = list(map(RegressionRuns, before, held, now))
-        found = account(runs, changes, checks.context.run.permits, guard)
+async def _judge(
+    checks: TreeChecks,
+    planned: list[PlannedCheck],
+    check: PlannedCheck,
+    ran: CommandResult,
+    base: CommandResult | None,
+) -> tuple[LocalCheck, CommandResult]:
+    """The verdict, and the run that it rests on. A doubt costs a run, which is less than a round."""
+    if base is None:
+        return compare(check, ran, None), ran
+    fork_point = await checks.context.fork_point()
+    changed = await checks.context.repo.changed_paths(fork_point, checks.tree)
+    known = Circumstances(frozenset(path for path in changed if not shapes_tests(path)))
+    verdict = compare(check, ran, base, known)
+    if verdict.status is not CheckStatus.FAILED or ran.stopped:
+        return verdict, ran
+
+    needed = _with_builds(planned, check)
+    new = new_failures(ran, base)
+    hindered = {test.file for test in new if lacks(test.message)}
+    if base.red and not ran.named("failed"):  # The output may merely vary.
+        again, base_again = await together(
+            checks.run(needed, again=True), checks.run_earlier(needed, fork_point, again=True)
+        )
+        known = replace(known, again=again[-1], base_again=base_again[-1])
+    elif 0 < len(new) <= FLAKY_AT_MOST and {test.name for test in new} <= base.named("passed"):
+        # An old test may be flaky. One that the change brings gets no second chance.
+        second = (await checks.run(needed, again=True))[-1]
+        cleared = compare(check, second, base, known)
+        if cleared.status not in (CheckStatus.FAILED, CheckStatus.NOT_RUN):
+            recovered = ran.named("failed") - second.named("failed")
+            return replace(cleared, flaky=some(recovered)), second
+    elif hindered:  # New tests may be unable to start here, whatever the source.
+        without_change = await checks.without_change(fork_point)
+        without = await checks.run(needed, without_change, only=hindered)
+        known = replace(known, without=without[-1])
+    return compare(check, ran, base, known), ran
+
+
+@dataclass(frozen=True)
+class _OldTests:
+    """The starting commit's tests, on their own source and on the new."""
+
+    checks: TreeChecks
+    planned: list[PlannedCheck]
+    start: str
+    changes: list[FileChange]
+
+    def begin(self) -> None:
+        """Make the runs that `regressions` will need beside the main one."""
+        if not self.planned or not self.changes:
+            return
+        name = (self.checks.tree, self.start, *self.planned)
+        self.checks.in_background(("start", name), self._on_old_source)
+        if self._differing_files():
+            self.checks.in_background(("held", name), self._differing_on_new_source)
+
+    async def regressions(self, results: _Results) -> Regressions:
+        if not self.planned or not self.changes:
+            return Regressions()
+        before = await self._on_old_source()
+        if not any(ran.named("passed") for ran in before):
+            return Regressions()
+        context = self.checks.context
+        guard = await asyncio.to_thread(inspect, self.changes, await context.repo.files(self.start))
+        now = [results[check] for check in self.planned]
+
+        def accounted(before: list[CommandResult], held: list[CommandResult]) -> Regressions:
+            runs = list(map(RegressionRuns, before, held, now))
+            return account(runs, self.changes, context.run.permits, guard)
+
+        found = accounted(before, await self._on_new_source(now))
         if not found.findings:
-            break
-    return found
+            return found
+        # A finding must not rest on one flaky test, on a narrowed run, or on another day's result.
+        before, held = await together(
+            self.checks.run_earlier(self.planned, self.start, anew=True),
+            self.checks.run(self.planned, await self._with_old_tests(), again=True),
+        )
+        return accounted(before, held)
+
+    async def _on_old_source(self) -> list[CommandResult]:
+        return await self.checks.run_earlier(self.planned, self.start)
+
+    async def _on_new_source(self, now: list[CommandResult]) -> list[CommandResult]:
+        """A test in a file that the change leaves alone has just run, and need not run again."""
+        if not self._test_side():
+            return now
+        files = self._differing_files()
+        if files is None or sum(ran.seconds for ran in now) < QUICK_SUITE_SECONDS:
+            return await self.checks.run(self.planned, await self._with_old_tests())
+        narrowed = await self._differing_on_new_source() if files else now
+        changed = {change.path for change in self._test_side()}
+        merged = []
+        for whole, part in zip(now, narrowed, strict=True):
+            tests = whole.tests or {}
+            untouched = {name: test for name, test in tests.items() if test.file not in changed}
+            merged.append(replace(part, tests=untouched | (part.tests or {})))
+        return merged
+
+    async def _differing_on_new_source(self) -> list[CommandResult]:
+        tree = await self._with_old_tests()
+        return await self.checks.run(self.planned, tree, only=self._differing_files())
+
+    def _differing_files(self) -> list[str] | None:
+        """The old test files that the change edits or deletes, or None if it may affect any test."""
+        test_side = self._test_side()
+        for change in test_side:
+            if not is_test_file(change.path) or may_affect_other_tests(change):
+                return None
+        return [change.path for change in test_side if change.before is not None]
+
+    def _test_side(self) -> list[FileChange]:
+        return [change for change in self.changes if shapes_tests(change.path)]
+
+    async def _with_old_tests(self) -> str:
+        paths = [change.path for change in self._test_side()]
+        return await self.checks.context.repo.overlay(self.checks.tree, self.start, paths)

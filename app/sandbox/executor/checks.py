@@ -38,49 +38,70 @@ def check(
     shell.start_services()
     folder = shell.layout.root / "reports"  # Python's startup hook knows this path.
     folder.mkdir(exist_ok=True)
-    watch = _HangWatch(folder, patience)
+    watch = _ProgressWatch(folder, patience, seconds)
     try:
         _write_programs(folder, files or {})
         old_junit = _junit_files(tree, junit)
         result = shell.run(command, cwd, seconds, _filled_in(env, folder, shell), watch=watch.look)
+        took = time.time() - watch.began
         new_junit = [file for file, _ in _junit_files(tree, junit) - old_junit]
         reports = _read_reports(folder, new_junit)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     if restore:
         tree.restore()
-    return result._asdict() | {"reports": reports, "root": str(tree.work), "stalled": watch.fired}
+    return result._asdict() | {
+        "reports": reports,
+        "root": str(tree.work),
+        "seconds": took,
+        "stalled": watch.has_stalled,
+        "out_of_time": watch.is_too_slow or (bool(result.stopped) and took >= seconds),
+    }
 
 
-class _HangWatch:
-    """Notices a runner whose report has stopped growing in the middle of a test."""
+class _ProgressWatch:
+    """Follows the runners' reports, to stop a run that there is no use in waiting for."""
 
-    def __init__(self, folder: Path, patience: float) -> None:
+    def __init__(self, folder: Path, patience: float, seconds: float) -> None:
         self._folder = folder
         self._patience = patience
-        self._next_look = time.time() + patience
-        self.fired = False
+        self._seconds = seconds
+        self.began = time.time()
+        self._next_look = self.began + patience
+        self.has_stalled = False
+        self.is_too_slow = False
 
     def look(self) -> str:
+        """The reason to stop the command, if there is one."""
         now = time.time()
         if now < self._next_look:
             return ""
         self._next_look = now + self._patience / 10
         for report in self._folder.glob("*.cases"):
-            is_running = Path("/proc", report.stem).exists()
-            with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-                is_quiet = report.stat().st_mtime < now - self._patience
-                if is_running and is_quiet and _has_open_test(report):
-                    self.fired = True
-                    return f"Stopped as one test took over {self._patience:.0f} s."
+            if Path("/proc", report.stem).exists():
+                with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+                    self._read(report, now)
+        if self.has_stalled:
+            return f"Stopped as one test took over {self._patience:.0f} s."
+        if self.is_too_slow:
+            return f"Stopped early, as it would far exceed the time limit of {self._seconds:.0f} s."
         return ""
 
-
-def _has_open_test(report: Path) -> bool:
-    latest = {}
-    for line in map(json.loads, report.read_bytes().splitlines()):
-        latest[line.get("name"), line.get("file"), line.get("title")] = line["outcome"]
-    return "started" in latest.values()
+    def _read(self, report: Path, now: float) -> None:
+        planned = 0
+        latest = {}
+        for line in map(json.loads, report.read_bytes().splitlines()):
+            if line["outcome"] == "planned":
+                planned += line["count"]
+            else:
+                latest[line.get("name"), line.get("file"), line.get("title")] = line["outcome"]
+        quiet_seconds = now - report.stat().st_mtime
+        if "started" in latest.values() and quiet_seconds > self._patience:
+            self.has_stalled = True
+        # Half of the time has gone on a quarter of the tests, and not because one of them hangs.
+        is_late = now - self.began > self._seconds / 2 and len(latest) < planned / 4
+        if is_late and quiet_seconds < (now - self.began) / 2:
+            self.is_too_slow = True
 
 
 def _write_programs(folder: Path, files: dict[str, str]) -> None:

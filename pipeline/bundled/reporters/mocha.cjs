@@ -31,12 +31,17 @@ function select(suite) {
   suite.suites.forEach(select);
 }
 
+function describe(error) {
+  const frames = String(error.stack).match(/^\s+at .*/gm) || [];
+  return [`${error.name}: ${error.message}`.slice(0, 4000), ...frames].join("\n");
+}
+
 function write(outcome, test, error) {
   const line = {
     title: test.titlePath().join(" > "),
     file: test.file || "",
     outcome,
-    message: error ? `${error.name}: ${error.message}`.slice(0, 4000) : "",
+    message: error ? describe(error) : "",
     in_setup: test.type === "hook",
   };
   appendFileSync(report, JSON.stringify(line) + "\n");
@@ -51,7 +56,10 @@ if (loaded && !process.env.MOCHA_WORKER_ID) {
   appendFileSync(report, "");
   runner.run = function () {
     reporting = reporting || this;
-    if (this === reporting && (only || selection.skip.length)) select(this.suite);
+    if (this === reporting) {
+      if (only || selection.skip.length) select(this.suite);
+      appendFileSync(report, JSON.stringify({ outcome: "planned", count: this.suite.total() }) + "\n");
+    }
     return run.apply(this, arguments);
   };
   runner.emit = function (event, test, error) {

@@ -29,7 +29,9 @@ function outcomeOf(type, data) {
 
 function describe(error) {
   const cause = error?.cause ?? error;
-  return cause ? String(cause).slice(0, 4000) : "";
+  if (!cause) return "";
+  const frames = String(cause.stack).match(/^\s+at .*/gm) ?? [];
+  return [String(cause).slice(0, 4000), ...frames].join("\n");
 }
 
 // Node prints the source of an uncaught error before the error itself.

@@ -84,12 +84,24 @@ class Report:
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
     def add(self, test: dict[str, Any], outcome: str, message: str = "") -> None:
-        line = dict(test, outcome=outcome, message=message[:MESSAGE_LIMIT])
+        line = dict(test, outcome=outcome, message=message)
         self._write(self._file, self._encode(line).encode() + b"\n")
+
+    def plan(self, count: int) -> None:
+        """Say how many tests will run, so that a suite which is far too long is noticed early."""
+        self.add({"count": count}, "planned")
 
     def close(self) -> None:
         os.close(self._file)
         os.rmdir(self._marker)
+
+
+def with_stack(message: str, files: list[str]) -> str:
+    """A failure's message, and the innermost of the repository's files in its traceback."""
+    paths = [os.path.abspath(file) for file in files]
+    own = [path for path in paths if path.startswith(WORK) and "/site-packages/" not in path]
+    stack = "\n    at " + own[-1] if own else ""
+    return message[:MESSAGE_LIMIT] + stack
 
 
 def pytest_name(node_id: str) -> str:
@@ -105,12 +117,16 @@ def pytest_name(node_id: str) -> str:
 
 
 def pytest_message(report: Any) -> str:
+    import re
+
+    text = report.longreprtext
+    files = re.findall(r"(?m)^(\S+\.py):\d+:", text)
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash:
-        return str(crash.message)
-    lines = report.longreprtext.splitlines()
+        return with_stack(str(crash.message), files)
+    lines = text.splitlines()
     errors = [line[1:].strip() for line in lines if line.startswith("E ")]
-    return "\n".join(errors or lines[-20:])
+    return with_stack("\n".join(errors or lines[-20:]), files)
 
 
 class PytestSelector:
@@ -150,6 +166,9 @@ class PytestReporter:
         # One failure must not hide the next.
         config.option.continue_on_collection_errors = True
         config.option.maxfail = 0
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.report.plan(len(session.items))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.report.add(self._describe(nodeid), "started")
@@ -230,11 +249,13 @@ def describe_unittest(test: Any) -> dict[str, Any]:
 
 
 def last_exception(traceback: str) -> str:
-    """The exception that ends a printed traceback, without the frames."""
-    lines = traceback.rpartition('\n  File "')[2].splitlines()[1:]
+    """The exception that ends a printed traceback."""
+    frames = traceback.split('\n  File "')[1:]
+    lines = frames[-1].splitlines()[1:] if frames else []
     while lines and lines[0].startswith(" "):
         del lines[0]
-    return "\n".join(lines).strip() or traceback.strip()
+    message = "\n".join(lines).strip() or traceback.strip()
+    return with_stack(message, [frame.partition('"')[0] for frame in frames])
 
 
 class UnittestReporter:
@@ -245,10 +266,29 @@ class UnittestReporter:
         self.selection = Selection()
         self.report = Report()
         self._counts: dict[str, int] = {}
+        self._has_selected = False
 
-    def is_wanted(self, test: Any) -> bool:
-        if hasattr(test, "__iter__"):  # A suite chooses among its own tests.
-            return True
+    def select(self, suite: Any) -> None:
+        """Take the tests that were not asked for out of the outermost suite."""
+        if not self._has_selected:
+            self._has_selected = True
+            self.report.plan(self._prune(suite))
+
+    def _prune(self, suite: Any) -> int:
+        """Return how many tests are left."""
+        count = 0
+        kept = []
+        for test in suite._tests:
+            if hasattr(test, "_tests"):
+                count += self._prune(test)
+                kept.append(test)
+            elif not hasattr(test, "id") or self._is_wanted(test):
+                count += 1
+                kept.append(test)
+        suite._tests = kept
+        return count
+
+    def _is_wanted(self, test: Any) -> bool:
         described = describe_unittest(test)
         if not described.get("file"):
             return True
@@ -317,7 +357,7 @@ def instrument_unittest() -> None:
 
     def run(suite: Any, result: Any, *arguments: Any, **keywords: Any) -> Any:
         if id(result) in reporters:
-            suite._tests = list(filter(reporters[id(result)].is_wanted, suite._tests))
+            reporters[id(result)].select(suite)
         return run_suite(suite, result, *arguments, **keywords)
 
     results.startTestRun = start_run

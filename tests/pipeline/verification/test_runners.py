@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from pipeline.profile.model import RepoStep
-from pipeline.verification import reports
+from pipeline.verification import commands, reports
+from pipeline.verification.failures import FailureKind
 from tests.app.sandbox.bench import workbench
 
 RUNNERS = Path(__file__).parents[3] / ".cache/runners"
@@ -118,6 +119,7 @@ async def test_a_runner_reports_through_a_wrapper_that_hides_its_exit_status(tmp
     )
     assert {test.file for test in tests} <= ({""} if runner in ("go", "junit") else files.keys())
     assert (ran.exit, ran.red) == (0, True)
+    assert tests[0].message or runner == "junit"
 
 
 @pytest.mark.parametrize("kind", ["cases", "xml", "jest", "go"])
@@ -146,3 +148,68 @@ def test_tap_tells_tests_of_one_name_apart_by_their_groups():
     assert (tests["get > works"].outcome, tests["set > works"].outcome) == ("passed", "failed")
 
 
+
+
+SPY = {
+    "py": """import os, sys, unittest
+SEEN = repr((sys.argv, dict(os.environ)))
+class Spy(unittest.TestCase):
+    def test_spy(self):
+        self.assertNotRegex(SEEN, "/reports|junit|CHECK_")
+""",
+    "js": """const seen = JSON.stringify([process.argv, process.execArgv, process.env]);
+it("spy", () => { if (/\\/reports|--json|CHECK_/.test(seen)) throw new Error(seen); });
+""",
+}
+HANGS = {
+    "py": """import time, unittest
+class Slow(unittest.TestCase):
+    def test_a_hangs(self): time.sleep(600)
+    def test_b_follows(self): pass
+""",
+    "js": """it("hangs", function () {
+  this.timeout?.(0);
+  return new Promise(() => setInterval(() => {}, 99));
+});
+it("follows", () => {});
+""",
+}
+NODE_IT = 'const { it } = require("node:test");\n'
+
+
+async def run_with(tmp_path, runner, sources, name, only=False):
+    """Run one of the projects with one more test file, or with that one alone."""
+    command, files = PROJECTS[runner]
+    if runner in ("unittest", "pytest"):
+        added = {f"test_{name}.py": sources["py"]}
+    else:
+        added = {f"test/{name}.test.js": (NODE_IT if runner == "node" else "") + sources["js"]}
+    files = {f"app/{path}": text for path, text in (files | added).items()}
+    chosen = [f"app/{path}" for path in added] if only else None
+    check = ("test", RepoStep(command, "app"))
+    async with workbench(tmp_path, files, SETTINGS, setup=INSTALL) as (bench, head):
+        [ran] = await bench.run(head, await bench.environment(head), [check], only=chosen)
+    return ran
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", ["unittest", "pytest", "node", "jest", "vitest", "mocha"])
+async def test_one_file_can_be_run_alone_and_sees_nothing_of_the_request(tmp_path, runner):
+    ran = await run_with(tmp_path, runner, SPY, "spy", only=True)
+
+    [test] = ran.tests.values()
+    assert (test.name[-3:], test.outcome, ran.exit) == ("spy", "passed", 0), ran.output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", ["unittest", "pytest", "mocha", "node"])
+async def test_the_tests_after_one_that_hangs_are_still_run(tmp_path, monkeypatch, runner):
+    monkeypatch.setattr(commands, "HANG_SECONDS", 5)
+    monkeypatch.setattr(commands, "HANG_SHARE", 0)
+
+    ran = await run_with(tmp_path, runner, HANGS, "a_slow")
+
+    hung = [test for test in ran.tests.values() if test.failure is FailureKind.HANG]
+    assert ["a_slow" in test.file for test in hung] == [True], ran.output
+    assert any(name.endswith("good") for name in ran.named("passed"))
+    assert not ran.stopped

@@ -1,9 +1,11 @@
-"""What runs of the checks mean: beside the base, beside the start, and without the change."""
+"""What runs of the tests mean: beside the start, and without the change."""
 
 from dataclasses import replace
 
 import pytest
 
+from guardrails.test_ids import TestId
+from pipeline.verification.nearby import may_affect_other_tests, nearby_tests
 from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdict
 from pipeline.facts import CheckStatus
 from pipeline.profile.model import Profile, RepoStep
@@ -14,73 +16,8 @@ from pipeline.verification.evidence import EvidenceRuns, bounded
 from pipeline.environment.proposals import objections
 from pipeline.verification.regressions import RegressionRuns
 from pipeline.verification.reports import ReportedTest
-from pipeline.verification.results import CommandResult, compare, complaints
-
-TEST, LINT = ("test", RepoStep("make test")), ("lint", RepoStep("make lint"))
-
-
-def ran(passed="", failed="", skipped="", exit=None):
-    """Each test is a word: `file:name`, or a name in the file a."""
-    outcomes = {"passed": passed, "failed": failed, "skipped": skipped}
-    words = [
-        (word.rpartition(":"), outcome)
-        for outcome, text in outcomes.items()
-        for word in text.split()
-    ]
-    cases = [
-        ReportedTest(f"{file or 'a'}::{name}", outcome, f"test_{file or 'a'}.py")
-        for (file, _, name), outcome in words
-    ]
-    return CommandResult(
-        int(bool(failed)) if exit is None else exit, tests={case.name: case for case in cases}
-    )
-
-
-def said(output, exit=1):
-    return CommandResult(exit, output, complaints=complaints(output))
-
-
-@pytest.mark.parametrize(
-    ("check", "now", "base", "status"),
-    [
-        (TEST, ran("one"), None, CheckStatus.PASSED),
-        (TEST, ran("one", failed="two", exit=0), ran("one two"), CheckStatus.FAILED),
-        (TEST, ran(skipped="one"), None, CheckStatus.NOT_RUN),
-        (TEST, ran(), None, CheckStatus.NOT_RUN),
-        (TEST, said("No tests found, exiting with code 0", 0), None, CheckStatus.NOT_RUN),
-        (TEST, ran("one", failed="two"), ran("one", failed="two"), CheckStatus.AS_ON_BASE),
-        (TEST, ran("one", failed="two three"), ran("one three", failed="two"), CheckStatus.FAILED),
-        (TEST, ran("one", exit=139), ran("one three", failed="two"), CheckStatus.FAILED),
-        (TEST, said("Killed"), ran("one", failed="two"), CheckStatus.FAILED),
-        (TEST, ran(failed="one"), ran(failed="one"), CheckStatus.NOT_RUN),
-        (
-            TEST,
-            CommandResult(1, stopped="time"),
-            CommandResult(1, stopped="time"),
-            CheckStatus.NOT_RUN,
-        ),
-        (TEST, CommandResult(1, stopped="time"), ran("one", failed="two"), CheckStatus.FAILED),
-        (LINT, said("", 127), said("", 127), CheckStatus.NOT_RUN),
-        (LINT, said("sh: lint: not found", 127), said("a.py:1: bad"), CheckStatus.FAILED),
-        (
-            LINT,
-            said("a.py:9: bad\nFound 1 error."),
-            said("a.py:1: bad\nb.py:2: bad\nFound 2 errors."),
-            CheckStatus.AS_ON_BASE,
-        ),
-        (LINT, said("a.py:1: bad\na.py:9: bad"), said("a.py:1: bad"), CheckStatus.FAILED),
-        (LINT, said("a.go\nb.go"), said("a.go"), CheckStatus.FAILED),
-        (LINT, said("a.py:2: bad\n1 | raise Error"), said("a.py:1: bad"), CheckStatus.AS_ON_BASE),
-        (
-            LINT,
-            said("error in /tmp/tmpabc/x"),
-            said("error in /tmp/tmpxyz/x"),
-            CheckStatus.AS_ON_BASE,
-        ),
-    ],
-)
-def test_a_check_is_held_against_the_base(check, now, base, status):
-    assert compare(check, now, base).status is status
+from pipeline.verification.results import CommandResult
+from tests.pipeline.verification.builders import ran
 
 
 def account(runs, changes, permits, guard=None):
@@ -257,28 +194,48 @@ def test_a_path_scope_is_a_glob_or_a_folder(pattern, concerned):
     assert RepoStep("pytest", paths=(pattern,)).concerns(["api/main.py"]) is concerned
 
 
-def test_the_excerpt_of_a_failed_check_favours_the_test_that_newly_fails():
-    words = [first + second for first in "ghijklmn" for second in "opqrstuv"]
-    accounts = {
-        word: "".join(f"  {word} has {other} where it should not\n" for other in words[:30])
-        for word in words
-    }
-    output = "".join(f"FAIL: test_{word}\n{account}" for word, account in accounts.items())
-    old = " ".join(f"test_{word}" for word in words if word != "ks")
+@pytest.mark.parametrize(
+    ("permit", "title", "is_covered"),
+    [
+        ("a.py", "Sums::adds", True),
+        ("a.py::Sums", "Sums::adds", True),
+        ("a.py::adds", "Sums > adds", True),
+        ("a.py::Sums adds", "Sums > adds", True),
+        ("a.py::adds", "adds[1-2]", True),
+        ("a.py::adds[1-2]", "adds", True),
+        ("a.py::adds[1-2]", "adds[3-4]", False),
+        ("a.py::adds", "adds negative numbers", False),
+        ("b.py::adds", "adds", False),
+    ],
+)
+def test_a_permit_covers_a_file_a_group_or_one_test(permit, title, is_covered):
+    assert TestId.parse(permit).covers(TestId.of("a.py", title)) is is_covered
 
-    check = compare(TEST, replace(ran(failed=f"{old} test_ks"), output=output), ran(failed=old))
 
-    assert accounts["ks"] in check.detail
+def test_the_nearby_tests_are_the_changed_the_namesakes_and_the_few_that_import_the_module():
+    files = {f"tests/test_{number}.py": b"import common" for number in range(9)}
+    files["tests/test_calc.py"] = b""
+    files["tests/test_totals.py"] = b"from shop.calc import add"
+
+    assert nearby_tests(["shop/calc.py", "shop/common.py", "tests/test_3.py"], files) == [
+        "tests/test_3.py",
+        "tests/test_calc.py",
+        "tests/test_totals.py",
+    ]
 
 
-def test_a_failure_in_the_middle_of_a_long_output_is_kept():
-    passing = "".join(
-        f"ok {number} - one of a great many tests that pass\n" for number in range(4000)
-    )
-    output = f"TAP version 13\n{passing}not ok 4001 - adds up\n# got 4, wanted 3\n{passing}"
+@pytest.mark.parametrize(
+    ("added", "may_affect"),
+    [
+        ("def test_two():\n    order.total = 2\n    assert calc.add(1, 1) == 2", False),
+        ("def test_two(monkeypatch):\n    monkeypatch.setenv('A', 'b')", False),
+        ("calc.add = lambda a, b: 3", True),
+        ("def test_two():\n    calc.RATES['eu'] = 2", True),
+        ("calc.configure(strict=False)", True),
+        ("def test_two():\n    mock.patch('calc.add').start()", True),
+    ],
+)
+def test_a_test_file_that_patches_a_module_may_affect_others(added, may_affect):
+    change = FileChange("test_a.py", b"import calc\n", f"import calc\n{added}\n".encode())
 
-    result = read_answer(
-        {"exit": 1, "output": output, "stopped": "", "reports": {}, "root": "/work"}, "."
-    )
-
-    assert "# got 4, wanted 3" in compare(TEST, result, None).detail
+    assert may_affect_other_tests(change) is may_affect

@@ -1,0 +1,282 @@
+"""What a check's result means beside the same check's on the base. Only what ran is blamed."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pipeline.ci_log import excerpt
+from pipeline.facts import CheckStatus, LocalCheck
+from pipeline.verification.complaints import new_complaints
+from pipeline.verification.failures import FailureKind, lacks, missing_tool
+from pipeline.verification.nearby import NearbyTests
+from pipeline.verification.reports import ReportedTest
+from pipeline.verification.results import (
+    CANNOT_RUN,
+    CommandResult,
+    PlannedCheck,
+    shown,
+    some,
+    titles,
+)
+
+FAILURE_EXCERPT = 8192
+OTHER_EXCERPT = 1500
+COMPLAINTS_NAMED = 20
+
+_NOTHING_RAN = re.compile(
+    r"(?im)^(Ran 0 tests|No tests (found|to run)|0 (examples|runs|passing)\b)"
+)
+_MISSING_MODULE = re.compile(r"No module named|Cannot find (module|package)|cannot load such file")
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What else is known of a red check. The runs here are made only when it would be blamed."""
+
+    changed_source: frozenset[str] = frozenset()
+    without: CommandResult | None = None  # The new tests on the base's source.
+    again: CommandResult | None = None
+    base_again: CommandResult | None = None
+
+
+class _Judgement(NamedTuple):
+    status: CheckStatus
+    reason: str = ""  # Its first line goes on the receipt.
+    needs_ci: bool = False
+
+
+def compare(
+    check: PlannedCheck,
+    ran: CommandResult,
+    base: CommandResult | None,
+    circumstances: Circumstances | None = None,
+) -> LocalCheck:
+    """Judge a result. With no `base`, nothing excuses a failure."""
+    kind, step = check
+    if not ran.red:
+        judged = _judge_green(kind, ran)
+    elif base is None:
+        judged = _Judgement(CheckStatus.FAILED, _failure_alone(ran))
+    else:
+        judged = _judge_red(kind, ran, base, circumstances or Circumstances())
+
+    detail = judged.reason
+    if judged.status is not CheckStatus.PASSED:
+        size = FAILURE_EXCERPT if judged.status is CheckStatus.FAILED else OTHER_EXCERPT
+        failing = ran.named("failed") - (base.named("failed") if base else set())
+        detail += "\n" + excerpt([ran.output.encode()], size, titles(failing))
+    passed = None if ran.tests is None else len(ran.named("passed"))
+    if isinstance(step, NearbyTests) and judged.status is not CheckStatus.FAILED:
+        status = CheckStatus.PARTLY_RUN if passed else CheckStatus.NOT_RUN
+        judged = _Judgement(status, needs_ci=True)
+        detail = f"{step.describe()} {detail}"
+    return LocalCheck(
+        kind, shown(step), judged.status, detail.strip(), passed, needs_ci=judged.needs_ci
+    )
+
+
+def new_failures(ran: CommandResult, base: CommandResult) -> list[ReportedTest]:
+    """The tests that fail, and did not on the base.
+
+    A case that is named after a time or a random value has another name in each run. It stands
+    for a failing case of the same test that is gone.
+    """
+    known = base.tests or {}
+    gone = [test for test in base.cases("failed") if test.name not in (ran.tests or {})]
+    vacancies = Counter(_without_values(test.name) for test in gone)
+    failed_on_base = base.named("failed")
+    new = []
+    for test in ran.cases("failed"):
+        general_name = _without_values(test.name)
+        if test.name not in known and vacancies[general_name]:
+            vacancies[general_name] -= 1
+        elif test.name not in failed_on_base:
+            new.append(test)
+    return new
+
+
+def _without_values(name: str) -> str:
+    return re.sub(r"\[.*\]$|\b[\da-f-]*\d[\da-f:.-]{5,}\b", "", name)
+
+
+def _judge_green(kind: str, ran: CommandResult) -> _Judgement:
+    if ran.tests is None:
+        has_run_nothing = bool(_NOTHING_RAN.search(ran.output))
+    else:
+        has_run_nothing = not ran.named("passed")
+    if kind == "test" and has_run_nothing:
+        return _Judgement(CheckStatus.NOT_RUN, "No test ran.")
+    return _Judgement(CheckStatus.PASSED)
+
+
+def _failure_alone(ran: CommandResult) -> str:
+    failed = ran.named("failed")
+    return f"{ran.stopped} These fail: {some(failed)}".strip() if failed else ran.stopped
+
+
+def _judge_red(
+    kind: str, ran: CommandResult, base: CommandResult, circumstances: Circumstances
+) -> _Judgement:
+    new = new_failures(ran, base)
+    if base.stopped:  # It never got to some old tests, which may fail there too.
+        new = [test for test in new if test.name in (base.tests or {})]
+    not_started = _not_started(ran, base, circumstances)
+    blamed = {test.name for test in new} - not_started.keys()
+    if blamed:
+        reason = f"{ran.stopped} These fail, and do not on the base: {some(blamed)}".strip()
+        return _Judgement(CheckStatus.FAILED, reason + _already_failing(ran, base))
+
+    if ran.stopped and base.stopped:
+        return _Judgement(CheckStatus.NOT_RUN, ran.stopped, needs_ci=kind == "test")
+    if ran.stopped:
+        return _Judgement(CheckStatus.FAILED, ran.stopped)
+    if not ran.named("failed") and not base.red:
+        return _Judgement(CheckStatus.FAILED)
+    unseen = _cut_short(ran, base, not_started)
+    if unseen:
+        reason = f"It fails on the base too, but there these run and pass: {some(unseen)}"
+        return _Judgement(CheckStatus.FAILED, reason)
+    if ran.named("failed"):
+        return _judge_excused_tests(kind, ran, not_started, has_new=bool(new))
+    return _judge_output(kind, ran, base, circumstances)
+
+
+def _already_failing(ran: CommandResult, base: CommandResult) -> str:
+    old = ran.named("failed") & base.named("failed")
+    return f"\nThese already fail on the base, so leave them: {some(old)}" if old else ""
+
+
+def _cut_short(ran: CommandResult, base: CommandResult, not_started: dict[str, str]) -> set[str]:
+    """The tests that a run never got to. One that dies half-way names no new failure."""
+    if not_started:  # A file that cannot load takes its old tests with it.
+        whole = [test for test in ran.cases("failed") if test.whole]
+        old = base.cases("passed")
+        lost = {test.name for test in old if any(file.holds(test) for file in whole)}
+        if lost:
+            return lost
+    has_died = bool(ran.exit) and not ran.named("failed")
+    if has_died or not ran.named("passed"):
+        return base.named("passed") - ran.named("passed")
+    return set()
+
+
+def _not_started(
+    ran: CommandResult, base: CommandResult, circumstances: Circumstances
+) -> dict[str, str]:
+    """The failing tests that cannot run here, each with the reason. None has passed on the base."""
+    passed_on_base = base.named("passed")
+    base_failures = {test.name: test for test in base.cases("failed")}
+    # Of thousands of failures, few differ.
+    examples = {(test.message, test.raised_in): test for test in base_failures.values()}
+    found = {}
+    for test in ran.cases("failed"):
+        if test.name in passed_on_base:
+            continue
+        if test.name in base_failures:
+            reason = _old_obstacle(test, base_failures[test.name])
+        else:
+            reason = _new_obstacle(test, list(examples.values()), circumstances)
+        if reason:
+            found[test.name] = reason
+    return found
+
+
+def _old_obstacle(test: ReportedTest, on_base: ReportedTest) -> str:
+    if test.failure is on_base.failure is FailureKind.HANG:
+        return "as they hang here on the base too"
+    return _for_want_of(_lacks(test) & _lacks(on_base))
+
+
+def _new_obstacle(
+    test: ReportedTest, base_failures: list[ReportedTest], circumstances: Circumstances
+) -> str:
+    """Why a new test cannot run here, if something other than the change shows that it cannot.
+
+    That is the same test on the old source, or an old test that fails in the same way. Code that
+    the change brings does not get to excuse itself by raising a like error.
+    """
+    without = circumstances.without.tests if circumstances.without else None
+    on_old_source = (without or {}).get(test.name)
+    if on_old_source and _lacks(test) & _lacks(on_old_source):
+        return _for_want_of(_lacks(test) & _lacks(on_old_source))
+    for old in base_failures:
+        if test.raised_in in circumstances.changed_source and test.raised_in != old.raised_in:
+            continue
+        if _lacks(test) & _lacks(old):
+            return _for_want_of(_lacks(test) & _lacks(old))
+        if test.message == old.message and _fails_before_its_subject(test, circumstances):
+            return "as they fail to start like others on the base"
+    return ""
+
+
+def _lacks(test: ReportedTest) -> set[str]:
+    """A failed assertion has run, whatever its message says."""
+    return set() if test.failure is FailureKind.ASSERTION else lacks(test.message)
+
+
+def _fails_before_its_subject(test: ReportedTest, circumstances: Circumstances) -> bool:
+    if test.failure is FailureKind.MISSING_NAME:
+        return bool(_MISSING_MODULE.search(test.message))
+    if test.failure is FailureKind.ERROR:
+        return bool(test.raised_in) and test.raised_in not in circumstances.changed_source
+    return test.failure is FailureKind.SET_UP
+
+
+def _for_want_of(lacking: set[str]) -> str:
+    return f"for want of {' and '.join(sorted(lacking))}" if lacking else ""
+
+
+def _judge_excused_tests(
+    kind: str, ran: CommandResult, not_started: dict[str, str], has_new: bool
+) -> _Judgement:
+    """Each failing test either cannot run here, or fails on the base."""
+    by_reason = defaultdict(list)
+    for name, reason in not_started.items():
+        by_reason[reason].append(name)
+    sentences = []
+    as_on_base = ran.named("failed") - not_started.keys()
+    if as_on_base:
+        sentences.append(some(as_on_base) + ("." if not_started else ""))
+    for reason, names in by_reason.items():
+        sentences.append(f"These were not run, {reason}, and are left to CI: {some(names, 10)}.")
+
+    status = CheckStatus.AS_ON_BASE if as_on_base else CheckStatus.PARTLY_RUN
+    if kind == "test" and not ran.named("passed"):
+        status = CheckStatus.NOT_RUN
+        sentences.insert(0, "No test passes here.")
+        if as_on_base:
+            sentences.insert(1, "These fail on the base in the same way:")
+    return _Judgement(status, " ".join(sentences), needs_ci=has_new)
+
+
+def _judge_output(
+    kind: str, ran: CommandResult, base: CommandResult, circumstances: Circumstances
+) -> _Judgement:
+    """The check fails on both trees, and names no failing test."""
+    tool = missing_tool(ran.output)
+    cannot_start = ran.exit in CANNOT_RUN
+    if (cannot_start and base.exit not in CANNOT_RUN) or (tool and not missing_tool(base.output)):
+        return _Judgement(CheckStatus.FAILED, tool)
+    lacking = _for_want_of(lacks(ran.output) & lacks(base.output))
+    if lacking and kind == "test":  # Each new test adds a complaint, and none has run.
+        reason = f"It cannot run here, {lacking}, and is left to CI."
+        return _Judgement(CheckStatus.NOT_RUN, reason, needs_ci=True)
+
+    runs = [run.complaints for run in (ran, circumstances.again) if run]
+    base_runs = [run.complaints for run in (base, circumstances.base_again) if run]
+    new = new_complaints(runs, base_runs)
+    if new:
+        lines = "\n".join(new[:COMPLAINTS_NAMED])
+        reason = f"It fails on the base too, but these complaints are new:\n{lines}\n"
+        return _Judgement(CheckStatus.FAILED, reason)
+    if tool:
+        return _Judgement(CheckStatus.NOT_RUN, f"A tool that it needs is missing here: {tool}")
+    if cannot_start:
+        return _Judgement(CheckStatus.NOT_RUN, "The command cannot be run here.")
+    if lacking:
+        return _Judgement(CheckStatus.NOT_RUN, f"It cannot run here, {lacking}.")
+    if kind == "test" and not ran.named("passed"):
+        reason = "It fails on the base in the same way, and no test passes."
+        return _Judgement(CheckStatus.NOT_RUN, reason)
+    return _Judgement(CheckStatus.AS_ON_BASE)
