@@ -8,7 +8,7 @@ export UV_PYTHON_DOWNLOADS := never
 demo: install sandbox
 	$(BIN)/frankie demo
 
-test: lint rules-coverage sandbox browser .cache/schemas/ready .cache/runners/ready aws-tools
+test: lint rules-coverage sandbox browser .cache/schemas/ready .cache/runners/ready .cache/managers/ready aws-tools
 	$(BIN)/pytest -n 3 --dist worksteal
 
 quick: install sandbox .cache/schemas/ready .cache/aws/ready
@@ -70,6 +70,13 @@ $(UV):
 .cache/runners/ready:
 	@scripts/need npm npm && scripts/need rspec ruby-rspec && scripts/need make make
 	npm install --silent --prefix $(@D) --no-save --ignore-scripts jest@29.7.0 mocha@10.8.2 vitest@2.1.9
+	@touch $@
+
+# Real package managers, whose lockfiles the tests update.
+.cache/managers/ready: | install
+	@scripts/need npm npm
+	npm install --silent --prefix $(@D) --no-save pnpm@10 yarn@1.22.22 berry@npm:@yarnpkg/cli-dist@4 bun@1
+	$(UV) pip install -q --python .venv --target $(@D)/poetry 'poetry>=2,<3'
 	@touch $@
 
 # What the benchmark runs beside Frankie.

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from pipeline.environment.commands import find_commands, profile_for
+from pipeline.environment.first_dependencies import with_first_installs
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.detect import is_manifest
 from pipeline.profile.model import Profile
@@ -17,7 +18,8 @@ async def prepare(context: Context, tree: str) -> TreeChecks:
 
     If the commands are at fault for a failed set-up, others are tried.
     """
-    checks = TreeChecks(context, await profile_for(context, tree), tree)
+    profile = await with_first_installs(context, await profile_for(context, tree), tree)
+    checks = TreeChecks(context, profile, tree)
     try:
         await checks.environment()
     except SetUpFailed as error:

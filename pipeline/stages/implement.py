@@ -21,11 +21,10 @@ from pipeline.engine.tools import (
     remote,
     verdict,
 )
-from pipeline.examination.facts import Dispute
 from pipeline.environment.prepare import prepare
-from pipeline.ports.sandbox import SetUpFailed
-from pipeline.verification.base_run import begin_base_run
+from pipeline.examination.facts import Dispute
 from pipeline.facts import Candidate, Feedback, FeedbackStatus
+from pipeline.ports.sandbox import SetUpFailed
 from pipeline.run import Run
 from pipeline.run.feedback import batch
 from pipeline.stages.agent_runner import (
@@ -35,10 +34,12 @@ from pipeline.stages.agent_runner import (
     spec_brief,
     without_verdict,
 )
-from pipeline.stages.builder_environment import builder_environment, install_tool, patched_tree
+from pipeline.stages.builder_environment import builder_environment, patched_tree
 from pipeline.stages.context import Context
+from pipeline.stages.dependency_tools import dependency_tools
 from pipeline.stages.examiner import examiner_beside
 from pipeline.text.markdown import clip, commit_message
+from pipeline.verification.base_run import begin_base_run
 
 
 class FeedbackReply(Arguments):
@@ -117,7 +118,7 @@ async def _job(context: Context, earlier: Candidate, feedback: tuple[Feedback, .
         partial(context.sandbox, start, environment),
         patch,
         tools=[
-            install_tool(context, earlier, worker),
+            *dependency_tools(context, earlier, worker),
             verdict(RoundComplete, partial(_check, run, patch)),
             verdict(HandOffDecision),
         ],

@@ -5,6 +5,7 @@ from dataclasses import replace
 from guardrails.guard import Approved
 from pipeline.actions import GuardRefused, Verified, Verify
 from pipeline.environment.commands import PROPOSED, test_files
+from pipeline.environment.dependencies import lockfile_checks
 from pipeline.environment.prepare import find_test_commands, prepare
 from pipeline.errors import Blocked
 from pipeline.facts import CheckStatus, LocalCheck, Verification
@@ -66,4 +67,5 @@ async def _listed(checks: TreeChecks, checked: CheckedTree) -> tuple[LocalCheck,
         listed.append(replace(verdict, proposed=step.source == PROPOSED))
     if not checks.profile.test and await test_files(checks.context, checks.tree):
         listed.append(NO_TEST_COMMAND)
+    listed += await lockfile_checks(checks)
     return tuple(listed)
