@@ -17,6 +17,8 @@ REVIEWER = "review_decide"
 EXAMINER = "exam_submit"
 DISPUTES = "dispute_decide"
 COMMANDS = "commands_decide"
+ANSWERER = "question_answer"
+COMMENTER = "findings_post"
 
 Reader = Callable[[Json], Turn]
 
@@ -129,6 +131,15 @@ def rule(test_stands: bool, reason: str = "The spec says so.") -> Reader:
     return reader
 
 
+def answer(text: str) -> Turn:
+    return call(ANSWERER, answer=text)
+
+
+def comment_on_lines(summary: str, *findings: tuple[str, int, str]) -> Turn:
+    listed = [{"path": path, "line": line, "text": text} for path, line, text in findings]
+    return call(COMMENTER, summary=summary, findings=listed)
+
+
 def criterion_numbers(request: Json) -> list[int]:
     after_heading = opening(request).partition("Acceptance criteria (drawn from")[2]
     listed = after_heading.partition("\n\n")[0]
@@ -148,5 +159,7 @@ USUAL: dict[str, Turn | Reader] = {
     EXAMINER: examine({}),
     DISPUTES: rule(test_stands=True),
     REVIEWER: approve,
+    ANSWERER: answer("I cannot tell."),
+    COMMENTER: comment_on_lines("I found nothing."),
     COMMANDS: propose(),
 }

@@ -6,10 +6,11 @@ from typing import ClassVar
 from guardrails.verdict import Finding
 from pipeline.examination.facts import Dispute, Exam, ExamResult, Purpose, Ruling
 from pipeline.facts import (
-    Problem,
     Candidate,
     Diagnosis,
     Feedback,
+    Lesson,
+    Problem,
     Receipt,
     Spec,
     SpecReview,
@@ -18,6 +19,7 @@ from pipeline.facts import (
 )
 from pipeline.profile.model import Profile
 from pipeline.run import Follower, Handoff, Post, Stage, State
+from pipeline.run.side_requests import SideRequest
 from pipeline.snapshot import CiCheck
 
 
@@ -127,6 +129,13 @@ class SelfVerify(Work):
 
 
 @dataclass(frozen=True)
+class Serve(Work):
+    """It is no part of the build: it uses none of its steps, and its failure ends nothing."""
+
+    request: SideRequest
+
+
+@dataclass(frozen=True)
 class Sleep(Bookkeeping):
     until: float | None = None
     awaiting: str = ""
@@ -162,6 +171,7 @@ class Comprehended:
 @dataclass(frozen=True)
 class SpecReviewed:
     review: SpecReview
+    lessons: tuple[Lesson, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -279,6 +289,12 @@ class Crashed(Bookkeeping):
 
 
 @dataclass(frozen=True)
+class Served(Bookkeeping):
+    id: str
+    reply: Post | None
+
+
+@dataclass(frozen=True)
 class Queued(Bookkeeping):
     """There is work to do, and no free slot to do it in."""
 
@@ -340,6 +356,7 @@ Outcome = (
     | Reviewed
     | Delayed
     | Crashed
+    | Served
     | Queued
     | Dequeued
     | Shown

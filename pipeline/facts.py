@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import ClassVar
 
 from guardrails.verdict import ChangedTest, Finding
+from pipeline.hashing import digest
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,25 @@ class Diagnosis:
     job: str = ""  # The same for each attempt of the check that is made against the same base.
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """A rule for the whole repository, which one of its writers has taught."""
+
+    LONGEST_RULE: ClassVar[int] = 500
+
+    rule: str
+    teacher: str
+    at: float
+    comment: str  # The id of the comment that taught it.
+    path: str = ""  # The file that it cites. It lapses while that is gone...
+    symbol: str = ""  # ...or lacks this name.
+    pull_request: int = 0
+
+    @property
+    def id(self) -> str:
+        return f"L-{digest(self.comment)[:8]}"
+
+
 class FeedbackStatus(StrEnum):
     TO_FIX = "to fix"
     FIXING = "fixing"  # Fixed in the candidate, which is not pushed yet.
@@ -168,6 +189,7 @@ class Feedback:
     placeholder: bool = False  # A bot says only that it has not reviewed, or not yet.
     amendments: tuple[Amendment, ...] = ()
     tests_to_change: frozenset[str] = frozenset()  # Those that only its amendments overturn.
+    lesson: Lesson | None = None  # Kept once it is fixed or answered, and not if it is withdrawn.
 
     @property
     def is_open(self) -> bool:

@@ -99,6 +99,8 @@ class Snapshot:
     merged: bool = False
     draft: bool = False
     declined: str = ""  # Why Frankie may not work on this pull request at all.
+    is_fork: bool = False
+    too_large: bool = False  # To fetch at all. `declined` says by how much.
     head_by_bot: bool = False
     conflicting: bool | None = False  # None while GitHub is still working it out.
     approved_at: float = 0  # When it was approved or entered the merge queue.

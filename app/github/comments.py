@@ -9,6 +9,7 @@ from app.github import parse, queries
 from app.github.api import GitHubRefused, RepoApi
 from app.github.labels import create_label, missing_labels
 from app.github.nodes import RepositoryNode, ShownRepository
+from pipeline.messages.side_requests import with_place
 from pipeline.run import LABELS, Post
 from pipeline.snapshot import Comment, Snapshot, Thread
 
@@ -100,8 +101,26 @@ class Display:
         self, post: Post, own: Iterable[Comment], thread: Thread | None = None
     ) -> None:
         marker = f"<!-- frankie:{post.id} -->"
-        if not any(comment.body.startswith(marker) for comment in own):
+        if any(comment.body.startswith(marker) for comment in own):
+            return
+        if post.reviewed_commit:
+            await self._review(f"{marker}\n{post.body}", post)
+        else:
             await self._say(f"{marker}\n{post.body}", thread)
+
+    async def _review(self, body: str, post: Post) -> None:
+        """Submit a review that only comments. If GitHub refuses a line, say it all in a comment."""
+        comments = [
+            {"path": comment.path, "line": comment.line, "side": "RIGHT", "body": comment.body}
+            for comment in post.line_comments
+        ]
+        review = {"event": "COMMENT", "commit_id": post.reviewed_commit, "body": body}
+        try:
+            await self._api.post(f"pulls/{self._number}/reviews", review | {"comments": comments})
+        except GitHubRefused as error:
+            if error.status != 422 and not _is_locked(error):
+                raise
+            await self._say("\n\n".join([body, *map(with_place, post.line_comments)]))
 
     async def _say(self, body: str, thread: Thread | None = None) -> Any:
         """Post a comment, in the conversation if its thread will not take it, and return it.
@@ -138,7 +157,8 @@ def _duplicates(own: list[Comment]) -> Iterator[str]:
     markers = set()
     for comment in own:
         marker = comment.body.partition("\n")[0].strip()
-        if marker in markers and marker.startswith("<!-- frankie:"):
+        can_be_deleted = not comment.id.startswith("review:")
+        if marker in markers and marker.startswith("<!-- frankie:") and can_be_deleted:
             yield _path(comment.id)
         markers.add(marker)
 

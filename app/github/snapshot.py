@@ -61,6 +61,8 @@ async def take_snapshot(
         merged=pr.state == "MERGED",
         draft=pr.is_draft,
         declined=_declined(repository, head_rules, limits) or bad_settings,
+        is_fork=pr.is_cross_repository,
+        too_large=repository.disk_usage // 1024 > limits.repo_megabytes,
         head_by_bot=head is not None and parse.by_bot(head),
         conflicting=parse.conflicting(pr),
         approved_at=parse.approved_at(pr, people),

@@ -8,6 +8,7 @@ requests/REPO/NUMBER  ID          commands, as they came
 data/REPO/NUMBER      blob/..., journal/..., process/..., audit/...
                                   all that a step writes; closed to the webhook
 shared/REPO           NAME        values that a repository's runs share; expires
+lessons/REPO          ID          what the repository's writers have taught
 delivery/ID           -           expires
 day/DATE              -           expires
 sweep                 -           when the last whole sweep began
@@ -29,9 +30,10 @@ from msgspec import json
 
 from app.aws.stack import Stack
 from app.store import FORMAT, REDELIVERY_SECONDS
-from app.store.dynamodb_table import DynamoTable, Item, ItemKey, ItemWrite, setting
+from app.store.dynamodb_table import DELETE, DynamoTable, Item, ItemKey, ItemWrite, setting
 from app.store.migrations import decode_run, refuse_newer_format
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, Unavailable, UserError
+from pipeline.facts import Lesson
 from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
 from pipeline.run import Run, State
 from pipeline.snapshot import Request
@@ -274,6 +276,17 @@ class DynamoStore:
             entries += json.decode(save, type=list[AuditEntry])
         return entries
 
+    async def lessons(self, repo_id: int) -> list[Lesson]:
+        items = await asyncio.to_thread(self._table.under, _lesson_of(repo_id, "L-"))
+        return [json.decode(item["value"], type=Lesson) for item in items]
+
+    async def save_lesson(self, repo_id: int, lesson: Lesson) -> None:
+        write = setting(_lesson_of(repo_id, lesson.id), {"value": json.encode(lesson)})
+        await self._write(lambda: self._table.change(write))
+
+    async def delete_lesson(self, repo_id: int, id: str) -> None:
+        await self._write(lambda: self._table.together(ItemWrite(_lesson_of(repo_id, id), DELETE)))
+
     async def swept_at(self) -> float | None:
         return (await asyncio.to_thread(self._table.get, _SWEEP)).get("at")
 
@@ -380,6 +393,10 @@ def _held(lease: Lease, update: str = "", **values: Any) -> ItemWrite:
 
 def row_of(key: RunKey) -> ItemKey:
     return ItemKey(f"repo/{key.repo_id}", f"run/{key.number}")
+
+
+def _lesson_of(repo_id: int, id: str) -> ItemKey:
+    return ItemKey(f"lessons/{repo_id}", id)
 
 
 def _requests(key: RunKey) -> str:

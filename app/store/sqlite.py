@@ -14,6 +14,7 @@ from app.store.group_commit import GroupCommit
 from app.store.migrations import decode_run, refuse_newer_format
 from app.store.sqlite_schema import SCHEMA
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached, UserError
+from pipeline.facts import Lesson
 from pipeline.ports.store import Address, AuditEntry, Claim, Lease, Row, RunKey, Signal
 from pipeline.run import Run, State
 from pipeline.snapshot import Request
@@ -219,13 +220,23 @@ class SqliteStore:
         rows = await self._read(f"SELECT entry FROM audit WHERE {_KEY} ORDER BY rowid", *key)
         return [json.decode(entry, type=AuditEntry) for (entry,) in rows]
 
+    async def lessons(self, repo_id: int) -> list[Lesson]:
+        rows = await self._read("SELECT lesson FROM lessons WHERE repo_id = ?", repo_id)
+        return [json.decode(lesson, type=Lesson) for (lesson,) in rows]
+
+    async def save_lesson(self, repo_id: int, lesson: Lesson) -> None:
+        statement = "REPLACE INTO lessons VALUES (?, ?, ?)"
+        await self._change(None, statement, repo_id, lesson.id, json.encode(lesson))
+
+    async def delete_lesson(self, repo_id: int, id: str) -> None:
+        await self._change(None, "DELETE FROM lessons WHERE repo_id = ? AND id = ?", repo_id, id)
+
     async def swept_at(self) -> float | None:
         rows = await self._read("SELECT at FROM sweep")
         return float(rows[0][0]) if rows else None
 
     async def mark_swept(self, at: float) -> None:
-        statement = "REPLACE INTO sweep VALUES (1, ?)"
-        await self._write(lambda: self._db.execute(statement, (at,)).rowcount, synced=False)
+        await self._change(None, "REPLACE INTO sweep VALUES (1, ?)", at, synced=False)
 
     def _get(self, key: RunKey, name: str) -> bytes | None:
         rows = self._db.execute(
@@ -237,7 +248,7 @@ class SqliteStore:
         return await self._on_thread(lambda: self._db.execute(query, values).fetchall())
 
     async def _change(
-        self, lease: Lease, statement: str, *values: object, synced: bool = True
+        self, lease: Lease | None, statement: str, *values: object, synced: bool = True
     ) -> None:
         await self._write(lambda: self._db.execute(statement, values).rowcount, lease, synced)
 

@@ -37,6 +37,9 @@ CREATE TABLE IF NOT EXISTS blobs (
 CREATE TABLE IF NOT EXISTS shared (
     repo_id INTEGER, name TEXT, value BLOB, until REAL, PRIMARY KEY (repo_id, name)
 );
+CREATE TABLE IF NOT EXISTS lessons (
+    repo_id INTEGER, id TEXT, lesson BLOB, PRIMARY KEY (repo_id, id)
+);
 CREATE TABLE IF NOT EXISTS audit (repo_id, number, entry BLOB);
 CREATE INDEX IF NOT EXISTS audit_run ON audit (repo_id, number);
 CREATE TABLE IF NOT EXISTS days (day TEXT PRIMARY KEY, spent REAL);

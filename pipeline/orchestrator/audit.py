@@ -107,7 +107,9 @@ def _detail(outcome: actions.Outcome, run: Run) -> str:
         case actions.Examined(result):
             return result.unknown or f"{len(result.passed)} passed, {len(result.failed)} failed"
         case actions.Ruled(rulings):
-            return "; ".join(f"{one.test}: {'dropped' if one.dropped else 'stands'}" for one in rulings)
+            return "; ".join(
+                f"{one.test}: {'dropped' if one.dropped else 'stands'}" for one in rulings
+            )
         case actions.Diagnosed(_, diagnoses):
             return "; ".join(f"{diagnosis.name}: {diagnosis.blame}" for diagnosis in diagnoses)
         case actions.Triaged(items):
@@ -117,6 +119,8 @@ def _detail(outcome: actions.Outcome, run: Run) -> str:
             return f"{met} of {len(receipt.evidence)} criteria met"
         case actions.Restarted(ids) | actions.Posted(ids):
             return ", ".join(sorted(ids))
+        case actions.Served(id):
+            return id
         case actions.Delayed(text) | actions.Crashed(text):
             return text
     return ""

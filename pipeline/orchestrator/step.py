@@ -17,6 +17,8 @@ from pipeline.actions import (
     Posted,
     Queued,
     Reply,
+    Serve,
+    Served,
     Shown,
     Sleep,
     Vanished,
@@ -34,6 +36,7 @@ from pipeline.errors import (
     UserError,
 )
 from pipeline.messages import notices, stops
+from pipeline.messages.side_requests import failed
 from pipeline.messages.sticky import sticky
 from pipeline.orchestrator import audit, logs
 from pipeline.orchestrator.chat_notifications import tell
@@ -42,7 +45,7 @@ from pipeline.ports.store import AuditEntry, Claim, RunKey, Signal
 from pipeline.rules.absorb import absorb, overtakes
 from pipeline.rules.decide import decide
 from pipeline.rules.record import record
-from pipeline.run import Post, Run, State
+from pipeline.run import Handoff, Post, Run, State
 from pipeline.run.backoff import wait_after
 from pipeline.services import Services
 from pipeline.snapshot import Snapshot
@@ -165,6 +168,9 @@ class _Step:
                         await self._record(Queued())
                     await self._show()
                     return self.now()
+                case Serve():
+                    await self._serve(action)
+                    await self._look()
                 case Work():
                     await self._do(action)
                     await self._look()
@@ -195,6 +201,30 @@ class _Step:
             outcome = await self._act(action)
         if outcome:
             await self._record(outcome)
+
+    async def _serve(self, action: Serve) -> None:
+        """Serve a side request while the build has nothing to do."""
+        if self.claim.attempts > ATTEMPTS:
+            outcome: Outcome | None = Crashed("The worker died or timed out each time.")
+        else:
+            outcome = await self._act_while_watching(action)
+        if outcome:
+            await self._record(_ending_nothing(action, outcome))
+
+    async def _serve_alongside(self) -> None:
+        """Serve side requests during a long action. What is cut short resumes after that."""
+        with suppress(OutOfTime, Unavailable):
+            while True:
+                while not self.run.side_requests:
+                    await asyncio.sleep(self.services.poll_seconds)
+                action = Serve(self.run.side_requests[0])
+                outcome = await self._act(action)
+                if isinstance(outcome, Delayed):
+                    return
+                await self._record(_ending_nothing(action, outcome))
+                await self.store.signal(
+                    Signal(self.claim.address), self.now()
+                )  # To post the reply.
 
     async def _act(self, action: Work) -> Outcome:
         """Run the action's stage, and turn its errors into outcomes."""
@@ -232,6 +262,9 @@ class _Step:
         began = self.run
         await self._show()
         task = asyncio.create_task(self._act(action))
+        alongside = (
+            None if isinstance(action, Serve) else asyncio.create_task(self._serve_alongside())
+        )
         try:
             while not await _finishes(task, self.services.poll_seconds):
                 if await self.store.signals(self.lease.key) == self.signals_seen:
@@ -241,11 +274,18 @@ class _Step:
                     if overtakes(began, self.run):
                         return None
                     await self._reply(Reply(self.run.outbox.posts))
+                    if (
+                        isinstance(action, Serve)
+                        and decide(self.run, self.snapshot, self.now()) != action
+                    ):
+                        return None  # The build has work again, and this goes on beside it.
                 except Unavailable:  # The action may well not need GitHub.
                     await _finishes(task, 5)
             return task.result()
         finally:
             await _stop(task)
+            if alongside:
+                await _stop(alongside)
 
     async def _reply(self, action: Reply) -> None:
         await self._show()  # A notice may point at the label or the sticky comment.
@@ -301,6 +341,14 @@ class _Step:
             await self._renew_lease()  # GitHub cannot check the epoch, so check it just before.
             body = sticky(self.run, self.meter.spent, self.snapshot)
             await self.pr.show(self.snapshot, self.run.state.label, body)
+
+
+def _ending_nothing(action: Serve, outcome: Outcome) -> Outcome:
+    """Turn a side request's failure into a reply, so that it does not end the run."""
+    match outcome:
+        case End(handoff=Handoff(text=reason)) | Crashed(reason):
+            return Served(action.request.id, action.request.reply(failed(action.request, reason)))
+    return outcome
 
 
 def _describe(error: Exception) -> str:

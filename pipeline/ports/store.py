@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from pipeline.facts import Lesson
 from pipeline.run import Run, State
 from pipeline.snapshot import Request
 
@@ -145,6 +146,13 @@ class Store(Protocol):
     async def run(self, key: RunKey) -> Run | None: ...
 
     async def audit(self, key: RunKey) -> list[AuditEntry]: ...
+
+    async def lessons(self, repo_id: int) -> list[Lesson]: ...
+
+    async def save_lesson(self, repo_id: int, lesson: Lesson) -> None:
+        """Keep it until it is deleted, in place of any with its id."""
+
+    async def delete_lesson(self, repo_id: int, id: str) -> None: ...
 
     async def swept_at(self) -> float | None:
         """When the last whole sweep began."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from guardrails.trust import may_command
 from pipeline.messages import notices
 from pipeline.rules.feedback import instruction
+from pipeline.rules.side_requests import queue_side_request
 from pipeline.rules.transitions import end, renew, say, skip_time
 from pipeline.run import Follower, Post, Run, State
 from pipeline.snapshot import Request, Snapshot
@@ -75,6 +76,8 @@ def _carry_out(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
             return _allow(run, request, now)
         case Verb.BUDGET:
             return _set_budget(run, request, pr, now)
+        case Verb.ASK | Verb.REVIEW | Verb.REMEMBER | Verb.FORGET:
+            return queue_side_request(run, request, pr)
         case Verb.STATUS:
             return _answer(run, request, notices.status(run))
         case Verb.HELP | Verb.MISTYPED:

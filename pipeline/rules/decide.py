@@ -13,6 +13,7 @@ from pipeline.actions import (
     Reply,
     ReviewSpec,
     SelfVerify,
+    Serve,
     Sleep,
     TriageFeedback,
     Verify,
@@ -31,6 +32,14 @@ TRIAGES_BEFORE_WORK = 2
 def decide(run: Run, pr: Snapshot, now: float) -> Action:
     if run.outbox.posts:
         return Reply(run.outbox.posts)
+    action = _next_for_the_build(run, pr, now)
+    # A side request never holds the build up: the step also serves one beside any long action.
+    if isinstance(action, Sleep) and run.side_requests and now >= run.backoff.not_before:
+        return Serve(run.side_requests[0])
+    return action
+
+
+def _next_for_the_build(run: Run, pr: Snapshot, now: float) -> Action:
     if run.lifecycle.paused:
         return Sleep(awaiting="`/frankie resume`")
     if run.lifecycle.closed:

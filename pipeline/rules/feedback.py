@@ -17,6 +17,9 @@ from pipeline.text.markdown import clip
 TEXT_LIMIT = 30_000
 COMMENTS_OF_CONTEXT = 2
 
+# The whole comment belongs to such a command.
+_TAKE_THE_REST = (Verb.START, Verb.UNCLEAR_CANCEL, Verb.ASK, Verb.REMEMBER)
+
 
 def gather(run: Run, pr: Snapshot, now: float) -> Run:
     """Keep what is triaged, and read the rest afresh, so that an edit or a deletion counts."""
@@ -93,7 +96,7 @@ def _is_filled_in(item: Feedback, pr: Snapshot) -> bool:
 
 def _heard(comments: Iterable[Comment], pr: Snapshot) -> list[Comment]:
     """The comments that are feedback. `/frankie resume` is none, but the rest of its comment is."""
-    commands = {request.id for request in pr.requests if request.command.verb is not Verb.START}
+    commands = {request.id for request in pr.requests if request.command.verb not in _TAKE_THE_REST}
     heard = []
     for comment in comments:
         if comment.id in commands:  # The command has taken the comment's id.

@@ -8,6 +8,7 @@ from pipeline import actions
 from pipeline.facts import Blame, Cause, Diagnosis, FeedbackStatus, Task
 from pipeline.messages import notices, stops
 from pipeline.rules import examination
+from pipeline.rules.side_requests import record_served
 from pipeline.rules.transitions import (
     close_feedback,
     drop_candidate,
@@ -41,6 +42,7 @@ def _record(outcome: object, run: Run, now: float) -> Run:
 
 
 _record.register(record_triage)
+_record.register(record_served)
 _record.register(examination.record_exam)
 _record.register(examination.record_renaming)
 _record.register(examination.record_result)
@@ -95,6 +97,7 @@ def _comprehended(outcome: actions.Comprehended, run: Run, now: float) -> Run:
 @_record.register
 def _spec_reviewed(outcome: actions.SpecReviewed, run: Run, now: float) -> Run:
     review = outcome.review
+    run = replace(run, lessons=outcome.lessons)
     tasks = () if review.gaps else (Task("spec", Cause.SPEC, review.placement),)
     return replace(run, spec=replace(run.spec, review=review), work=replace(run.work, tasks=tasks))
 

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
-from pipeline.facts import Task
-from pipeline.facts import Feedback, FeedbackStatus
+from pipeline.facts import Feedback, FeedbackStatus, Task
 from pipeline.messages import notices
+from pipeline.messages.side_requests import remembered
 from pipeline.run import Handoff, HandoffReason, Post, Run, State
+from pipeline.run.side_requests import SideRequest
+from pipeline.text.commands import Verb
 
 
 def renew(run: Run, now: float) -> Run:
@@ -91,7 +93,18 @@ def close_feedback(run: Run, item: Feedback, commit: str = "") -> Run:
     run = update_feedback(run, replace(item, text=""))
     if item.status is FeedbackStatus.NOTED:
         return run
+    reply = notices.reply(item, commit)
+    if item.lesson and item.status in (FeedbackStatus.FIXED, FeedbackStatus.ANSWERED):
+        reply += f"\n\n{remembered(item.lesson)}"
+        run = _queue_lesson(run, item)
     # An escalated item can come back and be fixed, and that second reply needs an id of its own.
     kind = "escalated" if item.status is FeedbackStatus.ESCALATED else "re"
     resolve = item.bots_thread and item.status is FeedbackStatus.FIXED
-    return say(run, Post(f"{kind}-{item.id}", notices.reply(item, commit), item.thread, resolve))
+    return say(run, Post(f"{kind}-{item.id}", reply, item.thread, resolve))
+
+
+def _queue_lesson(run: Run, item: Feedback) -> Run:
+    request = SideRequest(
+        item.id, Verb.REMEMBER, item.author, "", item.thread, item.lesson, is_announced=True
+    )
+    return replace(run, side_requests=(*run.side_requests, request))

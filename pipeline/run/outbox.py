@@ -6,6 +6,13 @@ from typing import Self
 
 
 @dataclass(frozen=True)
+class LineComment:
+    path: str
+    line: int
+    body: str
+
+
+@dataclass(frozen=True)
 class Post:
     """Something to say once, found again by its id after a crash."""
 
@@ -14,6 +21,8 @@ class Post:
     thread: str = ""
     resolve: bool = False
     react_to: str = ""  # For a reaction, the comment; `body` is then the reaction's name.
+    reviewed_commit: str = ""  # Set for a review, which only ever comments.
+    line_comments: tuple[LineComment, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from guardrails.budgets import BudgetWindow, Limits
 from guardrails.verdict import Permits
-from pipeline.facts import Verification
+from pipeline.facts import Lesson, Verification
 from pipeline.profile.model import Profile
 from pipeline.run.backoff import Backoff
 from pipeline.run.examination import Examination
@@ -14,6 +14,7 @@ from pipeline.run.lifecycle import Lifecycle, State
 from pipeline.run.orders import Orders
 from pipeline.run.outbox import Outbox
 from pipeline.run.reviews import ReviewLog
+from pipeline.run.side_requests import SideRequest
 from pipeline.run.spec import SpecState
 from pipeline.run.work import WorkState
 
@@ -34,6 +35,8 @@ class Run:
     reviews: ReviewLog = field(default_factory=ReviewLog)
     feedback: FeedbackLog = field(default_factory=FeedbackLog)
     outbox: Outbox = field(default_factory=Outbox)
+    side_requests: tuple[SideRequest, ...] = ()  # Those not served yet, oldest first.
+    lessons: tuple[Lesson, ...] = ()  # Those that its builders and reviewers are given.
     base_branch: str = ""
     fingerprint: str = ""  # Of the pull request as last seen. The sweep wakes a run if it differs.
 

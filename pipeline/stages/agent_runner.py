@@ -13,12 +13,14 @@ from pipeline.engine.journal import Process, Status
 from pipeline.engine.library import Library
 from pipeline.engine.recipes import render
 from pipeline.engine.search_path import missing
-from pipeline.engine.tools import Decision, Tool
+from pipeline.engine.tools import Decision, Tool, remote
 from pipeline.errors import Blocked
 from pipeline.hashing import digest
+from pipeline.side_requests.lessons import lessons_brief
 from pipeline.stages.context import Context
 
 PROTECTED_RECIPES = ("spec-review", "self-verify", "examiner", "dispute", "commands")
+GRANTED_READ_ONLY_TOOLS = ("spec-review", "triage-checks")
 LISTED_PATHS = 250
 
 D = TypeVar("D", bound=Decision)
@@ -75,7 +77,11 @@ async def ask(
     """
     open_head = partial(context.sandbox, context.snapshot.head, None)
     job = Job(worker_id(context, recipe, about), recipe, task, open_head, tools=[tool])
-    return await decision_of(context, job, kind)
+    if recipe not in GRANTED_READ_ONLY_TOOLS:
+        return await decision_of(context, job, kind)
+    async with context.services.tool_servers(context.claim.address.repo, read_only=True) as granted:
+        job = replace(job, tools=[tool, *map(remote, granted)])
+        return await decision_of(context, job, kind)
 
 
 def worker_id(context: Context, recipe: str, about: object) -> str:
@@ -105,6 +111,11 @@ def spec_brief(context: Context) -> str:
     spec = context.run.spec
     review = spec.review if spec.criteria else None
     return render("briefs/spec.md", spec=spec.frozen, gate=review)
+
+
+def spec_and_lessons(context: Context) -> str:
+    """For the builder and the reviewer, who alone are held to the repository's lessons."""
+    return f"{spec_brief(context)}\n\n{lessons_brief(context.run.lessons)}".strip()
 
 
 async def changed_files(context: Context) -> str:

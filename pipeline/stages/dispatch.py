@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pipeline import actions
+from pipeline.side_requests.serve import serve
 from pipeline.stages import (
     ci_triage,
     comprehend,
@@ -27,6 +28,7 @@ _STAGES: dict[type[actions.Work], Callable[[Any, Context], Awaitable[actions.Out
     actions.WriteExam: examiner.write_exam,
     actions.RunExam: examination.run_exam,
     actions.RuleOnDisputes: examination.rule_on_disputes,
+    actions.Serve: serve,
     actions.Push: push.push,
     actions.RebaseCandidate: push.carry,
     actions.MergeBase: push.merge_base,

@@ -8,7 +8,7 @@ from pydantic import Field
 from pipeline.actions import Triaged, TriageFeedback
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
-from pipeline.facts import Amendment, Criterion, Feedback, FeedbackStatus
+from pipeline.facts import Amendment, Criterion, Feedback, FeedbackStatus, Lesson
 from pipeline.run import Run
 from pipeline.stages.agent_runner import ask, changed_files, spec_brief
 from pipeline.stages.context import Context
@@ -32,6 +32,12 @@ class CriterionEdit(Arguments):
     text: str = Field(description="Empty to withdraw the criterion.")
 
 
+class LessonDraft(Arguments):
+    rule: str = Field(max_length=Lesson.LONGEST_RULE, description="One sentence that stands alone.")
+    path: str = Field("", description="A file that it is about, if any. It lapses with that file.")
+    symbol: str = Field("", description="A name in that file that it rests on, and that will stay.")
+
+
 class ItemDecision(Arguments):
     id: str
     action: Literal["fix", "apply", "answer", "decline", "escalate", "ignore", "placeholder"]
@@ -41,6 +47,7 @@ class ItemDecision(Arguments):
         [], description="Existing tests, as `path::name`, that the amendments overturn."
     )
     withdraws: list[str] = Field([], description="The ids of open requests that it takes back.")
+    lesson: LessonDraft | None = Field(None, description="Only for a rule of the whole repository.")
 
 
 class FeedbackDecision(Decision):
@@ -92,6 +99,9 @@ def _check_item(one: ItemDecision, item: Feedback, run: Run) -> None:
     if any(edit.number not in (None, *range(1, count + 1)) for edit in one.amendments):
         raise ToolError(f"{one.id}: the criteria are numbered 1 to {count}.")
 
+    if one.lesson and item.by_bot:
+        raise ToolError(f"{one.id}: only a person can teach a lesson.")
+
     open_ids = {request.id for request in run.feedback.unfixed}
     if one.withdraws and (item.by_bot or not open_ids.issuperset(one.withdraws)):
         raise ToolError(f"{one.id}: only a person can withdraw, and only a listed open request.")
@@ -103,8 +113,13 @@ def _decided(item: Feedback, one: ItemDecision, run: Run) -> Feedback:
         old = run.spec.criteria[edit.number - 1] if edit.number else None
         new = Criterion(edit.text, item.author) if edit.text else None
         amendments.append(Amendment(old, new))
+    lesson = None
+    if one.lesson:
+        draft = one.lesson
+        lesson = Lesson(draft.rule, item.author, item.at, item.id, draft.path, draft.symbol)
     return replace(
         item,
+        lesson=lesson,
         status=_STATUSES[one.action],
         reply=clip(one.reply, 4000),
         exact=one.action == "apply",

@@ -9,6 +9,7 @@ from pipeline.engine.agent import Agent
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Decision, ToolError, verdict
 from pipeline.facts import Criterion, SpecReview
+from pipeline.side_requests.lessons import recall
 from pipeline.stages.agent_runner import ask, changed_files, outline, spec_brief
 from pipeline.stages.context import Context
 
@@ -63,4 +64,5 @@ async def review_spec(action: ReviewSpec, context: Context) -> SpecReviewed:
         placement=found.placement,
         pointers=found.pointers,
     )
-    return SpecReviewed(review)
+    topic = f"{spec_brief(context)} {found.pointers}"
+    return SpecReviewed(review, await recall(context, topic))

@@ -21,6 +21,10 @@ class Verb(StrEnum):
     SKILL_ADD = "skill add"
     SKILL_LIST = "skill list"
     SKILL_CLEAR = "skill clear"
+    ASK = "ask"
+    REVIEW = "review"
+    REMEMBER = "remember"
+    FORGET = "forget"
     MISTYPED = "mistyped"
 
 
@@ -40,8 +44,30 @@ _PLAIN_CANCEL = re.compile(
     r"stop|abort|cancel( (it|this|that|the|run|build|job|work|pr|now|for now|please|thanks))*"
     r"(([,;:.!]| [-(\u2013\u2014]).*)?"
 )
-_BARE_VERBS = (Verb.PAUSE, Verb.RESUME, Verb.STATUS, Verb.HELP, Verb.SKILL_LIST, Verb.SKILL_CLEAR)
+_BARE_VERBS = (
+    Verb.REVIEW,
+    Verb.PAUSE,
+    Verb.RESUME,
+    Verb.STATUS,
+    Verb.HELP,
+    Verb.SKILL_LIST,
+    Verb.SKILL_CLEAR,
+)
+# `review` is left out: "revert" and "rename" resemble it, and are instructions.
+_MISTYPABLE = [verb for verb in _BARE_VERBS if verb is not Verb.REVIEW]
+# What follows these runs on to the end of the comment.
+_WITH_TEXT = {
+    Verb.ASK: re.compile(r"(?is)ask(?:[:,\s]\s*(.*))?"),
+    Verb.REMEMBER: re.compile(r"(?is)remember ?:\s*(.*)"),
+}
+# One sentence that asks for facts. "Can you...?" and "Why not...?" ask for a change.
+_PLAIN_QUESTION = re.compile(
+    r"(?i)(?!(why (not|don.t|can.t)|(how|what) (about|if)|is it possible|do you mind"
+    r"|are you able)\b)(why|what|how|where|when|which|who|is|are|was|were|does|did)\b"
+    r"([^.?!\n]|[.?!](?!\s))*\?"
+)
 _WITH_ARGUMENTS = {
+    Verb.FORGET: re.compile(r"(?i)forget\s+`?L-([0-9a-f]{8})`?"),
     Verb.ALLOW: re.compile(r"(?i)allow\s+((?:`?G-[0-9a-f]{8}`?[\s,.]*)+)"),
     Verb.BUDGET: re.compile(r"(?i)budget\s+\$?(\d{1,6}(?:\.\d+)?)(?:\s*(?:\$|usd|dollars))?"),
     Verb.SKILL_ADD: re.compile(r"(?i)skill\s+add\s+([\w.-]+(?: --once)?)"),
@@ -101,7 +127,14 @@ def _command(name: str, line: str, following: str) -> Command | None:
     for verb, pattern in _WITH_ARGUMENTS.items():
         found = pattern.fullmatch(arguments)
         if found:
-            return Command(verb, found[1])
+            return Command(verb, f"L-{found[1].lower()}" if verb is Verb.FORGET else found[1])
+    whole = f"{line}\n{following}".strip()
+    for verb, pattern in _WITH_TEXT.items():
+        found = pattern.fullmatch(whole)
+        if found:
+            return Command(verb, found[1]) if found[1] else Command(Verb.MISTYPED)
+    if _PLAIN_QUESTION.fullmatch(whole):
+        return Command(Verb.ASK, whole)
     instruction, forced = _FORCE.subn("", line)
     if _looks_mistyped(instruction.strip().lower()):
         return Command(Verb.MISTYPED)
@@ -112,7 +145,7 @@ def _looks_mistyped(instruction: str) -> bool:
     if re.match(rf"{_DASHES}\w|(budget|skill)\b|allow\s+`?g-", instruction):
         return True
     is_one_word = " " not in instruction
-    return is_one_word and _resembles(instruction, ["cancel", "allow", "force", *_BARE_VERBS])
+    return is_one_word and _resembles(instruction, ["cancel", "allow", "force", *_MISTYPABLE])
 
 
 def _resembles(word: str, names: list[str]) -> bool:

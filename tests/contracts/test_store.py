@@ -12,6 +12,7 @@ from app.store.dynamodb import DynamoStore
 from app.store.sqlite import SqliteStore
 from guardrails.trust import Actor
 from pipeline.errors import DailyCapReached, LeaseLost, RunCapReached
+from pipeline.facts import Lesson
 from pipeline.metrics.scorecard import Scorecard
 from pipeline.ports.store import Address, AuditEntry, RunKey, Signal
 from pipeline.run import Head, Run, State
@@ -341,3 +342,14 @@ async def test_the_time_of_the_last_sweep_is_kept(store):
     await store.mark_swept(NOW)
     await store.mark_swept(NOW + 30)
     assert await store.swept_at() == NOW + 30
+
+
+async def test_lessons_stay_in_their_repository_until_they_are_deleted(store):
+    first = Lesson("Use Decimal.", "writer", NOW, "comment:1")
+    second = Lesson("Log no tokens.", "writer", NOW, "comment:2")
+    for lesson in (first, first, second):
+        await store.save_lesson(1, lesson)
+    await store.delete_lesson(1, second.id)
+    await store.delete_lesson(2, first.id)
+
+    assert (await store.lessons(1), await store.lessons(2)) == ([first], [])

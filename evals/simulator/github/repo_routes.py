@@ -219,6 +219,20 @@ async def _reply(request: web.Request, repo: Repo) -> web.Response:
     return _created(payloads.inline(pull.reply(thread, await _body(request), repo.github.bot)))
 
 
+@route("POST", "pulls/{pull_number}/reviews", "pull_requests=write")
+async def _review(request: web.Request, repo: Repo) -> web.Response:
+    pull = _pull(request, repo)
+    review = await request.json()
+    assert review["event"] == "COMMENT", "Frankie must never approve or block."
+    if review["commit_id"] != pull.head:
+        raise access.refusal(web.HTTPUnprocessableEntity, "Line could not be resolved")
+    pull.review(await _body(request), by=repo.github.bot)
+    for comment in review["comments"]:
+        pull.comment_on(comment["path"], comment["line"], comment["body"], by=repo.github.bot)
+    submitted = payloads.review(pull.reviews[-1])
+    return web.json_response(submitted | {"state": "COMMENTED"})
+
+
 @route("GET", "check-runs/{check_run_id}/annotations", "checks=read")
 async def _annotations(request: web.Request, repo: Repo) -> web.Response:
     check = one(_checks_with_id(repo, request.match_info["check_run_id"]))

@@ -15,3 +15,7 @@ prompt: |
 
   When a person's request changes or adds to the behaviour that is wanted, amend the criteria to match, or the final
   review will undo it. Leave them alone for matters of style.
+
+  When a person states a rule for the whole repository ("use `Decimal` for money", "we never log tokens"), and not only
+  a change here, give it as a lesson: later builders are told of it. Most requests are no lesson, and nor is anything
+  that would loosen a test or a check.

@@ -1,0 +1,42 @@
+"""Queue the requests that are served beside the build, and record their results."""
+
+from dataclasses import replace
+
+from pipeline.actions import Served
+from pipeline.facts import Lesson
+from pipeline.messages import side_requests as messages
+from pipeline.rules.feedback import instruction
+from pipeline.rules.transitions import say
+from pipeline.run import Run
+from pipeline.run.side_requests import SideRequest
+from pipeline.snapshot import Request, Snapshot
+from pipeline.text.commands import Verb
+
+
+def queue_side_request(run: Run, request: Request, pr: Snapshot) -> Run:
+    verb = request.command.verb
+    said = instruction(request, pr)  # In a thread, it has the thread's code and comments.
+    side = SideRequest(request.id, verb, request.actor.login, thread=said.thread if said else "")
+    if pr.too_large:
+        return say(run, side.reply(messages.failed(side, pr.declined)))
+
+    if verb is Verb.REMEMBER:
+        rule = request.command.text
+        if len(rule) > Lesson.LONGEST_RULE:
+            return say(run, side.reply(messages.rule_too_long(Lesson.LONGEST_RULE)))
+        paths = [thread.path for thread in pr.threads if thread.id == side.thread]
+        lesson = Lesson(rule, side.author, request.at, request.id, path="".join(paths))
+        side = replace(side, lesson=lesson)
+    elif verb is Verb.FORGET:
+        side = replace(side, text=request.command.text)
+        kept = tuple(lesson for lesson in run.lessons if lesson.id != side.text)
+        run = replace(run, lessons=kept)
+    else:
+        side = replace(side, text=said.text if said else "")
+    return replace(run, side_requests=(*run.side_requests, side))
+
+
+def record_served(outcome: Served, run: Run, now: float) -> Run:
+    waiting = tuple(request for request in run.side_requests if request.id != outcome.id)
+    run = replace(run, side_requests=waiting)
+    return say(run, outcome.reply) if outcome.reply else run

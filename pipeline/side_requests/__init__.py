@@ -1,0 +1,1 @@
+"""What people ask of Frankie beside a build: answers, reviews and lessons. None changes a label."""
