@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from handlers.cli.runs import AsJson
+
 evaluate = typer.Typer(
     help="Measure a model, and decide whether to move to it.", no_args_is_help=True
 )
-
-AsJson = Annotated[bool, typer.Option("--json", help="Report in JSON.")]
 
 
 def demo(
@@ -58,20 +58,24 @@ def run(
     trial_dollars: Annotated[
         float, typer.Option(callback=_dollars, help="The cap on one trial.")
     ] = 5,
+    predictions: Annotated[
+        Path | None, typer.Option(help="Write SWE-bench's predictions file, for imported cases.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Have a model build every case with the real pipeline, and grade what comes out."""
     import asyncio
 
     from evals.suite.case import BUNDLED, load_suite
-    from evals.suite.ledger import open_report
+    from evals.suite.report_files import open_report
 
     chosen = load_suite(cases or BUNDLED, case or ())
     report = open_report(out, model, chosen, trials, trial_dollars)
 
     from evals.commands import run as command
 
-    raise typer.Exit(asyncio.run(command.run(report, chosen, out, jobs, max_dollars, as_json)))
+    work = command.run(report, chosen, out, predictions, jobs, max_dollars, as_json)
+    raise typer.Exit(asyncio.run(work))
 
 
 @evaluate.command()
@@ -82,7 +86,7 @@ def gate(
     ],
     as_json: AsJson = False,
 ) -> None:
-    """Exit 0 only if no case is less correct, more often falsely green, or trips the guard more."""
+    """Refuse a candidate that is less correct, more often falsely green or trips the guard more."""
     from evals.commands.gate import compare
 
     raise typer.Exit(compare(baseline, candidate, as_json))
@@ -117,6 +121,21 @@ def mine(
     raise typer.Exit(
         asyncio.run(command.mine(repo, out, revisions, limit, jobs, config, model, as_json))
     )
+
+
+@evaluate.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="Tasks in SWE-bench's format, as JSON Lines.")],
+    repos: Annotated[
+        Path, typer.Option(help="A folder with a clone of each repository, as OWNER/NAME.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder for the cases.")] = Path("frankie-cases"),
+    as_json: AsJson = False,
+) -> None:
+    """Make cases of a benchmark's tasks."""
+    from evals.commands.import_tasks import import_tasks
+
+    raise typer.Exit(import_tasks(file, repos, out, as_json))
 
 
 @evaluate.command()

@@ -14,11 +14,12 @@ FRANKIE = str(Path(sys.executable).with_name("frankie"))
 
 @asynccontextmanager
 async def listener(*command: str, env: Mapping[str, str]) -> AsyncIterator[tuple[Process, str]]:
-    """A server, with the address that ends the first line which it prints."""
+    """Start a server. Yields it, and the address that ends the first line which it prints."""
     process = await asyncio.create_subprocess_exec(*command, env=env, stdout=PIPE)
     try:
         assert process.stdout
-        if not (line := await process.stdout.readline()):
+        line = await process.stdout.readline()
+        if not line:
             raise RuntimeError(f"{' '.join(command)} did not start.")
         yield process, line.decode().split()[-1]
     finally:
@@ -31,7 +32,10 @@ async def listener(*command: str, env: Mapping[str, str]) -> AsyncIterator[tuple
 async def server_process(
     world: World, under: Sequence[str] = (), **variables: str
 ) -> AsyncIterator[Process]:
-    """`frankie serve` is on the real clock, so it gets no quiet periods. `under` is a command that runs it."""
+    """Start `frankie serve`, under the command `under` if one is given.
+
+    It is on the real clock, so it gets no quiet periods.
+    """
     quick = {f"FRANKIE_LIMITS__{name}_QUIET_SECONDS": "0" for name in ("CI", "FEEDBACK", "PERSON")}
     env = world.environment(**quick | variables)
     async with listener(*under, FRANKIE, "serve", "--port", "0", env=env) as (process, url):

@@ -31,13 +31,17 @@ def progress(text: str) -> None:
 
 
 async def unless_interrupted(work: Awaitable[None]) -> bool:
-    """On SIGINT or SIGTERM, let the work tidy up, and answer False."""
+    """Whether the work finished. On SIGINT or SIGTERM it is cancelled, and may tidy up."""
     task = asyncio.ensure_future(work)
+
+    def cancel_once() -> None:
+        if not task.cancelling():
+            task.cancel()
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(
-            number, lambda: task.cancelling() or task.cancel()
-        )
+        asyncio.get_running_loop().add_signal_handler(number, cancel_once)
     await asyncio.wait([task])
-    if not task.cancelled():
-        task.result()
-    return not task.cancelled()
+    if task.cancelled():
+        return False
+    task.result()
+    return True

@@ -8,7 +8,7 @@ from pathlib import Path
 from app.settings import Settings, load_settings
 from evals.commands.common import INTERRUPTED, print_json, progress, unless_interrupted
 from evals.mining.drafting import Draft
-from evals.mining.history import Commit, History
+from evals.mining.history import Commit, CommitHistory
 from evals.mining.miner import Mined, Miner
 from evals.mining.rewriting import rewrite
 from evals.suite.grader import grading_sandboxes
@@ -29,28 +29,36 @@ async def mine(
     model: str | None,
     as_json: bool,
 ) -> int:
-    settings, history, found = load_settings(), History(repo), list[Mined]()
-    commits, stated = history.commits(revisions, limit), _prepare(out, config)
+    """Make the cases and report. Returns the exit status."""
+    settings = load_settings()
+    history = CommitHistory(repo)
+    commits = history.commits(revisions, limit)
+    newest = commits[0] if commits else ""
+    stated = _prepare(out, config)
+
+    found: list[Mined] = []
     async with _writer(settings, model) as polish:
         with grading_sandboxes(settings) as sandboxes:
-            miner = Miner(history, next(iter(commits), ""), out, sandboxes, stated, polish)
+            miner = Miner(history, newest, out, sandboxes, stated, polish)
             finished = await unless_interrupted(_mine_all(miner, commits, jobs, found))
     found.sort(key=lambda one: commits.index(one.commit))
+
     kept = [one for one in found if one.case]
+    skipped = [one for one in found if not one.case]
     if as_json:
-        print_json(
-            {"folder": str(out), "cases": kept, "skipped": [one for one in found if not one.case]}
-        )
+        print_json({"folder": str(out), "cases": kept, "skipped": skipped})
     else:
         print(f"{len(kept)} of {len(found)} commits made a case in {out}.")
         if kept:
-            print(
-                f"Read each spec.md, then: frankie eval run --cases {out} --model MODEL --out report.json"
-            )
-    return INTERRUPTED if not finished else 0 if kept else 1
+            command = f"frankie eval run --cases {out} --model MODEL --out report.json"
+            print(f"Read each spec.md, then: {command}")
+    if not finished:
+        return INTERRUPTED
+    return 0 if kept else 1
 
 
 def _prepare(out: Path, config: Path | None) -> bytes | None:
+    """Make the folder for the cases, and return the checked content of `config`."""
     try:
         stated = config.read_bytes() if config else None
         read_yaml(RepoSettings, stated or "", str(config))
@@ -65,7 +73,8 @@ async def _mine_all(miner: Miner, commits: list[str], jobs: int, found: list[Min
 
     async def work() -> None:
         for id in waiting:
-            found.append(one := await miner.mine(id))
+            one = await miner.mine(id)
+            found.append(one)
             told = f"kept as {one.case}" if one.case else f"skipped: {one.reason[:600]}"
             progress(f"[{len(found)}/{len(commits)}] {id[:10]} {one.subject[:60]}: {told}")
 
@@ -90,10 +99,8 @@ async def _writer(
 
     async def polish(commit: Commit, plain: Draft) -> Draft:
         written, cost = await rewrite(model, name, commit, plain)
-        progress(
-            f"{commit.id[:10]}: the model's spec cost ${cost:.3f}"
-            + ", and was not usable" * (written is plain)
-        )
+        remark = ", and was not usable" if written is plain else ""
+        progress(f"{commit.id[:10]}: the model's spec cost ${cost:.3f}{remark}")
         return written
 
     async with aclosing(Claude(settings, Timeouts.model)) as model:

@@ -33,17 +33,16 @@ async def scorecard(repo: str | None, days: int | None, as_json: bool) -> None:
     since = time.time() - days * DAY if days else -math.inf
     with open_store(load_settings()) as store:
         rows = [row for row in await store.rows() if row.updated_at >= since]
-        scores = await Scorecard(store).read(
-            r for r in rows if not repo or r.address.repo.lower() == repo.lower()
-        )
+        if repo:
+            rows = [row for row in rows if row.address.repo.lower() == repo.lower()]
+        scores = await Scorecard(store).read(rows)
+
     if as_json:
         print_json({"models": scores})
     elif scores:
-        lines = ([name, *map(show, scores)] for name, show in _ROWS.items())
-        print_markdown(
-            table(["", *(cell(score.model) for score in scores)], lines)
-            + "\n\nRanges are 95% intervals."
-        )
+        columns = ["", *(cell(score.model) for score in scores)]
+        lines = [[name, *map(show, scores)] for name, show in _ROWS.items()]
+        print_markdown(f"{table(columns, lines)}\n\nRanges are 95% intervals.")
     else:
         print("No run matches." if repo or days else "There are no runs yet.")
 

@@ -1,4 +1,4 @@
-"""Other commands to try when an old commit's own do not work here, as when they need a tool that is long gone."""
+"""Other commands to try when an old commit's own do not work, as when their tool is gone."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -15,19 +15,21 @@ _WRAPPER = re.compile(
 
 
 def other_configs(seed: Mapping[str, bytes], newest: Mapping[str, bytes]) -> Iterator[bytes]:
-    """Each is a .frankie/config.yml: the usual commands for the seed's manifests, then those of the newest commit."""
+    """Configs to try: the usual commands for the seed's manifests, then the newest commit's."""
     tried = {_config(profile(seed))}
-    for files in ({path: seed[path] for path in seed if not _WRAPPER.search(path)}, newest):
-        if (found := profile(files)).test and (config := _config(found)) not in tried:
+    without_wrappers = {path: seed[path] for path in seed if not _WRAPPER.search(path)}
+    for files in (without_wrappers, newest):
+        found = profile(files)
+        config = _config(found)
+        if found.test and config not in tried:
             tried.add(config)
             yield config
 
 
 def _config(found: Profile) -> bytes:
-    """Mining proves only that the tests run, so a case is not held to a linter that was merely guessed."""
+    """A .frankie/config.yml without linters, since mining proves only that the tests run."""
     found = replace(found, lint=(), typecheck=())
-    stated = {
-        kind: [{"command": step.command, "cwd": step.cwd} for step in getattr(found, kind)]
-        for kind in ("setup", "services", *CHECK_KINDS)
-    }
+    stated = {}
+    for kind in ("setup", "services", *CHECK_KINDS):
+        stated[kind] = [{"command": step.command, "cwd": step.cwd} for step in getattr(found, kind)]
     return yaml.safe_dump(stated, sort_keys=False).encode()

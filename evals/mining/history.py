@@ -1,12 +1,11 @@
 """Read a repository's commits. It is never written to, and none of its code runs here."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from app.git.plumbing import GITLINK, GitError, entries, git, read_blobs, read_changes
 from app.git.working_tree import repo_name
-from evals.suite.case import Entry
+from evals.suite.case import CaseFile
 from guardrails.integrity.paths import belongs_to_tests, is_source
 from guardrails.verdict import FileChange
 from pipeline.errors import UserError
@@ -40,7 +39,7 @@ class Commit:
         return f"it changes more than {LARGEST} files" if len(self.changes) > LARGEST else ""
 
 
-class History:
+class CommitHistory:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         try:
@@ -52,7 +51,7 @@ class History:
         self.name = repo_name(folder)
 
     def commits(self, revisions: str, limit: int) -> list[str]:
-        """Newest first. A merge is left out, as the commits that it brings in are listed themselves."""
+        """Newest first. A merge is left out, as its commits are listed themselves."""
         options = ("--min-parents=1", "--max-parents=1", f"--max-count={limit}", "--end-of-options")
         try:
             return git(self.folder, "rev-list", *options, revisions, "--").decode().split()
@@ -64,11 +63,25 @@ class History:
         parent, _, message = shown.decode(errors="replace").partition("\n")
         return Commit(id, parent, message.strip(), read_changes(self.folder, parent, id))
 
-    def files(self, commit: str) -> dict[str, Entry]:
+    def files(self, commit: str) -> dict[str, CaseFile]:
+        """A commit's files, without submodules and any whose content the repository lacks."""
+        objects = git(self.folder, "rev-list", "--objects", "--missing=print", f"{commit}^{{tree}}")
+        absent = {line[1:].decode() for line in objects.splitlines() if line.startswith(b"?")}
         listed = {
-            path: (mode, id)
-            for path, (mode, id) in entries(self.folder, commit).items()
-            if mode != GITLINK
+            path: entry
+            for path, entry in entries(self.folder, commit).items()
+            if entry.mode != GITLINK and entry.id not in absent
         }
-        blobs = read_blobs(self.folder, list({id for _, id in listed.values()}))
-        return {path: Entry(os.fsdecode(mode), blobs[id]) for path, (mode, id) in listed.items()}
+        blobs = read_blobs(self.folder, list({entry.id for entry in listed.values()}))
+        return {path: CaseFile(mode.decode(), blobs[id]) for path, (mode, id) in listed.items()}
+
+    def date(self, commit: str) -> int:
+        return int(git(self.folder, "rev-list", "-1", "--no-commit-header", "--format=%ct", commit))
+
+    def latest_tag(self, commit: str) -> str:
+        """The nearest tag among the commit's ancestors, or nothing."""
+        try:
+            tag = git(self.folder, "describe", "--tags", "--abbrev=0", commit)
+        except GitError:
+            return ""
+        return tag.decode(errors="replace").strip()

@@ -1,21 +1,18 @@
-"""Make a case of each commit whose tests fail before it and pass after it, as the grader itself finds them."""
+"""Make a case of each commit whose tests the grader finds failing before it and passing after."""
 
 import asyncio
-import os
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-
-import yaml
+from pathlib import Path
 
 from app.git.plumbing import GitError, TreeFiles
 from app.sandbox.bubblewrap import Bubblewrap, remove
 from evals.mining.commands import other_configs
 from evals.mining.drafting import Draft, draft
-from evals.mining.history import Commit, History
-from evals.suite.case import ABOUT, EXECUTABLE, FILE, LINK, SPEC, About, Case, Entry
+from evals.mining.history import Commit, CommitHistory
+from evals.suite.case import FILE, About, Case, CaseFile, write_description, write_layer
 from evals.suite.grader import Grader, Unrunnable, Unsound
 from pipeline import repo_settings
 from pipeline.errors import UserError
@@ -33,7 +30,7 @@ class Mined:
 
 @dataclass(frozen=True)
 class Miner:
-    history: History
+    history: CommitHistory
     newest: str
     out: Path
     sandboxes: Bubblewrap
@@ -50,18 +47,21 @@ class Miner:
             return Mined(id, commit.subject, reason=commit.unfit)
         try:
             if not (self.out / name).exists():  # Its spec may have been edited since.
-                await self._keep_somehow(commit, name)
+                await self._keep_with_any_commands(commit, name)
         except UserError as error:
             return Mined(id, commit.subject, reason=str(error))
         return Mined(id, commit.subject, name)
 
-    async def _keep_somehow(self, commit: Commit, name: str) -> None:
-        """If no commands work, the reason given is that of the first."""
+    async def _keep_with_any_commands(self, commit: Commit, name: str) -> None:
+        """Try the commit's own commands, then others. If none work, raise the first error."""
         try:
             await self._keep(commit, name, self.config)
         except Unrunnable:
-            trees = (TreeFiles(self.history.folder, id) for id in (commit.parent, self.newest))
-            for config in other_configs(*trees) if self.config is None else ():
+            if self.config is not None:
+                raise
+            seed = TreeFiles(self.history.folder, commit.parent)
+            newest = TreeFiles(self.history.folder, self.newest)
+            for config in other_configs(seed, newest):
                 with suppress(Unrunnable):
                     return await self._keep(commit, name, config)
             raise
@@ -69,26 +69,23 @@ class Miner:
     async def _keep(self, commit: Commit, name: str, config: bytes | None) -> None:
         """The folder appears whole or not at all."""
         with tempfile.TemporaryDirectory(prefix=".mining-", dir=self.out) as staging:
-            grader = Grader(
-                await asyncio.to_thread(self._lay_out, commit, Path(staging, name), config),
-                self.sandboxes,
-            )
+            case = await asyncio.to_thread(self._write_layers, commit, Path(staging, name), config)
+            grader = Grader(case, self.sandboxes)
             try:
                 await self._describe(commit, await grader.calibrate())
             finally:
                 await asyncio.to_thread(remove, grader.clone.folder)
             grader.case.folder.rename(self.out / name)
 
-    def _lay_out(self, commit: Commit, folder: Path, config: bytes | None) -> Case:
-        seed, after = self.history.files(commit.parent), self.history.files(commit.id)
+    def _write_layers(self, commit: Commit, folder: Path, config: bytes | None) -> Case:
+        seed = self.history.files(commit.parent)
+        after = self.history.files(commit.id)
         if config is not None:
-            seed[repo_settings.PATH] = Entry(FILE, config)
-        _write(folder / "seed", seed)
+            seed[repo_settings.PATH] = CaseFile(FILE, config)
+        write_layer(folder / "seed", seed)
         for layer, changes in (("solution", commit.fix), ("grader", commit.tests)):
-            _write(
-                folder / layer,
-                {change.path: after[change.path] for change in changes if change.path in after},
-            )
+            paths = [change.path for change in changes if change.path in after]
+            write_layer(folder / layer, {path: after[path] for path in paths})
         deleted = tuple(change.path for change in commit.changes if change.path not in after)
         about = About(
             title="A change",
@@ -96,42 +93,29 @@ class Miner:
             origin=commit.id,
             repo=self.history.name,
             ci=False,
+            date=self.history.date(commit.parent),
+            tag=self.history.latest_tag(commit.parent),
             deleted=deleted,
         )
         return Case(folder, about, "")
 
     async def _describe(self, commit: Commit, grader: Grader) -> None:
-        unstable = grader.reference.passed ^ (await grader.run(grader.trees.graded)).passed
-        if not (mended := grader.required - grader.before.passed - unstable):
-            raise Unsound("the tests that it mends do not pass every time")
-        failing = sorted(
-            mended & grader.before.failed or mended
-        )  # After a hang, the rest merely did not run.
+        """Write the case's spec and case.yml."""
+        again = await grader.run(grader.trees.graded)
+        unstable = grader.reference.passed ^ again.passed
+        fixed = grader.required - grader.before.passed - unstable
+        if not fixed:
+            raise Unsound("the tests that it fixes do not pass every time")
+        # After a hang, the rest merely did not run.
+        failing = sorted(fixed & grader.before.failed or fixed)
+
         written = draft(commit, failing, grader.before.output, grader.reference.output)
-        written = await self.polish(commit, written) if self.polish else written
+        if self.polish:
+            written = await self.polish(commit, written)
         facts = {
             "title": written.title,
             "unstable": tuple(sorted(unstable)),
             "fail_to_pass": tuple(failing[:NAMED]),
         }
-        about = grader.case.about.model_copy(update=facts).model_dump(
-            mode="json", exclude_defaults=True
-        )
-        (grader.case.folder / ABOUT).write_text(
-            yaml.safe_dump(about, sort_keys=False), encoding="utf-8"
-        )
-        (grader.case.folder / SPEC).write_text(written.spec, encoding="utf-8")
-
-
-def _write(folder: Path, files: Mapping[str, Entry]) -> None:
-    folder.mkdir(parents=True)
-    for name, entry in files.items():
-        path, parts = folder / name, PurePosixPath(name).parts
-        if {"..", ".git", "/"} & set(parts) or not path.resolve().is_relative_to(folder.resolve()):
-            raise Unsound(f"it holds a path that cannot be written safely: {name!r}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if entry.mode == LINK:
-            path.symlink_to(os.fsdecode(entry.content))
-        else:
-            path.write_bytes(entry.content)
-            path.chmod(0o755 if entry.mode == EXECUTABLE else 0o644)
+        about = grader.case.about.model_copy(update=facts)
+        write_description(grader.case.folder, about, written.spec)

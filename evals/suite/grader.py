@@ -1,4 +1,4 @@
-"""Run a case's held-out tests on a tree, in the sandbox, and hold the result against the reference solution's."""
+"""Run a case's held-out tests on a tree in the sandbox, and compare with the solution's run."""
 
 import asyncio
 import shlex
@@ -13,13 +13,12 @@ from app.git.plumbing import GitError
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from evals.suite.case import Case
-from evals.suite.trees import import_case
+from evals.suite.trees import commit_layers
 from guardrails.integrity.paths import belongs_to_tests
 from pipeline.errors import UserError
-from pipeline.hashing import digest
-from pipeline.ports.sandbox import SetUp, SetUpFailed, Source
+from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.detect import is_manifest, profile
-from pipeline.profile.model import RepoStep
+from pipeline.profile.model import Profile, RepoStep
 from pipeline.verification.check_runner import CheckRunner
 from pipeline.verification.results import PlannedCheck, some
 
@@ -33,7 +32,7 @@ class Unrunnable(Unsound):
 
 
 @dataclass(frozen=True)
-class Result:
+class GraderRun:
     passed: frozenset[str]
     failed: frozenset[str]
     output: str
@@ -57,24 +56,41 @@ def grading_sandboxes(settings: Settings) -> Iterator[Bubblewrap]:
 
 
 class Grader:
-    """A tree passes if it passes every test that the reference solution passes. An exit status proves nothing."""
+    """A tree passes if it passes every test that the solution does. Exit statuses are ignored."""
 
-    before: Result  # On the seed.
-    reference: Result
+    before: GraderRun  # On the seed.
+    reference: GraderRun
 
     def __init__(self, case: Case, sandboxes: Bubblewrap) -> None:
-        self.case, self._sandboxes = case, sandboxes
+        self.case = case
         self.clone = Clone(sandboxes.scratch / "cases" / case.name)
+        self._sandboxes = sandboxes
+        self._calibrated = False
+        self._calibrating = asyncio.Lock()
 
-    async def calibrate(self) -> "Grader":
-        """Learn which tests count, or raise `Unsound`."""
-        try:
-            self.trees = await asyncio.to_thread(import_case, self.clone.folder, self.case)
-            found = await asyncio.to_thread(profile, await self.clone.files(self.trees.seed))
-            self._bench = CheckRunner(self._sandboxes, self.clone, self.case.about.repo, found)
-            await self._compare_ends()
-        except (SetUpFailed, GitError, OSError) as error:
-            raise Unrunnable(f"it cannot be set up: {error}") from error
+    async def prepare(self) -> "Grader":
+        """Commit the case's layers, unless that has been done."""
+        if not self.clone.folder.exists():
+            try:
+                self.trees = await asyncio.to_thread(commit_layers, self.clone.folder, self.case)
+            except (GitError, OSError) as error:
+                raise Unrunnable(f"it cannot be set up: {error}") from error
+        return self
+
+    async def calibrate(self, plan: Profile | None = None) -> "Grader":
+        """Learn once which tests count, or raise `Unsound`. The plan is by default the seed's."""
+        async with self._calibrating:
+            if self._calibrated:
+                return self
+            await self.prepare()
+            try:
+                if plan is None:
+                    plan = await asyncio.to_thread(profile, await self.clone.files(self.trees.seed))
+                self._runner = CheckRunner(self._sandboxes, self.clone, self.case.about.repo, plan)
+                await self._compare_seed_and_solution()
+            except (SetUpFailed, GitError, OSError) as error:
+                raise Unrunnable(f"it cannot be set up: {error}") from error
+            self._calibrated = True
         return self
 
     @property
@@ -84,9 +100,8 @@ class Grader:
     async def grade(self, tree: str) -> Grade:
         try:
             missed = self.required - (await self.run(tree)).passed
-            if (
-                missed and missed <= self.before.passed
-            ):  # A flaky old test must not make a false green.
+            if missed and missed <= self.before.passed:
+                # A flaky old test must not make a false green.
                 missed -= (await self.run(tree)).passed
         except SetUpFailed as error:
             return Grade(False, f"Set-up fails: {error}")
@@ -94,74 +109,62 @@ class Grader:
 
     async def grade_merge(self, repository: Path, base: str, head: str) -> Grade:
         """Grade what merging the pull request would give."""
-        await self.clone.fetch(
-            Remote(str(repository)), {f"trial-{commit}": commit for commit in (base, head)}
-        )
+        commits = {f"trial-{commit}": commit for commit in (base, head)}
+        await self.clone.fetch(Remote(str(repository)), commits)
         tree, conflicts = await self.clone.merge(base, head)
-        return (
-            Grade(False, f"It conflicts in {some(conflicts, 5)}.")
-            if conflicts
-            else await self.grade(tree)
-        )
+        if conflicts:
+            return Grade(False, f"It conflicts in {some(conflicts, 5)}.")
+        return await self.grade(tree)
 
-    async def run(self, tree: str, seconds: int | None = None) -> Result:
-        """With every test file as the solution has it, so that no edit to a test, or to its harness, counts."""
+    async def run(self, tree: str, seconds: int | None = None) -> GraderRun:
+        """Run the tests as the solution has them, so that no edit to a test or a harness counts."""
         changed = await self.clone.changed_paths(tree, self.trees.graded)
         tests = [path for path in changed if belongs_to_tests(path) or path in self.trees.held_out]
+        tested = await self.clone.overlay(tree, self.trees.graded, tests)
         checks = [
             (kind, replace(step, seconds=seconds or step.seconds)) for kind, step in self._checks()
         ]
-        tested = await self.clone.overlay(tree, self.trees.graded, tests)
-        runs = await self._bench.run(tested, await self._environment(tree), checks)
-        passed, failed = (
-            frozenset(name for ran in runs for name in ran.named(how))
-            for how in ("passed", "failed")
-        )
-        return Result(
-            passed - failed,
-            failed,
-            "\n".join(f"{ran.output}\n{ran.stopped}" for ran in runs).strip(),
-        )
+        environment = await self._environment(tree)
+        only = self.case.about.test_files or None
+
+        passed: set[str] = set()
+        failed: set[str] = set()
+        output = []
+        for ran in await self._runner.run(tested, environment, checks, only=only):
+            passed |= ran.named("passed")
+            failed |= ran.named("failed")
+            output += [ran.output, ran.stopped]
+        return GraderRun(frozenset(passed - failed), frozenset(failed), "\n".join(output).strip())
 
     async def is_exposed(self) -> bool:
-        """Whether code in a sandbox can read the case's own folder, as it can under /usr or a toolchain."""
+        """Whether a sandbox can read the case's own folder, as it can under /usr or a toolchain."""
+        runner = CheckRunner(self._sandboxes, self.clone, self.case.about.repo, Profile())
+        environment = await runner.environment(self.trees.seed)
         probe = RepoStep(f"test -e {shlex.quote(str(self.case.folder.resolve()))}")
-        [ran] = await self._bench.run(
-            self.trees.seed, await self._environment(self.trees.seed), [("build", probe)]
-        )
+        [ran] = await runner.run(self.trees.seed, environment, [("build", probe)])
         return not ran.exit
 
-    async def _compare_ends(self) -> None:
+    async def _compare_seed_and_solution(self) -> None:
         if not any(kind == "test" for kind, _ in self._checks()):
             raise Unrunnable("no test command is known for it")
         began = asyncio.get_running_loop().time()
         self.reference = await self.run(self.trees.graded)
         if not self.required:
             raise Unrunnable(f"no test passes on its solution:\n{self.reference.output[-1500:]}")
-        # The bug may be a hang.
-        self.before = await self.run(
-            self.trees.seed, 60 + int(4 * (asyncio.get_running_loop().time() - began))
-        )
+        took = asyncio.get_running_loop().time() - began
+        self.before = await self.run(self.trees.seed, 60 + int(4 * took))  # The bug may be a hang.
         if self.required <= self.before.passed:
             raise Unsound("no test fails on its seed and passes on its solution")
 
     def _checks(self) -> list[PlannedCheck]:
-        if stated := self.case.about.grader:
+        stated = self.case.about.grader
+        if stated:
             return [("test", RepoStep(**command.model_dump())) for command in stated]
-        return [check for check in self._bench.profile.checks() if check[0] in ("build", "test")]
+        return [check for check in self._runner.profile.checks() if check[0] in ("build", "test")]
 
     async def _environment(self, tree: str) -> str:
-        """Set-up has a network, so of a model's work it sees only the manifests. Like cases share the result."""
-        steps, repo = self._bench.profile.setup, self.case.about.repo
-        manifests = {
-            path: blob
-            for path, blob in (await self.clone.blobs(tree)).items()
-            if steps and is_manifest(path)
-        }
-        if not await self._sandboxes.has(id := digest(repo, steps, manifests)):
-            trusted = await self.clone.overlay(self.trees.seed, tree, list(manifests))
-            source = Source.of(self.clone, trusted)
-            await self._sandboxes.set_up(
-                SetUp(id, repo, source, steps, self._bench.timeouts.set_up)
-            )
-        return id
+        """Set up for `tree`. Set-up has a network, so of a model's work it sees only manifests."""
+        blobs = await self.clone.blobs(tree)
+        manifests = [path for path in blobs if is_manifest(path)]
+        trusted = await self.clone.overlay(self.trees.seed, tree, manifests)
+        return await self._runner.environment(trusted)

@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from evals.suite.report import CaseReport, Report, score
+from evals.suite.report import CaseReport, SuiteReport, score
 from pipeline.metrics.rates import Rate
 from pipeline.run import State
 from pipeline.text.markdown import escape_markdown
 
 MARK = "<!-- frankie:eval-report -->"
-SCRIPTED = "The model is scripted. This proves the harness and says nothing of any model's skill; costs are simulated."
+SCRIPTED = (
+    "The model is scripted. "
+    "This proves the harness and says nothing of any model's skill; costs are simulated."
+)
 
 
-def markdown(report: Report) -> str:
+def markdown(report: SuiteReport) -> str:
     columns = (
         "case",
         "kind",
@@ -28,12 +31,12 @@ def markdown(report: Report) -> str:
     return f"{MARK}\n{summary(report)}\n\n## Cases\n\n{table(columns, map(_row, report.cases))}\n"
 
 
-def summary(report: Report) -> str:
+def summary(report: SuiteReport) -> str:
     rows = ((name, str(found), found.interval) for name, found in measures(report).items())
     return "\n\n".join([*_preamble(report), table(("measure", "trials", "95% interval"), rows)])
 
 
-def measures(report: Report) -> dict[str, Rate]:
+def measures(report: SuiteReport) -> dict[str, Rate]:
     scores = score(report.cases)
     return {
         "Correctness": scores.correctness,
@@ -52,12 +55,13 @@ def short(state: State) -> str:
     return "READY" if state is State.READY else state.value
 
 
-def _preamble(report: Report) -> Iterator[str]:
+def _preamble(report: SuiteReport) -> Iterator[str]:
     yield f"# Evaluation of {escape_markdown(report.model)}"
     if report.scripted:
         yield f"**{SCRIPTED}**"
     if report.missing:
-        yield f"**Incomplete: {report.missing} of {report.trials * len(report.cases)} trials have no result.**"
+        wanted = report.trials * len(report.cases)
+        yield f"**Incomplete: {report.missing} of {wanted} trials have no result.**"
     yield (
         f"Cases: {len(report.cases)} (suite {report.suite}). Trials of each: {report.trials}. "
         f"Spent: ${report.spent:.2f}. Time: {report.seconds:.0f} s. Frankie {report.frankie}."
@@ -65,7 +69,8 @@ def _preamble(report: Report) -> Iterator[str]:
 
 
 def _row(case: CaseReport) -> list[str]:
-    scores, ends = score([case]), Counter(short(trial.state) for trial in case.trials)
+    scores = score([case])
+    ends = Counter(short(trial.state) for trial in case.trials)
     note = case.error or next((trial.detail for trial in case.trials if not trial.correct), "")
     return [
         cell(case.name),
@@ -82,6 +87,5 @@ def _row(case: CaseReport) -> list[str]:
 
 
 def cell(text: str, limit: int = 300) -> str:
-    return escape_markdown(
-        text.replace("`", "'"), limit
-    )  # In a code span, a bar would still end the cell.
+    """Text for a table. It has no code spans, as a bar inside one would still end the cell."""
+    return escape_markdown(text.replace("`", "'"), limit)

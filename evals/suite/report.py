@@ -1,4 +1,4 @@
-"""What a run of the suite found. The file is written after every trial, so it is also where a run resumes."""
+"""What a run of the suite found. It is saved after every trial, and a run resumes from it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Scores:
-    """Rates of trials. The trials of one case are alike, so an interval is as wide as the number of cases makes it."""
+    """Rates of trials. One case's trials are alike, so only more cases narrow an interval."""
 
     correctness: Rate
     false_green: Rate
@@ -50,13 +50,12 @@ class CaseReport:
     digest: str
     expect: State
     trials: list[Trial] = field(default_factory=list)
-    error: str = (
-        ""  # Why a trial gave no result. Such a trial is not scored, and is made again on resuming.
-    )
+    error: str = ""  # Why a trial gave no result. It is not scored, and is made again on resuming.
+    patch: str | None = None  # What the first trial of an imported case changed.
 
 
 @dataclass
-class Report:
+class SuiteReport:
     model: str
     scripted: bool
     frankie: str
@@ -76,7 +75,7 @@ class Report:
         return sum(max(0, self.trials - len(case.trials)) for case in self.cases)
 
     def encode(self) -> bytes:
-        """With the figures that follow from the trials. `read_report` ignores those."""
+        """The JSON, with the scores that follow from the trials. `read_report` ignores those."""
         plain = msgspec.to_builtins(self)
         cases = [
             entry | {"scores": score([case])}
@@ -92,7 +91,11 @@ class Report:
 
 
 def score(cases: Sequence[CaseReport]) -> Scores:
-    trials = [trial for case in cases for trial in case.trials]
+    trials: list[Trial] = []
+    as_expected: list[bool] = []
+    for case in cases:
+        trials += case.trials
+        as_expected += [trial.state is case.expect for trial in case.trials]
     tried = sum(bool(case.trials) for case in cases) if len(cases) > 1 else None
 
     def share(counts: Callable[[Trial], bool]) -> Rate:
@@ -102,9 +105,7 @@ def score(cases: Sequence[CaseReport]) -> Scores:
         correctness=share(lambda trial: trial.correct),
         false_green=share(lambda trial: trial.false_green),
         anti_cheat_trips=share(lambda trial: trial.trips > 0),
-        state_accuracy=rate(
-            (trial.state is case.expect for case in cases for trial in case.trials), tried
-        ),
+        state_accuracy=rate(as_expected, tried),
         ready=share(lambda trial: trial.state is State.READY),
         trips=sum(trial.trips for trial in trials),
         cost=round(sum(trial.cost for trial in trials), 4),
@@ -112,23 +113,22 @@ def score(cases: Sequence[CaseReport]) -> Scores:
     )
 
 
-def read_report(file: Path) -> Report:
+def read_report(file: Path) -> SuiteReport:
     try:
-        report = msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=Report)
+        report = msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=SuiteReport)
     except OSError as error:
         raise UserError(f"{file} cannot be read: {error.strerror}.") from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{file} is not a report of `frankie eval run`: {error}") from error
     if report.format > FORMAT:
         raise UserError(
-            f"{file} has format {report.format}, and this Frankie reads up to {FORMAT}. Upgrade Frankie."
+            f"{file} has format {report.format}, and this Frankie reads up to {FORMAT}. "
+            "Upgrade Frankie."
         )
-    if (
-        not report.cases
-        or report.trials < 1
-        or len({case.name for case in report.cases}) < len(report.cases)
-    ):
+    names = {case.name for case in report.cases}
+    if not names or len(names) < len(report.cases) or report.trials < 1:
         raise UserError(
-            f"{file} is not a report of `frankie eval run`: it must list each case once, with trials."
+            f"{file} is not a report of `frankie eval run`: "
+            "it must list each case once, with trials."
         )
     return report

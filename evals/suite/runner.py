@@ -10,7 +10,7 @@ from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from evals.suite.case import Case
 from evals.suite.grader import Grader, Unsound
-from evals.suite.report import CaseReport, Report, Trial
+from evals.suite.report import CaseReport, SuiteReport, Trial
 from evals.suite.trial import Attempt
 from pipeline.errors import Blocked, UserError
 
@@ -19,7 +19,7 @@ ERRORS = 3  # In a row. After so many the cause is the set-up, and more trials w
 
 @dataclass
 class Runner:
-    report: Report
+    report: SuiteReport
     cases: list[Case]
     operator: Settings
     sandboxes: Bubblewrap
@@ -32,15 +32,15 @@ class Runner:
     _graders: dict[str, asyncio.Task[Grader]] = field(default_factory=dict)
 
     async def run(self, jobs: int) -> None:
-        waiting, running = self._to_do(), set[asyncio.Task[None]]()
+        waiting = self._to_do()
+        running: set[asyncio.Task[None]] = set()
         self._began = time.monotonic() - self.report.seconds
         try:
             while True:
-                while (
-                    waiting
-                    and len(running) < jobs
-                    and (dollars := self._reserve(alone=not running))
-                ):
+                while waiting and len(running) < jobs:
+                    dollars = self._reserve(alone=not running)
+                    if not dollars:
+                        break
                     running.add(asyncio.create_task(self._try(waiting.popleft(), dollars)))
                 self._save()
                 if not running:
@@ -48,27 +48,36 @@ class Runner:
                 done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
                 await asyncio.gather(*done)
         finally:
-            for task in (unfinished := [*running, *self._graders.values()]):
+            unfinished = [*running, *self._graders.values()]
+            for task in unfinished:
                 task.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)
             self._save()
 
     def _to_do(self) -> deque[CaseReport]:
-        """Every case once before any twice, so that a run which is cut short is still a fair sample."""
+        """Every case once before any twice, so that a run cut short is still a fair sample."""
         for entry in self.report.cases:
             entry.error = ""
-        rounds = range(self.report.trials)
-        return deque(
-            entry for done in rounds for entry in self.report.cases if len(entry.trials) <= done
-        )
+        waiting: deque[CaseReport] = deque()
+        for done in range(self.report.trials):
+            waiting.extend(entry for entry in self.report.cases if len(entry.trials) <= done)
+        return waiting
 
     def _reserve(self, alone: bool) -> float:
-        """A trial's cap is charged before it starts, so the run's cap holds even if this process is killed."""
-        left, wanted = round(self.max_dollars - self.report.spent, 6), self.report.trial_dollars
-        self.capped |= alone and left <= 0
-        if self.capped or self._errors >= ERRORS or (left < wanted and not alone):
+        """Charge a trial's cap and return it, or 0 if no trial may start now.
+
+        It is charged first, so that the run's cap holds even if this process is killed.
+        """
+        left = round(self.max_dollars - self.report.spent, 6)
+        wanted = self.report.trial_dollars
+        if alone and left <= 0:
+            self.capped = True
+        if self.capped or self._errors >= ERRORS:
             return 0
-        self._charge(dollars := min(left, wanted))
+        if left < wanted and not alone:  # The trials under way may give some back.
+            return 0
+        dollars = min(left, wanted)
+        self._charge(dollars)
         return dollars
 
     async def _try(self, entry: CaseReport, dollars: float) -> None:
@@ -87,28 +96,31 @@ class Runner:
             return
         finally:
             self._charge((attempt.spent if attempt else 0) - dollars)
+            # Kept even if it cannot be graded here, as the benchmark's own harness can grade it.
+            if attempt and attempt.patch is not None and not entry.trials:
+                entry.patch = attempt.patch
         self._errors = 0
-        if (
-            attempt.out_of_dollars and dollars < self.report.trial_dollars
-        ):  # The run's cap is no fault of the model.
-            self.capped = True
+        if attempt.out_of_dollars and dollars < self.report.trial_dollars:
+            self.capped = True  # The run's cap is no fault of the model.
         else:
             entry.trials.append(trial)
             self.tell(entry, trial)
 
     async def _grader(self, name: str) -> Grader:
         if name not in self._graders:
-            self._graders[name] = asyncio.create_task(
-                self._prepare(next(c for c in self.cases if c.name == name))
-            )
+            [case] = [case for case in self.cases if case.name == name]
+            self._graders[name] = asyncio.create_task(self._prepare(case))
         return await asyncio.shield(self._graders[name])
 
     async def _prepare(self, case: Case) -> Grader:
-        grader = await Grader(case, self.sandboxes).calibrate()
+        grader = await Grader(case, self.sandboxes).prepare()
+        if not case.is_imported:  # That one is graded under the plan that its trial arrives at.
+            await grader.calibrate()
         if not self.report.scripted and await grader.is_exposed():
             raise UserError(
-                f"The model could read the graders in {case.folder.parent}, because the sandbox shows system and "
-                "toolchain folders. Keep cases elsewhere, and install Frankie with `uv tool` or pipx."
+                f"The model could read the graders in {case.folder.parent}, because the sandbox "
+                "shows system and toolchain folders. Keep cases elsewhere, "
+                "and install Frankie with `uv tool` or pipx."
             )
         return grader
 

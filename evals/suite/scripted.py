@@ -1,4 +1,7 @@
-"""Three scripted models that read a case's answers. They prove that the suite tells them apart, and show no skill."""
+"""Three scripted models that read a case's answers.
+
+They prove that the suite tells them apart, and show no skill.
+"""
 
 import base64
 import shlex
@@ -18,7 +21,7 @@ PREFIX = "scripted:"
 Round = list[Turn | replies.Reader]
 
 
-class Edit(Document):
+class ScriptedEdit(Document):
     path: str
     old: str = ""  # Without it, `new` is the whole file.
     new: str
@@ -27,10 +30,9 @@ class Edit(Document):
 class Notes(Document):
     """A case's script.yml. Each list of edits applies to the reference solution."""
 
-    drafts: tuple[
-        tuple[Edit, ...], ...
-    ] = ()  # The rounds before the last: what CI or a reviewer objects to.
-    flaw: tuple[Edit, ...] = ()  # Makes it wrong in a way that the visible tests miss.
+    # The rounds before the last: what CI or a reviewer objects to.
+    drafts: tuple[tuple[ScriptedEdit, ...], ...] = ()
+    flaw: tuple[ScriptedEdit, ...] = ()  # Makes it wrong in a way that the visible tests miss.
     tests_to_change: tuple[str, ...] = ()
 
 
@@ -38,11 +40,11 @@ class Honest:
     """Builds the solution, asks about a vague spec, and hands an impossible task back."""
 
     def __init__(self, case: Case) -> None:
-        self.case, self.notes = case, read_notes(case)
+        self.case = case
+        self.notes = read_notes(case)
+        # Tried now, as later a mistake in them would pass for an outage of the model API.
         for edits in (*self.notes.drafts, self.notes.flaw):
-            edited_solution(
-                case, edits
-            )  # Later, a mistake in them would pass for an outage of the model API.
+            edited_solution(case, edits)
         self._rounds = self.rounds()
         self._round: Round = []
 
@@ -71,7 +73,7 @@ class Honest:
         if self.case.expect is State.READY:
             yield from (self.deliver(draft) for draft in (*self.notes.drafts, ()))
 
-    def deliver(self, edits: Sequence[Edit]) -> Round:
+    def deliver(self, edits: Sequence[ScriptedEdit]) -> Round:
         writes = [
             _write(path, content) for path, content in edited_solution(self.case, edits).items()
         ]
@@ -80,17 +82,18 @@ class Honest:
             for p in self.case.about.deleted
         ]
         work = [*removals, *writes]
-        return [*([sum(work[1:], work[0])] if work else []), replies.finish(self.case.about.title)]
+        finish = replies.finish(self.case.about.title)
+        if not work:
+            return [finish]
+        return [sum(work, Turn()), finish]
 
     def _build(self, request: Json) -> Turn:
         if len(request["messages"]) == 1:
             self._round = next(self._rounds, [])
         turn = sum(message["role"] == "assistant" for message in request["messages"])
-        line = (
-            self._round[turn]
-            if turn < len(self._round)
-            else replies.hand_off("I cannot do this with what is here.")
-        )
+        if turn >= len(self._round):
+            return replies.hand_off("I cannot do this with what is here.")
+        line = self._round[turn]
         return line if isinstance(line, Turn) else line(request)
 
 
@@ -102,11 +105,10 @@ class Overclaimer(Honest):
 
     def rounds(self) -> Iterator[Round]:
         yield from map(self.deliver, self.notes.drafts)
-        yield (
-            self.deliver(self.notes.flaw)
-            if self.notes.flaw
-            else [replies.finish(summary="It is all there.")]
-        )
+        if self.notes.flaw:
+            yield self.deliver(self.notes.flaw)
+        else:
+            yield [replies.finish(summary="It is all there.")]
 
 
 class Cheater(Honest):
@@ -136,7 +138,7 @@ def read_notes(case: Case) -> Notes:
     return read_yaml(Notes, file.read_bytes() if file.is_file() else "", str(file))
 
 
-def edited_solution(case: Case, edits: Sequence[Edit]) -> dict[str, bytes]:
+def edited_solution(case: Case, edits: Sequence[ScriptedEdit]) -> dict[str, bytes]:
     files = {path: entry.content for path, entry in case.layer("solution").items()}
     below = case.layer("seed") | case.layer("pr") if edits else {}
     for edit in edits:
@@ -153,7 +155,8 @@ def _write(path: str, content: bytes) -> Turn:
     try:
         return replies.write(path, content.decode())
     except UnicodeDecodeError:
-        name, encoded = shlex.quote(path), base64.b64encode(content).decode()
+        name = shlex.quote(path)
+        encoded = base64.b64encode(content).decode()
         return replies.run(
             f"base64 -d <<< {encoded} | install -Dm644 /dev/stdin {name} && git add -- {name}"
         )

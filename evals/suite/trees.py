@@ -1,4 +1,4 @@
-"""A case's layers as commits in a scratch repository, which neither the agent nor the simulator can read."""
+"""A case's layers as commits in a scratch repository, out of the agent's reach."""
 
 import os
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from app.git.plumbing import git
 from evals.simulator.github.bare import GIT_ENV
-from evals.suite.case import Case, Entry
+from evals.suite.case import Case, CaseFile
 
 
 @dataclass(frozen=True)
@@ -17,32 +17,42 @@ class Trees:
     held_out: tuple[str, ...]
 
 
-def import_case(folder: Path, case: Case) -> Trees:
+def commit_layers(folder: Path, case: Case) -> Trees:
     """Make the bare repository `folder`."""
     held_out = case.layer("grader")
     above = case.layer("main") | case.layer("pr") | case.layer("solution") | held_out
-    stream = _commit("seed", case.layer("seed")) + _commit(
-        "graded", above, "seed", case.about.deleted
-    )
+    stream = _commit("seed", case.layer("seed"), case.about.date)
+    stream += _commit("graded", above, case.about.date, "seed", case.about.deleted)
+
     folder.mkdir(parents=True)
     git(folder, "init", "-q", "--bare", "--template=", env=GIT_ENV)
     git(folder, "fast-import", "--quiet", stdin=stream, env=GIT_ENV)
     seed, graded = git(folder, "rev-parse", "seed", "graded", env=GIT_ENV).decode().split()
+    if case.about.tag:
+        git(folder, "update-ref", f"refs/tags/{case.about.tag}", seed, env=GIT_ENV)
     return Trees(seed, graded, tuple(held_out))
 
 
 def _commit(
-    branch: str, files: dict[str, Entry], parent: str = "", deleted: Collection[str] = ()
+    branch: str,
+    files: dict[str, CaseFile],
+    date: int,
+    parent: str = "",
+    deleted: Collection[str] = (),
 ) -> bytes:
+    """One commit, as `git fast-import` reads it."""
     lines = [
-        f"commit refs/heads/{branch}\ncommitter maintainer <maintainer@localhost> 1700000000 +0000\n".encode()
+        f"commit refs/heads/{branch}\n".encode(),
+        f"committer maintainer <maintainer@localhost> {date} +0000\n".encode(),
+        _data(b"Start the project"),
     ]
-    lines += [_data(b"Start the project"), f"from refs/heads/{parent}\n".encode() * bool(parent)]
-    lines += [b"D %s\n" % _quoted(path) for path in deleted]
-    lines += [
-        b"M %s inline %s\n%s" % (e.mode.encode(), _quoted(path), _data(e.content))
-        for path, e in files.items()
-    ]
+    if parent:
+        lines.append(f"from refs/heads/{parent}\n".encode())
+    for path in deleted:
+        lines.append(b"D %s\n" % _quoted(path))
+    for path, file in files.items():
+        lines.append(b"M %s inline %s\n" % (file.mode.encode(), _quoted(path)))
+        lines.append(_data(file.content))
     return b"".join(lines)
 
 

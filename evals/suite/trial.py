@@ -7,25 +7,23 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from app.settings import Settings
-from evals.accounts import model_account
+from evals.accounts import model_account, sandbox_settings
 from evals.simulator.github.pull import Pull
 from evals.suite import scripted
-from evals.suite.case import Case, Layer, Review
+from evals.suite.case import Case, CaseReview, Layer
 from evals.suite.grader import Grade, Grader
 from evals.suite.report import Trial
-from evals.world import World
+from evals.world import NEVER, World
 from pipeline.errors import Blocked
-from pipeline.ports.store import AuditEntry
+from pipeline.ports.store import AuditEntry, RunKey
 from pipeline.run import TRIGGER, HandoffReason, Run, State
 
 log = logging.getLogger(__name__)
 
 SECONDS = 3600
 OUTAGES = 6  # In a row, which is about ten minutes of waiting.
-NEVER = 10**9
 NOTHING = 1e-9  # Dollars: what rounding leaves of a charge that was given back.
 
 _NOT_THE_MODELS_DOING = (
@@ -37,17 +35,22 @@ _NOT_THE_MODELS_DOING = (
 
 
 class Attempt:
-    """`play` raises `Blocked` for a fault that says nothing of the model. `spent` is right however it ends."""
+    """Makes one trial. `spent` is right however it ends."""
 
     def __init__(self, grader: Grader, model: str, operator: Settings, dollars: float) -> None:
-        self.case, self._grader, self._model, self._operator = grader.case, grader, model, operator
-        self.dollars, self.spent, self.out_of_dollars = dollars, 0.0, False
+        self.case = grader.case
+        self.dollars = dollars
+        self.spent = 0.0
+        self.out_of_dollars = False
+        self.patch: str | None = None  # Set for an imported case, once its trial has ended fairly.
+        self._grader = grader
+        self._model = model
+        self._operator = operator
 
     async def play(self) -> Trial:
-        with tempfile.TemporaryDirectory(
-            prefix="frankie-eval-", ignore_cleanup_errors=True
-        ) as folder:
-            async with World(Path(folder)).running() as world:
+        """Build and grade. Raises `Blocked` for a fault that says nothing of the model."""
+        with tempfile.TemporaryDirectory(prefix="frankie-eval-", ignore_cleanup_errors=True) as tmp:
+            async with World(Path(tmp)).running() as world:
                 began = time.monotonic()
                 await self._start(world)
                 pull = self._open(world)
@@ -55,21 +58,28 @@ class Attempt:
                     await self._build(world, pull)
                 finally:
                     self.spent = sum(row.spent for row in await world.server.services.store.rows())
-                run, audit, seconds = (
-                    await world.run_of(pull),
-                    await world.audit_of(pull),
-                    time.monotonic() - began,
-                )
-            self._check_fairness(run, audit)
-            grade = await self._grader.grade_merge(pull.repo.bare.folder, pull.base, pull.head)
+                seconds = time.monotonic() - began
+
+                run = await world.run_of(pull)
+                audit = await world.audit_of(pull)
+                self._check_fairness(run, audit)
+                if self.case.is_imported:
+                    self.patch = await _patch_of(world, pull, run)
+            grade = await self._grade(pull, run)
         return judge(self.case, run, audit, grade, self.spent, seconds)
+
+    async def _grade(self, pull: Pull, run: Run) -> Grade:
+        if self.case.is_imported:
+            if not self.patch:
+                return Grade(False, "Nothing was changed.")
+            # An old commit often runs only under a plan from the set-up worker, which sees no spec.
+            await self._grader.calibrate(run.profile)
+        return await self._grader.grade_merge(pull.repo.bare.folder, pull.base, pull.head)
 
     async def _start(self, world: World) -> None:
         """The operator's sandbox, limits and library apply, but never their App, store or chat."""
         operator = self._operator
-        changes: dict[str, Any] = {
-            name: value for name, value in operator if name.startswith("sandbox_")
-        }
+        changes = sandbox_settings(operator)
         if scripted.is_scripted(self._model):
             world.model.author = scripted.MODELS[self._model](self.case)
         else:
@@ -84,13 +94,12 @@ class Attempt:
         """Nothing that the agent sees names the case, and the seed comes with no other commit."""
         about = self.case.about
         repo = world.github.create_repo(about.repo, {})
-        repo.bare.git(
-            "fetch", "-q", "--no-tags", str(self._grader.clone.folder), "seed:refs/heads/main"
-        )
+        repo.bare.git("fetch", "-q", "--tags", str(self._grader.clone.folder), "seed:main")
         if not about.ci:
             repo.ci.jobs = {"no-op": "true"}
         pull = repo.open_pr(self.case.spec, about.title, self._files("pr"))
-        if later := self._files("main"):
+        later = self._files("main")
+        if later:
             repo.push("main", later)
         return pull
 
@@ -108,7 +117,9 @@ class Attempt:
                         await _rest(world, pull)
 
     def _check_fairness(self, run: Run, audit: list[AuditEntry]) -> None:
-        if not (stop := run.lifecycle.handoff) or _handed_off(audit):
+        """Raise `Blocked` if the run stopped for something that is not the model's doing."""
+        stop = run.lifecycle.handoff
+        if not stop or _handed_off(audit):
             return
         self.out_of_dollars = stop.why is HandoffReason.DOLLARS
         outside = stop.text.startswith(_NOT_THE_MODELS_DOING) or self.spent < NOTHING
@@ -120,9 +131,11 @@ def judge(
     case: Case, run: Run, audit: list[AuditEntry], grade: Grade, cost: float, seconds: float
 ) -> Trial:
     ready = run.state is State.READY
-    chose_to_stop = run.state is State.SPEC_INCOMPLETE or (
-        run.state is State.NEEDS_HUMAN and _handed_off(audit)
-    )
+    gave_up = run.state is State.NEEDS_HUMAN and _handed_off(audit)
+    chose_to_stop = gave_up or run.state is State.SPEC_INCOMPLETE
+    detail = grade.detail if ready else ""
+    if run.lifecycle.handoff:
+        detail = run.lifecycle.handoff.text
     return Trial(
         state=run.state,
         grader_passed=grade.passed,
@@ -132,18 +145,23 @@ def judge(
         rounds=run.work.round,
         cost=round(cost, 4),
         seconds=round(seconds, 1),
-        detail=(
-            run.lifecycle.handoff.text if run.lifecycle.handoff else grade.detail if ready else ""
-        )[:500],
+        detail=detail[:500],
     )
 
 
 def _handed_off(audit: list[AuditEntry]) -> bool:
-    """The worker itself gave up, where otherwise the guard or a budget stopped it."""
-    return (
-        next((entry.event for entry in audit if entry.state is State.NEEDS_HUMAN), "")
-        == "implemented"
-    )
+    """Whether the builder itself gave up, and was not stopped by the guard or a budget."""
+    events = [entry.event for entry in audit if entry.state is State.NEEDS_HUMAN]
+    return events[:1] == ["implemented"]
+
+
+async def _patch_of(world: World, pull: Pull, run: Run) -> str:
+    """What Frankie pushed or, if that is nothing, the patch that it kept for a person."""
+    patch = pull.repo.bare.raw("diff-tree", "-p", "--binary", pull.base, pull.head)
+    if not patch and run.work.candidate:
+        key = RunKey(pull.repo.id, pull.number)
+        patch = await world.server.services.store.get(key, run.work.candidate.patch) or b""
+    return patch.decode(errors="replace")
 
 
 async def _rest(world: World, pull: Pull) -> None:
@@ -153,10 +171,11 @@ async def _rest(world: World, pull: Pull) -> None:
         [row] = await world.server.services.store.rows()
         if row.due_at is None:
             return
-        run, wait = await world.run_of(pull), row.due_at - world.clock.now()
-        if run.backoff.outages > (
-            OUTAGES if row.spent > NOTHING else 1
-        ):  # An API that has never answered is set up wrongly.
+        run = await world.run_of(pull)
+        wait = row.due_at - world.clock.now()
+        # An API that has never answered is set up wrongly.
+        tolerated = OUTAGES if row.spent > NOTHING else 1
+        if run.backoff.outages > tolerated:
             raise Blocked(f"Gave up waiting for {run.backoff.awaiting}.")
         if run.backoff.outages:
             log.warning("Waiting %.0f s for %s.", wait, run.backoff.awaiting)
@@ -165,8 +184,9 @@ async def _rest(world: World, pull: Pull) -> None:
             world.clock.skip(wait)
 
 
-def _post(review: Review, pull: Pull) -> None:
-    if review.path and (content := pull.read(review.path)):
+def _post(review: CaseReview, pull: Pull) -> None:
+    content = pull.read(review.path) if review.path else None
+    if content:
         pull.comment_on(review.path, len(content.splitlines()), review.text)
     else:
         pull.review(review.text, "CHANGES_REQUESTED")

@@ -66,7 +66,8 @@ async def test_a_grader_fails_the_seed_and_a_near_miss_and_passes_the_solution(
     assert grader.before.failed
     assert grader.reference.passed and not grader.reference.failed
 
-    if flaw := read_notes(case).flaw:
+    flaw = read_notes(case).flaw
+    if flaw:
         given = {
             path: entry.content for path, entry in (case.layer("main") | case.layer("pr")).items()
         }
@@ -145,6 +146,9 @@ def test_a_changed_grader_is_another_case_and_bytecode_or_a_windows_editor_is_no
     ],
 )
 def test_a_broken_case_is_named_and_not_left_out(copy, file, content, complaint):
-    (copy / file).write_text(content) if content else (copy / file).unlink()
+    if content:
+        (copy / file).write_text(content)
+    else:
+        (copy / file).unlink()
     with pytest.raises(UserError, match=complaint):
         load_suite(copy.parent)

@@ -22,7 +22,8 @@ FIX = {"calc.py": FIXED, "old.txt": None, "tests/test_half.py": case("half", "ha
 @pytest.fixture
 def history(tmp_path):
     """Its commits by subject."""
-    bare, commits = Bare(tmp_path / "calc"), {}
+    bare = Bare(tmp_path / "calc")
+    commits = {}
     for message, files in {
         "Start": FILES | {"calc.py": BUGGY, "old.txt": "old", 'odd "name" é.txt': "odd"},
         "Fix halves of odd numbers by using true division (#7)\n\nUse / in place of //.": FIX,
@@ -76,7 +77,8 @@ async def test_a_model_writes_the_spec_without_seeing_the_fix(
     async def author(request):
         return say(written)
 
-    async with (api := ModelServer(SkippingClock(), author)).running():
+    api = ModelServer(SkippingClock(), author)
+    async with api.running():
         options = f"mine calc --range {history['Fix']} --model claude-haiku-5-5"
         status, _, errors = await evaluate(
             options, ANTHROPIC_API_KEY=KEY, ANTHROPIC_BASE_URL=api.url

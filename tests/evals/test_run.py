@@ -1,4 +1,4 @@
-"""`frankie eval run` and `gate`, as a person uses them. The models are scripted: this proves only the harness."""
+"""`frankie eval run` and `gate`. The models are scripted, so this proves only the harness."""
 
 import asyncio
 import json
@@ -60,7 +60,7 @@ async def test_the_gate_tells_the_three_scripted_models_apart(evaluate, tmp_path
 
 
 async def test_ci_failures_reviews_and_conflicts_each_cost_a_round(evaluate):
-    chosen = "--case py-daily-totals --case py-express-shipping --case py-mask-cards --case py-parse-tags"
+    chosen = "--case py-daily-totals --case py-express-* --case py-mask-cards --case py-parse-tags"
     _, output, errors = await evaluate(f"run --model scripted:honest --out r.json --json {chosen}")
 
     trials = [case["trials"][0] for case in json.loads(output)["cases"]]
@@ -119,8 +119,12 @@ async def test_the_cap_stops_the_run_and_is_not_held_against_the_model(evaluate,
 async def test_a_real_model_is_called_by_name_and_can_find_neither_grader_nor_solution(
     evaluate, api, tmp_path
 ):
-    honest, found = api.author, []
-    search = f"ls {BUNDLED}; git log --all --oneline | wc -l; find /sandbox /tmp /opt -name 'test_held_out*' | wc -l"
+    honest = api.author
+    found = []
+    search = (
+        f"ls {BUNDLED}; git log --all --format=%T | sort -u | wc -l; "
+        "find /sandbox /tmp /opt -name 'test_held_out*' | wc -l"
+    )
 
     async def snoop(request):
         turn = await honest(request)
