@@ -240,6 +240,9 @@ class Problem:
         return bool(self.command) and not self.resolution
 
 
+RED_ON_BASE = "red, as on the base"  # The result of a CI check, on a receipt.
+
+
 @dataclass(frozen=True)
 class Receipt:
     commit: str

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 
+from guardrails.secrets import redact
 from pipeline.messages import notices, receipt
 from pipeline.run import Run, Stage, State
 from pipeline.snapshot import Snapshot
 from pipeline.text.markdown import escape_markdown, fenced, inert_paragraphs
 
 LIMIT = 60_000  # GitHub takes 65,536 characters.
+PATCH_LIMIT = 25_000
 
 
-def sticky(run: Run, spent: float, pr: Snapshot) -> str | None:
+def sticky(run: Run, spent: float, pr: Snapshot, patch: bytes = b"") -> str | None:
+    """`patch` is that of the change which a run that needs a person has not pushed."""
     if run.state is State.IDLE:
         return None
     heading = f"### Frankie: {run.state}"
     if run.lifecycle.paused:
         heading += " (paused)"
-    body = _within_limit(sections(run, pr.takes_comments))
+    body = _within_limit([*sections(run, pr.takes_comments), *_unpushed_change(run, patch)])
     return "\n\n".join([heading, _stages(run), *body, _footer(run, spent, pr)])
 
 
@@ -60,6 +63,21 @@ def _why_it_waits(run: Run, advise: bool) -> Iterator[str]:
             yield f"**What to do:** {handoff.advice}"
         if handoff.detail:
             yield fenced(handoff.detail, 20_000)
+
+
+def _unpushed_change(run: Run, patch: bytes) -> Iterator[str]:
+    """Offer the patch: in the comment, if it holds no secret and gets through unaltered."""
+    candidate = run.work.candidate
+    if not candidate or not patch:
+        return
+    start = candidate.parent
+    if candidate.merging:
+        start += f" with {candidate.merging} merged in"
+    yield f"My unpushed change is kept, as a patch on {start}. `frankie show RUN --patch` prints it."
+    text = patch.decode(errors="replace")
+    block = fenced(redact(text), PATCH_LIMIT)
+    if f"\n{text}`" in block and text.encode() == patch:
+        yield f"<details><summary>The patch, for git apply</summary>\n\n{block}\n\n</details>"
 
 
 def _refusals(run: Run) -> Iterator[str]:

@@ -336,10 +336,18 @@ class _Step:
             await self.store.save(self.lease, self.run, self.now(), entries)
         logs.audited(entries)
 
+    async def _unpushed_patch(self) -> bytes:
+        """The change that a run which has stopped for a person offers them."""
+        candidate = self.run.work.candidate
+        if not candidate or self.run.state is not State.NEEDS_HUMAN:
+            return b""
+        return await self.store.get(self.lease.key, candidate.patch) or b""
+
     async def _show(self) -> None:
         async with self.writing:
+            patch = await self._unpushed_patch()
             await self._renew_lease()  # GitHub cannot check the epoch, so check it just before.
-            body = sticky(self.run, self.meter.spent, self.snapshot)
+            body = sticky(self.run, self.meter.spent, self.snapshot, patch)
             await self.pr.show(self.snapshot, self.run.state.label, body)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pipeline.messages import notices
+from pipeline.rules import reviews
 from pipeline.rules import ci, ci_news, commands, feedback, pushes, withdrawals
 from pipeline.rules.transitions import end, wake
 from pipeline.run import HandoffReason, Run, State
@@ -108,6 +109,7 @@ _WHILE_OPEN = (
     withdrawals.undo_withdrawn_work,  # After feedback, which tells what is withdrawn.
     _wake_if_ready_is_in_doubt,
     _wake_if_escalations_are_settled,
+    reviews.note_ci,  # Last, as it leaves the receipt of a run that has ended alone.
 )
 _ONCE_CLOSED = (
     commands.skip_new_commands,

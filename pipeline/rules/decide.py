@@ -222,9 +222,9 @@ _RULES = (
     examination.head_examined,
     ci.known_failures,
     _escalations,
+    _receipt,  # Before the waits, so that the review runs while CI does.
     ci.all_reported,
     ci.tests_ran,
     ci.bots_reviewed,
     ci.mergeable,
-    _receipt,
 )

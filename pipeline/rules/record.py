@@ -7,7 +7,7 @@ from functools import singledispatch
 from pipeline import actions
 from pipeline.facts import Blame, Cause, Diagnosis, FeedbackStatus, Task
 from pipeline.messages import notices, stops
-from pipeline.rules import examination
+from pipeline.rules import examination, reviews
 from pipeline.rules.side_requests import record_served
 from pipeline.rules.transitions import (
     close_feedback,
@@ -43,6 +43,8 @@ def _record(outcome: object, run: Run, now: float) -> Run:
 
 _record.register(record_triage)
 _record.register(record_served)
+_record.register(reviews.record_review)
+_record.register(reviews.record_skipped_tests)
 _record.register(examination.record_exam)
 _record.register(examination.record_renaming)
 _record.register(examination.record_result)
@@ -59,6 +61,8 @@ def _sleep(outcome: actions.Sleep, run: Run, now: float) -> Run:
 
 @_record.register
 def _end(outcome: actions.End, run: Run, now: float) -> Run:
+    if outcome.state is State.READY:
+        run = reviews.with_cited_jobs_checked(run)
     return end(run, outcome.state, outcome.handoff, now)
 
 
@@ -179,7 +183,7 @@ def _diagnosed(outcome: actions.Diagnosed, run: Run, now: float) -> Run:
         replace(diagnosis, excerpt=diagnosis.excerpt[-EXCERPT_KEPT:])
         for diagnosis in outcome.diagnoses
     ]
-    return replace(run, head=run.head.with_diagnoses(shortened).without_receipt())
+    return replace(run, head=run.head.with_diagnoses(shortened))
 
 
 def _ci_task(alike: list[Diagnosis]) -> Task:
@@ -227,24 +231,6 @@ def _dequeued(outcome: actions.Dequeued, run: Run, now: float) -> Run:
 def _shown(outcome: actions.Shown, run: Run, now: float) -> Run:
     outbox = run.outbox.without_followers(outcome.told)
     return replace(run, outbox=outbox, backoff=replace(run.backoff, refused_at=0))
-
-
-@_record.register
-def _reviewed(outcome: actions.Reviewed, run: Run, now: float) -> Run:
-    receipt = outcome.receipt
-    if receipt.commit != run.head.commit:
-        return run
-    tasks = []
-    unmet = list(run.head.unmet)
-    for number, evidence in enumerate(receipt.evidence, 1):
-        if not evidence.met:
-            text = f"Criterion {number} is not met: {evidence.note}"
-            tasks.append(Task(f"criterion-{number}", Cause.CRITERION, text))
-            unmet.append(evidence.criterion.text)
-    if not tasks:
-        return replace(run, head=replace(run.head, receipt=receipt, idle_tests=frozenset()))
-    head = replace(run.head, unmet=tuple(dict.fromkeys(unmet)), idle_tests=outcome.idle_tests)
-    return send_back(replace(run, head=head), tasks)
 
 
 @_record.register

@@ -1,197 +1,167 @@
-"""Stage 7: a fresh, read-only reviewer judges each criterion, and may cite only evidence that Frankie has seen."""
+"""Stage 7: gather the evidence, have the reviewer judge it, and write the receipt."""
 
 import asyncio
-from collections.abc import Collection, Iterator
-from typing import Literal
-
-from pydantic import Field
+from collections.abc import Collection, Iterator, Sequence
 
 from guardrails.integrity import inspect
 from guardrails.integrity.paths import is_test_file
 from guardrails.integrity.rules import Rule
-from guardrails.verdict import ChangedTest, Finding, Verdict
-from pipeline.actions import Reviewed, SelfVerify
-from pipeline.engine.agent import Agent
+from guardrails.verdict import ChangedTest, FileChange, Verdict
+from pipeline.actions import NewTestsSkipped, Reviewed, SelfVerify
 from pipeline.engine.recipes import render
-from pipeline.engine.tools import Arguments, Decision, ToolError, verdict
-from pipeline.facts import CheckStatus, Criterion, Evidence, Proof, Receipt, Verification
-from pipeline.messages.notices import spec_edited
-from pipeline.rules.ci import silent_bots
-from pipeline.snapshot import CiResult
-from pipeline.stages.agent_runner import ask, spec_brief
-from pipeline.stages.context import Context
 from pipeline.environment.prepare import prepare
+from pipeline.examination.ranking import strongest
+from pipeline.examination.runs import on_base
+from pipeline.examination.untouched import untouched_files
+from pipeline.facts import CheckStatus, Problem, Receipt, Verification
+from pipeline.messages import doubts
+from pipeline.messages.notices import spec_edited
+from pipeline.run import Run
+from pipeline.stages.agent_runner import spec_brief
+from pipeline.stages.context import Context
+from pipeline.stages.reviewer import Reviewer
 from pipeline.text.markdown import clip
 from pipeline.text.spec_text import is_edited, of_file
 from pipeline.verification.evidence import Tried, gather_evidence
 from pipeline.verification.regressions import own_name
-from pipeline.verification.results import some
+from pipeline.verification.results import shown
 
 DIFF_LIMIT = 120_000
 
 
-class Judgement(Arguments):
-    number: int
-    met: bool
-    evidence: Literal["test", "ci", "reading"] = "reading"
-    names: list[str] = Field([], description="The tests or the CI job, exactly as listed.")
-    note: str = Field(description="One or two sentences: where it is met, or what is missing.")
+async def self_verify(action: SelfVerify, context: Context) -> Reviewed | NewTestsSkipped:
+    run = context.run
+    head = context.snapshot.head
+    base = await context.fork_point()
+    checks = await prepare(context, run.head.tree)
+    tried = await gather_evidence(checks, base)
+    skipped = await _own_skipped_tests(context, tried) - run.reviews.skipped_tests
+    if skipped:
+        return NewTestsSkipped(head, skipped)
 
-
-class ReviewDecision(Decision):
-    """Judge every criterion."""
-
-    tool = "review_decide"
-    criteria: list[Judgement]
-
-
-async def self_verify(action: SelfVerify, context: Context) -> Reviewed:
-    pr, base = context.snapshot, await context.fork_point()
-    changes = await context.repo.changes(base, pr.head)
+    changes = await context.repo.changes(base, head)
     guard = await asyncio.to_thread(inspect, changes, await context.repo.files(base))
-    verification = context.run.verification or Verification(pr.head_tree, ())
-    tried = await gather_evidence(await prepare(context, context.run.head.tree), base)
-    changed = _changed_tests(guard, verification)
-    # The brief has the spec's files already, without the text that is hidden in them.
-    built = await context.repo.overlay(
-        pr.head, base, context.run.spec.frozen.files if context.run.spec.frozen else ()
-    )
-    diff = await context.repo.diff(base, built)
-    evidence = await _review(context, clip(diff, DIFF_LIMIT), tried, changed)
-    ci = tuple(
-        (check.name, "red, as on the base" if check.red else check.result.value)
-        for check in pr.checks
-    )
-    written = {change.path for change in changes if change.after and is_test_file(change.path)}
-    unverified = (
-        *_not_run(verification),
-        *_test_doubts(tried, written, guard),
-        *_not_heard(context, len(diff)),
-    )
-    unverified += await _edited_spec_files(context)
+    changed_tests = _changed_tests(guard, _verification(run))
+    diff = await _diff(context, base)
+    reviewer = Reviewer(context, checks, on_base(checks, base), tried)
+    earlier = await reviewer.earlier_problems()
+    decision = await reviewer.decide(_brief(reviewer, diff, changed_tests, earlier))
+    problems = await reviewer.problems(earlier, decision)
+
+    examination = run.examination
+    result = examination.result if examination.has_passed(run.head.tree) else None
+    evidence = [strongest(one, examination.exam, result) for one in reviewer.evidence(decision)]
+    unverified = [
+        *_doubts(reviewer, changes, guard),
+        *doubts.about_review(run, diff_was_cut=len(diff) > DIFF_LIMIT),
+        *await _edited_spec_files(context),
+    ]
     receipt = Receipt(
-        pr.head, evidence, changed, ci, unverified, _allowed(context, guard, verification)
+        head,
+        tuple(evidence),
+        changed_tests,
+        unverified=tuple(unverified),
+        allowed=_allowed(run, guard),
+        summary=clip(decision.summary.strip() or run.reviews.overview, 1500),
+        risks=tuple(clip(risk, 600) for risk in decision.risks),
+        concerns=tuple(doubts.concerns(problems)),
+        examination=tuple(doubts.of_examination(examination) if result else ()),
     )
-    return Reviewed(receipt, await _own_idle_tests(context, tried))
+    return Reviewed(receipt, await _own_idle_tests(context, tried), tuple(problems))
 
 
-async def _edited_spec_files(context: Context) -> tuple[str, ...]:
-    spec, head = context.run.spec.frozen, await context.repo.files(context.snapshot.head)
-    texts = {path: of_file(head.get(path, b"")) for path in (spec.files if spec else ())}
-    return tuple(spec_edited(path) for path, text in texts.items() if is_edited(spec, path, text))
+async def _diff(context: Context, base: str) -> str:
+    """Without the spec's files: the brief has those already, less any text hidden in them."""
+    spec = context.run.spec.frozen
+    built = await context.repo.overlay(context.snapshot.head, base, spec.files if spec else ())
+    return await context.repo.diff(base, built)
+
+
+def _brief(
+    reviewer: Reviewer, diff: str, changed_tests: Collection[ChangedTest], earlier: list[Problem]
+) -> str:
+    context = reviewer.context
+    run = context.run
+    jobs = {check.name for check in context.snapshot.checks if not check.red}
+    return render(
+        "briefs/self-verify.md",
+        spec=spec_brief(context),
+        diff=clip(diff, DIFF_LIMIT),
+        checks=reviewer.head.profile.checks(),
+        doubts=list(doubts.about_checks(_verification(run))),
+        earlier=earlier,
+        is_same_commit=bool(run.head.unmet),
+        answer=run.work.notes[-1] if run.work.notes else "",
+        changed=changed_tests,
+        tried=reviewer.tried,
+        jobs=sorted(jobs | run.head.expected or set(run.profile.test_jobs))[:100],
+    )
+
+
+def _doubts(reviewer: Reviewer, changes: Sequence[FileChange], guard: Verdict) -> Iterator[str]:
+    run = reviewer.context.run
+    tried = reviewer.tried
+    verification = _verification(run)
+    yield from doubts.about_checks(verification)
+
+    is_on = bool(reviewer.context.snapshot.limits.examiner_share)
+    yield from doubts.about_examination(run, is_on)
+
+    result = run.examination.result
+    exam_shows = is_on and result and any(not test.passes_on_base for test in result.passed)
+    written = {change.path for change in changes if change.after is not None}
+    unrun = set(filter(is_test_file, written)) - tried.files if tried.files else set()
+    any_fails_without = bool(tried.proven or exam_shows)
+    yield from doubts.about_tests(any_fails_without, tried.skipped, tried.passing_anyway, unrun)
+
+    ran = {one.command for one in verification.checks if one.status is not CheckStatus.NOT_RUN}
+    steps = [step for _, step in reviewer.head.profile.checks() if shown(step) in ran]
+    yield from doubts.about_files(untouched_files(written, steps, tried.files), guard)
+
+
+def _verification(run: Run) -> Verification:
+    return run.verification or Verification(run.head.tree, ())
+
+
+async def _edited_spec_files(context: Context) -> list[str]:
+    spec = context.run.spec.frozen
+    if not spec:
+        return []
+    head = await context.repo.files(context.snapshot.head)
+    edited = [path for path in spec.files if is_edited(spec, path, of_file(head.get(path, b"")))]
+    return [spec_edited(path) for path in edited]
+
+
+async def _own_skipped_tests(context: Context, tried: Tried) -> frozenset[str]:
+    """The new tests that do not run, in files that Frankie has changed."""
+    if not tried.skipped:
+        return frozenset()
+    own = await context.repo.changed_paths(context.run.work.origin, context.snapshot.head)
+    # Go, Rust and Java's reports name no file.
+    return frozenset(name for name, file in tried.skipped.items() if file in own or (own and not file))
 
 
 async def _own_idle_tests(context: Context, tried: Tried) -> frozenset[str]:
     if not tried.passing_anyway:
         return frozenset()
-    origin, head = [
-        await context.repo.files(commit)
-        for commit in (context.run.work.origin, context.snapshot.head)
-    ]
+    origin = await context.repo.files(context.run.work.origin)
+    head = await context.repo.files(context.snapshot.head)
     return await asyncio.to_thread(tried.idle_since, origin, head)
 
 
-async def _review(
-    context: Context, diff: str, tried: Tried, changed: Collection[ChangedTest]
-) -> tuple[Evidence, ...]:
-    criteria = context.run.spec.review.criteria if context.run.spec.review else ()
-    jobs = [check.name for check in context.snapshot.checks if check.result is CiResult.PASSED]
-    citable: dict[str, Collection[str]] = {"test": tried.proven, "ci": jobs}
-
-    def check(agent: Agent, decision: ReviewDecision) -> None:
-        if sorted(one.number for one in decision.criteria) != list(range(1, len(criteria) + 1)):
-            raise ToolError(f"Judge each of the criteria 1 to {len(criteria)} once.")
-        for one in (one for one in decision.criteria if one.met and one.evidence != "reading"):
-            if idle := tried.passing_anyway.intersection(one.names):
-                raise ToolError(
-                    f"Criterion {one.number}: {some(idle)} passes without the change, so proves nothing."
-                )
-            if not one.names or set(one.names) - set(citable[one.evidence]):
-                raise ToolError(
-                    f"Criterion {one.number}: cite only what is listed, or give your reading as evidence."
-                )
-
-    doubts = list(_not_run(context.run.verification)) if context.run.verification else []
-    facts = {"diff": diff, "tried": tried, "jobs": jobs, "changed": changed, "doubts": doubts}
-    task = render(
-        "briefs/self-verify.md", spec=spec_brief(context), unmet=context.run.head.unmet, **facts
-    )
-    decision = await ask(
-        context, "self-verify", task, ReviewDecision, verdict(ReviewDecision, check), about=task
-    )
-    judged = sorted(decision.criteria, key=lambda one: one.number)
-    return tuple(
-        _evidence(criterion, one, tried) for criterion, one in zip(criteria, judged, strict=True)
-    )
-
-
-def _evidence(criterion: Criterion, one: Judgement, tried: Tried) -> Evidence:
-    tests = set(one.names if one.evidence == "test" else ())
-    proof = Proof.NEW_TEST if tests & tried.unloadable else Proof(one.evidence)
-    return Evidence(
-        criterion,
-        one.met,
-        proof,
-        clip(one.note, 1500),
-        tuple(one.names),
-        bool(tests & tried.unfinished),
-    )
-
-
 def _changed_tests(guard: Verdict, verification: Verification) -> tuple[ChangedTest, ...]:
-    """All of the pull request's, whoever made them. Of two entries for one test, the guard's says more."""
-    weakened = (
+    """All of the pull request's, whoever made them. Of two entries, the one that says more wins."""
+    weakened = [
         ChangedTest(found.path, found.subject, found.reason)
         for found in guard.findings
-        if _is_of_test(found)
-    )
-    entries = (*verification.changed_tests, *guard.changed_tests, *weakened)
+        if is_test_file(found.path) and found.rule != Rule.SECRET
+    ]
+    entries = [*verification.changed_tests, *guard.changed_tests, *weakened]
+    entries.sort(key=lambda test: bool(test.before or test.after))
     return tuple({(test.path, own_name(test.name)): test for test in entries}.values())
 
 
-def _is_of_test(found: Finding) -> bool:
-    return is_test_file(found.path) and found.rule != Rule.SECRET
-
-
-def _allowed(context: Context, guard: Verdict, verification: Verification) -> tuple[str, ...]:
-    known = {
-        found.id: f" {found.path}: {found.reason}"
-        for found in (*guard.findings, *verification.findings)
-    }
-    return tuple(id + known.get(id, "") for id in sorted(context.run.orders.allowed))
-
-
-def _not_run(verification: Verification) -> Iterator[str]:
-    for check in verification.checks:
-        if check.status is not CheckStatus.PASSED:
-            yield f"`{check.command}`: {check.status}. {check.detail.partition(chr(10))[0]}"
-        elif check.kind == "test" and check.tests_passed is None:
-            yield f"`{check.command}` gave no report of its tests, so only its exit status is known."
-        if check.flaky:
-            yield f"These failed once, and passed when run again: {check.flaky}"
-    if not any(check.kind == "test" for check in verification.checks):
-        yield "No test command is known for this repository, so no test ran here."
-
-
-def _test_doubts(tried: Tried, written: set[str], guard: Verdict) -> Iterator[str]:
-    if tried.passing_anyway:
-        yield f"These new tests pass without the change too: {some(tried.passing_anyway, 3)}"
-    if tried.files and (idle := written - tried.files):
-        yield f"No test ran here from {some(idle, 5)}."
-    if guard.unread:
-        yield f"The guard cannot read the language of {some(guard.unread, 5)}, and applied only its file-level rules."
-
-
-def _not_heard(context: Context, diff_size: int) -> Iterator[str]:
-    for criterion in context.run.head.unmet:
-        yield f"An earlier review of this same commit found a criterion unmet: {criterion}"
-    if all(check.result is CiResult.SKIPPED for check in context.snapshot.checks):
-        yield "No CI ran on this commit."
-    for name in sorted(
-        context.run.one_offs.checks - {check.name for check in context.snapshot.checks}
-    ):
-        yield f"`{name}` ran on an earlier commit only, as no push starts its workflow."
-    for bot in silent_bots(context.run, context.snapshot):
-        yield f"The listed bot {bot} submitted no review of this commit in time."
-    if diff_size > DIFF_LIMIT:
-        yield "The diff was too long to give the reviewer whole."
+def _allowed(run: Run, guard: Verdict) -> tuple[str, ...]:
+    findings = (*guard.findings, *_verification(run).findings)
+    known = {found.id: f" {found.path}: {found.reason}" for found in findings}
+    return tuple(id + known.get(id, "") for id in sorted(run.orders.allowed))

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from guardrails.integrity.paths import is_test_file
 from pipeline.background import together
+from pipeline.verification.failures import FailureKind
 from pipeline.verification.regressions import own_name, shapes_tests
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult, PlannedCheck
@@ -25,6 +26,18 @@ class EvidenceRuns:
 
     def failing(self) -> set[str]:
         return self.now.named("passed") & self.without.named("failed")
+
+    def lacking_names(self) -> set[str]:
+        """Those of `failing` that fail only as something they name is not there: weaker evidence."""
+        weak = (FailureKind.MISSING_NAME, FailureKind.SET_UP)
+        failed = self.without.cases("failed")
+        return self.failing() & {test.name for test in failed if test.failure in weak}
+
+    def newly_skipped(self) -> list[ReportedTest]:
+        """The tests that the base does not have, and that are skipped or expected to fail."""
+        known = {own_name(name) for name in self.base.named("skipped")}
+        new = [test for test in self.now.cases("skipped") if test.name not in (self.base.tests or ())]
+        return [test for test in new if own_name(test.name) not in known]
 
     def unloadable(self) -> set[str]:
         """The new tests that never get to run without the change, which is weaker evidence.
@@ -63,11 +76,15 @@ class Tried:
     passing_anyway: frozenset[str]
     files: frozenset[str]  # Those from which a test ran. Empty unless each runner tells.
     places: Mapping[str, str]  # The file of each test that passes.
+    lacking_names: frozenset[str] = frozenset()
+    still_passing: frozenset[str] = frozenset()  # They pass on the base too.
+    skipped: Mapping[str, str] = field(default_factory=dict)  # New ones, each with its file.
 
     @property
     def proven(self) -> list[str]:
         """The tests that can be cited, the stronger evidence first."""
-        return [*sorted(self.failing), *sorted(self.unloadable | self.unfinished)]
+        weaker = self.lacking_names | self.unloadable | self.unfinished
+        return [*sorted(self.failing - weaker), *sorted(weaker)]
 
     def idle_since(self, origin: Mapping[str, bytes], head: Mapping[str, bytes]) -> frozenset[str]:
         """The tests that pass anyway and were written after `origin`, as `path::name`."""
@@ -124,7 +141,13 @@ def sort_out(commands: Sequence[EvidenceRuns]) -> Tried:
     passing_anyway: set[str] = set()
     files: set[str] = set()
     places: dict[str, str] = {}
+    lacking_names: set[str] = set()
+    still_passing: set[str] = set()
+    skipped: dict[str, str] = {}
     for runs in commands:
+        lacking_names |= runs.lacking_names()
+        still_passing |= runs.base.named("passed") & runs.now.named("passed")
+        skipped.update((test.name, test.file) for test in runs.newly_skipped())
         failing |= runs.failing()
         unloadable |= runs.unloadable()
         unfinished |= runs.unfinished()
@@ -139,4 +162,7 @@ def sort_out(commands: Sequence[EvidenceRuns]) -> Tried:
         frozenset(passing_anyway),
         frozenset(() if "" in files else files),
         places,
+        frozenset(lacking_names),
+        frozenset(still_passing),
+        skipped,
     )
