@@ -36,6 +36,8 @@ def sections(run: Run, advise: bool = True) -> Iterator[str]:
         yield receipt.listed("Acceptance criteria", criteria, numbered=True)
     if run.spec.review:
         yield receipt.listed("Assumed", map(escape_markdown, run.spec.review.assumptions))
+    lessons = [f"{escape_markdown(lesson.rule)} ({lesson.id})" for lesson in run.lessons]
+    yield receipt.listed("Lessons that the builder and the reviewer were given", lessons)
     if run.working:
         yield receipt.listed("Plan", map(escape_markdown, run.work.plan))
         yield receipt.listed("Refused by the test-integrity guard, and not pushed", _refusals(run))

@@ -31,7 +31,7 @@ from pipeline.stages.agent_runner import (
     changed_files,
     outline,
     run_worker,
-    spec_brief,
+    spec_and_lessons,
     without_verdict,
 )
 from pipeline.stages.builder_environment import builder_environment, patched_tree
@@ -183,7 +183,7 @@ async def _brief(context: Context, earlier: Candidate) -> str:
     review = run.spec.review
     return render(
         "briefs/implement.md",
-        spec=spec_brief(context),
+        spec=spec_and_lessons(context),
         tests_to_change=run.permits.tests - run.head.idle_tests,
         idle_tests=run.head.idle_tests,
         checks=run.profile.checks(),
