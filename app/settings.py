@@ -109,6 +109,7 @@ class Settings(BaseSettings):
     sandbox_conda_channel: str = Field("conda-forge", repr=False)  # A mirror may have a password.
     sandbox_setup_worker_credentials: bool = False
     setup_worker_dollars: NonNegativeFloat = Field(3, allow_inf_nan=False)
+    sandbox_checks_at_once: PositiveInt | None = None
     sandbox_memory_mb: PositiveInt = 4096
     sandbox_processes: PositiveInt = 512
     sandbox_disk_mb: PositiveInt = 10_240

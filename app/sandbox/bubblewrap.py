@@ -11,6 +11,7 @@ import time
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ from app.sandbox.proxy import proxy
 from app.sandbox.setup_env import CA_VARIABLES, passwords_in, variables_for
 from app.sandbox.shared_disk import SharedDisk
 from app.sandbox.toolchains import fingerprint
+from app.sandbox.capacity import checks_at_once
+from app.sandbox.transport import inputs_in
 from app.sandbox.transport import ANSWER_LIMIT, ExecutorClient, checkout_failed, limits, time_limit
 from app.settings import Settings
 from pipeline.errors import Blocked, UserError
@@ -47,6 +50,7 @@ class Bubblewrap:
         self.scratch = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratches))
         self.mounts = mounts(settings, self.scratch)
         self.disk = SharedDisk(self.scratch)
+        self.turns = asyncio.Semaphore(checks_at_once(settings))
         self._toolchains = fingerprint(self.mounts.path)
 
     def close(self) -> None:
@@ -80,6 +84,20 @@ class Bubblewrap:
             *program,
         ]
 
+    @cached_property
+    def has_overlays(self) -> bool:
+        """Whether a sandbox can see a folder through an overlay, and so needs no copy of it.
+
+        That takes bubblewrap 0.10, Linux 5.11, and a disk that is no overlay itself.
+        """
+        probe = Path(tempfile.mkdtemp(dir=self.scratch))
+        lower = private_folder(probe / "lower")
+        (lower / "folder").mkdir()
+        command = self.command(_overlay(lower, probe, "/probe"), "rmdir", "/probe/folder")
+        done = subprocess.run(command, capture_output=True, env={})
+        remove(probe)
+        return done.returncode == 0
+
     def folder_of(self, environment: str) -> Path:
         return self._environments / f"{environment}-{self._toolchains}"
 
@@ -89,17 +107,18 @@ class Bubblewrap:
             return True
         return False
 
-    async def set_up(self, plan: SetUp) -> None:
+    async def set_up(self, plan: SetUp) -> list[str] | None:
         packages = await self._packages(plan)
         binds = ["--ro-bind", str(packages), "/sandbox/env/packages"] if packages else []
         variables = variables_for(plan, self.settings)
         steps = [asdict(step) for step in plan.steps]
         request = {"operation": "set_up", "steps": steps, "variables": dict(plan.env)}
         async with aclosing(_Sandbox(self, plan.source, binds)) as sandbox:
-            error = await self._call_online(sandbox, request, plan.seconds, variables)
-            if error:
-                raise SetUpFailed(hide(error, variables.values()))
+            answer = await self._call_online(sandbox, request, plan.seconds, variables)
+            if "error" in answer:
+                raise SetUpFailed(hide(answer["error"], variables.values()))
             await sandbox.keep_environment(self.folder_of(plan.id), packages)
+        return inputs_in(answer)
 
     async def _packages(self, plan: SetUp) -> Path | None:
         """The folder with the plan's conda packages, if it needs any.
@@ -114,16 +133,16 @@ class Bubblewrap:
             binds = ["--ro-bind", str(rattler_folder()), f"{_LIBRARY}/rattler"]
             request = {"operation": "install_packages", **order.arguments(_LIBRARY)}
             async with aclosing(_Sandbox(self, plan.source, binds)) as sandbox:
-                error = await self._call_online(sandbox, request, PACKAGE_SECONDS, {})
-                if error:
-                    raise PackagesFailed(hide(error, passwords_in(channel)))
+                answer = await self._call_online(sandbox, request, PACKAGE_SECONDS, {})
+                if "error" in answer:
+                    raise PackagesFailed(hide(answer["error"], passwords_in(channel)))
                 await sandbox.keep_environment(self.folder_of(order.id))
         return self.folder_of(order.id) / "packages"
 
     async def _call_online(
         self, sandbox: "_Sandbox", request: dict[str, Any], seconds: float, env: dict[str, str]
-    ) -> str:
-        """Make a sandbox's first call, with a way to the network. Returns the error, if any."""
+    ) -> dict[str, Any]:
+        """Make a sandbox's first call, with a way to the network."""
         if self.settings.sandbox_ca_bundle:
             sandbox.binds += ["--ro-bind", str(self.settings.sandbox_ca_bundle), "/run/ca.pem"]
             env = dict.fromkeys(CA_VARIABLES, "/run/ca.pem") | env
@@ -132,9 +151,9 @@ class Bubblewrap:
             sandbox.binds += ["--bind", str(socket_file), "/run/proxy"]
             async with proxy(socket_file, self.settings.sandbox_allow) as refused:
                 answer = await sandbox.call(**request, seconds=seconds, env=env, proxy="/run/proxy")
-        if "error" not in answer:
-            return ""
-        return str(answer["error"]) + _refusals(refused)
+        if "error" in answer:
+            answer["error"] = str(answer["error"]) + _refusals(refused)
+        return answer
 
     def open(
         self,
@@ -143,10 +162,11 @@ class Bubblewrap:
         patch: bytes = b"",
         services: tuple[RepoStep, ...] = (),
     ) -> "_Sandbox":
-        binds = []
-        if environment:
-            binds = ["--ro-bind", str(self.folder_of(environment)), "/sandbox/env"]
-        return _Sandbox(self, source, binds, patch, services)
+        if not environment:
+            return _Sandbox(self, source, [], patch, services)
+        folder = self.folder_of(environment)
+        binds = ["--ro-bind", str(folder), "/sandbox/env"]
+        return _Sandbox(self, source, binds, patch, services, folder / "products")
 
 
 class _Sandbox(ExecutorClient):
@@ -157,10 +177,12 @@ class _Sandbox(ExecutorClient):
         binds: list[str],
         patch: bytes = b"",
         services: Sequence[RepoStep] = (),
+        products: Path | None = None,
     ) -> None:
         super().__init__(source, patch, services)
         self._host = host
         self.binds = binds
+        self._products = products  # What set-up left in its tree, such as node_modules.
         self._folder: Path | None = None
         self._process: asyncio.subprocess.Process | None = None
 
@@ -185,12 +207,16 @@ class _Sandbox(ExecutorClient):
         folder = self._folder
         if folder:
             self._folder = None
+            await asyncio.to_thread(remove, _layers_of(folder))
             await asyncio.to_thread(remove, folder)
 
     async def _send(self, request: dict[str, Any]) -> dict[str, Any]:
         if not self._process:
             await self._start()
-        return await self._ask(request)
+        if request["operation"] != "check":  # A model's commands must not wait for a whole suite.
+            return await self._ask(request)
+        async with self._host.turns:
+            return await self._ask(request)
 
     async def _start(self) -> None:
         folder = Path(tempfile.mkdtemp(dir=self._host.scratch))
@@ -216,6 +242,7 @@ class _Sandbox(ExecutorClient):
             *("--bind", str(folder), "/sandbox"),
             *("--bind", f"{folder}/tmp", "/tmp"),
             *self.binds,
+            *await asyncio.to_thread(self._overlay_of_products, folder),
             *("--bind", f"{folder}/tmp", "/dev/shm"),  # Else it is memory that no limit counts.
         ]
         return await asyncio.create_subprocess_exec(
@@ -228,6 +255,15 @@ class _Sandbox(ExecutorClient):
             start_new_session=True,
         )
 
+    def _overlay_of_products(self, folder: Path) -> list[str]:
+        products = self._products
+        # Set-up could have made it a link to any folder of this machine.
+        if not products or products.is_symlink() or not products.is_dir():
+            return []
+        if not any(products.iterdir()) or not self._host.has_overlays:
+            return []
+        return _overlay(products, _layers_of(folder), "/sandbox/work")
+
     def _write(self, message: dict[str, Any]) -> None:
         assert self._process and self._process.stdin
         self._process.stdin.write(json.dumps(message).encode() + b"\n")
@@ -239,7 +275,7 @@ class _Sandbox(ExecutorClient):
         self._write(request)
         async with asyncio.timeout(time_limit(request)):
             line = await self._process.stdout.readline()
-        await self._host.disk.raise_if_was_full(folder, began)
+        await self._host.disk.raise_if_spoilt([folder, _layers_of(folder)], began, line)
         return dict(json.loads(line))
 
     async def _kill(self) -> None:
@@ -263,6 +299,17 @@ def remove(folder: Path) -> None:
     if folder.exists():
         subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _layers_of(folder: Path) -> Path:
+    """Where a sandbox's overlay keeps its changes. The sandbox itself must not reach in there."""
+    return folder.with_name(f"{folder.name}-layers")
+
+
+def _overlay(lower: Path, layers: Path, mount_point: str) -> list[str]:
+    upper = private_folder(layers / "upper")
+    work = private_folder(layers / "work")
+    return ["--overlay-src", str(lower), "--overlay", str(upper), str(work), mount_point]
 
 
 def _link_copy(folder: Path, mount_point: Path) -> None:

@@ -21,6 +21,7 @@ from app.sandbox.lambda_guest import BUNDLE, INLINE
 from app.sandbox.packages import PACKAGE_SECONDS, order_for, rattler_folder
 from app.sandbox.setup_env import CA_VARIABLES, passwords_in, variables_for
 from app.sandbox.toolchains import fingerprint
+from app.sandbox.transport import inputs_in
 from app.sandbox.transport import ANSWER_LIMIT, ExecutorClient, checkout_failed, limits, time_limit
 from app.settings import Settings
 from pipeline.errors import Unavailable
@@ -52,7 +53,7 @@ class LambdaSandboxes:
             raise
         return True
 
-    async def set_up(self, plan: SetUp) -> None:
+    async def set_up(self, plan: SetUp) -> list[str] | None:
         packages = await self._packages(plan)
         variables = variables_for(plan, self.settings)
         async with aclosing(_Sandbox(self, plan.source, packages, keep=plan.id)) as sandbox:
@@ -65,6 +66,7 @@ class LambdaSandboxes:
             )
         if "error" in answer:
             raise SetUpFailed(hide(str(answer["error"]), variables.values()))
+        return inputs_in(answer)
 
     async def _packages(self, plan: SetUp) -> str | None:
         """The environment with the plan's conda packages, from which its set-up starts.

@@ -3,11 +3,14 @@
 import asyncio
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from app.sandbox.executor import MB
-from app.sandbox.executor.limits import DISK_RESERVE, folder_size
+from app.sandbox.executor.limits import DISK_FULL, DISK_RESERVE, folder_size
 from pipeline.errors import Unavailable
+
+RIVALS_SECONDS = 1  # In which all who were writing when the disk filled up have been stopped.
 
 
 class SharedDisk:
@@ -16,15 +19,29 @@ class SharedDisk:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._full_at = 0.0
+        self._stopped: list[tuple[float, int]] = []  # When, and with how many bytes.
 
-    async def raise_if_was_full(self, sandbox: Path, since: float) -> None:
-        """Make the sandbox's caller wait and try again if the disk has been full since that time.
+    async def raise_if_spoilt(self, sandbox: Sequence[Path], since: float, reply: bytes) -> None:
+        """Make the caller wait and try again if another sandbox has filled the disk since then.
 
-        A sandbox that holds much is the cause, and gets its own reply, which names the disk.
+        Of those that were stopped for writing on, the largest is the cause and keeps its reply.
         """
         if shutil.disk_usage(self._folder).free < MB:
             self._full_at = time.monotonic()
-        if self._full_at < since:
-            return
-        if await asyncio.to_thread(folder_size, sandbox) <= DISK_RESERVE:
-            raise Unavailable("the machine's disk is full")
+        is_low = shutil.disk_usage(self._folder).free < DISK_RESERVE
+        was_full = self._full_at >= since
+        had_rival = any(at >= since for at, _ in self._stopped)
+        if (is_low or was_full or had_rival) and DISK_FULL.encode() in reply:
+            is_spoilt = not await self._is_largest(sandbox, since)
+        else:
+            is_spoilt = was_full
+        if is_spoilt:
+            raise Unavailable(DISK_FULL)
+
+    async def _is_largest(self, sandbox: Sequence[Path], since: float) -> bool:
+        size = 0
+        for folder in sandbox:
+            size += await asyncio.to_thread(folder_size, folder)
+        self._stopped = [*self._stopped[-20:], (time.monotonic(), size)]
+        await asyncio.sleep(RIVALS_SECONDS)
+        return all(size >= other for at, other in self._stopped if at >= since)

@@ -75,3 +75,9 @@ def time_limit(request: dict[str, Any]) -> float:
 
 def checkout_failed(error: object) -> Blocked:
     return Blocked(f"The sandbox could not lay out the repository.\n{error}")
+
+
+def inputs_in(answer: dict[str, Any]) -> list[str] | None:
+    """The files that set-up says it rests on, or None if its answer does not tell."""
+    inputs = answer.get("inputs")
+    return list(map(str, inputs)) if isinstance(inputs, list) else None

@@ -25,7 +25,7 @@ class Source:
 
 @dataclass(frozen=True)
 class SetUp:
-    id: str  # Derived from the inputs, and shared with no other pull request.
+    id: str  # Derived from the inputs.
     repo: str  # Decides which registry credentials it gets.
     source: Source
     steps: tuple[RepoStep, ...]
@@ -57,8 +57,12 @@ class Sandbox(Protocol):
 class Sandboxes(Protocol):
     async def has(self, environment: str) -> bool: ...
 
-    async def set_up(self, plan: SetUp) -> None:
-        """Build the environment `plan.id`, with a network."""
+    async def set_up(self, plan: SetUp) -> list[str] | None:
+        """Build the environment `plan.id`, with a network.
+
+        Returns the tree's files that it rests on, if that is known. What set-up only builds from
+        other files, each sandbox builds again for its own tree.
+        """
 
     def open(
         self,

@@ -21,7 +21,7 @@ from pipeline.verification.blame import compare
 from pipeline.verification.nearby import NearbyTests
 
 LATEST = "latest/"  # Begins the name of a result that any attempt may reuse.
-HOOKS_VERSION = 2  # An environment holds the hook that makes Python's runners report.
+HOOKS_VERSION = 3  # An environment holds the hook that makes Python's runners report.
 
 
 class ResultCache(Protocol):
@@ -44,27 +44,34 @@ class CheckRunner:
     need: Callable[[float], None] = lambda seconds: None  # Asked before each long operation.
     lock: Callable[[Hashable], asyncio.Lock] = lambda name: asyncio.Lock()  # No work is done twice.
 
+    @property
+    def plan_id(self) -> str:
+        """Covers all that set-up is given, but for the tree."""
+        return digest(HOOKS_VERSION, self.owner, self.profile.setup)
+
+    async def environment_id(self, tree: str) -> str:
+        files = await self.repo.blobs(tree) if self.profile.setup else None
+        return f"{self.owner}-{digest(self.plan_id, files)}"
+
     async def environment(self, tree: str) -> str:
         """Set `tree` up, with a network, or raise `SetUpFailed`. Its id covers all that it sees."""
-        steps = self.profile.setup
-        files = await self.repo.blobs(tree) if steps else None
-        id = f"{self.owner}-{digest(HOOKS_VERSION, steps, files)}"
-        async with self.lock(id):
-            while not await self.sandboxes.has(id) and not await self._set_up(id, tree):
-                pass  # The sandbox died, which gets one more try.
+        id = await self.environment_id(tree)
+        await self.install(id, tree)
         return id
 
-    async def _set_up(self, id: str, tree: str) -> bool:
-        self.need(self.timeouts.set_up)
-        source = Source.of(self.repo, tree)
-        plan = SetUp(id, self.name, source, self.profile.setup, self.timeouts.set_up)
-        try:
-            await self.sandboxes.set_up(plan)
-        except SetUpFailed as error:
-            if await self._is_first_loss(id, str(error)):
-                return False
-            raise
-        return True
+    async def install(self, id: str, tree: str) -> list[str] | None:
+        """Build the environment unless it exists. Returns the files that a new one rests on."""
+        async with self.lock(id):
+            while not await self.sandboxes.has(id):
+                self.need(self.timeouts.set_up)
+                source = Source.of(self.repo, tree)
+                plan = SetUp(id, self.name, source, self.profile.setup, self.timeouts.set_up)
+                try:
+                    return await self.sandboxes.set_up(plan)
+                except SetUpFailed as error:
+                    if not await self._is_first_loss(id, str(error)):
+                        raise
+        return None
 
     async def try_out(self, tree: str) -> list[LocalCheck]:
         """Set up and run every check, with no base to excuse a failure."""

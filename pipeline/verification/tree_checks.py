@@ -4,9 +4,13 @@ import asyncio
 import math
 import re
 from collections.abc import Callable, Collection, Coroutine, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
+
+from pipeline.verification.installs import INSTALLS_KEPT, Install, describe
 from pipeline.errors import Blocked
 from pipeline.hashing import digest
 from pipeline.ports.sandbox import SetUpFailed
@@ -193,7 +197,60 @@ class TreeChecks:
         return min(step.seconds or math.inf, self.context.services.timeouts.command)
 
     async def _set_up(self, tree: str) -> str:
-        return await self.runner.environment(await self._without_spec(tree))
+        """The base's environment if it fits the tree, or else one of the tree's own."""
+        runner = self.runner
+        repo = self.context.repo
+        base = await self.context.fork_point()
+        tree = await self._without_spec(tree)
+        if tree == base:
+            return await self._base_environment(base)
+        own = await runner.environment_id(tree)
+        changed = await repo.changed_paths(base, tree)
+        if not any(map(is_manifest, changed)) and not await runner.sandboxes.has(own):
+            with suppress(SetUpFailed):  # The pull request may be the one that fixes it.
+                await self._base_environment(base)
+                fitting = await self._fitting_environment(tree)
+                if fitting:
+                    return fitting
+        return await runner.environment(tree)
+
+    async def _base_environment(self, base: str) -> str:
+        """Only a base's install is offered to other trees, so none gets a pull request's code."""
+        runner = self.runner
+        async with runner.lock(runner.plan_id):
+            own = await runner.environment_id(base)
+            if await runner.sandboxes.has(own):
+                return own
+            fitting = await self._fitting_environment(base)
+            if fitting:
+                return fitting
+            read = await runner.install(own, base)
+            if read is not None:
+                install = describe(own, read, await self.context.repo.blobs(base))
+                known = [install, *await self._installs()][:INSTALLS_KEPT]
+                await self._keep_installs(known)
+            return own
+
+    async def _fitting_environment(self, tree: str) -> str | None:
+        blobs = await self.context.repo.blobs(tree)
+        for install in await self._installs():
+            if install.fits(blobs) and await self.runner.sandboxes.has(install.environment):
+                return install.environment
+        return None
+
+    async def _installs(self) -> list[Install]:
+        """This plan's latest installs: the repository's, if the base is on the default branch."""
+        context = self.context
+        is_shared = await self._may_share(await context.fork_point())
+        get = context.get_shared if is_shared else context.get
+        stored = await get(f"installs/{self.runner.plan_id}")
+        return msgspec.json.decode(stored or b"[]", type=list[Install])
+
+    async def _keep_installs(self, installs: list[Install]) -> None:
+        context = self.context
+        is_shared = await self._may_share(await context.fork_point())
+        put = context.put_shared if is_shared else context.put
+        await put(f"installs/{self.runner.plan_id}", msgspec.json.encode(installs))
 
     async def _without_spec(self, tree: str) -> str:
         """The base, if the tree adds only prose to it. Other pull requests share the base."""

@@ -56,9 +56,9 @@ def runs(world, monkeypatch):
     return seen
 
 
-def open_pr(world, files):
+def open_pr(world, files, job="test"):
     repo = world.github.create_repo("acme/story", files)
-    repo.ci.jobs = {"test": "true"}
+    repo.ci.jobs = {job: "true"}
     return repo.open_pr(SPEC)
 
 
@@ -75,8 +75,7 @@ async def test_a_new_test_that_needs_a_database_is_pushed_and_left_to_ci(world):
 
 async def test_a_new_test_that_has_run_nowhere_is_never_called_ready(world):
     files = {path: text for path, text in WITH_DATABASE.items() if ".github" not in path}
-    pr = open_pr(world, files)
-    pr.repo.ci.jobs = {}
+    pr = open_pr(world, files, job="docs")
     world.script.will(BUILDER, ADD_DOUBLE + ADD_DATABASE_TEST, finish("Add double"))
 
     pr.label(TRIGGER)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import Refusal
+from .builds import StepWatch
 from .layout import Layout
 from .shell import Shell
 from .tree import WorkTree
@@ -38,8 +39,11 @@ def set_up(
     seconds: float,
     env: dict[str, str],
     proxy: str = "",
-) -> None:
-    """Run the steps. The folder env then holds what they installed, and left in the tree."""
+) -> list[str] | None:
+    """Run the steps. The folder env then holds what they installed, and left in the tree.
+
+    Returns the tree's files that the environment rests on, if that can be told.
+    """
     from .relay import relay_to  # No other sandbox pays for its imports.
 
     layout = shell.layout
@@ -49,15 +53,19 @@ def set_up(
         env |= relay_to(proxy)
 
     venv_step = _venv_step(layout.work, steps)
+    watch = StepWatch(tree, shell)
     for step in itertools.chain([venv_step], steps, _editable_steps(layout)):
-        result = shell.run(step["command"], step["cwd"], deadline - time.monotonic(), env)
+        result = watch.run(step, deadline - time.monotonic(), env)
         if result.exit:
             said = f"$ {step['command']}\n{result.output[-6000:]}\n{result.stopped}"
             raise Refusal(said.strip())
 
+    watch.find_project_builds(deadline - time.monotonic(), env)
+    inputs = watch.finish()
     _keep_products(tree, layout)
     _add_startup_hooks(layout)
     _refuse_kept_credentials(layout.installed, env)
+    return inputs
 
 
 def _add_startup_hooks(layout: Layout) -> None:

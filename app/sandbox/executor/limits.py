@@ -11,6 +11,8 @@ from .layout import Layout
 from .processes import descendants, is_alive, own_memory, resident
 
 DISK_RESERVE = 64 * MB
+GROWTH_ALLOWED = 16 * MB  # While the disk is within its reserve.
+DISK_FULL = "the machine's disk is full"
 
 
 class ResourceLimits:
@@ -24,10 +26,13 @@ class ResourceLimits:
         self._layout = layout
         self._free_if_empty = shutil.disk_usage(layout.work).free
         self._measure_at = 0.0
+        self._used_before_full = 0
 
     def begin(self) -> None:
         """Note that a command starts. A short one is spared the cost of measuring the disk."""
         self._measure_at = time.monotonic() + 1
+        if shutil.disk_usage(self._layout.work).free < DISK_RESERVE:
+            self._used_before_full = self._measure_disk()
 
     def exceeded(self, output_size: int) -> str:
         """A sentence that names the limit which is exceeded, or an empty string."""
@@ -59,9 +64,11 @@ class ResourceLimits:
         self._free_if_empty = free + used
         if used > self.disk:
             return f"Stopped at the disk limit of {self.disk // MB} MB."
-        # The store and other runs need the rest. A sandbox that holds little is not at fault.
-        if free < DISK_RESERVE < used:
-            return f"Stopped as the machine's disk is full, with {used // MB} MB here."
+        # The store and other runs need the rest. Only a sandbox that keeps growing is at fault.
+        if shutil.disk_usage(self._layout.work).free > DISK_RESERVE:
+            self._used_before_full = used
+        elif used > self._used_before_full + GROWTH_ALLOWED:
+            return f"Stopped as {DISK_FULL}, with {used // MB} MB here."
         return ""
 
     def _measure_disk(self) -> int:

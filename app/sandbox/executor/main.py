@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from . import JsonReply, Refusal, files
+from .builds import build_for_tree
 from .changes import Changes
 from .checks import check
 from .install import set_up
@@ -30,6 +31,11 @@ class Executor:
     @cached_property
     def _changes(self) -> Changes:
         return Changes(self.tree, self._first_patch)
+
+    @cached_property
+    def _build_failure(self) -> str:
+        """Asking builds the project for this tree, which only commands need."""
+        return build_for_tree(self.tree, self.shell)
 
     def handle(self, request: dict[str, Any]) -> JsonReply:
         operation = request.pop("operation")
@@ -54,10 +60,12 @@ class Executor:
             case "shell":
                 return self._changes.after(self._command(**arguments))
             case "check":
+                if self._build_failure:
+                    raise Refusal(self._build_failure)
                 return check(self.tree, self.shell, **arguments)
             case "set_up":
                 self.shell.layout.keep_variables(arguments.pop("variables"))
-                set_up(self.tree, self.shell, **arguments)
+                return {"inputs": set_up(self.tree, self.shell, **arguments)}
             case "install_packages":
                 install_packages(self.shell, **arguments)
             case "check_out":
@@ -72,6 +80,7 @@ class Executor:
         self.tree.check_out(bundle, self._first_patch)
 
     def _command(self, command: str, seconds: float) -> str:
+        _ = self._build_failure  # The command may be the very one that fixes the build.
         self.shell.start_services()
         result = self.shell.run(command, ".", seconds, {})
         parts = [result.output.rstrip(), result.stopped]

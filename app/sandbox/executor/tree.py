@@ -33,7 +33,8 @@ class WorkTree:
     def check_out(self, bundle: str, patch: bytes) -> None:
         """Fill the folder with what set-up left in its tree, the bundle's files, and the patch."""
         products = self._layout.installed / "products"
-        if products.is_dir():
+        is_overlaid = any(self.work.iterdir())
+        if products.is_dir() and not is_overlaid:
             subprocess.run(["cp", "-a", "--reflink=auto", f"{products}/.", self.work], check=False)
         self._checkout = Checkout(bundle, self.work, self.git)
         self.base = self._checkout.head

@@ -36,6 +36,7 @@ async def test_a_command_that_ran_while_another_sandbox_filled_the_disk_is_put_o
         sandbox(bench, head) as modest,
         sandbox(bench, head) as greedy,
     ):
+        await modest.call("shell", command="head -c 65M /dev/zero > cache", seconds=100)
         await greedy.call("shell", command="head -c 65M /dev/zero > junk", seconds=100)
         check = "touch begun; until [ -e go ]; do sleep 0.01; done"
         checking = asyncio.create_task(
@@ -45,7 +46,8 @@ async def test_a_command_that_ran_while_another_sandbox_filled_the_disk_is_put_o
         with monkeypatch.context() as for_a_moment:
             full = shutil.disk_usage(tmp_path)._replace(free=0)
             for_a_moment.setattr(shutil, "disk_usage", lambda path: full)
-            assert "junk" in (await greedy.call("list", path="."))["output"]
+            with suppress(Unavailable):  # Any reply has the disk looked at.
+                await greedy.call("list", path=".")
         (modest._folder / "work/go").touch()
 
         with pytest.raises(Unavailable, match="the machine's disk is full"):
