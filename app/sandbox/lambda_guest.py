@@ -20,7 +20,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 from app.sandbox import executor
-from app.sandbox.executor.processes import descendants
+from app.sandbox.executor.processes import descendants, mark_descendants, marked
 
 # Set-up and work must agree on it, as installed programs hold absolute paths.
 ROOT = Path("/tmp/sandbox")
@@ -69,7 +69,7 @@ class Guest:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env={},
-            preexec_fn=_adopt_orphans,
+            preexec_fn=_keep_track_of_orphans,
         )
         limits = dict(order["limits"])
         limits["memory_mb"] = min(limits["memory_mb"], memory_mb * 9 // 10)
@@ -147,17 +147,20 @@ def _stopping_at(url: str) -> Iterator[None]:
         done.set()
 
 
-def _adopt_orphans() -> None:
-    """Become the parent of orphans, as process 1 is under bubblewrap, so a daemon can be found.
+def _adopt_orphans() -> bool:
+    """Ask to be the parent of orphans, as process 1 is under bubblewrap. Lambda refuses."""
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
 
-    If Lambda refuses, a daemon ends with the virtual machine.
-    """
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+def _keep_track_of_orphans() -> None:
+    """See to it that a daemon can be found once its parent has gone."""
+    if not _adopt_orphans():
+        mark_descendants()
 
 
 def _kill_all() -> None:
     while True:
-        family = list(descendants(os.getpid()))
+        family = [*descendants(os.getpid()), *marked()]
         if not family:
             return
         for pid in family:

@@ -1,6 +1,11 @@
-"""The sandbox function under AWS's runtime emulator. A bubblewrap with its own /tmp stands in for each tenant's VM."""
+"""The sandbox function under AWS's runtime emulator, with a bubblewrap for each tenant's VM.
 
+It lacks what Lambda lacks or may lack: the subreaper call, `pidfd_open`, /dev/shm and /dev/fd.
+"""
+
+import errno
 import platform
+import struct
 import subprocess
 import sys
 import tempfile
@@ -12,16 +17,16 @@ from uv import find_uv_bin
 from evals.world import until
 from tests.aws.emulator import ROOT, free_port, listens, make, process_group
 
-RIE = (
-    ROOT
-    / f".cache/rie/samcli/local/rapid/aws-lambda-rie-{platform.machine().replace('aarch64', 'arm64')}"
-)
+_MACHINE = platform.machine().replace("aarch64", "arm64")
+RIE = ROOT / f".cache/rie/samcli/local/rapid/aws-lambda-rie-{_MACHINE}"
 
 
 class Tenants:
     def __init__(self, folder):
         make(".cache/rie/ready")
-        self._folder, self._ports, self._running = folder, {}, ExitStack()
+        self._folder = folder
+        self._ports = {}
+        self._running = ExitStack()
 
     async def url(self, function, tenant):
         if (function, tenant) not in self._ports:
@@ -36,30 +41,13 @@ class Tenants:
         self._ports.clear()
 
     def _start(self):
-        port, disk = free_port(), tempfile.mkdtemp(prefix="tenant-", dir=self._folder)
-        machine = [
-            "bwrap",
-            "--unshare-user",
-            "--unshare-pid",
-            "--uid",
-            "993",
-            "--die-with-parent",
-            "--ro-bind",
-            "/",
-            "/",
-        ]
-        machine += [
-            "--proc",
-            "/proc",
-            "--dev",
-            "/dev",
-            "--bind",
-            disk,
-            "/tmp",
-            "--ro-bind",
-            ROOT,
-            ROOT,
-        ]
+        port = free_port()
+        disk = tempfile.mkdtemp(prefix="tenant-", dir=self._folder)
+        machine = ["bwrap", "--unshare-user", "--unshare-pid", "--uid", "993", "--die-with-parent"]
+        machine += ["--ro-bind", "/", "/", "--proc", "/proc", "--tmpfs", "/dev"]
+        for device in ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"):
+            machine += ["--dev-bind", device, device]
+        machine += ["--remount-ro", "/dev", "--bind", disk, "/tmp", "--ro-bind", ROOT, ROOT]
         emulator = RIE.resolve()  # The cache may be a link into /tmp, which the tenant's hides.
         machine += ["--ro-bind", emulator, emulator]
         ports = ["--runtime-interface-emulator-address", f"127.0.0.1:{port}"]
@@ -70,10 +58,30 @@ class Tenants:
             "AWS_SECRET_ACCESS_KEY": "the-roles-own",
         }
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self._running.enter_context(
-            process_group([*machine, emulator, *ports, *runtime], env=env, cwd=ROOT, **quiet)
-        )
+        with tempfile.TemporaryFile() as rules:
+            rules.write(_seccomp_rules())
+            rules.seek(0)
+            command = [*machine, "--seccomp", str(rules.fileno()), emulator, *ports, *runtime]
+            self._running.enter_context(
+                process_group(command, env=env, cwd=ROOT, pass_fds=[rules.fileno()], **quiet)
+            )
         return port
+
+
+def _seccomp_rules():
+    """A BPF program that answers EPERM to `pidfd_open` and to `prctl(PR_SET_CHILD_SUBREAPER)`."""
+    load, jump_if_equal, give = 0x20, 0x15, 0x06
+    prctl = {"x86_64": 157, "aarch64": 167}[platform.machine()]
+    program = [  # The operation, how far to jump if true and if false, and the operand.
+        (load, 0, 0, 0),  # The call's number.
+        (jump_if_equal, 3, 0, 434),  # pidfd_open
+        (jump_if_equal, 0, 3, prctl),
+        (load, 0, 0, 16),  # Its first argument.
+        (jump_if_equal, 0, 1, 36),  # PR_SET_CHILD_SUBREAPER
+        (give, 0, 0, 0x0005_0000 | errno.EPERM),
+        (give, 0, 0, 0x7FFF_0000),  # Allow.
+    ]
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in program)
 
 
 def is_running(name):

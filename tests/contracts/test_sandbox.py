@@ -266,3 +266,27 @@ async def test_a_throttle_or_an_inactive_function_is_a_wait(gateway, sandbox, re
 async def test_an_environment_that_has_just_expired_is_a_wait(opened):
     with pytest.raises(Unavailable, match="404"):
         await shell(await opened("1-2-expired"), "true")
+
+
+async def test_a_service_that_detaches_is_awaited_and_a_commands_daemon_is_killed(opened):
+    name = uuid.uuid4().hex
+    port = free_port()
+    serve = f"sleep 0.5; exec python3 -m http.server {port} --bind 127.0.0.1"
+    sandbox = await opened(services=[RepoStep(f"setsid -f env -i PATH=$PATH sh -c '{serve}'")])
+    detach = f"setsid -f env -i /bin/bash -c 'exec -a {name} /bin/sleep 100'"
+    wait = f"until grep -qs '^{name}' /proc/[0-9]*/cmdline; do sleep 0.01; done"
+
+    for command in (f"{detach}; {wait}", "true"):
+        connect = f"{command}; : </dev/tcp/127.0.0.1/{port} && echo connected"
+        assert (await sandbox.call("shell", command=connect, seconds=60))["output"] == "connected"
+        assert not is_running(name)
+
+
+@on_lambda
+async def test_the_stand_in_for_lambda_lacks_what_lambda_may_lack(sandbox):
+    probe = "import ctypes; c = ctypes.CDLL(None); print(c.prctl(36, 1), c.syscall(434, 1, 0))"
+    command = f"python3 -c '{probe}'; ls /dev"
+
+    answer = await sandbox.call("shell", command=command, seconds=60)
+
+    assert answer["output"].split() == ["-1", "-1", "null", "random", "urandom", "zero"]

@@ -1,15 +1,44 @@
 """What /proc tells of processes."""
 
+import os
 import re
 import resource
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _LISTENING = "0A"  # A socket's state in /proc/net/tcp.
 
 
+# A limit on file locks, which Linux does not enforce, and which every descendant inherits.
+_RLIMIT_LOCKS = 10
+_MARK = 1_989_210_347
+_MARKED = re.compile(rf"Max file locks +{_MARK} ")
+
+
+def mark_descendants() -> None:
+    """Mark this process and all that it starts, where it cannot adopt their orphans.
+
+    Unlike a variable or a process group, the mark survives all that a daemon does to detach.
+    """
+    with suppress(OSError, ValueError):
+        resource.setrlimit(_RLIMIT_LOCKS, (_MARK, _MARK))
+
+
+def marked() -> list[int]:
+    """The living processes that have the mark."""
+    return [pid for pid in _every_process() if _is_marked(pid) and is_alive(pid)]
+
+
 def children(pid: int) -> Iterator[int]:
+    """A process's children. For this process, that includes the orphans it could not adopt."""
+    if pid == os.getpid() and _is_marked(pid):
+        family = marked()
+        yield from (other for other in family if other != pid and _parent(other) not in family)
+    if not _kernel_lists_children():
+        yield from (other for other in _every_process() if _parent(other) == pid)
+        return
     with suppress(OSError):
         for task in Path(f"/proc/{pid}/task").iterdir():
             listing = _read(pid, f"task/{task.name}/children")
@@ -54,6 +83,24 @@ def listens(pid: int) -> bool:
         links = Path(f"/proc/{pid}/fd").iterdir()
         return any(str(link.readlink()) in sockets for link in links)
     return False
+
+
+@cache
+def _kernel_lists_children() -> bool:
+    return Path("/proc/thread-self/children").exists()
+
+
+def _every_process() -> list[int]:
+    return [int(folder.name) for folder in Path("/proc").glob("[0-9]*")]
+
+
+def _parent(pid: int) -> int:
+    after_name = _read(pid, "stat").rpartition(") ")[2].split()
+    return int(after_name[1]) if after_name else 0
+
+
+def _is_marked(pid: int) -> bool:
+    return bool(_MARKED.search(_read(pid, "limits")))
 
 
 def _read(pid: int, file: str) -> str:

@@ -6,8 +6,8 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 from . import MB, Refusal
@@ -92,14 +92,20 @@ class Shell:
             time.sleep(POLL_SECONDS)
         self.spared.update(servers)
 
-    def _wait(self, pid: int, seconds: float, output: IO[bytes], until_listening: bool, watch: Callable[[], str]) -> str:
+    def _wait(
+        self,
+        pid: int,
+        seconds: float,
+        output: IO[bytes],
+        until_listening: bool,
+        watch: Callable[[], str],
+    ) -> str:
         """Wait for the process to end. Returns a sentence if it exceeds a limit first."""
         deadline = time.monotonic() + seconds
         self.limits.begin()
-        with open(os.pidfd_open(pid)) as process:  # noqa: PTH123
+        with _waiting_for(pid) as has_ended:
             while True:
-                ended, _, _ = select.select([process], [], [], POLL_SECONDS)
-                is_done = bool(ended) or (until_listening and listens(pid))
+                is_done = has_ended() or (until_listening and listens(pid))
                 exceeded = self.limits.exceeded(os.fstat(output.fileno()).st_size)
                 if exceeded or is_done:
                     return exceeded
@@ -122,6 +128,28 @@ class Shell:
                 with suppress(ChildProcessError):
                     os.waitpid(pid, 0)
             orphans = self._leftovers()
+
+
+@contextmanager
+def _waiting_for(pid: int) -> Iterator[Callable[[], bool]]:
+    """A function that waits a moment for a child to end, and returns whether it has."""
+    try:
+        handle = os.pidfd_open(pid)
+    except (OSError, AttributeError):  # The kernel refuses it, or Python was built without it.
+        yield lambda: _polled_end(pid)
+        return
+    try:
+        yield lambda: bool(select.select([handle], [], [], POLL_SECONDS)[0])
+    finally:
+        os.close(handle)
+
+
+def _polled_end(pid: int) -> bool:
+    for _ in range(10):
+        if os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            return True
+        time.sleep(POLL_SECONDS / 10)
+    return False
 
 
 def _with_descendants(pids: list[int]) -> list[int]:
