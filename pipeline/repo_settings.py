@@ -128,16 +128,9 @@ Commands = Annotated[
 ]
 
 
-class RepoSettings(_Section):
-    bots: Names = Field(
-        (), description="Reviewer bots whose feedback Frankie acts on and waits for."
-    )
-    limits: RepoLimits = Field(
-        RepoLimits(), description="These can lower the operator's limits, and never raise them."
-    )
-    examiner: bool = Field(
-        True, strict=True, description="Have a model that never sees the change write tests of it."
-    )
+class PlanSettings(_Section):
+    """How to set the repository up and check it."""
+
     packages: Packages = Field(
         (), description="Runtimes, libraries and servers from conda-forge, beside those detected."
     )
@@ -155,6 +148,18 @@ class RepoSettings(_Section):
     test: Commands = Field(None, description="In place of the detected test commands; [] for none.")
     services: Commands = Field(
         None, description="Run before the checks, to start servers on loopback."
+    )
+
+
+class RepoSettings(PlanSettings):
+    bots: Names = Field(
+        (), description="Reviewer bots whose feedback Frankie acts on and waits for."
+    )
+    limits: RepoLimits = Field(
+        RepoLimits(), description="These can lower the operator's limits, and never raise them."
+    )
+    examiner: bool = Field(
+        True, strict=True, description="Have a model that never sees the change write tests of it."
     )
 
     def lower(self, limits: Limits) -> Limits:

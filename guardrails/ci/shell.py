@@ -16,7 +16,7 @@ from guardrails.ci.tree import join
 UNKNOWN = "${UNKNOWN}"  # Stands for a value that only a real run would know.
 
 _BASH = Language(tree_sitter_bash.language())
-_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|\S)+""", re.DOTALL)
+_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|\$\([^()]*\)|`[^`]*`|\S)+""", re.DOTALL)
 _VARIABLE = re.compile(r'"\$\{?(@)\}?"|\$(\w+|[@*])|\$\{(\w+|[@*])(?::?[-=]([^{}]*))?\}')
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SUBSHELLS = {"subshell", "command_substitution"}

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pipeline.errors import UserError
-from pipeline.profile.model import CHECK_KINDS, Profile
+from pipeline.profile.model import STEP_KINDS, Profile
 
 
 def profile(
@@ -23,28 +23,28 @@ def profile(
     if not directory.is_dir():
         raise UserError(f"{directory} is not a directory.")
     files = WorkingTree(directory)
-    (found, unreadable), stale = detect.profile_and_gaps(files), stale_notes(files)
+    found, unreadable = detect.profile_and_gaps(files)
+    stale = stale_notes(files)
     if as_json:
-        typer.echo(
-            json.dumps({**asdict(found), "stale_notes": stale, "unreadable": unreadable}, indent=2)
-        )
-    else:
-        rows = [
-            *_rows(found),
-            *(("stale", note) for note in stale),
-            *(("unreadable", note) for note in unreadable),
-        ]
-        typer.echo("\n".join(f"{name:<10} {text}" for name, text in rows))
+        document = {**asdict(found), "stale_notes": stale, "unreadable": unreadable}
+        typer.echo(json.dumps(document, indent=2))
+        return
+    rows = _rows(found)
+    rows += [("stale", note) for note in stale]
+    rows += [("unreadable", note) for note in unreadable]
+    typer.echo("\n".join(f"{name:<10} {text}" for name, text in rows))
 
 
 def _rows(found: Profile) -> list[tuple[str, str]]:
-    rows = []
-    for kind in ("setup", "services", *CHECK_KINDS):
-        steps = [
-            (step, "" if step.cwd == "." else f"in {step.cwd}, ") for step in getattr(found, kind)
-        ]
-        rows += [
-            (kind, f"{step.command}  ({where}from {step.source})") for step, where in steps
-        ] or [(kind, "none")]
-    rows += [("ci", "runs for pull requests" if found.has_ci else "none is sure to run")]
-    return [*rows, ("test jobs", ", ".join(found.test_jobs) or "none")]
+    rows = [("packages", spec) for spec in found.packages]
+    rows += [("env", f"{name}={value}") for name, value in found.env.items()]
+    for kind in STEP_KINDS:
+        steps = getattr(found, kind)
+        if not steps:
+            rows.append((kind, "none"))
+        for step in steps:
+            where = "" if step.cwd == "." else f"in {step.cwd}, "
+            rows.append((kind, f"{step.command}  ({where}from {step.source})"))
+    rows.append(("ci", "runs for pull requests" if found.has_ci else "none is sure to run"))
+    rows.append(("test jobs", ", ".join(found.test_jobs) or "none"))
+    return rows

@@ -1,4 +1,7 @@
-"""Choose a few checks from the many that a repository offers: its CI's first, then its tasks', then the usual ones."""
+"""Choose a few checks from the many that a repository offers.
+
+Its CI's come first, then its tasks with the usual names, then its ecosystem's usual commands.
+"""
 
 import re
 from collections.abc import Iterable
@@ -11,11 +14,11 @@ from guardrails.ci.tools import is_costly
 from guardrails.ci.tree import RepoTree, upwards, within
 from guardrails.ci.workflows import CiJob
 from pipeline.profile import hazards
-from pipeline.profile.checks import Check, checks_in
+from pipeline.profile.checks import CheckCommand, checks_in
 from pipeline.profile.ecosystems import is_incidental, project_at, projects
 from pipeline.profile.ecosystems.base import Found, Project
-from pipeline.profile.linters import unknown_linter
 from pipeline.profile.model import CHECK_KINDS
+from pipeline.profile.unknown_tools import guess_tool
 
 _TASK_NAMES = {
     "lint": ("lint",),
@@ -24,12 +27,14 @@ _TASK_NAMES = {
     "test": ("test", "tests"),
 }
 _TASK_FILES = {"make": make.NAMES, "just": recipes.JUSTFILES, "task": recipes.TASKFILES}
-_STARTS = {"unittest": ("-s", "-p"), "tsc": ("-p", "--project")}
-_UNUSUAL = re.compile(
+# With these options a tool sees other files, so each of its calls is a check of its own.
+_START_OPTIONS = {"unittest": ("-s", "-p"), "tsc": ("-p", "--project")}
+_UNUSUAL_JOB = re.compile(
     r"(?i)nightly|beta|msrv|min(?:imal|imum)|lowest|cross|compat|release|publish|autofix|cov|native"
 )
+_PLAIN_WORKFLOW = re.compile(r"/(?:ci|main|build|(?:unit.?)?tests?|lint|checks?)\.ya?ml$")
 
-Ran = list[tuple[CiJob, list[Reached]]]
+JobCalls = list[tuple[CiJob, list[Reached]]]  # Each job with the calls of all its steps.
 
 
 @dataclass(frozen=True)
@@ -37,45 +42,68 @@ class Chosen:
     project: Project | None  # None when no manifest is known to stand behind it.
     found: Found
 
+    @property
+    def check(self) -> CheckCommand:
+        return self.found.check
 
-def choose(tree: RepoTree, ran: Ran) -> list[Chosen]:
-    offered = _without_overlap(_from_ci(tree, ran), tree)
-    chosen = [
-        one for one in offered if not is_incidental(one.found.check.reached.call.cwd)
-    ] or offered
-    ci_is_known = any(one.found.check.kind == "test" for one in chosen)
+
+def choose(tree: RepoTree, jobs: JobCalls) -> list[Chosen]:
+    offered = _without_overlap(_from_ci(tree, jobs), tree)
+    chosen = [one for one in offered if not is_incidental(one.check.cwd)] or offered
+    ci_runs_tests = any(one.check.kind == "test" for one in chosen)
     in_ci = {one.project for one in chosen}
     for ecosystem, project in projects(tree):
-        is_spare = project not in in_ci and any(
-            one.project and project.is_twin_of(one.project) for one in chosen
-        )
-        if not is_spare and (
-            project in in_ci or not ci_is_known or (project.folder == "." and project.manifest)
-        ):
-            chosen += _fill_gaps(ecosystem, project, chosen, project in in_ci or ci_is_known)
+        is_root = project.folder == "." and bool(project.manifest)
+        is_spare = _has_twin(project, chosen) or (ci_runs_tests and not is_root)
+        if is_spare and project not in in_ci:
+            continue
+        has_ci = project in in_ci or ci_runs_tests
+        chosen += _fill_gaps(ecosystem, project, chosen, has_ci)
     return chosen
 
 
-def _from_ci(tree: RepoTree, ran: Ran) -> list[Found]:
-    offers = [
-        (job, found)
-        for job, reached in ran
-        if not _is_left_to_ci(job)
-        for found in _found_in(reached, tree)
-    ]
+def project_of(check: CheckCommand, tree: RepoTree) -> Project | None:
+    """The project whose set-up the check needs."""
+    calls = [call for tool, call in check.tools if tool.ecosystem == check.ecosystem]
+    cwd = calls[0].cwd if calls else check.cwd
+    if check.ecosystem:
+        return project_at(tree, check.ecosystem, cwd)
+    for _, project in projects(tree):
+        if project.manifest and project.folder == cwd:
+            return project
+    return None
+
+
+def installs_in(reached: Iterable[Reached]) -> list[ShellCall]:
+    """The calls that install packages, or name some for `uv run` to install."""
+    calls = []
+    for outer in reached:
+        calls += [one.call for one in outer.walk()]
+    return [call for call in calls if hazards.installs(call) or "uv" in call.launcher]
+
+
+def _has_twin(project: Project, chosen: list[Chosen]) -> bool:
+    return any(one.project and project.is_twin_of(one.project) for one in chosen)
+
+
+def _from_ci(tree: RepoTree, jobs: JobCalls) -> list[Found]:
+    """The checks that CI runs, the best first."""
+    offers = []
+    for job, reached in jobs:
+        if not _is_left_to_ci(job):
+            offers += [(job, found) for found in _found_in(reached, tree)]
     offers.sort(key=lambda offer: _drawbacks(offer[0], offer[1].check))
     return [replace(found, job=job) for job, found in offers]
 
 
 def _is_left_to_ci(job: CiJob) -> bool:
-    return is_costly(f"{job.name} {job.workflow}") and not re.search(
-        r"(?i)lint|unit|\band\b", job.name
-    )
+    does_more = re.search(r"(?i)lint|unit|\band\b", job.name)
+    return is_costly(f"{job.name} {job.workflow}") and not does_more
 
 
-def _drawbacks(job: CiJob, check: Check) -> tuple[int, ...]:
-    """The gravest first."""
-    unusual = bool(_UNUSUAL.search(f"{job.name} {job.workflow}"))
+def _drawbacks(job: CiJob, check: CheckCommand) -> tuple[int, ...]:
+    """A sort key, with the gravest drawback first."""
+    is_unusual = bool(_UNUSUAL_JOB.search(f"{job.name} {job.workflow}"))
     depth = min(len(list(upwards(cwd))) for _, cwd in _uses(check))
     return (
         not check.ecosystem,
@@ -83,107 +111,94 @@ def _drawbacks(job: CiJob, check: Check) -> tuple[int, ...]:
         check.is_special,
         not job.on_linux,
         check.narrowness,
-        unusual,
+        is_unusual,
         not check.exact,
+        not _PLAIN_WORKFLOW.search(job.workflow),
     )
 
 
 def _found_in(reached: list[Reached], tree: RepoTree) -> list[Found]:
-    """A check needs what its own command installs, and what the commands that run no check install."""
+    """The checks among a job's calls.
+
+    Each needs what its own command installs, and what the commands that run no check install.
+    """
     checks = [(one, checks_in(one, tree)) for one in reached]
-    preparations = [call for one, own in checks if not own for call in _installs(one)]
-    return [
-        Found(check, (*preparations, *_installs(one)))
-        for one, own in checks
-        for check in own
-        if check.reached.call.cwd in tree.folders
-    ]
-
-
-def _installs(reached: Reached) -> list[ShellCall]:
-    return [
-        one.call
-        for one in reached.walk()
-        if hazards.installs(one.call) or "uv" in one.call.launcher
-    ]
+    shared_installs = installs_in(one for one, own in checks if not own)
+    found = []
+    for one, own in checks:
+        installs = (*shared_installs, *installs_in([one]))
+        for check in own:
+            if check.cwd in tree.folders:
+                found.append(Found(check, installs, among=tuple(reached), step=one.call.script))
+    return found
 
 
 def _without_overlap(ranked: Iterable[Found], tree: RepoTree) -> list[Chosen]:
     chosen: list[Chosen] = []
     for found in ranked:
-        one = Chosen(_project_of(found.check, tree), found)
-        if (one.project or not found.check.ecosystem) and (
-            _completes(one, chosen) or not _is_covered(one, chosen)
-        ):
+        one = Chosen(project_of(found.check, tree), found)
+        if found.check.ecosystem and not one.project:
+            continue
+        if _completes(one, chosen) or not _is_covered(one, chosen):
             chosen.append(one)
     return chosen
 
 
 def _completes(new: Chosen, chosen: list[Chosen]) -> bool:
-    """A job may run its tests in parts, none of which stands for the rest."""
-    check, job = new.found.check, new.found.job
-    peers = [
-        one.found for one in chosen if one.project == new.project and one.found.check.kind == "test"
-    ]
-    apart = [
-        peer.job is job and peer.check.parts and peer.check.parts.isdisjoint(check.parts)
+    """Whether it is a further part of tests that one job runs in several commands."""
+    job = new.found.job
+    parts = new.check.parts
+    peers = [one for one in chosen if one.project == new.project and one.check.kind == "test"]
+    if not job or new.check.kind != "test" or not parts or not peers:
+        return False
+    return all(
+        peer.found.job is job and peer.check.parts and peer.check.parts.isdisjoint(parts)
         for peer in peers
-    ]
-    return bool(job and check.kind == "test" and check.parts and peers) and all(apart)
+    )
 
 
 def _is_covered(new: Chosen, chosen: list[Chosen]) -> bool:
-    """Each tool runs once for a folder and what is under it."""
-    check = new.found.check
-    peers = [one.found.check for one in chosen if one.project == new.project or not check.ecosystem]
-    done = [use for peer in peers if peer.kind == check.kind for use in _uses(peer)]
-    any_will_do = check.kind == "build" or (
-        check.kind == "test" and (check.is_special or check.narrowness > 0)
-    )
-    return all(
-        any(within(cwd, at) and (any_will_do or tool in (other, "")) for other, at in done)
-        for tool, cwd in _uses(check)
-    )
+    """Whether its tools are run already. Each runs once for a folder and what is under it."""
+    check = new.check
+    done = []
+    for one in chosen:
+        is_peer = one.project == new.project or not check.ecosystem
+        if is_peer and one.check.kind == check.kind:
+            done += _uses(one.check)
+    is_partial_test = check.kind == "test" and (check.is_special or check.narrowness > 0)
+    any_tool_will_do = check.kind == "build" or is_partial_test
+    for tool, cwd in _uses(check):
+        around = [other for other, folder in done if within(cwd, folder)]
+        if not any(any_tool_will_do or tool in (other, "") for other in around):
+            return False
+    return True
 
 
-def _uses(check: Check) -> list[tuple[str, str]]:
-    """Each tool with its folder. Two tools see other files for each start or project that they are given."""
-    uses = [
-        (" ".join([tool.plain, *call.values(*_STARTS.get(tool.program, ()))]), call.cwd)
-        for tool, call in check.tools
-        if tool.kind == check.kind
-    ]
-    return uses or [("", check.reached.call.cwd)]
-
-
-def _project_of(check: Check, tree: RepoTree) -> Project | None:
-    calls = [call for tool, call in check.tools if tool.ecosystem == check.ecosystem] or [
-        check.reached.call
-    ]
-    if check.ecosystem:
-        return project_at(tree, check.ecosystem, calls[0].cwd)
-    return next(
-        (
-            project
-            for _, project in projects(tree)
-            if project.manifest and project.folder == calls[0].cwd
-        ),
-        None,
-    )
+def _uses(check: CheckCommand) -> list[tuple[str, str]]:
+    """Each of its tools, with the folder in which that runs."""
+    uses = []
+    for tool, call in check.tools:
+        if tool.kind == check.kind:
+            starts = call.values(*_START_OPTIONS.get(tool.program, ()))
+            uses.append((" ".join([tool.plain, *starts]), call.cwd))
+    return uses or [("", check.cwd)]
 
 
 def _fill_gaps(
     ecosystem: str, project: Project, chosen: list[Chosen], has_ci: bool
 ) -> list[Chosen]:
-    checks = [one.found.check for one in chosen if one.project == project]
+    """Checks of the kinds that the project has none of so far."""
+    checks = [one.check for one in chosen if one.project == project]
     have = {check.kind for check in checks if not check.is_minor}
     added: list[Chosen] = []
-    for kind in (kind for kind in CHECK_KINDS if kind not in have):
-        offers = (
-            _offer(text, kind, project)
-            for text in _commands_to_try(ecosystem, project, kind, has_ci)
-        )
-        added += next(filter(None, offers), [])
+    for kind in CHECK_KINDS:
+        if kind in have:
+            continue
+        for text in _commands_to_try(ecosystem, project, kind, has_ci):
+            offer = _offer(text, kind, project)
+            if offer:
+                added += offer
+                break
     return [one for one in added if not _is_covered(one, chosen)]
 
 
@@ -191,20 +206,19 @@ def _commands_to_try(ecosystem: str, project: Project, kind: str, has_ci: bool) 
     """Where CI is understood, a build or a generic check that it leaves out is not wanted."""
     if kind == "build" and has_ci and ecosystem not in ("maven", "gradle"):
         return []
-    runners = [runner for runner, files in _TASK_FILES.items() if project.has(*files)]
-    tasks = [f"{runner} {name}" for runner in runners for name in _TASK_NAMES[kind]]
-    return [
-        *tasks,
-        *project.stated(kind),
-        *(project.usual(kind) if kind == "test" or not has_ci else []),
-    ]
+    commands = []
+    for runner, files in _TASK_FILES.items():
+        if project.has(*files):
+            commands += [f"{runner} {name}" for name in _TASK_NAMES[kind]]
+    commands += project.stated(kind)
+    if kind == "test" or not has_ci:
+        commands += project.usual(kind)
+    return commands
 
 
 def _offer(text: str, kind: str, project: Project) -> list[Chosen]:
-    reached = list(
-        reach(ShellScript(text, project.folder, project.manifest), project.tree, unknown_linter)
-    )
-    of_kind = [one for one in _found_in(reached, project.tree) if one.check.kind == kind]
-    return [
-        one for one in _without_overlap(of_kind, project.tree) if one.project in (project, None)
-    ]
+    """The checks of that kind which a command would run in the project."""
+    tree = project.tree
+    reached = reach(ShellScript(text, project.folder, project.manifest), tree, guess_tool)
+    of_kind = [one for one in _found_in(list(reached), tree) if one.check.kind == kind]
+    return [one for one in _without_overlap(of_kind, tree) if one.project in (project, None)]

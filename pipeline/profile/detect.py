@@ -1,25 +1,22 @@
-"""Find a repository's commands in its files. Nothing is run and no model is asked."""
+"""Find a repository's profile in its files. Nothing is run and no model is asked."""
 
-import re
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
-from guardrails.ci.reach import Reached, reach
+from guardrails.ci.reach import Reached
 from guardrails.ci.tools import is_costly, kind_by_name
-from guardrails.ci.tree import RepoTree, join
+from guardrails.ci.tree import RepoTree
 from guardrails.ci.triggers import has_other_ci
 from guardrails.ci.workflows import pull_request_jobs
 from pipeline import repo_settings
-from pipeline.profile.choose import Chosen, choose
+from pipeline.profile import config_file, preparation, steps
+from pipeline.profile.checks import CheckCommand
+from pipeline.profile.choose import Chosen, choose, installs_in, project_of
+from pipeline.profile.declared import DeclaredNeeds, copilot_jobs, reached_by
 from pipeline.profile.ecosystems import is_manifest
-from pipeline.profile.ecosystems.node import SKIPS_DOWNLOAD
-from pipeline.profile.linters import unknown_linter
-from pipeline.profile.model import CHECK_KINDS, Profile, RepoStep
+from pipeline.profile.model import Profile, RepoStep
 
 __all__ = ["is_manifest", "profile", "profile_and_gaps"]
-
-_NO_MANIFEST = "the test files"
-_PATH_UPWARDS = re.compile(r"""(?:\.\./)+[\w./-]*|(?<!\.)\.\.(?=["'\s])""")
 
 
 def profile(files: Mapping[str, bytes]) -> Profile:
@@ -27,92 +24,75 @@ def profile(files: Mapping[str, bytes]) -> Profile:
 
 
 def profile_and_gaps(files: Mapping[str, bytes]) -> tuple[Profile, list[str]]:
-    """With a sentence for each file that had to be passed over."""
+    """The profile, and a sentence for each file that had to be passed over."""
     tree = RepoTree(files)
-    found = _profile(tree, repo_settings.read_repo_settings(files.get(repo_settings.PATH)))
-    return found, [
+    settings = repo_settings.read_repo_settings(files.get(repo_settings.PATH))
+    found = config_file.applied(settings, _detected(tree), repo_settings.PATH)
+    gaps = [
         f"{path} was passed over, as it cannot be parsed: {why}"
         for path, why in tree.unreadable.items()
     ]
+    return found, gaps
 
 
-def _profile(tree: RepoTree, settings: repo_settings.RepoSettings) -> Profile:
-    ran = [
-        (job, [one for script in job.scripts for one in reach(script, tree, unknown_linter)])
-        for job in pull_request_jobs(tree)
-    ]
+def _detected(tree: RepoTree) -> Profile:
+    jobs = [(job, reached_by(job, tree)) for job in pull_request_jobs(tree)]
+    chosen = [_with_copilots_steps(one, tree) for one in choose(tree, jobs)]
+    preparing = []
+    for one in chosen:
+        if one.check.kind == "test":
+            preparing += _preparing(one, tree)
+    needs = DeclaredNeeds(tree, chosen + [one for one, _ in preparing])
+
+    def checks(kind: str) -> list[RepoStep]:
+        return [steps.check_step(one, one, needs) for one in chosen if one.check.kind == kind]
+
+    builds = [steps.check_step(one, test, needs) for one, test in preparing]
+    prepared = {(one.check.command, one.check.cwd) for one, _ in preparing}
+    for one in chosen:
+        if one.check.kind == "build" and (one.check.command, one.check.cwd) not in prepared:
+            builds.append(steps.check_step(one, one, needs))
+    test_jobs = [job.name for job, reached in jobs if any(map(_runs_tests, reached))]
     return Profile(
-        **_steps(choose(tree, ran)) | _overrides(settings),
-        has_ci=any(job.certain for job, _ in ran) or has_other_ci(tree),
-        test_jobs=tuple(
-            dict.fromkeys(job.name for job, reached in ran if any(map(_runs_tests, reached)))
-        ),
+        packages=tuple(needs.packages),
+        env=needs.env,
+        setup=steps.unique(steps.set_up(chosen + [one for one, _ in preparing])),
+        services=steps.unique(steps.services(needs)),
+        lint=steps.unique(checks("lint")),
+        typecheck=steps.unique(checks("typecheck")),
+        build=steps.unique(builds),
+        test=steps.unique(checks("test")),
+        has_ci=any(job.certain for job, _ in jobs) or has_other_ci(tree),
+        test_jobs=tuple(dict.fromkeys(test_jobs)),
     )
 
 
-def _steps(chosen: list[Chosen]) -> dict[str, Any]:
-    checks = {
-        kind: [_step(one) for one in chosen if one.found.check.kind == kind] for kind in CHECK_KINDS
-    }
-    return {
-        kind: tuple(dict.fromkeys(steps))
-        for kind, steps in {"setup": _set_up(chosen), **checks}.items()
-    }
+def _with_copilots_steps(chosen: Chosen, tree: RepoTree) -> Chosen:
+    """A check that no job of CI runs is taken to come after Copilot's set-up steps."""
+    found = chosen.found
+    if found.job:
+        return chosen
+    earlier = []
+    for job in copilot_jobs(tree):
+        earlier += reached_by(job, tree)
+    installs = (*installs_in(earlier), *found.installs)
+    return replace(chosen, found=replace(found, installs=installs, among=(*earlier, *found.among)))
 
 
-def _overrides(settings: repo_settings.RepoSettings) -> dict[str, Any]:
-    return {
-        kind: tuple(RepoStep(source=repo_settings.PATH, **one.model_dump()) for one in stated)
-        for kind in ("setup", *CHECK_KINDS, "services")
-        if (stated := getattr(settings, kind)) is not None
-    }
+def _preparing(test: Chosen, tree: RepoTree) -> list[tuple[Chosen, Chosen]]:
+    """Each step that prepares for a test, with that test."""
+
+    def chosen(check: CheckCommand) -> Chosen:
+        project = project_of(check, tree) if check.ecosystem else None
+        return Chosen(project, replace(test.found, check=check))
+
+    checks = preparation.steps_before(test.check.reached, test.found.among, tree)
+    return [(chosen(check), test) for check in checks]
 
 
 def _runs_tests(reached: Reached) -> bool:
-    if kinds := {one.tool.kind for one in reached.walk() if one.tool}:
+    kinds = {one.tool.kind for one in reached.walk() if one.tool}
+    if kinds:
         return "test" in kinds
     names = [one.task.name for one in reached.walk() if one.task]
     return any(kind_by_name(name) == "test" and not is_costly(name) for name in names)
-
-
-def _step(chosen: Chosen) -> RepoStep:
-    check = chosen.found.check
-    call = check.reached.call
-    command = chosen.project.offline(check) if chosen.project and check.ecosystem else check.command
-    env = [
-        word
-        for word in dict.fromkeys(call.env)
-        if not re.search(r"[$`]", word) and not SKIPS_DOWNLOAD.match(word)
-    ]
-    env = [word for word in env if not command.startswith(f"{word} ")]
-    return RepoStep(
-        " ".join([*env, command]), call.cwd, call.script.source or _NO_MANIFEST, _scope(chosen)
-    )
-
-
-def _scope(chosen: Chosen) -> tuple[str, ...]:
-    """A project in a folder is checked when it changes, or a neighbour that its manifest or its workflow names."""
-    project = chosen.project
-    if not project or project.folder == ".":
-        return ()
-    neighbours = [
-        join(project.folder, path)
-        for path in _PATH_UPWARDS.findall(project.tree.text(project.manifest))
-    ]
-    folders = [folder for folder in (project.folder, *neighbours) if folder in project.tree.folders]
-    globs = chosen.found.job.paths if chosen.found.job else ()
-    filters = [re.sub(r"\*\*/?\*?", "*", glob) for glob in globs if not glob.startswith("!")]
-    return (
-        ()
-        if "." in folders
-        else tuple(dict.fromkeys([*(f"{folder}/*" for folder in folders), *filters]))
-    )
-
-
-def _set_up(chosen: list[Chosen]) -> list[RepoStep]:
-    steps = []
-    for project in dict.fromkeys(one.project for one in chosen if one.project):
-        found = [one.found for one in chosen if one.project == project]
-        source = project.manifest or found[0].check.reached.call.script.source or _NO_MANIFEST
-        steps += [RepoStep(command, project.folder, source) for command in project.set_up(found)]
-    return steps

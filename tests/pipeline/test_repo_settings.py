@@ -52,7 +52,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one():
     ("source", "said"),
     [
         ("Tests: pytest", "unknown key Tests (did you mean test?)"),
-        ("zzz: 1", "the keys are bots, limits, setup"),
+        ("zzz: 1", "the keys are packages, env, setup"),
         ("test: a\nlint: b\ntest: c", "the key test comes a second time on line 3"),
         ("limits:\n\tdollars: 5", "at line 2, column 1"),
         ("limits: {dollars: -1}", "limits.dollars: Input should be greater than 0"),

@@ -59,6 +59,19 @@ def defined(tree: RepoTree, path: str) -> DefinedTasks:
     return tasks
 
 
+def file_patterns(tree: RepoTree, script: ShellScript) -> tuple[list[str], list[str]]:
+    """The `files` and the `exclude` patterns of the hook that a script stands for, if any."""
+    if not script.source.endswith(CONFIG):
+        return [], []
+    config = tree.parsed(script.source, _with_frozen_versions)
+    for repo, hook in _hooks(tree, script.source):
+        if _script_text(repo, hook) == script.text:
+            included = strings(config, "files") + strings(hook, "files")
+            excluded = strings(config, "exclude") + strings(hook, "exclude")
+            return included, excluded
+    return [], []
+
+
 def _hooks(tree: RepoTree, path: str) -> Iterator[tuple[object, object]]:
     for repo in items(tree.parsed(path, _with_frozen_versions), "repos"):
         for hook in items(repo, "hooks"):

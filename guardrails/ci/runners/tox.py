@@ -103,6 +103,10 @@ def _script(environment: Fields, name: str, path: str) -> ShellScript:
     for key, form in _INSTALL_OPTIONS.items():
         packages += [form.format(_requirement(line)) for line in _lines(environment, key, name)]
     lines = [f"pip install {' '.join(packages)}"]
+    for line in _lines(environment, "setenv", name) + _lines(environment, "set_env", name):
+        variable, _, value = (part.strip() for part in line.partition("="))
+        if variable.isidentifier() and "$" not in value:
+            lines.append(f"export {variable}={shlex.quote(value)}")
     lines += [f"cd {folder}" for folder in strings(environment, "changedir") if "{" not in folder]
     for line in _lines(environment, "commands", name):
         command = line.lstrip("-! ")

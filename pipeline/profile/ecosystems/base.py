@@ -2,12 +2,15 @@
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import ClassVar
 
-from guardrails.ci.shell import ShellCall
+from guardrails.ci.reach import Reached
+from guardrails.ci.shell import ShellCall, ShellScript
 from guardrails.ci.tree import RepoTree, folder_of, join, upwards
 from guardrails.ci.workflows import CiJob
-from pipeline.profile.checks import Check
+from pipeline.profile.checks import CheckCommand
+from pipeline.profile.runtimes import Runtime
 
 _FOREIGN = re.compile(
     r"(?:^|/)(?:\.[^/]+|node_modules|vendor|third_party|examples?|fixtures|testdata|venv)/"
@@ -16,14 +19,20 @@ _FOREIGN = re.compile(
 
 @dataclass(frozen=True)
 class Found:
-    check: Check
+    """A check, with what surrounds it where it was found."""
+
+    check: CheckCommand
     installs: tuple[ShellCall, ...]  # What the repository installs before it runs this check.
     job: CiJob | None = None
+    among: tuple[Reached, ...] = field(default=(), compare=False)  # All the calls of its job.
+    step: ShellScript | None = field(default=None, compare=False)  # The one that leads to it.
 
 
 @dataclass(frozen=True)
 class Project(ABC):
     """A folder with a manifest."""
+
+    runtime: ClassVar[Runtime]
 
     tree: RepoTree
     folder: str
@@ -37,21 +46,17 @@ class Project(ABC):
 
     def own_files(self, pattern: re.Pattern[str], *manifests: str) -> list[str]:
         """Matching files. Without a manifest, it has only those that no project below it claims."""
-        paths = [
-            path
-            for path in self.tree.under(self.folder)
-            if pattern.search(path) and not _FOREIGN.search(path)
-        ]
+        matching = filter(pattern.search, self.tree.under(self.folder))
+        paths = [path for path in matching if not _FOREIGN.search(path)]
         if self.manifest:
             return paths
-        return [
-            path
-            for path in paths
-            if not any(self.tree.first(at, *manifests) for at in upwards(folder_of(path)))
-        ]
+        return [path for path in paths if not self._is_claimed(path, manifests)]
+
+    def _is_claimed(self, path: str, manifests: tuple[str, ...]) -> bool:
+        return any(self.tree.first(folder, *manifests) for folder in upwards(folder_of(path)))
 
     def holds(self, folder: str) -> bool:
-        """Whether a manifest in `folder` belongs to this project's workspace, and is set up with it."""
+        """Whether a manifest in `folder` belongs to this project's workspace."""
         return False
 
     def is_twin_of(self, other: "Project") -> bool:
@@ -66,9 +71,17 @@ class Project(ABC):
         """Commands that work in any project of this kind."""
         return []
 
+    def runtime_specs(self, stated: str) -> list[str]:
+        """Conda specs for its language, given the range that version files or CI state, if any."""
+        return [f"{self.runtime.package} {stated}".strip()]
+
+    def native_packages(self, found: list[Found]) -> list[str]:
+        """Conda specs for the libraries and build tools that its set-up needs."""
+        return []
+
     @abstractmethod
     def set_up(self, found: list[Found]) -> list[str]: ...
 
-    def offline(self, check: Check) -> str:
+    def offline(self, check: CheckCommand) -> str:
         """The check's command as the sandbox must run it."""
         return check.command

@@ -15,8 +15,13 @@ _NAMES = {
     "typecheck": ("typing", "types", "typecheck", "mypy"),
 }
 _FILES = (
-    *("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt"),
-    *("requirements/{}.txt", "{}/requirements.txt"),
+    "requirements-{}.txt",
+    "requirements_{}.txt",
+    "requirements.{}.txt",
+    "{}-requirements.txt",
+    "{}_requirements.txt",
+    "requirements/{}.txt",
+    "{}/requirements.txt",
 )
 _PACKAGE = re.compile(r"[A-Za-z][\w.-]*(?:\[[\w,-]+\])?(?: ?[<>=~!]=? ?[\w.*]+,?)*")
 _NOT_FOR_CHECKS = re.compile(
@@ -24,19 +29,8 @@ _NOT_FOR_CHECKS = re.compile(
 )
 _INSTALLERS = ("pip", "pip3", "uv", "poetry")
 _OPTIONS_WITH_VALUES = (
-    *(
-        "-r",
-        "--requirement",
-        "-c",
-        "--constraint",
-        "--group",
-        "--extra",
-        "--python",
-        "-p",
-        "-f",
-        "-i",
-    ),
-    *("--resolution", "--no-binary", "--only-binary", "--upgrade-strategy"),
+    "-r --requirement -c --constraint -e --group --extra --python -p -f -i --resolution "
+    "--no-binary --only-binary --upgrade-strategy"
 )
 
 
@@ -47,15 +41,18 @@ class Needs:
     files: Sequence[str] = ()
     packages: Sequence[str] = ()
 
-    def arguments(self) -> list[str]:
-        itself = ["-e", f".[{','.join(self.extras)}]"] if self.extras else []
-        groups = [word for group in self.groups for word in ("--group", group)]
-        return [
-            *itself,
-            *groups,
-            *(word for file in self.files for word in ("-r", file)),
-            *self.packages,
-        ]
+    def arguments(self, is_application: bool = False) -> list[str]:
+        """For `uv pip install`. An application's extras are installed without itself."""
+        words = []
+        if self.extras and is_application:
+            words += ["-r", "pyproject.toml", *(f"--extra={name}" for name in self.extras)]
+        elif self.extras:
+            words += ["-e", f".[{','.join(self.extras)}]"]
+        for group in self.groups:
+            words += ["--group", group]
+        for file in self.files:
+            words += ["-r", file]
+        return [*words, *self.packages]
 
 
 def needs_of(project: Project, found: Found) -> Needs:
@@ -65,49 +62,42 @@ def needs_of(project: Project, found: Found) -> Needs:
 
 
 def stated_needs(project: Project, found: Found) -> Needs:
-    installs = [call for call in found.installs if call.program in _INSTALLERS]
-    words = [
-        word
-        for call in found.installs
-        for word in (call.words if call in installs else call.launcher)
-    ]
+    words: list[str] = []
+    files = []
+    packages = []
+    for call in found.installs:
+        if call.program in _INSTALLERS:
+            words += call.words
+            files += _files(call, project)
+            packages += _packages(call, project)
+        else:
+            words += call.launcher
+    for call in found.installs:
+        packages += filter(_is_for_checks, option_values(list(call.launcher), "--with"))
+
     extras, groups = _declared(project)
-    asked = ",".join(
-        [
-            *re.findall(r"(?<!\S)\.\[(.*?)\]", " ".join(words)),
-            *option_values(words, "--extra", "--extras", "-E"),
-        ]
-    )
-    return Needs(
-        [
-            name
-            for name in extras
-            if name in re.findall(r"[\w.-]+", asked) or "--all-extras" in words
-        ],
-        [
-            name
-            for name in groups
-            if name in option_values(words, "--group", "--only-group") or "--all-groups" in words
-        ],
-        list(dict.fromkeys(file for call in installs for file in _files(call, project))),
-        list(
-            dict.fromkeys(
-                [*(name for call in installs for name in _packages(call, project)), *_added(found)]
-            )
-        ),
-    )
+    if "--all-extras" not in words:
+        asked = re.findall(r"(?<!\S)\.\[(.*?)\]", " ".join(words))
+        asked += option_values(words, "--extra", "--extras", "-E")
+        names = re.findall(r"[\w.-]+", ",".join(asked))
+        extras = [name for name in extras if name in names]
+    if "--all-groups" not in words:
+        names = option_values(words, "--group", "--only-group")
+        groups = [name for name in groups if name in names]
+    return Needs(extras, groups, list(dict.fromkeys(files)), list(dict.fromkeys(packages)))
 
 
 def conventional_needs(project: Project, kind: str) -> Needs:
+    """The extras, groups and file that are named for this kind of check, or else for `dev`."""
     extras, groups = _declared(project)
     for names in (_NAMES.get(kind, ()), ("dev",)):
-        files = [
-            file for name in names for form in _FILES if project.has(file := form.format(name))
-        ]
+        files = []
+        for name in names:
+            files += filter(project.has, [form.format(name) for form in _FILES])
         needs = Needs(
-            [name for name in extras if name in names],
-            [name for name in groups if name in names],
-            files[:1],
+            extras=[name for name in extras if name in names],
+            groups=[name for name in groups if name in names],
+            files=files[:1],
         )
         if needs.arguments():
             return needs
@@ -115,20 +105,28 @@ def conventional_needs(project: Project, kind: str) -> Needs:
 
 
 def _declared(project: Project) -> tuple[list[str], list[str]]:
+    """The project's extras, and its dependency groups."""
     pyproject = project.tree.toml(join(project.folder, "pyproject.toml"))
+    setup_cfg = project.tree.ini(join(project.folder, "setup.cfg"))
     extras = [
         *table(pyproject, "project", "optional-dependencies"),
+        *table(pyproject, "tool", "setuptools", "dynamic", "optional-dependencies"),
         *table(pyproject, "tool", "poetry", "extras"),
+        *table(setup_cfg, "options.extras_require"),
     ]
-    extras += table(project.tree.ini(join(project.folder, "setup.cfg")), "options.extras_require")
-    if "extras_require" in (script := project.text("setup.py")):
+    script = project.text("setup.py")
+    if "extras_require" in script:
         extras += re.findall(r"""["']([\w-]+)["']\]?\s*[:=]""", script)
     return list(dict.fromkeys(extras)), list(table(pyproject, "dependency-groups"))
 
 
 def _files(call: ShellCall, project: Project) -> list[str]:
-    attached = [word[2:] for word in call.arguments if re.match(r"-r.", word)]
-    paths = [join(call.cwd, name) for name in call.values("-r", "--requirement") + attached]
+    """The requirement files that a call installs, from the project's folder."""
+    names = call.values("-r", "--requirement")
+    names += [word[2:] for word in call.arguments if re.match(r"-r.", word)]
+    if call.line.startswith("uv pip sync"):
+        names += positional(call.arguments)
+    paths = [join(call.cwd, name) for name in names]
     return [
         relpath(f"/{path}", f"/{project.folder}")
         for path in paths
@@ -137,19 +135,22 @@ def _files(call: ShellCall, project: Project) -> list[str]:
 
 
 def _packages(call: ShellCall, project: Project) -> list[str]:
+    """The packages that a call of pip names. A folder of the repository is installed in place."""
     if not re.match(r"(?:uv )?pip3? install", call.line):
         return []
-    words = positional(call.words[call.words.index("install") + 1 :], *_OPTIONS_WITH_VALUES, "-e")
-    named = [word for word in words if _PACKAGE.fullmatch(word) and not _NOT_FOR_CHECKS.match(word)]
-    return [
-        word
-        for word in named
-        if join(call.cwd, word) not in project.tree and not word.endswith((".whl", ".gz"))
-    ]
+    arguments = call.words[call.words.index("install") + 1 :]
+    packages = []
+    for word in positional(arguments, *_OPTIONS_WITH_VALUES.split()) + call.values("-e"):
+        path, bracket, extras = word.partition("[")
+        folder = join(call.cwd, path)
+        if project.tree.first(folder, "pyproject.toml", "setup.py"):
+            if folder != project.folder:
+                relative = relpath(f"/{folder}", f"/{project.folder}")
+                packages.append(f"--editable=./{relative}{bracket}{extras}")
+        elif folder not in project.tree and not word.endswith((".whl", ".gz")):
+            packages += filter(_is_for_checks, [word])
+    return packages
 
 
-def _added(found: Found) -> list[str]:
-    names = [
-        name for call in found.installs for name in option_values(list(call.launcher), "--with")
-    ]
-    return [name for name in names if _PACKAGE.fullmatch(name) and not _NOT_FOR_CHECKS.match(name)]
+def _is_for_checks(package: str) -> bool:
+    return bool(_PACKAGE.fullmatch(package)) and not _NOT_FOR_CHECKS.match(package)

@@ -188,11 +188,6 @@ def test_manifests_of_every_ecosystem_are_known() -> None:
     assert not any(map(is_manifest, ["cart.py", "docs/requirements.md", "mypackage.json"]))
 
 
-def test_a_version_that_comes_from_git_history_is_given_instead() -> None:
-    found = profile_of({"pyproject.toml": '[build-system]\nrequires = ["hatch-vcs"]', **PYTEST})
-    assert found.setup[0].command == "SETUPTOOLS_SCM_PRETEND_VERSION=999.0.0 uv pip install -e ."
-
-
 @pytest.mark.parametrize(
     ("settings", "command"), [('files = ["a"]', "mypy"), ("[tool.x]\npackages = []", "mypy .")]
 )

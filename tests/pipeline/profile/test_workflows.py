@@ -60,8 +60,9 @@ def test_the_matrix_and_the_environment_fill_in_commands_and_folders() -> None:
     )
     found = profile_of({"a/go.mod": "", "b/go.mod": "", **ci})
     assert [(step.cwd, step.command) for step in found.test] == [
-        (at, "API_KEY=fake go test -short ./...") for at in "ab"
+        (at, "go test -short ./...") for at in "ab"
     ]
+    assert found.env["API_KEY"] == "fake"
 
 
 def test_the_broadest_of_several_test_commands_is_chosen() -> None:

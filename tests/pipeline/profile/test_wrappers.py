@@ -155,7 +155,7 @@ def test_a_wrapper_over_two_ecosystems_gets_both_set_up() -> None:
     files = {"Makefile": "test-%:\n\tpytest\n\tcd api && go test ./...\n", "api/go.mod": ""}
     found = profile_of({**PYTHON, **files, **workflow("make test-all")})
     assert [(step.cwd, step.command) for step in found.test] == [
-        (".", "pytest"),
+        (".", "PYTHONPATH=. pytest"),
         ("api", "go test ./..."),
     ]
     assert found.setup[-1].command == "go mod download"
