@@ -87,6 +87,18 @@ async def a_person_pushes(rig, pr):
     assert (pr.read("theirs.txt"), pr.read("calc.py"), len(rig.commits())) == ("Theirs.", CALC, 1)
 
 
+async def questions_and_a_lesson(rig, pr):
+    hold = await _while_building(rig, pr)
+    pr.comment("/frankie ask What does it do?")
+    hold.released.set()
+    yield READY
+    pr.comment("/frankie review")
+    pr.comment("/frankie remember: Use integers.")
+    yield READY
+    lessons = await rig.store.lessons(rig.repo.id)
+    assert ([lesson.rule for lesson in lessons], len(pr.reviews)) == (["Use integers."], 1)
+
+
 async def _while_building(rig, pr):
     rig.model.hold = hold = Hold(None)
     pr.label(TRIGGER)
@@ -106,5 +118,6 @@ STORIES = {
         merge_conflict,
         flaky_rerun,
         a_person_pushes,
+        questions_and_a_lesson,
     )
 }
