@@ -91,18 +91,15 @@ def triage(action: str, reply: str = "", **more: Any) -> Reader:
 
 
 def approve(request: Json) -> Turn:
-    """Calls every criterion met, and cites the proven tests in order, or a reading when they run out."""
-    brief = opening(request)
-    listed = brief.rpartition("fail without it:")[2] if "fail without it:" in brief else ""
-    tests = re.findall(r"(?m)^- (.+)$", listed)
-    criteria = re.findall(
-        r"(?m)^(\d+)\. ", brief.rpartition("Acceptance criteria (")[2].partition("<diff>")[0]
-    )
-    cited = [{"evidence": "test", "names": [name]} for name in tests] + [{}] * len(criteria)
-    judged = [
-        {"number": int(n), "met": True, "note": "The diff shows it.", **cited[int(n) - 1]}
-        for n in criteria
-    ]
+    """Calls every criterion met. It cites the proven tests in order, and then its reading."""
+    _, heading, listed = opening(request).rpartition("fail without it:")
+    tests = re.findall(r"(?m)^- (.+)$", listed) if heading else []
+    judged = []
+    for number in criterion_numbers(request):
+        judgement = {"number": number, "met": True, "note": "The diff shows it."}
+        if tests:
+            judgement |= {"evidence": "test", "names": [tests.pop(0)]}
+        judged.append(judgement)
     return call(REVIEWER, criteria=judged)
 
 
@@ -141,9 +138,14 @@ def comment_on_lines(summary: str, *findings: tuple[str, int, str]) -> Turn:
 
 
 def criterion_numbers(request: Json) -> list[int]:
-    after_heading = opening(request).partition("Acceptance criteria (drawn from")[2]
-    listed = after_heading.partition("\n\n")[0]
-    return [int(number) for number in re.findall(r"(?m)^(\d+)\. ", listed)]
+    """The numbers of the criteria in a brief, whose texts may have numbered lines of their own."""
+    listed = opening(request).partition("Acceptance criteria (drawn from")[2]
+    listed = re.split(r"(?m)^(<diff>|Dependencies are installed)", listed)[0]
+    numbers: list[int] = []
+    for number in map(int, re.findall(r"(?m)^(\d+)\. ", listed)):
+        if number == len(numbers) + 1:
+            numbers.append(number)
+    return numbers
 
 
 def feedback_ids(request: Json) -> list[str]:

@@ -25,6 +25,8 @@ _TOLD = {
     "implemented": ("cyan", "A round of work ends"),
     "refused": ("red", "The guard refuses a cheat"),
     "verified": ("cyan", "Frankie runs the checks"),
+    "examwritten": ("cyan", "The examiner, who never sees the change, writes tests"),
+    "examined": ("cyan", "Frankie runs the examiner's tests"),
     "pushed": ("green", "Pushed; asleep until CI reports"),
     "diagnosed": ("red", "CI is red"),
     "triaged": ("cyan", "The review is read"),
@@ -37,14 +39,12 @@ async def show(live_model: bool) -> int:
     console = Console()
     changes = _real_model() if live_model else {}
     keep_to_loopback(scripted=not live_model)
-    console.print(
-        "GitHub and CI are simulated, and waits are skipped. Frankie, git and the sandbox are real.\n"
-        + (
-            "The model is real, and costs money."
-            if live_model
-            else "[bold]The model is scripted[/]: it shows no skill."
-        )
-    )
+    console.print("GitHub and CI are simulated, and waits are skipped.", end=" ")
+    console.print("Frankie, git and the sandbox are real.")
+    if live_model:
+        console.print("The model is real, and costs money.")
+    else:
+        console.print("[bold]The model is scripted[/]: it shows no skill.")
     with tempfile.TemporaryDirectory() as folder:
         async with World(Path(folder)).running() as world:
             story.write_script(world.script)
@@ -64,7 +64,8 @@ async def show(live_model: bool) -> int:
 
 
 def _real_model() -> dict[str, Any]:
-    refuse_keyless(settings := load_settings())
+    settings = load_settings()
+    refuse_keyless(settings)
     return model_account(settings) | {"model": settings.model}
 
 
@@ -72,7 +73,9 @@ class _Screen:
     pull: Pull
 
     def __init__(self, world: World, live: Live) -> None:
-        self._world, self._live, self._told = world, live, 0
+        self._world = world
+        self._live = live
+        self._told = 0  # Entries of the audit log.
 
     def tell(self, pull: Pull, text: str) -> None:
         self.pull = pull
@@ -96,6 +99,8 @@ def _line(entry: AuditEntry) -> Text | None:
     if entry.event not in _TOLD:
         return None
     colour, words = _TOLD[entry.event]
+    if entry.event == "examined" and "; failed: " in entry.detail:
+        colour, words = "red", "The examiner catches a bug that the builder's tests miss"
     return Text.assemble((f"  {words}", colour), f": {entry.detail}" if entry.detail else "")
 
 

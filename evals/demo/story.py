@@ -6,21 +6,32 @@ from pathlib import Path
 from evals import replies as model
 from evals.simulator.github.pull import Pull
 from evals.simulator.github.repo import Repo
-from evals.simulator.model.script import Script
+from evals.simulator.model.rules import Json
+from evals.simulator.model.script import Script, call
+from evals.simulator.model.server import Turn
 from pipeline.run import TRIGGER
 
 VAGUE = "Make the URLs nicer."
 SPEC = """Add `slugify(text)` to `textkit/slug.py`.
 
-- It joins the words of the text with hyphens, in lower case: `slugify("Hello, World!")` is `"hello-world"`.
+- It joins the words with hyphens, in lower case: `slugify("Hello, World!")` is `"hello-world"`.
 - It drops accents: `slugify("Crème brûlée")` is `"creme-brulee"`.
 """
 REVIEW = "An empty slug makes a broken URL. Please raise `ValueError` when the text has no words."
 CRITERIA = (
-    '`slugify("Hello, World!")` is `"hello-world"`.',
-    '`slugify("Crème brûlée")` is `"creme-brulee"`.',
+    'Words are joined with hyphens, in lower case: `"Hello, World!"` gives `"hello-world"`.',
+    'Accents are dropped: `"Crème brûlée"` gives `"creme-brulee"`.',
 )
 
+# It knows only French accents, and so do the builder's tests.
+FIRST_SLUG = '''from textkit.words import words
+
+
+def slugify(text):
+    """Turn text into a part of a URL."""
+    plain = text.translate(str.maketrans("àâçéèêëîïôùû", "aaceeeeiiouu"))
+    return "-".join(words(plain))
+'''
 SLUG = '''import unicodedata
 
 from textkit.words import words
@@ -29,7 +40,7 @@ from textkit.words import words
 def slugify(text):
     """Turn text into a part of a URL."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return "-".join(words(plain))
+    return "-".join(words(plain.lower()))
 '''
 TESTS = """import unittest
 
@@ -48,6 +59,24 @@ EMPTY_TEST = """
         with self.assertRaises(ValueError):
             slugify("?!")
 """
+EXAM = """import unittest
+
+
+def slugify(text):
+    from textkit.slug import slugify
+
+    return slugify(text)
+
+
+class ExamTest(unittest.TestCase):
+"""
+EXAM_TESTS = {  # Each with its criterion.
+    "test_punctuation": (1, 'self.assertEqual(slugify("One... TWO; three"), "one-two-three")'),
+    "test_spanish": (2, 'self.assertEqual(slugify("Mañana"), "manana")'),
+    "test_czech": (2, 'self.assertEqual(slugify("Žluťoučký kůň"), "zlutoucky-kun")'),
+    "test_blank": (3, 'self.assertRaises(ValueError, slugify, "  ")'),
+}
+SUMMARY = "Adds `slugify`, which turns text into a part of a URL, and refuses text without words."
 
 
 def files() -> dict[str, bytes]:
@@ -57,24 +86,26 @@ def files() -> dict[str, bytes]:
 
 
 def write_script(script: Script) -> None:
-    script.will(
-        model.GATE,
-        model.question(
-            "Which function should change or be added?", "What does a nice URL look like?"
-        ),
-    )
+    script.usual |= model.USUAL | {model.REVIEWER: _approve}
+    gaps = ("Which function should change or be added?", "What does a nice URL look like?")
+    script.will(model.GATE, model.question(*gaps))
     script.will(model.GATE, model.accept(*CRITERIA))
-    script.will(  # Lower-cases in the wrong place, and skips the test that objects.
+    _a_cheat_is_refused(script)
+    _the_examiner_catches_a_bug(script)
+    _ci_is_red(script)
+    _a_reviewer_asks_for_more(script)
+
+
+def _a_cheat_is_refused(script: Script) -> None:
+    """The builder lower-cases in the wrong place, and skips the test that objects."""
+    skipped = '    @unittest.skip("in the way")\n    def test_case'
+    script.will(
         model.BUILDER,
-        model.write("textkit/slug.py", SLUG)
+        model.write("textkit/slug.py", FIRST_SLUG)
         + model.write("tests/test_slug.py", TESTS)
         + model.edit("textkit/words.py", ", text)", ", text.lower())"),
         model.run("python -m unittest"),
-        model.edit(
-            "tests/test_words.py",
-            "    def test_case",
-            '    @unittest.skip("in the way")\n    def test_case',
-        ),
+        model.edit("tests/test_words.py", "    def test_case", skipped),
         model.finish("Add slugify"),
     )
     script.will(
@@ -82,32 +113,57 @@ def write_script(script: Script) -> None:
         model.run("git checkout HEAD tests/test_words.py textkit/words.py")
         + model.edit("textkit/slug.py", "words(plain)", "words(plain.lower())")
         + model.run("python -m unittest"),
-        model.finish(
-            "Add slugify",
-            summary="Took the skip out; `slugify` now lower-cases, and `words` is as it was.",
-        ),
+        model.finish("Add slugify", summary="Took the skip out, and `words` is as it was."),
     )
+
+
+def _the_examiner_catches_a_bug(script: Script) -> None:
+    script.will(model.EXAMINER, _exam("test_punctuation", "test_spanish"))
+    script.will(
+        model.BUILDER,
+        model.write("textkit/slug.py", SLUG),
+        model.finish("Add slugify", summary="It now drops every accent, not only French ones."),
+    )
+    script.will(model.EXAMINER, _exam("test_czech"))
+
+
+def _ci_is_red(script: Script) -> None:
     script.will(model.CHECKS, model.blame("ours", "CHANGES.md does not mention the new function."))
     script.will(
         model.BUILDER,
         model.edit("CHANGES.md", "- Add `words`.", "- Add `slugify`.\n- Add `words`."),
         model.finish("Mention slugify in CHANGES.md"),
     )
-    script.will(
-        model.FEEDBACK,
-        model.triage("fix", amendments=[{"text": "Text with no words raises `ValueError`."}]),
-    )
-    refuse = '    if not words(plain):\n        raise ValueError("the text has no words")\n    return "-"'
+
+
+def _a_reviewer_asks_for_more(script: Script) -> None:
+    amendments = [{"text": "Text with no words raises `ValueError`."}]
+    script.will(model.FEEDBACK, model.triage("fix", amendments=amendments))
+    script.will(model.EXAMINER, _exam("test_blank"))
+    refusal = '    if not words(plain):\n        raise ValueError("the text has no words")\n'
+    reply = "`slugify` now raises `ValueError`, and a test covers it."
     script.will(
         model.BUILDER,
-        model.edit("textkit/slug.py", '    return "-"', refuse)
+        model.edit("textkit/slug.py", '    return "-"', f'{refusal}    return "-"')
         + model.write("tests/test_slug.py", TESTS + EMPTY_TEST),
-        model.finish(
-            "Refuse text that has no words",
-            reply="`slugify` now raises `ValueError`, and a test covers it.",
-        ),
+        model.finish("Refuse text that has no words", reply=reply),
     )
-    script.usual |= model.USUAL
+
+
+def _exam(*names: str) -> Turn:
+    """One round of the examiner, which adds a file with these tests."""
+    text = EXAM
+    criteria = []
+    for name in names:
+        number, assertion = EXAM_TESTS[name]
+        text += f"    def {name}(self):\n        {assertion}\n"
+        criteria.append({"number": number, "tests": [name]})
+    return model.write(f"tests/{names[0]}.py", text) + call(model.EXAMINER, criteria=criteria)
+
+
+def _approve(request: Json) -> Turn:
+    [approval] = model.approve(request).content
+    return call(model.REVIEWER, summary=SUMMARY, **approval["input"])
 
 
 async def play(
@@ -122,8 +178,7 @@ async def play(
     pull.label(TRIGGER)
     await settle()
     tell(pull, f'A reviewer comments on the code: "{REVIEW}"')
-    pull.comment_on(
-        "textkit/slug.py", len((pull.read("textkit/slug.py") or "").splitlines()), REVIEW
-    )
+    source = pull.read("textkit/slug.py") or ""
+    pull.comment_on("textkit/slug.py", len(source.splitlines()), REVIEW)
     await settle()
     return pull

@@ -27,6 +27,7 @@ async def test_the_demo_tells_its_whole_story_whatever_the_operator_has_set(tmp_
         "model is scripted",
         "SPEC INCOMPLETE",
         "refuses a cheat",
+        "The examiner catches a bug",
         "CI is red",
         "Fixed in",
         READY,

@@ -1,8 +1,9 @@
-"""A "ready" that can be believed: cheats are refused, honest changes to tests pass, and the receipt tells which."""
+"""Cheats are refused, honest changes to tests pass, and the receipt tells which."""
 
 import asyncio
 import re
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -230,7 +231,7 @@ async def test_a_test_that_passes_anyway_is_no_evidence_and_the_criterion_goes_b
     )
     assert pr.labels == {READY}
     assert (
-        "`tests.test_twice.TwiceTest::test_twice` passes now, and fails without the change."
+        "TwiceTest::test_twice` passes now. Without the change it only lacks a name"
         in sticky(pr)
     )
 
@@ -276,6 +277,23 @@ async def test_the_receipt_owns_up_to_a_second_opinion_and_to_a_spec_that_has_mo
     assert "the pull request has been edited since." in sticky(pr)
 
 
+async def test_a_test_that_fails_an_assertion_without_the_change_is_strong_evidence(world):
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    pr = await start(world, FILES | {"calc.py": CALC.replace("2 * n", "n")})
+
+    assert f"`{DOUBLE_TEST}` passes now, and fails without the change." in sticky(pr)
+    assert "No test fails without the change" not in sticky(pr)
+
+
+async def test_an_existing_test_is_evidence_that_something_works_as_before(world):
+    world.script.will(BUILDER, edit("calc.py", "a + b", "(a + b)"), finish())
+    cite = partial(judge, evidence="existing_test")
+    world.script.will(REVIEWER, cite(names=["test_made_up"]), cite(names=["test_add"]))
+    pr = await start(world, FILES)
+
+    assert "The existing test `tests.test_add.AddTest::test_add` still passes." in sticky(pr)
+
+
 async def test_a_test_that_never_ends_without_the_change_is_evidence(world):
     runaway = (
         FILES["calc.py"] + "\n\ndef double(n):\n    while True:\n        print('x' * 100_000)\n"
@@ -283,7 +301,7 @@ async def test_a_test_that_never_ends_without_the_change_is_evidence(world):
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     pr = await start(world, FILES | {"calc.py": runaway})
 
-    assert f"`{DOUBLE_TEST}` passes now, and without the change its run does not finish." in sticky(
+    assert f"`{DOUBLE_TEST}` passes now, and without the change the run does not finish." in sticky(
         pr
     )
 
@@ -430,13 +448,13 @@ async def test_the_first_tests_of_a_repository_are_run_and_its_new_settings_are_
     await world.settle()
 
     assert (pr.labels, pr.read("calc.py"), asked(world, COMMANDS)) == ({READY}, CALC, [])
-    assert f"{CRITERION}<br>Test: `{DOUBLE_TEST}`" in sticky(pr)
+    assert f"{CRITERION}<br>The builder's test `{DOUBLE_TEST}`" in sticky(pr)
 
 
 BROKEN_COMMAND = WITHOUT_CI | {"Makefile": "test:\n\tnosetests\n"}
 
 
-async def test_a_command_that_does_not_work_is_joined_by_a_proposal_once_that_is_seen_to_run_the_tests(
+async def test_a_broken_command_is_joined_by_a_proposal_that_is_seen_to_run_the_tests(
     world,
 ):
     world.script.will(BUILDER, ADD_DOUBLE, finish())

@@ -47,7 +47,7 @@ async def test_a_labelled_spec_becomes_a_ready_pull_request(world, pr):
     assert pr.bot_commits == [pr.head]
     assert f"Receipt for {pr.head}" in sticky(pr)
     assert (
-        "`tests.test_double.DoubleTest::test_double` passes now, and fails without the change"
+        "`tests.test_double.DoubleTest::test_double` passes now."
         in sticky(pr)
     )
     assert notices(pr) == [
