@@ -1,6 +1,7 @@
 """Play the demo's story, and show the pull request live in the terminal."""
 
 import asyncio
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -99,7 +100,7 @@ def _line(entry: AuditEntry) -> Text | None:
     if entry.event not in _TOLD:
         return None
     colour, words = _TOLD[entry.event]
-    if entry.event == "examined" and "; failed: " in entry.detail:
+    if entry.event == "examined" and re.search(r"[1-9]\d* failed", entry.detail):
         colour, words = "red", "The examiner catches a bug that the builder's tests miss"
     return Text.assemble((f"  {words}", colour), f": {entry.detail}" if entry.detail else "")
 
