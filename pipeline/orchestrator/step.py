@@ -245,8 +245,10 @@ class _Step:
         except Unavailable as error:
             return Delayed(str(error), error.retry_after)
         except DailyCapReached:
+            # Other runs' reservations may be all that is in the way, and they last only a call.
             until_midnight = DAY - self.now() % DAY
-            return Delayed("the daily cap on spending is reached", until_midnight, stops_clock=True)
+            wait = min(until_midnight, 10 * 2 ** min(self.run.backoff.outages, 9))
+            return Delayed("the daily cap on spending is reached", wait, stops_clock=True)
         except RunCapReached:
             return End(State.NEEDS_HUMAN, stops.out_of_dollars(self.run.cap(limits)))
         except (Blocked, UserError) as error:

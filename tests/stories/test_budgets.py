@@ -3,8 +3,9 @@
 import pytest
 from aiohttp import web
 
-from evals.replies import BUILDER, CHECKS, blame, edit, finish, write
+from evals.replies import BUILDER, CHECKS, GATE, blame, edit, finish, question, write
 from evals.simulator.model.server import Turn
+from evals.world import until
 from guardrails.budgets import Limits
 from pipeline.run import TRIGGER
 from tests.kit import (
@@ -16,6 +17,8 @@ from tests.kit import (
     READY,
     REWORD,
     SPEC,
+    SPEC_INCOMPLETE,
+    Hold,
     asked,
     build,
     labels_worn,
@@ -87,6 +90,23 @@ async def test_the_daily_cap_makes_a_run_wait_for_the_next_day_with_its_clock_st
     await world.pass_time(24 * HOUR)
     await world.settle()
     assert labels_worn(pr) == [TRIGGER, BUILDING, READY]
+
+
+async def test_another_runs_reservation_parks_a_run_only_until_it_is_released(world, repo):
+    await world.serve(limits=Limits(daily_dollars=0.5))  # Room for one spec review's worst case.
+    world.clock.skip(24 * HOUR - world.clock.now() % (24 * HOUR))
+    first, second = repo.open_pr(f"{SPEC} FIRST"), repo.open_pr(f"{SPEC} SECOND")
+    busy = Hold(question("Which?"))
+    world.script.will(GATE, busy, about="FIRST")
+    world.script.will(GATE, question("Which?"), about="SECOND")
+    first.label(TRIGGER)
+    await busy.reached.wait()
+    second.label(TRIGGER)
+    await until(lambda: any("daily cap" in comment.body for comment in second.bot_comments))
+
+    busy.released.set()
+    await world.pass_time(60)
+    assert first.labels == second.labels == {SPEC_INCOMPLETE}
 
 
 async def test_an_outage_of_the_model_is_a_wait(world, pr):
