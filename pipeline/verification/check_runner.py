@@ -10,17 +10,20 @@ from typing import Protocol
 import msgspec
 
 from pipeline.engine.config import Timeouts
+from pipeline.environment import causes
+from pipeline.errors import Unavailable
 from pipeline.facts import LocalCheck
 from pipeline.hashing import digest
 from pipeline.ports.git import Repository
 from pipeline.ports.sandbox import LOST, Sandbox, Sandboxes, SetUp, SetUpFailed, Source
 from pipeline.profile.model import Profile
-from pipeline.verification.commands import run_command, run_tests
-from pipeline.verification.results import CommandResult, PlannedCheck
 from pipeline.verification.blame import compare
+from pipeline.verification.commands import run_command, run_tests
 from pipeline.verification.nearby import NearbyTests
+from pipeline.verification.results import CommandResult, PlannedCheck
 
 LATEST = "latest/"  # Begins the name of a result that any attempt may reuse.
+REGISTRY_WAITS = 4
 HOOKS_VERSION = 3  # An environment holds the hook that makes Python's runners report.
 
 
@@ -47,7 +50,9 @@ class CheckRunner:
     @property
     def plan_id(self) -> str:
         """Covers all that set-up is given, but for the tree."""
-        return digest(HOOKS_VERSION, self.owner, self.profile.setup)
+        profile = self.profile
+        plan = (profile.setup, profile.packages, profile.env, profile.by_model)
+        return digest(HOOKS_VERSION, self.owner, plan)
 
     async def environment_id(self, tree: str) -> str:
         files = await self.repo.blobs(tree) if self.profile.setup else None
@@ -64,14 +69,36 @@ class CheckRunner:
         async with self.lock(id):
             while not await self.sandboxes.has(id):
                 self.need(self.timeouts.set_up)
-                source = Source.of(self.repo, tree)
-                plan = SetUp(id, self.name, source, self.profile.setup, self.timeouts.set_up)
                 try:
-                    return await self.sandboxes.set_up(plan)
+                    return await self.sandboxes.set_up(self._set_up_of(id, tree))
                 except SetUpFailed as error:
+                    await self._wait_for_registry(id, str(error))
                     if not await self._is_first_loss(id, str(error)):
                         raise
         return None
+
+    def _set_up_of(self, id: str, tree: str) -> SetUp:
+        return SetUp(
+            id,
+            self.name,
+            Source.of(self.repo, tree),
+            self.profile.setup,
+            self.timeouts.set_up,
+            packages=self.profile.packages,
+            env=self.profile.env,
+            by_model=self.profile.by_model,
+        )
+
+    async def _wait_for_registry(self, id: str, output: str) -> None:
+        """Make a registry's time-out a wait, unless it has come too often to be passing."""
+        if not self.cache or not causes.is_passing(output):
+            return
+        waits = await self.cache.get(f"waits/{id}") or b""
+        if len(waits) < REGISTRY_WAITS:
+            await self.cache.put(f"waits/{id}", waits + b".")
+            raise Unavailable(
+                "a package registry does not answer", retry_after=60 * 2 ** len(waits)
+            )
 
     async def try_out(self, tree: str) -> list[LocalCheck]:
         """Set up and run every check, with no base to excuse a failure."""
