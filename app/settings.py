@@ -36,7 +36,8 @@ def default_home() -> Path:
 
 
 def _expanded(path: str | Path) -> Path:
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path.expanduser raises for an unknown user.)
+    # Path.expanduser raises for an unknown user.
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 def web_address(address: str) -> str:
@@ -74,9 +75,8 @@ class Settings(BaseSettings):
     webhook_secret: SecretStr | None = None
     github_api_url: Url = "https://api.github.com"
     provider: Literal["anthropic", "bedrock", "vertex"] = "anthropic"
-    provider_region: str | None = (
-        None  # By default AWS_REGION on Bedrock, and CLOUD_ML_REGION on Vertex.
-    )
+    # By default AWS_REGION on Bedrock, and CLOUD_ML_REGION on Vertex.
+    provider_region: str | None = None
     vertex_project: str | None = None
     model: str = Field(default_factory=_default_model)
     fast_model: str = Models.fast
@@ -87,9 +87,9 @@ class Settings(BaseSettings):
     limits: Limits = Limits()
     workers: PositiveInt = 8
     dashboard_token: SecretStr | None = None
-    step_seconds: float = Field(
-        1800, ge=Timeouts.model + 2 * Timeouts.short
-    )  # Or no model call could ever start.
+    dashboard_url: Url | None = None
+    # In a shorter step, no model call could ever start.
+    step_seconds: float = Field(1800, ge=Timeouts.model + 2 * Timeouts.short)
     lease_seconds: PositiveFloat = 30
     sweep_seconds: PositiveFloat | None = None
     retention_days: PositiveFloat = 30
@@ -144,11 +144,9 @@ class Settings(BaseSettings):
     def github_url(self) -> str:
         """The site that people see."""
         api = self.github_api_url.rstrip("/")
-        return (
-            api.removesuffix("/api/v3")
-            if api.endswith("/api/v3")
-            else api.replace("://api.", "://", 1)
-        )
+        if api.endswith("/api/v3"):
+            return api.removesuffix("/api/v3")
+        return api.replace("://api.", "://", 1)
 
     @field_validator("slack_users", mode="before")
     @classmethod
@@ -168,11 +166,10 @@ class Settings(BaseSettings):
     @field_validator("sandbox_allow", "sandbox_toolchains", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
-        return (
-            [item.strip() for item in value.split(",") if item.strip()]
-            if isinstance(value, str)
-            else value
-        )
+        """A list from a string with commas."""
+        if not isinstance(value, str):
+            return value
+        return [item.strip() for item in value.split(",") if item.strip()]
 
     @field_validator("provider", "log_level", mode="before")
     @classmethod
@@ -184,9 +181,18 @@ class Settings(BaseSettings):
     def _number(cls, value: str) -> str:
         if not re.fullmatch("[0-9]*", value):
             raise ValueError(
-                "it should be the number shown as App ID on the App's settings page, not the Client ID"
+                "it should be the number shown as App ID on the App's settings page, "
+                "not the Client ID"
             )
         return value
+
+    @field_validator("dashboard_url")
+    @classmethod
+    def _origin_only(cls, address: str | None) -> str | None:
+        """It is shown on pull requests, so it must not carry the token."""
+        if address and not re.fullmatch(r"(?i)https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?", address):
+            raise ValueError("it should be only a scheme, a host and a port, with no path or token")
+        return address
 
     @field_validator("github_api_url")
     @classmethod
@@ -202,7 +208,8 @@ class Settings(BaseSettings):
     def _fit_for_a_header(cls, secret: SecretStr | None) -> SecretStr | None:
         if secret and not re.fullmatch("[!-~]+", secret.get_secret_value()):
             raise ValueError(
-                "it holds a space, a curly quote or another character that no key has. Paste it again"
+                "it holds a space, a curly quote or another character that no key has. "
+                "Paste it again"
             )
         return secret
 
@@ -215,9 +222,9 @@ def load_settings() -> Settings:
     except ValidationError as error:
         raise explain(error, file) from None
     except SettingsError as error:
-        raise mistake(
-            variable(str(error).split('"')[1]), file, 'it should be JSON, such as {"name": "value"}'
-        ) from None
+        field = str(error).split('"')[1]
+        problem = 'it should be JSON, such as {"name": "value"}'
+        raise mistake(variable(field), file, problem) from None
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:

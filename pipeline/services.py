@@ -35,6 +35,7 @@ class Services:
     )
     background: Background = field(default_factory=Background)
     chat: Chat | None = None
+    dashboard_url: str | None = None
     tool_servers: ToolServers = no_servers
 
     def models_for(self, repo: str) -> Models:

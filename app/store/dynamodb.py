@@ -45,6 +45,10 @@ T = TypeVar("T")
 LARGE = 64_000  # An item holds 400 KB, but each KB of it is paid for.
 DAYS_KEPT = 400 * 86_400
 
+# For model calls that never reported a cost.
+_KEEP_RESERVED = (
+    "#spent = if_not_exists(#spent, :zero) + if_not_exists(#reserved, :zero), #reserved = :zero"
+)
 _RUN = "blob/run"
 _NO_HEAD = "-"  # Every row has a head, so that the index of heads lists them all.
 _SHARED_OBJECTS = "store/shared/"  # The bucket deletes these after a year.
@@ -111,8 +115,8 @@ class DynamoStore:
     async def claim(self, key: RunKey, now: float, until: float) -> Claim | None:
         change = ItemWrite(
             row_of(key),
-            "SET #lease_until = :until ADD #epoch :one, #attempts :one",
-            {"now": now, "until": until, "one": 1},
+            f"SET #lease_until = :until, {_KEEP_RESERVED} ADD #epoch :one, #attempts :one",
+            {"now": now, "until": until, "one": 1, "zero": 0},
             "#due_at <= :now AND #lease_until <= :now",
             _NotNeeded,
         )
@@ -165,7 +169,7 @@ class DynamoStore:
         await self._keep(lease.key, values, _held(lease, row.update, **row.values))
 
     async def release(self, lease: Lease, seen: int, due_at: float | None) -> bool:
-        free = "ADD #epoch :one SET #lease_until = :zero, #attempts = :zero"
+        free = f"ADD #epoch :one SET #lease_until = :zero, #attempts = :zero, {_KEEP_RESERVED}"
         timer = " REMOVE #due_at" if due_at is None else ", #due_at = :due_at"
         sleep = _held(lease, free + timer, one=1, zero=0, due_at=due_at, seen=seen)
 
@@ -185,7 +189,12 @@ class DynamoStore:
         return await self._write(write)
 
     async def charge(
-        self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None
+        self,
+        lease: Lease,
+        day: str,
+        dollars: float,
+        caps: tuple[float, float] | None = None,
+        reserved: float = 0,
     ) -> float:
         dollars = round(dollars, 12)  # A sum that needs more than 38 digits is refused.
         of_run, of_day = caps or (math.inf, math.inf)
@@ -203,14 +212,21 @@ class DynamoStore:
                 room += " OR attribute_not_exists(#spent)"
             daily = replace(daily, condition=room, otherwise=DailyCapReached)
 
+        of_the_run = _held(
+            lease,
+            "ADD #spent :spent, #reserved :reserved",
+            spent=round(dollars - reserved, 12),
+            reserved=round(reserved, 12),
+        )
+
         def write() -> float:
             row = self._table.get(
                 row_of(lease.key)
             )  # Only the lease's holder changes the run's spend.
-            total = round(float(row.get("spent", 0)) + dollars, 12)
+            total = round(float(row.get("spent", 0) + row.get("reserved", 0)) + dollars, 12)
             if total > of_run and row["epoch"] == lease.epoch:
                 raise RunCapReached
-            self._table.together(_held(lease, "ADD #spent :dollars", dollars=dollars), daily)
+            self._table.together(of_the_run, daily)
             return total
 
         return await self._write(write)

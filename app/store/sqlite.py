@@ -22,6 +22,7 @@ from pipeline.snapshot import Request
 T = TypeVar("T")
 
 _KEY = "repo_id = ? AND number = ?"
+_KEEP_RESERVED = "spent = spent + reserved, reserved = 0"  # For calls that never reported a cost.
 _RUN = "run"  # The blob that holds the run, apart from the columns that each signal rewrites.
 
 
@@ -89,9 +90,9 @@ class SqliteStore:
     async def claim(self, key: RunKey, now: float, until: float) -> Claim | None:
         def write() -> Claim | None:
             rows = self._db.execute(
-                "UPDATE runs SET epoch = epoch + 1, attempts = attempts + 1, lease_until = ?"
-                f" WHERE {_KEY} AND due_at <= ? AND lease_until <= ? RETURNING epoch,"
-                " installation, repo, signals, attempts, spent, max(due_at, updated_at)",
+                "UPDATE runs SET epoch = epoch + 1, attempts = attempts + 1, lease_until = ?,"
+                f" {_KEEP_RESERVED} WHERE {_KEY} AND due_at <= ? AND lease_until <= ? RETURNING"
+                " epoch, installation, repo, signals, attempts, spent, max(due_at, updated_at)",
                 (until, *key, now, now),
             ).fetchall()
             if not rows:
@@ -146,7 +147,8 @@ class SqliteStore:
     async def release(self, lease: Lease, seen: int, due_at: float | None) -> bool:
         def write() -> bool:
             update = (
-                f"UPDATE runs SET lease_until = 0, attempts = 0, epoch = epoch + 1 WHERE {_KEY}"
+                "UPDATE runs SET lease_until = 0, attempts = 0, epoch = epoch + 1,"
+                f" {_KEEP_RESERVED} WHERE {_KEY}"
             )
             self._db.execute(update, lease.key)
             sleep = f"UPDATE runs SET due_at = ? WHERE {_KEY} AND signals = ?"
@@ -155,15 +157,24 @@ class SqliteStore:
         return await self._write(write, lease)
 
     async def charge(
-        self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None
+        self,
+        lease: Lease,
+        day: str,
+        dollars: float,
+        caps: tuple[float, float] | None = None,
+        reserved: float = 0,
     ) -> float:
         def write() -> float:
-            of_run = f"UPDATE runs SET spent = spent + ? WHERE {_KEY} RETURNING spent"
+            of_run = (
+                "UPDATE runs SET spent = spent + ?, reserved = reserved + ?"
+                f" WHERE {_KEY} RETURNING spent + reserved"
+            )
             of_day = (
                 "INSERT INTO days VALUES (?1, ?2)"
                 " ON CONFLICT DO UPDATE SET spent = spent + ?2 RETURNING spent"
             )
-            [(run_total,)] = self._db.execute(of_run, (dollars, *lease.key)).fetchall()
+            amounts = (dollars - reserved, reserved)
+            [(run_total,)] = self._db.execute(of_run, (*amounts, *lease.key)).fetchall()
             [(day_total,)] = self._db.execute(of_day, (day, dollars)).fetchall()
             if caps and run_total > caps[0]:
                 raise RunCapReached
@@ -280,9 +291,19 @@ def _open(file: Path) -> sqlite3.Connection:
     refuse_newer_format(found, str(file))
     db.execute("PRAGMA journal_mode = WAL")
     db.executescript(SCHEMA)
+    _add_reserved_column(db)
     if found < FORMAT:  # An older Frankie now refuses the store, which it would misread.
         db.execute(f"PRAGMA user_version = {FORMAT}")
     return db
+
+
+def _add_reserved_column(db: sqlite3.Connection) -> None:
+    """A store of format 1 lacks it. Two processes may open such a store at once."""
+    try:
+        db.execute("ALTER TABLE runs ADD COLUMN reserved REAL DEFAULT 0")
+    except sqlite3.OperationalError as error:
+        if "duplicate column" not in str(error):
+            raise
 
 
 def _row(

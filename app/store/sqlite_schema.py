@@ -18,6 +18,7 @@ CREATE TABLE IF NOT EXISTS runs (
     awaiting TEXT DEFAULT '',
     mark TEXT DEFAULT '',
     head TEXT DEFAULT '',
+    reserved REAL DEFAULT 0,
     PRIMARY KEY (repo_id, number)
 );
 CREATE INDEX IF NOT EXISTS runs_due ON runs (due_at) WHERE due_at IS NOT NULL;

@@ -30,7 +30,7 @@ class Meter:
         self._store = store
         self._lease = lease
         self._clock = clock
-        self.spent = spent
+        self.spent = spent  # Without what is reserved for the calls under way.
         self.caps = (math.inf, math.inf)  # The run's and the day's.
         self.model = ""  # The one that was called last.
 
@@ -39,7 +39,7 @@ class Meter:
         worst_case = _worst_case(prompt)
         reserved = self._model.price(prompt.model, worst_case)
         day = time.strftime("%Y-%m-%d", time.gmtime(self._clock.now()))
-        self.spent = await self._store.charge(self._lease, day, reserved, self.caps)
+        await self._store.charge(self._lease, day, reserved, self.caps, reserved)
 
         self.model = prompt.model
         began = self._clock.now()
@@ -51,12 +51,16 @@ class Meter:
             used = _usage_of_failed_call(error, worst_case, reported, seconds)
             cost = self._model.price(prompt.model, used)
             with suppress(LeaseLost, Unavailable):  # Then the reservation stands.
-                self.spent = await self._store.charge(self._lease, day, cost - reserved)
+                await self._settle(day, reserved, cost)
             raise
 
         cost = self._model.price(prompt.model, completion.usage)
-        self.spent = await self._store.charge(self._lease, day, cost - reserved)
+        await self._settle(day, reserved, cost)
         return completion, cost
+
+    async def _settle(self, day: str, reserved: float, cost: float) -> None:
+        await self._store.charge(self._lease, day, cost - reserved, reserved=-reserved)
+        self.spent += cost
 
 
 def _worst_case(prompt: Prompt) -> Usage:

@@ -113,12 +113,19 @@ class Store(Protocol):
         """
 
     async def charge(
-        self, lease: Lease, day: str, dollars: float, caps: tuple[float, float] | None = None
+        self,
+        lease: Lease,
+        day: str,
+        dollars: float,
+        caps: tuple[float, float] | None = None,
+        reserved: float = 0,
     ) -> float:
         """Add to the run's and the day's spend, and return the run's.
 
         With `caps` (the run's, the day's), raise `RunCapReached` or `DailyCapReached` in place
-        of passing one.
+        of passing one. `reserved` is the part of `dollars` that is only set aside for a model call,
+        or given back after it. It counts against the caps, but is not in `Row.spent` unless the
+        lease ends before it is given back.
         """
 
     async def append(self, lease: Lease, process: str, index: int, entry: bytes) -> None: ...

@@ -243,6 +243,30 @@ async def test_values_of_any_size_replace_each_other(store, lease):
     assert await store.get(address(8).key, "patch/é") is None
 
 
+async def test_a_reservation_counts_against_the_cap_and_is_spent_only_if_never_settled(
+    store, lease
+):
+    async def spent():
+        [row] = await store.rows()
+        return row.spent
+
+    await store.charge(lease, DAY, 3, (4, 100), reserved=3)
+    assert await spent() == 0
+    with pytest.raises(RunCapReached):
+        await store.charge(lease, DAY, 3, (4, 100), reserved=3)
+
+    await store.charge(lease, DAY, 0.5 - 3, reserved=-3)
+    assert await spent() == 0.5
+
+    await store.charge(lease, DAY, 1, (4, 100), reserved=1)
+    after_crash = await store.claim(KEY, NOW + 10_000, NOW + 20_000)
+    assert after_crash.spent == await spent() == 1.5
+
+    await store.charge(after_crash.lease, DAY, 1, (4, 100), reserved=1)
+    await store.release(after_crash.lease, after_crash.signals, None)
+    assert await spent() == 2.5
+
+
 async def test_a_charge_that_would_pass_a_cap_is_not_made(store, lease):
     other = (await claimed(store, address(8))).lease
     with pytest.raises(DailyCapReached):

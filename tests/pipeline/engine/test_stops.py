@@ -280,7 +280,8 @@ async def test_no_call_is_made_whose_worst_case_passes_a_cap(rig, caps, error):
 async def test_the_worst_case_is_held_during_a_call_and_the_real_cost_after_it(rig):
     working = asyncio.create_task(rig.run(LOOK, hold := Hold(DONE)))
     await hold.reached.wait()
-    assert rig.meter.spent > 0.64
+    assert await rig.store.charge(rig.lease, "a day", 0) > 0.64  # What the caps count.
+    assert rig.meter.spent == 0
     hold.released.set()
     process = await working
     used = process.usage
