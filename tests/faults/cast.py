@@ -48,7 +48,7 @@ def play_ci(repo, seconds):
         repo.github.spawn(job(run.commit, is_rerun=True))
 
     repo.ci.start, repo.ci.rerun = (
-        lambda pull: repo.github.spawn(job(pull.head, is_rerun=False)),
+        lambda pull, before=None: repo.github.spawn(job(pull.head, is_rerun=False)),
         rerun,
     )
 
