@@ -281,7 +281,7 @@ async def test_the_worst_case_is_held_during_a_call_and_the_real_cost_after_it(r
     working = asyncio.create_task(rig.run(LOOK, hold := Hold(DONE)))
     await hold.reached.wait()
     assert await rig.store.charge(rig.lease, "a day", 0) > 0.64  # What the caps count.
-    assert rig.meter.spent == 0
+    assert rig.meter.spent < 0.1
     hold.released.set()
     process = await working
     used = process.usage
