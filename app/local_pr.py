@@ -3,13 +3,17 @@
 import asyncio
 import hashlib
 import re
+import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import git
 
-from app.git.clone import Clone, Remote
+from app.git.bare import FRANKIE, Remote
+from app.git.clone import Clone
+from app.git.lfs import Pointer
+from app.git.origin import Unreadable
 from app.git.plumbing import GitError
 from guardrails.budgets import Limits
 from guardrails.guard import Approved
@@ -23,9 +27,10 @@ from pipeline.snapshot import CiCheck, Document, Request, Snapshot
 
 
 class LocalPullRequest:
-    """The spec is its description. Its branch starts from the current commit, and appears with the first push.
+    """The spec is its description. Its branch starts at the current commit, with the first push.
 
-    The working tree is never touched. The same spec on the same commit is the same pull request, so a run resumes.
+    The working tree is never touched. The same spec on the same commit is the same pull request,
+    so a run resumes.
     """
 
     def __init__(
@@ -43,27 +48,24 @@ class LocalPullRequest:
             raise UserError(
                 f"{folder} is not a git repository with a commit. Name one with --repo."
             ) from error
-        place, work = _number(str(self.repo.common_dir)), _number(start.hexsha + spec.text)
-        self.address = Address(RunKey(place, work), 0, f"local/{Path(self.repo.working_dir).name}")
-        self.branch = f"frankie/{re.sub(r'[^a-z0-9]+', '-', Path(spec.name).stem.lower()).strip('-')}-{work:06x}"
-        self.repository = Clone(clones / f"local-{place}.git")
-        self._remote, self._on_show = Remote(str(self.repo.common_dir)), on_show
-        config = next(
-            (item for item in start.tree.traverse(depth=2) if item.path == repo_settings.PATH),  # type: ignore[union-attr]
-            None,
-        )
-        settings = repo_settings.read_repo_settings(
-            config.data_stream.read() if isinstance(config, git.Blob) else None
-        )
+        repo_id = _number(str(self.repo.common_dir))
+        number = _number(start.hexsha + spec.text)
+        name = Path(self.repo.working_dir).name
+        self.address = Address(RunKey(repo_id, number), 0, f"local/{name}")
+        self.branch = f"frankie/{_slug(spec.name)}-{number:06x}"
+        self.repository = Clone(clones / f"local-{repo_id}.git")
+        self._origin = _LocalOrigin(self.repo)
+        self._remote = Remote(self._origin.url)
+        self._on_show = on_show
         self._start = Snapshot(
             head=start.hexsha,
             head_tree=start.tree.hexsha,
             branch=self.branch,
             base=start.hexsha,
-            base_branch="HEAD",
+            base_branch="base",
             default_head=start.hexsha,
             documents=(spec,),
-            limits=replace(settings.lower(limits), person_quiet_seconds=0),
+            limits=replace(_settings_at(start).lower(limits), person_quiet_seconds=0),
             runs_ci=False,
             takes_comments=False,
             may_edit_workflows=True,
@@ -78,22 +80,26 @@ class LocalPullRequest:
             yield survey
 
     async def look(self, stored: Sequence[Request]) -> Snapshot:
-        tip = self.repo.commit(self.branch if self.branch in self.repo.heads else self._start.head)
+        is_pushed = self.branch in self.repo.heads
+        tip = self.repo.commit(self.branch if is_pushed else self._start.head)
         return replace(
             self._start, head=tip.hexsha, head_tree=tip.tree.hexsha, requests=tuple(stored)
         )
 
     async def fetch(self, snapshot: Snapshot) -> None:
         number = self.address.key.number
-        await self.repository.fetch(
-            self._remote, {f"{number}/head": snapshot.head, f"{number}/base": snapshot.base}
-        )
+        commits = {f"{number}/head": snapshot.head, f"{number}/base": snapshot.base}
+        await self.repository.fetch(self._remote, commits)
+        self.repository = self.repository.for_pull_request(snapshot, self._origin)
+
+    async def author(self) -> tuple[str, str]:
+        return FRANKIE
 
     async def show(self, snapshot: Snapshot, label: str | None, sticky: str | None) -> None:
         self._on_show(sticky or "")
 
     async def post(self, snapshot: Snapshot, post: Post) -> None:
-        """A notice only calls attention to the sticky comment, which the terminal is showing already."""
+        """A notice only calls attention to the status, which the terminal is showing already."""
 
     async def warn(self, label: str | None, post: Post) -> None:
         """Nothing refuses a look at a local branch."""
@@ -116,6 +122,42 @@ class LocalPullRequest:
 
     async def rerun(self, checks: Sequence[CiCheck]) -> None:
         """A local branch has no CI."""
+
+
+class _LocalOrigin:
+    """Submodules and LFS files come from the person's own checkout, and never from a network."""
+
+    def __init__(self, repo: git.Repo) -> None:
+        self.url = str(repo.common_dir)
+        self._root = Path(repo.working_dir)
+
+    async def submodule(self, path: str, url: str) -> Remote:
+        if not (self._root / path / ".git").exists():
+            raise Unreadable("it is not checked out here; run `git submodule update --init`")
+        return Remote(str(self._root / path))
+
+    async def download(self, pointers: Sequence[Pointer], git_directory: Path) -> None:
+        await asyncio.to_thread(self._copy, pointers, git_directory)
+
+    def _copy(self, pointers: Sequence[Pointer], git_directory: Path) -> None:
+        for pointer in pointers:
+            content = Path(self.url, pointer.place)
+            if content.exists():
+                file = git_directory / pointer.place
+                file.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(content, file.with_suffix(".part")).rename(file)
+
+
+def _settings_at(commit: git.Commit) -> repo_settings.RepoSettings:
+    try:
+        file = commit.tree / repo_settings.PATH
+    except KeyError:
+        return repo_settings.read_repo_settings(None)
+    return repo_settings.read_repo_settings(file.data_stream.read())
+
+
+def _slug(file_name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", Path(file_name).stem.lower()).strip("-")
 
 
 def _number(text: str) -> int:

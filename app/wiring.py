@@ -28,7 +28,12 @@ from pipeline.services import Services
 @asynccontextmanager
 async def github_host(settings: Settings) -> AsyncIterator[GitHubHost]:
     async with connected(settings) as github:
-        yield GitHubHost(github, private_folder(settings.home / "clones"), settings.limits)
+        yield GitHubHost(
+            github,
+            private_folder(settings.home / "clones"),
+            settings.limits,
+            settings.sandbox_allow,
+        )
 
 
 @asynccontextmanager

@@ -20,7 +20,7 @@ from pipeline.run import Run, State
 from pipeline.services import Services
 from pipeline.snapshot import Document, Request
 from pipeline.text.commands import Command, Verb
-from pipeline.text.hidden import strip_hidden
+from pipeline.text.spec_text import read_spec_file
 
 OUTAGES = 3  # A person at a terminal would rather be told than kept waiting.
 
@@ -98,11 +98,9 @@ def _as_text(run: Run, branch: str | None) -> str:
 
 def _read_spec(file: Path) -> Document:
     try:
-        text = strip_hidden(file.read_text(encoding="utf-8-sig"))
+        text = read_spec_file(str(file), file.read_bytes())
     except OSError as error:
         raise UserError(f"The spec {file} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"The spec {file} is not UTF-8 text. Save it as UTF-8.") from error
     if not text:
         raise UserError(f"The spec {file} is empty. Write in it what should be built.")
     return Document(file.name, text)

@@ -156,6 +156,13 @@ class Began(Bookkeeping):
 
 
 @dataclass(frozen=True)
+class Fetching(Bookkeeping):
+    """A fetch is taking long enough to be worth a word, or has just ended."""
+
+    is_done: bool = False
+
+
+@dataclass(frozen=True)
 class Planned(Bookkeeping):
     plan: tuple[str, ...]
 
@@ -335,6 +342,7 @@ Outcome = (
     Sleep
     | End
     | Began
+    | Fetching
     | Planned
     | Comprehended
     | SpecReviewed

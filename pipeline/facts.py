@@ -14,6 +14,7 @@ class Spec:
     answers: str  # What writers have said in the conversation.
     files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # Instructions and skills that name things which are gone.
+    unread: tuple[str, ...] = ()  # On linked issues, submodules and LFS files that are missing.
 
 
 @dataclass(frozen=True)

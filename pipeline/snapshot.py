@@ -105,6 +105,7 @@ class Snapshot:
     conflicting: bool | None = False  # None while GitHub is still working it out.
     approved_at: float = 0  # When it was approved or entered the merge queue.
     documents: tuple[Document, ...] = ()
+    unread_issues: tuple[str, ...] = ()  # A sentence on each linked one that is not among them.
     requests: tuple[Request, ...] = ()
     comments: tuple[Comment, ...] = ()
     threads: tuple[Thread, ...] = ()

@@ -17,6 +17,7 @@ from app.git.plumbing import (
 )
 from pipeline.errors import Blocked
 from pipeline.ports.git import Staged
+from pipeline.text.documents import is_utf8
 
 _ENCODING = "working-tree-encoding"
 _CONVERSIONS = ("text", "crlf", "eol", "ident", _ENCODING)
@@ -64,7 +65,7 @@ async def stage(repository: BareRepository, before: str, after: str) -> Staged:
     refused = {}
     for path, attributes in governed.items():
         driver = attributes.get("filter", "")
-        if driver == "lfs" and contents[path]:
+        if driver == "lfs" and contents[path] and not Pointer.parse(contents[path]):
             pointer = await _known_pointer(repository, before, contents[path])
             if pointer:
                 ids[path] = pointer
@@ -78,7 +79,7 @@ async def stage(repository: BareRepository, before: str, after: str) -> Staged:
 
 async def _known_pointer(repository: BareRepository, tree: str, content: bytes) -> str | None:
     """The id of the content's pointer if the tree has it, as it does for a moved or copied file."""
-    pointer = Pointer.parse(content) or Pointer.to(content)
+    pointer = Pointer.to(content)
     id = await repository.text("hash-object", "--stdin", stdin=pointer.as_blob())
     listed = await repository.entries(tree)
     return id if any(entry.id == id for entry in listed.values()) else None
@@ -121,17 +122,12 @@ async def _converted(
 
 def _conversions(attributes: Attributes, content: bytes) -> str:
     """The attributes that convert this content, as a line of `.gitattributes` says them."""
+    # A sandbox shows a file with an encoding as it is stored, so it is mostly converted already.
+    is_converted = b"\0" not in content and is_utf8(content)
     words = []
     for name, value in attributes.items():
-        if name == "filter" or (name == _ENCODING and _is_utf8_text(content)):
-            continue  # A sandbox shows such a file as it is stored, so it is converted already.
+        if name == "filter" or (name == _ENCODING and is_converted):
+            continue
         spellings = {"set": name, "unset": f"-{name}"}
         words.append(spellings.get(value, f"{name}={value}"))
     return " ".join(words)
-
-
-def _is_utf8_text(content: bytes) -> bool:
-    try:
-        return "\0" not in content.decode()
-    except UnicodeDecodeError:
-        return False

@@ -86,7 +86,7 @@ async def _add_large_files(
     def is_here(pointer: Pointer) -> bool:
         return (repository.folder / pointer.place).exists()
 
-    cause = "the server does not have them"
+    cause = "their content was not found"
     if len(wanted) < len(pointers):
         cause = f"the limit is {LFS_BYTES >> 20} MB in all"
     missing = sorted(pointer for pointer in set(wanted.values()) if not is_here(pointer))

@@ -149,12 +149,12 @@ class Clone:
 
     async def log(self, tip: str, count: int, since: str = "") -> list[CommitInfo]:
         revisions = f"{since}..{tip}" if since else tip
-        form = "--format=%H%n%P%n%an <%ae>%n%B"
-        output = await self._git.text("log", "-z", "--first-parent", form, f"-{count}", revisions)
+        form = "--format=%H%n%P%n%ae%n%ce%n%B"
+        output = await self._git.text("log", "-z", form, f"-{count}", revisions)
         commits = []
         for record in output.split("\0")[:-1]:
-            id, parents, author, message = record.split("\n", 3)
-            commits.append(CommitInfo(id, tuple(parents.split()), author, message))
+            id, parents, author, committer, message = record.split("\n", 4)
+            commits.append(CommitInfo(id, tuple(parents.split()), author, committer, message))
         return commits
 
     async def left_out(self, tree: str) -> list[str]:

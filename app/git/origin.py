@@ -17,8 +17,8 @@ class Origin(Protocol):
     def url(self) -> str:
         """The repository's own address, from which a submodule's relative one starts."""
 
-    async def submodule(self, url: str) -> Remote:
-        """How to fetch from that address, or `Unreadable` if Frankie may not."""
+    async def submodule(self, path: str, url: str) -> Remote:
+        """How to fetch that submodule, or `Unreadable` if Frankie may not."""
 
     async def download(self, pointers: Sequence[Pointer], git_directory: Path) -> None:
         """Put in its `place` the content of each LFS pointer for which the origin has any."""

@@ -59,7 +59,7 @@ class SubmoduleFetcher:
                 return
             try:
                 url = _absolute(addresses.get(name, ""), trusted_url)
-                submodule = Submodule(path, commit, await self._fetch_one(url, commit))
+                submodule = Submodule(path, commit, await self._fetch_one(path, url, commit))
             except Unreadable as reason:
                 notes.append(f"The submodule {path} is empty: {reason}.")
                 continue
@@ -67,26 +67,26 @@ class SubmoduleFetcher:
             # A pull request could move it to a commit that names any address for an inner one.
             as_trusted = trusted_entries.get(name, listed[name])
             try:
-                await self._fetch_one(url, as_trusted.id)
+                await self._fetch_one(path, url, as_trusted.id)
             except Unreadable:
                 continue
             inner = await submodule.repository.entries(commit)
             inner_trusted = Submodule(path, as_trusted.id, submodule.repository)
             await self._fetch_level(inner, inner_trusted, url, found, notes)
 
-    async def _fetch_one(self, url: str, commit: str) -> BareRepository:
+    async def _fetch_one(self, path: str, url: str, commit: str) -> BareRepository:
         if (url, commit) in self._failures:
             raise Unreadable(self._failures[url, commit])
-        remote = await self.origin.submodule(url)
+        remote = await self.origin.submodule(path, url)
         # What a token fetched is kept apart, as the right to it can be lost again.
-        name = digest(url, bool(remote.authorization))
+        name = digest(remote.url, bool(remote.authorization))
         repository = self.parent.module(name)
         try:
             await repository.fetch(remote, {commit: commit}, options=["--depth=1"], seconds=SECONDS)
         except BrokenOff as error:
             self._failures[url, commit] = str(error)
         except GitError:
-            self._failures[url, commit] = f"its address does not give the commit {commit[:7]}"
+            self._failures[url, commit] = f"its commit {commit[:7]} cannot be fetched from there"
         else:
             return repository
         raise Unreadable(self._failures[url, commit])

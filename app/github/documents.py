@@ -9,11 +9,11 @@ from difflib import SequenceMatcher
 
 from app.github import queries
 from app.github.api import RepoApi
-from app.github.nodes import ActorNode, DocumentNode, RevisionNode
+from app.github.nodes import ActorNode, DocumentNode, IssueNode, RevisionNode
 from app.github.parse import People
 from guardrails.trust import bot_name
 from pipeline.snapshot import Document
-from pipeline.text.markdown import strip_hidden
+from pipeline.text.hidden import plain_text, strip_hidden
 
 HISTORY_SECONDS = 3600
 
@@ -44,8 +44,13 @@ def document(name: str, node: DocumentNode, people: People) -> Document:
     edits = [(node.editor, node.last_edited_at or 0)]
     edits += [(rename.actor, rename.created_at) for rename in node.renames.items[-1:]]
     by_strangers = [at for who, at in edits if not people.actor(who).can_write]
-    text = f"# {strip_hidden(node.title)}\n\n{strip_hidden(node.body)}"
-    return Document(name, text.strip(), max(by_strangers, default=0))
+    parts = [f"# {plain_text(node.title)}", strip_hidden(node.body)]
+    if isinstance(node, IssueNode) and node.comments:
+        comments = [people.comment("comment", comment) for comment in node.comments.items]
+        for comment in comments:
+            if comment.author.can_write and comment.body:
+                parts.append(f"### Comment by {comment.author.login}\n\n{comment.body}")
+    return Document(name, "\n\n".join(parts).strip(), max(by_strangers, default=0))
 
 
 async def _revisions(api: RepoApi, node: DocumentNode) -> list[RevisionNode]:

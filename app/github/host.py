@@ -1,6 +1,6 @@
 """Every repository that the App is installed on."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 
 from app.git.clone import Clone
@@ -8,12 +8,16 @@ from app.github.api import GitHub, RepoApi
 from app.github.poller import Surveyor
 from app.github.pull_request import GitHubPullRequest
 from guardrails.budgets import Limits
+from guardrails.trust import Network
 from pipeline.ports.pull_request import Survey
 from pipeline.ports.store import Address
 
 
 class GitHubHost:
-    def __init__(self, github: GitHub, clones: Path, limits: Limits) -> None:
+    def __init__(
+        self, github: GitHub, clones: Path, limits: Limits, allowed: Collection[Network] = ()
+    ) -> None:
+        self._allowed = allowed
         self.github = github
         self._folder = clones
         self._limits = limits
@@ -23,7 +27,7 @@ class GitHubHost:
     def pull_request(self, address: Address) -> GitHubPullRequest:
         repo_id, number = address.key
         api = RepoApi(self.github, address.installation, repo_id)
-        return GitHubPullRequest(api, number, self.clone(repo_id), self._limits)
+        return GitHubPullRequest(api, number, self.clone(repo_id), self._limits, self._allowed)
 
     def clone(self, repo_id: int) -> Clone:
         return self._clones.setdefault(repo_id, Clone(self._folder / f"{repo_id}.git"))

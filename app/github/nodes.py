@@ -260,6 +260,15 @@ class RepositoryName(Shape):
 class IssueNode(DocumentNode):
     number: int
     repository: RepositoryName
+    comments: Dispensable[PagedNodes[CommentNode] | None] = None
+
+
+class IssueHolder(Shape):
+    issue: Dispensable[IssueNode | None] = None
+
+
+class IssueLookup(Shape):
+    repository: Dispensable[IssueHolder | None] = None
 
 
 # Pull requests

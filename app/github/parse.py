@@ -16,7 +16,7 @@ from guardrails.trust import Actor
 from pipeline.run import LABELS, TRIGGER
 from pipeline.snapshot import Comment, Request, Thread
 from pipeline.text.commands import Command, Verb, parse
-from pipeline.text.markdown import strip_hidden
+from pipeline.text.hidden import strip_hidden
 
 HUNK_CHARACTERS = 4000
 
@@ -78,10 +78,11 @@ def conflicting(pr: PullRequestNode) -> bool | None:
     return _CONFLICTING.get(pr.mergeable, False)
 
 
-def unread(pr: PullRequestNode) -> frozenset[str]:
+def unread(pr: PullRequestNode, issues_elsewhere: int = 0) -> frozenset[str]:
     """What GitHub left out of its answer, and READY rests on.
 
-    A lost label event is not among them: deleting a label leaves such holes for good.
+    A lost label event is not among them: deleting a label leaves such holes for good. Nor are
+    the linked issues of other repositories, which are read, or named to the author, by themselves.
     """
     issues = pr.closing_issues_references
     threads = pr.review_threads
@@ -90,7 +91,7 @@ def unread(pr: PullRequestNode) -> frozenset[str]:
         "a review": pr.reviews.lost,
         "a review thread": threads.lost or any(thread.comments.lost for thread in threads.items),
         "a check": pr.head_ref is not None and has_lost_checks(pr.head_ref.target),
-        "a linked issue": issues is None or issues.lost,
+        "a linked issue": issues is None or issues.nodes.count(None) > issues_elsewhere,
         "who changed the title": pr.renames.lost,
         "whether it conflicts with its base": pr.mergeable not in _CONFLICTING,
     }

@@ -1,10 +1,9 @@
 """The pull-request port on GitHub."""
 
-import base64
 import logging
 import re
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 import aiohttp
@@ -16,11 +15,13 @@ from app.github.api import GitHubRefused, RepoApi, raise_for_status
 from app.github.checks import checks as checks_of
 from app.github.comments import Display
 from app.github.nodes import RepositoryNode
+from app.github.origin import GitHubOrigin, authorization
 from app.github.signing import push_signed
 from app.github.snapshot import take_snapshot
 from guardrails.budgets import Limits
 from guardrails.guard import Approved
 from guardrails.secrets import redact
+from guardrails.trust import Network
 from pipeline.errors import Blocked, Gone, Unavailable
 from pipeline.facts import Candidate
 from pipeline.run import Post
@@ -42,8 +43,18 @@ _REFUSED = re.compile(
 class GitHubPullRequest:
     _repo: RepositoryNode  # From the last look.
 
-    def __init__(self, api: RepoApi, number: int, clone: Clone, limits: Limits) -> None:
+    def __init__(
+        self,
+        api: RepoApi,
+        number: int,
+        clone: Clone,
+        limits: Limits,
+        allowed: Collection[Network] = (),
+    ) -> None:
+        """`allowed` are the private networks from which a submodule may come."""
         self.repository = clone
+        self._clone = clone
+        self._allowed = allowed
         self._api = api
         self._number = number
         self._limits = limits
@@ -66,8 +77,10 @@ class GitHubPullRequest:
             "default": snapshot.default_head,
         }
         if commits != self._fetched:
-            await self._with_remote("fetch", lambda remote: self.repository.fetch(remote, commits))
+            await self._with_remote("fetch", lambda remote: self._clone.fetch(remote, commits))
             self._fetched = commits
+            origin = GitHubOrigin(self._api, f"{self._repo.url}.git", self._allowed)
+            self.repository = self._clone.for_pull_request(snapshot, origin)
 
     async def show(self, snapshot: Snapshot, label: str | None, sticky: str | None) -> None:
         await self._display.show(label, sticky)
@@ -84,12 +97,10 @@ class GitHubPullRequest:
             return await push_signed(
                 self._api, self._repo.id, clone, snapshot.branch, candidate, approved
             )
-        author = await self._author()
+        author = await self.author()
         return await self._with_remote(
             "push",
-            lambda remote: self.repository.push(
-                remote, snapshot.branch, candidate, approved, author
-            ),
+            lambda remote: self._clone.push(remote, snapshot.branch, candidate, approved, author),
         )
 
     async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]:
@@ -140,7 +151,7 @@ class GitHubPullRequest:
             raise Unavailable("a CI log cannot be fetched") from error
         return b"".join(pieces)
 
-    async def _author(self) -> tuple[str, str]:
+    async def author(self) -> tuple[str, str]:
         """The name and address under which the App commits."""
         login = f"{await self._api.github.slug()}[bot]"
 
@@ -156,10 +167,9 @@ class GitHubPullRequest:
         self, verb: str, use: Callable[[Remote], Awaitable[T]], retry: bool = True
     ) -> T:
         """Run a git operation with a fresh token, and translate git's errors."""
-        token = (await self._api.grant()).token
-        credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        remote = Remote(f"{self._repo.url}.git", await authorization(self._api))
         try:
-            return await use(Remote(f"{self._repo.url}.git", f"Basic {credentials}"))
+            return await use(remote)
         except GitError as error:
             said = redact(str(error))
         if retry and ("Authentication failed" in said or "could not read Username" in said):

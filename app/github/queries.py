@@ -37,6 +37,7 @@ _CONTEXTS = f"""contexts(first: 100%s) {{ {_MORE} nodes {{ __typename
         checkSuite {{ databaseId {_RUN} }} }}
     ... on StatusContext {{ context state description createdAt }} }} }}"""
 
+_ISSUE = f"number repository {{ nameWithOwner }} {_DOCUMENT} {_COMMENTS % ''}"
 _CHECKS = f"""statusCheckRollup {{ id {_TALLY} {_CONTEXTS % ""} }}
     checkSuites(last: 100) {{ nodes {{ status conclusion {_RUN} }} }}"""
 
@@ -53,8 +54,11 @@ LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{
       headRef {{ target {{ ... on Commit {{
         oid tree {{ oid }} author {{ email }} committer {{ email }} {_CHECKS} }} }} }}
       closingIssuesReferences(first: 20) {{
-        nodes {{ number repository {{ nameWithOwner }} {_DOCUMENT} }} }}
+        nodes {{ {_ISSUE} }} }}
       {_COMMENTS % ""} {_REVIEWS % ""} {_THREADS % ""} {_LABEL_EVENTS % ""} }} }} }}"""
+
+ISSUE = f"""query($account: String!, $repo: String!, $number: Int!) {{
+  repository(owner: $account, name: $repo) {{ issue(number: $number) {{ {_ISSUE} }} }} }}"""
 
 COMMIT_CHECKS = f"""query($owner: String!, $name: String!, $commit: GitObjectID!) {{
   repository(owner: $owner, name: $name) {{
@@ -108,6 +112,13 @@ async def look(api: RepoApi, number: int) -> nodes.RepositoryNode:
     if pr.head_ref:
         await _read_rest_of_checks(api, pr.head_ref.target)
     return repository
+
+
+async def issue(api: RepoApi, repo: str, number: int) -> nodes.IssueNode | None:
+    """An issue of any repository, if there is one that the token can see."""
+    account, name = repo.split("/")
+    found = await read(api, nodes.IssueLookup, ISSUE, account=account, repo=name, number=number)
+    return found.repository.issue if found.repository else None
 
 
 async def commit_checks(api: RepoApi, oid: str) -> nodes.CheckedCommit:

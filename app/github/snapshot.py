@@ -9,6 +9,7 @@ from app.github import parse
 from app.github.api import GitHubRefused, RepoApi
 from app.github.checks import checks
 from app.github.documents import document, without_bots_edits
+from app.github.linked_issues import linked_issues
 from app.github.nodes import DocumentNode, PullRequestNode, RepositoryNode, actors_in
 from guardrails.budgets import Limits
 from pipeline.errors import UserError
@@ -35,11 +36,12 @@ async def take_snapshot(
     pr = repository.pull_request
     head = pr.head_ref.target if pr.head_ref else None
     settings, bad_settings = _settings(repository)
-    spec_parts = _spec_parts(repository)
+    issues = await linked_issues(api, repository)
+    spec_parts: dict[str, DocumentNode] = {"the pull request": pr, **issues.read}
     for node in spec_parts.values():
         await without_bots_edits(api, node, settings.bots)
     people, base_rules, head_rules = await asyncio.gather(
-        _people(api, pr, stored), _base_rules(api, pr), _head_rules(api, pr)
+        _people(api, [*spec_parts.values()], stored), _base_rules(api, pr), _head_rules(api, pr)
     )
 
     comments = parse.conversation(pr, people)
@@ -72,7 +74,8 @@ async def take_snapshot(
         threads=threads,
         checks=checks(head) if head else (),
         required=base_rules.required,
-        unread=parse.unread(pr),
+        unread=parse.unread(pr, issues.elsewhere),
+        unread_issues=tuple(issues.notes),
         bots=settings.bots,
         limits=settings.lower(limits),
         signed_commits=head_rules.signed or base_rules.signed,
@@ -80,16 +83,6 @@ async def take_snapshot(
         updated_at=pr.updated_at,
         mark=parse.mark(pr),
     )
-
-
-def _spec_parts(repository: RepositoryNode) -> dict[str, DocumentNode]:
-    pr = repository.pull_request
-    parts: dict[str, DocumentNode] = {"the pull request": pr}
-    issues = pr.closing_issues_references
-    for issue in issues.items if issues else ():
-        if issue.repository.name_with_owner == repository.name_with_owner:
-            parts[f"issue {issue.number}"] = issue
-    return parts
 
 
 def _with_stored(
@@ -134,8 +127,10 @@ def _declined(repository: RepositoryNode, head_rules: _BranchRules, limits: Limi
     return ""
 
 
-async def _people(api: RepoApi, pr: PullRequestNode, stored: Sequence[Request]) -> parse.People:
-    logins = {actor.login for actor in actors_in(pr) if not actor.is_bot}
+async def _people(
+    api: RepoApi, nodes: list[DocumentNode], stored: Sequence[Request]
+) -> parse.People:
+    logins = {actor.login for actor in actors_in(nodes) if not actor.is_bot}
     for request in stored:
         if not request.actor.is_bot and not request.actor.can_write:
             logins.add(request.actor.login)

@@ -45,6 +45,7 @@ def sections(run: Run, advise: bool = True) -> Iterator[str]:
         notes = inert_paragraphs(run.work.notes[-1])
         yield f"<details><summary>Notes from the last round</summary>\n\n{notes}\n\n</details>"
     if run.spec.frozen:
+        yield receipt.listed("Could not be read", map(escape_markdown, run.spec.frozen.unread))
         stale = map(escape_markdown, run.spec.frozen.notes)
         yield receipt.listed("Out of date in this repository's instructions", stale)
 

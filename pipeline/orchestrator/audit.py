@@ -17,6 +17,7 @@ _EVENT_NAMES: dict[type, str] = {
 # These are logged only to carry a cost that no entry has yet.
 _ROUTINE = (actions.Began, actions.Planned, actions.Sleep)
 _UNLOGGED = (
+    actions.Fetching,
     actions.Queued,
     actions.Dequeued,
     actions.Shown,

@@ -19,7 +19,8 @@ class Staged:
 class CommitInfo:
     id: str
     parents: tuple[str, ...]
-    author: str  # `Name <address>`
+    author: str  # An address, as is the committer.
+    committer: str
     message: str
 
 
@@ -68,7 +69,7 @@ class Repository(Protocol):
     async def subjects(self, commit: str, count: int) -> list[str]: ...
 
     async def log(self, tip: str, count: int, since: str = "") -> list[CommitInfo]:
-        """Up to `count` commits by first parent, newest first, but for the ancestors of `since`."""
+        """Up to `count` commits, newest first, but for the ancestors of `since`."""
 
     async def left_out(self, tree: str) -> list[str]:
         """A sentence on each submodule or LFS file that a sandbox of the tree will lack."""

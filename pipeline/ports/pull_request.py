@@ -31,6 +31,9 @@ class PullRequest(Protocol):
     async def warn(self, label: str | None, post: Post) -> None:
         """For when `look` is refused: say it once, and put on `label` if there is one."""
 
+    async def author(self) -> tuple[str, str]:
+        """The name and address under which Frankie commits."""
+
     async def push(self, snapshot: Snapshot, candidate: Candidate, approved: Approved) -> str:
         """Fast-forward the head branch from the candidate's parent, and return the new commit."""
 

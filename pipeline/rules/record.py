@@ -73,6 +73,14 @@ def _began(outcome: actions.Began, run: Run, now: float) -> Run:
 
 
 @_record.register
+def _fetching(outcome: actions.Fetching, run: Run, now: float) -> Run:
+    awaiting = (
+        "" if outcome.is_done else "git to fetch this repository, which is slow the first time"
+    )
+    return replace(run, backoff=run.backoff.waiting_for(awaiting))
+
+
+@_record.register
 def _planned(outcome: actions.Planned, run: Run, now: float) -> Run:
     return replace(run, work=replace(run.work, plan=outcome.plan))
 

@@ -1,5 +1,6 @@
 """Hand each kind of work to its stage."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -19,6 +20,8 @@ from pipeline.stages import (
     verify,
 )
 from pipeline.stages.context import Context
+
+SLOW_FETCH_SECONDS = 5
 
 _STAGES: dict[type[actions.Work], Callable[[Any, Context], Awaitable[actions.Outcome]]] = {
     actions.Comprehend: comprehend.comprehend,
@@ -41,5 +44,20 @@ _STAGES: dict[type[actions.Work], Callable[[Any, Context], Awaitable[actions.Out
 
 
 async def perform(action: actions.Work, context: Context) -> actions.Outcome:
-    await context.pr.fetch(context.snapshot)
+    await _fetch(context)
     return await _STAGES[type(action)](action, context)
+
+
+async def _fetch(context: Context) -> None:
+    """Fetch the pull request, and say so in the status comment if that is slow."""
+    fetch = asyncio.create_task(context.pr.fetch(context.snapshot))
+    try:
+        done, _ = await asyncio.wait([fetch], timeout=SLOW_FETCH_SECONDS)
+        if not done:
+            await context.report(actions.Fetching())
+            await asyncio.wait([fetch])
+            await context.report(actions.Fetching(is_done=True))
+        await fetch
+    finally:
+        fetch.cancel()
+        await asyncio.gather(fetch, return_exceptions=True)

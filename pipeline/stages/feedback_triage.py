@@ -12,6 +12,7 @@ from pipeline.facts import Amendment, Criterion, Feedback, FeedbackStatus, Lesso
 from pipeline.run import Run
 from pipeline.stages.agent_runner import ask, changed_files, spec_brief
 from pipeline.stages.context import Context
+from pipeline.stages.history import pull_request_diff
 from pipeline.text.markdown import clip
 
 _STATUSES = {
@@ -71,6 +72,8 @@ async def triage(action: TriageFeedback, context: Context) -> Triaged:
         "briefs/triage-feedback.md",
         spec=spec_brief(context),
         changed=await changed_files(context),
+        diff=await pull_request_diff(context),
+        notes=run.work.notes,
         items=[render("briefs/feedback.md", item=item, to_fix=False) for item in action.items],
         open_requests=[(item.id, clip(item.text, 1000)) for item in run.feedback.unfixed],
         stop=run.lifecycle.handoff,

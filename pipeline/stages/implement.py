@@ -35,10 +35,14 @@ from pipeline.stages.agent_runner import (
     without_verdict,
 )
 from pipeline.stages.builder_environment import builder_environment, patched_tree
+from pipeline.stages.commits import obstacle_to_commit, staged, unstorable_files
+from pipeline.stages.conflicts import conflict_tools
+from pipeline.stages.history import changes_by_others, pull_request_diff
 from pipeline.stages.context import Context
 from pipeline.stages.dependency_tools import dependency_tools
 from pipeline.stages.examiner import examiner_beside
-from pipeline.text.markdown import clip, commit_message
+from pipeline.text.commit_message import commit_message
+from pipeline.text.markdown import clip
 from pipeline.verification.base_run import begin_base_run
 
 
@@ -89,10 +93,14 @@ async def implement(action: Implement, context: Context) -> Implemented:
         summary = clip(f"Handed off: {reason}", 2000)
         return Implemented(unfinished, summary, frozenset(), (), hand_off=clip(reason, 4000))
     done = RoundComplete.model_validate(process.verdict.content)
+    candidate = await _candidate(context, earlier, process, done.commit_message)
+    obstacle = await obstacle_to_commit(context, candidate) if candidate else ""
+    if obstacle:
+        return Implemented(candidate, clip(done.summary, 2000), frozenset(), (), hand_off=clip(obstacle, 4000))
     replies = {reply.id: reply for reply in done.replies}
     answered = [_answered(item, replies[item.id]) for item in feedback if item.id in replies]
     return Implemented(
-        await _candidate(context, earlier, process, done.commit_message),
+        candidate,
         clip(done.summary, 2000),
         frozenset(process.heard),
         tuple(answered),
@@ -119,13 +127,24 @@ async def _job(context: Context, earlier: Candidate, feedback: tuple[Feedback, .
         patch,
         tools=[
             *dependency_tools(context, earlier, worker),
-            verdict(RoundComplete, partial(_check, run, patch)),
+            *await conflict_tools(context, earlier),
+            verdict(RoundComplete, partial(_check_round, context, earlier, patch)),
             verdict(HandOffDecision),
         ],
         inbox=inbox,
         skills=[skill.split()[0] for skill in run.orders.skills],
         defaults=DEFAULTS,
     )
+
+
+async def _check_round(
+    context: Context, earlier: Candidate, patch_before: bytes, tool_context: ToolContext, done: RoundComplete
+) -> None:
+    _check(context.run, patch_before, tool_context, done)
+    tree = await patched_tree(context, earlier, tool_context.workspace.patch)
+    unstorable = await unstorable_files(context, replace(earlier, tree=tree))
+    if unstorable:
+        raise ToolError(f"{unstorable} Undo that, or call hand_off if the work needs it.")
 
 
 def _check(run: Run, patch_before: bytes, tool_context: ToolContext, done: RoundComplete) -> None:
@@ -165,17 +184,17 @@ async def _candidate(
 ) -> Candidate | None:
     """The change that the builder has left, or None if its workspace is as the head."""
     tree = await patched_tree(context, earlier, process.patch)
-    if tree == context.run.head.tree and not earlier.merging:
-        return None
     given = {item.id for item in batch(context.run.feedback.to_fix)}
-    return replace(
+    candidate = replace(
         earlier,
         tree=tree,
-        patch=await context.keep_patch(process.patch),
         message=earlier.message if earlier.merging else commit_message(message or earlier.message),
         at=int(process.last.at),
         requests=earlier.requests | given,
     )
+    candidate = await staged(context, candidate)
+    is_empty = candidate.tree == context.run.head.tree and not earlier.merging
+    return None if is_empty else candidate
 
 
 async def _brief(context: Context, earlier: Candidate) -> str:
@@ -188,6 +207,10 @@ async def _brief(context: Context, earlier: Candidate) -> str:
         idle_tests=run.head.idle_tests,
         checks=run.profile.checks(),
         changed=await changed_files(context),
+        diff=await pull_request_diff(context),
+        by_others=await changes_by_others(context),
+        base_branch=context.snapshot.base_branch,
+        stale=run.spec.frozen.notes if run.spec.frozen else (),
         files=outline(await context.repo.files(context.snapshot.head)),
         subjects=await context.repo.subjects(context.snapshot.base, 5),
         notes=run.work.notes,

@@ -18,10 +18,11 @@ from pipeline.messages import doubts
 from pipeline.messages.notices import spec_edited
 from pipeline.run import Run
 from pipeline.stages.agent_runner import spec_brief
+from pipeline.stages.comprehend import edited_spec_files
+from pipeline.stages.conflicts import recorded_choices
 from pipeline.stages.context import Context
 from pipeline.stages.reviewer import Reviewer
 from pipeline.text.markdown import clip
-from pipeline.text.spec_text import is_edited, of_file
 from pipeline.verification.evidence import Tried, gather_evidence
 from pipeline.verification.regressions import own_name
 from pipeline.verification.results import shown
@@ -54,7 +55,8 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed | NewTes
     unverified = [
         *_doubts(reviewer, changes, guard),
         *doubts.about_review(run, diff_was_cut=len(diff) > DIFF_LIMIT),
-        *await _edited_spec_files(context),
+        *map(spec_edited, await edited_spec_files(context)),
+        *await recorded_choices(context),
     ]
     receipt = Receipt(
         head,
@@ -121,15 +123,6 @@ def _doubts(reviewer: Reviewer, changes: Sequence[FileChange], guard: Verdict) -
 
 def _verification(run: Run) -> Verification:
     return run.verification or Verification(run.head.tree, ())
-
-
-async def _edited_spec_files(context: Context) -> list[str]:
-    spec = context.run.spec.frozen
-    if not spec:
-        return []
-    head = await context.repo.files(context.snapshot.head)
-    edited = [path for path in spec.files if is_edited(spec, path, of_file(head.get(path, b"")))]
-    return [spec_edited(path) for path in edited]
 
 
 async def _own_skipped_tests(context: Context, tried: Tried) -> frozenset[str]:

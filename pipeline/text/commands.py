@@ -35,10 +35,11 @@ class Command:
     force: bool = False
 
 
+_MOST_CALLS = 500  # Lines of one comment that begin like a command. Anyone can post thousands.
 _CALL = re.compile(r"(?i) {0,3}(/[a-z][\w-]*|frankie[_-]cancel)[:,.!]?(?:\s+(.*))?")
 _DASHES = r"(?:--?|[\u2013\u2014]-?)"  # Phones and word processors turn two hyphens into a dash.
 _FORCE = re.compile(rf"(?i)^{_DASHES}force(?!\S)|\s{_DASHES}force$")
-_QUOTED_IN_HTML = re.compile(r"(?is)<(pre|code|blockquote)>.*?</\1>")
+_QUOTED_IN_HTML = re.compile(r"(?is)<(pre|code|blockquote)>(?:(?!<\1>).)*?</\1>")
 # "Cancel", then only words that name the run, then perhaps a reason set off by punctuation.
 _PLAIN_CANCEL = re.compile(
     r"stop|abort|cancel( (it|this|that|the|run|build|job|work|pr|now|for now|please|thanks))*"
@@ -90,10 +91,14 @@ def without_commands(comment: str) -> str:
 def _commands_by_line(text: str) -> dict[int, Command]:
     lines = text.split("\n")
     commands = {}
+    calls = 0
     for number, line in enumerate(lines):
         call = _CALL.fullmatch(line.rstrip())
         if not call:
             continue
+        calls += 1
+        if calls > _MOST_CALLS:
+            break
         name = call[1].lower().lstrip("/").replace("-", "_")
         command = _command(name, call[2] or "", "\n".join(lines[number + 1 :]))
         if command:

@@ -40,6 +40,14 @@ def as_text(content: bytes, errors: str = "replace") -> str:
     return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors).read()
 
 
+def is_utf8(content: bytes) -> bool:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def read_yaml(kind: type[D], source: str | bytes, file: str) -> D:
     """The YAML as a `kind`, or a `UserError` that says what is wrong in `file`."""
     try:

@@ -15,6 +15,7 @@ from pipeline.text.characters import without_invisible
 # Stands in a suggestion for what was taken out of it, as it can then not be applied as it stands.
 REMOVED = "[hidden characters removed]"
 
+_MOST_BRACKETS = 2000
 _DEEPEST = 50  # The parser passes over what is nested deeper.
 
 # As a browser reads raw HTML: a comment that is never closed runs to the end.
@@ -61,7 +62,7 @@ def plain_text(text: str) -> str:
 def code_lines(markdown: str) -> set[int]:
     """The lines, counted from 0, that begin inside a code block or a code span."""
     lines: set[int] = set()
-    for token in _PARSER.parse(markdown):
+    for token in _parse(markdown):
         first, end = token.map or (0, 0)
         if token.type in ("fence", "code_block"):
             lines.update(range(first, end))
@@ -72,11 +73,26 @@ def code_lines(markdown: str) -> set[int]:
     return lines
 
 
+def prose(markdown: str) -> str:
+    """The words that a reader sees, with an ellipsis for code and between blocks."""
+    pieces = []
+    for token in _parse(markdown):
+        for child in token.children or ():
+            if child.type == "text":
+                pieces.append(child.content)
+            elif child.type in ("softbreak", "hardbreak"):
+                pieces.append(" ")
+            elif child.type == "code_inline":
+                pieces.append("…")
+        pieces.append("\n…")
+    return "".join(pieces)
+
+
 def fenced_blocks(markdown: str, language: str) -> list[str]:
     """The content of each fenced block in that language, but for those that are only quoted."""
     blocks = []
     quotes = 0
-    for token in _PARSER.parse(markdown):
+    for token in _parse(markdown):
         if token.tag == "blockquote":
             quotes += token.nesting
         if token.type == "fence" and token.info.strip() == language and not quotes:
@@ -94,7 +110,7 @@ class _Source:
         self._cell_end = 0
 
     def edits(self) -> Iterator[_Edit]:
-        tokens = _PARSER.parse(self._text)
+        tokens = _parse(self._text)
         linked = _linked_labels(tokens)
         row = None
         for token in tokens:
@@ -216,6 +232,12 @@ def _noting_span(rule: _InlineRule) -> _InlineRule:
     return noting
 
 
+def _parse(markdown: str) -> list[Token]:
+    """Anyone can write a comment, and thousands of brackets would take seconds to pair up."""
+    parser = _PARSER if markdown.count("[") <= _MOST_BRACKETS else _WITHOUT_LINKS
+    return parser.parse(markdown)
+
+
 def _parser() -> MarkdownIt:
     options = {"inline_definitions": True, "store_labels": True, "maxNesting": _DEEPEST}
     parser = MarkdownIt("commonmark", options).enable("table")
@@ -228,3 +250,4 @@ def _parser() -> MarkdownIt:
 
 
 _PARSER = _parser()
+_WITHOUT_LINKS = _parser().disable(["link", "image"])

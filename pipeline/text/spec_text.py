@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pipeline.errors import UserError
 from pipeline.facts import Spec
-from pipeline.text.documents import as_text
+from pipeline.text.documents import as_text, is_utf8
 from pipeline.text.hidden import plain_text, strip_hidden
 
 _HEADING = "\n\n## From "
@@ -17,7 +17,7 @@ def freeze(texts: Mapping[str, str]) -> str:
     return "".join(sections).lstrip()
 
 
-def of_file(content: bytes, name: str = "") -> str:
+def of_file(content: bytes, name: str) -> str:
     """What a reader sees of a spec file. Only Markdown can hide text in markup."""
     text = as_text(content)
     if name.lower().endswith(_NOT_MARKDOWN):
@@ -27,13 +27,8 @@ def of_file(content: bytes, name: str = "") -> str:
 
 def read_spec_file(name: str, content: bytes) -> str:
     """As `of_file`, but a file that is not UTF-8 is refused, as its words would be garbled."""
-    refusal = UserError(f"The spec {name} is not UTF-8 text. Save it as UTF-8.")
-    if b"\0" in content:  # UTF-16 with no byte-order mark can pass for UTF-8.
-        raise refusal
-    try:
-        content.decode()
-    except UnicodeDecodeError as error:
-        raise refusal from error
+    if b"\0" in content or not is_utf8(content):  # UTF-16 with no mark can pass for UTF-8.
+        raise UserError(f"The spec {name} is not UTF-8 text. Save it as UTF-8.")
     return of_file(content, name)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from guardrails.trust import may_review
 from pipeline.snapshot import Thread
+from pipeline.text.documents import is_utf8
 from pipeline.text.hidden import REMOVED, fenced_blocks
 
 _ALTERED = ("[redacted]", REMOVED)
@@ -30,7 +31,7 @@ class Suggestion:
         """
         mark = BOM_UTF8 if content.startswith(BOM_UTF8) else b""
         lines = re.findall(rb"[^\n]*\n|[^\n]+", content.removeprefix(mark))
-        if self.last > len(lines) or not (self.text.isascii() or _is_utf8(content)):
+        if self.last > len(lines) or not (self.text.isascii() or is_utf8(content)):
             return None
         old = lines[self.last - 1]
         if old.rstrip(b"\r\n") != self.last_line_was.encode().removeprefix(BOM_UTF8):
@@ -66,11 +67,3 @@ def _newest_blocks(thread: Thread, bots: Collection[str]) -> list[str]:
         if blocks:
             return blocks
     return []
-
-
-def _is_utf8(content: bytes) -> bool:
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        return False
-    return True

@@ -190,7 +190,13 @@ class MemoryClone:
         older = self.git.history(since) if since else []
         commits = {id: self.git.commits[id] for id in self.git.history(tip) if id not in older}
         return [
-            CommitInfo(id, tuple(commit["parents"]), commit["author"], str(commit["message"]))
+            CommitInfo(
+                id,
+                tuple(commit["parents"]),
+                commit["author"],
+                commit["author"],
+                str(commit["message"]),
+            )
             for id, commit in list(commits.items())[:count]
         ]
 

@@ -8,6 +8,11 @@ from . import MB, Refusal
 from .tree import WorkTree
 
 PAGE_BYTES = 28_000
+
+# As Python, Ruby and XML do it.
+_DECLARES_OTHER_ENCODING = re.compile(
+    rb"""(?i)(?:#!.*\n)?(?:#|<\?xml).*?coding[:=] ?["']?(?!utf-?8)\w"""
+)
 LONGEST_LINE = 2000
 MOST_LISTED = 500
 
@@ -26,6 +31,8 @@ def read(tree: WorkTree, path: str, start: int, lines: int) -> str:
     wanted = all_lines[start - 1 : start - 1 + lines]
     shown = _page([f"{number}\t{line}" for number, line in enumerate(wanted, start)])
     last_shown = start + len(shown) - 1
+    if _is_in_other_encoding(content):
+        shown.append("[The file is not UTF-8, so only its ASCII is shown rightly.]")
     if last_shown != len(all_lines):
         shown.append(f"[The file has {len(all_lines)} lines.]")
     return "\n".join(shown)
@@ -35,6 +42,7 @@ def write(tree: WorkTree, path: str, content: str) -> str:
     file = tree.resolve(path)
     file.parent.mkdir(parents=True, exist_ok=True)
     old = file.read_bytes() if file.is_file() else b""
+    _refuse_other_encoding(path, old, content)
     new = _with_line_endings_of(old, content.encode())
     if old.startswith(codecs.BOM_UTF8) and not new.startswith(codecs.BOM_UTF8):
         new = codecs.BOM_UTF8 + new
@@ -49,6 +57,7 @@ def edit(tree: WorkTree, path: str, old: str, new: str) -> str:
     if not old or old == new:
         raise Refusal("`old` must not be empty, and `new` must differ from it.")
     content = file.read_bytes()
+    _refuse_other_encoding(path, content, old + new)
     start, end = _only_match(content, old, path)
 
     if "\n" in old:
@@ -89,6 +98,24 @@ def _only_match(content: bytes, old: str, path: str) -> tuple[int, int]:
             f"`old` matches more than one place in {path}. Include more of the lines around it."
         )
     return found.span()
+
+
+def _refuse_other_encoding(path: str, content: bytes, text: str) -> None:
+    """ASCII is the same in most encodings, but anything else would be garbage in such a file."""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if is_wide or (not text.isascii() and _is_in_other_encoding(content)):
+        raise Refusal(
+            f"{path} is not UTF-8, and this would put UTF-8 into it. Nothing was changed. Edit it "
+            "with a command that reads and writes it in its own encoding."
+        )
+
+
+def _is_in_other_encoding(content: bytes) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(content)  # It may be cut in mid-character.
+    except UnicodeDecodeError:
+        return True
+    return content.isascii() and bool(_DECLARES_OTHER_ENCODING.match(content))
 
 
 def _track(tree: WorkTree, file: Path) -> str:

@@ -76,7 +76,7 @@ class Nodes:
 
     def repository(self, owner: str, name: str) -> GraphNode:
         repo = self.github.repo_named(f"{owner}/{name}")
-        if not repo or repo not in self.repos:
+        if not repo or (repo.private and repo not in self.repos):
             raise FieldRefused(
                 "NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'."
             )
@@ -88,6 +88,13 @@ class Nodes:
                     "NOT_FOUND", f"Could not resolve to a PullRequest with the number of {number}."
                 )
             return self.pull(repo.pulls[number])
+
+        def issue(number: int) -> GraphNode:
+            if number not in repo.issues:
+                raise FieldRefused(
+                    "NOT_FOUND", f"Could not resolve to an Issue with the number of {number}."
+                )
+            return self.issue(repo, number)
 
         def pull_requests(states: list[str], labels: list[str], **paging: Any) -> GraphNode:
             found = [
@@ -112,6 +119,7 @@ class Nodes:
             "labels": connection(sorted(repo.labels), label),
             "defaultBranchRef": self.ref(repo, "main"),
             "object": git_object,
+            "issue": issue,
             "pullRequest": pull_request,
             "pullRequests": pull_requests,
         }
@@ -146,6 +154,7 @@ class Nodes:
             "id": f"I_{text.id}",
             "number": number,
             "repository": {"nameWithOwner": repo.name},
+            "comments": connection(repo.issue_comments.get(number, []), said),
             "timelineItems": timeline([], text.renamings),
         }
 
@@ -185,6 +194,8 @@ class Nodes:
 
         mentioned = [int(number) for number in _CLOSES.findall(pull.text.body)]
         closes = [number for number in mentioned if number in repo.issues]
+        if pull.base_branch != "main":  # Keywords link issues only into the default branch.
+            closes = []
         queue_entry = {"enqueuedAt": stamp(pull.queued_at)} if pull.queued_at else None
         return said(pull.text) | {
             "__typename": "PullRequest",

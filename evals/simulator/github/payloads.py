@@ -38,7 +38,7 @@ def repository(repo: "Repo") -> Payload:
     return {
         "id": repo.id,
         "full_name": repo.name,
-        "private": True,
+        "private": repo.private,
         "archived": repo.archived,
         "default_branch": "main",
     }

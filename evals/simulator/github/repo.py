@@ -1,5 +1,6 @@
 """A repository, and what people do in it."""
 
+import hashlib
 from functools import cache
 from typing import Any
 
@@ -26,6 +27,9 @@ class Repo:
         self.labels: set[str] = set()
         self.pulls: dict[int, Pull] = {}
         self.issues: dict[int, Text] = {}
+        self.issue_comments: dict[int, list[Text]] = {}
+        self.private = True
+        self.lfs: dict[str, bytes] = {}  # The content of LFS files, by its SHA-256.
         self.required: list[str] = []  # By a ruleset on main.
         self.protected: dict[str, list[str]] = {}  # Required checks, by classic protection.
         self.signed: set[str] = set()  # The branches on which a ruleset demands signed commits.
@@ -74,6 +78,16 @@ class Repo:
         number = self._next_number()
         self.issues[number] = self.text(by, body, title)
         return number
+
+    def comment_on_issue(self, number: int, body: str, by: str = "maintainer") -> None:
+        self.issue_comments.setdefault(number, []).append(self.text(by, body))
+
+    def store_in_lfs(self, content: bytes) -> str:
+        """Put the content on the LFS server, and return the pointer that is to be committed."""
+        oid = hashlib.sha256(content).hexdigest()
+        self.lfs[oid] = content
+        version = "version https://git-lfs.github.com/spec/v1"
+        return f"{version}\noid sha256:{oid}\nsize {len(content)}\n"
 
     def open_pr(
         self,

@@ -79,6 +79,12 @@ def _created(body: Any) -> web.Response:
     return web.json_response(body, status=201)
 
 
+@route("GET", "collaborators", "metadata=read")
+async def _collaborators(request: web.Request, repo: Repo) -> web.Response:
+    people = [payloads.user(login) | {"role_name": role} for login, role in repo.roles.items()]
+    return page(request, people)
+
+
 @route("GET", "collaborators/{username}/permission", "metadata=read")
 async def _permission(request: web.Request, repo: Repo) -> web.Response:
     login = request.match_info["username"]

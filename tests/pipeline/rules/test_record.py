@@ -189,3 +189,10 @@ def test_waiting_for_ci_shows_as_watching_even_if_nothing_was_pushed():
         record(building(stage=Stage.VERIFY), did.Sleep(NOW + 60, "CI"), NOW).lifecycle.stage
         is Stage.WATCH
     )
+
+
+def test_a_slow_fetch_is_shown_until_it_ends():
+    run = record(building(), did.Fetching(), NOW)
+
+    assert "fetch" in run.backoff.awaiting
+    assert record(run, did.Fetching(is_done=True), NOW) == building()
