@@ -21,7 +21,7 @@ faults: install sandbox .cache/aws/ready
 
 # ROWS names the parts to run, as in `make bench ROWS="turns events"`.
 bench: install sandbox .cache/peers/ready
-	$(BIN)/python -m evals.bench $(ROWS)
+	$(BIN)/python -m evals.bench $(ROWS) $(addprefix --repo ,$(REPOS))
 
 lint: install
 	$(BIN)/ruff check .
