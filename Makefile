@@ -36,8 +36,10 @@ rules-coverage: install
 
 install: .venv/ready
 
+# The sandbox sees its executor read-only, so it would compile it anew at each start.
 sandbox:
 	@scripts/need bwrap bubblewrap && scripts/need git git
+	@$(PYTHON) -m compileall -q app/sandbox/executor
 
 browser:
 	@scripts/need chromium chromium
