@@ -1,1 +1,1 @@
-"""`frankie doctor`: try everything that Frankie depends on, and say how to mend what fails."""
+"""`frankie doctor`: try everything that Frankie depends on, and say how to fix what fails."""

@@ -1,4 +1,4 @@
-"""The sandbox and the store of a deployment on AWS, tried with the operator's own credentials."""
+"""The sandbox and the store of a deployment on AWS, tried with the operator's credentials."""
 
 import socket
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from app.aws.stack import Stack
 from app.sandbox.lambda_transport import LambdaSandboxes
 from app.settings import Settings
 from app.store.dynamodb import DynamoStore
-from handlers.doctor.findings import Finding, Findings
+from handlers.doctor.diagnostics import Diagnostic, Diagnostics
 from handlers.doctor.sandbox import examine_repo, examine_sandbox
 
 _SHUT_IT = "Run `make deploy`, and take any NAT or internet route out of the work function's VPC."
@@ -24,33 +24,32 @@ class Deployed:
     fix = "Check the stack in CloudFormation, and that your AWS credentials may use it."
 
     def __init__(self, settings: Settings, stack: Stack) -> None:
-        self.settings, self._stack, self._sandboxes = (
-            settings,
-            stack,
-            LambdaSandboxes(stack, settings),
-        )
+        self.settings = settings
+        self._stack = stack
+        self._sandboxes = LambdaSandboxes(stack, settings)
 
-    async def store(self) -> Findings:
+    async def store(self) -> Diagnostics:
         with closing(DynamoStore(self._stack)) as store:
-            yield Finding("store", "ok", f"{self._stack.table}; runs: {len(await store.rows())}")
+            yield Diagnostic("store", "ok", f"{self._stack.table}; runs: {len(await store.rows())}")
 
-    def sandbox(self) -> Findings:
+    def sandbox(self) -> Diagnostics:
         return examine_sandbox(self._sandboxes, self._github(), _SHUT_IT)
 
-    def repo(self, folder: Path) -> Findings:
+    def repo(self, folder: Path) -> Diagnostics:
         return examine_repo(self._sandboxes, folder, self.settings.library)
 
     def _github(self) -> Iterator[tuple[str, int | None]]:
-        """By its address, which the DNS firewall cannot hide; and its name, as look-ups alone can carry data out."""
+        """GitHub's address, which no DNS firewall hides, and its name, as look-ups leak too."""
         url = URL(self.settings.github_api_url)
-        yield (address := socket.gethostbyname(url.host or "")), url.port
+        address = socket.gethostbyname(url.host or "")
+        yield address, url.port
         if url.host and url.host != address:
             yield url.host, None
 
 
 @contextmanager
 def deployed(name: str) -> Iterator[Deployed]:
-    """With the settings that its functions see, and not this machine's."""
+    """The deployment, with the settings that its functions see and not this machine's."""
     stack = Stack.named(Account(), name)
     with deployed_settings(all_parameters(stack.account, name), name) as settings:
         yield Deployed(settings, stack)

@@ -8,21 +8,18 @@ from app.github.api import GitHub, GitHubRefused
 from app.github.auth import connected
 from app.github.registration import EVENTS, install_url, lacking, owner_of, signed_in_app
 from app.settings import Settings
-from handlers.doctor.findings import Finding, Findings
+from handlers.doctor.diagnostics import Diagnostic, Diagnostics
 
 RECENT_DELIVERIES = 30
 
 
-async def examine_github(settings: Settings) -> Findings:
+async def examine_github(settings: Settings) -> Diagnostics:
     async with connected(settings) as github:
         app = await signed_in_app(github)
-        yield Finding("app", "ok", f"{app['name']} ({app['id']}) on {settings.github_url}")
-        if (
-            (key := settings.private_key_file)
-            and key.stat().st_mode & S_IROTH
-            and key.parent.stat().st_mode & S_IXOTH
-        ):
-            yield Finding(
+        yield Diagnostic("app", "ok", f"{app['name']} ({app['id']}) on {settings.github_url}")
+        key = settings.private_key_file
+        if key and key.stat().st_mode & S_IROTH and key.parent.stat().st_mode & S_IXOTH:
+            yield Diagnostic(
                 "app", "warning", "Other users can read its key.", f"Run `chmod 600 {key}`."
             )
         yield _permissions(app)
@@ -30,34 +27,36 @@ async def examine_github(settings: Settings) -> Findings:
         for installation in installations:
             yield await _installation(github, app, installation)
         if not installations:
-            yield Finding(
+            yield Diagnostic(
                 "installation", "failed", "It is installed nowhere.", f"Open {install_url(app)}"
             )
         for finding in _webhook(settings, app, await _deliveries(github)):
             yield finding
 
 
-def _permissions(app: Any) -> Finding:
-    if missing := lacking(app["permissions"]):
-        fix = "Add them in the App's settings, under Permissions & events, and accept them on each installation."
-        return Finding("permissions", "failed", f"It lacks {', '.join(missing)}.", fix)
+def _permissions(app: Any) -> Diagnostic:
+    missing = lacking(app["permissions"])
+    if missing:
+        fix = (
+            "Add them in the App's settings, under Permissions & events, "
+            "and accept them on each installation."
+        )
+        return Diagnostic("permissions", "failed", f"It lacks {', '.join(missing)}.", fix)
     may = "It may also edit workflows." if app["permissions"].get("workflows") == "write" else ""
-    return Finding("permissions", "ok", f"It has all that it needs. {may}".strip())
+    return Diagnostic("permissions", "ok", f"It has all that it needs. {may}".strip())
 
 
-async def _installation(github: GitHub, app: Any, installation: Any) -> Finding:
+async def _installation(github: GitHub, app: Any, installation: Any) -> Diagnostic:
     owner = owner_of(installation)
     page = installation.get("html_url") or install_url(app)
     if installation["suspended_at"]:
-        return Finding(
+        return Diagnostic(
             "installation", "failed", f"{owner} has suspended it.", f"Unsuspend it at {page}"
         )
-    if unaccepted := [
-        name
-        for name in lacking(installation["permissions"])
-        if name not in lacking(app["permissions"])
-    ]:
-        return Finding(
+    unasked = lacking(app["permissions"])
+    unaccepted = [name for name in lacking(installation["permissions"]) if name not in unasked]
+    if unaccepted:
+        return Diagnostic(
             "installation",
             "failed",
             f"{owner} has not accepted {', '.join(unaccepted)}.",
@@ -67,15 +66,15 @@ async def _installation(github: GitHub, app: Any, installation: Any) -> Finding:
         count = sum(not repo["archived"] for repo in await github.repositories(installation["id"]))
     except GitHubRefused as error:
         fix = "If it has an IP allow list, add the address from which Frankie calls GitHub."
-        return Finding("installation", "failed", f"{owner} refuses it. {error}", fix)
+        return Diagnostic("installation", "failed", f"{owner} refuses it. {error}", fix)
     if not count:
-        return Finding(
+        return Diagnostic(
             "installation",
             "failed",
             f"{owner} has given it no repository.",
             f"Choose some at {page}",
         )
-    return Finding(
+    return Diagnostic(
         "installation",
         "ok",
         f"{owner}, on {count} {'repository' if count == 1 else 'repositories'}",
@@ -83,7 +82,7 @@ async def _installation(github: GitHub, app: Any, installation: Any) -> Finding:
 
 
 async def _deliveries(github: GitHub) -> list[Any]:
-    """Newest first."""
+    """The App's recent webhook deliveries, newest first."""
     try:
         return list(await github.app.getitem(f"app/hook/deliveries?per_page={RECENT_DELIVERIES}"))
     except GitHubRefused as error:
@@ -92,38 +91,40 @@ async def _deliveries(github: GitHub) -> list[Any]:
         raise
 
 
-def _webhook(settings: Settings, app: Any, deliveries: Sequence[Any]) -> Iterator[Finding]:
+def _webhook(settings: Settings, app: Any, deliveries: Sequence[Any]) -> Iterator[Diagnostic]:
     if not settings.webhook_secret:
         if deliveries:
             fix = (
                 "Set FRANKIE_WEBHOOK_SECRET to the App's webhook secret, or switch its webhook off."
             )
-            yield Finding(
+            yield Diagnostic(
                 "webhook",
                 "warning",
                 "GitHub sends events, which Frankie cannot verify, so it polls.",
                 fix,
             )
         else:
-            yield Finding("webhook", "ok", "There is none, so Frankie polls GitHub.")
+            yield Diagnostic("webhook", "ok", "There is none, so Frankie polls GitHub.")
         return
-    if unheard := [event for event in EVENTS if event not in app["events"]]:
+    unheard = [event for event in EVENTS if event not in app["events"]]
+    if unheard:
         fix = "Subscribe to them in the App's settings, under Permissions & events."
-        yield Finding("webhook", "failed", f"It is not told of {', '.join(unheard)}.", fix)
+        yield Diagnostic("webhook", "failed", f"It is not told of {', '.join(unheard)}.", fix)
     yield _latest(deliveries)
 
 
-def _latest(deliveries: Sequence[Any]) -> Finding:
+def _latest(deliveries: Sequence[Any]) -> Diagnostic:
     if not deliveries:
-        return Finding(
+        return Diagnostic(
             "webhook",
             "warning",
             "GitHub has made no delivery lately.",
             "Comment `/frankie help` on a PR.",
         )
-    latest, lost = deliveries[0], sum(not 200 <= one["status_code"] < 300 for one in deliveries)
+    latest = deliveries[0]
+    lost = sum(not 200 <= one["status_code"] < 300 for one in deliveries)
     if 200 <= latest["status_code"] < 300:
-        return Finding(
+        return Diagnostic(
             "webhook",
             "ok",
             f"The latest delivery arrived; {lost} of the last {len(deliveries)} did not.",
@@ -136,8 +137,9 @@ def _latest(deliveries: Sequence[Any]) -> Finding:
     fix = fixes.get(
         latest["status_code"], "Start Frankie, and see that the App's webhook URL leads to it."
     )
-    said = f"The latest delivery, at {latest['delivered_at']}, failed: {latest['status']} ({latest['status_code']})."
-    return Finding(
+    said = "The latest delivery, at {delivered_at}, failed: {status} ({status_code})."
+    said = said.format_map(latest)
+    return Diagnostic(
         "webhook",
         "failed",
         said,

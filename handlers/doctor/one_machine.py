@@ -11,7 +11,7 @@ from app.git.plumbing import git
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from app.store.sqlite import SqliteStore
-from handlers.doctor.findings import Finding, Findings
+from handlers.doctor.diagnostics import Diagnostic, Diagnostics
 from handlers.doctor.sandbox import examine_repo, examine_sandbox
 
 
@@ -21,30 +21,31 @@ class OneMachine:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 
-    async def store(self) -> Findings:
+    async def store(self) -> Diagnostics:
         settings = self.settings
         with closing(SqliteStore(settings.store_file)) as store:
-            yield Finding("store", "ok", f"{settings.store_file}; runs: {len(await store.rows())}")
-        if (free := shutil.disk_usage(settings.home).free >> 20) < settings.sandbox_disk_mb:
+            yield Diagnostic(
+                "store", "ok", f"{settings.store_file}; runs: {len(await store.rows())}"
+            )
+        free = shutil.disk_usage(settings.home).free >> 20
+        if free < settings.sandbox_disk_mb:
             fix = "Free some space, or lower FRANKIE_SANDBOX_DISK_MB."
-            yield Finding(
+            yield Diagnostic(
                 "store", "warning", f"{free:,} MB are free, and one sandbox may write more.", fix
             )
 
-    async def sandbox(self) -> Findings:
+    async def sandbox(self) -> Diagnostics:
         said = git(Path("/"), "--version").decode().strip()
-        if tuple(map(int, re.findall(r"\d+", said)[:2])) < (
-            2,
-            38,
-        ):  # For `merge-tree --write-tree`.
-            yield Finding("git", "failed", f"This is {said}.", "Install git 2.38 or later.")
+        version = tuple(int(part) for part in re.findall(r"\d+", said)[:2])
+        if version < (2, 38):  # For `merge-tree --write-tree`.
+            yield Diagnostic("git", "failed", f"This is {said}.", "Install git 2.38 or later.")
         with self._sandboxes() as sandboxes, socket.create_server(("127.0.0.1", 0)) as bait:
             async for finding in examine_sandbox(
                 sandboxes, [bait.getsockname()], "Reinstall bubblewrap."
             ):
                 yield finding
 
-    async def repo(self, folder: Path) -> Findings:
+    async def repo(self, folder: Path) -> Diagnostics:
         with self._sandboxes() as sandboxes:
             async for finding in examine_repo(sandboxes, folder, self.settings.library):
                 yield finding

@@ -10,24 +10,27 @@ import typer
 
 from app.settings import Settings
 from handlers.doctor.deployed import Deployed, deployed
-from handlers.doctor.findings import Finding, Findings, attempted
+from handlers.doctor.diagnostics import Diagnostic, Diagnostics, attempted
 from handlers.doctor.github import examine_github
 from handlers.doctor.model import examine_models, examine_slack
 from handlers.doctor.one_machine import OneMachine
+from handlers.doctor.pull_request import examine_pull_request, name_in
 from handlers.terminal import printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
-async def examine(settings: Settings, repo: Path | None, as_json: bool) -> bool:
-    """Answer whether all is well."""
+async def examine(
+    settings: Settings, repo: Path | None, as_json: bool, pr: str = "", record: Path | None = None
+) -> bool:
+    """Make the trials, print what each finds, and return whether all is well."""
     findings = []
     with (
         deployed(settings.aws_stack)
         if settings.aws_stack
         else nullcontext(OneMachine(settings)) as place
     ):
-        for trial in _trials(place, repo):
+        for trial in _trials(place, repo, pr, record):
             async for finding in trial:
                 findings.append(finding)
                 if not as_json:
@@ -42,9 +45,14 @@ async def examine(settings: Settings, repo: Path | None, as_json: bool) -> bool:
     return well
 
 
-def _trials(place: OneMachine | Deployed, repo: Path | None) -> list[Findings]:
-    """Trying a repository's settings needs no App and no model key."""
+def _trials(
+    place: OneMachine | Deployed, repo: Path | None, pr: str, record: Path | None
+) -> list[Diagnostics]:
+    """Every trial, or only that of a working tree, which needs no keys, or of a pull request."""
     settings = place.settings
+    if pr:
+        trial = examine_pull_request(settings, name_in(pr, settings), record)
+        return [attempted("pull request", trial, "Run `frankie doctor`, which checks the App.")]
     if repo:
         return [attempted("repo", place.repo(repo), place.fix)]
     return [
@@ -64,7 +72,7 @@ def _trials(place: OneMachine | Deployed, repo: Path | None) -> list[Findings]:
     ]
 
 
-def _lines(finding: Finding) -> str:
+def _lines(finding: Diagnostic) -> str:
     text = printable("\n".join(filter(None, (finding.detail, finding.fix))))
     status = typer.style(f"{finding.status:<8}", fg=_COLOURS[finding.status])
     return f"{status}{finding.check:<14}{textwrap.indent(text, ' ' * 22).lstrip()}"

@@ -13,7 +13,7 @@ from pathlib import Path
 from app.git.clone import Clone
 from app.git.plumbing import GitError, git
 from app.git.working_tree import WorkingTree, repo_name
-from handlers.doctor.findings import Finding, Findings
+from handlers.doctor.diagnostics import Diagnostic, Diagnostics
 from pipeline.engine.library import Library
 from pipeline.errors import Blocked, UserError
 from pipeline.facts import CheckStatus, LocalCheck
@@ -25,29 +25,25 @@ from pipeline.verification.results import shown
 
 Place = tuple[str, int | None]  # With no port, a name that must not even resolve.
 
-_NO_WAY = (
-    "1",
-    "2",
-    "124",
-)  # Refused, unknown, timed out. Any other status is no proof that the sandbox is shut.
+# Refused, unknown, timed out. Any other status is no proof that the sandbox is shut.
+_NO_WAY = ("1", "2", "124")
 _MISNAMED = (".frankie/config.yaml", ".frankie.yml", ".frankie.yaml", "frankie.yml")
 
 
-async def examine_sandbox(sandboxes: Sandboxes, outside: Iterable[Place], fix: str) -> Findings:
+async def examine_sandbox(sandboxes: Sandboxes, outside: Iterable[Place], fix: str) -> Diagnostics:
     """`outside` are places that can be reached from here, and must not be from in there."""
     places = list(outside)
     statuses = await _knock(sandboxes, places)
-    if reached := [
-        host for (host, _), status in zip(places, statuses, strict=True) if status == "0"
-    ]:
-        yield Finding(
+    reached = [host for (host, _), status in zip(places, statuses, strict=True) if status == "0"]
+    if reached:
+        yield Diagnostic(
             "sandbox",
             "failed",
             f"The work sandbox has a way out: it found {', '.join(reached)}.",
             fix,
         )
     else:
-        yield Finding(
+        yield Diagnostic(
             "sandbox", "ok", "It runs commands, and they cannot reach a server outside it."
         )
 
@@ -73,14 +69,16 @@ async def _knock(sandboxes: Sandboxes, places: list[Place]) -> list[str]:
     return statuses
 
 
-async def examine_repo(sandboxes: Sandboxes, folder: Path, library: Path) -> Findings:
+async def examine_repo(sandboxes: Sandboxes, folder: Path, library: Path) -> Diagnostics:
     """`library` is the operator's, on which the repository's recipes may build."""
     async with _snapshot(folder) as (clone, tree):
         files = await clone.files(tree)
         for name in (name for name in _MISNAMED if name in files and PATH not in files):
-            yield Finding("settings", "failed", f"{name} is never read.", f"Rename it to {PATH}.")
+            yield Diagnostic(
+                "settings", "failed", f"{name} is never read.", f"Rename it to {PATH}."
+            )
         if (folder / PATH).exists() and PATH not in files:
-            yield Finding(
+            yield Diagnostic(
                 "settings",
                 "failed",
                 f"Git ignores {PATH}.",
@@ -89,10 +87,10 @@ async def examine_repo(sandboxes: Sandboxes, folder: Path, library: Path) -> Fin
         await asyncio.to_thread(Library(files, library).check)
         found, unreadable = await asyncio.to_thread(profile_and_gaps, files)
         for note in unreadable:
-            yield Finding(
+            yield Diagnostic(
                 "settings", "warning", note, "Commands that it names are missing from the profile."
             )
-        yield Finding(
+        yield Diagnostic(
             "settings",
             "ok",
             f"{PATH} is valid." if PATH in files else "The commands were detected.",
@@ -103,19 +101,21 @@ async def examine_repo(sandboxes: Sandboxes, folder: Path, library: Path) -> Fin
             yield finding
 
 
-async def _try_out(bench: CheckRunner, tree: str) -> Findings:
+async def _try_out(bench: CheckRunner, tree: str) -> Diagnostics:
     try:
         await bench.environment(tree)
     except SetUpFailed as error:
-        yield Finding("setup", "failed", str(error), f"Give working commands as `setup` in {PATH}.")
+        yield Diagnostic(
+            "setup", "failed", str(error), f"Give working commands as `setup` in {PATH}."
+        )
         return
-    yield Finding(
+    yield Diagnostic(
         "setup", "ok", "; ".join(map(shown, bench.profile.setup)) or "There is nothing to install."
     )
     for check in await bench.try_out(tree):
         yield _judged(check)
     if not bench.profile.test:
-        yield Finding(
+        yield Diagnostic(
             "test",
             "warning",
             "No test command was found.",
@@ -123,27 +123,30 @@ async def _try_out(bench: CheckRunner, tree: str) -> Findings:
         )
 
 
-def _judged(check: LocalCheck) -> Finding:
+def _judged(check: LocalCheck) -> Diagnostic:
     if check.status is CheckStatus.PASSED and check.kind == "test" and check.tests_passed is None:
-        fix = "Have the runner write JUnit XML. Until then no test of it can stand as evidence, or be missed."
-        return Finding(
+        fix = (
+            "Have the runner write JUnit XML. "
+            "Until then no test of it can stand as evidence, or be missed."
+        )
+        return Diagnostic(
             check.kind, "warning", f"{check.command} passes, but reports no test by name.", fix
         )
     if check.status is CheckStatus.PASSED:
-        return Finding(
-            check.kind,
-            "ok",
-            check.command + f" ({check.tests_passed} passed)" * bool(check.tests_passed),
-        )
-    fix = f"Checks have no network. Install what they need in `setup`, or change `{check.kind}`, in {PATH}."
-    return Finding(
+        count = f" ({check.tests_passed} passed)" if check.tests_passed else ""
+        return Diagnostic(check.kind, "ok", check.command + count)
+    fix = (
+        "Checks have no network. "
+        f"Install what they need in `setup`, or change `{check.kind}`, in {PATH}."
+    )
+    return Diagnostic(
         check.kind, "failed", f"{check.command}: {check.status}\n{check.detail}".strip(), fix
     )
 
 
 @asynccontextmanager
 async def _snapshot(folder: Path | None) -> AsyncIterator[tuple[Clone, str]]:
-    """The files as they are now, committed or not, in a clone of its own. With no folder, an empty tree."""
+    """A clone of the files as they are now, committed or not. With no folder, an empty tree."""
     with tempfile.TemporaryDirectory() as scratch:
         run = partial(
             git,

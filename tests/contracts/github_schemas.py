@@ -1,7 +1,7 @@
 """Hold the simulator's traffic against GitHub's published schemas.
 
-What Frankie sends must be valid in full. The simulator answers with only part of GitHub's fields, so each field that it
-does send must exist in the schema, with a value of the right type.
+What Frankie sends must be valid in full. The simulator answers with only part of GitHub's fields,
+so each field that it does send must exist in the schema, with a value of the right type.
 """
 
 import json
@@ -65,7 +65,8 @@ def check_rest(call):
 
 
 def check_delivery(delivery):
-    root, action = document("webhooks"), delivery.payload.get("action")
+    root = document("webhooks")
+    action = delivery.payload.get("action")
     name = "-".join(filter(None, [delivery.event, action])).replace("_", "-")
     schema = root["webhooks"][name]["post"]["requestBody"]["content"]["application/json"]["schema"]
     _conform(delivery.payload, schema, root, name)
@@ -102,10 +103,8 @@ def _conform_to_graph(value, kind, selections):
     else:
         for part in selections.selections:
             if part.kind == "inline_fragment":
-                if (
-                    value.get("__typename", name := part.type_condition.name.value) == name
-                    and value
-                ):
+                name = part.type_condition.name.value
+                if value and value.get("__typename", name) == name:
                     _conform_to_graph(value, graph().type_map[name], part.selection_set)
             elif part.name.value != "__typename":
                 field = kind.fields[part.name.value]
@@ -121,9 +120,13 @@ def _conform(value, schema, root, place):
             f"{place} cannot be null"
         )
         return
-    kinds = tuple(TYPES[name] for form in forms for name in _types(form) if name != "null")
+    kinds = ()
+    choices = []
+    for form in forms:
+        kinds += tuple(TYPES[name] for name in _types(form) if name != "null")
+        choices += form.get("enum", ())
     assert not kinds or isinstance(value, kinds), f"{place} has the wrong type"
-    if choices := [choice for form in forms for choice in form.get("enum", ())]:
+    if choices:
         assert value in choices, f"{place} cannot be {value}"
     if isinstance(value, list):
         for item in value[:3]:
@@ -146,9 +149,11 @@ def _conform(value, schema, root, place):
 
 
 def _forms(schema, root):
-    yield (schema := _resolve(schema, root))
-    for part in (part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())):
-        yield from _forms(part, root)
+    schema = _resolve(schema, root)
+    yield schema
+    for key in ("allOf", "anyOf", "oneOf"):
+        for part in schema.get(key, ()):
+            yield from _forms(part, root)
 
 
 def _types(form):

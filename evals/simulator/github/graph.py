@@ -61,6 +61,8 @@ class _Execution:
         return result
 
     def _resolve(self, value: GraphNode, field: FieldNode, path: _Path) -> Any:
+        if field.name.value == "__typename":
+            return value.get("__typename", "Object")  # Only a union's members need their own.
         found = value[field.name.value]
         if not callable(found):
             return found

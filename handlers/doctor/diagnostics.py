@@ -9,22 +9,22 @@ from pipeline.errors import Blocked, Gone, Unavailable, UserError
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnostic:
     check: str
     status: Literal["ok", "warning", "failed"]
     detail: str
     fix: str = ""
 
 
-Findings = AsyncIterator[Finding]
+Diagnostics = AsyncIterator[Diagnostic]
 
 
-async def attempted(check: str, findings: Findings, fix: str = "") -> Findings:
-    """An error ends this trial, and no other. A `UserError` brings its own fix."""
+async def attempted(check: str, findings: Diagnostics, fix: str = "") -> Diagnostics:
+    """What a trial finds, and then its error if it has one. A `UserError` brings its own fix."""
     try:
         async for finding in findings:
             yield finding
     except UserError as error:
-        yield Finding(check, "failed", redact(str(error)))
+        yield Diagnostic(check, "failed", redact(str(error)))
     except (Blocked, Unavailable, Gone, OSError) as error:
-        yield Finding(check, "failed", redact(str(error)), fix)
+        yield Diagnostic(check, "failed", redact(str(error)), fix)
