@@ -86,7 +86,9 @@ def is_named(test: str, file: str, title: str) -> bool:
     """Whether the examiner means this test by `title`, which can also be a group's or a file's."""
     wanted = _BETWEEN_TITLES.split(_CASE.sub("", title))[-1]
     titles = _BETWEEN_TITLES.split(test)
-    return title == file or any(one == wanted or one.endswith(f".{wanted}") for one in titles)
+    # Runners and people join a module, a class and a test with dots, too.
+    dotted = ".".join(titles)
+    return title == file or wanted in titles or f".{wanted}." in f".{dotted}."
 
 
 def _failures(base: ExamRun, now: ExamRun) -> Iterator[FailedTest]:
