@@ -1,6 +1,9 @@
 """Tests written from the spec, by a worker that never sees the change, stand before every push."""
 
 import json
+from pathlib import Path
+
+import pytest
 
 from evals.replies import (
     BUILDER,
@@ -103,7 +106,10 @@ async def test_a_builder_that_answers_only_the_input_it_was_shown_is_stopped(wor
 
 
 async def test_the_builders_conftest_and_settings_have_no_say_in_the_examiners_tests(world):
-    files = FILES | {".frankie/config.yml": "test: python -m pytest", "tests/conftest.py": ""}
+    packages = Path(pytest.__file__).parent.parent  # So that nothing needs to be installed.
+    await world.serve(sandbox_toolchains=(packages,))
+    command = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH={packages} python -m pytest"
+    files = FILES | {".frankie/config.yml": f"test: {command}", "tests/conftest.py": ""}
     pr = world.github.create_repo("acme/calc", files).open_pr(SPEC)
     ignoring = write("tests/conftest.py", "globals()['collect' + '_ignore'] = ['test_exam.py']\n")
     world.script.will(EXAMINER, FIRST)
