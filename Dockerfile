@@ -6,7 +6,8 @@ FROM python:3.13-slim-bookworm
 # Add what your repositories need here, such as golang-go, default-jdk-headless or postgresql.
 ARG PACKAGES=""
 RUN apt-get update -qq \
-    && apt-get install -y -qq --no-install-recommends build-essential ca-certificates curl git procps $PACKAGES \
+    && apt-get install -y -qq --no-install-recommends build-essential ca-certificates curl git procps \
+        chromium fonts-liberation $PACKAGES \
     && rm -rf /var/lib/apt/lists/*
 
 # Corepack fetches the pnpm or yarn that a repository asks for, during its set-up.
@@ -23,7 +24,8 @@ COPY pyproject.toml requirements.lock ./
 RUN pip install -q --no-cache-dir uv==0.14.0 \
     && uv venv -q /opt/frankie \
     && uv pip install -q --no-cache --compile-bytecode --python /opt/frankie \
-        --constraint requirements.lock --requirement pyproject.toml awslambdaric
+        --constraint requirements.lock --requirement pyproject.toml awslambdaric \
+    && ln -s /opt/frankie/lib/python3.13/site-packages/playwright/driver /opt/frankie/playwright
 
 COPY guardrails guardrails
 COPY pipeline pipeline

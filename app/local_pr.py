@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import re
 import shutil
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from pipeline.errors import Blocked, UserError
 from pipeline.facts import Candidate
 from pipeline.ports.pull_request import Survey
 from pipeline.ports.store import Address, RunKey
+from pipeline.ports.web import Download
 from pipeline.run import Post
 from pipeline.snapshot import CiCheck, Document, Request, Snapshot
 
@@ -113,6 +114,13 @@ class LocalPullRequest:
             raise Blocked(
                 f"The branch {self.branch} cannot be updated. Is it checked out?\n{error}"
             ) from error
+
+    async def upload(self, url: str, max_bytes: int) -> Download | None:
+        return None
+
+    async def publish(self, files: Mapping[str, bytes]) -> Mapping[str, str]:
+        """A local branch has nowhere to show pictures but the dashboard."""
+        return {}
 
     async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]:
         return ()

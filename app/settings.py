@@ -102,6 +102,7 @@ class Settings(BaseSettings):
     slack_users: Annotated[dict[str, str], NoDecode] = Field({})
     slack_api_url: Url = "https://slack.com/api"
 
+    link_hosts: Annotated[tuple[str, ...], NoDecode] = ("*",)
     sandbox_allow: Annotated[tuple[IPvAnyNetwork, ...], NoDecode] = ()
     sandbox_toolchains: Annotated[tuple[Annotated[DirectoryPath, Expanded], ...], NoDecode] = ()
     sandbox_ca_bundle: Annotated[FilePath, Expanded] | None = None
@@ -163,7 +164,7 @@ class Settings(BaseSettings):
             )
         return {pair[1].upper(): pair[2] for pair in pairs if pair}
 
-    @field_validator("sandbox_allow", "sandbox_toolchains", mode="before")
+    @field_validator("link_hosts", "sandbox_allow", "sandbox_toolchains", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
         """A list from a string with commas."""

@@ -53,6 +53,7 @@ class World:
             "github_api_url": self.github.url,
             "anthropic_api_key": SecretStr(KEY),
             "anthropic_base_url": self.model.url,
+            "link_hosts": ("127.0.0.1",),
         }
         return Settings.model_construct(**simulated | changes)
 
@@ -66,6 +67,7 @@ class World:
             "FRANKIE_GITHUB_API_URL": self.github.url,
             "ANTHROPIC_API_KEY": KEY,
             "ANTHROPIC_BASE_URL": self.model.url,
+            "FRANKIE_LINK_HOSTS": "127.0.0.1",
             **more,
         }
 

@@ -245,6 +245,15 @@ RED_ON_BASE = "red, as on the base"  # The result of a CI check, on a receipt.
 
 
 @dataclass(frozen=True)
+class BeforeAndAfter:
+    """Pictures of a visible change. Without addresses, only the dashboard has them."""
+
+    caption: str
+    before_url: str = ""
+    after_url: str = ""
+
+
+@dataclass(frozen=True)
 class Receipt:
     commit: str
     evidence: tuple[Evidence, ...]
@@ -257,3 +266,4 @@ class Receipt:
     concerns: tuple[str, ...] = ()  # What the reviews found, and nobody has settled.
     examination: tuple[str, ...] = ()  # What the examiner did.
     ci_doubts: tuple[str, ...] = ()
+    pictures: BeforeAndAfter | None = None

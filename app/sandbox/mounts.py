@@ -5,10 +5,12 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from uv import find_uv_bin
 
+from app.sandbox.executor.browser import DRIVER
 from app.settings import Settings, default_home
 
 # The interpreter itself, and not Frankie's own environment.
@@ -17,9 +19,9 @@ EXECUTOR = "/opt/frankie/executor"
 
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64")
 _ETC = (  # Not all of /etc, which holds keys and the operator's own registry settings.
-    "alternatives ca-certificates crypto-policies fonts java* ld.so.* localtime maven mime.types "
-    "os-release perl pki/ca-trust pki/tls/certs protocols python3* services ssl/cert.pem "
-    "ssl/certs ssl/openssl.cnf"
+    "alternatives ca-certificates chromium.d crypto-policies fonts java* ld.so.* localtime maven "
+    "mime.types os-release perl pki/ca-trust pki/tls/certs protocols python3* services "
+    "ssl/cert.pem ssl/certs ssl/openssl.cnf"
 )
 _OWN_ETC = {
     "passwd": "root:x:0:0::/root:/bin/sh\nfrankie:x:1000:1000::/sandbox/home:/bin/bash\n",
@@ -42,6 +44,7 @@ def mounts(settings: Settings, etc: Path) -> Mounts:
 
     binds = {str(path): str(path) for path in visible}
     binds[EXECUTOR] = str(Path(__file__).with_name("executor"))
+    binds[str(DRIVER)] = str(_playwright_driver())
     binds["/opt/frankie/bin/uv"] = find_uv_bin()
     binds["/opt/frankie/bin/uvx"] = f"{find_uv_bin()}x"
     for name, content in _OWN_ETC.items():
@@ -53,6 +56,13 @@ def mounts(settings: Settings, etc: Path) -> Mounts:
         arguments += ["--ro-bind-try", outside, inside]
     arguments += _hide_secrets(settings, visible)
     return Mounts(arguments, _search_path(python, toolchains))
+
+
+def _playwright_driver() -> Path:
+    """Found without importing Playwright, which only a sandbox runs."""
+    spec = find_spec("playwright")
+    assert spec and spec.origin
+    return Path(spec.origin).with_name("driver")
 
 
 def _system_paths() -> Iterator[Path]:

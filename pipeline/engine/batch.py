@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass
 
 from guardrails.secrets import redact
-from pipeline.engine.journal import Answered, WorkerVerdict
+from pipeline.engine.journal import Answered, WorkerVerdict, text_block
 from pipeline.engine.recipes import render
 from pipeline.engine.state import AgentState
-from pipeline.engine.tools import ToolError
+from pipeline.engine.tools import Illustrated, ToolError
 from pipeline.errors import OutOfTime, UserError
 from pipeline.ports.model import Block
 
@@ -79,12 +79,18 @@ async def _run(state: AgentState, call: Block) -> _Answer:
         known = ", ".join(state.tools)
         return _failure(call, f"There is no tool {call['name']}. You have: {known}.")
 
+    if tool.lasting:
+        state.workspace.has_processes = True
     try:
         output = await tool.call(state.context, call["input"])
     except (ToolError, UserError) as error:
         return _failure(call, await _shortened(state, call, str(error)))
     if isinstance(output, WorkerVerdict):
         return _Answer(_result(call, "Recorded."), output)
+    if isinstance(output, Illustrated):
+        caption = text_block(await _shortened(state, call, output.text))
+        images = [picture.block for picture in output.pictures]
+        return _Answer(_result(call, [caption, *images]))
     return _Answer(_result(call, await _shortened(state, call, output)))
 
 
@@ -122,11 +128,11 @@ async def _save(state: AgentState, answers: list[_Answer]) -> None:
         await state.engine.watcher.planned(process)
 
 
-def _result(call: Block, text: str) -> Block:
+def _result(call: Block, content: str | list[Block]) -> Block:
     return {
         "type": "tool_result",
         "tool_use_id": call["id"],
-        "content": text or "(no output)",
+        "content": content or "(no output)",
     }
 
 

@@ -3,14 +3,27 @@
 from collections.abc import Iterable, Sequence
 
 from pipeline.engine.recipes import RecipeProfile, Skill
-from pipeline.engine.toolbox import basics, discovery, endings, files, processes, shell, todos
+from pipeline.engine.toolbox import (
+    background,
+    basics,
+    browser,
+    discovery,
+    endings,
+    files,
+    processes,
+    shell,
+    todos,
+)
 from pipeline.engine.tools import Tool
 
 _READING = (files.file_read, files.file_grep, files.file_list)
+_BACKGROUND = (background.exec_start, background.exec_output, background.exec_stop)
 
 SETS: dict[str, Sequence[Tool]] = {
     "reading": _READING,
-    "workspace": (*_READING, files.file_write, files.file_edit, shell.exec_run),
+    "workspace": (*_READING, files.file_write, files.file_edit, shell.exec_run, *_BACKGROUND),
+    "background": _BACKGROUND,
+    "browser": (browser.browser, *_BACKGROUND),
     "discovery": (discovery.find_tools, discovery.describe_tool, discovery.recipe_describe),
     "manuals": (discovery.how_do_i, discovery.manual_list, discovery.manual_read),
     "plan": (todos.todo_create, todos.todo_update, todos.todo_remove),
@@ -45,6 +58,9 @@ def tools_for(
     tools = named(wanted)
     for name in named(recipe.tools_remove):
         tools.pop(name, None)
+    if "exec_run" not in tools:  # A recipe that may not run commands may not start any.
+        for name in named(["browser"]):
+            tools.pop(name, None)
 
     has_scripts = any(skill.files for skill in skills)
     if has_scripts and "exec_run" in tools:

@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 
+from pipeline.engine import pictures
 from pipeline.engine.journal import (
+    PROCESSES_GONE,
     Process,
     Replied,
     Started,
@@ -11,10 +13,15 @@ from pipeline.engine.journal import (
     text_block,
     text_of,
 )
+from pipeline.engine.meter import BYTES_PER_TOKEN
 from pipeline.engine.patches import changed_files
 from pipeline.engine.recipes import fill, render
 from pipeline.engine.state import AgentState
 from pipeline.ports.model import Block, Prompt, PromptTooLong
+
+# A request may hold 100 pictures and, with the strictest provider, 20 MB. One more turn must fit.
+MAX_PICTURES = 60
+MAX_PICTURE_BYTES = 13_000_000
 
 
 def prompt(process: Process, question: str = "") -> Prompt:
@@ -24,6 +31,9 @@ def prompt(process: Process, question: str = "") -> Prompt:
         *earlier, last = messages
         content = [*last["content"], text_block(question)]
         messages = [*earlier, {"role": "user", "content": content}]
+    # A picture is billed by its pixels, so the meter is told the size of as costly a text.
+    size = process.size - process.picture_bytes + len(question)
+    size += process.pictures * pictures.MAX_TOKENS * BYTES_PER_TOKEN
     start = process.start
     return Prompt(
         model=start.model,
@@ -32,7 +42,7 @@ def prompt(process: Process, question: str = "") -> Prompt:
         messages=messages,
         max_tokens=start.max_tokens,
         effort=start.effort,
-        size=process.size + len(question),
+        size=size,
     )
 
 
@@ -67,12 +77,14 @@ async def drain_inbox(state: AgentState) -> None:
     """Append new input, changes of skill, and instructions for the folders just entered."""
     state.refresh_tools()
     messages = state.new_messages()
-    notes = _folder_instructions(state) | _skill_changes(state)
-    if not messages and not notes:
+    notes = _folder_instructions(state) | _skill_changes(state) | _lost_processes(state)
+    shown = state.process.attachments
+    attachments = tuple(one for one in state.job.attachments if one.id not in shown)
+    if not messages and not notes and not attachments:
         return
     skills = tuple(state.context.skills)
     changed_skills = None if skills == state.process.skills else skills
-    await state.journal.write(Told(state.now(), messages, notes, changed_skills))
+    await state.journal.write(Told(state.now(), messages, notes, changed_skills, attachments))
 
 
 def needs_compacting(state: AgentState) -> bool:
@@ -80,6 +92,8 @@ def needs_compacting(state: AgentState) -> bool:
     process = state.process
     offered = {tool["name"] for tool in process.start.tools}
     if state.tools.keys() - offered:
+        return True
+    if process.pictures > MAX_PICTURES or process.picture_bytes > MAX_PICTURE_BYTES:
         return True
     # One that was large from its start is left to grow, or it would be compacted on every turn.
     limit = max(state.recipe.compact_at, 1.5 * process.opening_tokens)
@@ -124,6 +138,14 @@ def _folder_instructions(state: AgentState) -> dict[str, str]:
             paths.append(path)
     found = state.engine.library.instructions.about(paths)
     return {file: text for file, text in found.items() if file not in state.process.noted}
+
+
+def _lost_processes(state: AgentState) -> dict[str, str]:
+    """A note, if the model has started processes in a sandbox that has since been replaced."""
+    lasting = {name for name, tool in state.tools.items() if tool.lasting}
+    if state.workspace.has_processes or not lasting & state.process.tools_used:
+        return {}
+    return {PROCESSES_GONE: render("prompts/processes-gone.md")}
 
 
 def _skill_changes(state: AgentState) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from guardrails.budgets import Limits
 from pipeline.engine.config import Models, Timeouts
-from pipeline.engine.journal import Process, Status
+from pipeline.engine.journal import Attachment, Process, Status
 from pipeline.engine.library import Library
 from pipeline.engine.meter import Meter
 from pipeline.engine.tools import Tool
@@ -66,3 +66,4 @@ class Job:
     max_dollars: float = math.inf  # Once the process has cost this much, it makes no more calls.
     halt: Callable[[], Status | None] = lambda: None  # SUSPENDED to pause, CLOSED to stop.
     wake_patch: bytes | None = None  # The workspace as it is now, for when new input wakes it.
+    attachments: Sequence[Attachment] = ()  # Each is shown once, like a message.

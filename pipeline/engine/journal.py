@@ -9,9 +9,13 @@ from typing import Any, Self
 
 import msgspec
 
+from pipeline.engine import pictures
+from pipeline.engine.pictures import Picture
 from pipeline.engine.todo_list import TodoList
 from pipeline.ports.model import Block, Message, Usage
 from pipeline.ports.store import Lease, Store
+
+PROCESSES_GONE = "processes gone"  # The key of the note that says so.
 
 _MESSAGE_OVERHEAD = len('{"role":"assistant","content":},')
 
@@ -39,6 +43,14 @@ class WorkerVerdict(msgspec.Struct, frozen=True):
 
     tool: str
     content: dict[str, Any]
+
+
+class Attachment(msgspec.Struct, frozen=True):
+    """A picture or a page that the task refers to, or the reason why it cannot be shown."""
+
+    id: str
+    text: str
+    picture: Picture | None = None
 
 
 class _AfterPause(msgspec.Struct, frozen=True, kw_only=True):
@@ -71,6 +83,7 @@ class Told(_Entry, frozen=True):
     messages: dict[str, str]
     notes: dict[str, str] = {}  # The engine's own, which last for this history.
     skills: tuple[str, ...] | None = None
+    attachments: tuple[Attachment, ...] = ()  # Like messages, every later history keeps them.
 
 
 class Replied(_Entry, frozen=True):
@@ -129,12 +142,16 @@ class Process:
 
         self.messages: list[Message] = []  # The current history.
         self.size = 0  # Of the prompt in bytes, kept as it grows so that no turn walks the history.
+        self.pictures = 0  # How many the history holds.
+        self.picture_bytes = 0  # Their part of `size`.
         self.tokens = 0  # The model's own count at the latest reply.
         self.opening_tokens = 0  # And at the first reply of this history.
         self._recent: list[tuple[Message, Message]] = []  # Since the task began.
 
         self.inbox: dict[str, str] = {}
+        self.attachments: dict[str, Attachment] = {}
         self.noted: set[str] = set()
+        self.tools_used: set[str] = set()  # Since it last heard that its processes were gone.
         self.skills: tuple[str, ...] = ()
         self.patch = b""
         self.plan = TodoList()
@@ -214,10 +231,13 @@ class Process:
         self.skills = entry.skills
         self.messages = []
         self.noted = set()
+        self.pictures = 0
+        self.picture_bytes = 0
         self.tokens = 0
         self.opening_tokens = 0
         self.size = len(msgspec.json.encode((entry.system, entry.tools)))
         self._tell([entry.task, *self.inbox.values(), entry.recap])
+        self._attach(self.attachments.values())
         if not entry.compacted:
             self._reset_limits()
 
@@ -229,6 +249,11 @@ class Process:
         if entry.messages:
             self.after_hook = False
         self._tell([*entry.notes.values(), *entry.messages.values()])
+        self._attach(entry.attachments)
+        for attachment in entry.attachments:
+            self.attachments[attachment.id] = attachment
+        if PROCESSES_GONE in entry.notes:
+            self.tools_used.clear()
 
     def _replied(self, entry: Replied) -> None:
         self.cost += entry.cost
@@ -239,6 +264,8 @@ class Process:
             self.opening_tokens = self.tokens
         self.batch_saved = False
         self._add("assistant", entry.content)
+        for call in blocks_of_type("tool_use", entry.content):
+            self.tools_used.add(call["name"])
 
     def _answered(self, entry: Answered) -> None:
         if entry.patch is not None:
@@ -278,9 +305,18 @@ class Process:
         blocks = [text_block(text) for text in texts if text.strip()]
         self._add("user", blocks)
 
+    def _attach(self, attachments: Iterable[Attachment]) -> None:
+        for attachment in attachments:
+            self._tell([attachment.text])
+            if attachment.picture:
+                self._add("user", [attachment.picture.block])
+
     def _add(self, role: str, blocks: list[Block]) -> None:
         """Append blocks to the history. Neighbours with the same role share one message."""
         self.size += len(msgspec.json.encode(blocks)) + _MESSAGE_OVERHEAD
+        for image in pictures.images_in(blocks):
+            self.pictures += 1
+            self.picture_bytes += len(image["source"]["data"])
         if self.messages and self.messages[-1]["role"] == role:
             earlier = self.messages.pop()
             blocks = [*earlier["content"], *blocks]

@@ -70,6 +70,10 @@ class AgentState:
         """The messages in the inbox that the model has not been sent, by id."""
         return {id: text for id, text in self.job.inbox.items() if id not in self.process.inbox}
 
+    def _inherited_sets(self) -> list[str]:
+        """The tool sets that a sub-worker gets only if this process has them."""
+        return [name for name in self.job.defaults if name == "browser"]
+
     def child_job(self, id: str, recipe: str, task: str) -> Job:
         """The job of a sub-worker or a hook, which starts from this workspace as it is now."""
         return replace(
@@ -82,7 +86,7 @@ class AgentState:
             tools=(),
             inbox={},
             skills=(),
-            defaults=catalog.DEFAULTS,
+            defaults=(*catalog.DEFAULTS, *self._inherited_sets()),
             parent=self.process.id,
             depth=self.job.depth + 1,
             wake_patch=None,

@@ -1,7 +1,7 @@
 """A tool is a typed function, and a verdict a typed record. Their schemas come from their types."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from pipeline.engine.journal import WorkerVerdict
+from pipeline.engine.pictures import Picture
 from pipeline.engine.tool_context import ToolContext
 from pipeline.ports.tool_servers import RemoteTool
 
@@ -17,12 +18,14 @@ __all__ = [
     "Arguments",
     "Decision",
     "HandOffDecision",
+    "Illustrated",
     "LineNumber",
     "Tool",
     "ToolContext",
     "ToolError",
     "ToolOutput",
     "delegates",
+    "lasting",
     "reads",
     "remote",
     "tool",
@@ -30,7 +33,17 @@ __all__ = [
 ]
 
 LineNumber = Annotated[int, Field(ge=1)]
-ToolOutput = str | WorkerVerdict
+
+
+@dataclass(frozen=True)
+class Illustrated:
+    """A tool's result with pictures."""
+
+    text: str
+    pictures: Sequence[Picture]
+
+
+ToolOutput = str | Illustrated | WorkerVerdict
 
 
 class ToolError(Exception):
@@ -64,6 +77,7 @@ class Tool:
     call: Callable[[ToolContext, dict[str, Any]], Awaitable[ToolOutput]]
     read_only: bool = False  # Such calls run side by side.
     resumable: bool = False  # It keeps its own journal, so it can go on after a crash.
+    lasting: bool = False  # It leaves a process running, which ends with the sandbox.
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -94,6 +108,11 @@ def reads(function: Callable[..., Awaitable[ToolOutput]]) -> Tool:
 def delegates(function: Callable[..., Awaitable[ToolOutput]]) -> Tool:
     """Like `tool`, for one that runs a sub-worker."""
     return replace(tool(function), resumable=True)
+
+
+def lasting(function: Callable[..., Awaitable[ToolOutput]]) -> Tool:
+    """Like `tool`, for one that leaves a process running."""
+    return replace(tool(function), lasting=True)
 
 
 def remote(offered: RemoteTool) -> Tool:

@@ -13,6 +13,7 @@ class Workspace:
     def __init__(self, open_sandbox: OpenSandbox, patch: bytes) -> None:
         self.open_sandbox = open_sandbox
         self.sandbox = open_sandbox(patch)
+        self.has_processes = False  # Whether a tool has left any running in this sandbox.
 
     @property
     def patch(self) -> bytes:
@@ -24,6 +25,7 @@ class Workspace:
         if open_sandbox:
             self.open_sandbox = open_sandbox
         self.sandbox = self.open_sandbox(patch)
+        self.has_processes = False
 
     async def aclose(self) -> None:
         await self.sandbox.aclose()

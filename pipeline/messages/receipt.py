@@ -4,7 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from guardrails.verdict import ChangedTest
-from pipeline.facts import RED_ON_BASE, Criterion, Evidence, LocalCheck, Proof, Receipt
+from pipeline.facts import (
+    RED_ON_BASE,
+    BeforeAndAfter,
+    Criterion,
+    Evidence,
+    LocalCheck,
+    Proof,
+    Receipt,
+)
 from pipeline.run import Run
 from pipeline.text.markdown import code, escape_markdown, fenced
 
@@ -53,12 +61,23 @@ def _sections(run: Run, receipt: Receipt, width: int) -> Iterator[str]:
     yield _whole_list("Not verified", escaped([*receipt.unverified, *receipt.ci_doubts]))
     yield _changed_tests(receipt.changed_tests, width)
 
+    if receipt.pictures:
+        yield _before_and_after(receipt.pictures)
+
     criteria = [_evidence(item, width) for item in receipt.evidence]
     yield listed("Acceptance criteria", criteria, numbered=True)
     yield f"<sub>{_BY_A_MODEL}</sub>"
     yield listed("Checks", [*_checks(run, receipt), *escaped(receipt.examination)])
     if not receipt.changed_tests:
         yield "No existing test changed."
+
+
+def _before_and_after(pictures: BeforeAndAfter) -> str:
+    heading = f"**Before and after:** {escape_markdown(pictures.caption, 200)}"
+    if not pictures.after_url:
+        return f"{heading} (the pictures are in the dashboard)"
+    row = f"| ![Before]({pictures.before_url}) | ![After]({pictures.after_url}) |"
+    return "\n".join([heading, "", "| Base | Head |", "|---|---|", row])
 
 
 def _evidence(item: Evidence, width: int) -> str:

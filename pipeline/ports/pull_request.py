@@ -1,6 +1,6 @@
 """All that Frankie may do to a pull request. Nothing here opens, approves, merges or un-drafts one."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +8,7 @@ from guardrails.guard import Approved
 from pipeline.facts import Candidate
 from pipeline.ports.git import Repository
 from pipeline.ports.store import Address, Signal
+from pipeline.ports.web import Download
 from pipeline.run import Post
 from pipeline.snapshot import CiCheck, Request, Snapshot
 
@@ -36,6 +37,12 @@ class PullRequest(Protocol):
 
     async def push(self, snapshot: Snapshot, candidate: Candidate, approved: Approved) -> str:
         """Fast-forward the head branch from the candidate's parent, and return the new commit."""
+
+    async def upload(self, url: str, max_bytes: int) -> Download | None:
+        """A file that someone pasted into the host, or None if the address is not that of one."""
+
+    async def publish(self, files: Mapping[str, bytes]) -> Mapping[str, str]:
+        """Store pictures for the repository's readers, on no branch. Return their addresses."""
 
     async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]: ...
 

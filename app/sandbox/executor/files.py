@@ -1,5 +1,6 @@
 """The model's file tools. They change what they are asked to, and no other byte."""
 
+import base64
 import codecs
 import re
 from pathlib import Path
@@ -36,6 +37,16 @@ def read(tree: WorkTree, path: str, start: int, lines: int) -> str:
     if last_shown != len(all_lines):
         shown.append(f"[The file has {len(all_lines)} lines.]")
     return "\n".join(shown)
+
+
+def read_bytes(tree: WorkTree, path: str, limit: int) -> str:
+    """A file's content in base64."""
+    file = tree.work / path
+    if not file.is_file():
+        raise Refusal(f"{path} is not a file. Find it with file_list.")
+    if file.stat().st_size > limit:
+        raise Refusal(f"{path} is past the limit of {limit:,} bytes.")
+    return base64.b64encode(file.read_bytes()).decode()
 
 
 def write(tree: WorkTree, path: str, content: str) -> str:

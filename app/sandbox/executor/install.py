@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import Refusal
+from .browser import offer_chromium_to_playwright
 from .builds import StepWatch
 from .layout import Layout
 from .shell import Shell
@@ -59,6 +60,7 @@ def set_up(
         if result.exit:
             said = f"$ {step['command']}\n{result.output[-6000:]}\n{result.stopped}"
             raise Refusal(said.strip())
+        offer_chromium_to_playwright(layout)  # After each step, as the next may ask for it.
 
     watch.find_project_builds(deadline - time.monotonic(), env)
     inputs = watch.finish()

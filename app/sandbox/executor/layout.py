@@ -91,6 +91,7 @@ def _variables(root: Path, given: dict[str, str]) -> dict[str, str]:
         # Gradle locks what it reads, so each sandbox needs a copy.
         "GRADLE_USER_HOME": f"{root}/work/.gradle/home",
         "PRE_COMMIT_HOME": f"{env}/pre-commit",
+        "PLAYWRIGHT_BROWSERS_PATH": f"{env}/browsers",
         "HOME": f"{root}/home",
         "TMPDIR": f"{root}/tmp",
     }

@@ -10,6 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from . import JsonReply, Refusal, files
+from .background import Background
+from .browser import Browser
 from .builds import build_for_tree
 from .changes import Changes
 from .checks import check
@@ -26,6 +28,8 @@ class Executor:
         layout = Layout(root, env)
         self.tree = WorkTree(layout)
         self.shell = Shell(layout, ResourceLimits(layout, **limits))
+        self.background = Background(self.shell)
+        self.browser = Browser(layout, self.background)
         self._first_patch = b""
 
     @cached_property
@@ -40,7 +44,8 @@ class Executor:
     def handle(self, request: dict[str, Any]) -> JsonReply:
         operation = request.pop("operation")
         try:
-            return self._do(operation, request)
+            with self.background.busy:
+                return self._do(operation, request)
         except (Refusal, OSError, ValueError) as error:
             return {"error": str(error).replace(f"{self.tree.work}/", "")}
 
@@ -48,6 +53,8 @@ class Executor:
         match operation:
             case "read":
                 return {"output": files.read(self.tree, **arguments)}
+            case "read_bytes":
+                return {"content": files.read_bytes(self.tree, **arguments)}
             case "grep":
                 return {"output": files.grep(self.tree, **arguments)}
             case "list":
@@ -59,6 +66,14 @@ class Executor:
                 return changes.after(output, self.tree.resolve(arguments["path"]))
             case "shell":
                 return self._changes.after(self._command(**arguments))
+            case "start":
+                return self._changes.after(self.background.start(**arguments))
+            case "output":
+                return self._changes.after(self.background.output(**arguments))
+            case "stop":
+                return self._changes.after(self.background.stop(**arguments))
+            case "browse":
+                return self.browser.browse(**arguments)
             case "check":
                 if self._build_failure:
                     raise Refusal(self._build_failure)

@@ -71,3 +71,13 @@ async def _read_ref(request: web.Request, repo: Repo) -> web.Response:
     if not tip:
         raise access.not_found()
     return web.json_response({"ref": f"refs/{ref}", "object": {"type": "commit", "sha": tip}})
+
+
+@route("POST", "git/refs", "contents=write", routes)
+async def _create_ref(request: web.Request, repo: Repo) -> web.Response:
+    asked = await request.json()
+    if repo.bare.git("for-each-ref", asked["ref"]):
+        raise access.refusal(web.HTTPUnprocessableEntity, "Reference already exists")
+    repo.bare.git("update-ref", asked["ref"], asked["sha"])
+    made = {"ref": asked["ref"], "object": {"type": "commit", "sha": asked["sha"]}}
+    return web.json_response(made, status=201)

@@ -18,6 +18,7 @@ from evals.simulator.github import (
     payloads,
     registration,
     repo_routes,
+    uploads,
 )
 from evals.simulator.github.records import ApiCall, Token, stamp
 from evals.simulator.github.routing import page
@@ -29,7 +30,7 @@ routes = web.RouteTableDef()
 def application(github: GitHubState) -> web.Application:
     app = web.Application(middlewares=[_observe], client_max_size=1 << 30)
     app[HUB] = github
-    app.add_routes([*registration.pages, *git_http.routes])
+    app.add_routes([*registration.pages, *uploads.pages, *git_http.routes])
     app.add_routes(
         [
             web.get("/job-logs/{job}", repo_routes.log_download),
@@ -37,7 +38,13 @@ def application(github: GitHubState) -> web.Application:
         ]
     )
     app.router.add_post("/graphql", graph.answer)
-    for route in (*routes, *registration.routes, *repo_routes.routes, *git_data.routes):
+    for route in (
+        *routes,
+        *registration.routes,
+        *repo_routes.routes,
+        *git_data.routes,
+        *uploads.routes,
+    ):
         assert isinstance(route, web.RouteDef)
         for prefix in ("", "/api/v3"):  # Enterprise Server has the same routes, under a prefix.
             app.router.add_route(route.method, prefix + route.path, route.handler)
@@ -59,7 +66,9 @@ async def _observe(request: web.Request, handler: Handler) -> web.StreamResponse
     resource = request.match_info.route.resource
     route = resource.canonical if resource else request.path
     route = route.removeprefix("/api").removeprefix("/v3")
-    if ".git/" not in route and not route.startswith(("/job-logs", *registration.PAGES)):
+    if ".git/" not in route and not route.startswith(
+        ("/job-logs", *registration.PAGES, *uploads.PAGES)
+    ):
         response = _conditional(request, response)
         body = getattr(response, "body", None)
         github.calls.append(

@@ -15,6 +15,7 @@ class GitHubState(GitHubSite):
     def __init__(self, folder: Path, clock: SkippingClock) -> None:
         super().__init__(folder, clock)
         self.repos: list[Repo] = []
+        self.uploads: dict[str, bytes] = {}  # Pasted files, by id.
         self.latency = 0.0
         self.intercept: Middleware | None = None
         self.limits_writes = False  # Whether the secondary limit on creating content applies.

@@ -14,6 +14,8 @@ CACHE_SECONDS = 300
 CACHE_MINIMUM = 512
 LOOK_BACK = 20
 BLANK_TEXT = "text content blocks must contain text"
+PICTURE_TOKENS = 1600
+MOST_PICTURES = 100
 MOST_OUTPUT = 128_000
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
@@ -37,6 +39,22 @@ def is_blank(block: Json) -> bool:
     return block.get("type") == "text" and not block["text"].strip()
 
 
+def images(content: Any) -> list[Json]:
+    """The image blocks, with those inside tool results."""
+    found = []
+    for block in blocks(content):
+        if block.get("type") == "image":
+            found.append(block)
+        elif block.get("type") == "tool_result":
+            found += images(block.get("content"))
+    return found
+
+
+def _picture_adjustment(image: Json) -> int:
+    """The bytes to add so that a picture counts as a full-sized one does, and not by its data."""
+    return 4 * PICTURE_TOKENS - len(image["source"]["data"])
+
+
 def prefixes(request: Json) -> list[Prefix]:
     head = [*request.get("tools", ()), *blocks(request.get("system"))]
     every = list(head)
@@ -52,7 +70,7 @@ def prefixes(request: Json) -> list[Prefix]:
             {key: value for key, value in block.items() if key != "cache_control"}, sort_keys=True
         )
         running.update(text.encode())
-        size += len(text)
+        size += len(text) + sum(map(_picture_adjustment, images([block])))
         if block.get("type") != kind or kind not in ("tool_use", "tool_result"):
             position += 1
         kind = block.get("type")
@@ -116,6 +134,8 @@ def _of_blocks(request: Json, parts: list[Prefix]) -> Iterator[str]:
             yield BLANK_TEXT
     if sum("cache_control" in block for block in (request, *(part.block for part in parts))) > 4:
         yield "at most 4 blocks may have cache_control"
+    if len(images([part.block for part in parts])) > MOST_PICTURES:
+        yield f"a request may have at most {MOST_PICTURES} images"
     for earlier, part in pairwise(parts):
         if part.block.get("type") == "thinking" and part.block.get("signature") != earlier.digest:
             yield "a thinking block is bound to a different conversation"

@@ -27,10 +27,17 @@ def opening(request: Json) -> str:
 
 def results(request: Json) -> str:
     """What the model was told last."""
-    return "\n".join(
-        str(block.get("content") or block.get("text"))
-        for block in blocks(request["messages"][-1]["content"])
-    )
+    return _text(request["messages"][-1]["content"])
+
+
+def _text(content: Any) -> str:
+    texts = []
+    for block in blocks(content):
+        if block["type"] == "tool_result":
+            texts.append(_text(block["content"]))
+        else:
+            texts.append(block.get("text", "[picture]"))
+    return "\n".join(texts)
 
 
 @dataclass

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pipeline.engine.toolbox.sandbox_calls import sandbox_output
-from pipeline.engine.tools import LineNumber, ToolContext, reads, tool
+from pipeline.engine import pictures
+from pipeline.engine.toolbox.sandbox_calls import call_sandbox, picture_from, sandbox_output
+from pipeline.engine.tools import Illustrated, LineNumber, ToolContext, reads, tool
 
 
 @reads
@@ -14,8 +15,12 @@ async def file_read(
     path: str,
     start: LineNumber = 1,
     lines: LineNumber = 600,
-) -> str:
-    """Read a text file, from line `start`. Each line is preceded by its number and a tab."""
+) -> str | Illustrated:
+    """Read a picture, or a text file from line `start`. Each line is preceded by its number and a
+    tab."""
+    if path.lower().endswith(pictures.EXTENSIONS):
+        answer = await call_sandbox(context, "read_bytes", path=path, limit=pictures.MAX_FILE_BYTES)
+        return Illustrated(path, [await picture_from(answer.get("content"), path)])
     return await sandbox_output(context, "read", path=path, start=start, lines=lines)
 
 

@@ -1,7 +1,10 @@
 """How a tool reaches the sandbox."""
 
+import asyncio
+import base64
 from typing import Any
 
+from pipeline.engine.pictures import Picture, UnreadablePicture, fitted
 from pipeline.engine.tools import ToolContext, ToolError
 
 
@@ -16,6 +19,14 @@ async def call_sandbox(context: ToolContext, operation: str, /, **arguments: Any
 async def sandbox_output(context: ToolContext, operation: str, /, **arguments: Any) -> str:
     answer = await call_sandbox(context, operation, **arguments)
     return str(answer["output"])
+
+
+async def picture_from(encoded: object, name: str) -> Picture:
+    """The picture that the sandbox sent in base64, fitted for the model."""
+    try:
+        return await asyncio.to_thread(fitted, base64.b64decode(str(encoded)))
+    except (UnreadablePicture, ValueError) as error:
+        raise ToolError(f"{name} cannot be shown, as {error}.") from error
 
 
 def reserve_seconds(context: ToolContext, wanted: float) -> float:
