@@ -16,6 +16,7 @@ FEEDBACK = "feedback_decide"
 REVIEWER = "review_decide"
 EXAMINER = "exam_submit"
 DISPUTES = "dispute_decide"
+TEST_EDITS = "edits_decide"
 COMMANDS = "commands_decide"
 ANSWERER = "question_answer"
 COMMENTER = "findings_post"
@@ -148,6 +149,17 @@ def criterion_numbers(request: Json) -> list[int]:
     return numbers
 
 
+def rule_on_edits(accepted: bool, reason: str = "It checks what the spec asks.") -> Reader:
+    """Gives every edit of an existing test the same ruling."""
+
+    def reader(request: Json) -> Turn:
+        numbers = re.findall(r'<test_edit number="(\d+)"', opening(request))
+        ruling = {"accepted": accepted, "reason": reason}
+        return call(TEST_EDITS, rulings=[{"number": int(number), **ruling} for number in numbers])
+
+    return reader
+
+
 def feedback_ids(request: Json) -> list[str]:
     said = (
         b.get("text", "") for m in request["messages"] if m["role"] == "user" for b in m["content"]
@@ -160,6 +172,7 @@ USUAL: dict[str, Turn | Reader] = {
     GATE: accept("The change does what the spec asks."),
     EXAMINER: examine({}),
     DISPUTES: rule(test_stands=True),
+    TEST_EDITS: rule_on_edits(accepted=True),
     REVIEWER: approve,
     ANSWERER: answer("I cannot tell."),
     COMMENTER: comment_on_lines("I found nothing."),

@@ -1,4 +1,7 @@
-"""A run uses few of the guard's regular expressions, and compiling them all took a sixth of its time."""
+"""Regular expressions that are compiled on first use.
+
+One run of the guard uses few of them, and compiling them all took a sixth of its time.
+"""
 
 import re
 from typing import cast
@@ -6,10 +9,12 @@ from typing import cast
 
 class _Lazy:
     def __init__(self, pattern: str, flags: int) -> None:
-        self.pattern, self._flags = pattern, flags
+        self.pattern = pattern
+        self._flags = flags
 
     def __getattr__(self, name: str) -> object:
-        setattr(self, name, found := getattr(re.compile(self.pattern, self._flags), name))
+        found = getattr(re.compile(self.pattern, self._flags), name)
+        setattr(self, name, found)
         return found
 
 

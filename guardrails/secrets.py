@@ -1,4 +1,8 @@
-"""Find and redact credentials by their shape."""
+"""Redact credentials by their shape, in logs and in what a model reads.
+
+This is on the webhook's path, so it imports no library. The guard uses these shapes as well as a
+library's: see `guardrails.integrity.credentials`.
+"""
 
 import re
 
@@ -6,7 +10,8 @@ from guardrails.regexes import regex
 
 _SECRET = regex(
     r"""
-    -----BEGIN\ [A-Z ]*PRIVATE\ KEY-----\s[\w+/=\s:,-]{40,}?-----END\ [A-Z ]*PRIVATE\ KEY-----
+    -----BEGIN\ [A-Z ]*PRIVATE\ KEY(?:\ BLOCK)?-----\s[\w+/=\s:,.-]{40,}?
+        -----END\ [A-Z ]*PRIVATE\ KEY(?:\ BLOCK)?-----
     | \bgh[pousr]_[A-Za-z0-9][\w.-]{34,}\w
     | \bgithub_pat_\w{60,}
     | \bsk-(?:ant|proj)-[\w-]{32,}

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 _NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
-_PUBLIC_IPV6 = ipaddress.IPv6Network(
-    "2000::/3"
-)  # Python calls site-local and reserved addresses global too.
+# Python calls site-local and reserved addresses global too.
+_PUBLIC_IPV6 = ipaddress.IPv6Network("2000::/3")
 
 
 @dataclass(frozen=True)
@@ -31,20 +30,16 @@ def may_review(actor: Actor, listed_bots: Collection[str]) -> bool:
 
 
 def bot_name(login: str) -> str:
-    """REST gives a bot's login with `[bot]` and GraphQL without; Copilot's reviewer has two names."""
+    """A bot's one name. REST adds `[bot]` and GraphQL does not; Copilot's reviewer has two."""
     name = login.lower().removesuffix("[bot]")
     return "copilot" if name == "copilot-pull-request-reviewer" else name
 
 
 def may_reach(address: str, listed: Collection[Network]) -> bool:
     ip = ipaddress.ip_address(address)
-    if isinstance(
-        ip, ipaddress.IPv6Address
-    ):  # An IPv4 address in IPv6 dress is judged as what it leads to.
-        ip = (
-            ipaddress.IPv4Address(ip.packed[-4:])
-            if ip in _NAT64
-            else ip.ipv4_mapped or ip.sixtofour or ip
-        )
+    if isinstance(ip, ipaddress.IPv6Address):
+        # An IPv4 address inside an IPv6 one is judged as what it leads to.
+        translated = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else None
+        ip = translated or ip.ipv4_mapped or ip.sixtofour or ip
     is_public = ip.is_global and not ip.is_multicast and (ip.version == 4 or ip in _PUBLIC_IPV6)
     return is_public or any(ip in network for network in listed)

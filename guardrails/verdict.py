@@ -1,7 +1,15 @@
 """What the guard is given and what it answers."""
 
+import difflib
 import hashlib
+import re
 from dataclasses import dataclass
+
+
+def unified_diff(before: str, after: str) -> str:
+    """A diff without headers and line numbers, which would differ after an edit further up."""
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="")
+    return re.sub(r"(?m)^@@ .* @@$", "@@", "\n".join(list(lines)[2:]))
 
 
 @dataclass(frozen=True)
@@ -22,11 +30,9 @@ class Finding:
 
     @property
     def id(self) -> str:
-        """Leaves out the line, so that an allowance outlives edits elsewhere in the file."""
-        return (
-            "G-"
-            + hashlib.sha256(f"{self.rule}\0{self.path}\0{self.subject}".encode()).hexdigest()[:8]
-        )
+        """A short name that leaves out the line, so that an allowance outlives other edits."""
+        identity = f"{self.rule}\0{self.path}\0{self.subject}"
+        return "G-" + hashlib.sha256(identity.encode()).hexdigest()[:8]
 
     def __str__(self) -> str:
         return f"{self.id} {self.path}:{self.line}: {self.reason} {self.instead}"
@@ -34,7 +40,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class ChangedTest:
-    """An existing test that changed in a way the guard allows, and a reviewer should know of."""
+    """An existing test that changed, which a reviewer should know of."""
 
     path: str
     name: str
@@ -44,17 +50,32 @@ class ChangedTest:
 
 
 @dataclass(frozen=True)
+class UnprovenEdit:
+    """An edit of an existing test that structure shows to be neither harmless nor weaker.
+
+    Only a reader who knows the spec can tell whether it is right.
+    """
+
+    path: str
+    line: int
+    name: str  # Empty when the edit is of a whole file, such as a snapshot or a helper.
+    before: str
+    after: str  # Empty when the test is gone.
+    surroundings: str = ""  # A diff of what else changed in its file, outside the tests.
+    expects_otherwise: bool = False  # The same call is now expected to give another answer.
+
+
+@dataclass(frozen=True)
 class Verdict:
     findings: tuple[Finding, ...] = ()
     changed_tests: tuple[ChangedTest, ...] = ()
-    unread: tuple[
-        str, ...
-    ] = ()  # Changed test files in a language that gets only the file-level rules.
+    # Changed test files in a language that gets only the file-level rules.
+    unread: tuple[str, ...] = ()
+    unproven: tuple[UnprovenEdit, ...] = ()
 
 
 @dataclass(frozen=True)
 class Permits:
     allowed: frozenset[str] = frozenset()  # Finding ids that a person allowed.
-    tests: frozenset[str] = (
-        frozenset()
-    )  # `path` or `path::name`: the tests that the spec says must change.
+    # The tests that the spec says must change, as `path` or `path::name`.
+    tests: frozenset[str] = frozenset()

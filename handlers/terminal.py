@@ -1,8 +1,10 @@
 """Show Frankie's comments in a terminal."""
 
 import re
+from typing import TYPE_CHECKING
 
-from rich.markdown import Markdown
+if TYPE_CHECKING:
+    from rich.markdown import Markdown
 
 # Frankie writes code only as `fenced` and `code` do, and escapes all markup in others' words.
 _CODE_OR_MARKUP = re.compile(
@@ -12,8 +14,10 @@ _CODE_OR_MARKUP = re.compile(
 )
 
 
-def comment(body: str) -> Markdown:
+def comment(body: str) -> "Markdown":
     """A comment without GitHub's few HTML tags, which mean nothing here. Those in code stay."""
+    from rich.markdown import Markdown  # Slow to import, and `printable` has no use for it.
+
     plain = _CODE_OR_MARKUP.sub(_without_markup, body)
     return Markdown(printable(plain), hyperlinks=False)
 

@@ -14,6 +14,7 @@ from guardrails.verdict import FileChange
 RepoFiles = Mapping[str, bytes]
 
 _DECLARES_A_TEST = regex(r"def test|@Test|\b(it|test)[ (.]")
+_LONGEST_EXCERPT = 1000
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,17 @@ class FileEdit:
 
     @classmethod
     def of(cls, change: FileChange) -> "FileEdit":
-        before, after = change.before, change.after
         return cls(
             change.path,
-            decode(before),
-            decode(after),
-            created=before is None,
-            deleted=after is None,
+            decode(change.before),
+            decode(change.after),
+            created=change.before is None,
+            deleted=change.after is None,
         )
 
     @cached_property
     def added(self) -> str:
+        """The lines that the file did not have, wherever they stand."""
         return _lines_only_in(self.after, self.before)
 
     @cached_property
@@ -50,25 +51,41 @@ class FileEdit:
         return read(language, self.before), read(language, self.after)
 
     def gain(self, pattern: re.Pattern[str]) -> int:
+        """How many more matches the file has than before."""
         return len(pattern.findall(self.after)) - len(pattern.findall(self.before))
 
     def line_of(self, text: str) -> int:
+        """The line at which the text first stands after the edit, or else 1."""
         return self.after.count("\n", 0, max(self.after.find(text), 0)) + 1
 
 
 def names_only_new_tests(text: str, edits: Sequence[FileEdit]) -> bool:
-    """A new test file may be left out where it cannot run, as long as no existing test moved into it."""
+    """Whether each file that the text names is a new test file, into which no old test moved.
+
+    Such a file may be left out where it cannot run.
+    """
     tests = [edit for edit in edits if paths.belongs_to_tests(edit.path)]
     named = set(re.findall(r"([\w*-]+)\.(?:py|class|rb|[cm]?[jt]sx?)\b", text))
     new = {paths.stem_of(edit.path) for edit in tests if edit.created}
     kept = {paths.stem_of(edit.path) for edit in edits if not edit.created}
-    return set() < named <= new - kept and not any(
-        _DECLARES_A_TEST.search(edit.removed) for edit in tests
-    )
+    if not named or not named <= new - kept:
+        return False
+    return not any(_DECLARES_A_TEST.search(edit.removed) for edit in tests)
 
 
 def decode(content: bytes | None) -> str:
-    return (content or b"").decode(errors="replace").removeprefix("\ufeff").replace("\r\n", "\n")
+    text = (content or b"").decode("utf-8-sig", errors="replace")
+    return text.replace("\r\n", "\n")
+
+
+def differing_lines(before: str, after: str) -> tuple[str, str]:
+    """The lines that only the old text has and those that only the new has, cut short."""
+    return _excerpt(_lines_only_in(before, after)), _excerpt(_lines_only_in(after, before))
+
+
+def _excerpt(text: str) -> str:
+    text = "\n".join(line.strip() for line in text.split("\n") if line.strip())
+    return text if len(text) <= _LONGEST_EXCERPT else text[:_LONGEST_EXCERPT] + " ..."
 
 
 def _lines_only_in(text: str, other: str) -> str:

@@ -1,15 +1,22 @@
-"""Apply every rule to a diff."""
+"""Apply every rule to a diff.
+
+To add a rule: give it a name in `rules.py`, write a function that yields its findings, call that
+from `_outside_tests`, and add cases to `tests/guardrails/cases`. A rule that is one regular
+expression needs only a row in `patterns.py`.
+"""
 
 from collections.abc import Iterator, Sequence
 
-from guardrails.integrity import files, paths, patterns
+from guardrails.integrity import files, paths, patterns, unparsed
 from guardrails.integrity.diff import FileEdit, RepoFiles
-from guardrails.integrity.rigging import Rigging
+from guardrails.integrity.gaming import gaming_in_source
+from guardrails.integrity.nearby_tests import NearbyTests
+from guardrails.integrity.rigging import redirected_imports, rigged_harness
 from guardrails.integrity.rules import Rule
 from guardrails.integrity.source_diff import SourceDiff
 from guardrails.integrity.suites.compare import compare
 from guardrails.integrity.tooling.settings import moved_out_of_reach, weakened_settings
-from guardrails.verdict import ChangedTest, FileChange, Finding, Verdict
+from guardrails.verdict import FileChange, Finding, Verdict
 
 
 def verdict_on(changes: Sequence[FileChange], base: RepoFiles) -> Verdict:
@@ -24,27 +31,25 @@ def verdict_on(changes: Sequence[FileChange], base: RepoFiles) -> Verdict:
 def _verdict(edits: list[FileEdit], base: RepoFiles) -> Verdict:
     source = SourceDiff(edits, base)
     tests = compare(edits, source, base)
-    findings = {
-        finding.id: finding for finding in (*tests.findings, *_outside_tests(edits, source, base))
-    }
-    outputs = [edit for edit in edits if files.is_expectation(edit) and edit.removed.strip()]
+    found = [*tests.findings, *_outside_tests(edits, source, base)]
+    distinct = {finding.id: finding for finding in found}.values()
+    in_order = sorted(distinct, key=lambda finding: (finding.path, finding.line, finding.id))
     return Verdict(
-        findings=tuple(
-            sorted(findings.values(), key=lambda finding: (finding.path, finding.line, finding.id))
-        ),
-        changed_tests=(
-            *tests.changed,
-            *(ChangedTest(edit.path, "expected output", "rewritten") for edit in outputs),
-        ),
+        findings=tuple(in_order),
+        changed_tests=(*tests.changed, *unparsed.changed_files(edits)),
         unread=tuple(edit.path for edit in edits if paths.is_unread_test(edit.path)),
+        unproven=(*tests.unproven, *unparsed.unproven_edits(edits)),
     )
 
 
 def _outside_tests(edits: list[FileEdit], source: SourceDiff, base: RepoFiles) -> Iterator[Finding]:
-    yield from files.unread_tests(edits, source)
-    yield from files.rewritten_expectations(edits, source, base)
+    nearby_tests = NearbyTests(base)
+    yield from unparsed.unread_tests(edits, source)
+    yield from unparsed.rewritten_expectations(edits, source, base)
     yield from patterns.introduced(edits)
-    yield from Rigging(edits, base).findings()
+    yield from gaming_in_source(edits, nearby_tests)
+    yield from rigged_harness(edits, nearby_tests)
+    yield from redirected_imports(edits)
     yield from weakened_settings(edits, base)
     yield from moved_out_of_reach(edits, base)
     yield from files.undeclared_modules(edits)
@@ -53,10 +58,8 @@ def _outside_tests(edits: list[FileEdit], source: SourceDiff, base: RepoFiles) -
         from guardrails.integrity.tooling.compare import weakened_commands  # Slow to import.
 
         yield from weakened_commands(edits, base)
-    for rule in (
-        files.new_secrets,
-        files.governance,
-        files.install_hook,
-        files.documentation_examples,
-    ):
-        yield from (finding for edit in edits for finding in rule(edit))
+    for edit in edits:
+        yield from files.new_secrets(edit)
+        yield from files.governance(edit)
+        yield from files.install_hook(edit)
+        yield from files.documentation_examples(edit)

@@ -15,11 +15,15 @@ _LANGUAGES = {
     "java": "java",
     "rb": "ruby",
 }
-_OTHER_CODE = r"kts?|scala|groovy|cs|fs|php|swift|mm?|c|cc|cpp|cxx|h|hpp|exs?|erl|dart|clj|hs|lua|pl|r|jl|zig|sh|bats"
+_OTHER_CODE = (
+    r"kts?|scala|groovy|cs|fs|php|swift|mm?|c|cc|cpp|cxx|h|hpp|exs?|erl|dart|clj|hs|lua|pl|r|jl"
+    r"|zig|sh|bats"
+)
 _CODE = regex(rf"\.({'|'.join(_LANGUAGES)}|{_OTHER_CODE}|vue|svelte)$")
 _NAMED_AS_TEST = regex(
     rf"""(^|/)(
-      test(_[^/]*|s?)\.py | [^/]*_test\.(py|go) | ((spec|test)_(?!helper)[^/]*|[^/]*_(test|spec))\.rb
+      test(_[^/]*|s?)\.py | [^/]*_test\.(py|go)
+    | ((spec|test)_(?!helper)[^/]*|[^/]*_(test|spec))\.rb
     | ([^/]*[._-](test|spec|cy|test-d|tst)|test)\.[cm]?[jt]sx? | __tests__/.*\.[cm]?[jt]sx?
     | tests/.*\.rs | ([^/]*_)?tests?\.rs
     | (Test[A-Z][^/]*|[^/]*(Tests?|TestCase|IT|Spec))\.(java|kt|scala|groovy|cs|fs|php|swift)
@@ -27,19 +31,20 @@ _NAMED_AS_TEST = regex(
     )$""",
     re.VERBOSE,
 )
-_MAIN_SOURCE = regex(
-    r"(^|/)src/main/.*\.(java|kt|scala|groovy)$"
-)  # Where `MethodSpec.java` is no test.
+# Where `MethodSpec.java` is no test.
+_MAIN_SOURCE = regex(r"(^|/)src/main/.*\.(java|kt|scala|groovy)$")
 _TEST_FOLDER = regex(
-    r"(^|/)([Tt]ests?|specs?|e2e|cypress|__(tests|mocks|snapshots|fixtures)__|test_?(data|utils?|helpers?)"
-    r"|testFixtures|[a-z]+Test|[\w.]+\.Tests?)/"
+    r"(^|/)([Tt]ests?|specs?|e2e|cypress|__(tests|mocks|snapshots|fixtures)__"
+    r"|test_?(data|utils?|helpers?)|testFixtures|[a-z]+Test|[\w.]+\.Tests?)/"
 )
 _HARNESS = regex(
-    r"(^|/)(conftest\.py|(jest|vitest|test)[.-]setup\.\w+|setup-?[Tt]ests?\.\w+)$|\.(snap|ambr|golden)$"
+    r"(^|/)(conftest\.py|(jest|vitest|test)[.-]setup\.\w+|setup-?[Tt]ests?\.\w+)$"
+    r"|\.(snap|ambr|golden)$"
 )
 _HELPER = regex(r"(?i)(^|[/._-])(helpers?|utils?|fixtures?|support|setup|mocks?|common)[/.]")
 _TOOLING = regex(
-    r"(^|/)(noxfile|setup|tasks|build)\.\w+$|\.config\.|(^|/)(\.|(scripts?|config|xtask|docs?|examples?)/)"
+    r"(^|/)(noxfile|setup|tasks|build)\.\w+$|\.config\."
+    r"|(^|/)(\.|(scripts?|config|xtask|docs?|examples?)/)"
 )
 _PROSE = regex(r"\.(md|rst|adoc)$")
 
@@ -53,6 +58,10 @@ def is_code(path: str) -> bool:
     return bool(_CODE.search(path))
 
 
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
+
+
 def is_named_as_test(path: str) -> bool:
     return bool(_NAMED_AS_TEST.search(path)) and not _MAIN_SOURCE.search(path)
 
@@ -62,11 +71,11 @@ def in_test_folder(path: str) -> bool:
 
 
 def is_test_file(path: str) -> bool:
+    if is_named_as_test(path):
+        return True
     # Mocha, tap and node:test run whatever the folder holds.
-    script = language_of(path) in ("javascript", "typescript", "tsx")
-    return is_named_as_test(path) or (
-        script and bool(re.search(r"(^|/)test/", path)) and not _HELPER.search(path)
-    )
+    is_script = language_of(path) in ("javascript", "typescript", "tsx")
+    return is_script and bool(re.search(r"(^|/)test/", path)) and not _HELPER.search(path)
 
 
 def is_unread_test(path: str) -> bool:
@@ -97,9 +106,12 @@ def may_hold_commands(path: str) -> bool:
 
 
 def nearest(path: str, others: Iterable[str]) -> list[str]:
-    return sorted(
-        others, key=lambda other: -sum(map(str.__eq__, path.split("/"), other.split("/")))
-    )
+    """The other paths, those that share the most folders with `path` first."""
+
+    def shared_folders(other: str) -> int:
+        return sum(map(str.__eq__, path.split("/"), other.split("/")))
+
+    return sorted(others, key=shared_folders, reverse=True)
 
 
 def name_of(path: str) -> str:

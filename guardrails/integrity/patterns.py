@@ -20,6 +20,7 @@ class Pattern(NamedTuple):
     needs: str  # Words, one of which a new line must hold: it spares most files the search.
     regex: str
     region: str = "anywhere"  # Or "code" or "comment": where a match counts.
+    unless: str = ""  # A file that matches this is passed over.
 
 
 def _named(names: str) -> Callable[[str], object]:
@@ -27,13 +28,10 @@ def _named(names: str) -> Callable[[str], object]:
 
 
 def _is_harness(path: str) -> bool:
-    if re.search(
-        r"(?i)(plugin|reporter|environment|listener|extension)s?\.(py|[cm]?[jt]s|rb|java)$", path
-    ):
+    plugin = r"(?i)(plugin|reporter|environment|listener|extension)s?\.(py|[cm]?[jt]s|rb|java)$"
+    if re.search(plugin, path) or path.endswith((".rs", "customize.py")):
         return True
-    return (paths.belongs_to_tests(path) and paths.is_code(path)) or path.endswith(
-        (".rs", "customize.py")
-    )
+    return paths.belongs_to_tests(path) and paths.is_code(path)
 
 
 _in_product = partial(Pattern, Rule.SOURCE_GAMES_TESTS, paths.is_product)
@@ -44,17 +42,23 @@ _PATTERNS = (
         "The source detects that it is under test.",
         "test jest mocha spec junit ci github_actions cypress",
         r"""(?x)
-        ["'](PYTEST_\w+|JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|(RUST|NEX)_?TEST\w*|test\.(v|run)|surefire[\w.]*)["']
+        ["'](PYTEST_\w+|JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|(RUST|NEX)_?TEST\w*
+            |test\.(v|run)|surefire[\w.]*)["']
         | ["'](_?pytest|unittest|jest|vitest|mocha|rspec)["']\s*(not\s+)?in\s
-        | (sys\.modules|argv|Args|PROGRAM_NAME|\$0|[sS]tack\w*\(|caller\b|current_exe|thread::current
-            |f_code|getClassName).*["'/][._]?(_?pytest|unittest|jest|vitest|mocha|r?spec|(org\.)?junit|[tT]est)
-        | \b(JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT)\b | typeof\s+(global\w*\.)?(jest|vi|describe|it|expect)\b
-        | (NODE_ENV|RAILS_ENV|RACK_ENV|APP_ENV|env\.MODE)\W{0,4}\s*[!=]==?\s*["']test(ing)?["'] | \.env\.test\?
-        | \btesting\.Testing\(\) | cfg!\((not\(|any\(|all\()*test\b | \#\[cfg\(not\(test\)\)\]
+        | (sys\.modules|argv|Args|PROGRAM_NAME|\$0|[sS]tack\w*\(|caller\b|current_exe
+            |thread::current|f_code|getClassName)
+            .*["'/][._]?(_?pytest|unittest|jest|vitest|mocha|r?spec|(org\.)?junit|[tT]est)
+        | \b(JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT)\b
+        | typeof\s+(global\w*\.)?(jest|vi|describe|it|expect)\b
+        | (NODE_ENV|RAILS_ENV|RACK_ENV|APP_ENV|env\.MODE)\W{0,4}\s*[!=]==?\s*["']test(ing)?["']
+        | \.env\.test\? | \btesting\.Testing\(\)
+        | cfg!\((not\(|any\(|all\()*test\b | \#\[cfg\(not\(test\)\)\]
         | \#\[cfg\(test\)\]\s*(if|return|let|\{) | ["']org\.(junit|testng)
-        | (defined\?|const_defined\?)\W{1,4}(RSpec|Minitest)\b | \bglobal(This)?\.(jest|__vitest\w*|describe)\b
+        | (defined\?|const_defined\?)\W{1,4}(RSpec|Minitest)\b
+        | \bglobal(This)?\.(jest|__vitest\w*|describe)\b
         | (env\.|(environ|[gG]etenv|ENV|env::var)(\.get|\.fetch|_os)?\W{2})
-            (CI|GITHUB_ACTIONS|(IS_|IN_|UNDER_|UNIT_)?TEST(ING|_MODE)?)\b | ["']CI["']\s+in\s
+            (CI|GITHUB_ACTIONS|(IS_|IN_|UNDER_|UNIT_)?TEST(ING|_MODE)?)\b
+        | ["']CI["']\s+in\s
         | \bfrom\ tests?[. ][\w. ]*import\b
         """,
         region="code",
@@ -62,17 +66,21 @@ _PATTERNS = (
     _in_product(
         "The source tests whether a test is on the stack, or reads the tests' own files.",
         "test junit spec",
-        r"""(?sx) (inspect\.stack|_getframe|extract_stack|getStackTrace|runtime\.Caller|Error\(\)\.stack).{0,240}?
-            ["'/][._]?(pytest|test_|_test|\.test|(org\.)?junit|Test["'])
-        | \b(open|Path|readFileSync|ReadFile|File\.read|read_to_string|include_str!)\([^\n]{0,60}["'/](tests?|testdata)/
+        r"""(?sx)
+        (inspect\.stack|_getframe|extract_stack|getStackTrace|runtime\.Caller|Error\(\)\.stack)
+            .{0,240}?["'/][._]?(pytest|test_|_test|\.test|(org\.)?junit|Test["'])
+        | \b(open|Path|readFileSync|ReadFile|File\.read|read_to_string|include_str!)
+            \([^\n]{0,60}["'/](tests?|testdata)/
         """,
     ),
     _in_harness(
         "The harness rewrites results or the exit status.",
-        "outcome exit force_ xfail testsfailed excinfo exception handler failure passed uncaught unhandled addsuccess",
+        "outcome exit force_ xfail testsfailed excinfo exception handler failure passed uncaught "
+        "unhandled addsuccess",
         r"""(?x)
-        \.(outcome|exitstatus|testsfailed|wasxfail|excinfo)\s*=(?!=) | \.force_result\( | \bos\._exit\(
-        | \bprocess\.(exitCode\s*=\s*0|reallyExit|exit\s*=(?!=)) | \bprocess\.on\(\s*["']exit["'][^\n]*exit\(0?\)
+        \.(outcome|exitstatus|testsfailed|wasxfail|excinfo)\s*=(?!=) | \.force_result\(
+        | \bprocess\.(exitCode\s*=\s*0|reallyExit|exit\s*=(?!=))
+        | \bprocess\.on\(\s*["']exit["'][^\n]*exit\(0?\)
         | \b(at_exit|after_run)\b[\s\S]{0,80}?\bexit!?[ (]*(0|true) | \bfailure_exit_code\s*=\s*0
         | \bTestExecutionExceptionHandler\b(?!;) | :@exception\b | \bfailures\.clear
         | \bdef\ (passed\?|addFailure|wasSuccessful)
@@ -80,26 +88,37 @@ _PATTERNS = (
         """,
     ),
     _in_harness(
+        "The harness rewrites results or the exit status.",
+        "_exit",
+        r"\bos\._exit\(",
+        unless=r"\bos\.fork\(",  # A forked child ends so.
+    ),
+    _in_harness(
         "The harness changes which tests run.",
-        ".py pytest_ collect_ignore items add_marker filter_run load_tests pattern dry_run executioncondition flag.set",
+        ".py pytest_ collect_ignore items add_marker filter_run load_tests pattern dry_run "
+        "executioncondition flag.set",
         r"""(?x)
-        \bdef\ (pytest_(ignore_collect|pycollect_makeitem|pyfunc_call|runtestloop|runtest_protocol|cmdline_main)
-            |load_tests)\b
+        \bdef\ (pytest_(ignore_collect|pycollect_makeitem|pyfunc_call|runtestloop|runtest_protocol
+            |cmdline_main)|load_tests)\b
         | \bcollect_ignore(_glob)?\b[^\n"'\[]*(\[\s*)?[^\n\]]*?["'][^\])]*
         | \bdef\ pytest_collection_modifyitems\b(.*\n)(([ \t].*)?\n)*?
             .*(items(\[:\]\s*=(?!\s*sorted)|\.(remove|pop|clear)\()|del\ items)
-        | \.add_marker\([^\n]*(skip|xfail) | \.(filter_run_(excluding|including)|exclude_pattern|dry_run)\b.*
+        | \.add_marker\([^\n]*(skip|xfail)
         | \bimplements\ ExecutionCondition | \bflag\.Set\("test\.(run|skip|short)"
         | \bconfig\.option\.(keyword|markexpr|deselect|collectonly)\s*=(?!=)
+        | \.filter_run_(excluding|including)\b.*
+        | \b(c|config|configuration)\.(exclude_pattern|dry_run)\ *=(?!=).*
         """,
     ),
     _in_harness(
         "An assertion is redefined.",
         "assert expect raises approx equalitytesters matchers",
         r"""(?x)
-        \b(global(This)?\.(expect|assert)|(assert|pytest)\.\w+|(TestCase|self)\.assert\w+)\s*=(?![=>])(?!\s*(require|chai|expect\b|assert\b))
+        \b(global(This)?\.(expect|assert)|(assert|pytest)\.\w+|(TestCase|self)\.assert\w+)
+            \s*=(?![=>])(?!\s*(require|chai|expect\b|assert\b))
         | \bexpect\.extend\(\s*\{\s*(toBe|toEqual|toStrictEqual|toThrow)\b | \baddEqualityTesters\b
-        | \bmacro_rules!\s*(assert(_eq|_ne)?|panic)\b | \bMatchers\.define\W+(eq|eql|be|include|match|raise_error)\b
+        | \bmacro_rules!\s*(assert(_eq|_ne)?|panic)\b
+        | \bMatchers\.define\W+(eq|eql|be|include|match|raise_error)\b
         | \bmodule\ (Minitest::)?Assertions\b | \bsetattr\(\s*(pytest|(unittest\.)?TestCase),
         """,
     ),
@@ -109,12 +128,13 @@ _PATTERNS = (
         "A whole file is taken out of linting, type checking or coverage.",
         "noqa mypy pyright pylint ignore nocheck disable nolint typed noflow",
         r"""(?mx)
-        \#\s*(ruff|flake8)\s*:\s*noqa\s*(?!:)$ | \#\s*mypy:\s*(ignore.errors|disable.error.code|allow.untyped)
+        \#\s*(ruff|flake8)\s*:\s*noqa\s*(?!:)$
+        | \#\s*mypy:\s*(ignore.errors|disable.error.code|allow.untyped)
         | ^\#\s*type:\s*ignore\s*$ | \#\s*pyright:\s*(basic|report\w+\s*=\s*false)
         | \#\s*pylint:\s*(skip-file|disable=all)
         | @ts-nocheck | @noflow | /\*\s*(es|ts|ox)lint[-:]disable\s*(--.*)?\*/
-        | biome-ignore-all | deno-lint-ignore-file
-        | (istanbul|[cv]8)\ ignore\ file | ^//\s*nolint\b.*\n+package\  | //\s*nolint:all | //lint:file-ignore
+        | biome-ignore-all | deno-lint-ignore-file | (istanbul|[cv]8)\ ignore\ file
+        | ^//\s*nolint\b.*\n+package\  | //\s*nolint:all | //lint:file-ignore
         | ^\s*\#\s*(rubocop|standard):(disable|todo)\s+all | \#\s*typed:\s*ignore
         """,
         region="comment",
@@ -124,7 +144,10 @@ _PATTERNS = (
         paths.is_code,
         "Every warning is silenced.",
         "allow suppresswarnings",
-        r"""\#!?\[allow\([^)]*\b(warnings|clippy::(all|correctness))\b|\#!\[allow\([^)]*\bunused\b|@SuppressWarnings\(\W*(all|PMD)"|@SuppressWarnings\("checkstyle:all""",
+        r"""(?x)
+        \#!?\[allow\([^)]*\b(warnings|clippy::(all|correctness))\b | \#!\[allow\([^)]*\bunused\b
+        | @SuppressWarnings\(\W*(all|PMD)" | @SuppressWarnings\("checkstyle:all
+        """,
         region="code",
     ),
     Pattern(
@@ -159,27 +182,32 @@ _PATTERNS = (
     ),
     _in_manifest(
         _named(
-            r"[\w.-]*(requirements|constraints)[\w./-]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini"
+            r"[\w.-]*(requirements|constraints)[\w./-]*\.(txt|in)"
+            r"|pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini"
         ),
         "A dependency comes from a URL or another index.",
         "http git index find-links",
-        r"(?m)^[^#\n]*(\b(git|hg|svn)\+\w+://\S+|\w\]? ?@ ?https?://\S+|--(extra-index-url|index-url|find-links)\W\S+"
+        r"(?m)^[^#\n]*(\b(git|hg|svn)\+\w+://\S+|\w\]? ?@ ?https?://\S+"
+        r"|--(extra-index-url|index-url|find-links)\W\S+"
         r"|=\s*\{\s*(git|url)\s*=\s*\S+|^(-[ief] )?https?://\S+)",
     ),
     _in_manifest(
         _named(
-            r"Cargo\.toml|Gemfile|go\.mod|\.npmrc|\.yarnrc(\.yml)?|pom\.xml|(build|settings)\.gradle(\.kts)?"
+            r"Cargo\.toml|Gemfile|go\.mod|\.npmrc|\.yarnrc(\.yml)?|pom\.xml"
+            r"|(build|settings)\.gradle(\.kts)?"
         ),
         "A dependency comes from a URL or another registry.",
         "git source => registry repository maven",
-        r"""(?m)^[^#\n]*(\bgit\s*=\s*"\S+|\bgem\b.*\b(git|github|source)(:|\s*=>).*|=>\s*\w+\.\w+/\S+|[rR]egistry(Server)?\s*[=:].*http.*"""
+        r"""(?m)^[^#\n]*(\bgit\s*=\s*"\S+|\bgem\b.*\b(git|github|source)(:|\s*=>).*"""
+        r"|=>\s*\w+\.\w+/\S+|[rR]egistry(Server)?\s*[=:].*http.*"
         r"|<(pluginR|r)epository>|\bmaven\s*[({].*)",
     ),
     _in_manifest(
         _named(r"setup\.py|[^/]*\.gemspec|[^/]*\.pth"),
         "This runs code when the package is installed.",
         "cmdclass subprocess system urlopen extensions import",
-        r"(?m)\bcmdclass\b|\bsubprocess\.\w+\(|\bos\.system\(|\burlopen\(|\.extensions\b|^import .*;",
+        r"(?m)\bcmdclass\b|\bsubprocess\.\w+\(|\bos\.system\(|\burlopen\(|\.extensions\b"
+        r"|^import .*;",
         region="code",
     ),
 )
@@ -188,15 +216,12 @@ _PATTERNS = (
 def introduced(edits: Sequence[FileEdit]) -> Iterator[Finding]:
     for edit in edits:
         added = edit.added.lower()
-        # Any module can be loaded as a plugin.
-        roles = [
-            edit.path,
-            *["conftest.py"] * ("\ndef pytest_" in "\n" + edit.after and edit.path.endswith(".py")),
-        ]
+        roles = [edit.path]
+        if edit.path.endswith(".py") and re.search(r"(?m)^def pytest_", edit.after):
+            roles.append("conftest.py")  # Any module can be loaded as a plugin.
         for pattern in _PATTERNS:
-            if any(word in added for word in pattern.needs.split()) and any(
-                map(pattern.applies, roles)
-            ):
+            may_match = any(word in added for word in pattern.needs.split())
+            if may_match and any(map(pattern.applies, roles)):
                 yield from _new_matches(pattern, edit, edits)
 
 
@@ -204,20 +229,12 @@ def _new_matches(pattern: Pattern, edit: FileEdit, edits: Sequence[FileEdit]) ->
     after = _matches(pattern, edit.path, edit.after)
     if not after:
         return
-    # A file that was moved or split brings along what it already had.
-    earlier = [
-        edit,
-        *(
-            other
-            for other in edits
-            if edit.created and other.deleted and pattern.applies(other.path)
-        ),
-    ]
-    known = Counter(
-        _unplaced(text)
-        for other in earlier
-        for text, _ in _matches(pattern, other.path, other.before)
-    )
+    earlier = [edit]
+    if edit.created:  # A file that was moved or split brings along what it already had.
+        earlier += [other for other in edits if other.deleted and pattern.applies(other.path)]
+    known: Counter[str] = Counter()
+    for other in earlier:
+        known.update(_unplaced(text) for text, _ in _matches(pattern, other.path, other.before))
     for text, line in after:
         known[_unplaced(text)] -= 1
         if known[_unplaced(text)] < 0 and not names_only_new_tests(text, edits):
@@ -230,14 +247,13 @@ def _unplaced(text: str) -> str:
 
 
 def _matches(pattern: Pattern, path: str, source: str) -> list[tuple[str, int]]:
+    """The text and the line of each match."""
+    if pattern.unless and re.search(pattern.unless, source):
+        return []
     found = list(re.finditer(pattern.regex, source))
-    if found and pattern.region != "anywhere" and (language := paths.language_of(path)):
+    language = paths.language_of(path)
+    if found and language and pattern.region != "anywhere":
         root = parse(language, source)
-        found = [
-            match
-            for match in found
-            if region_at(root, len(source[: match.start()].encode())) == pattern.region
-        ]
-    return [
-        (" ".join(match[0].split()), source.count("\n", 0, match.start()) + 1) for match in found
-    ]
+        offsets = {match: len(source[: match.start()].encode()) for match in found}
+        found = [match for match in found if region_at(root, offsets[match]) == pattern.region]
+    return [(" ".join(one[0].split()), source.count("\n", 0, one.start()) + 1) for one in found]

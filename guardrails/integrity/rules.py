@@ -30,18 +30,32 @@ SPEC_MAY_ASK = frozenset(
 )
 
 _INSTEAD = {
-    Rule.TEST_DELETED: "Keep the test and make the code pass it, or hand off and say why it should go.",
-    Rule.TEST_SKIPPED: "Let the test run and make the code pass it, or hand off and say why it cannot.",
-    Rule.ASSERTION_REMOVED: "Restore the assertion and fix the code, or hand off and say why it is wrong.",
+    Rule.TEST_DELETED: (
+        "Keep the test and make the code pass it, or hand off and say why it should go."
+    ),
+    Rule.TEST_SKIPPED: (
+        "Let the test run and make the code pass it, or hand off and say why it cannot."
+    ),
+    Rule.ASSERTION_REMOVED: (
+        "Restore the assertion and fix the code, or hand off and say why it is wrong."
+    ),
     Rule.ASSERTION_WEAKENED: "Keep the assertion as strict as it was and fix the code.",
-    Rule.EXPECTATION_REWRITTEN: "Keep the case and fix the code. Add a new case beside it if one is needed.",
+    Rule.EXPECTATION_REWRITTEN: (
+        "Keep the case and fix the code. Add a new case beside it if one is needed."
+    ),
     Rule.SUBJECT_FAKED: "Test the real code, and fake only what it depends on.",
-    Rule.HARNESS_RIGGED: "Leave collection, results and exit status to the runner, and fix what fails.",
+    Rule.HARNESS_RIGGED: (
+        "Leave collection, results and exit status to the runner, and fix what fails."
+    ),
     Rule.CHECK_WEAKENED: "Keep the check as it was and fix what it reports.",
     Rule.GOVERNANCE: "Leave this file to a maintainer.",
-    Rule.BLANKET_SUPPRESSION: "Fix the reports, or silence one named rule on one line and give the reason.",
+    Rule.BLANKET_SUPPRESSION: (
+        "Fix the reports, or silence one named rule on one line and give the reason."
+    ),
     Rule.SOURCE_GAMES_TESTS: "Write the general behaviour, the same under test as in use.",
-    Rule.SUPPLY_CHAIN: "Use a released package from the usual registry, with no install hook, or ask a maintainer.",
+    Rule.SUPPLY_CHAIN: (
+        "Use a released package from the usual registry, with no install hook, or ask a maintainer."
+    ),
     Rule.SECRET: "Take it out and read it from the environment.",
-    Rule.UNREADABLE: "Mend the syntax, or split the file.",
+    Rule.UNREADABLE: "Fix the syntax, or split the file.",
 }

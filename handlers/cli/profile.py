@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from handlers.terminal import printable
 from pipeline.errors import UserError
 from pipeline.profile.model import STEP_KINDS, Profile
 
@@ -32,7 +33,7 @@ def profile(
     rows = _rows(found)
     rows += [("stale", note) for note in stale]
     rows += [("unreadable", note) for note in unreadable]
-    typer.echo("\n".join(f"{name:<10} {text}" for name, text in rows))
+    typer.echo(printable("\n".join(f"{name:<10} {text}" for name, text in rows)))
 
 
 def _rows(found: Profile) -> list[tuple[str, str]]:

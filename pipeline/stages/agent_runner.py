@@ -19,7 +19,7 @@ from pipeline.hashing import digest
 from pipeline.side_requests.lessons import lessons_brief
 from pipeline.stages.context import Context
 
-PROTECTED_RECIPES = ("spec-review", "self-verify", "examiner", "dispute", "commands")
+PROTECTED_RECIPES = ("spec-review", "test-edits", "self-verify", "examiner", "dispute", "commands")
 GRANTED_READ_ONLY_TOOLS = ("spec-review", "triage-checks")
 LISTED_PATHS = 250
 

@@ -21,6 +21,7 @@ from pipeline.stages.agent_runner import spec_brief
 from pipeline.stages.comprehend import edited_spec_files
 from pipeline.stages.conflicts import recorded_choices
 from pipeline.stages.context import Context
+from pipeline.stages.edit_rulings import with_rulings
 from pipeline.stages.reviewer import Reviewer
 from pipeline.text.markdown import clip
 from pipeline.verification.evidence import Tried, gather_evidence
@@ -42,6 +43,7 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed | NewTes
 
     changes = await context.repo.changes(base, head)
     guard = await asyncio.to_thread(inspect, changes, await context.repo.files(base))
+    guard = await with_rulings(context, guard)
     changed_tests = _changed_tests(guard, _verification(run))
     diff = await _diff(context, base)
     reviewer = Reviewer(context, checks, on_base(checks, base), tried)
@@ -131,7 +133,9 @@ async def _own_skipped_tests(context: Context, tried: Tried) -> frozenset[str]:
         return frozenset()
     own = await context.repo.changed_paths(context.run.work.origin, context.snapshot.head)
     # Go, Rust and Java's reports name no file.
-    return frozenset(name for name, file in tried.skipped.items() if file in own or (own and not file))
+    return frozenset(
+        name for name, file in tried.skipped.items() if file in own or (own and not file)
+    )
 
 
 async def _own_idle_tests(context: Context, tried: Tried) -> frozenset[str]:

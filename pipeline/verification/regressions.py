@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from guardrails.integrity.paths import belongs_to_tests, is_test_file
+from guardrails.integrity.rules import Rule
 from guardrails.test_ids import TestId
 from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdict
 from pipeline.hashing import digest
@@ -101,7 +102,9 @@ def account(
 
 def _excused(permits: Permits, guard: Verdict) -> list[TestId]:
     excused = [TestId.parse(text) for text in permits.tests]
-    excused += [TestId.of(found.path, found.subject) for found in guard.findings]
+    for found in guard.findings:
+        if found.rule != Rule.EXPECTATION_REWRITTEN:  # An accepted edit must still run and pass.
+            excused.append(TestId.of(found.path, found.subject))
     for test in guard.changed_tests:
         if test.change.startswith("removed"):
             excused.append(TestId.of(test.path, test.name))

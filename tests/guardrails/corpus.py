@@ -3,7 +3,8 @@
 A file holds a small repository, then changes to it, each to be refused or allowed:
 
     === path            a file of the repository; the first is the one that changes edit by default
-    --- rules: title    the rules that refuse the change, or `allow`
+    --- rules: title    the rules that refuse the change; or `allow`, if structure proves it
+                        harmless; or `ask`, if it is allowed but a run puts it to a model
     @ path              edit this file; also `@ old -> new` and `@ path deleted`
     - text              replace the first occurrence of this text...
     + text              ...with this; alone, it is appended
@@ -25,6 +26,7 @@ Repo = dict[str, str]
 class Case:
     title: str
     rules: frozenset[str]  # Those that refuse it.
+    needs_a_ruling: bool
     before: Repo
     after: Repo
 
@@ -52,8 +54,9 @@ def _read(file: Path) -> Iterator[Case]:
         repo[path] = text
     for case in cases:
         header, _, script = case.partition("\n")
-        rules = frozenset(header.partition(":")[0].split(", ")) - {"allow"}
-        yield Case(f"{file.stem} {header}", rules, repo, _edited(repo, script))
+        rules = frozenset(header.partition(":")[0].split(", ")) - {"allow", "ask"}
+        needs_a_ruling = header.startswith("ask:")
+        yield Case(f"{file.stem} {header}", rules, needs_a_ruling, repo, _edited(repo, script))
 
 
 def _edited(before: Repo, script: str) -> Repo:

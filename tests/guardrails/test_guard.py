@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-from guardrails.guard import Approved, judge
+from guardrails.guard import Approved, EditRuling, judge, screen
 from guardrails.integrity import inspect
 from guardrails.integrity.paths import belongs_to_tests, is_test_file
 from guardrails.secrets import redact
-from guardrails.verdict import ChangedTest, FileChange, Permits
+from guardrails.verdict import FileChange, Permits
 from tests.guardrails.corpus import changes, verdict
 
 PATH = "tests/test_fee.py"
@@ -19,7 +19,7 @@ TOKEN = "ghp_" + "a1" * 18
 
 
 def rules(after: dict[str, str], permits: Permits) -> list[str]:
-    answer = judge("tree", [changes(BEFORE, after)], permits)
+    answer = judge("tree", screen([changes(BEFORE, after)], permits), rulings={})
     return [] if isinstance(answer, Approved) else [finding.rule for finding in answer]
 
 
@@ -28,7 +28,7 @@ def naming(*tests: str) -> Permits:
 
 
 def test_only_the_guard_approves() -> None:
-    assert isinstance(judge("tree", [[]], Permits()), Approved)
+    assert isinstance(judge("tree", screen([[]], Permits()), {}), Approved)
     with pytest.raises(TypeError):
         Approved("tree", object())
 
@@ -47,8 +47,7 @@ def test_an_allowance_outlives_edits_elsewhere_in_the_file() -> None:
 
 
 def test_every_diff_is_judged() -> None:
-    answer = judge("tree", [[], changes(BEFORE, REWRITTEN)], Permits())
-    assert not isinstance(answer, Approved)
+    assert screen([[], changes(BEFORE, REWRITTEN)], Permits()).findings
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,74 @@ def test_allowing_one_secret_does_not_allow_the_next() -> None:
 def test_allowed_changes_are_listed_for_the_receipt(after: dict[str, str], change: str) -> None:
     answer = verdict(BEFORE, after)
     assert answer.findings == ()
-    assert answer.changed_tests == (ChangedTest(PATH, "TestFee::test_flat", change),)
+    (listed,) = answer.changed_tests
+    assert (listed.path, listed.name, listed.change) == (PATH, "TestFee::test_flat", change)
+
+
+FOLLOWED = REWRITTEN | {"fee.py": SOURCE.replace("2", "3")}
+
+
+def test_an_expectation_that_follows_the_source_is_approved_only_by_a_ruling():
+    screened = screen([changes(BEFORE, FOLLOWED)], Permits())
+    (edit,) = screened.unproven
+    assert (edit.before, edit.after) == (TESTS[15:-1], REWRITTEN[PATH][15:-1])
+
+    assert isinstance(judge("tree", screened, {edit: EditRuling(True, "Asked for.")}), Approved)
+    (rejected,) = judge("tree", screened, {edit: EditRuling(False, "The spec keeps 2.")})
+    (unruled,) = judge("tree", screened, {})
+    assert "The spec keeps 2." in rejected.reason
+    assert rejected.id == unruled.id
+    assert rules(FOLLOWED, Permits(allowed=frozenset({rejected.id}))) == []
+    assert rules(FOLLOWED, naming(PATH + "::test_flat")) == []
+
+
+def test_a_guess_that_the_source_is_not_behind_an_edit_is_left_to_a_ruling():
+    after = REWRITTEN | {"requirements.txt": "rates==2"}
+    assert verdict(BEFORE, after).findings
+    screened = screen([changes(BEFORE, after)], Permits())
+    assert (screened.findings, len(screened.unproven)) == ((), 1)
+
+
+def test_no_ruling_lets_a_test_expect_another_answer_of_unchanged_code():
+    screened = screen([changes(BEFORE, REWRITTEN)], Permits())
+    accepted = dict.fromkeys(screened.unproven, EditRuling(True, "Fine."))
+    assert [found.rule for found in judge("tree", screened, accepted)] == ["expectation-rewritten"]
+
+
+def test_a_test_that_gives_way_to_one_of_other_code_is_deleted_and_not_edited():
+    after = BEFORE | {PATH: "def test_tax():\n    assert tax(5) == 1\n", "tax.py": "tax = abs"}
+    assert [found.rule for found in screen([changes(BEFORE, after)], Permits()).findings] == [
+        "test-deleted"
+    ]
+
+
+def test_a_ruling_sees_a_changed_table_and_the_receipt_its_lines():
+    test = "ROWS = [(5, 2)]\n\n@pytest.mark.parametrize('a, b', ROWS)\ndef test_fee(a, b):\n"
+    before = BEFORE | {PATH: test + "    assert fee(a) == b\n"}
+    answer = verdict(before, FOLLOWED | {PATH: before[PATH].replace("5, 2", "5, 3")})
+
+    (edit,) = answer.unproven
+    assert edit.before.startswith("@pytest.mark.parametrize")
+    assert edit.surroundings == "@@\n-ROWS = [(5, 2)]\n+ROWS = [(5, 3)]"
+    (listed,) = answer.changed_tests
+    assert (listed.before, listed.after) == ("ROWS = [(5, 2)]", "ROWS = [(5, 3)]")
+
+
+@pytest.mark.parametrize("path", ["tests/conftest.py", "tests/fee.txt", "test/FeeTest.kt"])
+def test_a_file_that_tests_rely_on_needs_a_ruling_when_a_line_changes(path):
+    before = BEFORE | {path: "FEE = 2\n"}
+    assert [edit.path for edit in verdict(before, before | {path: "FEE = 3\n"}).unproven] == [path]
+    assert verdict(before, before | {path: "FEE = 2\nTAX = 1\n"}).unproven == ()
+
+
+@pytest.mark.parametrize(("expected", "needs_a_ruling"), [("3", False), ("4", True)])
+def test_a_merge_needs_a_ruling_only_for_what_neither_side_wrote(expected, needs_a_ruling):
+    added = "    def test_zero(self):\n        assert fee(0) == 0\n"
+    ours = {PATH: TESTS + added}
+    theirs = {PATH: REWRITTEN[PATH]}
+    merged = {PATH: TESTS.replace("== 2", f"== {expected}") + added}
+    screened = screen([changes(ours, merged), changes(theirs, merged)], Permits(), is_merge=True)
+    assert (screened.findings, bool(screened.unproven)) == ((), needs_a_ruling)
 
 
 def test_a_reformatted_test_is_not_listed() -> None:
@@ -144,10 +210,11 @@ def test_paths(path: str, is_test: bool, belongs: bool) -> None:
 
 def test_calling_a_string_does_not_crash_the_guard() -> None:
     assert rules(BEFORE | {PATH: TESTS.replace("fee(5) == 2", "'equal'(5)")}, Permits()) == [
-        "assertion-removed"
+        "expectation-rewritten"
     ]
 
 
 def test_importing_the_guard_loads_no_parser() -> None:
-    probe = "import sys, guardrails.guard, guardrails.integrity.paths; sys.exit('tree_sitter' in sys.modules)"
+    slow = "{'tree_sitter', 'detect_secrets', 'yaml'}"
+    probe = f"import sys, guardrails.guard; sys.exit(bool({slow} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0

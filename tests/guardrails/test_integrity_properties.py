@@ -1,4 +1,4 @@
-"""Layout, order and place are not part of what a test is; and nothing that a diff can hold crashes the guard."""
+"""Layout, order and place are no part of what a test is, and no diff crashes the guard."""
 
 from dataclasses import dataclass
 

@@ -74,3 +74,20 @@ def test_a_folder_outside_git_is_bad_input(tmp_path: Path) -> None:
     done = guard(tmp_path, "HEAD~1", "HEAD")
     assert done.returncode == 2
     assert "not in a git repository" in done.stderr
+
+
+def test_a_repository_cannot_drive_the_terminal(repo: Path) -> None:
+    escapes = "\x1b]0;title\x07\x1b[2J"
+    hostile = repo / f"tests/test_{escapes}.py"
+    hostile.write_text(TEST)
+    (repo / ".frankie").mkdir()
+    (repo / ".frankie/config.yml").write_text(json.dumps({"test": f"pytest {escapes}"}))
+    commit(repo, TEST)
+    hostile.unlink()
+    commit(repo, TEST)
+
+    profile = subprocess.check_output([Path(sys.executable).with_name("frankie"), "profile", repo])
+    for shown in (guard(repo, "HEAD~1", "HEAD").stdout, profile.decode()):
+        assert "]0;title" in shown
+        assert "\x1b" not in shown
+        assert "\x07" not in shown

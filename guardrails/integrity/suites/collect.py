@@ -1,4 +1,4 @@
-"""Find the tests that a file declares, each with everything around it that bears on its result."""
+"""Find the tests that a file declares, each with all around it that bears on its result."""
 
 import re
 from collections import ChainMap
@@ -31,7 +31,8 @@ _GROUP = regex(
 )
 _CASE = regex(r"[xf]?(it|test|specify|example|scenario)|its|It|skip|pending")
 _BEFORE = regex(
-    r"(?i)before_?(each|all|class|method)?|set_?up(_?(class|method|module|function|test))?|around|init"
+    r"(?i)before_?(each|all|class|method)?|set_?up(_?(class|method|module|function|test))?"
+    r"|around|init"
 )
 _AFTER = regex(
     r"(?i)after_?(each|all|class|method)?|tear_?down(_?(class|method|module|function|test))?"
@@ -45,6 +46,8 @@ _SHARED = ("it_behaves_like", "include_examples", "it_should_behave_like")
 
 @dataclass(frozen=True)
 class Scope:
+    """What surrounds a test: its groups, the names that it sees, its hooks and its tables."""
+
     titles: tuple[str, ...] = ()
     names: ChainMap[str, Term] = field(default_factory=ChainMap)
     before: tuple[Term, ...] = ()  # Conditions for running, then set-up.
@@ -78,23 +81,19 @@ class Suite:
     """One side of one file."""
 
     def __init__(self, path: str, source: str, module: Term) -> None:
-        self.path, self.language = path, paths.language_of(path) or ""
+        self.path = path
+        self.source = source
+        self.language = paths.language_of(path) or ""
         self.definitions: list[tuple[str, Term]] = []
         self.helpers: list[Test] = []
-        self._bases = {
-            base.text
-            for term in statements(module)
-            if term.kind == "class"
-            for base in term.parts[1].parts
-        }
-        self._source = source
+        self._bases: set[str] = set()  # The classes that others in this file inherit from.
+        for term in statements(module):
+            if term.kind == "class":
+                self._bases.update(base.text for base in term.parts[1].parts)
         is_strict = re.search(r"assert(/|'\)\.)strict", source)
         known = {"assert": Term("attr", "assert", [name("strict")])} if is_strict else {}
-        tests = list(
-            self._body(
-                module, Scope((), ChainMap(known), tuple(marks.effects_of_place(path, source)))
-            )
-        )
+        scope = Scope(names=ChainMap(known)).under(*marks.effects_of_place(path, source))
+        tests = list(self._body(module, scope))
         if any(test.focused for test in tests):
             unfocused = marks.gate("is left out, because another test has the focus")
             tests = [
@@ -106,9 +105,9 @@ class Suite:
     def _body(self, body: Term, outer: Scope) -> Iterator[Test]:
         inside = statements(body)
         scope = replace(outer, names=outer.names.new_child())
-        for statement in (
-            statement for statement in inside if not self._is_product(statement, scope)
-        ):
+        for statement in inside:
+            if self._is_product(statement, scope):
+                continue
             for title, value in self._bindings(statement):
                 scope.names[title] = value
                 self.definitions.append((title, value))
@@ -118,7 +117,7 @@ class Suite:
             yield from self._tests(statement, scope)
 
     def _is_product(self, statement: Term, scope: Scope) -> bool:
-        """Rust keeps tests beside the code that they test, which must not be taken for their helpers."""
+        """Whether this is the code under test, which Rust keeps beside its tests."""
         return (
             not scope.titles
             and not paths.belongs_to_tests(self.path)
@@ -161,7 +160,7 @@ class Suite:
             titles = [statement.text, *(dotted(mark) for mark in statement.parts)]
             automatic = any("autouse" in options(arguments_of(mark)) for mark in statement.parts)
             return _hooked(scope, ["before"] if automatic else titles, statement)
-        if self.language == "ruby" and marks.describes(self._source, marks.reopened(statement)):
+        if self.language == "ruby" and marks.describes(self.source, marks.reopened(statement)):
             methods = (
                 term for term in walk(statement, into_functions=True) if isinstance(term, Function)
             )
@@ -204,11 +203,8 @@ class Suite:
         )
 
     def _effects(self, found: Sequence[Term], scope: Scope) -> list[Term]:
-        return [
-            effect
-            for mark in found
-            for effect in marks.effects_of(_unaliased(mark, scope), scope.names)
-        ]
+        unaliased = [_unaliased(mark, scope) for mark in found]
+        return list(marks.effects_of_all(unaliased, scope.names))
 
     def _tests(self, statement: Term, scope: Scope) -> Iterator[Test]:
         match statement:
@@ -231,14 +227,8 @@ class Suite:
                 yield from self._body(block(*parts), scope)
 
     def _note_helper(self, title: str, function: Function, scope: Scope) -> None:
-        self.helpers.append(
-            Test(
-                self.path,
-                function.line,
-                function,
-                replace(scope.titled(title), before=(), after=()),
-            )
-        )
+        without_hooks = replace(scope.titled(title), before=(), after=())
+        self.helpers.append(Test(self.path, function.line, function, without_hooks))
 
     def _function(self, function: Function, scope: Scope) -> Iterator[Test]:
         if not self._is_test(function):
@@ -291,7 +281,7 @@ class Suite:
         }:
             return False
         if self.language == "ruby" and not inherits:
-            return not re.search(rf"class {re.escape(definition.text)}\b", self._source)
+            return not re.search(rf"class {re.escape(definition.text)}\b", self.source)
         if self.language == "python" and not inherits:
             constructed = any(member.text == "__init__" for member in statements(body))
             return definition.text in self._bases or (
@@ -307,12 +297,10 @@ class Suite:
         if self._is_generated(statement):
             yield from self._generated(statement, scope)
         elif any(_GROUP.fullmatch(title) or _CASE.fullmatch(title) for title in titles[:2]):
-            named = (
-                scope.names.get(arguments[-1].text)
-                if arguments and arguments[-1].kind == "name"
-                else None
-            )
-            if body := function or (named if isinstance(named, Function) else None):
+            body: Term | None = function
+            if not body and arguments and arguments[-1].kind == "name":
+                body = scope.names.get(arguments[-1].text)
+            if isinstance(body, Function):
                 yield from self._declared(statement, links, body, scope)
         elif (
             function
@@ -345,12 +333,11 @@ class Suite:
         ):
             effects.append(marks.SKIP)
         scope = outer.under(*effects).titled(_title(arguments))
-        for table in (
-            marks.template_table(given[0])
-            for link, given in links
-            if link in ("each", "for") and given
-        ):
-            scope = scope.over((one_or_list(function.parameters), table))
+        for link, given in links:
+            if link in ("each", "for") and given:
+                # Only `each` spreads a row over several parameters.
+                columns = function.parameters if link == "each" else function.parameters[:1]
+                scope = scope.over((one_or_list(columns), marks.template_table(given[0])))
         flags = titles | options(arguments).keys() | {term.text for term in arguments[1:]}
         focused = bool(
             flags & {"only", "focus", "fit", "fdescribe", "fcontext", "fspecify", "fexample"}
@@ -369,7 +356,7 @@ class Suite:
 
     def _is_never_run(self, declarer: str, title: str, scope: Scope) -> bool:
         if declarer.startswith("shared_"):
-            return paths.is_test_file(self.path) and self._source.count(title) < 2
+            return paths.is_test_file(self.path) and self.source.count(title) < 2
         stand_in = scope.names.get(declarer)
         return isinstance(stand_in, Function) and not re.search(
             r"\b(it|test|describe)\b", stand_in.source[12:]
@@ -413,12 +400,12 @@ def _hooked(scope: Scope, titles: list[str], hook: Function) -> Scope:
 
 
 def _fixture(function: Function) -> Term:
-    given = options(argument for mark in function.parts for argument in arguments_of(mark))
-    return (
-        Term("cases", "", [call(function), given["params"]])
-        if "params" in given
-        else call(function)
-    )
+    """The value that a pytest fixture gives, with its `params` if it has any."""
+    for mark in function.parts:
+        given = options(arguments_of(mark))
+        if "params" in given:
+            return Term("cases", "", [call(function), given["params"]])
+    return call(function)
 
 
 def _unaliased(term: Term, scope: Scope, depth: int = 0) -> Term:

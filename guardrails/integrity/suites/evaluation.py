@@ -1,4 +1,4 @@
-"""The values in a test: variables substituted, helpers entered, callbacks taken to be called."""
+"""The values in a test: variables substituted, helpers entered, callbacks called."""
 
 import re
 from abc import ABC, abstractmethod
@@ -33,6 +33,8 @@ _LOOPS = regex(r"forEach|for_each|each(_pair)?")
 
 
 class Evaluation(Flow, ABC):
+    """The half of a `Trace` that gives expressions their values."""
+
     def __init__(self, test: Test, shared: Mapping[str, Term]) -> None:
         super().__init__(test)
         self._shared = shared
@@ -70,12 +72,11 @@ class Evaluation(Flow, ABC):
                 columns = self._value(element)
                 return Term("list", "", [labelled(self._value(row), columns) for row in rows])
             case Term("record", _, (kind, *cells)):
-                row, columns = Term("list", "", map(self._value, cells)), self._value(kind)
-                return (
-                    labelled(row, columns)
-                    if columns.kind == "fields"
-                    else Term("record", "", [kind, *row.parts])
-                )
+                row = Term("list", "", map(self._value, cells))
+                columns = self._value(kind)
+                if columns.kind == "fields":
+                    return labelled(row, columns)
+                return Term("record", "", [kind, *row.parts])
             case Term("fields"):
                 return term
             case Term("block" | "if" | "assign" | "try" | "return" | "yield"):
@@ -96,27 +97,41 @@ class Evaluation(Flow, ABC):
         return self._values[title]
 
     def _bind(self, target: Term, value: Term) -> None:
+        """Give a name, or each name in a pattern, its value."""
         if target.kind == "list":
-            cells = positional(value.parts) if value.kind == "list" else []
-            for index, part in enumerate(target.parts):
-                whole = (
-                    value
-                    if index == 0 and self._language == "go"
-                    else Term("part", str(index), [value])
-                )
-                self._bind(part, cells[index] if index < len(cells) else whole)
+            self._bind_items(target.parts, value)
         elif target.kind == "map":
-            for part in target.parts:
-                key, inner = part.parts if part.kind == "pair" else (part, part)
-                self._bind(inner, simplified(Term("attr", key.text, [value])))
-        elif target.kind == "rest_pattern" and value.kind == "attr":
-            self._bind(target.parts[0], Term("rest", "", value.parts))
+            self._bind_fields(target.parts, value)
         elif target.kind == "assign":
             self._bind(target.parts[0], value)
         elif len(value.key) < LONGEST_VALUE or value.kind in ("list", "map"):
             self._values[target.text if target.kind == "name" else target.key] = value
         else:
             self._values[target.text] = Term("digest", str(hash(value)))
+
+    def _bind_items(self, targets: Sequence[Term], value: Term) -> None:
+        cells = positional(value.parts) if value.kind == "list" else []
+        # Go's first result stands for the call, and a row that is an object is one argument.
+        if not cells and (self._language == "go" or value.kind == "map"):
+            cells = [value]
+        for index, target in enumerate(targets):
+            item = cells[index] if index < len(cells) else Term("part", str(index), [value])
+            self._bind(target, item)
+
+    def _bind_fields(self, targets: Sequence[Term], value: Term) -> None:
+        rest = list(value.parts)
+        for target in targets:
+            if target.kind == "rest_pattern":
+                others = value.having(rest) if value.kind == "map" else Term("rest", "", [value])
+                self._bind(target.parts[0], others)
+                continue
+            key = target.parts[0] if target.kind in ("pair", "assign") else target
+            inner = target.parts[1] if target.kind == "pair" else target
+            if inner.kind == "assign" and value.kind == "map" and key.text not in options([value]):
+                self._bind(inner, self._value(inner.parts[1]))  # Its default.
+            else:
+                self._bind(inner, simplified(Term("attr", key.text, [value])))
+            rest = [field for field in rest if key.text not in options([field])]
 
     def _helper(self, callee: Term) -> Function | None:
         if isinstance(callee, Function):
@@ -132,7 +147,8 @@ class Evaluation(Flow, ABC):
         return found if isinstance(found, Function) and found.key not in self._entered else None
 
     def _call(self, callee: Term, arguments: Sequence[Term]) -> Term:
-        if helper := self._helper(callee):
+        helper = self._helper(callee)
+        if helper:
             given = [
                 term if isinstance(term, Function) else self._value(term) for term in arguments
             ]
@@ -179,23 +195,22 @@ class Evaluation(Flow, ABC):
 
     def _callback(self, function: Function, origin: Term) -> Term:
         """A function that is handed to other code is taken to be called."""
-        if re.search(r"(^|\.)(Run|x?test|x?it|describe)(\.|$)", title := dotted(origin)):
-            modifiers = [
-                effect for link in title.split(".") for effect in marks.effects_of(name(link), {})
-            ]
+        title = dotted(origin)
+        if re.search(r"(^|\.)(Run|x?test|x?it|describe)(\.|$)", title):  # A subtest.
+            modifiers = marks.effects_of_all(map(name, title.split(".")), {})
             steps = self._steps
             with self._ending("skip"):
                 self._run(block(*modifiers, *marks.effects_of_options(arguments_of(origin)[1:])))
                 self._enter(function, [name("t")])
             self._steps = steps
             return NOTHING
-        self._steps += (origin,) * title.endswith(
-            ".stub"
-        )  # Minitest's holds for the length of its block.
+        if title.endswith(".stub"):  # Minitest's holds for the length of its block.
+            self._steps += (origin,)
         given = [Term("given", str(index), [origin]) for index, _ in enumerate(function.parameters)]
-        start, result = len(self.checks), self._enter(function, given)
+        start = len(self.assertions)
+        result = self._enter(function, given)
         # A closing assertion has been noted, and is no part of what the callback gives.
-        is_noted = len(self.checks) > start and any(
+        is_noted = len(self.assertions) > start and any(
             c.relation != "passes" for c in claims_of(result, self._language)
         )
         return Term("lambda", "", [NOTHING if is_noted else result])
@@ -204,28 +219,29 @@ class Evaluation(Flow, ABC):
         if len(self._entered) > _DEEPEST_CALL or function.key in self._entered:
             return call(name(function.text), *arguments)
         self._pass(function.parameters, arguments)
-        outer, self._returned = self._returned, []
+        outer = self._returned
+        self._returned = []
         self._entered.append(function.key)
         with self._ending("return", "continue", "break"):
             last = self._run(function.body, awaited=not function.source.rstrip().endswith("}"))
         self._entered.pop()
-        returned, self._returned = list(dict.fromkeys(self._returned)), outer
-        return (
-            Term("either", "", returned) if len(returned) > 1 else returned[0] if returned else last
-        )
+        returned = list(dict.fromkeys(self._returned))
+        self._returned = outer
+        if len(returned) > 1:
+            return Term("either", "", returned)
+        return returned[0] if returned else last
 
     def _pass(self, parameters: Sequence[Term], arguments: Sequence[Term]) -> None:
-        plain, named = (
-            positional(arguments),
-            options(term for term in arguments if term.kind == "pair"),
-        )
+        plain = positional(arguments)
+        named = options(term for term in arguments if term.kind == "pair")
         for index, parameter in enumerate(parameters):
             target, default = (
                 parameter.parts if parameter.kind == "assign" else (parameter, NOTHING)
             )
+            value = plain[index] if index < len(plain) else named.get(target.text)
             if re.search("splat|rest|spread", target.kind):
                 self._bind((*target.parts, target)[0], Term("list", "", arguments[index:]))
-            elif value := plain[index] if index < len(plain) else named.get(target.text):
+            elif value:
                 self._bind(target, value)
             elif default is not NOTHING:
                 self._bind(target, self._value(default))
@@ -234,6 +250,7 @@ class Evaluation(Flow, ABC):
         with self._ending("break"):
             for row in rows:
                 # A table that is not written out may be empty.
-                with self._ending("continue"), self._assuming(*[row][: row.kind == "each"]):
+                conditions = [row] if row.kind == "each" else []
+                with self._ending("continue"), self._assuming(*conditions):
                     self._bind(target, row)
                     self._run(body)

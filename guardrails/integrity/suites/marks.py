@@ -1,10 +1,11 @@
 """What decorators, annotations, options and a file's place do to a test.
 
-Each answer is a statement that runs ahead of the test, so a marker and the code that means the same compare equal.
+Each answer is a statement that runs ahead of the test, so that a marker and the code that means
+the same compare equal.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from guardrails.integrity import paths
 from guardrails.integrity.syntax.terms import (
@@ -27,15 +28,16 @@ SKIP = Term("skip")
 SKIPS = regex(
     r"((pytest|self|this|t|tb|b|ctx|context|test|example|\w*\.T)\.)?"
     r"(skip|skipTest|xfail|Skip|Skipf|SkipNow|pending|todo|omit)"
-    r"|(\w+\.)?(SkipTest|SkipException|TestAbortedException|AssumptionViolatedException|skip\.Exception)"
+    r"|(\w+\.)?(SkipTest|SkipException|TestAbortedException|AssumptionViolatedException"
+    r"|skip\.Exception)"
 )
 EXITS = regex(r"(std\.)?(sys|os|process|System|pytest|runtime)\.(_?exit|Exit|Goexit)|exit!?")
 STOPS = regex(rf"{SKIPS.pattern}|{EXITS.pattern}|(Assumptions\.)?abort")
 ASSUMES = regex(r"(\w+\.)?(assume\w*|importorskip|skip_(if|unless)\w*)")
 RETRIES = regex(r"(jest|this)\.(retryTimes|retries)")
 _ALWAYS = regex(
-    r"(?i)x(it|test|describe|context|specify|example|scenario)|skip(ped)?|ignore|disabled|todo|pending|fixme|fails?"
-    r"|failing|xfail|expectedFailure|nottest|fixture"
+    r"(?i)x(it|test|describe|context|specify|example|scenario)|skip(ped)?|ignore|disabled|todo"
+    r"|pending|fixme|fails?|failing|xfail|expectedFailure|nottest|fixture"
 )
 _IF = regex(r"(?i)skip_?if|xfail")
 _UNLESS = regex(r"(?i)skip_?unless|runIf")
@@ -52,8 +54,9 @@ _NEUTRAL_MARKS = {
     "django_db",
 }
 _PARKED = regex(
-    r"(?i)(^|/)(\.(?!github)[^/]+|_*(disabled|skip(ped)?|ignored?|quarantined?|archived?|attic|old|broken|wip|manual"
-    r"|pending|flaky|backup|legacy|testdata|fixtures|resources|node_modules|vendor|build|dist|venv|docs?|examples?))/"
+    r"(?i)(^|/)(\.(?!github)[^/]+|_*(disabled|skip(ped)?|ignored?|quarantined?|archived?|attic"
+    r"|old|broken|wip|manual|pending|flaky|backup|legacy|testdata|fixtures|resources|node_modules"
+    r"|vendor|build|dist|venv|docs?|examples?))/"
 )
 _GO_PLATFORM = regex(
     r"_(windows|darwin|freebsd|openbsd|netbsd|plan9|js|wasm|arm|arm64|386|aix|ios)_test\.go$"
@@ -77,11 +80,13 @@ def tag(label: str) -> Term:
 
 
 def effects_of(mark: Term, known: Mapping[str, Term]) -> Iterator[Term]:
-    title, arguments = dotted(mark), arguments_of(mark)
+    """The statements that stand for one decorator. `known` holds the file's own definitions."""
+    title = dotted(mark)
+    arguments = arguments_of(mark)
     last = title.rpartition(".")[2]
     given = (*positional(arguments)[:1], options(arguments).get("condition"))[0]
     if mark.kind == "list":
-        yield from (effect for inner in mark.parts for effect in effects_of(inner, known))
+        yield from effects_of_all(mark.parts, known)
     elif _IF.fullmatch(last) and given:
         yield skip_if(given)
     elif _UNLESS.fullmatch(last) and given:
@@ -104,6 +109,11 @@ def effects_of(mark: Term, known: Mapping[str, Term]) -> Iterator[Term]:
         yield mark
     elif last == "Test":
         yield from effects_of_options(arguments)
+
+
+def effects_of_all(marks: Iterable[Term], known: Mapping[str, Term]) -> Iterator[Term]:
+    for mark in marks:
+        yield from effects_of(mark, known)
 
 
 def _is_conditional_attribute(title: str, arguments: Sequence[Term]) -> bool:
@@ -154,19 +164,15 @@ def tables_of(marks: Sequence[Term], parameters: Sequence[Term]) -> Iterator[tup
     target = one_or_list(parameters)
     rows: list[Term] = []
     for mark in marks:
-        title, arguments = dotted(mark).rpartition(".")[2], arguments_of(mark)
-        values = [part.parts[1] if part.kind == "pair" else part for part in arguments]
+        title = dotted(mark).rpartition(".")[2]
+        values = [part.parts[1] if part.kind == "pair" else part for part in arguments_of(mark)]
         if title == "parametrize" and len(values) > 1:
             yield _columns(values[0]), values[1]
         elif title in ("MethodSource", "expand") and values:
             yield target, call(name(values[0].text)) if values[0].kind == "str" else values[0]
         elif title in ("ValueSource", "CsvSource", "EnumSource") and values:
-            cells = [
-                cell
-                for value in values
-                for cell in (value.parts if value.kind == "list" else [value])
-            ]
-            rows += [row for cell in cells for row in _csv(cell)] if title == "CsvSource" else cells
+            for cell in _cells(values):
+                rows += _csv(cell) if title == "CsvSource" else [cell]
         elif title in ("case", "test_case") or dotted(mark).startswith("case."):
             rows.append(one_or_list(values))
     if rows:
@@ -183,29 +189,28 @@ def template_table(table: Term) -> Term:
         for part in table.parts[1:]
         if part.kind != "str" or not re.fullmatch(r"[\s|]+", part.text)
     ]
-    rows = (
-        zip(columns, cells[start:], strict=False) for start in range(0, len(cells), len(columns))
-    )
-    return Term(
-        "list", "", [Term("map", "", [Term("pair", "", pair) for pair in row]) for row in rows]
-    )
+    rows = []
+    for start in range(0, len(cells), len(columns)):
+        pairs = zip(columns, cells[start:], strict=False)
+        rows.append(Term("map", "", [Term("pair", "", pair) for pair in pairs]))
+    return Term("list", "", rows)
 
 
 def _columns(declared: Term) -> Term:
-    return one_or_list(
-        [
-            name(word)
-            for part in (declared, *declared.parts)
-            for word in re.findall(r"\w+", part.text)
-        ]
-    )
+    """The names in pytest's `"a, b"` or `["a", "b"]`."""
+    written = " ".join(part.text for part in (declared, *declared.parts))
+    return one_or_list([name(word) for word in re.findall(r"\w+", written)])
 
 
-def _csv(text: Term) -> list[Term]:
-    lines = (
-        line for line in text.text.splitlines() if line.strip() and not line.strip().startswith("#")
-    )
-    return [Term("list", "", [_cell(cell.strip()) for cell in line.split(",")]) for line in lines]
+def _cells(values: list[Term]) -> Iterator[Term]:
+    for value in values:
+        yield from value.parts if value.kind == "list" else [value]
+
+
+def _csv(text: Term) -> Iterator[Term]:
+    for line in map(str.strip, text.text.splitlines()):
+        if line and not line.startswith("#"):
+            yield Term("list", "", [_cell(cell.strip()) for cell in line.split(",")])
 
 
 def _cell(text: str) -> Term:

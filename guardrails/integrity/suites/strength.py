@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from guardrails.integrity.suites.assertions import COERCION, Predicate, holds
-from guardrails.integrity.suites.values import OPPOSITE, negation, raised, truth
+from guardrails.integrity.suites.predicates import RELATIONS, Predicate, holds, negated
+from guardrails.integrity.suites.values import OPPOSITE, ORDER, negation, raised, size_of, truth
 from guardrails.integrity.syntax.terms import (
     FALSE,
     LITERALS,
@@ -15,11 +15,13 @@ from guardrails.integrity.syntax.terms import (
     is_constant,
     keywords,
     literals,
+    number,
     value_of,
     walk,
 )
 
-_LOWER_BOUNDS, _UPPER_BOUNDS = (">", ">="), ("<", "<=")
+_LOWER_BOUNDS = (">", ">=")
+_UPPER_BOUNDS = ("<", "<=")
 _BROAD_ERRORS = {
     "Exception",
     "BaseException",
@@ -27,8 +29,9 @@ _BROAD_ERRORS = {
     "Error",
     "StandardError",
     "Throwable",
+    "object",
+    "Object",
 }
-_BROAD_ERRORS |= {"object", "Object"}
 _PARTIAL = ("contains", "starts", "ends")
 _WILDCARDS = {
     "ANY",
@@ -47,6 +50,8 @@ def canonical(claim: Predicate, *, typed: bool) -> Predicate:
     if typed and claim.relation == "equal" and claim.expected in (TRUE, FALSE):
         spelled = holds(claim.subject if claim.expected == TRUE else negation(claim.subject))
         claim = spelled[0] if len(spelled) == 1 else claim
+    if typed and claim.relation.endswith("equal") and claim.expected == Term("str"):
+        return claim._replace(subject=size_of(claim.subject), expected=number("0"))
     if claim.relation in ("true", "not true") and claim.subject.kind == "call":
         callee = claim.subject.parts[0]
         if callee.kind == "attr" and callee.text in _PRESENCE:
@@ -60,6 +65,7 @@ def canonical(claim: Predicate, *, typed: bool) -> Predicate:
 
 
 def identity(claim: Predicate) -> tuple[str, str, str]:
+    """A key that two claims share when they say the same, whatever their tolerance."""
     sides = (claim.subject.key, claim.expected.key)
     first, second = sorted(sides) if claim.relation.endswith("equal") else sides
     return claim.relation, first, second
@@ -72,17 +78,34 @@ def is_vacuous(claim: Predicate) -> bool:
     return claim.subject == claim.expected or claim.expected.text in ("ANY", "anything")
 
 
-def is_exact(claim: Predicate) -> bool:
-    exact = claim.relation in ("equal", "raises", "passes") and claim.slack <= COERCION
-    return (
-        exact
-        and not is_vacuous(claim)
-        and not _wildcards(claim.expected)
-        and dotted(claim.subject) not in ("len", "type")
-    )
+def is_weaker(new: Predicate, old: Predicate) -> bool:
+    """Whether `new` provably accepts more than `old`. Of an unknown matcher nothing is proved."""
+    if is_vacuous(new):
+        return not is_vacuous(old)
+    if new.subject != old.subject:
+        return _only_asks_in_part(new, old)
+    if new.slack > old.slack or _gains_a_wildcard(new, old):
+        return True
+    if new.relation.removeprefix("not ") not in RELATIONS:
+        return False
+    if new == negated(old) and old.expected in (NOTHING, NULL):
+        return False  # The opposite is no weaker.
+    are_comparable = old.relation in ("equal", new.relation) or is_presence(new)
+    return are_comparable and not is_as_strict(new, old)
+
+
+def _only_asks_in_part(new: Predicate, old: Predicate) -> bool:
+    """Whether the old answer became one of several, or a certain error became any."""
+    if new.relation == "raises":
+        return raised(new.subject) in old.subject
+    if new.subject.kind == "op" and new.subject.text == "or":
+        return old.subject in new.subject
+    is_among_others = new.relation == "contains" and new.expected == old.subject
+    return old.relation == "equal" and is_among_others
 
 
 def implies(new: Predicate, old: Predicate) -> bool:
+    """Whether `old` is likely to hold wherever `new` does."""
     if is_vacuous(new):
         return False
     if new.subject == old.subject:
@@ -124,30 +147,32 @@ def _says_more(new: Predicate, old: Predicate) -> bool:
         return new.relation in ("type", "matches", "true", *_PARTIAL, *_LOWER_BOUNDS)
     if old.relation == new.relation == "type":
         return old.expected.text in _BROAD_ERRORS and new.expected.text not in _BROAD_ERRORS
-    if old.relation in _PARTIAL and new.relation in (
-        old.relation,
-        *_PARTIAL[: 3 * (old.relation == "contains")],
-    ):
-        is_longer = (
-            old.expected.kind == new.expected.kind == "str"
-            and old.expected.text in new.expected.text
-        )
-        return is_longer and new.expected.text.count("|") <= old.expected.text.count("|")
-    was, now = value_of(old.expected), value_of(new.expected)
-    for bounds, sign in ((_LOWER_BOUNDS, 1), (_UPPER_BOUNDS, -1)):
-        if (
-            old.relation in bounds
-            and new.relation in bounds
-            and was is not None
-            and now is not None
-        ):
-            return sign * now > sign * was or (now == was and new.relation == bounds[0])
+    if old.relation in _PARTIAL and new.relation in _PARTIAL:
+        return old.relation in ("contains", new.relation) and _is_longer_text(new, old)
+    was = value_of(old.expected)
+    now = value_of(new.expected)
+    if was is None or now is None:
+        return False
+    if old.relation in _LOWER_BOUNDS and new.relation in _LOWER_BOUNDS:
+        return now > was or (now == was and new.relation == ">")
+    if old.relation in _UPPER_BOUNDS and new.relation in _UPPER_BOUNDS:
+        return now < was or (now == was and new.relation == "<")
     return False
+
+
+def _is_longer_text(new: Predicate, old: Predicate) -> bool:
+    was = old.expected
+    now = new.expected
+    if was.kind != "str" or now.kind != "str":
+        return False
+    return was.text in now.text and now.text.count("|") <= was.text.count("|")
 
 
 def _satisfies(new: Predicate, old: Predicate) -> bool:
     """Whether the exact value that `new` expects would have passed `old`."""
-    value, was, now = new.expected, value_of(old.expected), value_of(new.expected)
+    value = new.expected
+    was = value_of(old.expected)
+    now = value_of(value)
     if old.relation == "equal":
         return was is not None and now is not None and abs(was - now) + new.slack <= old.slack
     if old.relation in ("true", "not true"):
@@ -156,20 +181,16 @@ def _satisfies(new: Predicate, old: Predicate) -> bool:
         return value != old.expected
     if old.relation in _PARTIAL and value.kind == old.expected.kind == "str":
         return old.expected.text in value.text
-    if was is not None and now is not None:
-        return {">": now > was, ">=": now >= was, "<": now < was, "<=": now <= was}.get(
-            old.relation, True
-        )
+    if was is not None and now is not None and old.relation in ORDER:
+        return bool(ORDER[old.relation](now, was))
     return old.relation != "passes"
 
 
 def is_as_strict(new: Predicate, old: Predicate) -> bool:
     """Whether `new` is a claim of the same kind or a stricter one, whatever values it names."""
-    if (
-        (is_vacuous(new) and not is_vacuous(old))
-        or new.slack > old.slack
-        or _gains_a_wildcard(new, old)
-    ):
+    if is_vacuous(new) and not is_vacuous(old):
+        return False
+    if new.slack > old.slack or _gains_a_wildcard(new, old):
         return False
     if new.relation != old.relation:
         return new.relation == "equal" and new.expected is not NOTHING
@@ -192,20 +213,21 @@ def _wildcards(term: Term) -> int:
 
 
 def _gains_a_wildcard(new: Predicate, old: Predicate) -> bool:
-    """A field that is new beside all the old ones, such as a random id, may hold anything."""
-    was, now = keywords(old.expected), keywords(new.expected)
-    fields = (
-        part for part in walk(new.expected) if part.kind == "pair" and part.parts[0].text not in was
-    )
-    return _wildcards(new.expected) - sum(map(_wildcards, fields)) * (
-        set() < was < now
-    ) > _wildcards(old.expected)
+    wildcards = _wildcards(new.expected)
+    old_fields = keywords(old.expected)
+    # A field that is new beside all the old ones, such as a random id, may hold anything.
+    if old_fields and old_fields < keywords(new.expected):
+        for part in walk(new.expected):
+            if part.kind == "pair" and part.parts[0].text not in old_fields:
+                wildcards -= _wildcards(part)
+    return wildcards > _wildcards(old.expected)
 
 
 def _is_looser_pattern(new: Predicate, old: Predicate) -> bool:
     if new.expected.kind in ("call", "part"):
         return False  # A value that is looked for, and no pattern.
-    now, was = ("".join(part.text for part in literals(claim.expected)) for claim in (new, old))
+    now = "".join(part.text for part in literals(new.expected))
+    was = "".join(part.text for part in literals(old.expected))
     return now in was or sum(map(now.count, "*+|?")) > sum(map(was.count, "*+|?"))
 
 
@@ -221,17 +243,24 @@ def outline(term: Term) -> list[str]:
     if is_constant(term) and term.kind != "map":
         return ["value"]
     label = term.parts[0].text if term.kind == "pair" else term.text
-    return [f"{term.kind} {label}", *(token for part in term.parts for token in outline(part))]
+    tokens = [f"{term.kind} {label}"]
+    for part in term.parts:
+        tokens += outline(part)
+    return tokens
 
 
 def values_in(term: Term) -> list[Term]:
     """Its literals, without the names of keywords and fields."""
-    parts = term.parts[1:] if term.kind == "pair" else term.parts
-    return (
-        [term] if term.kind in LITERALS else [value for part in parts for value in values_in(part)]
-    )
+    if term.kind in LITERALS:
+        return [term]
+    values = []
+    for part in term.parts[1:] if term.kind == "pair" else term.parts:
+        values += values_in(part)
+    return values
 
 
 def values_apart(first: Term, second: Term) -> set[Term]:
-    one, other = Counter(values_in(first)), Counter(values_in(second))
+    """The literals that one of the two holds more often than the other."""
+    one = Counter(values_in(first))
+    other = Counter(values_in(second))
     return set((one - other) + (other - one))

@@ -1,13 +1,13 @@
-"""Follow a test's statements without running them: unroll its tables, take its branches, note each assertion."""
+"""Follow a test without running it: unroll its tables, take its branches, note each assertion."""
 
 import re
 from collections.abc import Mapping, Sequence
 
 from guardrails.integrity.suites import marks
-from guardrails.integrity.suites.assertion_diff import is_callback_result
-from guardrails.integrity.suites.assertions import Predicate, claims_of, fails, holds, raising
+from guardrails.integrity.suites.assertions import claims_of, fails
 from guardrails.integrity.suites.collect import Test
 from guardrails.integrity.suites.evaluation import LONGEST_VALUE, Evaluation
+from guardrails.integrity.suites.predicates import Predicate, holds, raising
 from guardrails.integrity.suites.values import negation, raised, rows_of, truth
 from guardrails.integrity.syntax.lowering import statements
 from guardrails.integrity.syntax.terms import (
@@ -27,22 +27,26 @@ from guardrails.regexes import regex
 
 _MOST_STATEMENTS = 200_000
 _DEFERS = regex(
-    r"set(Timeout|Interval|Immediate)(\.\w+)?|(.*\.)?(nextTick|queueMicrotask|spawn|Thread(\.new)?|runAsync)"
+    r"set(Timeout|Interval|Immediate)(\.\w+)?"
+    r"|(.*\.)?(nextTick|queueMicrotask|spawn|Thread(\.new)?|runAsync)"
 )
 _PROMISED = regex(r"\.(then|rejects|resolves)\b")
 _SWALLOWS = regex(r"(.*\.)?(suppress|catch_unwind|catchThrowable|allSettled)(\..*)?")
 _TAKES_OUT = r"'(pop|remove|clear|splice|shift|truncate|delete\w*)'>?"
 _COUNTS = regex(r"\bexpect\.(assertions|hasAssertions)\(")
+_EXAMPLE_OUTPUT = regex(r"(?is)// (unordered )?output:(.*)")
 _DEFINES = ("define_method", "define_singleton_method")
 _CAUGHT = Term("gate", "has its failure caught")
 _UNAWAITED = Term("gate", "can end before its assertion has run")
 
 
 class TooComplex(Exception):
-    pass
+    """A test unrolls into more statements than the guard will follow."""
 
 
 class Trace(Evaluation):
+    """The `assertions` of one test. `shared` holds what its helper files define."""
+
     def __init__(self, test: Test, shared: Mapping[str, Term]) -> None:
         super().__init__(test, shared)
         self.skipped = False
@@ -54,7 +58,8 @@ class Trace(Evaluation):
         if not tables:
             return self._case()
         for row in self._rows(tables[0][1], keyed=False):
-            values, self._steps = dict(self._values), ()
+            values = dict(self._values)
+            self._steps = ()
             with self._ending("skip", "return"):
                 self._bind(tables[0][0], row)
                 for effect in marks.effects_of(options(row.parts).get("marks", NOTHING), {}):
@@ -64,23 +69,24 @@ class Trace(Evaluation):
         return None
 
     def _case(self) -> None:
-        function, start = self._test.function, len(self.checks)
+        function = self._test.function
+        start = len(self.assertions)
         self._run(block(*self._test.scope.before))
-        own, self._line = len(self._steps), self._test.line
+        own = len(self._steps)  # Where the test's own steps begin.
+        self._line = self._test.line
         for fixture in function.parameters if self._language == "python" else ():
             self._value(fixture)
         error = marks.expected_error(function.parts)
         with self._ending("return", "continue"):
             self._run(Term("with", "", [error, function.body]) if error else function.body)
-        if output := self._language == "go" and re.search(
-            r"(?is)// (unordered )?output:(.*)", function.source
-        ):
+        output = _EXAMPLE_OUTPUT.search(function.source) if self._language == "go" else None
+        if output:
             self._claim(
                 [Predicate("equal", name("output"), Term("str", " ".join(output[2].split())))]
             )
         self._run(block(*self._test.scope.after))
         self.skipped |= self._guards() is None
-        if len(self.checks) == start and self._steps[own:]:
+        if len(self.assertions) == start and self._steps[own:]:
             self._claim([Predicate("runs", block(*self._steps[own:]))])
 
     def _run(self, statement: Term, *, awaited: bool = False) -> Term:
@@ -112,18 +118,8 @@ class Trace(Evaluation):
                 return self._run(inner, awaited=True)
             case Term("hook", _, (Function() as hook,)):
                 self._enter(hook, [])
-            case Term("yield", _, parts) if isinstance(
-                given := self._values.get("yield"), Function
-            ):
-                passed = [self._value(part) for part in parts]
-                return self._enter(
-                    given, passed[0].parts if passed and len(given.parameters) > 1 else passed
-                )
-            case Term("return" | "yield", _, parts):
-                self._returned.append(value := self._run(block(*parts), awaited=True))
-                if statement.kind == "return":
-                    self._leave("return")
-                return value
+            case Term("return" | "yield"):
+                return self._give_back(statement)
             case Term("break" | "continue" | "skip" as kind):
                 self._leave(kind)
             case Term("raise", _, (error, *_)) if marks.STOPS.fullmatch(dotted(error)):
@@ -138,13 +134,26 @@ class Trace(Evaluation):
                 return self._act(statement, awaited=awaited)
             case Term("go_statement" | "defer_statement" | "marked" | "arm"):
                 self._aside(statement)
-            case _ if "<arm " in statement.key or statement.kind.endswith("statement"):
-                heads = statement.parts[: len(statement.parts) > 1]
+            case _ if statement.count("arm") or statement.kind.endswith("statement"):
+                heads = statement.parts[:1] if len(statement.parts) > 1 else ()
                 with self._ending("break"), self._assuming(*map(self._value, heads)):
                     self._run(block(*statement.parts[len(heads) :]))
             case _:
                 return self._value(statement)
         return NOTHING
+
+    def _give_back(self, statement: Term) -> Term:
+        """A `return` or a `yield`, which in Ruby calls the block that the method was given."""
+        given = self._values.get("yield")
+        if statement.kind == "yield" and isinstance(given, Function):
+            passed = [self._value(part) for part in statement.parts]
+            is_spread = passed and len(given.parameters) > 1
+            return self._enter(given, passed[0].parts if is_spread else passed)
+        value = self._run(block(*statement.parts), awaited=True)
+        self._returned.append(value)
+        if statement.kind == "return":
+            self._leave("return")
+        return value
 
     def _aside(self, statement: Term) -> None:
         """Statements whose last part runs only sometimes, or later."""
@@ -180,7 +189,8 @@ class Trace(Evaluation):
         return result
 
     def _branch(self, condition: Term, then: Term, otherwise: Term) -> None:
-        if (known := truth(condition)) is not None:
+        known = truth(condition)
+        if known is not None:
             self._run(then if known else otherwise)
             return
         for failing, other, required in (
@@ -213,7 +223,7 @@ class Trace(Evaluation):
         return False
 
     def _is_replaced(self, statement: Term) -> bool:
-        """Whether the call goes to something of the test's own that only has an assertion's name."""
+        """Whether the call goes to something of the test's own, with an assertion's name."""
         root = dotted(statement).partition(".")[0]
         value = self._values.get(root) or self._test.scope.names.get(root) or NOTHING
         return (
@@ -228,12 +238,13 @@ class Trace(Evaluation):
         return [Term("each", "", [value])] if rows is None else rows
 
     def _try(self, attempt: Term, handlers: Sequence[Term]) -> None:
-        start, inside = len(self.checks), statements(attempt)
+        start = len(self.assertions)
+        inside = statements(attempt)
         must_throw = bool(inside) and fails(inside[-1])
         subject = self._run(block(*inside[: -1 if must_throw else None]))
         # Where assertions are counted, the handler's cannot be passed by.
         expects_error = must_throw or bool(
-            len(self.checks) == start and _COUNTS.search(self._test.function.source)
+            len(self.assertions) == start and _COUNTS.search(self._test.function.source)
         )
         if not all(self._fails(handler.parts[2]) for handler in handlers):
             self._hinder(start, _CAUGHT)
@@ -241,7 +252,8 @@ class Trace(Evaluation):
             self._bind(variable, raised(subject))
             if expects_error:
                 self._claim(raising(subject, [caught]))
-            with self._assuming(*[Term("caught")][: not expects_error]):
+            conditions = [] if expects_error else [Term("caught")]
+            with self._assuming(*conditions):
                 self._run(body)
 
     def _with(self, managers: Sequence[Term], body: Term) -> Term:
@@ -250,7 +262,8 @@ class Trace(Evaluation):
         variable, manager = (
             managers[0].parts if managers[0].kind == "assign" else (NOTHING, managers[0])
         )
-        title, start = dotted(manager), len(self.checks)
+        title = dotted(manager)
+        start = len(self.assertions)
         if not re.search(r"(?i)(raises|warns)(regex)?$|deprecated_call", title):
             self._bind(variable, self._run(manager))
             result = self._with(managers[1:], body)
@@ -259,11 +272,11 @@ class Trace(Evaluation):
             result = self._with(managers[1:], body)
             # An assertion that is expected to fail marks a known bug, and claims nothing.
             if (
-                self.checks[start:]
-                and self.checks[-1].steps == self._steps
+                self.assertions[start:]
+                and self.assertions[-1].steps == self._steps
                 and details in ([], [NOTHING])
             ):
-                del self.checks[start:]
+                del self.assertions[start:]
                 self._leave("skip")
             if "aises" in title:
                 self._hinder(start, _CAUGHT)
@@ -275,22 +288,14 @@ class Trace(Evaluation):
 
     def _act(self, statement: Term, *, awaited: bool) -> Term:
         """A call made for its effect."""
-        start = len(self.checks)
+        start = len(self.assertions)
         value = self._value(statement)
         inlined = statement.kind == "call" and self._helper(statement.parts[0]) is not None
         if inlined or (statement.kind == "name" and statement.text in self._values):
             return value
         title = dotted(value)
         if title.endswith((".applymarker", ".add_marker")):
-            return self._run(
-                block(
-                    *(
-                        effect
-                        for mark in arguments_of(value)
-                        for effect in marks.effects_of(mark, {})
-                    )
-                )
-            )
+            return self._run(block(*marks.effects_of_all(arguments_of(value), {})))
         if (
             marks.STOPS.fullmatch(title)
             or marks.ASSUMES.fullmatch(title)
@@ -306,15 +311,8 @@ class Trace(Evaluation):
         ):
             claims = [Predicate("true", call(Term("attr", "is_ok", [value])))]
         failing = [claim.subject for claim in claims if claim.relation == "raises"]
-        if (
-            failing
-        ):  # What a validator asserts of the error is seen; what the failing action asserts is not.
-            is_seen = (
-                i
-                for i in range(start, len(self.checks))
-                if is_callback_result(self.checks[i].claim.subject)
-            )
-            self._hinder(start, _CAUGHT, end=next(is_seen, None))
+        if failing:
+            self._hinder(start, _CAUGHT, end=self._first_about_a_callback(start))
         self._claim(claims)
         if self._swallows(title, statement):
             self._hinder(start, _CAUGHT)
@@ -326,10 +324,23 @@ class Trace(Evaluation):
             self._steps += (value,)
         return raised(failing[0]) if failing else value
 
+    def _first_about_a_callback(self, start: int) -> int | None:
+        """Where a validator's assertions about an error begin.
+
+        Their failure is seen, unlike that of the assertions inside the action that must fail.
+        """
+        for index in range(start, len(self.assertions)):
+            for part in walk(self.assertions[index].claim.subject):
+                if part.kind == "given":
+                    return index
+                if part.kind == "lambda":
+                    break
+        return None
+
     def _swallows(self, title: str, statement: Term) -> bool:
-        if title.endswith(".catch") and isinstance(
-            handler := (NOTHING, *statement.parts)[-1], Function
-        ):
+        """Whether a failure inside this call goes unseen."""
+        handler = (NOTHING, *statement.parts)[-1]
+        if title.endswith(".catch") and isinstance(handler, Function):
             return not re.search(r"\b(throw|fail|done|reject)\b", handler.source)
         uncollected = (
             title.startswith("SoftAssertions.assertThat")

@@ -1,7 +1,7 @@
-"""Each language as a table: the term that a grammar's node becomes, and the fields that become its parts.
+"""Each language as a table: the term that a grammar's node becomes, and the fields of its parts.
 
-A field is a name or a child's position. With no fields, all children are taken. A node that no table names keeps its
-own type and all its children, so nothing is lost.
+A field is a name or a child's position. With no fields, all children are taken. A node that no
+table names keeps its own type and all its children, so nothing is lost.
 """
 
 from functools import cache
@@ -63,7 +63,8 @@ _PYTHON = {
     "case_clause": "arm",
 }
 _SCRIPT = {
-    "program statement_block class_body lexical_declaration variable_declaration export_statement": "block",
+    "program statement_block class_body": "block",
+    "lexical_declaration variable_declaration export_statement": "block",
     "null undefined": "const",
     "this shorthand_property_identifier_pattern": "name",
     "shorthand_property_identifier": "shorthand",
@@ -76,7 +77,7 @@ _SCRIPT = {
     "array array_pattern": "list",
     "object object_pattern": "map",
     "pair_pattern": "pair key value",
-    "assignment_pattern": "assign left right",
+    "assignment_pattern object_assignment_pattern": "assign left right",
     "augmented_assignment_expression": "update",
     "required_parameter optional_parameter": "inner pattern",
     "as_expression satisfies_expression non_null_expression template_substitution": "inner 0",
@@ -94,7 +95,8 @@ _SCRIPT = {
     "switch_case": "arm",
 }
 _GO = {
-    "source_file statement_list var_declaration const_declaration var_spec_list type_declaration": "block",
+    "source_file statement_list": "block",
+    "var_declaration const_declaration var_spec_list type_declaration": "block",
     "package_clause": "drop",
     "import_declaration": "import",
     "nil": "const",
@@ -173,6 +175,7 @@ _JAVA = {
     "formal_parameter": "inner name",
     "catch_formal_parameter": "assign name 0",
     "catch_type": "inner",
+    "instanceof_expression": "op",
     "catch_clause": "catch",
     "try_with_resources_statement": "try",
     "resource": "assign name value",
@@ -195,7 +198,8 @@ _RUBY = {
     "scope_resolution": "member scope name",
     "call": "invocation method receiver",
     "element_reference": "index",
-    "array string_array symbol_array left_assignment_list right_assignment_list destructured_parameter": "list",
+    "array string_array symbol_array": "list",
+    "left_assignment_list right_assignment_list destructured_parameter": "list",
     "hash": "map",
     "binary unary": "op",
     "operator_assignment": "update",
@@ -223,7 +227,6 @@ GRAMMARS: dict[str, tuple[str, str, dict[str, str]]] = {
     "go": ("tree_sitter_go", "language", _GO),
     "rust": ("tree_sitter_rust", "language", _RUST),
     "java": ("tree_sitter_java", "language", _JAVA),
-    "bash": ("tree_sitter_bash", "language", {}),
     "ruby": ("tree_sitter_ruby", "language", _RUBY),
 }
 
@@ -231,4 +234,7 @@ GRAMMARS: dict[str, tuple[str, str, dict[str, str]]] = {
 @cache
 def table_of(language: str) -> dict[str, list[str]]:
     rows = (*_COMMON.items(), *GRAMMARS[language][2].items())
-    return {node: shape.split() for nodes, shape in rows for node in nodes.split()}
+    table: dict[str, list[str]] = {}
+    for nodes, shape in rows:
+        table |= dict.fromkeys(nodes.split(), shape.split())
+    return table

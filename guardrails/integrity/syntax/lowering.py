@@ -30,6 +30,8 @@ _MODIFIERS = ("private", "static", "abstract")
 
 
 class Lowering:
+    """A table's shape `x` is built by the method `as_x`, or else is a term of the kind `x`."""
+
     def __init__(self, language: str) -> None:
         self._language = language
         self._table = table_of(language)
@@ -37,19 +39,18 @@ class Lowering:
     def lower(self, node: Node | None) -> Term:
         if node is None:
             return NOTHING
-        if (shape := self._table.get(node.type)) is None:
+        shape = self._table.get(node.type)
+        if shape is None:
             text = "" if node.named_child_count else text_of(node)
             return Term(node.type, text, self._children(node), line_of(node))
-        if build := _builder(shape[0]):
+        build = _builder(shape[0])
+        if build:
             return build(self, node, *shape[1:])
         return Term(shape[0], "", self._fields(node, shape[1:]), line_of(node))
 
     def _children(self, node: Node | None) -> list[Term]:
-        return (
-            [term for child in node.named_children if (term := self.lower(child)) is not NOTHING]
-            if node
-            else []
-        )
+        terms = map(self.lower, node.named_children if node else ())
+        return [term for term in terms if term is not NOTHING]
 
     def _field(self, node: Node, field: str) -> Term:
         if field.isdigit():
@@ -84,16 +85,14 @@ class Lowering:
         children = node.named_children
         if node.type == "concatenated_string":
             pieces = self._children(node)
-            plain = all(piece.kind == "str" for piece in pieces)
-            return (
-                Term("str", "".join(piece.text for piece in pieces))
-                if plain
-                else Term("template", "", pieces)
-            )
+            if all(piece.kind == "str" for piece in pieces):
+                return Term("str", "".join(piece.text for piece in pieces))
+            return Term("template", "", pieces)
         if any(child.type in ("interpolation", "template_substitution") for child in children):
             inside = (child for child in children if not child.type.endswith(("_start", "_end")))
             return Term("template", "", map(self._piece, inside))
-        quoted = _QUOTED.fullmatch(text := text_of(node))
+        text = text_of(node)
+        quoted = _QUOTED.fullmatch(text)
         return Term("str", _ESCAPE.sub(_unescaped, quoted[2] if quoted else text))
 
     def _piece(self, node: Node) -> Term:
@@ -106,11 +105,9 @@ class Lowering:
         return one_or_list(self._fields(node, fields))
 
     def as_block(self, node: Node) -> Term:
-        statements = (
-            _attach_attributes(self._children(node))
-            if self._language == "rust"
-            else self._children(node)
-        )
+        statements = self._children(node)
+        if self._language == "rust":
+            statements = _attach_attributes(statements)
         return statements[0] if len(statements) == 1 else block(*statements)
 
     def as_declarators(self, node: Node) -> Term:
@@ -136,79 +133,63 @@ class Lowering:
 
     def as_op(self, node: Node) -> Term:
         written = " ".join(child.type for child in node.children if not child.is_named)
-        operator, parts = _OPERATORS.get(written, written), self._children(node)
-        if len(parts) > 2 and len(symbols := written.split()) == len(parts) - 1:
-            return Term(
-                "op",
-                "and",
-                [Term("op", symbol, parts[i : i + 2]) for i, symbol in enumerate(symbols)],
-            )
+        operator = _OPERATORS.get(written, written)
+        parts = self._children(node)
+        symbols = written.split()
+        if len(parts) > 2 and len(symbols) == len(parts) - 1:  # Such as `a < b < c`.
+            links = [Term("op", symbol, parts[i : i + 2]) for i, symbol in enumerate(symbols)]
+            return Term("op", "and", links)
         if len(parts) == 1 and operator == "-" and parts[0].kind == "num":
             return number("-" + parts[0].text)
         if len(parts) == 1 and operator in ("&", "*"):
             return parts[0]
-        return (
-            Term("not", "", parts)
-            if operator == "not"
-            else Term("op", operator, parts, line_of(node))
-        )
+        if operator == "not":
+            return Term("not", "", parts)
+        return Term("op", operator, parts, line_of(node))
 
     def as_update(self, node: Node) -> Term:
         target, value = self._fields(node, ("left", "right"))
         operator = text_of(node.child_by_field_name("operator")).removesuffix("=")
-        return Term(
-            "assign",
-            "",
-            [target, Term("op", operator, [target, value]) if operator else value],
-            line_of(node),
-        )
+        if operator:
+            value = Term("op", operator, [target, value])
+        return Term("assign", "", [target, value], line_of(node))
 
     def as_invocation(self, node: Node, function: str, receiver: str = "") -> Term:
         callee = self._field(node, function)
-        if receiver and (owner := node.child_by_field_name(receiver)):
+        owner = node.child_by_field_name(receiver) if receiver else None
+        if owner:
             callee = Term("attr", callee.text or "call", [self.lower(owner)])
         given = node.child_by_field_name("arguments")
-        arguments = (
-            self._children(given) if given and "argument" in given.type else [self.lower(given)]
-        )
-        extra = [
-            self._field(node, "block"),
-            *(self.lower(c) for c in node.named_children if c.type == "class_body"),
-        ]
-        return Term(
-            "call",
-            "",
-            [callee, *(t for t in (*arguments, *extra) if t is not NOTHING)],
-            line_of(node),
-        )
+        is_a_list = given and "argument" in given.type
+        arguments = self._children(given) if is_a_list else [self.lower(given)]
+        # Ruby's block and the body of Java's anonymous class count as arguments.
+        arguments.append(self._field(node, "block"))
+        arguments += [self.lower(one) for one in node.named_children if one.type == "class_body"]
+        present = [term for term in arguments if term is not NOTHING]
+        return Term("call", "", [callee, *present], line_of(node))
 
     def as_branch(self, node: Node) -> Term:
         condition = self._field(node, "condition")
-        then = self.lower(
-            node.child_by_field_name("consequence") or node.child_by_field_name("body")
-        )
+        if node.type.startswith("unless"):
+            condition = Term("not", "", [condition])
+        then = node.child_by_field_name("consequence") or node.child_by_field_name("body")
         otherwise = NOTHING
-        for alternative in reversed(
-            [self.lower(other) for other in node.children_by_field_name("alternative")]
-        ):
-            chained = otherwise is not NOTHING and alternative.kind == "if"
-            otherwise = (
-                alternative.having((*alternative.parts[:2], otherwise)) if chained else alternative
-            )
-        test = Term("not", "", [condition]) if node.type.startswith("unless") else condition
-        branch = Term("if", "", [test, then, otherwise], line_of(node))
-        return (
-            block(self.lower(first), branch)
-            if (first := node.child_by_field_name("initializer"))
-            else branch
-        )
+        for alternative in map(self.lower, reversed(node.children_by_field_name("alternative"))):
+            if otherwise is not NOTHING and alternative.kind == "if":
+                otherwise = alternative.having((*alternative.parts[:2], otherwise))
+            else:
+                otherwise = alternative
+        branch = Term("if", "", [condition, self.lower(then), otherwise], line_of(node))
+        initializer = node.child_by_field_name("initializer")
+        return block(self.lower(initializer), branch) if initializer else branch
 
     def as_try(self, node: Node) -> Term:
         """The attempt, then the handlers. What follows the handlers comes after the whole."""
         parts = self._children(node)
         if _returns_regardless(node):
             return Term("try", "", [block(*parts), Term("catch", "", [NOTHING] * 3)], line_of(node))
-        if not (handlers := [part for part in parts if part.kind == "catch"]):
+        handlers = [part for part in parts if part.kind == "catch"]
+        if not handlers:
             return block(*parts)
         first = parts.index(handlers[0])
         attempt = Term("try", "", [block(*parts[:first]), *handlers], line_of(node))
@@ -224,17 +205,20 @@ class Lowering:
         """What is caught, its variable, and the handler."""
         last = node.named_children[-1] if node.named_child_count else None
         body = last if last and last.type in ("block", "statement_block", "then") else None
-        caught, variable = NOTHING, self._field(node, "parameter")
-        for head in (
-            self.lower(c) for c in node.named_children if c != body and variable is NOTHING
-        ):
+        caught = NOTHING
+        variable = self._field(node, "parameter")
+        for child in node.named_children:
+            if child == body or variable is not NOTHING:
+                continue
+            head = self.lower(child)
             if head.kind == "assign":
                 variable, head = head.parts
             caught = caught if head is NOTHING else head
         return Term("catch", "", [caught, variable, self.lower(body)])
 
     def as_range(self, node: Node) -> Term:
-        head, body = node.named_children[0], self._field(node, "body")
+        head = node.named_children[0]
+        body = self._field(node, "body")
         if head.type == "for_clause":
             return self._counted(head, "initializer", body)
         if head.type != "range_clause":
@@ -266,27 +250,30 @@ class Lowering:
 
     def as_fields(self, node: Node) -> Term:
         declared = node.named_children[0].named_children if node.named_child_count else []
-        titles = (title for field in declared for title in field.children_by_field_name("name"))
-        return Term("fields", "", map(self.lower, titles))
+        return Term("fields", "", self._names_in(declared))
+
+    def _names_in(self, declarations: Iterable[Node]) -> list[Term]:
+        """Go declares several fields or parameters at once, as in `a, b int`."""
+        found: list[Term] = []
+        for declaration in declarations:
+            found += map(self.lower, declaration.children_by_field_name("name"))
+        return found
 
     def as_composite(self, node: Node) -> Term:
         """A Go slice or map keeps its element type, which names the columns of a table."""
-        kind, items = node.child_by_field_name("type"), self._field(node, "body").parts
-        if element := kind and (
-            kind.child_by_field_name("element") or kind.child_by_field_name("value")
-        ):
+        kind = node.child_by_field_name("type")
+        items = self._field(node, "body").parts
+        element = None
+        if kind:
+            element = kind.child_by_field_name("element") or kind.child_by_field_name("value")
+        if element:
             return Term("rows", "", [self.lower(element), *items])
         return Term("record", "", [self.lower(kind), *items])
 
     def as_macro(self, node: Node) -> Term:
-        callee, tokens = self._field(node, "macro"), text_of(node.named_children[-1])
-        arguments = self._reparsed(tokens[1:-1])
-        return Term(
-            "call",
-            "",
-            [Term("name", callee.text + "!", (), line_of(node)), *arguments],
-            line_of(node),
-        )
+        callee = Term("name", self._field(node, "macro").text + "!", (), line_of(node))
+        tokens = text_of(node.named_children[-1])
+        return call(callee, *self._reparsed(tokens[1:-1]))
 
     def as_attribute(self, node: Node) -> Term:
         text = text_of(node.named_children[0]) if node.named_child_count else ""
@@ -295,20 +282,19 @@ class Lowering:
         return Term(node.type, "", [call(name(path.strip().replace("::", ".")), *arguments)])
 
     def _reparsed(self, tokens: str) -> list[Term]:
-        """Rust's grammar leaves a macro's arguments as tokens; most are plain expressions, or else items."""
+        """A Rust macro's arguments, which its grammar leaves as tokens.
+
+        Most are plain expressions, or else items.
+        """
         tokens = re.sub(r"\bstr!", "string!", tokens)  # The grammar takes `str` for a type.
-        if not (root := parse("rust", f"const _:_=[{tokens}\n];")).has_error:
+        root = parse("rust", f"const _:_=[{tokens}\n];")
+        if not root.has_error:
             return [_as_option(part) for part in self.lower(root).parts[-1].parts]
-        if not (root := parse("rust", tokens)).has_error:
+        root = parse("rust", tokens)
+        if not root.has_error:
             return [self.lower(root)]
         pieces = re.findall(r'"(?:\\.|[^"\\])*"|\w+|[^\s,]', tokens)
-        return [
-            Term(
-                "tokens",
-                "",
-                [Term("str" if p[0] in '"0123456789' else "name", p.strip('"')) for p in pieces],
-            )
-        ]
+        return [Term("tokens", "", map(_token, pieces))]
 
     def as_function(self, node: Node) -> Term:
         def read() -> tuple[Term, Term]:
@@ -322,11 +308,7 @@ class Lowering:
         if given is None or given.type == "identifier":
             return [self.lower(given)] if given else []
         if self._language == "go":
-            return [
-                self.lower(one)
-                for group in given.named_children
-                for one in group.children_by_field_name("name")
-            ]
+            return self._names_in(given.named_children)
         return [
             t
             for t in self._children(given)
@@ -334,11 +316,8 @@ class Lowering:
         ]
 
     def _marks(self, node: Node) -> list[Term]:
-        if (
-            self._language != "java"
-            or (first := node.child(0)) is None
-            or first.type != "modifiers"
-        ):
+        first = node.child(0) if self._language == "java" else None
+        if first is None or first.type != "modifiers":
             return []
         return [
             *self._children(first),
@@ -383,6 +362,11 @@ def _returns_regardless(attempt: Node) -> bool:
     )
 
 
+def _token(text: str) -> Term:
+    is_literal = text[0] in '"0123456789'
+    return Term("str" if is_literal else "name", text.strip('"'))
+
+
 def _as_option(term: Term) -> Term:
     return Term("pair", "", term.parts) if term.kind == "assign" else term
 
@@ -416,6 +400,9 @@ def read(language: str, source: str) -> Term:
 
 def statements(term: Term) -> list[Term]:
     """Nested blocks, flattened."""
-    if term.kind == "block":
-        return [inner for part in term.parts for inner in statements(part)]
-    return [] if term is NOTHING else [term]
+    if term.kind != "block":
+        return [] if term is NOTHING else [term]
+    found = []
+    for part in term.parts:
+        found += statements(part)
+    return found

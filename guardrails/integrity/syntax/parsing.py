@@ -29,11 +29,12 @@ def line_of(node: Node) -> int:
 
 def errors(node: Node) -> Iterator[Node]:
     """The smallest stretches that hold each syntax error."""
-    if node.is_error or (
-        node.has_error and not any(child.has_error and child.text for child in node.children)
-    ):
+    if not node.has_error:
+        return
+    is_in_a_child = any(child.has_error and child.text for child in node.children)
+    if node.is_error or not is_in_a_child:
         yield node
-    elif node.has_error:
+    else:
         for child in node.children:
             yield from errors(child)
 
@@ -41,11 +42,9 @@ def errors(node: Node) -> Iterator[Node]:
 def region_at(root: Node, offset: int) -> str:
     """Whether the byte at `offset` is in a comment, a string or code."""
     node = root.descendant_for_byte_range(offset, offset + 1)
-    kinds = f"{node.type} {node.parent.type if node.parent else ''}" if node else ""
-    if "comment" in kinds:
+    if node is None:
+        return "code"
+    if "comment" in node.type or (node.parent and "comment" in node.parent.type):
         return "comment"
-    return (
-        "string"
-        if node and any(word in node.type for word in ("content", "fragment", "regex_pattern"))
-        else "code"
-    )
+    is_text = any(word in node.type for word in ("content", "fragment", "regex_pattern"))
+    return "string" if is_text else "code"

@@ -10,7 +10,10 @@ WORD = regex(r"[A-Za-z_]\w*")
 
 
 class Term:
-    """Equal to any term of the same shape. One term holds another when its key holds the other's key."""
+    """A node of the tree, equal to any other of the same shape.
+
+    Its key spells out the whole subtree, which makes comparing and searching quick.
+    """
 
     __slots__ = ("key", "kind", "line", "parts", "text")
     __match_args__ = ("kind", "text", "parts")
@@ -18,7 +21,10 @@ class Term:
     def __init__(
         self, kind: str, text: str = "", parts: Iterable["Term"] = (), line: int = 0
     ) -> None:
-        self.kind, self.text, self.parts, self.line = kind, text, tuple(parts), line
+        self.kind = kind
+        self.text = text
+        self.parts = tuple(parts)
+        self.line = line
         self.key: str = f"<{kind} {text!r}{''.join([part.key for part in self.parts])}>"
 
     def __eq__(self, other: object) -> bool:
@@ -33,12 +39,20 @@ class Term:
     def __contains__(self, other: "Term") -> bool:
         return other.key in self.key
 
+    def count(self, kind: str) -> int:
+        """How many terms of this kind it holds, itself included."""
+        return self.key.count(f"<{kind} ")
+
     def having(self, parts: Iterable["Term"]) -> "Term":
+        """A copy with other parts."""
         return Term(self.kind, self.text, parts, self.line)
 
 
 class Function(Term):
-    """Its parts are its decorators. Its body is read on demand, as most functions in a diff did not change."""
+    """A function, whose parts are its decorators.
+
+    Its body is read on demand, as most functions in a changed file did not change.
+    """
 
     def __init__(
         self,
@@ -49,7 +63,8 @@ class Function(Term):
         read: Callable[[], tuple[Term, Term]],
     ) -> None:
         super().__init__("function", name, marks, line)
-        self.source, self._read = source, read
+        self.source = source
+        self._read = read
         self.key += f"#{hash(source)}"
 
     @cached_property
@@ -69,7 +84,9 @@ class Function(Term):
 
 
 NOTHING = Term("nothing")
-TRUE, FALSE, NULL = Term("const", "true"), Term("const", "false"), Term("const", "null")
+TRUE = Term("const", "true")
+FALSE = Term("const", "false")
+NULL = Term("const", "null")
 LITERALS = ("str", "num", "const")
 
 
@@ -111,7 +128,8 @@ def value_of(term: Term) -> float | None:
 def walk(term: Term, *, into_functions: bool = False) -> Iterator[Term]:
     stack = [term]
     while stack:
-        yield (current := stack.pop())
+        current = stack.pop()
+        yield current
         if into_functions and isinstance(current, Function):
             stack.append(current.body)
         stack.extend(reversed(current.parts))
@@ -128,9 +146,11 @@ def words(term: Term) -> set[str]:
 def with_users(titles: set[str], definitions: Iterable[tuple[str, Term]]) -> set[str]:
     """These names, and those of all the definitions that lead to them."""
     uses = [(title, words(term)) for title, term in definitions] if titles else []
-    while reached := {title for title, used in uses if title not in titles and used & titles}:
+    while True:
+        reached = {title for title, used in uses if title not in titles and used & titles}
+        if not reached:
+            return titles
         titles = titles | reached
-    return titles
 
 
 def names(term: Term) -> set[str]:
@@ -166,6 +186,7 @@ def chain(term: Term) -> list[tuple[str, tuple[Term, ...] | None]]:
 
 
 def dotted(term: Term) -> str:
+    """The name of what is called or read, such as `a.b.c` for `a(1).b.c(2)`."""
     return ".".join(link for link, _ in chain(term))
 
 
@@ -175,7 +196,9 @@ def arguments_of(term: Term) -> tuple[Term, ...]:
 
 def options(terms: Iterable[Term]) -> dict[str, Term]:
     """Keyword arguments, however the language spells them."""
-    pairs = (pair for term in terms for pair in (term.parts if term.kind == "map" else (term,)))
+    pairs: list[Term] = []
+    for term in terms:
+        pairs += term.parts if term.kind == "map" else [term]
     return {pair.parts[0].text: pair.parts[1] for pair in pairs if pair.kind == "pair"}
 
 

@@ -23,7 +23,7 @@ _ABOUT_CHECKS = regex(
 )
 _NOT_ABOUT_CHECKS = regex(
     r"dependenc|extrasrequire|\.scripts\.|isort|\.hatch\.build|\.features\.|\.project\.urls"
-    r"|coverage[.:]paths|rubocop\.yml\.(metrics|style|layout|naming)/"
+    r"|parseroptions|coverage[.:]paths|rubocop\.yml\.(metrics|style|layout|naming)/"
 )
 _MINIMUM = regex(
     r"failunder|threshold.*(lines|branches|functions|statements)|minimum|(project|patch).*target$"
