@@ -79,6 +79,7 @@ async def joined(
             timeouts,
             settings.lease_seconds,
             repo_models=settings.repo_models,
+            setup_worker_dollars=settings.setup_worker_dollars,
             chat=slack_chat(settings),
             tool_servers=partial(mcp_tools, settings.mcp_servers),
         )

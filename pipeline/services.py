@@ -34,6 +34,7 @@ class Services:
         True  # Between a repository's pull requests, when all that set-up sees is the same.
     )
     background: Background = field(default_factory=Background)
+    setup_worker_dollars: float = 3  # The most that one search for a plan may spend.
     chat: Chat | None = None
     dashboard_url: str | None = None
     tool_servers: ToolServers = no_servers

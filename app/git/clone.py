@@ -149,12 +149,13 @@ class Clone:
 
     async def log(self, tip: str, count: int, since: str = "") -> list[CommitInfo]:
         revisions = f"{since}..{tip}" if since else tip
-        form = "--format=%H%n%P%n%ae%n%ce%n%B"
+        form = "--format=%H%n%P%n%ae%n%ce%n%ct%n%B"
         output = await self._git.text("log", "-z", form, f"-{count}", revisions)
         commits = []
         for record in output.split("\0")[:-1]:
-            id, parents, author, committer, message = record.split("\n", 4)
-            commits.append(CommitInfo(id, tuple(parents.split()), author, committer, message))
+            id, parents, author, committer, at, message = record.split("\n", 5)
+            parent_ids = tuple(parents.split())
+            commits.append(CommitInfo(id, parent_ids, author, committer, message, int(at or 0)))
         return commits
 
     async def left_out(self, tree: str) -> list[str]:

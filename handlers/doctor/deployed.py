@@ -15,7 +15,7 @@ from app.sandbox.lambda_transport import LambdaSandboxes
 from app.settings import Settings
 from app.store.dynamodb import DynamoStore
 from handlers.doctor.diagnostics import Diagnostic, Diagnostics
-from handlers.doctor.sandbox import examine_repo, examine_sandbox
+from handlers.doctor.sandbox import examine_repo, examine_sandbox, stored_plan
 
 _SHUT_IT = "Run `make deploy`, and take any NAT or internet route out of the work function's VPC."
 
@@ -35,8 +35,11 @@ class Deployed:
     def sandbox(self) -> Diagnostics:
         return examine_sandbox(self._sandboxes, self._github(), _SHUT_IT)
 
-    def repo(self, folder: Path) -> Diagnostics:
-        return examine_repo(self._sandboxes, folder, self.settings.library)
+    async def repo(self, folder: Path) -> Diagnostics:
+        with closing(DynamoStore(self._stack)) as store:
+            stored = await stored_plan(store, folder)
+        async for finding in examine_repo(self._sandboxes, folder, self.settings.library, stored):
+            yield finding
 
     def _github(self) -> Iterator[tuple[str, int | None]]:
         """GitHub's address, which no DNS firewall hides, and its name, as look-ups leak too."""

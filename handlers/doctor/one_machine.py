@@ -12,7 +12,7 @@ from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from app.store.sqlite import SqliteStore
 from handlers.doctor.diagnostics import Diagnostic, Diagnostics
-from handlers.doctor.sandbox import examine_repo, examine_sandbox
+from handlers.doctor.sandbox import examine_repo, examine_sandbox, stored_plan
 
 
 class OneMachine:
@@ -46,8 +46,12 @@ class OneMachine:
                 yield finding
 
     async def repo(self, folder: Path) -> Diagnostics:
+        stored = None
+        if self.settings.store_file.exists():
+            with closing(SqliteStore(self.settings.store_file)) as store:
+                stored = await stored_plan(store, folder)
         with self._sandboxes() as sandboxes:
-            async for finding in examine_repo(sandboxes, folder, self.settings.library):
+            async for finding in examine_repo(sandboxes, folder, self.settings.library, stored):
                 yield finding
 
     @contextmanager

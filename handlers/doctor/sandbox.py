@@ -5,7 +5,8 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import AsyncIterator, Iterable
+import time
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -15,25 +16,28 @@ from app.git.plumbing import GitError, git
 from app.git.working_tree import WorkingTree, repo_name
 from handlers.doctor.diagnostics import Diagnostic, Diagnostics
 from pipeline.engine.library import Library
+from pipeline.environment import causes, plans
 from pipeline.errors import Blocked, UserError
 from pipeline.facts import CheckStatus, LocalCheck
 from pipeline.ports.sandbox import Sandboxes, SetUpFailed, Source
+from pipeline.ports.store import Store
+from pipeline.profile import config_file
 from pipeline.profile.detect import profile_and_gaps
 from pipeline.repo_settings import PATH
 from pipeline.verification.check_runner import CheckRunner
 from pipeline.verification.results import shown
 
-Place = tuple[str, int | None]  # With no port, a name that must not even resolve.
+OutsideHost = tuple[str, int | None]  # With no port, a name that must not even resolve.
 
 # Refused, unknown, timed out. Any other status is no proof that the sandbox is shut.
 _NO_WAY = ("1", "2", "124")
 _MISNAMED = (".frankie/config.yaml", ".frankie.yml", ".frankie.yaml", "frankie.yml")
 
 
-async def examine_sandbox(sandboxes: Sandboxes, outside: Iterable[Place], fix: str) -> Diagnostics:
+async def examine_sandbox(sandboxes: Sandboxes, outside: Iterable[OutsideHost], fix: str) -> Diagnostics:
     """`outside` are places that can be reached from here, and must not be from in there."""
     places = list(outside)
-    statuses = await _knock(sandboxes, places)
+    statuses = await _try_to_reach(sandboxes, places)
     reached = [host for (host, _), status in zip(places, statuses, strict=True) if status == "0"]
     if reached:
         yield Diagnostic(
@@ -48,14 +52,13 @@ async def examine_sandbox(sandboxes: Sandboxes, outside: Iterable[Place], fix: s
         )
 
 
-async def _knock(sandboxes: Sandboxes, places: list[Place]) -> list[str]:
-    knocks = (
-        ("bash", "-c", f": </dev/tcp/{host}/{port}") if port else ("getent", "ahosts", host)
-        for host, port in places
-    )
-    command = "; ".join(
-        f'timeout 5 {shlex.join(knock)} >/dev/null 2>&1; echo "knock $?"' for knock in knocks
-    )
+async def _try_to_reach(sandboxes: Sandboxes, places: list[OutsideHost]) -> list[str]:
+    """The exit status of an attempt on each."""
+    attempts = []
+    for host, port in places:
+        words = ("bash", "-c", f": </dev/tcp/{host}/{port}") if port else ("getent", "ahosts", host)
+        attempts.append(f'timeout 5 {shlex.join(words)} >/dev/null 2>&1; echo "knock $?"')
+    command = "; ".join(attempts)
     async with (
         _snapshot(None) as (clone, tree),
         aclosing(sandboxes.open(Source.of(clone, tree), None)) as sandbox,
@@ -69,58 +72,67 @@ async def _knock(sandboxes: Sandboxes, places: list[Place]) -> list[str]:
     return statuses
 
 
-async def examine_repo(sandboxes: Sandboxes, folder: Path, library: Path) -> Diagnostics:
+async def stored_plan(store: Store, folder: Path) -> bytes | None:
+    """The plan that runs have kept for the repository of this working tree, if any."""
+    name = repo_name(folder).lower()
+    for row in await store.rows():
+        if row.address.repo.lower() == name:
+            return await store.get_shared(row.address.key.repo_id, plans.KEPT_PLAN, time.time())
+    return None
+
+
+async def examine_repo(
+    sandboxes: Sandboxes, folder: Path, library: Path, stored: bytes | None
+) -> Diagnostics:
     """`library` is the operator's, on which the repository's recipes may build."""
     async with _snapshot(folder) as (clone, tree):
         files = await clone.files(tree)
-        for name in (name for name in _MISNAMED if name in files and PATH not in files):
-            yield Diagnostic(
-                "settings", "failed", f"{name} is never read.", f"Rename it to {PATH}."
-            )
-        if (folder / PATH).exists() and PATH not in files:
-            yield Diagnostic(
-                "settings",
-                "failed",
-                f"Git ignores {PATH}.",
-                "Frankie reads only what is committed.",
-            )
-        await asyncio.to_thread(Library(files, library).check)
-        found, unreadable = await asyncio.to_thread(profile_and_gaps, files)
-        for note in unreadable:
-            yield Diagnostic(
-                "settings", "warning", note, "Commands that it names are missing from the profile."
-            )
-        yield Diagnostic(
-            "settings",
-            "ok",
-            f"{PATH} is valid." if PATH in files else "The commands were detected.",
-        )
-        async for finding in _try_out(
-            CheckRunner(sandboxes, clone, repo_name(folder), found), tree
-        ):
+        for finding in _unread_settings(folder, files):
             yield finding
+        await asyncio.to_thread(Library(files, library).check)
+        declared, unreadable = await asyncio.to_thread(profile_and_gaps, files)
+        for note in unreadable:
+            consequence = "Commands that it names are missing from the profile."
+            yield Diagnostic("settings", "warning", note, consequence)
+        detail = f"{PATH} is valid." if PATH in files else "The commands were detected."
+        yield Diagnostic("settings", "ok", detail)
+
+        plan = plans.kept_or_declared(stored, declared, await clone.blobs(tree))
+        async for finding in _try_out(CheckRunner(sandboxes, clone, repo_name(folder), plan), tree):
+            yield finding
+        if plan != declared or PATH not in files:
+            origin = "was detected" if plan == declared else "was found by an earlier run"
+            heading = f"This plan {origin}. To keep or change it, commit it as {PATH}:"
+            yield Diagnostic("plan", "ok", f"{heading}\n{config_file.written(plan)}".strip())
 
 
-async def _try_out(bench: CheckRunner, tree: str) -> Diagnostics:
+def _unread_settings(folder: Path, files: Mapping[str, bytes]) -> list[Diagnostic]:
+    if PATH in files:
+        return []
+    findings = [
+        Diagnostic("settings", "failed", f"{name} is never read.", f"Rename it to {PATH}.")
+        for name in _MISNAMED
+        if name in files
+    ]
+    if (folder / PATH).exists():
+        reason = "Frankie reads only what is committed."
+        findings.append(Diagnostic("settings", "failed", f"Git ignores {PATH}.", reason))
+    return findings
+
+
+async def _try_out(runner: CheckRunner, tree: str) -> Diagnostics:
     try:
-        await bench.environment(tree)
+        await runner.environment(tree)
     except SetUpFailed as error:
-        yield Diagnostic(
-            "setup", "failed", str(error), f"Give working commands as `setup` in {PATH}."
-        )
+        yield Diagnostic("setup", "failed", str(error), causes.advice(error))
         return
-    yield Diagnostic(
-        "setup", "ok", "; ".join(map(shown, bench.profile.setup)) or "There is nothing to install."
-    )
-    for check in await bench.try_out(tree):
+    installed = "; ".join(map(shown, runner.profile.setup))
+    yield Diagnostic("setup", "ok", installed or "There is nothing to install.")
+    for check in await runner.try_out(tree):
         yield _judged(check)
-    if not bench.profile.test:
-        yield Diagnostic(
-            "test",
-            "warning",
-            "No test command was found.",
-            f"If there is one, give it as `test` in {PATH}.",
-        )
+    if not runner.profile.test:
+        fix = f"If there is one, give it as `test` in {PATH}."
+        yield Diagnostic("test", "warning", "No test command was found.", fix)
 
 
 def _judged(check: LocalCheck) -> Diagnostic:

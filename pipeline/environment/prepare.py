@@ -1,34 +1,41 @@
 """Choose the plan for a tree, and install what it needs."""
 
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping
 
-from pipeline.environment.commands import find_commands, profile_for
+from pipeline.environment import plans
 from pipeline.environment.first_dependencies import with_first_installs
+from pipeline.environment.first_tests import with_first_tests
+from pipeline.environment.health import PlanTrouble, trouble_in
+from pipeline.environment.search import find_better_plan
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.detect import is_manifest
 from pipeline.profile.model import Profile
 from pipeline.stages.context import Context
-from pipeline.verification.results import shown
+from pipeline.verification.nearby import NearbyTests
+from pipeline.verification.results import CommandResult, PlannedCheck
 from pipeline.verification.tree_checks import TreeChecks
+
+
+async def plan_for(context: Context, tree: str) -> Profile:
+    """The repository's plan, with what the tree's first tests and first dependencies need."""
+    plan = await plans.repository_plan(context)
+    context.plan_in_use.profile = plan
+    plan = await with_first_tests(context, plan, tree)
+    return await with_first_installs(context, plan, tree)
 
 
 async def prepare(context: Context, tree: str) -> TreeChecks:
     """The tree's checks, with their environment built, or raise `SetUpFailed`.
 
-    If the commands are at fault for a failed set-up, others are tried.
+    If the plan is at fault for a failed set-up, a better one is looked for.
     """
-    profile = await with_first_installs(context, await profile_for(context, tree), tree)
-    checks = TreeChecks(context, profile, tree)
+    checks = TreeChecks(context, await plan_for(context, tree), tree)
     try:
         await checks.environment()
-    except SetUpFailed as error:
-        if await _is_own_fault(checks):
+    except SetUpFailed:
+        if await _has_changed_a_manifest(checks):
             raise
-        # Test commands that were only guessed may have counted on the set-up that failed.
-        are_guessed = checks.profile.test != context.run.profile.test
-        prove = partial(trouble_with, checks, needs_tests=are_guessed)
-        if not await find_commands(context, tree, str(error), prove):
+        if not await find_better_plan(context, PlanTrouble.SET_UP):
             raise
         return await prepare(context, tree)
     return checks
@@ -39,34 +46,21 @@ async def environment_for(context: Context, tree: str) -> str:
     return await checks.environment()
 
 
-async def find_test_commands(checks: TreeChecks, trouble: str) -> bool:
-    """Look for a plan under which tests run, as none did. Return whether one was found."""
-    prove = partial(trouble_with, checks, needs_tests=True)
-    return await find_commands(checks.context, checks.tree, trouble, prove)
+async def replan_after(checks: TreeChecks, results: Mapping[PlannedCheck, CommandResult]) -> bool:
+    """Look for a better plan if these results cast doubt on this one. Returns whether one is kept.
+
+    The results only raise the question. The default branch alone answers it.
+    """
+    context = checks.context
+    whole = [(check, ran) for check, ran in results.items() if not isinstance(check[1], NearbyTests)]
+    trouble = trouble_in(whole)
+    if not checks.profile.test and await plans.test_files(context, checks.tree):
+        trouble = PlanTrouble.NO_TESTS
+    return trouble is not None and await find_better_plan(context, trouble)
 
 
-async def trouble_with(checks: TreeChecks, profile: Profile, needs_tests: bool) -> str:
-    """What goes wrong under a proposed plan. Nothing does if tests run, even ones that fail."""
-    trial = replace(checks, profile=profile)
-    try:
-        await trial.environment()
-    except SetUpFailed as error:
-        return str(error)
-    added = [step for step in profile.test if step not in checks.profile.test]
-    if not added and not needs_tests:
-        return ""
-    planned = await trial.planned_tests()
-    results = zip(planned, await trial.run(planned), strict=True)
-    tests = {step: ran for (kind, step), ran in results if kind == "test"}
-    idle = {step: ran for step, ran in tests.items() if not ran.has_run_tests}
-    if len(idle) < len(tests) and not idle.keys() & added:
-        return ""
-    outputs = [f"$ {shown(step)}\n{ran.output[-3000:]}" for step, ran in idle.items()]
-    return "\n".join(["No test ran.", *outputs])
-
-
-async def _is_own_fault(checks: TreeChecks) -> bool:
-    """Whether Frankie has changed a manifest, under set-up commands that were there before."""
+async def _has_changed_a_manifest(checks: TreeChecks) -> bool:
+    """Whether Frankie has, under set-up commands that were there before."""
     context = checks.context
     changed = await context.repo.changed_paths(context.snapshot.head, checks.tree)
-    return bool(context.run.profile.setup) and any(map(is_manifest, changed))
+    return bool(context.plan.setup) and any(map(is_manifest, changed))

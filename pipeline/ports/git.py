@@ -22,6 +22,7 @@ class CommitInfo:
     author: str  # An address, as is the committer.
     committer: str
     message: str
+    at: int = 0  # When it was committed, in seconds since 1970.
 
 
 class Repository(Protocol):

@@ -23,6 +23,15 @@ class RepoStep:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """How much of the repository's checking a plan of the set-up worker omits."""
+
+    tests: int = 0  # That have run under other plans.
+    test_files: int = 0  # From which no test ran.
+    checks: int = 0  # Lint, type check and build commands.
+
+
+@dataclass(frozen=True)
 class Profile:
     """A plan for running a repository, which `.frankie/config.yml` could state, and its CI."""
 
@@ -37,8 +46,8 @@ class Profile:
     test_jobs: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()  # Runtimes, libraries and servers, as conda specs.
     env: dict[str, str] = field(default_factory=dict, hash=False)
-    by_model: bool = False  # The set-up worker has written some of it.
-    left_out: str = ""  # Which of the repository's tests and checks that worker's plan omits.
+    by_model: bool = False  # The set-up worker has shaped its set-up.
+    left_out: LeftOut = LeftOut()
 
     def checks(self) -> list[tuple[str, RepoStep]]:
         """Each check with its kind, in the order of running."""

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from pipeline.environment import causes
 from pipeline.environment.prepare import environment_for
 from pipeline.errors import Blocked
 from pipeline.facts import Candidate
@@ -20,7 +21,7 @@ async def builder_environment(context: Context, earlier: Candidate, worker: str)
     try:
         return await environment_for(context, context.snapshot.head)
     except SetUpFailed as error:
-        raise Blocked(f"Setting up the repository failed.\n{error}") from error
+        raise Blocked(causes.explained(error)) from error
 
 
 async def patched_tree(context: Context, earlier: Candidate, patch: bytes) -> str:

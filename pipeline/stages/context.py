@@ -1,7 +1,7 @@
 """What a stage is given."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pipeline.actions import Outcome
 from pipeline.engine.meter import Meter
@@ -12,9 +12,17 @@ from pipeline.ports.git import Repository
 from pipeline.ports.pull_request import PullRequest
 from pipeline.ports.sandbox import Sandbox, Source
 from pipeline.ports.store import Claim
+from pipeline.profile.model import Profile
 from pipeline.run import Run
 from pipeline.services import Services
 from pipeline.snapshot import Snapshot
+
+
+@dataclass
+class PlanInUse:
+    """Filled in when a stage prepares a tree, as the repository may have a kept plan."""
+
+    profile: Profile | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,11 @@ class Context:
     deadline: Deadline
     # For progress that should be saved and shown before the stage ends.
     report: Callable[[Outcome], Awaitable[None]]
+    plan_in_use: PlanInUse = field(default_factory=PlanInUse)
+
+    @property
+    def plan(self) -> Profile:
+        return self.plan_in_use.profile or self.run.profile
 
     @property
     def repo(self) -> Repository:
@@ -41,7 +54,7 @@ class Context:
         return await self.repo.merge_base(self.snapshot.base, self.snapshot.head)
 
     def sandbox(self, tree: str, environment: str | None = None, patch: bytes = b"") -> Sandbox:
-        services = self.run.profile.services if environment else ()
+        services = self.plan.services if environment else ()
         return self.services.sandboxes.open(
             Source.of(self.repo, tree), environment, patch, services
         )

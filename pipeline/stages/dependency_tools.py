@@ -7,9 +7,8 @@ from typing import Annotated
 from pydantic import Field
 
 from pipeline.engine.tools import Tool, ToolContext, ToolError, tool
-from pipeline.environment.commands import profile_for
 from pipeline.environment.dependencies import Ecosystem, look_up_versions, update_lockfiles
-from pipeline.environment.prepare import environment_for
+from pipeline.environment.prepare import environment_for, plan_for
 from pipeline.facts import Candidate
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.stages.builder_environment import patched_tree
@@ -87,4 +86,4 @@ async def _guarded(context: Context, earlier: Candidate, patch: bytes) -> TreeCh
 
 
 async def _checks(context: Context, tree: str) -> TreeChecks:
-    return TreeChecks(context, await profile_for(context, tree), tree)
+    return TreeChecks(context, await plan_for(context, tree), tree)

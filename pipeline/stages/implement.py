@@ -205,7 +205,7 @@ async def _brief(context: Context, earlier: Candidate) -> str:
         spec=spec_and_lessons(context),
         tests_to_change=run.permits.tests - run.head.idle_tests,
         idle_tests=run.head.idle_tests,
-        checks=run.profile.checks(),
+        checks=context.plan.checks(),
         changed=await changed_files(context),
         diff=await pull_request_diff(context),
         by_others=await changes_by_others(context),

@@ -4,13 +4,16 @@ from dataclasses import replace
 
 from guardrails.guard import Approved
 from pipeline.actions import GuardRefused, Verified, Verify
-from pipeline.environment.commands import PROPOSED, test_files
+from pipeline.environment import causes
+from pipeline.environment.plans import test_files
+from pipeline.environment.worker import PROPOSED
 from pipeline.environment.dependencies import lockfile_checks
-from pipeline.environment.prepare import find_test_commands, prepare
+from pipeline.environment.prepare import prepare, replan_after
 from pipeline.errors import Blocked
 from pipeline.facts import CheckStatus, LocalCheck, Verification
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.detect import is_manifest
+from pipeline.profile.model import LeftOut
 from pipeline.stages.context import Context
 from pipeline.stages.guard import judge_candidate, starts
 from pipeline.verification.tree_checks import TreeChecks
@@ -37,13 +40,9 @@ async def verify(action: Verify, context: Context) -> Verified | GuardRefused:
     except SetUpFailed as error:
         return await _failed_set_up(context, tree, error)
     checked = await verify_tree(checks, start)
+    if await replan_after(checks, checked.results):
+        return await verify(action, context)
     listed = await _listed(checks, checked)
-
-    tests = [check for check in listed if check.kind == "test"]
-    if tests and not checked.has_started_tests:
-        trouble = "\n".join(f"$ {check.command}\n{check.detail}" for check in tests)
-        if await find_test_commands(checks, trouble):
-            return await verify(action, context)
 
     regressions = checked.regressions
     if candidate and regressions.findings:
@@ -56,7 +55,7 @@ async def _failed_set_up(context: Context, tree: str, error: SetUpFailed) -> Ver
     """A failed check if the builder has changed a manifest. Anything else stops for a person."""
     changed = await context.repo.changed_paths(context.snapshot.head, tree)
     if not any(map(is_manifest, changed)):
-        raise Blocked(f"Setting up the repository failed.\n{error}") from error
+        raise Blocked(causes.explained(error)) from error
     failure = LocalCheck("setup", "set-up", CheckStatus.FAILED, str(error))
     return Verified(Verification(tree, (failure,)))
 
@@ -67,5 +66,20 @@ async def _listed(checks: TreeChecks, checked: CheckedTree) -> tuple[LocalCheck,
         listed.append(replace(verdict, proposed=step.source == PROPOSED))
     if not checks.profile.test and await test_files(checks.context, checks.tree):
         listed.append(NO_TEST_COMMAND)
+    listed += _left_out(checks.profile.left_out)
     listed += await lockfile_checks(checks)
     return tuple(listed)
+
+
+def _left_out(left_out: LeftOut) -> list[LocalCheck]:
+    """What the set-up worker's plan omits, as a check that was not run."""
+    counts = {
+        "tests that ran under other plans": left_out.tests,
+        "test files": left_out.test_files,
+        "other checks": left_out.checks,
+    }
+    told = [f"{what}: {count}" for what, count in counts.items() if count]
+    if not told:
+        return []
+    detail = f"The set-up worker's plan leaves out {'; '.join(told)}."
+    return [LocalCheck("plan", "the rest", CheckStatus.NOT_RUN, detail)]

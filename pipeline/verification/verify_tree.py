@@ -27,17 +27,6 @@ class CheckedTree:
     results: _Results
     regressions: Regressions  # Looked for only when no check has failed.
 
-    @property
-    def has_started_tests(self) -> bool:
-        tests = [check for check in self.results if check[0] == "test"]
-        return any(self._has_started(check) for check in tests)
-
-    def _has_started(self, check: PlannedCheck) -> bool:
-        result = self.results[check]
-        was_judged = self.verdicts[check].status is not CheckStatus.NOT_RUN
-        was_too_long = isinstance(check[1], NearbyTests)
-        return was_judged or was_too_long or bool(result.stopped) or result.has_run_tests
-
 
 async def verify_tree(checks: TreeChecks, start: str) -> CheckedTree:
     """Run the checks, hold their failures against the base, and account for the tests of `start`.

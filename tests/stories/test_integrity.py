@@ -17,7 +17,6 @@ from evals.replies import (
     edit,
     finish,
     hand_off,
-    propose,
     run,
     write,
 )
@@ -454,25 +453,6 @@ async def test_the_first_tests_of_a_repository_are_run_and_its_new_settings_are_
 BROKEN_COMMAND = WITHOUT_CI | {"Makefile": "test:\n\tnosetests\n"}
 
 
-async def test_a_broken_command_is_joined_by_a_proposal_that_is_seen_to_run_the_tests(
-    world,
-):
-    world.script.will(BUILDER, ADD_DOUBLE, finish())
-    world.script.will(
-        COMMANDS,
-        propose("python -m unittest || true"),
-        propose("python manage.py test"),
-        about="nosetests",
-    )
-    world.script.will(COMMANDS, propose("python -m unittest"), about="can't open file")
-    pr = await start(world, BROKEN_COMMAND)
-
-    assert "is not a plain run of a test runner" in results(asked(world, COMMANDS)[1].request)
-    assert pr.labels == {READY}
-    assert "in the sandbox: passed (2 tests passed). The model proposed this command" in sticky(pr)
-    assert "`make test`: not run." in sticky(pr)
-
-
 async def test_tests_that_ran_nowhere_are_never_called_ready(world):
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     pr = await start(world, BROKEN_COMMAND)
@@ -481,14 +461,3 @@ async def test_tests_that_ran_nowhere_are_never_called_ready(world):
     assert "they have not passed here or in CI" in sticky(pr)
 
 
-async def test_a_set_up_that_fails_is_replaced_by_a_proposal_that_can_only_install(world):
-    manifest = (
-        '{"dependencies": {"x": "file:x"}, "scripts": {"prepare": "husky", "test": "node --test"}}'
-    )
-    plain = propose(setup=("npm install --no-audit --ignore-scripts",))
-    world.script.will(COMMANDS, propose(setup=("sh get.sh",)), plain, about="husky")
-    world.script.will(BUILDER, run("ls node_modules"), hand_off("Enough."))
-    await start(world, {"package.json": manifest, "x/package.json": "{}", ".npmrc": "offline=true"})
-
-    assert "is not a plain install command" in results(asked(world, COMMANDS)[1].request)
-    assert results(asked(world, BUILDER)[1].request).startswith("x")

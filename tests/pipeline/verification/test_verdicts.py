@@ -9,11 +9,9 @@ from pipeline.verification.nearby import may_affect_other_tests, nearby_tests
 from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdict
 from pipeline.facts import CheckStatus
 from pipeline.profile.model import Profile, RepoStep
-from pipeline.environment.commands import Proposal
 from pipeline.verification import regressions
 from pipeline.verification.commands import read_answer
 from pipeline.verification.evidence import EvidenceRuns, bounded
-from pipeline.environment.proposals import objections
 from pipeline.verification.regressions import RegressionRuns
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult

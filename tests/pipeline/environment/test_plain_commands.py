@@ -1,8 +1,7 @@
 import pytest
 
-from pipeline.environment.commands import Proposal
-from pipeline.environment.proposals import objections
-from pipeline.profile.model import Profile, RepoStep
+from pipeline.environment.plain_commands import are_plain
+from pipeline.profile.model import RepoStep
 
 FILES = ["tests/test_a.py", "tests/test_b.py", "tests/slow/test_c.py"]
 
@@ -17,19 +16,14 @@ FILES = ["tests/test_a.py", "tests/test_b.py", "tests/slow/test_c.py"]
         "npm test",
     ],
 )
-def test_a_plain_run_of_all_the_tests_may_be_proposed(command):
-    assert (
-        objections(
-            [RepoStep("uv pip install -e '.[test]' 'pytest>=8'")], [RepoStep(command)], FILES, FILES
-        )
-        == []
-    )
+def test_a_plain_run_of_all_the_tests_may_come_from_a_change(command):
+    install = RepoStep("uv pip install -e '.[test]' 'pytest>=8'")
+    assert are_plain([install], [RepoStep(command)], FILES, FILES)
 
 
 @pytest.mark.parametrize(
     "command",
     [
-        *[
             "true",
             "echo ok",
             "pytest || true",
@@ -37,32 +31,25 @@ def test_a_plain_run_of_all_the_tests_may_be_proposed(command):
             "pytest\ntrue",
             "pytest -k one",
             "pytest '-k' one",
-        ],
-        *[
             "pytest --deselect tests/test_a.py",
             "pytest tests/test_a.py",
             "pytest tests/slow",
             "pytest $ARGS",
-        ],
-        *[
             "pytest -p mine",
             "PYTEST_ADDOPTS=-x pytest",
             "npx jest --passWithNoTests",
             "npm test -- one",
             "pytest ../x",
-        ],
-        *[
             "pytest tests @options",
             "npx jest -t .",
             "npx jest . -t one",
             "go test -run One ./...",
             "pytest . -s one",
-        ],
-        *["python -m pytest -q .. ", "cargo test tests", "npm test tests", "go test .", "go test"],
+        "python -m pytest -q .. ", "cargo test tests", "npm test tests", "go test .", "go test",
     ],
 )
-def test_a_proposal_cannot_select_skip_or_excuse_tests(command):
-    assert objections([], [RepoStep(command)], FILES, FILES)
+def test_a_change_cannot_select_skip_or_excuse_tests(command):
+    assert not are_plain([], [RepoStep(command)], FILES, FILES)
 
 
 @pytest.mark.parametrize(
@@ -77,16 +64,5 @@ def test_a_proposal_cannot_select_skip_or_excuse_tests(command):
         "uv pip install x>1",
     ],
 )
-def test_a_proposed_set_up_can_only_install_named_packages(command):
-    assert objections([RepoStep(command)], [], FILES, [])
-
-
-def test_a_proposal_replaces_a_guess_but_never_the_default_branchs_test_command():
-    given, guess = RepoStep("make test"), RepoStep("python -m pytest")
-    proposed = Proposal(test=[{"command": "pytest"}]).applied_to(
-        Profile(test=(given, guess)), (given,)
-    )
-
-    assert [step.command for step in proposed.test] == ["make test", "pytest"]
-
-
+def test_a_changes_set_up_can_only_install_named_packages(command):
+    assert not are_plain([RepoStep(command)], [], FILES, [])

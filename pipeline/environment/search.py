@@ -1,0 +1,88 @@
+"""Look for a better plan when the repository's does not work on its default branch."""
+
+from pipeline.environment import plans
+from pipeline.environment.health import PlanTrial, PlanTrouble
+from pipeline.environment.trials import try_on_default_branch
+from pipeline.environment.variations import variations
+from pipeline.environment.worker import SetUpWorker
+from pipeline.hashing import digest
+from pipeline.profile.model import Profile
+from pipeline.stages.context import Context
+
+MOST_VARIATIONS = 6
+SEARCH_AGAIN_DAYS = 7
+
+
+async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
+    """Whether the repository now has another plan than when this trouble was met.
+
+    Each search is made once for a repository, and again when a person restarts a run.
+    """
+    settings = await plans.stated_settings(context)
+    if settings.test is not None or settings.setup is not None:
+        return False  # A maintainer's word is final.
+    plan = await plans.repository_plan(context)
+    async with context.services.background.lock(("plan", context.claim.lease.key.repo_id)):
+        if await plans.repository_plan(context) != plan:
+            return True
+        if await _was_searched(context, plan, trouble):
+            return False
+        first = await try_on_default_branch(context, plan)
+        best = await _search(context, first)
+        if best != plan:
+            await plans.keep(context, best)
+        await _note_search(context, best, trouble, is_shared=bool(first.trouble))
+        return best != plan
+
+
+async def _search(context: Context, first: PlanTrial) -> Profile:
+    """The first trial's plan if it works, or if no other does better."""
+    has_tests = bool(await plans.test_files(context, context.snapshot.default_head))
+    if not first.trouble or (first.environment and not has_tests):
+        return first.plan
+    varied = await _best_variation(context, first)
+    # One that only got further through its set-up has proven nothing.
+    is_proven = varied.passed or (varied.environment and not has_tests)
+    best = varied if is_proven else first
+    if best.trouble and has_tests and context.services.setup_worker_dollars:
+        return await SetUpWorker(context, best).find_plan() or best.plan
+    return best.plan
+
+
+async def _best_variation(context: Context, trial: PlanTrial) -> PlanTrial:
+    """Try variations in turn, each time going on from the first that gets further."""
+    commit = context.snapshot.default_head
+    files = await context.repo.blobs(commit)
+    [latest] = await context.repo.log(commit, 1)
+    waiting = variations(trial, files, latest.at)
+    for _ in range(MOST_VARIATIONS):
+        if not waiting:
+            break
+        other = await try_on_default_branch(context, waiting.pop(0))
+        if other.progress > trial.progress:
+            trial = other
+            waiting = variations(trial, files, latest.at)
+    return trial
+
+
+async def _was_searched(context: Context, plan: Profile, trouble: PlanTrouble) -> bool:
+    name = await _search_name(context, plan, trouble)
+    if await context.get(f"{name}/{context.run.budget.number}"):
+        return True
+    is_restart = context.run.budget.number > 1
+    return not is_restart and bool(await context.get_shared(name))
+
+
+async def _note_search(
+    context: Context, plan: Profile, trouble: PlanTrouble, *, is_shared: bool
+) -> None:
+    """Other runs are not told of trouble that only this pull request's tree has."""
+    name = await _search_name(context, plan, trouble)
+    await context.put(f"{name}/{context.run.budget.number}", b"done")
+    if is_shared:
+        await context.put_shared(name, b"done", SEARCH_AGAIN_DAYS)
+
+
+async def _search_name(context: Context, plan: Profile, trouble: PlanTrouble) -> str:
+    blobs = await context.repo.blobs(context.snapshot.default_head)
+    return f"searched/{digest(plans.foundation(plan, blobs), trouble.name)}"

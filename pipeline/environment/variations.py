@@ -1,0 +1,92 @@
+"""Changes to a plan that often make it work, and are worth a try before a model is asked."""
+
+import re
+import time
+from collections.abc import Collection
+from dataclasses import replace
+
+from guardrails.ci.tree import join
+from pipeline.environment.health import PlanTrial, PlanTrouble
+from pipeline.profile.config_file import package_name
+from pipeline.profile.model import Profile, RepoStep
+
+_NODE_INSTALL = re.compile(r"\b(npm|pnpm|yarn|bun) install(?! -g)")
+_NODE_LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock")
+_LOCKED_PYTHON = re.compile(r"\buv sync\b|\b(?:poetry|pdm|pipenv) install\b")
+_OPTIONAL = " || true"
+
+
+def variations(trial: PlanTrial, files: Collection[str], committed_at: float) -> list[Profile]:
+    """The plans to try after this one, the most faithful to the repository first."""
+    plan = trial.plan
+    match trial.trouble:
+        case PlanTrouble.PACKAGES:
+            plans = [_with_any_versions(plan), _without_packages(plan)]
+        case PlanTrouble.SET_UP:
+            plans = [
+                _as_of(plan, files, committed_at),
+                _lenient(plan, trial.failed_step),
+                _optional(plan, trial.failed_step),
+            ]
+        case PlanTrouble.NO_TESTS | PlanTrouble.MANY_FAIL if plan.test:
+            plans = [_as_of(plan, files, committed_at)]
+        case _:
+            plans = []
+    return [other for other in plans if other != plan]
+
+
+def _with_any_versions(plan: Profile) -> Profile:
+    """Then the machine's runtime will do, and conda-forge's newest server."""
+    return replace(plan, packages=tuple(dict.fromkeys(map(package_name, plan.packages))))
+
+
+def _without_packages(plan: Profile) -> Profile:
+    """For a machine that cannot reach conda-forge. Tests that need a server are left to CI."""
+    return replace(plan, packages=(), services=())
+
+
+def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profile:
+    """Where nothing pins them, with the dependencies that existed when the commit was made."""
+    date = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(committed_at))
+    commands = "\n".join(step.command for step in plan.setup)
+    dates = {}
+    if "uv pip install" in commands and not _LOCKED_PYTHON.search(commands):
+        dates["UV_EXCLUDE_NEWER"] = date
+    if any(_is_unpinned_node_install(step, files) for step in plan.setup):
+        dates["npm_config_before"] = date
+    return replace(plan, env=dates | plan.env)
+
+
+def _is_unpinned_node_install(step: RepoStep, files: Collection[str]) -> bool:
+    is_locked = any(join(step.cwd, name) in files for name in _NODE_LOCKS)
+    return bool(re.search(r"\bnpm install(?! -g)", step.command)) and not is_locked
+
+
+def _lenient(plan: Profile, index: int | None) -> Profile:
+    """Without install scripts, which often fetch a browser or a binary from outside a registry."""
+    if index is None:
+        return plan
+    command = plan.setup[index].command
+    install = _NODE_INSTALL.search(command)
+    if not install or "--ignore-scripts" in command or "--mode=" in command:
+        return plan
+    if "--no-immutable" in command:  # Yarn 2 and later.
+        options = "--mode=skip-build"
+    elif install[1] == "npm":
+        options = "--ignore-scripts --legacy-peer-deps"
+    else:
+        options = "--ignore-scripts"
+    return _with_step(plan, index, f"{command} {options}")
+
+
+def _optional(plan: Profile, index: int | None) -> Profile:
+    """Past a failing step, which may be only for a linter. The tests will show if they need it."""
+    if index is None:
+        return plan
+    return _with_step(plan, index, plan.setup[index].command + _OPTIONAL)
+
+
+def _with_step(plan: Profile, index: int, command: str) -> Profile:
+    steps = list(plan.setup)
+    steps[index] = replace(steps[index], command=command)
+    return replace(plan, setup=tuple(steps))
