@@ -34,7 +34,9 @@ _NO_WAY = ("1", "2", "124")
 _MISNAMED = (".frankie/config.yaml", ".frankie.yml", ".frankie.yaml", "frankie.yml")
 
 
-async def examine_sandbox(sandboxes: Sandboxes, outside: Iterable[OutsideHost], fix: str) -> Diagnostics:
+async def examine_sandbox(
+    sandboxes: Sandboxes, outside: Iterable[OutsideHost], fix: str
+) -> Diagnostics:
     """`outside` are places that can be reached from here, and must not be from in there."""
     places = list(outside)
     statuses = await _try_to_reach(sandboxes, places)

@@ -52,7 +52,9 @@ async def replan_after(checks: TreeChecks, results: Mapping[PlannedCheck, Comman
     The results only raise the question. The default branch alone answers it.
     """
     context = checks.context
-    whole = [(check, ran) for check, ran in results.items() if not isinstance(check[1], NearbyTests)]
+    whole = [
+        (check, ran) for check, ran in results.items() if not isinstance(check[1], NearbyTests)
+    ]
     trouble = trouble_in(whole)
     if not checks.profile.test and await plans.test_files(context, checks.tree):
         trouble = PlanTrouble.NO_TESTS

@@ -69,7 +69,10 @@ class SetUpWorker:
             trials=MOST_TRIALS,
         )
         # A trial keeps its own results, so both can go on after a crash.
-        tools = [delegates(self.try_plan), replace(verdict(PlanDecision, self._prove), resumable=True)]
+        tools = [
+            delegates(self.try_plan),
+            replace(verdict(PlanDecision, self._prove), resumable=True),
+        ]
         dollars = context.services.setup_worker_dollars
         return Job(self._id, "commands", task, self._open_shell, tools=tools, max_dollars=dollars)
 
@@ -98,7 +101,9 @@ class SetUpWorker:
         name = f"{self._id}/tried"
         tried = set((await self._context.get(name) or b"").decode().split()) | {digest(plan)}
         if len(tried) > MOST_TRIALS:
-            raise ToolError("You have no trials left. End with a plan that you tried, or with none.")
+            raise ToolError(
+                "You have no trials left. End with a plan that you tried, or with none."
+            )
         await self._context.put(name, " ".join(tried).encode())
         return await try_on_default_branch(self._context, plan)
 

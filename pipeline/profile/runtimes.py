@@ -116,7 +116,7 @@ def _shared_span(runtime: Runtime, tree: RepoTree, jobs: Sequence[Sequence[CiJob
     """
     shared = None
     for legs in jobs:
-        versions = []
+        versions: list[str] = []
         for leg in legs:
             versions += _in_job(runtime, tree, leg)
         span = _span(runtime, versions)

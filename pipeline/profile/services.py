@@ -172,7 +172,7 @@ def _compose_service(
     def interpolated(text: str) -> str:
         return _INTERPOLATION.sub(lambda at: known.get(at[1] or at[3], at[2] or ""), text)
 
-    stated = {}
+    stated: dict[str, str] = {}
     for file in strings(service, "env_file"):
         stated |= _assignments(tree.text(join(folder, file)).splitlines())
     stated |= _assignments(strings(service, "environment")) | string_table(service, "environment")

@@ -37,10 +37,10 @@ from pipeline.stages.agent_runner import (
 from pipeline.stages.builder_environment import builder_environment, patched_tree
 from pipeline.stages.commits import obstacle_to_commit, staged, unstorable_files
 from pipeline.stages.conflicts import conflict_tools
-from pipeline.stages.history import changes_by_others, pull_request_diff
 from pipeline.stages.context import Context
 from pipeline.stages.dependency_tools import dependency_tools
 from pipeline.stages.examiner import examiner_beside
+from pipeline.stages.history import changes_by_others, pull_request_diff
 from pipeline.text.commit_message import commit_message
 from pipeline.text.markdown import clip
 from pipeline.verification.base_run import begin_base_run
@@ -96,7 +96,9 @@ async def implement(action: Implement, context: Context) -> Implemented:
     candidate = await _candidate(context, earlier, process, done.commit_message)
     obstacle = await obstacle_to_commit(context, candidate) if candidate else ""
     if obstacle:
-        return Implemented(candidate, clip(done.summary, 2000), frozenset(), (), hand_off=clip(obstacle, 4000))
+        return Implemented(
+            candidate, clip(done.summary, 2000), frozenset(), (), hand_off=clip(obstacle, 4000)
+        )
     replies = {reply.id: reply for reply in done.replies}
     answered = [_answered(item, replies[item.id]) for item in feedback if item.id in replies]
     return Implemented(
@@ -138,7 +140,11 @@ async def _job(context: Context, earlier: Candidate, feedback: tuple[Feedback, .
 
 
 async def _check_round(
-    context: Context, earlier: Candidate, patch_before: bytes, tool_context: ToolContext, done: RoundComplete
+    context: Context,
+    earlier: Candidate,
+    patch_before: bytes,
+    tool_context: ToolContext,
+    done: RoundComplete,
 ) -> None:
     _check(context.run, patch_before, tool_context, done)
     tree = await patched_tree(context, earlier, tool_context.workspace.patch)

@@ -5,10 +5,10 @@ from dataclasses import replace
 from guardrails.guard import Approved
 from pipeline.actions import GuardRefused, Verified, Verify
 from pipeline.environment import causes
-from pipeline.environment.plans import test_files
-from pipeline.environment.worker import PROPOSED
 from pipeline.environment.dependencies import lockfile_checks
+from pipeline.environment.plans import test_files
 from pipeline.environment.prepare import prepare, replan_after
+from pipeline.environment.worker import PROPOSED
 from pipeline.errors import Blocked
 from pipeline.facts import CheckStatus, LocalCheck, Verification
 from pipeline.ports.sandbox import SetUpFailed

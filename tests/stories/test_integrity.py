@@ -229,9 +229,8 @@ async def test_a_test_that_passes_anyway_is_no_evidence_and_the_criterion_goes_b
         asked(world, REVIEWER)[1].request
     )
     assert pr.labels == {READY}
-    assert (
-        "TwiceTest::test_twice` passes now. Without the change it only lacks a name"
-        in sticky(pr)
+    assert "TwiceTest::test_twice` passes now. Without the change it only lacks a name" in sticky(
+        pr
     )
 
 
@@ -459,5 +458,3 @@ async def test_tests_that_ran_nowhere_are_never_called_ready(world):
 
     assert pr.labels == {NEEDS_HUMAN}
     assert "they have not passed here or in CI" in sticky(pr)
-
-

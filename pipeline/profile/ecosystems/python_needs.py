@@ -91,7 +91,7 @@ def conventional_needs(project: Project, kind: str) -> Needs:
     """The extras, groups and file that are named for this kind of check, or else for `dev`."""
     extras, groups = _declared(project)
     for names in (_NAMES.get(kind, ()), ("dev",)):
-        files = []
+        files: list[str] = []
         for name in names:
             files += filter(project.has, [form.format(name) for form in _FILES])
         needs = Needs(

@@ -5,13 +5,11 @@ from dataclasses import replace
 import pytest
 
 from guardrails.test_ids import TestId
-from pipeline.verification.nearby import may_affect_other_tests, nearby_tests
 from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdict
-from pipeline.facts import CheckStatus
-from pipeline.profile.model import Profile, RepoStep
+from pipeline.profile.model import RepoStep
 from pipeline.verification import regressions
-from pipeline.verification.commands import read_answer
 from pipeline.verification.evidence import EvidenceRuns, bounded
+from pipeline.verification.nearby import may_affect_other_tests, nearby_tests
 from pipeline.verification.regressions import RegressionRuns
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult
@@ -84,7 +82,10 @@ def test_what_a_person_has_allowed_the_guard_is_not_asked_again():
 
     assert (
         account(
-            [RegressionRuns(ran("one two"), ran("one"), ran("one"))], SOURCE, Permits(), Verdict((deleted,))
+            [RegressionRuns(ran("one two"), ran("one"), ran("one"))],
+            SOURCE,
+            Permits(),
+            Verdict((deleted,)),
         ).findings
         == ()
     )
@@ -123,7 +124,9 @@ def test_a_test_whose_runner_names_no_file_is_found_in_the_changed_files():
 
     assert (
         account(
-            [RegressionRuns(start, ran(), ran())], changes, Permits(tests=frozenset(["old_test.go"]))
+            [RegressionRuns(start, ran(), ran())],
+            changes,
+            Permits(tests=frozenset(["old_test.go"])),
         ).findings
         == ()
     )
