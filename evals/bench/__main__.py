@@ -1,50 +1,69 @@
-"""Print the benchmark's table: `python -m evals.bench [PART...]`."""
+"""Print the benchmark's table: `python -m evals.bench [PART...] [--repo PATH[@COMMIT]]...`."""
 
+import argparse
 import asyncio
 import os
-import sys
 import time
+from functools import partial
 
 import uvloop
 
-from evals.bench import commands, dormancy, events, fleet, growth, reaction, turns
-from evals.bench.rig import Part
+from evals.bench import commands, dormancy, events, fleet, growth, reaction, turns, waiting
+from evals.bench.rig import Part, Row
 
-PART_SECONDS = 600
-PARTS: dict[str, Part] = {
-    "label": reaction.label,
-    "wake": reaction.wake,
-    "turns": turns.turns,
-    "events": events.unconcerned,
-    "stored": events.stored,
-    "calls": fleet.calls,
-    "dormant": dormancy.dormant,
-    "fifty": fleet.fifty,
-    "growth": growth.growth,
-    "commands": commands.on_repositories,
-    "operating": commands.on_stores,
-    "evals": commands.on_cases,
-}
+PART_SECONDS = 3600
 
 
-async def main(names: list[str]) -> None:
+def parts(repositories: list[str]) -> dict[str, Part]:
+    return {
+        "waiting": waiting.sleeping_suite,
+        "sandbox": waiting.fresh_sandbox,
+        "long": waiting.long_suite,
+        "repos": partial(waiting.real_repositories, repositories),
+        "label": reaction.label,
+        "wake": reaction.wake,
+        "turns": turns.turns,
+        "events": events.unconcerned,
+        "stored": events.stored,
+        "calls": fleet.calls,
+        "dormant": dormancy.dormant,
+        "fifty": fleet.fifty,
+        "growth": growth.growth,
+        "commands": commands.on_repositories,
+        "operating": commands.on_stores,
+        "evals": commands.on_cases,
+    }
+
+
+async def print_table(chosen: list[Part]) -> None:
     began = time.monotonic()
     print("| measure | figure | target | |\n|---|---|---|---|")
-    for name in names:
+    for part in chosen:
         async with asyncio.timeout(PART_SECONDS):
-            async for row in PARTS[name]():
-                verdict = ("holds" if row.holds else "MISSED") if row.target else ""
-                print(f"| {row.measure} | {row.figure} | {row.target} | {verdict} |", flush=True)
+            async for row in part():
+                print(f"| {row.measure} | {row.figure} | {row.target} | {_verdict(row)} |", flush=True)
+    seconds = time.monotonic() - began
     load = ", ".join(f"{average:.1f}" for average in os.getloadavg())
-    print(
-        f"\n{time.monotonic() - began:.0f} s on {os.cpu_count()} cores. Load average at the end: {load}."
-    )
+    print(f"\n{seconds:.0f} s on {os.cpu_count()} cores. Load average at the end: {load}.")
+
+
+def _verdict(row: Row) -> str:
+    if not row.target:
+        return ""
+    return "holds" if row.holds else "MISSED"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m evals.bench")
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    parser.add_argument("--repo", action="append", default=[], metavar="PATH[@COMMIT]")
+    arguments = parser.parse_args()
+    known = parts(arguments.repo)
+    for name in arguments.parts:
+        if name not in known:
+            parser.error(f"There is no part {name!r}. The parts are: {', '.join(known)}.")
+    uvloop.run(print_table([known[name] for name in arguments.parts or known]))
 
 
 if __name__ == "__main__":
-    if unknown := [name for name in sys.argv[1:] if name not in PARTS]:
-        print(
-            f"There is no part {unknown[0]!r}. The parts are: {', '.join(PARTS)}.", file=sys.stderr
-        )
-        sys.exit(2)
-    uvloop.run(main(sys.argv[1:] or list(PARTS)))
+    main()

@@ -103,8 +103,8 @@ def has_ended(pull: Pull) -> bool:
     }
 
 
-async def until_ready(pull: Pull) -> float:
-    seconds = await seconds_until(lambda: has_ended(pull), 180)
+async def until_ready(pull: Pull, limit: float = 180) -> float:
+    seconds = await seconds_until(lambda: has_ended(pull), limit)
     assert pull.labels == {State.READY.label}, pull.bot_comments[0].body
     return seconds
 
