@@ -13,6 +13,7 @@ from pipeline.ports.pull_request import Host
 from pipeline.ports.sandbox import Sandboxes
 from pipeline.ports.store import Store
 from pipeline.ports.tool_servers import ToolServers, no_servers
+from pipeline.ports.web import NoWeb, Web
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Services:
     chat: Chat | None = None
     dashboard_url: str | None = None
     tool_servers: ToolServers = no_servers
+    web: Web = field(default_factory=NoWeb)
+    has_browser: bool = False
 
     def models_for(self, repo: str) -> Models:
         chosen = (model for name, model in self.repo_models.items() if name.lower() == repo.lower())

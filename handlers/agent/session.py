@@ -9,14 +9,19 @@ import msgspec
 
 from app.git.working_copy import WorkingCopy
 from guardrails.secrets import redact
+from pipeline.attachments.fetcher import AttachmentFetcher
+from pipeline.attachments.references import Reference, references
 from pipeline.engine.agent import work
 from pipeline.engine.catalog import DEFAULTS
 from pipeline.engine.job import Engine, Job
-from pipeline.engine.journal import Journal, Process, Status
+from pipeline.engine.journal import Attachment, Journal, Process, Status
+from pipeline.engine.pictures import MAX_FILE_BYTES
 from pipeline.engine.recipes import render
+from pipeline.engine.toolbox.browser import has_pages
 from pipeline.engine.tools import Tool
 from pipeline.errors import Blocked
 from pipeline.ports.sandbox import Sandbox, SetUpFailed, Source
+from pipeline.ports.web import Download, DownloadFailed
 from pipeline.profile.detect import profile
 from pipeline.profile.model import Profile
 from pipeline.run import Run
@@ -97,6 +102,7 @@ class Session:
         task = process.start.task if process.length else redact(text or "")
         files = await self._copy.files(self.saved.base)
         found = profile(files)
+        offers_browser = self._services.has_browser and has_pages(files)
         job = Job(
             PROCESS,
             self.saved.recipe,
@@ -105,11 +111,12 @@ class Session:
             tools=self._tools,
             inbox=self._inbox,
             skills=self.saved.skills,
-            defaults=DEFAULTS,
+            defaults=(*DEFAULTS, "browser") if offers_browser else DEFAULTS,
             overview=render("prompts/overview.md", files=outline(files), checks=found.checks()),
             parent="",
             halt=lambda: self._halt,
             wake_patch=wake_patch,
+            attachments=await self._attachments(text or ""),
         )
         process = await work(self.engine, job)
         self.saved.skills[:] = [name for name in self.saved.skills if name not in self._once]
@@ -127,6 +134,24 @@ class Session:
         await self._save()
         files = await self._copy.changed_paths(shared, result)
         return CopiedChange(files, patch, conflict)
+
+    async def _attachments(self, text: str) -> list[Attachment]:
+        """The pictures and pages that the person's text refers to."""
+        engine = self.engine
+        fetcher = AttachmentFetcher(engine.store, engine.lease, self._download, engine.lease.epoch)
+        fetched = await fetcher.fetch(references(text))
+        for sentence in fetched.unread:
+            engine.watcher.notice(sentence)
+        return fetched.attachments
+
+    async def _download(self, reference: Reference) -> Download:
+        if reference.is_on_web:
+            return await self._services.web.get(reference.address, MAX_FILE_BYTES)
+        try:
+            with (self._copy.root / reference.address).open("rb") as file:
+                return Download("", file.read(MAX_FILE_BYTES + 1))
+        except OSError as error:
+            raise DownloadFailed(f"it cannot be opened: {error.strerror}") from error
 
     async def _catch_up(self, process: Process) -> bytes | None:
         """The workspace's patch with the person's own edits, if it is safe to take them."""

@@ -34,6 +34,7 @@ from pipeline.stages.agent_runner import (
     spec_and_lessons,
     without_verdict,
 )
+from pipeline.stages.before_and_after import offers_browser
 from pipeline.stages.builder_environment import builder_environment, patched_tree
 from pipeline.stages.commits import obstacle_to_commit, staged, unstorable_files
 from pipeline.stages.conflicts import conflict_tools
@@ -135,7 +136,7 @@ async def _job(context: Context, earlier: Candidate, feedback: tuple[Feedback, .
         ],
         inbox=inbox,
         skills=[skill.split()[0] for skill in run.orders.skills],
-        defaults=DEFAULTS,
+        defaults=(*DEFAULTS, "browser") if await offers_browser(context) else DEFAULTS,
     )
 
 

@@ -14,6 +14,7 @@ from pipeline.facts import Evidence, Problem, Proof
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.model import RepoStep
 from pipeline.stages.agent_runner import decision_of, worker_id
+from pipeline.stages.before_and_after import picture_tools
 from pipeline.stages.context import Context
 from pipeline.text.markdown import clip
 from pipeline.verification.evidence import Tried
@@ -87,7 +88,11 @@ class Reviewer:
             "self-verify",
             brief,
             partial(self.context.sandbox, self.context.snapshot.head, None),
-            tools=[self._run_tool(), verdict(ReviewDecision, self._check)],
+            tools=[
+                self._run_tool(),
+                *await picture_tools(self.context, self.base, self.head),
+                verdict(ReviewDecision, self._check),
+            ],
         )
         return await decision_of(self.context, job, ReviewDecision)
 
