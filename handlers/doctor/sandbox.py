@@ -14,12 +14,13 @@ from pathlib import Path
 from app.git.clone import Clone
 from app.git.plumbing import GitError, git
 from app.git.working_tree import WorkingTree, repo_name
+from handlers.doctor.browser import examine_browser
 from handlers.doctor.diagnostics import Diagnostic, Diagnostics
 from pipeline.engine.library import Library
 from pipeline.environment import causes, plans
 from pipeline.errors import Blocked, UserError
 from pipeline.facts import CheckStatus, LocalCheck
-from pipeline.ports.sandbox import Sandboxes, SetUpFailed, Source
+from pipeline.ports.sandbox import Sandbox, Sandboxes, SetUpFailed, Source
 from pipeline.ports.store import Store
 from pipeline.profile import config_file
 from pipeline.profile.detect import profile_and_gaps
@@ -52,6 +53,17 @@ async def examine_sandbox(
         yield Diagnostic(
             "sandbox", "ok", "It runs commands, and they cannot reach a server outside it."
         )
+    async with _empty_sandbox(sandboxes) as sandbox:
+        yield await examine_browser(sandbox)
+
+
+@asynccontextmanager
+async def _empty_sandbox(sandboxes: Sandboxes) -> AsyncIterator[Sandbox]:
+    async with (
+        _snapshot(None) as (clone, tree),
+        aclosing(sandboxes.open(Source.of(clone, tree), None)) as sandbox,
+    ):
+        yield sandbox
 
 
 async def _try_to_reach(sandboxes: Sandboxes, places: list[OutsideHost]) -> list[str]:
@@ -61,10 +73,7 @@ async def _try_to_reach(sandboxes: Sandboxes, places: list[OutsideHost]) -> list
         words = ("bash", "-c", f": </dev/tcp/{host}/{port}") if port else ("getent", "ahosts", host)
         attempts.append(f'timeout 5 {shlex.join(words)} >/dev/null 2>&1; echo "knock $?"')
     command = "; ".join(attempts)
-    async with (
-        _snapshot(None) as (clone, tree),
-        aclosing(sandboxes.open(Source.of(clone, tree), None)) as sandbox,
-    ):
+    async with _empty_sandbox(sandboxes) as sandbox:
         answer = await sandbox.call("shell", command=command, seconds=60)
     statuses = re.findall(r"knock (\d+)", answer.get("output", ""))
     if len(statuses) != len(places) or not {*statuses} <= {"0", *_NO_WAY}:

@@ -62,6 +62,7 @@ async def test_a_sound_set_up_passes_and_a_changed_webhook_secret_does_not(world
         "model",
         "model",
         "sandbox",
+        "browser",
         "store",
         "slack",
     ]

@@ -71,7 +71,7 @@ class Browser:
     def _start(self) -> LastingProcess:
         chromium = find_chromium()
         if not chromium or not DRIVER.is_dir():
-            raise Refusal("There is no browser here. `frankie doctor` tells the operator why.")
+            raise Refusal("Chromium is not installed on this machine.")
         script = Path(__file__).with_name("browser.cjs")
         command = [str(DRIVER / "node"), str(script), str(DRIVER / "package"), chromium]
         return self._background.spawn(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
