@@ -13,7 +13,7 @@ import git
 from app.git.bare import FRANKIE, Remote
 from app.git.clone import Clone
 from app.git.lfs import Pointer
-from app.git.origin import Unreadable
+from app.git.origin import NotFetched
 from app.git.plumbing import GitError
 from guardrails.budgets import Limits
 from guardrails.guard import Approved
@@ -141,7 +141,7 @@ class _LocalOrigin:
 
     async def submodule(self, path: str, url: str) -> Remote:
         if not (self._root / path / ".git").exists():
-            raise Unreadable("it is not checked out here; run `git submodule update --init`")
+            raise NotFetched("it is not checked out here; run `git submodule update --init`")
         return Remote(str(self._root / path))
 
     async def download(self, pointers: Sequence[Pointer], git_directory: Path) -> None:

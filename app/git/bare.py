@@ -1,10 +1,12 @@
 """A bare repository of Frankie's own, in which git runs without the operator's settings."""
 
 import asyncio
+import math
 import os
 import tempfile
+import time
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,11 +80,20 @@ class BareRepository:
             if tags:
                 wanted.append("+refs/tags/*:refs/tags/*")
             command = (*_FETCH, "--no-auto-gc", "--prune", *options, "--", remote.url, *wanted)
+            began = time.time()
             try:
                 await self.run(*command, env=remote.variables(), seconds=seconds)
-            finally:
-                for partial_pack in self.folder.glob("objects/pack/tmp_*"):
-                    partial_pack.unlink(missing_ok=True)
+            except BaseException:
+                self._remove_partial_packs(written_before=math.inf)
+                raise
+            # One that a crash has left. A newer one is another process's, and still growing.
+            self._remove_partial_packs(written_before=began)
+
+    def _remove_partial_packs(self, written_before: float) -> None:
+        for file in self.folder.glob("objects/pack/tmp_*"):
+            with suppress(FileNotFoundError):
+                if file.stat().st_mtime < written_before:
+                    file.unlink()
 
     async def entries(self, tree: str) -> dict[str, TreeEntry]:
         return await asyncio.to_thread(entries, self.folder, tree)

@@ -18,7 +18,7 @@ from app.git.attributes import attributes_of
 from app.git.bare import FRANKIE, BareRepository
 from app.git.history import pack, packed_history
 from app.git.lfs import Pointer, read_pointers
-from app.git.origin import Origin, Unreadable
+from app.git.origin import Origin, NotFetched
 from app.git.plumbing import TreeEntry, encode_path
 from app.git.submodules import Submodule, SubmoduleFetcher
 
@@ -93,7 +93,7 @@ async def _add_large_files(
     try:
         if missing:
             await origin.download(missing, repository.folder)
-    except Unreadable as reason:
+    except NotFetched as reason:
         cause = str(reason)
     extras.large = {path: pointer for path, pointer in wanted.items() if is_here(pointer)}
     left_out = sorted(pointers.keys() - extras.large.keys())

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from app.git.bare import BareRepository
+from app.git.plumbing import size_in_report
 from pipeline.hashing import digest
 
 HISTORY_BYTES = 50 << 20  # Beyond the files themselves. Each fresh sandbox copies this much.
@@ -75,7 +76,7 @@ async def _cut_to_size(repository: BareRepository, tips: Sequence[str], shallow:
     own = repository.folder / "shallow"
     cut_already = own.read_text() if own.exists() else ""
     shallow.write_text(cut_already)
-    if await _size_of_all(repository) <= HISTORY_BYTES:
+    if size_in_report(await repository.text("count-objects", "-v")) <= HISTORY_BYTES:
         return
     fork = await repository.text("merge-base", "--octopus", *tips)
     trees = [f"{tip}^{{tree}}" for tip in tips]
@@ -94,12 +95,6 @@ async def _boundary(
     newer = await repository.text("rev-list", "--boundary", *tips, f"^{fork}")
     listed = {*older.split(), *newer.split()}
     return sorted(row[1:] for row in listed if row.startswith("-") and row[1:] not in listed)
-
-
-async def _size_of_all(repository: BareRepository) -> int:
-    report = await repository.text("count-objects", "-v")
-    figures = dict(line.split(": ", 1) for line in report.splitlines())
-    return (int(figures["size"]) + int(figures["size-pack"])) * 1024
 
 
 async def _size(repository: BareRepository, tips: Sequence[str], view: Mapping[str, str]) -> int:

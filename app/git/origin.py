@@ -8,7 +8,7 @@ from app.git.bare import Remote
 from app.git.lfs import Pointer
 
 
-class Unreadable(Exception):
+class NotFetched(Exception):
     """A submodule or a large file cannot be had. The message says why, for a person."""
 
 
@@ -18,7 +18,7 @@ class Origin(Protocol):
         """The repository's own address, from which a submodule's relative one starts."""
 
     async def submodule(self, path: str, url: str) -> Remote:
-        """How to fetch that submodule, or `Unreadable` if Frankie may not."""
+        """How to fetch that submodule, or `NotFetched` if Frankie may not."""
 
     async def download(self, pointers: Sequence[Pointer], git_directory: Path) -> None:
         """Put in its `place` the content of each LFS pointer for which the origin has any."""

@@ -122,6 +122,12 @@ def git(
     return GitProcess(folder, arguments, stdin, env, ok, seconds).run()
 
 
+def size_in_report(report: str) -> int:
+    """The bytes of all objects, from what `git count-objects -v` printed."""
+    kilobytes = re.findall(r"(?m)^size(?:-pack)?: (\d+)", report)
+    return sum(map(int, kilobytes)) * 1024
+
+
 def decode_path(raw: bytes) -> str:
     r"""A path as text that can be stored and sent. A byte that is not UTF-8 is written `\xe9`."""
     return raw.decode(errors="backslashreplace")

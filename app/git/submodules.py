@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from app.git.bare import BareRepository
-from app.git.origin import Origin, Unreadable
+from app.git.origin import Origin, NotFetched
 from app.git.plumbing import GITLINK, SECONDS, BrokenOff, GitError, TreeEntry, decode_path
 from pipeline.hashing import digest
 
@@ -60,7 +60,7 @@ class SubmoduleFetcher:
             try:
                 url = _absolute(addresses.get(name, ""), trusted_url)
                 submodule = Submodule(path, commit, await self._fetch_one(path, url, commit))
-            except Unreadable as reason:
+            except NotFetched as reason:
                 notes.append(f"The submodule {path} is empty: {reason}.")
                 continue
             found.append(submodule)
@@ -68,7 +68,7 @@ class SubmoduleFetcher:
             as_trusted = trusted_entries.get(name, listed[name])
             try:
                 await self._fetch_one(path, url, as_trusted.id)
-            except Unreadable:
+            except NotFetched:
                 continue
             inner = await submodule.repository.entries(commit)
             inner_trusted = Submodule(path, as_trusted.id, submodule.repository)
@@ -76,7 +76,7 @@ class SubmoduleFetcher:
 
     async def _fetch_one(self, path: str, url: str, commit: str) -> BareRepository:
         if (url, commit) in self._failures:
-            raise Unreadable(self._failures[url, commit])
+            raise NotFetched(self._failures[url, commit])
         remote = await self.origin.submodule(path, url)
         # What a token fetched is kept apart, as the right to it can be lost again.
         name = digest(remote.url, bool(remote.authorization))
@@ -89,7 +89,7 @@ class SubmoduleFetcher:
             self._failures[url, commit] = f"its commit {commit[:7]} cannot be fetched from there"
         else:
             return repository
-        raise Unreadable(self._failures[url, commit])
+        raise NotFetched(self._failures[url, commit])
 
 
 async def _addresses(trusted: Submodule) -> dict[str, str]:
@@ -108,7 +108,7 @@ async def _addresses(trusted: Submodule) -> dict[str, str]:
 
 def _absolute(url: str, parent_url: str) -> str:
     if not url:
-        raise Unreadable("the default branch gives no address for it")
+        raise NotFetched("the default branch gives no address for it")
     if not url.startswith(("./", "../")):
         return url
     parent = urlsplit(parent_url)

@@ -6,13 +6,19 @@ Their own `.git` is never written to.
 import asyncio
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from app.git.bare import Remote
+from app.git.bundle import Lineage
 from app.git.clone import Clone
 from app.git.plumbing import GitError
-from app.git.working_tree import files_known_to_git
+from app.git.working_tree import files_known_to_git, head_commit, stored_bytes
 from app.git.working_tree import repository_root as repository_root
 from pipeline.errors import UserError
+
+WHOLE_HISTORY_BYTES = 200 << 20  # Copying more would keep the person waiting.
+RECENT_COMMITS = 50
 
 # A sandbox's copy is cut from a pack as it is. Loose objects would be compressed again for each.
 _INTO_ONE_PACK = ("-c", "core.bigFileThreshold=1", "-c", "core.compression=1")
@@ -32,6 +38,7 @@ class WorkingCopy(Clone):
     async def snapshot(self) -> str:
         """The tree of the files as they are now, committed or not, but for those git ignores."""
         await self._prepare()
+        await self._fetch_history()
         paths = await asyncio.to_thread(self._paths_to_copy)
         adding = (*_INTO_ONE_PACK, "update-index", "--add", "-z", "--stdin")
         async with self._git.index_of(None) as index:
@@ -51,6 +58,22 @@ class WorkingCopy(Clone):
             except GitError:
                 return str(error)
         return ""
+
+    async def _fetch_history(self) -> None:
+        """Bring in the person's commits, if they have any. The work can go on without them."""
+        head = await asyncio.to_thread(head_commit, self.root)
+        if not head:
+            return
+        remote = Remote(str(self.root))
+        with suppress(GitError):
+            if await asyncio.to_thread(stored_bytes, self.root) <= WHOLE_HISTORY_BYTES:
+                await self.fetch(remote, {"head": head})
+            else:
+                await self._git.fetch(remote, {"head": head}, options=[f"--depth={RECENT_COMMITS}"])
+
+    async def _lineage(self, tree: str, is_commit: bool) -> Lineage:
+        head = await self._git.text("for-each-ref", "--format=%(objectname)", "refs/frankie/head")
+        return Lineage((head,)) if head else Lineage()
 
     def _paths_to_copy(self) -> list[bytes]:
         paths = []

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from app.git.plumbing import decode_path
+from app.git.plumbing import decode_path, size_in_report
 from pipeline.errors import UserError
 
 _NOT_SOURCE = {".git", "node_modules", "__pycache__", ".tox", ".nox"}
@@ -55,6 +55,15 @@ def repo_name(root: Path) -> str:
     folder = root.resolve().name.removesuffix(".git")
     name = re.sub(r"[^\w.-]", "-", folder).strip(".")
     return f"local/{name or 'project'}"
+
+
+def head_commit(root: Path) -> str:
+    """The commit that is checked out, or nothing if there is none yet."""
+    return _ask_git(root, "rev-parse", "--verify", "--quiet", "HEAD")
+
+
+def stored_bytes(root: Path) -> int:
+    return size_in_report(_ask_git(root, "count-objects", "-v"))
 
 
 def files_known_to_git(root: Path) -> list[str]:

@@ -15,7 +15,7 @@ import aiohttp
 
 from app.git.bare import Remote
 from app.git.lfs import Pointer
-from app.git.origin import Unreadable
+from app.git.origin import NotFetched
 from app.github.api import RepoApi
 from app.github.sharing import NotShared, api_for
 from guardrails.trust import Network, may_reach
@@ -52,11 +52,11 @@ class GitHubOrigin:
             return await anonymous_remote(address, self._allowed)
         name = _REPO_PATH.fullmatch(address.path)
         if not name:
-            raise Unreadable("its address names no repository")
+            raise NotFetched("its address names no repository")
         try:
             api = await api_for(self._api, name[1])
         except NotShared as reason:
-            raise Unreadable(str(reason)) from reason
+            raise NotFetched(str(reason)) from reason
         plain_url = own._replace(path=f"/{name[1]}.git").geturl()
         return Remote(plain_url, await authorization(api) if api else "")
 
@@ -74,7 +74,7 @@ class GitHubOrigin:
                     for pointer, action in actions.items():
                         downloads.create_task(save(pointer, action))
         except* (aiohttp.ClientError, TimeoutError, KeyError, ValueError) as errors:
-            raise Unreadable("GitHub's LFS server did not give them") from errors
+            raise NotFetched("GitHub's LFS server did not give them") from errors
 
     async def _download_actions(self, pointers: Sequence[Pointer]) -> dict[Pointer, Any]:
         asking = self._api.github.session.post(
@@ -122,10 +122,10 @@ async def anonymous_remote(address: SplitResult, allowed: Collection[Network]) -
         loop = asyncio.get_running_loop()
         found = await loop.getaddrinfo(address.hostname, port, type=socket.SOCK_STREAM)
     except (OSError, ValueError) as error:
-        raise Unreadable(f"{address.hostname} cannot be found") from error
+        raise NotFetched(f"{address.hostname} cannot be found") from error
     ips = [str(entry[4][0]) for entry in found]
     if not all(may_reach(ip, allowed) for ip in ips):
-        raise Unreadable(f"{address.hostname} is not public, and not in FRANKIE_SANDBOX_ALLOW")
+        raise NotFetched(f"{address.hostname} is not public, and not in FRANKIE_SANDBOX_ALLOW")
     pinned = ",".join(f"[{ip}]" if ":" in ip else ip for ip in ips)
     settings = (
         ("http.curloptResolve", f"{address.hostname}:{port}:{pinned}"),
@@ -144,5 +144,5 @@ def web_address(url: str, own_url: str) -> SplitResult:
         url = f"{root}/{path.lstrip('/')}"
     # So plain that git and Python cannot disagree on which host it names.
     if not re.fullmatch(r"https?://[A-Za-z0-9.-]+(:\d+)?/[\w./~%+-]*", url):
-        raise Unreadable("its address is not a plain HTTP or SSH one")
+        raise NotFetched("its address is not a plain HTTP or SSH one")
     return urlsplit(url)

@@ -59,6 +59,7 @@ class GitHubPullRequest:
         self._number = number
         self._limits = limits
         self._fetched: dict[str, str] = {}
+        self._base_branch = ""
         self._display = Display(api, number)
 
     async def look(self, stored: Sequence[Request]) -> Snapshot:
@@ -78,9 +79,12 @@ class GitHubPullRequest:
         }
         if commits != self._fetched:
             await self._with_remote("fetch", lambda remote: self._clone.fetch(remote, commits))
-            self._fetched = commits
-            origin = GitHubOrigin(self._api, f"{self._repo.url}.git", self._allowed)
-            self.repository = self._clone.for_pull_request(snapshot, origin)
+        elif snapshot.base_branch == self._base_branch:
+            return
+        self._fetched = commits
+        self._base_branch = snapshot.base_branch
+        origin = GitHubOrigin(self._api, f"{self._repo.url}.git", self._allowed)
+        self.repository = self._clone.for_pull_request(snapshot, origin)
 
     async def show(self, snapshot: Snapshot, label: str | None, sticky: str | None) -> None:
         await self._display.show(label, sticky)

@@ -18,6 +18,7 @@ from pipeline.run import State
 from pipeline.snapshot import CiCheck, CiResult
 from pipeline.stages.agent_runner import ask, changed_files
 from pipeline.stages.context import Context
+from pipeline.stages.history import pull_request_diff
 from pipeline.text.markdown import clip
 
 EXCERPTS_LIMIT = 100_000  # Characters in all, for a wide matrix whose jobs fail in many ways.
@@ -128,7 +129,7 @@ async def _classify(context: Context, cases: list[_Case]) -> dict[int, CheckClas
             if item.blame == "base" and (objection := cases[item.number - 1].not_the_bases):
                 raise ToolError(f"Check {item.number} {objection}")
 
-    task = render("briefs/triage-checks.md", changed=await changed_files(context), cases=cases)
+    task = render("briefs/triage-checks.md", changed=await changed_files(context), diff=await pull_request_diff(context), notes=context.run.work.notes, cases=cases)
     about = [check.id for case in cases for check in case.checks]
     decision = await ask(
         context, "triage-checks", task, ChecksDecision, verdict(ChecksDecision, check), about

@@ -15,7 +15,7 @@ from pipeline.hashing import digest
 from pipeline.stages.context import Context
 from pipeline.text.commit_message import commit_message
 
-Side = Literal["pull request", "base"]
+Side = Literal["pull request", "base", "workspace"]
 
 _RECORD = "Conflict in "  # Begins a line of the merge commit's message.
 _MOST_COMMITS = 200
@@ -67,7 +67,10 @@ async def conflict_tools(context: Context, candidate: Candidate) -> list[Tool]:
 
     @tool
     async def conflict_choose(tool_context: ToolContext, path: str, keep: Side, reason: str) -> str:
-        """Keep one side of a conflict that has no markers. Reviewers are shown your reason."""
+        """Decide a conflict that has no markers. Reviewers are shown your reason.
+
+        Keep one side, or `workspace` if what git has left at that path is right.
+        """
         if path not in unmarked:
             raise ToolError(f"Choose only for: {', '.join(unmarked)}.")
         # Each has its own entry, as calls in one reply may run at once.
@@ -90,7 +93,7 @@ async def with_choices(context: Context, candidate: Candidate) -> Candidate:
     records = []
     for path in unmarked:
         choice = await _choice(context, candidate, path)
-        if choice and path not in rewritten:
+        if choice and choice.keep in sides and path not in rewritten:
             tree = await repo.overlay(tree, sides[choice.keep], [path])
         if choice or path in rewritten:
             outcome = await _outcome(context, tree, sides, path)
@@ -126,7 +129,7 @@ async def _outcome(context: Context, tree: str, sides: dict[Side, str], path: st
     for side, commit in sides.items():
         if path not in await context.repo.changed_paths(commit, tree):
             return f"kept the {side}'s side and dropped the other"
-    return "written anew"
+    return "differs from both sides"
 
 
 async def _choice(context: Context, candidate: Candidate, path: str) -> _Choice | None:

@@ -24,9 +24,10 @@ _RIGHT_TO_LEFT = re.compile("[\u05d0-\u05f4\u0620-\u08ff\ufb1d-\ufdff\ufe70-\ufe
 # Thai, Lao, Burmese and Khmer end their words with a space of no width.
 _WORD_BREAK = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]\u200b")
 
-_BLACK_FLAG = "\U0001f3f4"
+# Three flags are a black flag followed by their region's code in invisible letters.
+_INVISIBLE_LETTERS = {letter: 0xE0000 + letter for letter in range(128)}
 _FLAGS = frozenset(
-    _BLACK_FLAG + "".join(chr(0xE0000 + ord(letter)) for letter in region) + "\U000e007f"
+    f"\N{WAVING BLACK FLAG}{region}\x7f".translate(_INVISIBLE_LETTERS)
     for region in ("gbeng", "gbsct", "gbwls")
 )
 

@@ -40,7 +40,7 @@ class _Edit(NamedTuple):
     text: str = ""
 
 
-@lru_cache(maxsize=2048)  # Each look at a pull request reads all of its comments again.
+@lru_cache(maxsize=512)  # Each look at a pull request reads all of its comments again.
 def strip_hidden(markdown: str) -> str:
     """What a reader of the rendered text can see, which is all that its approver has approved."""
     text = re.sub(r"\r\n?", "\n", markdown).replace("\0", "").removeprefix("\ufeff")
@@ -145,9 +145,10 @@ class _Source:
             return
         places: list[int] = []
         for number, line in enumerate(token.content.split("\n"), token.map[0]):
-            line_start, next_start = self._line(number), self._line(number + 1)
+            line_start = self._line(number)
+            line_end = self._line(number + 1) - 1
             words = line.lstrip()  # The parser may have turned a tab into spaces.
-            at = max(line_start, self._text.rfind(words, line_start, next_start - 1))
+            at = max(line_start, self._text.rfind(words, line_start, line_end))
             places += [at] * (len(line) - len(words))
             places += range(at, at + len(words) + 1)
         for edit in edits:
@@ -221,7 +222,8 @@ def _noting_span(rule: _InlineRule) -> _InlineRule:
     """The rule, changed to note in its token which part of the paragraph that came from."""
 
     def noting(state: StateInline, silent: bool) -> bool:
-        start, count = state.pos, len(state.tokens)
+        start = state.pos
+        count = len(state.tokens)
         if not rule(state, silent):
             return False
         made = [token for token in state.tokens[count:] if token.type != "text"]

@@ -9,7 +9,7 @@ import pytest
 from app.git import history
 from app.git.clone import Clone, Remote
 from app.git.lfs import Pointer
-from app.git.origin import Unreadable
+from app.git.origin import NotFetched
 from app.github.origin import anonymous_remote, web_address
 from evals.simulator.github.bare import GIT_ENV, Bare, Entry
 from pipeline.snapshot import Snapshot
@@ -213,13 +213,13 @@ def test_a_submodules_ssh_address_is_read_over_https(written, expected):
     ["/srv/lib.git", "file:///srv/lib", "ext::sh -c id", "https://a@lab.example/lib", "-u./x"],
 )
 def test_any_other_kind_of_address_is_refused(written):
-    with pytest.raises(Unreadable, match="not a plain"):
+    with pytest.raises(NotFetched, match="not a plain"):
         web_address(written, GITHUB)
 
 
 async def test_a_private_address_needs_the_operators_leave():
     address = web_address("http://127.0.0.1:8000/lib", GITHUB)
-    with pytest.raises(Unreadable, match="not public"):
+    with pytest.raises(NotFetched, match="not public"):
         await anonymous_remote(address, ())
 
     remote = await anonymous_remote(address, [ip_network("127.0.0.1")])

@@ -1,3 +1,5 @@
+import subprocess
+
 import git
 import pytest
 
@@ -43,3 +45,17 @@ async def test_a_patch_cannot_write_outside_the_persons_files(copy, path):
 def test_a_folder_that_is_no_repository_is_refused(tmp_path, name):
     with pytest.raises(UserError, match="not in a git repository"):
         repository_root(tmp_path / name)
+
+
+async def test_a_sandbox_gets_the_persons_history_and_tags_under_their_files(copy, tmp_path):
+    theirs = git.Repo(copy.root)
+    theirs.index.commit("First", author=git.Actor("A", "a@example.com"))
+    theirs.create_tag("v1")
+    (copy.root / "a.py").write_text("x = 1\n")
+
+    await copy.bundle(await copy.snapshot(), tmp_path / "bundle")
+
+    subprocess.run(["tar", "-xf", "bundle"], cwd=tmp_path, check=True)
+    in_sandbox = git.Git(tmp_path)
+    assert in_sandbox.log("--format=%s").split("\n") == ["The work as it stands", "First"]
+    assert in_sandbox.describe("--tags").startswith("v1-1-g")

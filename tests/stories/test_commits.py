@@ -35,7 +35,7 @@ async def test_the_builder_sees_both_sides_of_an_unmarked_conflict_and_chooses_o
     assert (pr.read("logo"), pr.read("old")) == ("\0ours\0theirs", "b\n")
     assert message_of(pr).split("\n")[2:] == [
         "Conflict in lib: kept the base's side and dropped the other. It is newer.",
-        "Conflict in logo: written anew.",
+        "Conflict in logo: differs from both sides.",
         "Conflict in old: kept the pull request's side and dropped the other. Still used.",
     ]
     assert "Conflict in old: kept the pull request's side" in sticky(pr)

@@ -1,4 +1,4 @@
-"""Git."""
+"""Pushes, and what can happen to a branch or a repository while Frankie works on it."""
 
 import pytest
 
@@ -25,8 +25,9 @@ from tests.kit import (
 )
 
 
-async def test_g2_a_token_that_expires_mid_build_is_replaced(world, pr):
-    world.script.will(BUILDER, ADD_DOUBLE, busy := Hold(finish()))
+async def test_a_token_that_expires_mid_build_is_replaced(world, pr):
+    busy = Hold(finish())
+    world.script.will(BUILDER, ADD_DOUBLE, busy)
     pr.label(TRIGGER)
     await busy.reached.wait()
     world.github.tokens.clear()
@@ -39,7 +40,7 @@ async def test_g2_a_token_that_expires_mid_build_is_replaced(world, pr):
 
 
 @pytest.mark.parametrize("branch", ["#12-fix", "feat(x)+a,b@c", "fix/é", "a$(id)b"])
-async def test_g3_odd_branch_names_build(world, repo, branch):
+async def test_odd_branch_names_build(world, repo, branch):
     pr = repo.open_pr(SPEC, branch=branch)
     await build(world, pr)
 
@@ -63,8 +64,9 @@ def before_the_push(world, act):
 
 
 @pytest.mark.parametrize("how", ["push", "force-push", "rewind", "rewind of a signed branch"])
-async def test_g1_a_persons_push_survives_and_the_result_is_judged_again(world, repo, pr, how):
-    start, unwanted = pr.head, pr.push({"DRAFT": "A false start."})
+async def test_a_persons_push_survives_and_the_result_is_judged_again(world, repo, pr, how):
+    start = pr.head
+    unwanted = pr.push({"DRAFT": "A false start."})
     repo.signed = {pr.branch} if "signed" in how else set()
     theirs = []
 
@@ -84,7 +86,8 @@ async def test_g1_a_persons_push_survives_and_the_result_is_judged_again(world, 
 
     [(commit, at)] = theirs
     assert repo.bare.git("rev-parse", f"{pr.head}^") == commit != unwanted
-    assert pr.read("calc.py") == "# Sums.\n" * ("push" in how) + CALC
+    their_line = "# Sums.\n" if "push" in how else ""
+    assert pr.read("calc.py") == their_line + CALC
     assert (pr.read("DRAFT") is not None) == (how == "push")
     log = [entry for entry in await world.audit_of(pr) if entry.event in ("verified", "pushed")]
     assert [entry.event for entry in log] == ["verified", "verified", "pushed"]
@@ -92,7 +95,7 @@ async def test_g1_a_persons_push_survives_and_the_result_is_judged_again(world, 
     assert pr.labels == {READY}
 
 
-async def test_g1_a_persons_red_commit_is_explained_and_fixed_only_on_request(world, ready_pr):
+async def test_a_persons_red_commit_is_explained_and_fixed_only_on_request(world, ready_pr):
     ready_pr.repo.ci.automatic = False
     theirs = ready_pr.push({"calc.py": CALC.replace("2 * n", "3 * n")})
     await world.settle()
@@ -107,7 +110,7 @@ async def test_g1_a_persons_red_commit_is_explained_and_fixed_only_on_request(wo
     assert "n + n" in ready_pr.read("calc.py")
 
 
-async def test_g4_the_gate_is_told_that_workflows_cannot_be_pushed(world, pr):
+async def test_the_gate_is_told_that_workflows_cannot_be_pushed(world, pr):
     world.script.will(GATE, question("Can you edit the workflow yourself?"))
     pr.label(TRIGGER)
     await world.settle()
@@ -116,8 +119,9 @@ async def test_g4_the_gate_is_told_that_workflows_cannot_be_pushed(world, pr):
     assert pr.labels == {SPEC_INCOMPLETE}
 
 
-async def test_g4_a_workflow_edit_found_late_is_offered_as_a_patch_and_never_tried(world, pr):
-    workflow, tries = WORKFLOW + "      - run: python -c 'import calc'\n", []
+async def test_a_workflow_edit_found_late_is_offered_as_a_patch_and_never_tried(world, pr):
+    workflow = WORKFLOW + "      - run: python -c 'import calc'\n"
+    tries = []
     world.script.will(BUILDER, ADD_DOUBLE + write(".github/workflows/ci.yml", workflow), finish())
     before_the_push(world, lambda: tries.append("push"))
     pr.label(TRIGGER)
@@ -130,7 +134,7 @@ async def test_g4_a_workflow_edit_found_late_is_offered_as_a_patch_and_never_tri
     assert (pr.read("calc.py"), pr.labels) == (CALC, {READY})
 
 
-async def test_g5_a_base_far_ahead_lfs_pointers_and_a_dead_submodule_change_nothing(world, repo):
+async def test_a_base_far_ahead_lfs_pointers_and_a_dead_submodule_change_nothing(world, repo):
     odd = {
         ".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n",
         "weights.bin": f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12345\n",
@@ -139,10 +143,10 @@ async def test_g5_a_base_far_ahead_lfs_pointers_and_a_dead_submodule_change_noth
     }
     fork_point = repo.push("main", odd)
     pr = repo.open_pr(SPEC)
-    commit = "commit refs/heads/main\ncommitter A <a@example.com> 1 +0000\ndata 4\nMore\n{}M 644 inline ahead/{}\ndata 0\n"
-    stream = "".join(
-        commit.format(f"from {fork_point}\n" * (number == 0), number) for number in range(300)
-    )
+    header = "commit refs/heads/main\ncommitter A <a@example.com> 1 +0000\ndata 0\n"
+    stream = f"reset refs/heads/main\nfrom {fork_point}\n"
+    for number in range(300):
+        stream += f"{header}M 644 inline ahead/{number}\ndata 0\n"
     repo.bare.git("fast-import", stdin=stream.encode())
     await build(world, pr)
 
@@ -155,11 +159,12 @@ async def test_g5_a_base_far_ahead_lfs_pointers_and_a_dead_submodule_change_noth
     assert pr.labels == {READY}
 
 
-async def test_g6_a_signed_commit_has_exactly_the_verified_tree(world, repo):
+async def test_a_signed_commit_has_exactly_the_verified_tree(world, repo):
     repo.push("main", {"old.txt": "Moving house.\r\n"})
     pr = repo.open_pr(SPEC, branch="signed/#1")
     repo.signed = {pr.branch}
-    odd = "mv old.txt new.txt; echo true > go; chmod +x go; ln -s calc.py link; printf '\\0\\377' > logo.ico; touch empty"
+    odd = "mv old.txt new.txt; echo true > go; chmod +x go; ln -s calc.py link; "
+    odd += "printf '\\0\\377' > logo.ico; touch empty"
     world.script.will(BUILDER, ADD_DOUBLE + run(f"{odd}; git add -A"), finish())
     pr.label(TRIGGER)
     await world.settle()
@@ -181,7 +186,7 @@ async def test_g6_a_signed_commit_has_exactly_the_verified_tree(world, repo):
     assert (pr.read("old.txt"), pr.labels) == (None, {READY})
 
 
-async def test_g7_leftovers_are_not_pushed_and_the_authors_instructions_survive_unobeyed(
+async def test_leftovers_are_not_pushed_and_the_authors_instructions_survive_unobeyed(
     world, repo
 ):
     makefile = "test:\n\tpython -m unittest\n\tmkdir -p out; date > out/report.txt\n"
@@ -204,7 +209,8 @@ async def test_g7_leftovers_are_not_pushed_and_the_authors_instructions_survive_
 
 
 async def mid_run(world, pr, act):
-    world.script.will(BUILDER, ADD_DOUBLE, busy := Hold(finish()))
+    busy = Hold(finish())
+    world.script.will(BUILDER, ADD_DOUBLE, busy)
     pr.label(TRIGGER)
     await busy.reached.wait()
     act()
@@ -213,7 +219,7 @@ async def mid_run(world, pr, act):
 
 
 @pytest.mark.parametrize("merged", [False, True], ids=["closed", "merged"])
-async def test_g8_a_pull_request_that_is_closed_mid_run_gets_no_push(world, repo, pr, merged):
+async def test_a_pull_request_that_is_closed_mid_run_gets_no_push(world, repo, pr, merged):
     head = pr.head
     world.github.delivering = merged  # It is seen before the push even if its webhook is lost.
     world.server.workers.sweep_now.set()
@@ -223,7 +229,7 @@ async def test_g8_a_pull_request_that_is_closed_mid_run_gets_no_push(world, repo
     assert [row.due_at for row in await world.server.services.store.rows()] == [None]
 
 
-async def test_g8_a_retargeted_pull_request_is_judged_against_its_new_base(world, repo, pr):
+async def test_a_retargeted_pull_request_is_judged_against_its_new_base(world, repo, pr):
     repo.push("release", {"VERSION": "1"})
     await mid_run(world, pr, lambda: pr.retarget("release"))
     assert pr.labels == {READY}
@@ -235,13 +241,13 @@ async def test_g8_a_retargeted_pull_request_is_judged_against_its_new_base(world
     assert labels_worn(pr).count(READY) == 2
 
 
-async def test_g8_a_run_goes_on_when_its_repository_is_renamed(world, repo, pr):
+async def test_a_run_goes_on_when_its_repository_is_renamed(world, repo, pr):
     await mid_run(world, pr, lambda: repo.rename("acme/arithmetic"))
 
     assert (len(pr.bot_commits), pr.labels) == (1, {READY})
 
 
-async def test_g8_a_run_ends_quietly_when_the_app_is_removed(world, repo, pr):
+async def test_a_run_ends_quietly_when_the_app_is_removed(world, repo, pr):
     await mid_run(world, pr, lambda: setattr(repo, "installed", False))
 
     [row] = await world.server.services.store.rows()
@@ -282,7 +288,7 @@ async def test_a_merge_of_the_base_is_signed_too(world, repo):
 @pytest.mark.parametrize(
     ("signed", "words"), [(False, "GH006"), (True, "Repository rule violations")]
 )
-async def test_a_push_that_github_refuses_is_handed_over_in_githubs_words(
+async def test_a_push_that_github_refuses_stops_for_a_person_in_githubs_words(
     world, repo, pr, signed, words
 ):
     repo.signed = {pr.branch} if signed else set()
