@@ -11,13 +11,10 @@ from pipeline.engine.job import Engine, Job
 from pipeline.engine.journal import Journal, Process, Status, Stop, Stopped, Woken
 from pipeline.engine.state import AgentState
 from pipeline.engine.stuck_detection import forced_stop
-from pipeline.engine.tools import ToolContext
 from pipeline.engine.workspace import Workspace
 from pipeline.errors import LeaseLost, Unavailable
 
-__all__ = ["Agent", "Engine", "Job", "work"]
-
-Agent = ToolContext  # Until every stage names ToolContext.
+__all__ = ["Engine", "Job", "work"]
 
 LONG_PAUSE_SECONDS = 900
 

@@ -91,7 +91,7 @@ def needs_compacting(state: AgentState) -> bool:
     """Whether the history is too long, or lacks a tool that a skill has added."""
     process = state.process
     offered = {tool["name"] for tool in process.start.tools}
-    if state.tools.keys() - offered:
+    if process.skills != process.start.skills and state.tools.keys() - offered:
         return True
     if process.pictures > MAX_PICTURES or process.picture_bytes > MAX_PICTURE_BYTES:
         return True

@@ -70,15 +70,3 @@ class ToolContext:
     @property
     def sandbox(self) -> Sandbox:
         return self.workspace.sandbox
-
-    @sandbox.setter
-    def sandbox(self, sandbox: Sandbox) -> None:
-        self.workspace.sandbox = sandbox
-
-    @property
-    def open_sandbox(self) -> Callable[[bytes], Sandbox]:
-        return self.workspace.open_sandbox
-
-    @open_sandbox.setter
-    def open_sandbox(self, open_sandbox: Callable[[bytes], Sandbox]) -> None:
-        self.workspace.open_sandbox = open_sandbox

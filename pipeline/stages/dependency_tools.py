@@ -1,10 +1,11 @@
 """The builder's tools for changing dependencies. Its own shell has no network."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from pipeline.engine.tools import Tool, ToolContext, ToolError, tool
 from pipeline.environment.dependencies import Ecosystem, look_up_versions, update_lockfiles
@@ -17,12 +18,22 @@ from pipeline.stages.guard import manifest_findings
 from pipeline.verification.tree_checks import TreeChecks
 
 MAX_UPGRADES = 50
+MAX_NAME = 250
 MAX_ANSWER = 3000
 
 # Names and ranges only: an address would make set-up fetch from a host that the model chose.
 _NAME = r"(@\w[\w.-]*/)?\w[\w.-]*"
-PackageName = Annotated[str, Field(pattern=rf"^{_NAME}$", max_length=214)]
-Requirement = Annotated[str, Field(pattern=rf"^{_NAME}(@?[\w.,*^~<>=! -]*)$", max_length=250)]
+_RANGE = r"@?[\w.,*^~<>=! -]*"
+
+
+def _matching(pattern: str, text: str) -> str:
+    if len(text) > MAX_NAME or not re.fullmatch(pattern, text, re.ASCII):
+        raise ValueError("give a package's name, and no address or path")
+    return text
+
+
+PackageName = Annotated[str, AfterValidator(partial(_matching, _NAME))]
+Requirement = Annotated[str, AfterValidator(partial(_matching, _NAME + _RANGE))]
 
 
 def dependency_tools(context: Context, earlier: Candidate, worker: str) -> list[Tool]:

@@ -5,9 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from pipeline.actions import ReviewSpec, SpecReviewed
-from pipeline.engine.agent import Agent
 from pipeline.engine.recipes import render
-from pipeline.engine.tools import Decision, ToolError, verdict
+from pipeline.engine.tools import Decision, ToolContext, ToolError, verdict
 from pipeline.facts import Criterion, SpecReview
 from pipeline.side_requests.lessons import recall
 from pipeline.stages.agent_runner import ask, changed_files, outline, spec_brief
@@ -37,7 +36,7 @@ class SpecDecision(Decision):
 async def review_spec(action: ReviewSpec, context: Context) -> SpecReviewed:
     force = context.run.orders.force
 
-    def check(agent: Agent, decision: SpecDecision) -> None:
+    def check(tool_context: ToolContext, decision: SpecDecision) -> None:
         if force and decision.gaps:
             raise ToolError(
                 "The author asked for a build despite the gaps. Turn each into an assumption."
