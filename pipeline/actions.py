@@ -96,6 +96,13 @@ class TriageChecks(Work):
 
 
 @dataclass(frozen=True)
+class ReadPathFilters(Work):
+    """Find out which workflows the last push did not start."""
+
+    is_long = False
+
+
+@dataclass(frozen=True)
 class TriageFeedback(Work):
     items: tuple[Feedback, ...]
 
@@ -253,6 +260,20 @@ class Diagnosed:
 
 
 @dataclass(frozen=True)
+class BaseStillRunning:
+    """A red check cannot be judged yet, as its job has not finished on the base."""
+
+    commit: str
+    base: str
+
+
+@dataclass(frozen=True)
+class PathFiltersRead:
+    commit: str
+    workflows: frozenset[str]  # Those that its push did not start.
+
+
+@dataclass(frozen=True)
 class Triaged:
     items: tuple[Feedback, ...]
     withdrawn: frozenset[str] = frozenset()  # The ids of earlier requests that these take back.
@@ -357,6 +378,8 @@ Outcome = (
     | Pushed
     | CandidateUpdated
     | Diagnosed
+    | BaseStillRunning
+    | PathFiltersRead
     | Triaged
     | Suggested
     | Restarted

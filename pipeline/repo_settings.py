@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Annotated
 
 from pydantic import (
@@ -155,12 +156,18 @@ class RepoSettings(PlanSettings):
     bots: Names = Field(
         (), description="Reviewer bots whose feedback Frankie acts on and waits for."
     )
+    ignore_checks: Names = Field(
+        (), description="Names or globs of CI checks to ignore. A required check is never ignored."
+    )
     limits: RepoLimits = Field(
         RepoLimits(), description="These can lower the operator's limits, and never raise them."
     )
     examiner: bool = Field(
         True, strict=True, description="Have a model that never sees the change write tests of it."
     )
+
+    def ignores(self, check: str) -> bool:
+        return any(check == name or fnmatchcase(check, name) for name in self.ignore_checks)
 
     def lower(self, limits: Limits) -> Limits:
         """The operator's limits, lowered where the repository asks for less."""

@@ -58,6 +58,9 @@ class Thread:
     comments: tuple[Comment, ...]
 
 
+WAITING = "waiting for an approval or a timer"  # The phase of a job that an environment holds back.
+
+
 class CiResult(StrEnum):
     PENDING = "pending"
     PASSED = "passed"
@@ -83,6 +86,10 @@ class CiCheck:
     follows_pushes: bool = True  # False if something else started it, such as a review.
 
     @property
+    def awaits_approval(self) -> bool:
+        return self.result is CiResult.NEEDS_APPROVAL or self.phase == WAITING
+
+    @property
     def red(self) -> bool:
         return self.result not in (CiResult.PENDING, CiResult.PASSED, CiResult.SKIPPED)
 
@@ -102,6 +109,7 @@ class Snapshot:
     is_fork: bool = False
     too_large: bool = False  # To fetch at all. `declined` says by how much.
     head_by_bot: bool = False
+    head_parent: str = ""  # Empty for a merge.
     conflicting: bool | None = False  # None while GitHub is still working it out.
     approved_at: float = 0  # When it was approved or entered the merge queue.
     documents: tuple[Document, ...] = ()
@@ -110,6 +118,7 @@ class Snapshot:
     comments: tuple[Comment, ...] = ()
     threads: tuple[Thread, ...] = ()
     checks: tuple[CiCheck, ...] = ()
+    ignored_checks: frozenset[str] = frozenset()  # Those that the repository's settings leave out.
     required: frozenset[str] = frozenset()
     unread: frozenset[str] = frozenset()  # What the host would not show, as in "a review thread".
     bots: tuple[str, ...] = ()

@@ -12,10 +12,18 @@ from app.github.nodes import (
     SuiteIdentity,
     WorkflowRunNode,
 )
-from pipeline.snapshot import CiCheck, CiResult
+from pipeline.snapshot import WAITING, CiCheck, CiResult
 
 # A workflow that anything else starts, such as a review or a button, is not CI for the commit.
 _EVENTS_OF_A_PUSH = ("push", "pull_request", "pull_request_target")
+# A job that one of these started need not come again on the next commit. Nor need Copilot's check.
+_EVENTS_OF_PEOPLE = (
+    "pull_request_review",
+    "pull_request_review_comment",
+    "issue_comment",
+    "workflow_dispatch",
+    "schedule",
+)
 _COPILOT_REVIEW = "copilot-pull-request-reviewer"
 
 _RESULTS = {
@@ -35,7 +43,7 @@ _RESULTS = {
 _PHASES = {
     "QUEUED": "queued",
     "IN_PROGRESS": "running",
-    "WAITING": "waiting for an approval or a timer",
+    "WAITING": WAITING,
 }
 _JOB_URL = re.compile(r"/runs/(?P<run>\d+)/job/(?P<job>\d+)")
 _NO_JOB = "The workflow failed, and no job says why. Its file may be invalid."
@@ -139,7 +147,8 @@ def _check_run(node: CheckRunNode) -> CiCheck:
     if not run:
         return check
     ids = _JOB_URL.search(node.details_url)
-    check = replace(check, follows_pushes=run.event in _EVENTS_OF_A_PUSH)
+    if run.event in _EVENTS_OF_PEOPLE:
+        check = replace(check, follows_pushes=False)
     if not ids:
         return check
     return replace(

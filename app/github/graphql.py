@@ -12,7 +12,7 @@ M = TypeVar("M", bound=BaseModel)
 MOST_RETRIES = 8  # For each, the query loses at least one field.
 
 _PASSING = ("SERVICE_UNAVAILABLE", "INTERNAL", "RESOURCE_LIMITS_EXCEEDED", "TIMEOUT")
-_STATUSES = {"FORBIDDEN": 403, "UNPROCESSABLE": 422}
+_STATUSES = {"FORBIDDEN": 403, "UNPROCESSABLE": 422, "undefinedField": 422}
 
 
 class Unreadable(Blocked):
@@ -102,7 +102,7 @@ def _convert(
     api: RepoApi, shape: type[M], data: Any, within: tuple[str, ...], refusals: dict[str, str]
 ) -> M:
     for step in within:
-        data = (data or {}).get(step)
+        data = data.get(step) if isinstance(data, dict) else None
     try:
         return shape.model_validate(data)
     except ValidationError as error:
@@ -114,7 +114,7 @@ def _convert(
 
 
 def _translate(api: RepoApi, error: dict[str, Any]) -> Exception:
-    kind = error.get("type") or ""
+    kind = error.get("type") or (error.get("extensions") or {}).get("code") or ""
     path = _path_of(error)
     if kind == "NOT_FOUND" and path == ["repository", "pullRequest"]:
         return Gone("The pull request no longer exists.")

@@ -182,6 +182,7 @@ class GitActorNode(Shape):
 class HeadCommit(CheckedCommit):
     oid: str
     tree: GitObject
+    parents: Dispensable[Nodes[GitObject] | None] = None
     author: Dispensable[GitActorNode | None] = None
     committer: Dispensable[GitActorNode | None] = None
 
@@ -347,7 +348,7 @@ class LabelledRepository(Shape):
 
 class RepositoryNode(LabelledRepository):
     id: str
-    name_with_owner: str
+    name_with_owner: str = Field(pattern="^[^/]+/[^/]+$")
     url: str
     is_archived: Dispensable[bool] = False
     disk_usage: Dispensable[int] = 0  # In kilobytes.

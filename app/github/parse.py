@@ -99,10 +99,17 @@ def unread(pr: PullRequestNode, issues_elsewhere: int = 0) -> frozenset[str]:
 
 
 def by_bot(commit: HeadCommit) -> bool:
-    """Whether a bot made the commit. A person who rebases or amends it becomes its committer."""
+    """Whether a bot made the commit. Whoever rebases or amends one becomes its committer."""
     author = commit.author.email if commit.author else ""
     committer = commit.committer.email if commit.committer else ""
-    return "[bot]@" in author and ("[bot]@" in committer or committer.startswith("noreply@"))
+    # GitHub itself commits for a bot that uses its API.
+    return "[bot]@" in (author if committer.startswith("noreply@") else committer)
+
+
+def only_parent(commit: HeadCommit) -> str:
+    """The commit's parent, or "" for a merge."""
+    parents = commit.parents.nodes if commit.parents else []
+    return parents[0].oid if len(parents) == 1 and parents[0] else ""
 
 
 def conversation(pr: PullRequestNode, people: People) -> list[Comment]:

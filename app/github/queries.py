@@ -52,7 +52,8 @@ LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{
       baseRef {{
         target {{ oid }} refUpdateRule {{ requiresSignatures requiredStatusCheckContexts }} }}
       headRef {{ target {{ ... on Commit {{
-        oid tree {{ oid }} author {{ email }} committer {{ email }} {_CHECKS} }} }} }}
+        oid tree {{ oid }} parents(first: 2) {{ nodes {{ oid }} }}
+        author {{ email }} committer {{ email }} {_CHECKS} }} }} }}
       closingIssuesReferences(first: 20) {{
         nodes {{ {_ISSUE} }} }}
       {_COMMENTS % ""} {_REVIEWS % ""} {_THREADS % ""} {_LABEL_EVENTS % ""} }} }} }}"""

@@ -51,6 +51,9 @@ async def take_snapshot(
         said += thread.comments
     found = [*parse.label_requests(pr, people), *parse.comment_requests(said)]
     grant = await api.grant()
+    reported = checks(head) if head else ()
+    ignored = {check.name for check in reported if settings.ignores(check.name)}
+    ignored -= base_rules.required
 
     return Snapshot(
         head=head.oid if head else pr.head_ref_oid,
@@ -66,13 +69,15 @@ async def take_snapshot(
         is_fork=pr.is_cross_repository,
         too_large=repository.disk_usage // 1024 > limits.repo_megabytes,
         head_by_bot=head is not None and parse.by_bot(head),
+        head_parent=parse.only_parent(head) if head else "",
         conflicting=parse.conflicting(pr),
         approved_at=parse.approved_at(pr, people),
         documents=tuple(document(name, node, people) for name, node in spec_parts.items()),
         requests=_with_stored(found, stored, people),
         comments=tuple(comments),
         threads=threads,
-        checks=checks(head) if head else (),
+        checks=tuple(check for check in reported if check.name not in ignored),
+        ignored_checks=frozenset(ignored),
         required=base_rules.required,
         unread=parse.unread(pr, issues.elsewhere),
         unread_issues=tuple(issues.notes),

@@ -1,7 +1,7 @@
 """Whether a CI system would run for a pull request, or for a push to its branch."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatch
 
 from guardrails.ci.tree import Fields, RepoTree, string, strings, table
@@ -95,3 +95,50 @@ def _is_one_off(workflow: Fields) -> bool:
         if not event.startswith("pull_request") or _fires(event, stated[event]):
             return False
     return bool(stated)
+
+
+def filtered_out(files: Mapping[str, bytes], changed: Collection[str]) -> frozenset[str]:
+    """The names of the workflows that a push of the `changed` paths does not start.
+
+    The path filter of `push` sees only that one push, unlike that of `pull_request`.
+    """
+    tree = RepoTree(files)
+    skipped = set()
+    others = set()
+    for path in filter(WORKFLOW.fullmatch, tree.paths):
+        workflow = tree.yaml(path)
+        name = string(workflow, "name") or path
+        triggers = events(workflow)
+        if triggers.keys() == {"push"} and not _takes_any(triggers["push"], changed):
+            skipped.add(name)
+        else:
+            others.add(name)
+    return frozenset(skipped - others)
+
+
+def _takes_any(filters: Fields, changed: Collection[str]) -> bool:
+    try:
+        if "paths" in filters:
+            return any(_is_listed(path, strings(filters, "paths")) for path in changed)
+        if "paths-ignore" in filters:
+            return not all(_is_listed(path, strings(filters, "paths-ignore")) for path in changed)
+    except re.error:
+        pass  # In doubt, it is awaited.
+    return True
+
+
+def _is_listed(path: str, patterns: Sequence[str]) -> bool:
+    """The last pattern that matches decides, and one that begins with `!` takes the path out."""
+    for pattern in reversed(patterns):
+        pieces = re.findall(r"\*\*/?|\[[\w-]+\]|.", pattern.removeprefix("!"))
+        if re.fullmatch("".join(map(_as_regex, pieces)), path, re.DOTALL):
+            return not pattern.startswith("!")
+    return False
+
+
+def _as_regex(piece: str) -> str:
+    """In GitHub's patterns, `?`, `+` and `[a-z]` mean what they do in a regular expression."""
+    stars = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
+    if piece in stars:
+        return stars[piece]
+    return piece if piece in "?+" or len(piece) > 1 else re.escape(piece)

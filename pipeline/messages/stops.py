@@ -165,7 +165,19 @@ def silent_ci(unfinished: Collection[str], missing: Collection[str], pr: Snapsho
     if pr.draft and not unfinished:
         lines.append("This pull request is a draft, and CI may skip drafts.")
     return Handoff(
-        HandoffReason.CI, "\n".join(lines), "I will go on when CI turns green, or on `/frankie`."
+        HandoffReason.CI,
+        "\n".join(lines),
+        "I will go on when CI turns green, or on `/frankie`, "
+        "which also has me do without an optional check that waits for a person.",
+    )
+
+
+def unread(facts: Collection[str]) -> Handoff:
+    return Handoff(
+        HandoffReason.UNREAD,
+        f"GitHub will not show me {', or '.join(sorted(facts))}, so I could not call this ready.",
+        "I will go on when it does. To go on without that, comment `/frankie`, and the receipt "
+        "will say so. The operator can learn more from `frankie doctor --pr`.",
     )
 
 

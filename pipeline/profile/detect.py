@@ -53,6 +53,7 @@ def _detected(tree: RepoTree) -> Profile:
         if one.check.kind == "build" and (one.check.command, one.check.cwd) not in prepared:
             builds.append(steps.check_step(one, one, needs))
     test_jobs = [job.name for job, reached in jobs if any(map(_runs_tests, reached))]
+    templated = {job.name for job, _ in jobs if "$" in str(job.definition.get("name"))}
     return Profile(
         packages=tuple(needs.packages),
         env=needs.env,
@@ -64,6 +65,8 @@ def _detected(tree: RepoTree) -> Profile:
         test=steps.unique(checks("test")),
         has_ci=any(job.certain for job, _ in jobs) or has_other_ci(tree),
         test_jobs=tuple(dict.fromkeys(test_jobs)),
+        templated_jobs=tuple(sorted(templated)),
+        other_jobs=tuple(sorted({job.name for job, _ in jobs} - set(test_jobs))),
     )
 
 

@@ -44,6 +44,8 @@ class Profile:
     has_ci: bool = False
     # The names of the CI jobs that run tests, up to any matrix suffix.
     test_jobs: tuple[str, ...] = ()
+    templated_jobs: tuple[str, ...] = ()  # The jobs whose names go on with an expression.
+    other_jobs: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()  # Runtimes, libraries and servers, as conda specs.
     env: dict[str, str] = field(default_factory=dict, hash=False)
     by_model: bool = False  # The set-up worker has shaped its set-up.

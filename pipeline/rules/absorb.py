@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from pipeline.messages import notices
-from pipeline.rules import reviews
-from pipeline.rules import ci, ci_news, commands, feedback, pushes, withdrawals
+from pipeline.rules import ci, ci_news, commands, feedback, pushes, reviews, waivers, withdrawals
 from pipeline.rules.transitions import end, wake
 from pipeline.run import HandoffReason, Run, State
 from pipeline.snapshot import Snapshot
@@ -108,6 +107,7 @@ _WHILE_OPEN = (
     _note_spec_edits,
     withdrawals.undo_withdrawn_work,  # After feedback, which tells what is withdrawn.
     _wake_if_ready_is_in_doubt,
+    waivers.follow_unread,
     _wake_if_escalations_are_settled,
     reviews.note_ci,  # Last, as it leaves the receipt of a run that has ended alone.
 )

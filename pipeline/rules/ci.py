@@ -3,32 +3,39 @@
 import re
 
 from guardrails.trust import bot_name
-from pipeline.actions import Action, End, Rerun, Sleep, TriageChecks
+from pipeline.actions import Action, End, ReadPathFilters, Rerun, Sleep, TriageChecks
 from pipeline.facts import Blame, Diagnosis
 from pipeline.messages import stops
+from pipeline.profile.model import Profile
+from pipeline.rules.waivers import counted, waived
 from pipeline.run import Run, State
 from pipeline.snapshot import CiCheck, CiResult, Snapshot
 
 # A name is only a guess, for when no workflow tells which jobs test: "Deploy to test" does not.
-_LIKE_A_TEST_JOB = r"(?!.*(deploy|preview|lint)).*\b(py|unit)?tests?\b"
+_LIKE_A_TEST_JOB = re.compile(r"(?i)(?!.*(deploy|preview|lint|docs|links)).*\b(py|unit)?tests?\b")
+_MATRIX_SUFFIX = re.compile(r" \(.*?\)(?= / |$)")
 
 
 def new_failures(run: Run, pr: Snapshot, now: float) -> Action | None:
     """Find out why the checks that have turned red did so."""
     diagnosed = run.head.diagnosed
-    red = tuple(check for check in pr.checks if check.red and check.id not in diagnosed)
+    red = tuple(check for check in counted(run, pr) if check.red and check.id not in diagnosed)
     if not red or run.work.candidate:
         return None
     # Jobs that fail for one cause finish at different times, and should share one round.
     until = run.head.news_at + 3 * pr.limits.ci_quiet_seconds
-    if is_pending(pr) and now < until and not run.has_work_to_do:
+    if is_pending(run, pr) and now < until and not run.has_work_to_do:
         return Sleep(until, "the other checks, to fix their failures together")
+    base_wait = run.head.base_wait
+    if base_wait and now < base_wait.until:
+        # Other work goes on meanwhile, as its push may make the question needless.
+        return None if run.has_work_to_do else Sleep(base_wait.until, "the base branch's own CI")
     return TriageChecks(red)
 
 
 def known_failures(run: Run, pr: Snapshot, now: float) -> Action | None:
     """Rerun the flaky checks, or stop for those that only a person can turn green."""
-    red = {check.id: check for check in pr.checks if check.red}
+    red = {check.id: check for check in counted(run, pr) if check.red}
     stuck = []
     flaky = []
     for diagnosis in run.head.diagnoses:
@@ -41,7 +48,7 @@ def known_failures(run: Run, pr: Snapshot, now: float) -> Action | None:
             flaky.append(check)
     if stuck:
         return End(State.NEEDS_HUMAN, stops.red(stuck))
-    if flaky and not is_pending(pr):  # GitHub reruns only a finished workflow.
+    if flaky and not is_pending(run, pr):  # GitHub reruns only a finished workflow.
         return Rerun(tuple(flaky))
     return None
 
@@ -60,21 +67,49 @@ def all_reported(run: Run, pr: Snapshot, now: float) -> Action | None:
     if not pr.runs_ci:
         return None
     head = run.head
-    pending = {check.name for check in pr.checks if check.result is CiResult.PENDING}
-    unfinished = pending | {check.name for check in pr.checks if check.id in head.rerunning}
-    expected = pr.required | (head.expected - run.one_offs.checks)
-    missing = expected - {check.name for check in pr.checks}
+    checks = counted(run, pr)
+    pending = {check.name for check in checks if check.result is CiResult.PENDING}
+    unfinished = pending | {check.name for check in checks if check.id in head.rerunning}
+    missing = _expected(run, pr) - {check.name for check in pr.checks}
+    quiet_at = head.news_at + pr.limits.ci_quiet_seconds
 
-    if unfinished or missing or (run.profile.has_ci and not pr.checks):
+    may_be_filtered = (missing - pr.required) & {name for name, _ in run.one_offs.passed}
+    if may_be_filtered and head.filtered_out is None and not unfinished:
+        if now >= quiet_at:
+            return ReadPathFilters()
+        return Sleep(quiet_at, stops.awaited_checks(missing))
+    if unfinished or missing or (run.profile.has_ci and not pr.checks and not _is_excused(run, pr)):
         until = head.news_at + pr.limits.ci_silence_hours * 3600
         if now >= until:
             return End(State.NEEDS_HUMAN, stops.silent_ci(unfinished, missing, pr))
         return Sleep(until, stops.awaited_checks(unfinished | missing))
-    if not pr.checks:  # Nothing in the repository says that it has CI, but some CI needs no file.
+    if not pr.checks:  # No check is known to be owed, but some CI needs no file.
         until = head.since + pr.limits.ci_start_seconds
         return Sleep(until, "any CI to start") if now < until else None
-    until = head.news_at + pr.limits.ci_quiet_seconds
-    return Sleep(until, "CI to stay quiet") if now < until else None
+    # On a later commit, a waived check that is merely pending may be at work after all.
+    slow = {check.name for check in waived(run, pr) if not check.awaits_approval}
+    until = head.news_at + pr.limits.ci_start_seconds
+    if slow and run.orders.waived_on != pr.head and now < until:
+        return Sleep(until, stops.awaited_checks(slow))
+    return Sleep(quiet_at, "CI to stay quiet") if now < quiet_at else None
+
+
+def _expected(run: Run, pr: Snapshot) -> frozenset[str]:
+    """The checks that must report: the required ones, and those that the commit before had."""
+    optional = run.head.expected - run.one_offs.checks - filtered_out(run)
+    return pr.required | (optional - pr.ignored_checks - run.orders.waived_checks)
+
+
+def _is_excused(run: Run, pr: Snapshot) -> bool:
+    """Whether there is a known reason why the commit may have no check at all."""
+    return bool(pr.ignored_checks or filtered_out(run))
+
+
+def filtered_out(run: Run) -> set[str]:
+    """The jobs that passed on an earlier commit, and that the last push did not start."""
+    workflows = run.head.filtered_out or ()
+    skipped = {name for name, workflow in run.one_offs.passed if workflow in workflows}
+    return skipped - {name for name, workflow in run.one_offs.passed if workflow not in workflows}
 
 
 def tests_ran(run: Run, pr: Snapshot, now: float) -> Action | None:
@@ -90,10 +125,20 @@ def tests_ran(run: Run, pr: Snapshot, now: float) -> Action | None:
 
 def passed_test_jobs(run: Run, pr: Snapshot) -> list[str]:
     """The names of the CI jobs that run tests, and have passed."""
-    known = [re.escape(job) + r"\b" for job in run.profile.test_jobs if job]
-    pattern = re.compile("|".join(known) or _LIKE_A_TEST_JOB, re.IGNORECASE)
     passed = [check.name for check in pr.checks if check.result is CiResult.PASSED]
-    return [name for name in passed if pattern.match(name)]
+    if not run.profile.test_jobs:
+        return [name for name in passed if _LIKE_A_TEST_JOB.match(name)]
+    return [name for name in passed if _job_of(name, run.profile) in run.profile.test_jobs]
+
+
+def _job_of(check: str, profile: Profile) -> str:
+    """The name that the profile has for a check's job, or "" if it has none."""
+    for name in (check, _MATRIX_SUFFIX.sub("", check)):
+        if name in profile.test_jobs or name in profile.other_jobs:
+            return name
+    # Only a job whose name goes on with an expression is known by its beginning.
+    fitting = [job for job in profile.templated_jobs if re.match(re.escape(job) + r"\b", name)]
+    return max(fitting, key=len, default="")
 
 
 def bots_reviewed(run: Run, pr: Snapshot, now: float) -> Action | None:
@@ -127,12 +172,12 @@ def mergeable(run: Run, pr: Snapshot, now: float) -> Action | None:
     return Sleep(now + seconds, "GitHub to tell whether this can be merged")
 
 
-def is_pending(pr: Snapshot) -> bool:
-    return any(check.result is CiResult.PENDING for check in pr.checks)
+def is_pending(run: Run, pr: Snapshot) -> bool:
+    return any(check.result is CiResult.PENDING for check in counted(run, pr))
 
 
 def is_red(run: Run, pr: Snapshot) -> bool:
-    """Whether a red check stands against READY. An optional one that is red on the base does not."""
+    """Whether a red check stands against READY. An optional one that the base shares does not."""
     on_base = {found.check for found in run.head.diagnoses if found.blame is Blame.BASE}
-    red = [check for check in pr.checks if check.red]
+    red = [check for check in counted(run, pr) if check.red]
     return any(check.id not in on_base or check.name in pr.required for check in red)

@@ -36,11 +36,14 @@ def note_one_offs(run: Run, pr: Snapshot, now: float) -> Run:
         check.name for check in pr.checks if check.red or check.workflow not in one_offs.workflows
     }
     checks = (one_offs.checks | _started(pr)) - owed
-    return replace(run, one_offs=replace(one_offs, checks=checks))
+    shown = {(check.name, check.workflow): check.result for check in pr.checks if check.workflow}
+    passed = one_offs.passed - shown.keys()
+    passed |= {job for job, result in shown.items() if result is CiResult.PASSED}
+    return replace(run, one_offs=replace(one_offs, checks=checks, passed=passed))
 
 
 def _started(pr: Snapshot) -> set[str]:
-    jobs = [check for check in pr.checks if not check.stands_in]
+    jobs = [check for check in pr.checks if check.follows_pushes and not check.stands_in]
     return {check.name for check in jobs if check.result is not CiResult.SKIPPED}
 
 
@@ -71,7 +74,7 @@ def _ci_has_recovered(run: Run, pr: Snapshot) -> bool:
     only_ci_tasks = causes == {Cause.CI} and not run.work.candidate
     if not only_ci_tasks and not run.lifecycle.stopped_for(HandoffReason.CI):
         return False
-    if not pr.checks or ci.is_pending(pr) or ci.is_red(run, pr):
+    if not pr.checks or ci.is_pending(run, pr) or ci.is_red(run, pr):
         return False
     # The hand-off's own label can start a check, which is news but fixes nothing.
     same_handoff = End(run.state, run.lifecycle.handoff)

@@ -8,6 +8,7 @@ from pipeline.messages import notices
 from pipeline.rules.feedback import instruction
 from pipeline.rules.side_requests import queue_side_request
 from pipeline.rules.transitions import end, renew, say, skip_time
+from pipeline.rules.waivers import waive
 from pipeline.run import Follower, Post, Run, State
 from pipeline.snapshot import Request, Snapshot
 from pipeline.text.commands import Verb
@@ -93,7 +94,8 @@ def _carry_out(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
 def _start(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
     """Start the run, or steer it if it is building already."""
     steering = run.state is State.BUILDING
-    run = renew(_unpause(_take_as_instruction(run), now), now)
+    run = waive(_unpause(_take_as_instruction(run), now), pr)
+    run = renew(run, now)
     if not steering:
         run = replace(run, head=run.head.with_ci_unjudged())
     if not steering or _spec_may_be_new(run, pr):

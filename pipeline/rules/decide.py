@@ -19,7 +19,7 @@ from pipeline.actions import (
     Verify,
 )
 from pipeline.messages import stops
-from pipeline.rules import ci, examination
+from pipeline.rules import ci, examination, waivers
 from pipeline.rules.pushes import shows_old_head
 from pipeline.run import Handoff, Run, State
 from pipeline.run.feedback import batch
@@ -210,6 +210,7 @@ def _hand_off(handoff: Handoff) -> End:
 
 _RULES = (
     _may_work,
+    waivers.everything_read,  # Early, so that nothing is spent on a spec with a hole in it.
     _spec,
     _someone_is_pushing,
     _feedback_before_work,

@@ -43,7 +43,8 @@ def _candidate_arrived(run: Run, pr: Snapshot, now: float) -> Run:
 
 
 def _someone_else_pushed(run: Run, pr: Snapshot, now: float) -> Run:
-    head = run.head.followed_by(pr.head, pr.head_tree, now)
+    before = run.head
+    head = before.followed_by(pr.head, pr.head_tree, now)
     run = replace(run, work=replace(run.work, origin=pr.head))
     run = _without_tasks_of_old_head(run)
     if run.lifecycle.closed or run.lifecycle.needs_restart:
@@ -53,6 +54,11 @@ def _someone_else_pushed(run: Run, pr: Snapshot, now: float) -> Run:
         run = renew(run, now)
     elif run.state is State.READY:
         run = wake(run, now)
+    if pr.head_by_bot and pr.head_parent == before.commit:
+        # A formatter's commit is as much Frankie's to change as the one beneath it.
+        person_is_pushing = before.foreign and now < before.since + pr.limits.person_quiet_seconds
+        head = replace(head, foreign=person_is_pushing, hands_off=before.hands_off)
+        return replace(run, head=head)
     mid_work = run.has_work_to_do or run.work.candidate or not run.spec.review
     return replace(run, head=replace(head, foreign=True, hands_off=not mid_work))
 

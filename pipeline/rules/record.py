@@ -194,6 +194,20 @@ def _diagnosed(outcome: actions.Diagnosed, run: Run, now: float) -> Run:
     return replace(run, head=run.head.with_diagnoses(shortened))
 
 
+@_record.register
+def _base_still_running(outcome: actions.BaseStillRunning, run: Run, now: float) -> Run:
+    if outcome.commit != run.head.commit:
+        return run
+    return replace(run, head=run.head.waiting_for_base(outcome.base, now))
+
+
+@_record.register
+def _path_filters_read(outcome: actions.PathFiltersRead, run: Run, now: float) -> Run:
+    if outcome.commit != run.head.commit:
+        return run
+    return replace(run, head=replace(run.head, filtered_out=outcome.workflows))
+
+
 def _ci_task(alike: list[Diagnosis]) -> Task:
     first = alike[0]
     names = ", ".join(f"`{diagnosis.name}`" for diagnosis in alike[:20])

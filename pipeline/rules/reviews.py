@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from pipeline import actions
 from pipeline.facts import RED_ON_BASE, Blame, Cause, Evidence, Problem, Proof, Receipt, Task
-from pipeline.rules.ci import silent_bots
+from pipeline.rules.ci import filtered_out, silent_bots
 from pipeline.rules.transitions import send_back
+from pipeline.rules.waivers import waived
 from pipeline.run import Run
 from pipeline.snapshot import CiResult, Snapshot
 
@@ -86,6 +87,14 @@ def _ci_doubts(run: Run, pr: Snapshot) -> Iterator[str]:
         yield "No CI ran on this commit."
     for name in sorted(run.one_offs.checks - {check.name for check in pr.checks}):
         yield f"`{name}` ran on an earlier commit only, as no push starts its workflow."
+    for name in sorted(filtered_out(run) - {check.name for check in pr.checks}):
+        yield f"`{name}` passed on an earlier commit, and its path filter leaves out the last push."
+    for check in waived(run, pr):
+        yield f"`{check.name}` is optional and has given no result. I was told to go on without it."
+    for name in sorted(pr.ignored_checks):
+        yield f"`{name}` was ignored, as the repository's settings ask."
+    for fact in sorted(pr.unread):
+        yield f"GitHub would not show {fact}. I was told to go on without that."
     for bot in silent_bots(run, pr):
         yield f"The listed bot {bot} submitted no review of this commit in time."
 

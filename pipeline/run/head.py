@@ -6,6 +6,17 @@ from typing import Self
 
 from pipeline.facts import Diagnosis, Receipt
 
+SHORTEST_BASE_WAIT = 60
+
+
+@dataclass(frozen=True)
+class BaseWait:
+    """A wait for the base's CI. No webhook tells a run of that, so it asks less and less often."""
+
+    commit: str  # It stays the same, as a busy base would never be done.
+    since: float
+    until: float
+
 
 @dataclass(frozen=True)
 class Head:
@@ -20,6 +31,9 @@ class Head:
     news: str = ""  # A digest of its CI checks, and when that last changed.
     news_at: float = 0
     diagnoses: tuple[Diagnosis, ...] = ()
+    base_wait: BaseWait | None = None
+    # The workflows whose path filters kept its push from starting them. None until that is asked.
+    filtered_out: frozenset[str] | None = None
     receipt: Receipt | None = None
     unmet: tuple[str, ...] = ()  # The criteria that a review of it has found unmet.
     # Frankie's own tests that prove nothing, which it may rewrite to meet those criteria.
@@ -44,10 +58,15 @@ class Head:
 
     def with_ci_unjudged(self) -> Self:
         """Forget which checks to expect, and why any were red."""
-        return replace(self, diagnoses=(), expected=frozenset())
+        return replace(self, diagnoses=(), expected=frozenset(), base_wait=None)
 
     def with_diagnoses(self, diagnoses: Iterable[Diagnosis]) -> Self:
         return replace(self, diagnoses=(*self.diagnoses, *diagnoses))
+
+    def waiting_for_base(self, commit: str, now: float) -> Self:
+        since = self.base_wait.since if self.base_wait else now
+        until = now + max(SHORTEST_BASE_WAIT, (now - since) / 4)
+        return replace(self, base_wait=BaseWait(commit, since, until))
 
     def with_reruns(self, checks: frozenset[str], now: float) -> Self:
         diagnoses = tuple(
@@ -59,9 +78,9 @@ class Head:
 
 @dataclass(frozen=True)
 class OneOffChecks:
-    """CI that no push can start, such as a workflow for newly opened pull requests."""
+    """CI that need not run for each push, such as a workflow for newly opened pull requests."""
 
-    workflows: frozenset[str] = frozenset()
-    checks: frozenset[str] = (
-        frozenset()
-    )  # Those that were not red: later commits need not have them.
+    workflows: frozenset[str] = frozenset()  # Those that no push can start.
+    checks: frozenset[str] = frozenset()  # Theirs that were not red: later commits need none.
+    # Each job that passed when it last ran, with its workflow, whose path filter may skip a push.
+    passed: frozenset[tuple[str, str]] = frozenset()

@@ -47,6 +47,7 @@ class HandoffReason(StrEnum):
     APPROVED = "approved"
     ESCALATED = "escalated"
     FAILED = "failed"
+    UNREAD = "unread"
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,9 @@ class Orders:
     dollar_cap: float | None = None
     allowed: frozenset[str] = frozenset()  # The ids of the guard's findings that a person allowed.
     skills: tuple[str, ...] = ()
+    waived_checks: frozenset[str] = frozenset()  # Optional ones to go on without, while they wait.
+    waived_on: str = ""  # The commit on which a person last saw them waiting.
+    waived_unread: frozenset[str] = frozenset()  # What GitHub would not show.
     # A command that may be a cancel or an instruction. Nothing is pushed until someone says which.
     unclear_cancel: Feedback | None = None
 

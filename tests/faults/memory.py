@@ -109,6 +109,8 @@ class MemoryGit:
     def git(self, command, *arguments):
         """`show` or `log`, in a format of trees and addresses."""
         *_, form, tip = arguments
+        if form == "--format=%P":
+            return " ".join(self.commits[tip]["parents"])
         line = (
             form.removeprefix("--format=")
             .replace("%T", "{tree}")

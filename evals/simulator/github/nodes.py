@@ -252,11 +252,16 @@ class Nodes:
         def shown(index: int) -> str:
             return repo.fact("show", "-s", "--format=%T %ae %ce", oid).split()[index]
 
+        def parents(**paging: Any) -> GraphNode:
+            ids = repo.fact("show", "-s", "--format=%P", oid).split()
+            return connection(ids, lambda id: {"oid": id})(**paging)
+
         runs = [run for run in repo.ci.runs if run.commit == oid]
         return {
             "__typename": "Commit",
             "oid": oid,
             "tree": lambda: {"oid": shown(0)},
+            "parents": parents,
             "author": lambda: {"email": shown(1)},
             "committer": lambda: {"email": shown(2)},
             "statusCheckRollup": lambda: self.rollup(repo, oid),
