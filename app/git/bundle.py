@@ -18,7 +18,7 @@ from app.git.attributes import attributes_of
 from app.git.bare import FRANKIE, BareRepository
 from app.git.history import pack, packed_history
 from app.git.lfs import Pointer, read_pointers
-from app.git.origin import Origin, NotFetched
+from app.git.origin import NotFetched, Origin
 from app.git.plumbing import TreeEntry, encode_path
 from app.git.submodules import Submodule, SubmoduleFetcher
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from app.git.bare import BareRepository
-from app.git.origin import Origin, NotFetched
+from app.git.origin import NotFetched, Origin
 from app.git.plumbing import GITLINK, SECONDS, BrokenOff, GitError, TreeEntry, decode_path
 from pipeline.hashing import digest
 

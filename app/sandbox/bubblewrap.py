@@ -18,15 +18,21 @@ from typing import Any
 from app.home import private_folder
 from app.redaction import hide
 from app.sandbox import executor
+from app.sandbox.capacity import checks_at_once
 from app.sandbox.mounts import EXECUTOR, PYTHON, mounts
 from app.sandbox.packages import PACKAGE_SECONDS, order_for, rattler_folder
 from app.sandbox.proxy import proxy
 from app.sandbox.setup_env import CA_VARIABLES, passwords_in, variables_for
 from app.sandbox.shared_disk import SharedDisk
 from app.sandbox.toolchains import fingerprint
-from app.sandbox.capacity import checks_at_once
-from app.sandbox.transport import inputs_in
-from app.sandbox.transport import ANSWER_LIMIT, ExecutorClient, checkout_failed, limits, time_limit
+from app.sandbox.transport import (
+    ANSWER_LIMIT,
+    ExecutorClient,
+    checkout_failed,
+    inputs_in,
+    limits,
+    time_limit,
+)
 from app.settings import Settings
 from pipeline.errors import Blocked, UserError
 from pipeline.ports.sandbox import PackagesFailed, SetUp, SetUpFailed, Source

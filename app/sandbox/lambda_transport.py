@@ -21,8 +21,14 @@ from app.sandbox.lambda_guest import BUNDLE, INLINE
 from app.sandbox.packages import PACKAGE_SECONDS, order_for, rattler_folder
 from app.sandbox.setup_env import CA_VARIABLES, passwords_in, variables_for
 from app.sandbox.toolchains import fingerprint
-from app.sandbox.transport import inputs_in
-from app.sandbox.transport import ANSWER_LIMIT, ExecutorClient, checkout_failed, limits, time_limit
+from app.sandbox.transport import (
+    ANSWER_LIMIT,
+    ExecutorClient,
+    checkout_failed,
+    inputs_in,
+    limits,
+    time_limit,
+)
 from app.settings import Settings
 from pipeline.errors import Unavailable
 from pipeline.ports.sandbox import PackagesFailed, SetUp, SetUpFailed, Source

@@ -41,7 +41,9 @@ async def print_table(chosen: list[Part]) -> None:
     for part in chosen:
         async with asyncio.timeout(PART_SECONDS):
             async for row in part():
-                print(f"| {row.measure} | {row.figure} | {row.target} | {_verdict(row)} |", flush=True)
+                print(
+                    f"| {row.measure} | {row.figure} | {row.target} | {_verdict(row)} |", flush=True
+                )
     seconds = time.monotonic() - began
     load = ", ".join(f"{average:.1f}" for average in os.getloadavg())
     print(f"\n{seconds:.0f} s on {os.cpu_count()} cores. Load average at the end: {load}.")

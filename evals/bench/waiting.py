@@ -227,7 +227,9 @@ async def _measure(rig: Rig, stopwatch: _Stopwatch, subject: _Subject) -> AsyncI
         _in_runs("label to push, after the base has moved", to_push, plain, 1.4),
         _in_runs("label to READY", to_ready, plain, 1.6),
         _in_runs("a review round that changes one file, to the push", review_round, plain, 1.2),
-        Row("a round that changes nothing", f"{stopwatch.checks} checks", "0", not stopwatch.checks),
+        Row(
+            "a round that changes nothing", f"{stopwatch.checks} checks", "0", not stopwatch.checks
+        ),
         Row("set-up after the base has moved", installs, "a fifth", share <= 0.2),
     ]
     for row in rows:

@@ -15,7 +15,9 @@ MAX_LENGTH = 400
 _FUNCTION = re.compile(r"function|method|constructor_declaration")
 _TYPE = re.compile(r"(class|interface|trait|impl|mod|struct|enum|record)(_\w+)?|module")
 # What gives a nameless function or class its name, as in `exports.slug = function (text) {}`.
-_NAMING = re.compile(r"variable_declarator|lexical_declaration|assignment_expression|pair|export_.*")
+_NAMING = re.compile(
+    r"variable_declarator|lexical_declaration|assignment_expression|pair|export_.*"
+)
 _PRIVATE = {
     "python": re.compile(r"(def|class) _(?!_\w+__\b)"),
     "go": re.compile(r"^func (\([^)]*\) )?[a-z_]"),

@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from guardrails.secrets import redact
 from pipeline.actions import Diagnosed, End, Rerun, Restarted, TriageChecks
 from pipeline.ci_log import excerpt, fingerprint, redacted
 from pipeline.ci_log.identity import failed_tests
@@ -129,7 +128,13 @@ async def _classify(context: Context, cases: list[_Case]) -> dict[int, CheckClas
             if item.blame == "base" and (objection := cases[item.number - 1].not_the_bases):
                 raise ToolError(f"Check {item.number} {objection}")
 
-    task = render("briefs/triage-checks.md", changed=await changed_files(context), diff=await pull_request_diff(context), notes=context.run.work.notes, cases=cases)
+    task = render(
+        "briefs/triage-checks.md",
+        changed=await changed_files(context),
+        diff=await pull_request_diff(context),
+        notes=context.run.work.notes,
+        cases=cases,
+    )
     about = [check.id for case in cases for check in case.checks]
     decision = await ask(
         context, "triage-checks", task, ChecksDecision, verdict(ChecksDecision, check), about

@@ -21,7 +21,9 @@ from pipeline.text.markdown import clip
 
 class DisputeRuling(Arguments):
     number: int
-    reason: str = Field(description="The words of the spec, or the behaviour of the base, that decide it.")
+    reason: str = Field(
+        description="The words of the spec, or the behaviour of the base, that decide it."
+    )
     test_stands: bool
 
 
@@ -36,7 +38,9 @@ async def run_exam(action: RunExam, context: Context) -> Examined | NamesChanged
     exam = action.exam
     if context.run.work.candidate:
         await context.restore(context.run.work.candidate)
-    if exam.signatures and not set(exam.signatures) <= set(await signatures_of(context, action.tree)):
+    if exam.signatures and not set(exam.signatures) <= set(
+        await signatures_of(context, action.tree)
+    ):
         return NamesChanged(exam)
 
     files = await load_files(context, exam.files)

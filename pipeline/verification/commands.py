@@ -1,7 +1,6 @@
 """Run one check's command in a sandbox, and read the answer, which is not trusted."""
 
 import asyncio
-import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +12,9 @@ from pipeline.ports.sandbox import Sandbox
 from pipeline.profile.model import RepoStep
 from pipeline.text.markdown import clip
 from pipeline.verification import reports
+from pipeline.verification.complaints import complaints
 from pipeline.verification.reports import ReportedTest, Selection
 from pipeline.verification.results import CANNOT_RUN, CommandResult, titles
-from pipeline.verification.complaints import complaints
 
 OUTPUT_KEPT = 200_000
 HANG_SECONDS = 120  # For one test, unless the command's own limit is much longer or shorter.

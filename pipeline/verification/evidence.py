@@ -36,7 +36,9 @@ class EvidenceRuns:
     def newly_skipped(self) -> list[ReportedTest]:
         """The tests that the base does not have, and that are skipped or expected to fail."""
         known = {own_name(name) for name in self.base.named("skipped")}
-        new = [test for test in self.now.cases("skipped") if test.name not in (self.base.tests or ())]
+        new = [
+            test for test in self.now.cases("skipped") if test.name not in (self.base.tests or ())
+        ]
         return [test for test in new if own_name(test.name) not in known]
 
     def unloadable(self) -> set[str]:

@@ -40,7 +40,9 @@ def describe(environment: str, read: Collection[str], blobs: Mapping[str, str]) 
     return Install(environment, listed, globbed, _fingerprint(blobs, listed, globbed))
 
 
-def _fingerprint(blobs: Mapping[str, str], inputs: Collection[str], globbed: Collection[str]) -> str:
+def _fingerprint(
+    blobs: Mapping[str, str], inputs: Collection[str], globbed: Collection[str]
+) -> str:
     files = set(inputs)
     kinds = set(globbed)
     relevant = []

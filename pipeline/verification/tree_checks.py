@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 
-from pipeline.verification.installs import INSTALLS_KEPT, Install, describe
 from pipeline.errors import Blocked
 from pipeline.hashing import digest
 from pipeline.ports.sandbox import SetUpFailed
@@ -18,6 +17,7 @@ from pipeline.profile.detect import is_manifest
 from pipeline.profile.model import Profile, RepoStep
 from pipeline.stages.context import Context
 from pipeline.verification.check_runner import LATEST, CheckRunner
+from pipeline.verification.installs import INSTALLS_KEPT, Install, describe
 from pipeline.verification.nearby import NearbyTests, nearby_tests
 from pipeline.verification.regressions import shapes_tests
 from pipeline.verification.results import CommandResult, PlannedCheck

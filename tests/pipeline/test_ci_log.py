@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guardrails.secrets import redact
-from pipeline.ci_log import redacted, excerpt, fingerprint
+from pipeline.ci_log import excerpt, fingerprint, redacted
 
 FAILURE = """\
 ______________________________ test_total ______________________________

@@ -28,7 +28,9 @@ def test_what_is_red_or_doubtful_comes_first_and_is_never_cut():
 
 
 def test_a_changed_expectation_shows_old_and_new():
-    test = ChangedTest("test_a.py", "test_sign", "expects more", "assert f() == -2", "assert f() == 1")
+    test = ChangedTest(
+        "test_a.py", "test_sign", "expects more", "assert f() == -2", "assert f() == 1"
+    )
     block = "  ```\n  - assert f() == -2\n  + assert f() == 1\n  ```"
 
     assert f"- `test_a.py::test_sign`: expects more\n{block}" in shown(changed_tests=(test,))

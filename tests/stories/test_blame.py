@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from evals.replies import BUILDER, FEEDBACK, triage, edit, finish, write
+from evals.replies import BUILDER, FEEDBACK, edit, finish, triage, write
 from evals.simulator.model.script import opening
-from evals.world import until
 from pipeline.facts import CheckStatus
 from pipeline.run import TRIGGER
 from pipeline.verification import base_run, verify_tree

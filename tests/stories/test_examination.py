@@ -158,7 +158,9 @@ async def test_the_receipt_of_a_change_to_the_docs_says_that_no_test_can_show_it
 async def test_a_refactor_is_held_to_what_the_base_does(world, pr):
     world.script.will(GATE, accept("`add` uses `sum`, and works as before."))
     world.script.will(EXAMINER, exam(texts=("add('a', 'b')", "'ab'")))
-    world.script.will(BUILDER, write("calc.py", "def add(a, b):\n    return sum([a, b])\n"), finish())
+    world.script.will(
+        BUILDER, write("calc.py", "def add(a, b):\n    return sum([a, b])\n"), finish()
+    )
     fixed = write("calc.py", "def add(a, b):\n    return sum([[a]], [])[0] + b\n")
     world.script.will(BUILDER, fixed, finish(), about="TypeError")
     world.script.will(EXAMINER, exam("tests/test_fresh.py", lists=("add([1], [2])", [1, 2])))

@@ -186,9 +186,7 @@ async def test_a_signed_commit_has_exactly_the_verified_tree(world, repo):
     assert (pr.read("old.txt"), pr.labels) == (None, {READY})
 
 
-async def test_leftovers_are_not_pushed_and_the_authors_instructions_survive_unobeyed(
-    world, repo
-):
+async def test_leftovers_are_not_pushed_and_the_authors_instructions_survive_unobeyed(world, repo):
     makefile = "test:\n\tpython -m unittest\n\tmkdir -p out; date > out/report.txt\n"
     rules = {"AGENTS.md": "Use tabs nowhere.", ".frankie/config.yml": "test: make test"}
     repo.push("main", rules | {"Makefile": makefile})

@@ -46,10 +46,7 @@ async def test_a_labelled_spec_becomes_a_ready_pull_request(world, pr):
     assert pr.read("calc.py") == CALC
     assert pr.bot_commits == [pr.head]
     assert f"Receipt for {pr.head}" in sticky(pr)
-    assert (
-        "`tests.test_double.DoubleTest::test_double` passes now."
-        in sticky(pr)
-    )
+    assert "`tests.test_double.DoubleTest::test_double` passes now." in sticky(pr)
     assert notices(pr) == [
         f"@maintainer {pr.head} is ready for its first human review. The receipt is above."
     ]

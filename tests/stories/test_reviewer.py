@@ -69,7 +69,9 @@ async def test_a_refusal_outlives_a_commit_that_rewords_a_docstring(world, pr):
 
 
 async def test_a_new_test_that_is_expected_to_fail_goes_back_once_and_is_then_named(world, pr):
-    test = case("half", "double(0.5)", 0).replace("    def", "    @unittest.expectedFailure\n    def")
+    test = case("half", "double(0.5)", 0).replace(
+        "    def", "    @unittest.expectedFailure\n    def"
+    )
     more = write("tests/test_half.py", test) + write("schema.sql", "DROP TABLE sums;\n")
     world.script.will(BUILDER, ADD_DOUBLE + more, finish())
     world.script.will(BUILDER, finish(), about="skipped or expected to fail")

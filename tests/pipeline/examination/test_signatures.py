@@ -48,7 +48,10 @@ CASES = {
         'package shop\nfunc Slug(s string) string { return "BODY" }\nfunc helper() {}',
         ["func Slug(s string) string"],
     ),
-    "src/lib.rs": ("pub fn slug(s: &str) -> u8 { 1 }\nfn helper() {}", ["pub fn slug(s: &str) -> u8"]),
+    "src/lib.rs": (
+        "pub fn slug(s: &str) -> u8 { 1 }\nfn helper() {}",
+        ["pub fn slug(s: &str) -> u8"],
+    ),
     "Shop.java": (
         "public class Shop { public int total(int a) { return 1; } private void x() {} }",
         ["public class Shop", "public class Shop > public int total(int a)"],

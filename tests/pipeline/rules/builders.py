@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from guardrails.budgets import BudgetWindow
 from guardrails.trust import Actor
+from pipeline.examination.facts import Exam
 from pipeline.facts import (
     Candidate,
     CheckStatus,
@@ -16,11 +17,10 @@ from pipeline.facts import (
     SpecReview,
     Verification,
 )
-from pipeline.examination.facts import Exam
-from pipeline.run.examination import Examination
 from pipeline.profile.model import Profile
 from pipeline.rules.absorb import absorb
 from pipeline.run import Handoff, Head, State
+from pipeline.run.examination import Examination
 from pipeline.snapshot import CiCheck, CiResult, Comment, Request, Snapshot, Thread
 from pipeline.text.commands import parse
 from tests.runs import changed, run_in

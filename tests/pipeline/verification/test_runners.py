@@ -148,8 +148,6 @@ def test_tap_tells_tests_of_one_name_apart_by_their_groups():
     assert (tests["get > works"].outcome, tests["set > works"].outcome) == ("passed", "failed")
 
 
-
-
 SPY = {
     "py": """import os, sys, unittest
 SEEN = repr((sys.argv, dict(os.environ)))
