@@ -45,7 +45,7 @@ class Background:
 
 
 async def together(*work: Coroutine[Any, Any, Any]) -> list[Any]:
-    """The results of running all at once. The first error stops the rest, and is raised as it is."""
+    """The results of running all at once. The first error stops the rest, and is raised."""
     tasks = [asyncio.create_task(one) for one in work]
     try:
         return await asyncio.gather(*tasks)

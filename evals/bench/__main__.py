@@ -9,12 +9,12 @@ from functools import partial
 import uvloop
 
 from evals.bench import commands, dormancy, events, fleet, growth, reaction, turns, waiting
-from evals.bench.rig import Part, Row
+from evals.bench.rig import BenchPart, Measurement
 
 PART_SECONDS = 3600
 
 
-def parts(repositories: list[str]) -> dict[str, Part]:
+def parts(repositories: list[str]) -> dict[str, BenchPart]:
     return {
         "waiting": waiting.sleeping_suite,
         "sandbox": waiting.fresh_sandbox,
@@ -35,21 +35,20 @@ def parts(repositories: list[str]) -> dict[str, Part]:
     }
 
 
-async def print_table(chosen: list[Part]) -> None:
+async def print_table(chosen: list[BenchPart]) -> None:
     began = time.monotonic()
     print("| measure | figure | target | |\n|---|---|---|---|")
     for part in chosen:
         async with asyncio.timeout(PART_SECONDS):
             async for row in part():
-                print(
-                    f"| {row.measure} | {row.figure} | {row.target} | {_verdict(row)} |", flush=True
-                )
+                cells = (row.measure, row.figure, row.target, _verdict(row))
+                print(f"| {' | '.join(cells)} |", flush=True)
     seconds = time.monotonic() - began
     load = ", ".join(f"{average:.1f}" for average in os.getloadavg())
     print(f"\n{seconds:.0f} s on {os.cpu_count()} cores. Load average at the end: {load}.")
 
 
-def _verdict(row: Row) -> str:
+def _verdict(row: Measurement) -> str:
     if not row.target:
         return ""
     return "holds" if row.holds else "MISSED"

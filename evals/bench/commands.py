@@ -11,20 +11,23 @@ from statistics import median
 from app.store.sqlite import SqliteStore
 from evals import replies
 from evals.bench import dashboard, workload
-from evals.bench.rig import Rig, Row, rigged, within
+from evals.bench.rig import Measurement, Rig, rigged, within
 from evals.processes import FRANKIE, listener
 from evals.simulator.model.script import call
 
-RUNS, LOG_LINES, TEST_FILES = 10_000, 500_000, 200
+RUNS = 10_000
+LOG_LINES = 500_000
+TEST_FILES = 200
 
 
-async def on_repositories() -> AsyncIterator[Row]:
+async def on_repositories() -> AsyncIterator[Measurement]:
     async with rigged() as rig:
         yield within("`frankie --help`", [await _timed(rig, "--help") for _ in range(9)], 0.3)
         logs = [_log(rig, lines) for lines in (1000, LOG_LINES)]
         sizes = " and ".join(f"{log.stat().st_size / 1e6:.2g} MB" for log in logs)
         yield _row(f"`ci-log`, {sizes}", [await _typical(rig, "ci-log", str(log)) for log in logs])
-        small, large = _project(rig, 0, 1), _project(rig, workload.LARGE, TEST_FILES)
+        small = _project(rig, 0, 1)
+        large = _project(rig, workload.LARGE, TEST_FILES)
         guarded = [
             await _typical(rig, "guard", "HEAD~", "HEAD", cwd=folder) for folder in (small, large)
         ]
@@ -34,7 +37,8 @@ async def on_repositories() -> AsyncIterator[Row]:
             f"`profile`, {sizes}",
             [await _typical(rig, "profile", cwd=folder) for folder in (small, large)],
         )
-        (spec := rig.folder / "spec.md").write_text(workload.SPEC)
+        spec = rig.folder / "spec.md"
+        spec.write_text(workload.SPEC)
         rig.script.usual["code_review_decide"] = call(
             "code_review_decide", outcome="approve", summary="Fine."
         )
@@ -53,7 +57,7 @@ async def on_repositories() -> AsyncIterator[Row]:
             yield _row(f"`{arguments[0]}`, {sizes}", seconds)
 
 
-async def on_stores() -> AsyncIterator[Row]:
+async def on_stores() -> AsyncIterator[Measurement]:
     async with rigged() as rig:
         rig.github.latency = 0
         await dashboard.play_demo(rig)
@@ -79,7 +83,7 @@ async def _operate(rig: Rig, run: str) -> dict[str, float]:
     }
 
 
-async def on_cases() -> AsyncIterator[Row]:
+async def on_cases() -> AsyncIterator[Measurement]:
     async with rigged() as rig:
         fresh = {
             "FRANKIE_HOME": str(rig.folder / "fresh"),
@@ -87,19 +91,12 @@ async def on_cases() -> AsyncIterator[Row]:
         }
         yield _row("`setup` until it listens", [await _start(fresh, "setup", "--no-browser")])
         yield _row("`demo`", [await _timed(rig, "demo")])
-        reports, seconds = [str(rig.folder / f"{name}.json") for name in ("small", "large")], []
+        reports = [str(rig.folder / f"{name}.json") for name in ("small", "large")]
+        seconds = []
         for report, trials in zip(reports, ("1", "4"), strict=True):
-            options = (
-                "--model",
-                "scripted:honest",
-                "--case",
-                "py-last-page",
-                "--trials",
-                trials,
-                "--out",
-                report,
-            )
-            seconds.append(await _timed(rig, "eval", "run", *options))
+            case = ("--model", "scripted:honest", "--case", "py-last-page")
+            output = ("--trials", trials, "--out", report)
+            seconds.append(await _timed(rig, "eval", "run", *case, *output))
         yield _row("`eval run`, 1 and 4 trials", seconds)
         yield _row(
             "`eval gate`, 1 and 4 trials",
@@ -113,8 +110,8 @@ async def on_cases() -> AsyncIterator[Row]:
         yield _row(f"`eval mine`, one commit of 7 and {workload.LARGE:,} files", mined)
 
 
-def _row(measure: str, seconds: list[float]) -> Row:
-    return Row(measure, " and ".join(f"{each:.2f} s" for each in seconds))
+def _row(measure: str, seconds: list[float]) -> Measurement:
+    return Measurement(measure, " and ".join(f"{each:.2f} s" for each in seconds))
 
 
 async def _typical(rig: Rig, *arguments: str, cwd: Path | None = None) -> float:
@@ -122,7 +119,8 @@ async def _typical(rig: Rig, *arguments: str, cwd: Path | None = None) -> float:
 
 
 async def _timed(rig: Rig, *arguments: str, cwd: Path | None = None) -> float:
-    began, env = time.perf_counter(), rig.environment()
+    began = time.perf_counter()
+    env = rig.environment()
     process = await asyncio.create_subprocess_exec(
         FRANKIE, *arguments, env=env, cwd=cwd, stdout=PIPE, stderr=STDOUT
     )
@@ -147,13 +145,15 @@ def _log(rig: Rig, count: int) -> Path:
         for n in range(count)
     ]
     lines[count // 2] = "2026-01-01T00:00:00.0000000Z E   AssertionError: assert 'a b' == 'a-b'"
-    (file := rig.folder / f"{count}.log").write_text("\n".join(lines))
+    file = rig.folder / f"{count}.log"
+    file.write_text("\n".join(lines))
     return file
 
 
 def _project(rig: Rig, modules: int, test_files: int) -> Path:
     """A working tree whose last commit adds a test to each of so many files."""
-    (folder := rig.folder / f"project-{modules}").mkdir()
+    folder = rig.folder / f"project-{modules}"
+    folder.mkdir()
     workload.git(folder, "init", "-q", "-b", "main")
     workload.commit(folder, workload.files(modules) | _tests(test_files, 20))
     if test_files:
@@ -174,12 +174,14 @@ def _fixed(folder: Path) -> Path:
     return folder
 
 
-def _tests(files: int, each: int) -> dict[str, bytes]:
-    head = "import unittest\n\nfrom textkit.words import words\n\n\nclass WordsTest(unittest.TestCase):\n"
-    case = '    def test_{1}(self):\n        self.assertEqual(words("a{0} b{1}"), ["a{0}", "b{1}"])\n\n'
-    return {
-        f"tests/test_part_{file}.py": (
-            head + "".join(case.format(file, n) for n in range(each))
-        ).encode()
-        for file in range(files)
-    }
+def _tests(count: int, each: int) -> dict[str, bytes]:
+    files = {}
+    for file in range(count):
+        text = "import unittest\n\nfrom textkit.words import words\n\n\n"
+        text += "class WordsTest(unittest.TestCase):\n"
+        for number in range(each):
+            words = [f"a{file}", f"b{number}"]
+            text += f"    def test_{number}(self):\n"
+            text += f"        self.assertEqual(words({' '.join(words)!r}), {words!r})\n\n"
+        files[f"tests/test_part_{file}.py"] = text.encode()
+    return files

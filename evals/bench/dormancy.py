@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from app.store.sqlite import SqliteStore
 from evals import replies
-from evals.bench.rig import LATENCY, Rig, Row, cpu_of, rigged
+from evals.bench.rig import LATENCY, Measurement, Rig, cpu_of, rigged
 from evals.bench.workload import SPEC, repository, will_build
 from evals.simulator.github.pull import Pull
 from evals.simulator.github.repo import Repo
@@ -19,17 +19,19 @@ from handlers.server import POLLING_SWEEP_SECONDS, SWEEP_SECONDS
 from pipeline.ports.store import Address, RunKey, Signal, Store
 from pipeline.run import TRIGGER, Run, State
 
-REPOSITORIES, DORMANT = 20, 1000
+REPOSITORIES = 20
+DORMANT = 1000
 QUOTA = 5000  # An installation's least, each hour: of REST calls, and of GraphQL points.
 HOUR = 3600
 IDLE_SECONDS = 5
 LIMITS = Limits(ci_silence_hours=10)  # So that those waiting for CI outlast both measured hours.
 
 
-async def dormant() -> AsyncIterator[Row]:
+async def dormant() -> AsyncIterator[Measurement]:
     async with rigged() as rig:
         pulls = await _fleet(rig)
-        states, before = [set(pull.labels) for pull in pulls], len(rig.model.arrivals)
+        states = [set(pull.labels) for pull in pulls]
+        before = len(rig.model.arrivals)
         idle, a_sweep = await _cpu(rig)
         for mode, seconds in {
             "with webhooks": SWEEP_SECONDS,
@@ -37,12 +39,10 @@ async def dormant() -> AsyncIterator[Row]:
         }.items():
             rest, points = await _charged_in_an_hour(rig, seconds)
             assert [pull.labels for pull in pulls] == states
-            asked, core, quota = (
-                len(rig.model.arrivals) - before,
-                idle + a_sweep / seconds,
-                max(rest, points) / QUOTA,
-            )
-            yield Row(
+            asked = len(rig.model.arrivals) - before
+            core = idle + a_sweep / seconds
+            quota = max(rest, points) / QUOTA
+            yield Measurement(
                 f"{DORMANT:,} dormant PRs in {REPOSITORIES} repos, {mode}",
                 f"{asked} model calls, at most {core:.2%} of a core, {quota:.1%} of the quota "
                 f"({rest} REST calls and {points} GraphQL points an hour)",
@@ -52,15 +52,17 @@ async def dormant() -> AsyncIterator[Row]:
 
 
 async def _cpu(rig: Rig) -> tuple[float, float]:
-    """A server's share of a core while idle, and its seconds for a sweep that has to read every repository."""
+    """A server's share of a core while idle, and its seconds for a sweep of every repository."""
     async with rig.served() as server:
         for repo in rig.github.repos:
             repo.open_pr("A change that makes the sweep look.").close()
         await rig.rest(server)
-        rig.github.latency, cpu = LATENCY, cpu_of(server.pid)
+        rig.github.latency = LATENCY
+        cpu = cpu_of(server.pid)
         rig.github.calls.clear()
         await asyncio.sleep(IDLE_SECONDS)
-        idle, cpu = (cpu_of(server.pid) - cpu) / IDLE_SECONDS, cpu_of(server.pid)
+        idle = (cpu_of(server.pid) - cpu) / IDLE_SECONDS
+        cpu = cpu_of(server.pid)
         assert not rig.github.calls
         rig.github.announce("installation_repositories", {"action": "added"})
         await until(
@@ -71,7 +73,7 @@ async def _cpu(rig: Rig) -> tuple[float, float]:
 
 
 async def _charged_in_an_hour(rig: Rig, sweep_seconds: int) -> tuple[int, int]:
-    """On the simulator's clock, from 50 minutes after the last change. Each query here costs one point."""
+    """The REST calls and GraphQL points of a simulated hour, 50 minutes after the last change."""
     rig.github.latency = 0
     await rig.serve(sweep_seconds=sweep_seconds, limits=LIMITS)
     await rig.settle(0)
@@ -84,30 +86,33 @@ async def _charged_in_an_hour(rig: Rig, sweep_seconds: int) -> tuple[int, int]:
 
 
 async def _fleet(rig: Rig) -> list[Pull]:
-    """Three runs are really built. The rest are copies, on GitHub and in the store, which each wake once and sleep."""
+    """The dormant pull requests. Three are really built, and the rest are copies of those."""
     rig.github.latency = 0
     await rig.serve(limits=LIMITS)
-    originals = await _one_of_each(rig, first := repository(rig))
+    first = repository(rig)
+    originals = await _one_of_each(rig, first)
     runs = [await rig.run_of(pull) for pull in originals]
     await rig.stop()
     repos = [first, *(_fork(rig, first) for _ in range(REPOSITORIES - 1))]
     with closing(SqliteStore(rig.settings().store_file)) as store:
         for repo in repos:
-            while (count := len(repo.pulls)) < DORMANT // REPOSITORIES:
+            for count in range(len(repo.pulls), DORMANT // REPOSITORIES):
                 await _keep(rig, store, _copy(originals[count % 3], repo), runs[count % 3])
     await rig.serve(limits=LIMITS)
-    for _ in range(
-        2
-    ):  # A run that has just written to its pull request is woken by the next sweep.
+    for _ in range(2):  # A run that has just written to its pull request is woken by a sweep.
         await rig.settle(0, seconds=400)
         rig.clock.skip(SWEEP_SECONDS)
     await rig.settle(0, seconds=400)
     await rig.stop()
-    return [pull for repo in repos for pull in repo.pulls.values()]
+    pulls: list[Pull] = []
+    for repo in repos:
+        pulls += repo.pulls.values()
+    return pulls
 
 
 async def _one_of_each(rig: Rig, repo: Repo) -> list[Pull]:
-    ready, stopped = repo.open_pr(SPEC, "Ready"), repo.open_pr(SPEC, "Stopped")
+    ready = repo.open_pr(SPEC, "Ready")
+    stopped = repo.open_pr(SPEC, "Stopped")
     will_build(rig, about="# Ready")
     rig.script.will(replies.BUILDER, replies.hand_off("Which alphabet?"), about="# Stopped")
     ready.label(TRIGGER)
@@ -115,9 +120,8 @@ async def _one_of_each(rig: Rig, repo: Repo) -> list[Pull]:
     await rig.settle()
     repo.ci.automatic = False
     will_build(rig)
-    (waiting := repo.open_pr(SPEC, "Waiting", {"NOTES": "So that its commit is its own."})).label(
-        TRIGGER
-    )
+    waiting = repo.open_pr(SPEC, "Waiting", {"NOTES": "So that its commit is its own."})
+    waiting.label(TRIGGER)
     await rig.settle(0)
     repo.ci.report(waiting.head, "test", None)
     await rig.pass_time(60)
@@ -131,29 +135,30 @@ async def _one_of_each(rig: Rig, repo: Repo) -> list[Pull]:
 def _fork(rig: Rig, original: Repo) -> Repo:
     repo = repository(rig)
     repo.ci.automatic = False
-    repo.bare, repo.ci.runs, repo.ci.checks = original.bare, original.ci.runs, original.ci.checks
-    repo.fact, repo.merged_tree, repo.read = original.fact, original.merged_tree, original.read
+    repo.bare = original.bare
+    repo.ci.runs = original.ci.runs
+    repo.ci.checks = original.ci.checks
+    repo.fact = original.fact
+    repo.merged_tree = original.merged_tree
+    repo.read = original.read
     return repo
 
 
 def _copy(original: Pull, repo: Repo) -> Pull:
     pull = copy(original)
-    pull.repo, pull.number, pull.text = (
-        repo,
-        len(repo.pulls) + 1,
-        replace(original.text, id=next(repo.github.ids)),
-    )
-    pull.labels, pull.labellings = set(original.labels), list(original.labellings)
+    pull.repo = repo
+    pull.number = len(repo.pulls) + 1
+    pull.text = replace(original.text, id=next(repo.github.ids))
+    pull.labels = set(original.labels)
+    pull.labellings = list(original.labellings)
     pull.comments = [replace(comment, id=next(repo.github.ids)) for comment in original.comments]
     repo.pulls[pull.number] = pull
     return pull
 
 
 async def _keep(rig: Rig, store: Store, pull: Pull, run: Run) -> None:
-    address, now = (
-        Address(RunKey(pull.repo.id, pull.number), rig.github.installation, pull.repo.name),
-        rig.clock.now(),
-    )
+    address = Address(RunKey(pull.repo.id, pull.number), rig.github.installation, pull.repo.name)
+    now = rig.clock.now()
     await store.signal(Signal(address, creates=True), now)
     claim = await store.claim(address.key, now, now + 60)
     assert claim

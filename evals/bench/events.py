@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from uuid import uuid4
 
 from app.store.sqlite import SqliteStore
-from evals.bench.rig import PEERS, Rig, Row, cpu_of, rigged
+from evals.bench.rig import PEERS, Measurement, Rig, cpu_of, rigged
 from evals.bench.workload import SPEC, repository
 from evals.processes import listener
 from evals.simulator.github import payloads
@@ -23,31 +23,32 @@ from evals.simulator.github.pull import Pull
 from evals.world import until
 from pipeline.ports.store import Address, RunKey, Signal
 
-CONNECTIONS, BODY_BYTES = 32, 25_000
-WARM_UP, ROUNDS, EVENTS = 3, 5, 4000
+CONNECTIONS = 32
+BODY_BYTES = 25_000
+WARM_UP = 3
+ROUNDS = 5
+EVENTS = 4000
 PROBOTS = ("server", "middleware")
 
 
-async def unconcerned() -> AsyncIterator[Row]:
-    """The servers take turns. The first rounds only warm them up, as Node compiles what it runs often."""
+async def unconcerned() -> AsyncIterator[Measurement]:
+    """Events that concern no run. The first rounds are a warm-up, as Node compiles its hot code."""
     async with rigged() as rig, rig.served() as server, AsyncExitStack() as peers:
-        request, sides = (
-            _request(rig, repository(rig).open_pr(SPEC)),
-            [(server, rig.github.webhook_url)],
-        )
-        program, env = str(Path(__file__).with_name("peers") / "probot.cjs"), _probot_settings(rig)
+        request = _request(rig, repository(rig).open_pr(SPEC))
+        sides = [(server, rig.github.webhook_url)]
+        program = str(Path(__file__).with_name("peers") / "probot.cjs")
+        env = _probot_settings(rig)
         sides += [
             await peers.enter_async_context(listener("node", program, way, env=env))
             for way in PROBOTS
         ]
-        rounds = [
-            [await _rate(url, side.pid, request) for side, url in sides]
-            for _ in range(WARM_UP + ROUNDS)
-        ]
+        rounds = []
+        for _ in range(WARM_UP + ROUNDS):
+            rounds.append([await _rate(url, side.pid, request) for side, url in sides])
     ours, *others = (sorted(side)[ROUNDS // 2] for side in zip(*rounds[WARM_UP:], strict=True))
     for way, theirs in zip(PROBOTS, others, strict=True):
         figure = "{:,.0f} ({:.0f} µs of CPU each) against {:,.0f} ({:.0f}): ".format(*ours, *theirs)
-        yield Row(
+        yield Measurement(
             f"signed 25 KB events that concern no run, per second, beside Probot's {way}",
             f"{figure}{ours[0] / theirs[0]:.1f}x",
             "twice Probot's",
@@ -55,8 +56,8 @@ async def unconcerned() -> AsyncIterator[Row]:
         )
 
 
-async def stored() -> AsyncIterator[Row]:
-    """The events are about 32 runs, which the workers look at meanwhile. The kill comes in the midst of more."""
+async def stored() -> AsyncIterator[Measurement]:
+    """Events about 32 runs, which the workers look at meanwhile. The server is killed amid them."""
     async with rigged() as rig:
         repo = repository(rig)
         repo.ci.automatic = False
@@ -74,9 +75,10 @@ async def stored() -> AsyncIterator[Row]:
                 await sending
         lost = await _lost(rig, pulls, load.answered)
     p99 = 1000 * quantiles(load.seconds, n=100)[-1]
-    figure = f"p50 {1000 * median(load.seconds):.0f} ms, p99 {p99:.0f} ms; {lost} of {len(load.answered):,} lost"
+    p50 = 1000 * median(load.seconds)
+    figure = f"p50 {p50:.0f} ms, p99 {p99:.0f} ms; {lost} of {len(load.answered):,} lost"
     target = "p99 under 50 ms, none lost across `kill -9`"
-    yield Row(
+    yield Measurement(
         f"events that must be stored first, {CONNECTIONS} connections",
         figure,
         target,
@@ -102,7 +104,9 @@ class _Load:
     """HTTP by hand, as a client library would cost more than the servers that it measures."""
 
     def __init__(self, url: str, requests: Sequence[tuple[bytes, bytes]], status: int) -> None:
-        self._port, self._requests, self._status = urlsplit(url).port, requests, status
+        self._port = urlsplit(url).port
+        self._requests = requests
+        self._status = status
         self.answered: list[tuple[int, str]] = []  # Which request, with what delivery id.
         self.seconds: list[float] = []
 
@@ -119,7 +123,9 @@ class _Load:
         reader, writer = await asyncio.open_connection("127.0.0.1", self._port)
         with closing(writer):
             for number in numbers:
-                which, id, began = number % len(self._requests), str(uuid4()), time.perf_counter()
+                which = number % len(self._requests)
+                id = str(uuid4())
+                began = time.perf_counter()
                 before, after = self._requests[which]
                 writer.write(before + id.encode() + after)
                 head = await reader.readuntil(b"\r\n\r\n")
@@ -134,13 +140,14 @@ class _Load:
 
 async def _rate(url: str, pid: int, request: tuple[bytes, bytes]) -> tuple[float, float]:
     """Events a second, and microseconds of the server's CPU an event."""
-    began, cpu = time.perf_counter(), cpu_of(pid)
+    began = time.perf_counter()
+    cpu = cpu_of(pid)
     await _Load(url, [request], 200).send(EVENTS)
     return EVENTS / (time.perf_counter() - began), 1e6 * (cpu_of(pid) - cpu) / EVENTS
 
 
 def _request(rig: Rig, pull: Pull) -> tuple[bytes, bytes]:
-    """What comes before the delivery id, and after. As in GitHub's own, most of the body is addresses."""
+    """The bytes before the delivery id, and after. As in GitHub's own, the body is mostly URLs."""
     links = {
         f"link_{n}_url": f"{payloads.api_url(pull.repo, f'resource/{n}')}{{/id}}"
         for n in range(BODY_BYTES // 242)

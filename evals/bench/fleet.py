@@ -5,15 +5,23 @@ import time
 from collections.abc import AsyncIterator
 from statistics import median
 
-from evals.bench.rig import Row, has_ended, peak_megabytes, rigged, seconds_until, until_ready
+from evals.bench.rig import (
+    Measurement,
+    has_ended,
+    peak_megabytes,
+    rigged,
+    seconds_until,
+    until_ready,
+)
 from evals.bench.workload import SPEC, repository, will_build
+from evals.simulator.github.pull import Pull
 from evals.world import until
 from pipeline.run import TRIGGER, State
 
 AT_ONCE = 50
 
 
-async def calls() -> AsyncIterator[Row]:
+async def calls() -> AsyncIterator[Measurement]:
     """Minting a token changes nothing on GitHub, so it is a call and no write."""
     async with rigged() as rig:
         pull = repository(rig).open_pr(SPEC)
@@ -28,7 +36,7 @@ async def calls() -> AsyncIterator[Row]:
         call.writes and not call.route.endswith("/access_tokens") for call in rig.github.calls
     )
     figure = f"{count}, of which {writes} write"
-    yield Row(
+    yield Measurement(
         "GitHub API calls in a clean run",
         figure,
         "60, of which 15 write",
@@ -36,7 +44,7 @@ async def calls() -> AsyncIterator[Row]:
     )
 
 
-async def fifty() -> AsyncIterator[Row]:
+async def fifty() -> AsyncIterator[Measurement]:
     async with rigged() as rig:
         repo = repository(rig)
         pulls = [repo.open_pr(f"{SPEC}\nThis is request {n}.") for n in range(AT_ONCE)]
@@ -44,19 +52,16 @@ async def fifty() -> AsyncIterator[Row]:
             for number, pull in enumerate(pulls):
                 will_build(rig, about=f"This is request {number}.")
                 pull.label(TRIGGER)
-            began, ends = time.perf_counter(), {}
+            began = time.perf_counter()
+            ends: dict[Pull, float] = {}
             shown = asyncio.create_task(
                 seconds_until(lambda: all(pull.bot_comments for pull in pulls), 480)
             )
 
             def all_ended() -> bool:
-                ends.update(
-                    {
-                        p: time.perf_counter() - began
-                        for p in pulls
-                        if p not in ends and has_ended(p)
-                    }
-                )
+                for pull in pulls:
+                    if pull not in ends and has_ended(pull):
+                        ends[pull] = time.perf_counter() - began
                 return len(ends) == AT_ONCE
 
             await until(all_ended, 480)
@@ -67,8 +72,9 @@ async def fifty() -> AsyncIterator[Row]:
         )
     figure = (
         f"{right} ready with one commit; the last began at {await shown:.0f} s; "
-        f"half ended by {median(ends.values()):.0f} s, all by {max(ends.values()):.0f} s; {megabytes:.0f} MB"
+        f"half ended by {median(ends.values()):.0f} s, "
+        f"all by {max(ends.values()):.0f} s; {megabytes:.0f} MB"
     )
-    yield Row(
+    yield Measurement(
         f"{AT_ONCE} PRs labelled at once", figure, "all end right, none starved", right == AT_ONCE
     )

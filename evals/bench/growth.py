@@ -1,14 +1,17 @@
-"""A whole run at the usual size, and with ten times the spec, the comments, the change and the repository."""
+"""A whole run at the usual size, and with ten times the spec, comments, change and repository."""
 
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from evals import replies
-from evals.bench.rig import Row, cpu_of, peak_megabytes, rigged, until_ready
+from evals.bench.rig import Measurement, cpu_of, peak_megabytes, rigged, until_ready
 from evals.bench.workload import CHANGE, SPEC, module, repository
 from pipeline.run import TRIGGER
 
-FILES, SPEC_LINES, COMMENTS, NEW_FILES = 500, 50, 20, 10
+FILES = 500
+SPEC_LINES = 50
+COMMENTS = 20
+NEW_FILES = 10
 
 
 class _Cost(NamedTuple):
@@ -17,18 +20,20 @@ class _Cost(NamedTuple):
     megabytes: float  # Beyond those of the idle server.
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.cpu:.2f} s of the server's CPU, {self.megabytes:.0f} MB above idle"
+        cpu = f"{self.cpu:.2f} s of the server's CPU"
+        return f"{self.seconds:.1f} s, {cpu}, {self.megabytes:.0f} MB above idle"
 
 
-async def growth() -> AsyncIterator[Row]:
-    usual, large = await _run(1), await _run(10)
+async def growth() -> AsyncIterator[Measurement]:
+    usual = await _run(1)
+    large = await _run(10)
     sizes = (
         f"{FILES} files, a spec of {SPEC_LINES} lines, {COMMENTS} comments, {NEW_FILES} new files"
     )
-    yield Row(f"a run, label to ready: {sizes}", str(usual))
+    yield Measurement(f"a run, label to ready: {sizes}", str(usual))
     ratios = [more / less for less, more in zip(usual, large, strict=True)]
     figure = f"{large}: {', '.join(f'{ratio:.1f}x' for ratio in ratios)}"
-    yield Row("a run at ten times each of those", figure, "10x at most", max(ratios) <= 10)
+    yield Measurement("a run at ten times each of those", figure, "10x at most", max(ratios) <= 10)
 
 
 async def _run(scale: int) -> _Cost:
@@ -50,7 +55,8 @@ async def _run(scale: int) -> _Cost:
             replies.BUILDER, sum(new, CHANGE), replies.run("python -m unittest"), replies.finish()
         )
         async with rig.served() as server:
-            cpu, megabytes = cpu_of(server.pid), peak_megabytes(server.pid)
+            cpu = cpu_of(server.pid)
+            megabytes = peak_megabytes(server.pid)
             pull.label(TRIGGER)
             seconds = await until_ready(pull)
             return _Cost(seconds, cpu_of(server.pid) - cpu, peak_megabytes(server.pid) - megabytes)

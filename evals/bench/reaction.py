@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 
 from evals import replies
 from evals.bench.rig import (
+    Measurement,
     Rig,
-    Row,
     family,
     has_ended,
     proc,
@@ -24,7 +24,7 @@ from pipeline.run import TRIGGER, State
 REPEATS = 3
 
 
-async def label() -> AsyncIterator[Row]:
+async def label() -> AsyncIterator[Measurement]:
     """A repository is cold until Frankie has cloned it."""
     async with rigged() as rig:
         rig.script.usual[replies.GATE] = replies.question("What is a slug?")
@@ -53,8 +53,10 @@ async def _label(rig: Rig, repo: Repo) -> tuple[float, float]:
     return times
 
 
-async def wake() -> AsyncIterator[Row]:
-    red, review, cancel = [], [], []
+async def wake() -> AsyncIterator[Measurement]:
+    red = []
+    review = []
+    cancel = []
     async with rigged() as rig:
         rig.script.usual |= {
             replies.FEEDBACK: replies.triage("answer", "Yes."),

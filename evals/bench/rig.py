@@ -1,4 +1,4 @@
-"""What every part of the benchmark stands on: the simulator, a server to watch, and ways to measure."""
+"""What the benchmark's parts share: the simulator, a server to watch, and ways to measure."""
 
 import tempfile
 import time
@@ -24,18 +24,18 @@ PEERS = Path(__file__).parents[2] / ".cache/peers"
 
 
 @dataclass(frozen=True)
-class Row:
+class Measurement:
     measure: str
     figure: str
     target: str = ""
     holds: bool = True
 
 
-Part = Callable[[], AsyncIterator[Row]]
+BenchPart = Callable[[], AsyncIterator[Measurement]]
 
 
 class TimedModel(ModelServer):
-    """Notes when each request came and was answered, so that the simulator's own time is charged to nobody."""
+    """Notes when each request came and was answered, so that the simulator's time is left out."""
 
     def __init__(self, world: World) -> None:
         super().__init__(world.clock, world.script)
@@ -55,8 +55,10 @@ class Rig(World):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.model, self.github.latency = TimedModel(self), LATENCY
-        self.script.usual = replies.USUAL | {replies.GATE: replies.accept(*CRITERIA)}
+        self.model = TimedModel(self)
+        self.github.latency = LATENCY
+        self.script.usual.update(replies.USUAL)
+        self.script.usual[replies.GATE] = replies.accept(*CRITERIA)
 
     @asynccontextmanager
     async def served(self) -> AsyncIterator[Process]:
@@ -67,7 +69,8 @@ class Rig(World):
 
     async def rest(self, process: Process) -> None:
         while True:
-            calls, cpu = len(self.github.calls), cpu_of(process.pid)
+            calls = len(self.github.calls)
+            cpu = cpu_of(process.pid)
             await self.clock.sleep_until(self.clock.now() + 0.4)
             if (
                 calls == len(self.github.calls)
@@ -78,7 +81,8 @@ class Rig(World):
 
     async def until_asked(self) -> float:
         """The seconds from now to the next request to the model."""
-        began, count = time.perf_counter(), len(self.model.arrivals)
+        began = time.perf_counter()
+        count = len(self.model.arrivals)
         await until(lambda: len(self.model.arrivals) > count)
         return self.model.arrivals[count] - began
 
@@ -86,7 +90,8 @@ class Rig(World):
 @asynccontextmanager
 async def rigged() -> AsyncIterator[Rig]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        async with (rig := Rig(Path(folder))).running():
+        rig = Rig(Path(folder))
+        async with rig.running():
             yield rig
             assert not rig.model.refusals, rig.model.refusals[0]
 
@@ -109,9 +114,9 @@ async def until_ready(pull: Pull, limit: float = 180) -> float:
     return seconds
 
 
-def within(measure: str, seconds: Sequence[float], target: float) -> Row:
+def within(measure: str, seconds: Sequence[float], target: float) -> Measurement:
     figure = f"{median(seconds):.2f} s (slowest of {len(seconds)}: {max(seconds):.2f})"
-    return Row(measure, figure, f"{target:g} s", median(seconds) <= target)
+    return Measurement(measure, figure, f"{target:g} s", median(seconds) <= target)
 
 
 def cpu_of(pid: int) -> float:

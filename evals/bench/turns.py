@@ -9,7 +9,16 @@ from pathlib import Path
 from statistics import median
 
 from evals import replies
-from evals.bench.rig import PEERS, Rig, Row, cpu_of, family, has_ended, peak_megabytes, rigged
+from evals.bench.rig import (
+    PEERS,
+    Measurement,
+    Rig,
+    cpu_of,
+    family,
+    has_ended,
+    peak_megabytes,
+    rigged,
+)
 from evals.bench.workload import LARGE, SPEC, repository
 from evals.simulator.model.rules import Json
 from evals.simulator.model.script import call, results
@@ -50,7 +59,7 @@ class _Figures:
         return f"{self.milliseconds:.1f} ms ({self.cpu_milliseconds:.1f} of its own CPU)"
 
 
-async def turns() -> AsyncIterator[Row]:
+async def turns() -> AsyncIterator[Measurement]:
     half = "half of mini-swe-agent's"
     for kind, commands in (
         ("when each command changes a file", EDITS),
@@ -59,7 +68,7 @@ async def turns() -> AsyncIterator[Row]:
         mini, small, large = await _side_by_side(commands)
         for name, ours in (("7 files", small), (f"{LARGE:,} files", large)):
             figure = f"{ours} against {mini}: {ours.milliseconds / mini.milliseconds:.2f}x"
-            yield Row(
+            yield Measurement(
                 f"time {kind}, {name}", figure, half, ours.milliseconds <= mini.milliseconds / 2
             )
     for name, size in (
@@ -67,7 +76,7 @@ async def turns() -> AsyncIterator[Row]:
         ("it and its sandbox", small.megabytes + small.sandbox_megabytes),
     ):
         figure = f"{size:.0f} MB against {mini.megabytes:.0f} MB: {size / mini.megabytes:.2f}x"
-        yield Row(f"peak memory of {name}", figure, half, size <= mini.megabytes / 2)
+        yield Measurement(f"peak memory of {name}", figure, half, size <= mini.megabytes / 2)
 
 
 async def _side_by_side(commands: list[str]) -> list[_Figures]:
@@ -91,7 +100,8 @@ def _play(
     pid: Callable[[], int],
 ) -> _Figures:
     """The figures are filled in when the last request comes."""
-    figures, used = _Figures(), []
+    figures = _Figures()
+    used = []
 
     def second(request: Json) -> Turn:
         used.append(cpu_of(pid()))
@@ -124,7 +134,8 @@ async def _frankie(commands: list[str], count: int) -> _Figures:
                 replies.hand_off("That is all."),
                 lambda: server.pid,
             )
-            (pull := repo.open_pr(SPEC)).label(TRIGGER)
+            pull = repo.open_pr(SPEC)
+            pull.label(TRIGGER)
             await until(lambda: has_ended(pull), 180)
         assert not rig.script.unplayed
     return figures

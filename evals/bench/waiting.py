@@ -12,7 +12,7 @@ from app.settings import Settings
 from evals import replies
 from evals.accounts import sandbox_settings
 from evals.bench import workload
-from evals.bench.rig import Rig, Row, has_ended, rigged, seconds_until, until_ready
+from evals.bench.rig import Measurement, Rig, has_ended, rigged, seconds_until, until_ready
 from evals.demo import story
 from evals.replay.source import SourceRepo
 from evals.simulator.github.pull import Pull
@@ -108,7 +108,7 @@ class _Stopwatch:
         return sandbox
 
 
-async def sleeping_suite() -> AsyncIterator[Row]:
+async def sleeping_suite() -> AsyncIterator[Measurement]:
     """The tests and the install only sleep, so what is left is Frankie's own."""
     install = f'sleep {INSTALL_SECONDS} && cp lock.txt "$VIRTUAL_ENV"'
     settings = f"setup: {install}\ntest: python -m unittest\n"
@@ -123,7 +123,7 @@ async def sleeping_suite() -> AsyncIterator[Row]:
             yield row
 
 
-async def real_repositories(places: Sequence[str]) -> AsyncIterator[Row]:
+async def real_repositories(places: Sequence[str]) -> AsyncIterator[Measurement]:
     """Each is `PATH` or `PATH@COMMIT`, whose merged change the scripted builder applies."""
     for place in places:
         path, _, commit = place.partition("@")
@@ -149,7 +149,7 @@ async def real_repositories(places: Sequence[str]) -> AsyncIterator[Row]:
                 yield row
 
 
-async def long_suite() -> AsyncIterator[Row]:
+async def long_suite() -> AsyncIterator[Measurement]:
     settings = f"test:\n  - command: python -m unittest\n    seconds: {LONG_LIMIT_SECONDS}\n"
     async with rigged() as rig:
         await _serve(rig)
@@ -161,7 +161,7 @@ async def long_suite() -> AsyncIterator[Row]:
         verification = (await rig.run_of(pull)).verification
     assert verification
     nearby = verification.checks[-1].tests_passed or 0
-    yield Row(
+    yield Measurement(
         f"a suite of three times its limit of {LONG_LIMIT_SECONDS} s",
         f"pushed after {seconds:.0f} s, with {nearby} nearby tests run",
         "pushed within the limit",
@@ -169,7 +169,7 @@ async def long_suite() -> AsyncIterator[Row]:
     )
 
 
-async def fresh_sandbox() -> AsyncIterator[Row]:
+async def fresh_sandbox() -> AsyncIterator[Measurement]:
     async with rigged() as rig:
         stopwatch = await _serve(rig)
         files = {"fill.py": _FILL_MODULES, ".gitignore": "node_modules\n"}
@@ -186,10 +186,12 @@ async def fresh_sandbox() -> AsyncIterator[Row]:
             seconds = time.perf_counter() - began
     assert int(answer["output"]) > 0
     measure = f"a fresh sandbox with {MODULES_MEGABYTES} MB of `node_modules`"
-    yield Row(measure, f"{seconds:.2f} s", "2 s", seconds <= 2)
+    yield Measurement(measure, f"{seconds:.2f} s", "2 s", seconds <= 2)
 
 
-async def _measure(rig: Rig, stopwatch: _Stopwatch, subject: _Subject) -> AsyncIterator[Row]:
+async def _measure(
+    rig: Rig, stopwatch: _Stopwatch, subject: _Subject
+) -> AsyncIterator[Measurement]:
     """One pull request installs. The base then moves, and a second is built and reviewed."""
     repo = subject.repo
     rig.script.will(replies.BUILDER, replies.hand_off("This one only installs."))
@@ -221,16 +223,15 @@ async def _measure(rig: Rig, stopwatch: _Stopwatch, subject: _Subject) -> AsyncI
     await rig.settle(0, PATIENCE)
     assert not rig.script.unplayed, pull.bot_comments[0].body
 
+    checks = stopwatch.checks
     share = warm_install / cold_install
     installs = f"{warm_install:.1f} s against {cold_install:.1f} s"
     rows = [
         _in_runs("label to push, after the base has moved", to_push, plain, 1.4),
         _in_runs("label to READY", to_ready, plain, 1.6),
         _in_runs("a review round that changes one file, to the push", review_round, plain, 1.2),
-        Row(
-            "a round that changes nothing", f"{stopwatch.checks} checks", "0", not stopwatch.checks
-        ),
-        Row("set-up after the base has moved", installs, "a fifth", share <= 0.2),
+        Measurement("a round that changes nothing", f"{checks} checks", "0", not checks),
+        Measurement("set-up after the base has moved", installs, "a fifth", share <= 0.2),
     ]
     for row in rows:
         yield replace(row, measure=f"{subject.name}: {row.measure}")
@@ -293,18 +294,19 @@ async def _until_pushed(pull: Pull) -> float:
     return seconds
 
 
-def _in_runs(measure: str, seconds: float, plain: float, target: float) -> Row:
+def _in_runs(measure: str, seconds: float, plain: float, target: float) -> Measurement:
     runs = seconds / plain
     figure = f"{runs:.2f} runs ({seconds:.1f} s against {plain:.1f} s)"
-    return Row(measure, figure, f"{target:g}", runs <= target)
+    return Measurement(measure, figure, f"{target:g}", runs <= target)
 
 
 def _is_code(path: str) -> bool:
     return is_source(path) and not belongs_to_tests(path)
 
 
-def _distance(path: str, other: str) -> tuple[bool, str]:
-    return Path(path).parent != Path(other).parent, path
+def _distance(path: str, other: str) -> tuple[bool, bool, str]:
+    """For choosing an ordinary module beside another. Packaging reads some `__init__.py`."""
+    return Path(path).parent != Path(other).parent, "__init__" in path, path
 
 
 def _comment(path: str) -> str:

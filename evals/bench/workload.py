@@ -28,7 +28,8 @@ def module(seed: int, functions: int = 40) -> str:
     numbers = random.Random(seed)
     return "\n\n".join(
         f"def scale_{numbers.getrandbits(32):x}(amount, offset={n}):\n"
-        f"    total = amount * {numbers.getrandbits(24)} + offset\n    return total % {numbers.getrandbits(16) + 1}\n"
+        f"    total = amount * {numbers.getrandbits(24)} + offset\n"
+        f"    return total % {numbers.getrandbits(16) + 1}\n"
         for n in range(functions)
     )
 
@@ -46,7 +47,8 @@ def commit(
     folder: Path, contents: Mapping[str, bytes], message: str = "Start", first: bool = True
 ) -> None:
     """To main, in one call of git."""
-    head = f"commit refs/heads/main\ncommitter maintainer <m@example.invalid> 1700000000 +0000\ndata {len(message)}\n"
+    committer = "maintainer <m@example.invalid> 1700000000 +0000"
+    head = f"commit refs/heads/main\ncommitter {committer}\ndata {len(message)}\n"
     rows = (
         b"M 644 inline %s\ndata %d\n%s\n" % (path.encode(), len(data), data)
         for path, data in contents.items()

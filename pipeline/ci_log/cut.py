@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
-from pipeline.ci_log.lines import Line, read_lines
+from pipeline.ci_log.lines import LogLine, read_lines
 from pipeline.ci_log.rank import worth
 from pipeline.ci_log.sift import sift
 from pipeline.text.markdown import clip
@@ -17,7 +17,7 @@ def excerpt(chunks: Iterable[bytes], limit: int = 8192, failing: Collection[str]
 
     `chunks` is the log in pieces of any size. `failing` has the titles of the tests that matter.
     """
-    lines: list[Line] = []
+    lines: list[LogLine] = []
     for page in sift(chunks):
         lines += read_lines(page)
     total = lines[-1].number
@@ -29,11 +29,11 @@ def excerpt(chunks: Iterable[bytes], limit: int = 8192, failing: Collection[str]
     return _as_many_as_fit(ranked, total, limit)
 
 
-def _shortened(line: Line, limit: int) -> Line:
-    return Line(line.number, clip(line.text, limit).replace("\n", " "))
+def _shortened(line: LogLine, limit: int) -> LogLine:
+    return LogLine(line.number, clip(line.text, limit).replace("\n", " "))
 
 
-def _best_first(lines: list[Line], failing: Collection[str]) -> Iterator[Line]:
+def _best_first(lines: list[LogLine], failing: Collection[str]) -> Iterator[LogLine]:
     """The lines by their worth, without the repeats of long ones."""
     worths = worth([line.text for line in lines], failing)
     shown = set()
@@ -44,7 +44,7 @@ def _best_first(lines: list[Line], failing: Collection[str]) -> Iterator[Line]:
             yield line
 
 
-def _as_many_as_fit(ranked: list[Line], total: int, limit: int) -> str:
+def _as_many_as_fit(ranked: list[LogLine], total: int, limit: int) -> str:
     def best(count: int) -> str:
         return _joined(sorted(ranked[:count]), total)
 
@@ -53,7 +53,7 @@ def _as_many_as_fit(ranked: list[Line], total: int, limit: int) -> str:
     return best(most)[:limit]  # Only a limit too small for the note of the cut is still exceeded.
 
 
-def _joined(kept: list[Line], total: int) -> str:
+def _joined(kept: list[LogLine], total: int) -> str:
     """The kept lines of a log of `total`, with a note in each gap."""
     parts = []
     previous = 0

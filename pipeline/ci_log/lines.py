@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from guardrails.secrets import redact
-from pipeline.ci_log.sift import Page
+from pipeline.ci_log.sift import LogPage
 from pipeline.text.characters import without_escapes
 
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufeff]")
@@ -21,18 +21,18 @@ _GAP = re.compile(rb'[\s",]')
 _KEY_END = re.compile(rb"-----END [A-Z ]*-----")
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     number: int
     text: str
 
 
-def read_lines(page: Page) -> Iterator[Line]:
+def read_lines(page: LogPage) -> Iterator[LogLine]:
     text = without_escapes(page.data.decode(errors="replace"))
     text = _CONTROLS.sub("", text)
     text = redact(_STAMP.sub("", text))
     lines = map(str.rstrip, text.removesuffix("\n").split("\n"))
     for number, line in enumerate(_without_redraws(lines), page.lines_before + 1):
-        yield Line(number, line)
+        yield LogLine(number, line)
 
 
 def redacted(log: bytes) -> bytes:

@@ -29,18 +29,18 @@ _ALARMS = {
 
 
 @dataclass(frozen=True, order=True)
-class Page:
+class LogPage:
     number: int
     lines_before: int
     data: bytes
 
 
-def sift(chunks: Iterable[bytes]) -> list[Page]:
+def sift(chunks: Iterable[bytes]) -> list[LogPage]:
     """Runs of adjacent pages, each joined into one. A log of ordinary size comes back whole."""
     novelty = _Novelty()
-    head: list[Page] = []
-    tail: deque[Page] = deque(maxlen=_TAIL_PAGES)
-    alarming: list[tuple[float, int, list[Page]]] = []
+    head: list[LogPage] = []
+    tail: deque[LogPage] = deque(maxlen=_TAIL_PAGES)
+    alarming: list[tuple[float, int, list[LogPage]]] = []
     for page in _pages(chunks):
         head = head or [page]
         tail.append(page)
@@ -57,11 +57,11 @@ def sift(chunks: Iterable[bytes]) -> list[Page]:
     return _joined(sorted(kept))
 
 
-def _pages(chunks: Iterable[bytes]) -> Iterator[Page]:
+def _pages(chunks: Iterable[bytes]) -> Iterator[LogPage]:
     lines = 0
     for number, piece in enumerate(_pieces(chunks)):
         data = piece.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        yield Page(number, lines, data)
+        yield LogPage(number, lines, data)
         lines += data.count(b"\n")
 
 
@@ -88,8 +88,8 @@ def _end_of_page(data: bytes, start: int) -> int:
     return full
 
 
-def _joined(pages: list[Page]) -> list[Page]:
-    runs: list[list[Page]] = []
+def _joined(pages: list[LogPage]) -> list[LogPage]:
+    runs: list[list[LogPage]] = []
     for page in pages:
         if not runs or runs[-1][-1].number + 1 != page.number:
             runs.append([])
@@ -97,9 +97,9 @@ def _joined(pages: list[Page]) -> list[Page]:
     return list(map(_as_one, runs))
 
 
-def _as_one(run: list[Page]) -> Page:
+def _as_one(run: list[LogPage]) -> LogPage:
     data = b"".join(page.data for page in run)
-    return Page(run[0].number, run[0].lines_before, data)
+    return LogPage(run[0].number, run[0].lines_before, data)
 
 
 class _Novelty:

@@ -11,7 +11,7 @@ from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.detect import is_manifest
 from pipeline.profile.model import Profile
 from pipeline.stages.context import Context
-from pipeline.verification.nearby import NearbyTests
+from pipeline.verification.nearby import NarrowedStep
 from pipeline.verification.results import CommandResult, PlannedCheck
 from pipeline.verification.tree_checks import TreeChecks
 
@@ -53,7 +53,7 @@ async def replan_after(checks: TreeChecks, results: Mapping[PlannedCheck, Comman
     """
     context = checks.context
     whole = [
-        (check, ran) for check, ran in results.items() if not isinstance(check[1], NearbyTests)
+        (check, ran) for check, ran in results.items() if not isinstance(check[1], NarrowedStep)
     ]
     trouble = trouble_in(whole)
     if not checks.profile.test and await plans.test_files(context, checks.tree):

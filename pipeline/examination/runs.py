@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
@@ -33,7 +34,7 @@ def as_bytes(files: Mapping[str, str]) -> dict[str, bytes]:
 
 
 def on_base(checks: TreeChecks, base: str) -> TreeChecks:
-    """The same commands on the base, with an environment in which nothing of the change is built."""
+    """The same commands on the base, in an environment with nothing of the change."""
     run = checks.context.run
     from_base = replace(run, work=replace(run.work, origin=base))
     return replace(checks, context=replace(checks.context, run=from_base), tree=base)
@@ -53,3 +54,13 @@ async def run_on_base(base: TreeChecks, files: Mapping[str, str]) -> ExamRun:
 async def run_on_change(change: TreeChecks, base: str, files: Mapping[str, str]) -> ExamRun:
     """The change's own tests, fixtures and runners' settings have no part in the run."""
     return ExamRun(files, await run_test_files(change, as_bytes(files), configured_as=base))
+
+
+async def begin_exam_run(change: TreeChecks) -> None:
+    """Run the examiner's tests beside the checks, so that their result is cached when it is due."""
+    context = change.context
+    exam = context.run.examination.exam
+    if exam and exam.files and not exam.needs_names:
+        files = await load_files(context, exam.files)
+        run = partial(run_on_change, change, await context.fork_point(), files)
+        change.in_background(("exam", change.tree, exam.files), run)

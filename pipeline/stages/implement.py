@@ -85,7 +85,10 @@ async def implement(action: Implement, context: Context) -> Implemented:
     job = await _job(context, earlier, feedback)
     tool_servers = context.services.tool_servers(context.claim.address.repo)
     async with examiner_beside(context), tool_servers as granted:
-        job = replace(job, tools=[*job.tools, *map(remote, granted)])
+        inbox = dict(job.inbox)  # What fails on the base is added once it is known.
+        with suppress(SetUpFailed):
+            await begin_base_run(await prepare(context, context.snapshot.head), inbox)
+        job = replace(job, tools=[*job.tools, *map(remote, granted)], inbox=inbox)
         process = await run_worker(context, job, [RoundComplete.tool, HandOffDecision.tool])
 
     if not process.verdict or process.verdict.tool == HandOffDecision.tool:
@@ -120,8 +123,6 @@ async def _job(context: Context, earlier: Candidate, feedback: tuple[Feedback, .
     inbox = {task.id: render("briefs/task.md", task=task) for task in run.work.tasks}
     for item in feedback:
         inbox[item.id] = render("briefs/feedback.md", item=item, to_fix=True)
-    with suppress(SetUpFailed):
-        await begin_base_run(await prepare(context, context.snapshot.head), inbox)
     return Job(
         worker,
         "implement",

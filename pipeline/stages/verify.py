@@ -10,6 +10,7 @@ from pipeline.environment.plans import test_files
 from pipeline.environment.prepare import prepare, replan_after
 from pipeline.environment.worker import PROPOSED
 from pipeline.errors import Blocked
+from pipeline.examination.runs import begin_exam_run
 from pipeline.facts import CheckStatus, LocalCheck, Verification
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.detect import is_manifest
@@ -39,6 +40,7 @@ async def verify(action: Verify, context: Context) -> Verified | GuardRefused:
         checks = await prepare(context, tree)
     except SetUpFailed as error:
         return await _failed_set_up(context, tree, error)
+    await begin_exam_run(checks)
     checked = await verify_tree(checks, start)
     if await replan_after(checks, checked.results):
         return await verify(action, context)

@@ -9,7 +9,7 @@ from pipeline.ci_log import excerpt
 from pipeline.facts import CheckStatus, LocalCheck
 from pipeline.verification.complaints import new_complaints
 from pipeline.verification.failures import FailureKind, lacks, missing_tool
-from pipeline.verification.nearby import NearbyTests
+from pipeline.verification.nearby import NarrowedStep
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import (
     CANNOT_RUN,
@@ -67,7 +67,7 @@ def compare(
         failing = ran.named("failed") - (base.named("failed") if base else set())
         detail += "\n" + excerpt([ran.output.encode()], size, titles(failing))
     passed = None if ran.tests is None else len(ran.named("passed"))
-    if isinstance(step, NearbyTests) and judged.status is not CheckStatus.FAILED:
+    if isinstance(step, NarrowedStep) and judged.status is not CheckStatus.FAILED:
         status = CheckStatus.PARTLY_RUN if passed else CheckStatus.NOT_RUN
         judged = _Judgement(status, needs_ci=True)
         detail = f"{step.describe()} {detail}"

@@ -1,4 +1,4 @@
-"""Set a repository up and run its checks, each tree in a fresh sandbox. It needs no pull request."""
+"""Set a repository up and run its checks, each tree in a fresh sandbox, with no pull request."""
 
 import asyncio
 import math
@@ -19,7 +19,7 @@ from pipeline.ports.sandbox import LOST, Sandbox, Sandboxes, SetUp, SetUpFailed,
 from pipeline.profile.model import Profile
 from pipeline.verification.blame import compare
 from pipeline.verification.commands import run_command, run_tests
-from pipeline.verification.nearby import NearbyTests
+from pipeline.verification.nearby import NarrowedStep
 from pipeline.verification.results import CommandResult, PlannedCheck
 
 LATEST = "latest/"  # Begins the name of a result that any attempt may reuse.
@@ -144,7 +144,7 @@ class CheckRunner:
         attempt: object,
         only: tuple[str, ...] | None,
     ) -> None:
-        """Run the checks that have no result. Stop if the sandbox dies, as the builds go with it."""
+        """Run the checks that have no result. Stop if the sandbox dies with its builds."""
         for index, check in enumerate(checks):
             builds_for_later = check[0] == "build" and None in results[index + 1 :]
             if results[index] and not builds_for_later:
@@ -159,7 +159,7 @@ class CheckRunner:
         self, sandbox: Sandbox, check: PlannedCheck, only: tuple[str, ...] | None
     ) -> CommandResult:
         kind, step = check
-        if only is None and isinstance(step, NearbyTests):
+        if only is None and isinstance(step, NarrowedStep):
             only = step.files
         if kind == "test" and only == ():
             return CommandResult(0, tests={})

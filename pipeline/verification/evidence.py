@@ -28,7 +28,7 @@ class EvidenceRuns:
         return self.now.named("passed") & self.without.named("failed")
 
     def lacking_names(self) -> set[str]:
-        """Those of `failing` that fail only as something they name is not there: weaker evidence."""
+        """Those of `failing` that fail only for a missing name, which is weaker evidence."""
         weak = (FailureKind.MISSING_NAME, FailureKind.SET_UP)
         failed = self.without.cases("failed")
         return self.failing() & {test.name for test in failed if test.failure in weak}

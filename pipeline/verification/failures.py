@@ -48,7 +48,8 @@ _LACKS = {
     ),
     "a service": (
         r"Connection refused|ConnectionRefusedError|ECONNREFUSED|Connect call failed"
-        r"|Can't (connect to (local )?(MySQL )?|reach database )server|connection to server .* failed"
+        r"|Can't (connect to (local )?(MySQL )?|reach database )server"
+        r"|connection to server .* failed"
     ),
 }
 _LACK_PATTERNS = {lack: re.compile(words, re.IGNORECASE) for lack, words in _LACKS.items()}

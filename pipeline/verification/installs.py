@@ -1,4 +1,4 @@
-"""Let a tree use an environment that was installed from another, if set-up could not tell them apart."""
+"""Let a tree use the environment of another, if set-up could not tell the two apart."""
 
 import re
 from collections import defaultdict

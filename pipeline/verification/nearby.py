@@ -28,7 +28,7 @@ _LASTING = re.compile(
 
 
 @dataclass(frozen=True)
-class NearbyTests(RepoStep):
+class NarrowedStep(RepoStep):
     """A test command whose suite is too long for the time limit, narrowed to some files."""
 
     files: tuple[str, ...] = ()

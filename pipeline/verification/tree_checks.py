@@ -18,7 +18,7 @@ from pipeline.profile.model import Profile, RepoStep
 from pipeline.stages.context import Context
 from pipeline.verification.check_runner import LATEST, CheckRunner
 from pipeline.verification.installs import INSTALLS_KEPT, Install, describe
-from pipeline.verification.nearby import NearbyTests, nearby_tests
+from pipeline.verification.nearby import NarrowedStep, nearby_tests
 from pipeline.verification.regressions import shapes_tests
 from pipeline.verification.results import CommandResult, PlannedCheck
 
@@ -188,7 +188,7 @@ class TreeChecks:
             return step
         files = await self.context.repo.files(self.tree)
         nearby = await asyncio.to_thread(nearby_tests, changed, files)
-        return NearbyTests.of(step, nearby, self._time_limit(step) / 2)
+        return NarrowedStep.of(step, nearby, self._time_limit(step) / 2)
 
     def _too_long(self, step: RepoStep) -> str:
         return f"too-long/{digest(step, self._time_limit(step), self.context.run.budget.number)}"

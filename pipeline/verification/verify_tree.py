@@ -10,7 +10,7 @@ from pipeline.background import together
 from pipeline.facts import CheckStatus, LocalCheck
 from pipeline.verification.blame import Circumstances, compare, new_failures
 from pipeline.verification.failures import lacks
-from pipeline.verification.nearby import NearbyTests, may_affect_other_tests
+from pipeline.verification.nearby import NarrowedStep, may_affect_other_tests
 from pipeline.verification.regressions import RegressionRuns, Regressions, account, shapes_tests
 from pipeline.verification.results import CommandResult, PlannedCheck, some
 from pipeline.verification.tree_checks import TreeChecks, tests_among
@@ -88,7 +88,7 @@ async def _on_base(
 def _is_too_long(check: PlannedCheck, ran: CommandResult, base: CommandResult) -> bool:
     """Whether a suite ran out of time through no fault of the change."""
     kind, step = check
-    if kind != "test" or isinstance(step, NearbyTests) or not ran.out_of_time:
+    if kind != "test" or isinstance(step, NarrowedStep) or not ran.out_of_time:
         return False
     is_slow_on_base = base.out_of_time or base.seconds > 0.8 * ran.seconds
     return is_slow_on_base and not ran.named("failed") & base.named("passed")
@@ -101,7 +101,7 @@ async def _judge(
     ran: CommandResult,
     base: CommandResult | None,
 ) -> tuple[LocalCheck, CommandResult]:
-    """The verdict, and the run that it rests on. A doubt costs a run, which is less than a round."""
+    """The verdict, and the run that it rests on. A doubt is settled by a run, not a round."""
     if base is None:
         return compare(check, ran, None), ran
     fork_point = await checks.context.fork_point()
@@ -199,7 +199,7 @@ class _OldTests:
         return await self.checks.run(self.planned, tree, only=self._differing_files())
 
     def _differing_files(self) -> list[str] | None:
-        """The old test files that the change edits or deletes, or None if it may affect any test."""
+        """The old test files that the change edits or deletes, or None if any test may differ."""
         test_side = self._test_side()
         for change in test_side:
             if not is_test_file(change.path) or may_affect_other_tests(change):

@@ -61,7 +61,8 @@ def test_an_error_far_from_the_end_is_kept(error: str) -> None:
 
 
 def test_a_failure_is_not_taken_for_a_like_line_that_counts_none() -> None:
-    bad, good = "Tests run: 5, Failures: 2", "Tests run: 5, Failures: 0"
+    bad = "Tests run: 5, Failures: 2"
+    good = "Tests run: 5, Failures: 0"
     assert bad in cut(
         f"{chatter(2000)}{bad}\n{chatter(2000, 'stopped service')}{good}\n{chatter(500)}", 2048
     )
@@ -179,7 +180,8 @@ def frankie(*arguments: str, given: str = "") -> subprocess.CompletedProcess[str
 
 
 def test_the_command_reads_a_file_or_standard_input(tmp_path: Path) -> None:
-    (log := tmp_path / "job.log").write_text(chatter(500) + FAILURE)
+    log = tmp_path / "job.log"
+    log.write_text(chatter(500) + FAILURE)
     printed = frankie(str(log), "--bytes", "600").stdout
     reported = json.loads(frankie("-", "--bytes", "600", "--json", given=log.read_text()).stdout)
     assert FAILURE in printed

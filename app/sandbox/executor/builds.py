@@ -70,7 +70,7 @@ class StepWatch:
         return result
 
     def find_project_builds(self, seconds: float, env: dict[str, str]) -> None:
-        """Note how to build again what a package manager has built of the project as it installed."""
+        """Note how to build again what a package manager built of the project as it installed."""
         read = set()
         for step in self._split()[0]:
             read.update(step["inputs"])
@@ -130,7 +130,7 @@ class StepWatch:
 
 
 def build_for_tree(tree: WorkTree, shell: Shell) -> str:
-    """Run the builds whose inputs differ in this tree, and those after them. Returns any failure."""
+    """Run the builds whose inputs differ in this tree, and all later ones. Returns any failure."""
     file = shell.layout.installed / _RECORD
     if not file.is_file():
         return ""
@@ -152,7 +152,7 @@ def build_for_tree(tree: WorkTree, shell: Shell) -> str:
 
 
 def _is_stale(inputs: list[str], built_from: dict[str, str], now: dict[str, str]) -> bool:
-    """Whether an input has changed, or a file of an input's kind has come, which a glob may find."""
+    """Whether an input has changed, or a file of its kind has come, which a glob may find."""
     if any(now.get(path) != built_from[path] for path in inputs):
         return True
     suffixes = {Path(path).suffix for path in inputs}

@@ -1,4 +1,4 @@
-"""mini-swe-agent with its own default settings, saving its trajectory after each turn. Run by the peers' Python."""
+"""mini-swe-agent with its defaults, saving its trajectory after each turn. In the peers' Python."""
 
 import sys
 

@@ -5,7 +5,7 @@ still tells how far it got. No argument or variable is involved, as tests could 
 This runs in the repository's Python, which may be as old as 3.7.
 """
 
-# ruff: noqa: PTH, SIM115
+# ruff: noqa: PTH100, PTH103, PTH106, PTH110, PTH118, PTH120, PTH123
 # Importing pathlib would slow down every start.
 
 from __future__ import annotations
@@ -54,7 +54,7 @@ def is_under_a_runner() -> bool:
     return False
 
 
-class Selection:
+class AskedTests:
     """The tests that Frankie has asked for."""
 
     def __init__(self) -> None:
@@ -132,7 +132,7 @@ def pytest_message(report: Any) -> str:
 class PytestSelector:
     """A pytest plugin that leaves out the tests which were not asked for."""
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: AskedTests) -> None:
         self.selection = selection
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
@@ -156,7 +156,7 @@ class PytestFileSelector(PytestSelector):
 class PytestReporter:
     """A pytest plugin that writes the report."""
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: AskedTests) -> None:
         self.selection = selection
         self.report = Report()
         self.root = ""
@@ -211,7 +211,7 @@ def instrument_pytest() -> None:
         is_worker = "__channelexec__" in _calling_modules()  # One of pytest-xdist's.
         if is_nested and not is_worker:
             return config
-        selection = Selection()
+        selection = AskedTests()
         if selection.is_narrowed or selection.skipped:
             is_recent = hasattr(sys.modules["pytest"], "version_tuple")
             selector = PytestFileSelector if is_recent else PytestSelector
@@ -263,7 +263,7 @@ class UnittestReporter:
 
     def __init__(self, result: Any) -> None:
         self.result = result
-        self.selection = Selection()
+        self.selection = AskedTests()
         self.report = Report()
         self._counts: dict[str, int] = {}
         self._has_selected = False

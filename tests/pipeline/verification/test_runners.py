@@ -1,4 +1,4 @@
-"""Each real runner, behind a wrapper, reports one test that passes, one that fails and one that is skipped."""
+"""Each real runner, behind a wrapper, reports a test that passes, fails or is skipped."""
 
 import shutil
 import sys
@@ -20,8 +20,9 @@ SETTINGS = {
         *(Path(p).parents[1] for p in [shutil.which("node")] if p),
     )
 }
+LIBRARIES = sysconfig.get_path("purelib")
 INSTALL = [
-    f'echo {sysconfig.get_path("purelib")} > "$(echo $VIRTUAL_ENV/lib/*/site-packages)/borrowed.pth"',
+    f'echo {LIBRARIES} > "$(echo $VIRTUAL_ENV/lib/*/site-packages)/borrowed.pth"',
     f"ln -s {RUNNERS}/node_modules node_modules",
 ]
 
@@ -45,7 +46,9 @@ SCRIPT = """describe("sums", () => {
 });
 """
 NODE = 'const { describe, it } = require("node:test");\n' + SCRIPT
-WRAPPER = 'require("child_process").spawnSync(process.argv[2], process.argv.slice(3), { stdio: "inherit" });'
+WRAPPER = """const { spawnSync } = require("child_process");
+spawnSync(process.argv[2], process.argv.slice(3), { stdio: "inherit" });
+"""
 GO = """package calc
 import "testing"
 func TestGood(t *testing.T) {}
@@ -61,7 +64,8 @@ class Sums < Minitest::Test
   def test_later; skip; end
 end
 """
-SUREFIRE = """<testsuite><testcase classname="Sums" name="good"/><testcase classname="Sums" name="bad"><failure/>
+SUREFIRE = """<testsuite><testcase classname="Sums" name="good"/>
+<testcase classname="Sums" name="bad"><failure/>
 </testcase><testcase classname="Sums" name="later"><skipped/></testcase></testsuite>"""
 WRITES_JUNIT = "mkdir -p target/surefire-reports && cp result target/surefire-reports/TEST-Sums.xml"
 
