@@ -122,6 +122,10 @@ class LocalPullRequest:
         """A local branch has nowhere to show pictures but the dashboard."""
         return {}
 
+    async def pusher(self, snapshot: Snapshot) -> str:
+        """Git does not record who moved a local branch."""
+        return ""
+
     async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]:
         return ()
 

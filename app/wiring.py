@@ -81,6 +81,7 @@ async def joined(
             repo_models=settings.repo_models,
             setup_worker_dollars=settings.setup_worker_dollars,
             chat=slack_chat(settings),
+            dashboard_url=settings.dashboard_url,
             tool_servers=partial(mcp_tools, settings.mcp_servers),
         )
 

@@ -11,7 +11,7 @@ from pipeline.ports.clock import Clock
 from pipeline.ports.model import Model
 from pipeline.ports.pull_request import Host
 from pipeline.ports.sandbox import Sandboxes
-from pipeline.ports.store import Store
+from pipeline.ports.store import RunKey, Store
 from pipeline.ports.tool_servers import ToolServers, no_servers
 from pipeline.ports.web import NoWeb, Web
 
@@ -45,3 +45,9 @@ class Services:
     def models_for(self, repo: str) -> Models:
         chosen = (model for name, model in self.repo_models.items() if name.lower() == repo.lower())
         return replace(self.models, worker=next(chosen, self.models.worker))
+
+    def page_of(self, key: RunKey) -> str:
+        """The address of a run on the dashboard, if the operator has given one."""
+        if not self.dashboard_url:
+            return ""
+        return f"{self.dashboard_url}/runs/{key.repo_id}/{key.number}"

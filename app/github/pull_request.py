@@ -107,6 +107,18 @@ class GitHubPullRequest:
             lambda remote: self._clone.push(remote, snapshot.branch, candidate, approved, author),
         )
 
+    async def pusher(self, snapshot: Snapshot) -> str:
+        """From the branch's activity, since anyone can write any name into a commit."""
+        ref = f"refs/heads/{snapshot.branch}"
+        try:
+            pushes = await self._api.get("activity{?ref}", ref=ref)
+        except (GitHubRefused, Unavailable, Gone):  # A name for the log is not worth a wait.
+            return ""
+        for push in pushes:
+            if push["after"] == snapshot.head and push["actor"]:
+                return str(push["actor"]["login"])
+        return ""
+
     async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]:
         return checks_of(await queries.commit_checks(self._api, snapshot.base))
 

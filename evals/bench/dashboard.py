@@ -14,6 +14,7 @@ from pathlib import Path
 from statistics import median
 
 import aiohttp
+from yarl import URL
 
 from app.store.sqlite import SqliteStore
 from evals.bench.rig import cpu_of
@@ -85,10 +86,11 @@ async def _time_pages(world: World, key: RunKey, worker: str) -> None:
     )
     async with listener(FRANKIE, "dashboard", "--port", "0", env=world.environment()) as (
         server,
-        url,
+        link,
     ):
         for path in paths:
-            await _report(path, partial(_get, url + path), partial(cpu_of, server.pid))
+            page = URL(link).join(URL(path)).extend_query(URL(link).query)
+            await _report(path, partial(_get, str(page)), partial(cpu_of, server.pid))
 
 
 async def _get(url: str) -> None:

@@ -11,7 +11,7 @@ def dashboard(
         str, typer.Option(help="Any address but loopback needs FRANKIE_DASHBOARD_TOKEN.")
     ] = "127.0.0.1",
 ) -> None:
-    """Serve read-only pages about the runs."""
+    """Serve read-only pages about the runs, and print a link to them."""
     import asyncio
 
     from handlers.dashboard.server import serve_until_stopped

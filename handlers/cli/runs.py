@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pipeline.errors import UserError
+
 if TYPE_CHECKING:
     from handlers.runs.printing import Printer
 
@@ -31,15 +33,20 @@ def show(
     transcript: Annotated[
         str | None, typer.Option(help="Print this worker's transcript, by number or id.")
     ] = None,
+    patch: Annotated[
+        bool, typer.Option("--patch", help="Print the change that it kept and did not push.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show a run's receipt, timeline and cost."""
-    _print(
-        as_json,
-        lambda printer: (
-            printer.show(name) if transcript is None else printer.transcript(name, transcript)
-        ),
-    )
+    if patch and transcript is not None:
+        raise UserError("Give either --patch or --transcript.")
+    if patch:
+        _print(as_json, lambda printer: printer.patch(name))
+    elif transcript is not None:
+        _print(as_json, lambda printer: printer.transcript(name, transcript))
+    else:
+        _print(as_json, lambda printer: printer.show(name))
 
 
 def cancel(

@@ -1,1 +1,1 @@
-"""Read-only pages about the runs, rendered on the server. They run no script."""
+"""Read-only pages about the runs, rendered on the server."""

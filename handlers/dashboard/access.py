@@ -4,29 +4,51 @@ import base64
 import hmac
 import ipaddress
 import re
+import secrets
+from urllib.parse import urlsplit
 
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from app.settings import Settings
 from pipeline.errors import UserError
 
 SHORTEST_TOKEN = 16
+TOKEN_FILE = "dashboard-token"
+COOKIE_DAYS = 30
 HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none';"
-        " frame-ancestors 'none'"
+        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+        "img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
 
+_HOST = re.compile(r"(?:\[(?P<ipv6>.+)\]|(?P<name>[^:]+))(?::\d+)?")
+_CHALLENGE = {"WWW-Authenticate": 'Basic realm="Frankie", charset="UTF-8"'}
+_HOW_TO_ENTER = "Open the link that `frankie dashboard` printed, or give its token as the password."
 
-def check_exposure(address: str, token: str) -> None:
+
+def dashboard_token(settings: Settings, address: str) -> str:
+    """The operator's token. On loopback, one that is kept in the home folder will do."""
     advice = f"Set FRANKIE_DASHBOARD_TOKEN to a secret of at least {SHORTEST_TOKEN} characters"
-    if not token and not is_loopback(address):
-        raise UserError(
-            f"On {address!r} others could read your code and transcripts. {advice}, or leave out --host."
-        )
-    if token and len(token) < SHORTEST_TOKEN:
-        raise UserError(f"The dashboard's token could be guessed. {advice}.")
+    if settings.dashboard_token:
+        token = settings.dashboard_token.get_secret_value()
+        if len(token) < SHORTEST_TOKEN:
+            raise UserError(f"The dashboard's token could be guessed. {advice}.")
+        return token
+    if not is_loopback(address):
+        raise UserError(f"On {address!r} others can reach it. {advice}, or leave out --host.")
+
+    file = settings.home / TOKEN_FILE
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.touch(0o600)
+    file.chmod(0o600)
+    if len(file.read_text(errors="replace").strip()) < SHORTEST_TOKEN:
+        file.write_text(f"{secrets.token_urlsafe(24)}\n")
+    return file.read_text(errors="replace").strip()
 
 
 def is_loopback(address: str) -> bool:
@@ -36,21 +58,65 @@ def is_loopback(address: str) -> bool:
         return False
 
 
-def names_loopback(host_header: str) -> bool:
-    """A web site can point its own name at 127.0.0.1, and so have a visitor's browser read what listens there."""
-    found = re.fullmatch(r"(?:\[(.+)\]|([^:]+))(?::\d+)?", host_header)
-    return found is not None and is_loopback(found[1] or found[2])
+class TokenCheck:
+    """Lets a request in if it has the token, or the cookie that the token has earned."""
+
+    def __init__(self, token: str, address: str, public_url: str | None) -> None:
+        self._token = token
+        self._on_loopback = is_loopback(address)
+        self._public = urlsplit(public_url or "")
+        self._cookie = hmac.new(token.encode(), b"cookie", "sha256").hexdigest()
+        # Browsers share cookies between ports, so two dashboards need two names.
+        self._cookie_name = f"frankie-{hmac.new(token.encode(), b'name', 'sha256').hexdigest()[:8]}"
+
+    @web.middleware
+    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if self._on_loopback and not self._is_known_host(request):
+            refusal = "This dashboard answers only to localhost, and to FRANKIE_DASHBOARD_URL."
+            return web.Response(status=403, text=refusal)
+        has_cookie = _same(request.cookies.get(self._cookie_name, ""), self._cookie)
+        if not has_cookie and not self._has_token(request):
+            return web.Response(status=401, headers=_CHALLENGE, text=_HOW_TO_ENTER)
+        return await handler(request)
+
+    async def set_cookie(self, request: web.Request, response: web.StreamResponse) -> None:
+        """It is `Lax`, so that a link from a pull request opens without the token."""
+        if not _same(request.query.get("token", ""), self._token):
+            return
+        cookie = f"{self._cookie_name}={self._cookie}; Max-Age={COOKIE_DAYS * 86_400}; Path=/"
+        cookie += "; HttpOnly; SameSite=Lax"
+        if self._public.scheme == "https" and _host_name(request) == self._public.hostname:
+            cookie += "; Secure"
+        response.headers.add("Set-Cookie", cookie)
+
+    def _is_known_host(self, request: web.Request) -> bool:
+        """A site can point its own name at 127.0.0.1, to use a visitor's browser against it."""
+        name = _host_name(request)
+        return is_loopback(name) or name == self._public.hostname
+
+    def _has_token(self, request: web.Request) -> bool:
+        in_link = request.query.get("token", "")
+        in_header = _offered(request.headers.get("Authorization", ""))
+        return _same(in_link, self._token) or _same(in_header, self._token)
 
 
-def holds_token(authorization: str, token: str) -> bool:
-    """As a bearer token, or as the password that a browser asks for, with any user name."""
+def _host_name(request: web.Request) -> str:
+    found = _HOST.fullmatch(request.headers.get("Host", ""))
+    return (found["ipv6"] or found["name"]).lower() if found else ""
+
+
+def _offered(authorization: str) -> str:
+    """A bearer token, or the password that a browser asks for, with any user name."""
     scheme, _, value = authorization.partition(" ")
+    if scheme.lower() == "bearer":
+        return value
+    if scheme.lower() != "basic":
+        return ""
     try:
-        offered = (
-            base64.b64decode(value).partition(b":")[2]
-            if scheme.lower() == "basic"
-            else value.encode()
-        )
+        return base64.b64decode(value).decode().partition(":")[2]
     except ValueError:
-        return False
-    return scheme.lower() in ("basic", "bearer") and hmac.compare_digest(offered, token.encode())
+        return ""
+
+
+def _same(offered: str, secret: str) -> bool:
+    return hmac.compare_digest(offered.encode(errors="replace"), secret.encode())

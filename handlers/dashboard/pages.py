@@ -1,7 +1,9 @@
 """What each page reads from the stores."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 from aiohttp import web
@@ -9,82 +11,110 @@ from aiohttp.typedefs import Handler
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from handlers.dashboard import markup
-from handlers.runs import formatting
-from handlers.runs.catalog import Catalog, Group, Listing, Source, matching, named
+from handlers.runs import changes, diffs, formatting
+from handlers.runs.catalog import Catalog, Group, Listing, RunSource, named
+from handlers.runs.search import RunSearch
 from handlers.runs.summary import summarise
+from handlers.runs.timeline import timeline
 from handlers.runs.transcript import read_transcript, read_transcripts
 from pipeline.errors import Blocked, Unavailable, UserError
-from pipeline.messages.sticky import sections
+from pipeline.hashing import digest
 from pipeline.metrics.scorecard import Scorecard
 from pipeline.ports.clock import Clock
 from pipeline.ports.store import RunKey
-from pipeline.run import Stage
+from pipeline.run import Run, Stage, State
 
 T = TypeVar("T")
 
 RUNS_IN_OVERVIEW = 6  # Of each state.
 RUNS_A_PAGE = 50
-PARTS_A_PAGE = 100
-LIVE_SECONDS = 10
+STEPS_A_PAGE = 100
+LONGEST_SEARCH = 500
+
+# The page's script reads these once. No link repeats them.
+_NOT_IN_LINKS = ("token", "live")
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
-    items: Sequence[T]
+class Pagination(Generic[T]):
+    items: Sequence[T]  # Those on this page.
     number: int
     last: int
 
 
-class Pages:
+class DashboardPages:
     def __init__(self, catalog: Catalog, clock: Clock) -> None:
-        self._catalog, self._clock, self._templates = catalog, clock, _templates()
-        self._scorecards: dict[Source, Scorecard] = {}
+        self._catalog = catalog
+        self._clock = clock
+        self._templates = _templates()
+        self._search = RunSearch()
+        self._scorecards: dict[RunSource, Scorecard] = {}
 
     def routes(self) -> list[web.RouteDef]:
         run = r"/runs/{repo:\d{1,18}}/{number:\d{1,18}}"
         return [
             web.get("/", self.runs),
             web.get(run, self.run),
-            web.get(run + "/transcript", self.transcript),
+            web.get(f"{run}/transcript", self.transcript),
+            web.get(f"{run}/diff", self.diff),
+            web.get(f"{run}/patch", self.patch),
             web.get("/scorecard", self.scorecard),
         ]
 
     async def runs(self, request: web.Request) -> web.Response:
-        everything, text = await self._catalog.listings(), request.query.get("q", "")
-        if found := named(everything, text):
-            raise web.HTTPFound(_path(found))
+        text = request.query.get("q", "")
+        if len(text) > LONGEST_SEARCH:
+            raise UserError(f"A search may have at most {LONGEST_SEARCH} characters.")
+        state = request.query.get("state")
+        chosen = Group.named(state) if state else None
+        everything = await self._catalog.listings()
+        exact = named(everything, text)
+        if exact:
+            raise web.HTTPFound(_path(exact))
+
         groups: dict[Group, list[Listing]] = {group: [] for group in Group}
-        for listing in matching(everything, text):
+        for listing in await self._search.matching(everything, text):
             groups[listing.group].append(listing)
-        chosen = Group.named(state) if (state := request.query.get("state")) else None
-        page = _page(request, groups[chosen] if chosen else [], RUNS_A_PAGE)
-        shown = (
-            {chosen: page.items}
-            if chosen
-            else {group: runs[:RUNS_IN_OVERVIEW] for group, runs in groups.items()}
+        page = _paginate(request, groups[chosen] if chosen else [], RUNS_A_PAGE)
+        shown: dict[Group, Sequence[Listing]]
+        if chosen:
+            shown = {chosen: page.items}
+        else:
+            shown = {group: runs[:RUNS_IN_OVERVIEW] for group, runs in groups.items()}
+
+        now = self._clock.now()
+        return self._render(
+            request,
+            "runs",
+            text=text,
+            groups=groups,
+            lists={group: await summarise(runs, now) for group, runs in shown.items() if runs},
+            chosen=chosen,
+            page=page,
+            any_runs=bool(everything),
         )
-        lists = {
-            group: await summarise(runs, self._clock.now()) for group, runs in shown.items() if runs
-        }
-        facts = {
-            "groups": groups,
-            "lists": lists,
-            "chosen": chosen,
-            "page": page,
-            "any_runs": bool(everything),
-        }
-        return self._render(request, "runs", text=text, **facts)
 
     async def run(self, request: web.Request) -> web.Response:
         listing = await self._listing(request)
         [summary] = await summarise([listing], self._clock.now())
+        run = summary.run
+        audit = await listing.store.audit(listing.key)
+        diff = await changes.pushed_diff(listing, run)
+        patch = await changes.kept_patch(listing, run)
         return self._render(
             request,
             "run",
             summary=summary,
             url=self._catalog.url(listing),
-            report="\n\n".join(sections(summary.run)).strip(),
-            timeline=formatting.timeline(await listing.source.store.audit(listing.key)),
+            commit_url=partial(self._catalog.commit_url, listing),
+            current_stage=_current_stage(run),
+            diff=diff,
+            diff_files=diffs.by_file(diff.text) if diff else [],
+            patch=patch,
+            patch_files=diffs.by_file(patch.content.decode(errors="replace")) if patch else [],
+            examiner_files=await changes.examiner_files(listing, run),
+            audit=audit,
+            timeline=timeline(audit, run),
             workers=await read_transcripts(listing),
         )
 
@@ -93,14 +123,38 @@ class Pages:
         worker = await read_transcript(listing, request.query.get("worker", ""))
         if not worker.entries:
             raise web.HTTPNotFound
-        page = _page(request, worker.parts(), PARTS_A_PAGE)
-        return self._render(request, "transcript", listing=listing, worker=worker, page=page)
+        steps = worker.steps()
+        return self._render(
+            request,
+            "transcript",
+            listing=listing,
+            worker=worker,
+            name=worker.name(await listing.store.audit(listing.key)),
+            failures=[step for step in steps if step.failure],
+            page=_paginate(request, steps, STEPS_A_PAGE),
+            steps_a_page=STEPS_A_PAGE,
+        )
+
+    async def diff(self, request: web.Request) -> web.Response:
+        listing = await self._listing(request)
+        diff = await changes.pushed_diff(listing, await listing.store.run(listing.key) or Run())
+        if not diff:
+            raise web.HTTPNotFound
+        return _download(diff.text.encode(), f"run-{listing.key.number}.diff")
+
+    async def patch(self, request: web.Request) -> web.Response:
+        listing = await self._listing(request)
+        patch = await changes.kept_patch(listing, await listing.store.run(listing.key) or Run())
+        if not patch:
+            raise web.HTTPNotFound
+        return _download(patch.content, f"run-{listing.key.number}.patch")
 
     async def scorecard(self, request: web.Request) -> web.Response:
         cards = []
         for source in self._catalog.sources:
             scorecard = self._scorecards.setdefault(source, Scorecard(source.store))
-            if scores := await scorecard.read(await source.store.rows()):
+            scores = await scorecard.read(await source.store.rows())
+            if scores:
                 cards.append((source, scores))
         return self._render(request, "scorecard", cards=cards)
 
@@ -109,48 +163,56 @@ class Pages:
         try:
             return await handler(request)
         except web.HTTPNotFound:
-            status, heading, text = (
-                404,
-                "Not found",
-                "There is no such page. Old runs may have been removed.",
-            )
+            text = "There is no such page. Old runs may have been removed."
+            return self._error(request, 404, "Not found", text)
         except UserError as error:
-            status, heading, text = 400, "That cannot be shown", str(error)
+            return self._error(request, 400, "That cannot be shown", str(error))
         except (Unavailable, Blocked) as error:
-            status, heading, text = 503, "The store cannot be read", str(error)
+            return self._error(request, 503, "The store cannot be read", str(error))
+
+    def _error(self, request: web.Request, status: int, heading: str, text: str) -> web.Response:
         response = self._render(request, "error", heading=heading, text=text)
         response.set_status(status)
         return response
 
     async def _listing(self, request: web.Request) -> Listing:
         key = RunKey(int(request.match_info["repo"]), int(request.match_info["number"]))
-        if not (listing := await self._catalog.at(key)):
+        listing = await self._catalog.at(key)
+        if not listing:
             raise web.HTTPNotFound
         return listing
 
-    def _render(self, request: web.Request, name: str, **facts: object) -> web.Response:
-        def here(**changes: object) -> str:
-            """This page's query, with some of it changed. None takes a part out."""
-            query = {
-                key: str(value) for key, value in {**request.query, **changes}.items() if value
-            }
-            return "?" + request.rel_url.with_query(query).raw_query_string
-
-        live = "live" in request.query
-        html = self._templates.get_template(f"{name}.html").render(
-            facts, here=here, live=live, now=self._clock.now()
-        )
-        return web.Response(
-            text=html,
-            content_type="text/html",
-            headers={"Refresh": str(LIVE_SECONDS)} if live else {},
-        )
+    def _render(self, request: web.Request, template: str, **facts: object) -> web.Response:
+        page = self._templates.get_template(f"{template}.html")
+        html = page.render(facts, here=partial(_query_with, request), now=self._clock.now())
+        return web.Response(text=html, content_type="text/html")
 
 
-def _page(request: web.Request, items: Sequence[T], size: int) -> Page[T]:
-    asked, last = request.query.get("page", "1"), max(1, -(-len(items) // size))
-    number = min(max(int(asked[:9]), 1), last) if asked.isdecimal() else 1
-    return Page(items[(number - 1) * size : number * size], number, last)
+def _query_with(request: web.Request, **changes: object) -> str:
+    """This page's query, with some of it changed. None takes a part out."""
+    parts = {**request.query, **changes}
+    query = {key: str(value) for key, value in parts.items() if value and key not in _NOT_IN_LINKS}
+    return "?" + request.rel_url.with_query(query).raw_query_string
+
+
+def _paginate(request: web.Request, items: Sequence[T], size: int) -> Pagination[T]:
+    last = max(1, math.ceil(len(items) / size))
+    asked = request.query.get("page", "")[:9]
+    number = int(asked) if asked.isdecimal() else 1
+    number = min(max(number, 1), last)
+    return Pagination(items[(number - 1) * size : number * size], number, last)
+
+
+def _current_stage(run: Run) -> int:
+    """The index of the stage under way. Those before it are done."""
+    if run.state is State.IDLE:
+        return -1
+    return len(Stage) if run.state is State.READY else list(Stage).index(run.lifecycle.stage)
+
+
+def _download(content: bytes, name: str) -> web.Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return web.Response(body=content, content_type="text/plain", headers=headers)
 
 
 def _path(listing: Listing) -> str:
@@ -165,17 +227,17 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = (
-        formatting.ago,
-        formatting.detail,
-        formatting.dollars,
-        formatting.duration,
-        formatting.event,
-        formatting.moment,
-    )
     templates.filters |= {
-        function.__name__: function for function in (*words, markup.comment, markup.spans)
+        "ago": formatting.ago,
+        "comment": markup.comment,
+        "counted": formatting.counted,
+        "dollars": formatting.dollars,
+        "duration": formatting.duration,
+        "figure": "{:,}".format,
+        "moment": formatting.moment,
+        "path": _path,
+        "short_hash": lambda text: digest(text)[:10],
+        "spans": markup.spans,
     }
-    templates.filters |= {"path": _path, "figure": "{:,}".format}
     templates.globals["stages"] = list(Stage)
     return templates

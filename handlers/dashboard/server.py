@@ -5,64 +5,46 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
+from yarl import URL
 
 from app.clock import SystemClock
 from app.settings import Settings, load_settings
 from handlers.dashboard import access
-from handlers.dashboard.pages import Pages
+from handlers.dashboard.pages import DashboardPages
 from handlers.http_server import listening, stop_signal
 from handlers.runs.catalog import open_catalog
 from pipeline.ports.clock import Clock
 
+STATIC = Path(__file__).with_name("static")
+
 
 async def serve_until_stopped(address: str, port: int) -> None:
     stopped = stop_signal()
-    async with serving(load_settings(), SystemClock(), address, port) as url:
-        print(f"The dashboard is at {url}", flush=True)
+    async with serving(load_settings(), SystemClock(), address, port) as link:
+        print(f"The dashboard is at {link}", flush=True)
         await stopped.wait()
 
 
 @asynccontextmanager
 async def serving(settings: Settings, clock: Clock, address: str, port: int) -> AsyncIterator[str]:
-    """Yields the dashboard's URL."""
-    gate = _gate(settings, address)
+    """Serve the dashboard, and yield a link to it that carries the token."""
+    token = access.dashboard_token(settings, address)
+    check = access.TokenCheck(token, address, settings.dashboard_url)
     with open_catalog(settings) as catalog:
-        async with listening(_application(Pages(catalog, clock), gate), address, port) as bound:
-            yield f"http://{f'[{address}]' if ':' in address else address}:{bound}"
+        application = _application(DashboardPages(catalog, clock), check)
+        async with listening(application, address, port) as bound:
+            host = address or "0.0.0.0"
+            yield str(URL.build(scheme="http", host=host, port=bound, query={"token": token}))
 
 
-def _application(pages: Pages, gate: Middleware) -> web.Application:
-    async def protect(request: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(access.HEADERS)
-        response.headers["Cache-Control"] = (
-            "no-cache" if request.path.startswith("/static/") else "no-store"
-        )
-
-    application = web.Application(middlewares=[gate, pages.explain_errors])
-    application.add_routes(
-        [*pages.routes(), web.static("/static", Path(__file__).with_name("static"))]
-    )
-    application.on_response_prepare.append(protect)
+def _application(pages: DashboardPages, check: access.TokenCheck) -> web.Application:
+    application = web.Application(middlewares=[check.middleware, pages.explain_errors])
+    application.add_routes([*pages.routes(), web.static("/static", STATIC)])
+    application.on_response_prepare.extend([_protect, check.set_cookie])
     return application
 
 
-def _gate(settings: Settings, address: str) -> Middleware:
-    token = settings.dashboard_token.get_secret_value() if settings.dashboard_token else ""
-    on_loopback = access.is_loopback(address)
-    access.check_exposure(address, token)
-
-    @web.middleware
-    async def gate(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if on_loopback and not access.names_loopback(request.headers.get("Host", "")):
-            return web.Response(
-                status=403, text="This dashboard answers only to localhost and loopback addresses."
-            )
-        if token and not access.holds_token(request.headers.get("Authorization", ""), token):
-            challenge = {"WWW-Authenticate": 'Basic realm="Frankie", charset="UTF-8"'}
-            return web.Response(
-                status=401, headers=challenge, text="Give FRANKIE_DASHBOARD_TOKEN as the password."
-            )
-        return await handler(request)
-
-    return gate
+async def _protect(request: web.Request, response: web.StreamResponse) -> None:
+    is_static = request.path.startswith("/static/")
+    response.headers.update(access.HEADERS)
+    response.headers["Cache-Control"] = "no-cache" if is_static else "no-store"

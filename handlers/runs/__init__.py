@@ -1,1 +1,1 @@
-"""What `frankie runs`, `show`, `cancel` and the dashboard share: finding runs, and putting them into words."""
+"""What the dashboard and the commands about runs share: finding runs, and describing them."""

@@ -50,7 +50,7 @@ _GROUPS = {state: Group[state.name] for state in State}
 
 
 @dataclass(frozen=True)
-class Source:
+class RunSource:
     store: Store
     local: bool
 
@@ -58,11 +58,15 @@ class Source:
 @dataclass(slots=True)
 class Listing:
     row: Row
-    source: Source
+    source: RunSource
 
     @property
     def key(self) -> RunKey:
         return self.row.address.key
+
+    @property
+    def store(self) -> Store:
+        return self.source.store
 
     @property
     def name(self) -> str:
@@ -75,44 +79,54 @@ class Listing:
 
 class Catalog:
     def __init__(self, settings: Settings, stores: ExitStack) -> None:
-        self._settings, self._stores = settings, stores
-        self._sources = [Source(stores.enter_context(open_store(settings)), local=False)]
+        self._settings = settings
+        self._stores = stores
+        self._sources = [RunSource(stores.enter_context(open_store(settings)), local=False)]
 
     @property
-    def sources(self) -> Sequence[Source]:
+    def sources(self) -> Sequence[RunSource]:
         # The first local build may come while a dashboard is running.
         if len(self._sources) == 1 and self._settings.builds_file.exists():
             builds = self._stores.enter_context(closing(SqliteStore(self._settings.builds_file)))
-            self._sources.append(Source(builds, local=True))
+            self._sources.append(RunSource(builds, local=True))
         return self._sources
 
     async def listings(self, repo_id: int | None = None) -> list[Listing]:
         """The latest to change comes first."""
-        found = [
-            Listing(row, source)
-            for source in self.sources
-            for row in await source.store.rows(repo_id)
-        ]
+        found: list[Listing] = []
+        for source in self.sources:
+            found += [Listing(row, source) for row in await source.store.rows(repo_id)]
         return sorted(found, key=lambda listing: listing.row.updated_at, reverse=True)
 
     async def at(self, key: RunKey) -> Listing | None:
-        return next(
-            (listing for listing in await self.listings(key.repo_id) if listing.key == key), None
-        )
+        for listing in await self.listings(key.repo_id):
+            if listing.key == key:
+                return listing
+        return None
 
     async def find(self, name: str) -> Listing:
+        """The run of that name, or a `UserError` that lists some which exist."""
         listings = await self.listings()
-        if found := named(listings, name):
+        found = named(listings, name)
+        if found:
             return found
-        known = f"The runs are: {_offered(listings, name)}." if listings else NO_RUNS
-        advice = (
-            "" if canonical(name) else " Name one by its pull request's URL, or as owner/name#N."
-        )
-        raise UserError(f"There is no run {name!r}.{advice} {known}")
+        sentences = [f"There is no run {name!r}."]
+        if not canonical(name):
+            sentences.append("Name one by its pull request's URL, or as owner/name#N.")
+        sentences.append(f"The runs are: {_offered(listings, name)}." if listings else NO_RUNS)
+        raise UserError(" ".join(sentences))
 
     def url(self, listing: Listing) -> str | None:
-        path = f"{listing.row.address.repo}/pull/{listing.key.number}"
-        return None if listing.source.local else f"{self._settings.github_url}/{path}"
+        """The address of the run's pull request. A local build has none."""
+        return self._on_github(listing, f"pull/{listing.key.number}")
+
+    def commit_url(self, listing: Listing, commit: str) -> str | None:
+        return self._on_github(listing, f"commit/{commit}")
+
+    def _on_github(self, listing: Listing, path: str) -> str | None:
+        if listing.source.local:
+            return None
+        return f"{self._settings.github_url}/{listing.row.address.repo}/{path}"
 
 
 @contextmanager
@@ -128,30 +142,18 @@ def canonical(name: str) -> str | None:
 
 
 def named(listings: Sequence[Listing], name: str) -> Listing | None:
-    """The first, since a new repository can take the name of a deleted one."""
+    """The first run of that name, since a new repository can take the name of a deleted one."""
     wanted = canonical(name)
-    return (
-        next((listing for listing in listings if listing.name.lower() == wanted), None)
-        if wanted
-        else None
-    )
-
-
-def matching(listings: list[Listing], text: str) -> list[Listing]:
-    wanted = text.strip().lower()
-    return (
-        [listing for listing in listings if wanted in listing.name.lower()] if wanted else listings
-    )
+    if not wanted:
+        return None
+    return next((listing for listing in listings if listing.name.lower() == wanted), None)
 
 
 def _offered(listings: Sequence[Listing], name: str) -> str:
+    """Some names of runs, with those of the same repository as `name` first."""
     repo = (canonical(name) or "").rpartition("#")[0]
-    nearest = sorted(listings, key=lambda listing: listing.row.address.repo.lower() != repo)[
-        :NAMES_OFFERED
-    ]
-    more = (
-        f" and {len(listings) - NAMES_OFFERED:,} more (see `frankie runs`)"
-        if len(listings) > NAMES_OFFERED
-        else ""
-    )
-    return ", ".join(listing.name for listing in nearest) + more
+    nearest = sorted(listings, key=lambda listing: listing.row.address.repo.lower() != repo)
+    names = ", ".join(listing.name for listing in nearest[:NAMES_OFFERED])
+    if len(listings) > NAMES_OFFERED:
+        names += f" and {len(listings) - NAMES_OFFERED:,} more (see `frankie runs`)"
+    return names

@@ -1,23 +1,27 @@
 """`frankie runs`, `show` and `cancel`, as text and as JSON."""
 
+import sys
+import textwrap
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-import msgspec
-from rich.console import Console, RenderableType
-from rich.table import Column, Table
+from rich.console import RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from handlers import terminal
-from handlers.runs import formatting
-from handlers.runs.cancel import Result, cancel
-from handlers.runs.catalog import NO_RUNS, Catalog, Group, Listing, matching
+from handlers.runs import formatting, tables
+from handlers.runs.cancel import CancelResult, cancel
+from handlers.runs.catalog import NO_RUNS, Catalog, Group, Listing
+from handlers.runs.changes import kept_patch, pushed_diff
 from handlers.runs.summary import Summary, summarise
-from handlers.runs.transcript import Part, Transcript, read_transcripts
+from handlers.runs.tables import figure, print_all, print_json, text, whole, wrapped
+from handlers.runs.timeline import TimelineItem, timeline
+from handlers.runs.transcript import Transcript, TranscriptPart, read_transcripts
 from pipeline.errors import UserError
-from pipeline.messages.sticky import sections
 from pipeline.ports.clock import Clock
 from pipeline.ports.store import AuditEntry
+from pipeline.run import Run
 
 _COLOURS = {
     Group.NEEDS_HUMAN: "red",
@@ -26,76 +30,108 @@ _COLOURS = {
     Group.READY: "green",
 }
 _CANCEL = {
-    Result.CANCELLED: "{name} is cancelled.",
-    Result.NOT_RUNNING: "{name} is not running, so there is nothing to cancel.",
-    Result.PENDING: "The request to cancel {name} is stored. No worker has taken it up yet; the next one will.",
+    CancelResult.CANCELLED: "{name} is cancelled.",
+    CancelResult.NOT_RUNNING: "{name} is not running, so there is nothing to cancel.",
+    CancelResult.PENDING: (
+        "The request to cancel {name} is stored. No worker has taken it up yet; the next one will."
+    ),
 }
 
 
 class Printer:
     def __init__(self, catalog: Catalog, clock: Clock, as_json: bool) -> None:
-        self._catalog, self._clock, self._as_json = catalog, clock, as_json
-        self._console = Console(markup=False, emoji=False, highlight=False)
-        if not self._console.is_terminal:  # One run a line, for grep.
-            self._console.width = 400
+        self._catalog = catalog
+        self._clock = clock
+        self._as_json = as_json
 
-    async def runs(self, state: str | None, text: str, limit: int) -> None:
-        group, everything = state and Group.named(state), await self._catalog.listings()
-        chosen = [
-            listing for listing in matching(everything, text) if not group or listing.group is group
-        ]
+    async def runs(self, state: str | None, name_part: str, limit: int) -> None:
+        group = Group.named(state) if state else None
+        everything = await self._catalog.listings()
+        wanted = name_part.strip().lower()
+        chosen = [listing for listing in everything if wanted in listing.name.lower()]
+        if group:
+            chosen = [listing for listing in chosen if listing.group is group]
         summaries = await summarise(chosen[: limit or None], self._clock.now())
+
         if self._as_json:
-            _print_json({"total": len(chosen), "runs": list(map(self._brief, summaries))})
+            print_json({"total": len(chosen), "runs": list(map(self._brief, summaries))})
         elif chosen:
-            self._print(self._runs_table(summaries), "", _tally(chosen, len(summaries)))
+            print_all(self._runs_table(summaries), "", _tally(chosen, len(summaries)))
         else:
-            self._print("No run matches." if everything else NO_RUNS)
+            print_all("No run matches." if everything else NO_RUNS)
 
     async def show(self, name: str) -> None:
         listing = await self._catalog.find(name)
         [summary] = await summarise([listing], self._clock.now())
-        timeline, workers = (
-            await listing.source.store.audit(listing.key),
-            await read_transcripts(listing),
-        )
+        run = summary.run
+        audit = await listing.store.audit(listing.key)
+        workers = await read_transcripts(listing)
+
         if self._as_json:
-            run = summary.run
             facts = {
                 "gate": run.spec.review,
                 "stop": run.lifecycle.handoff,
                 "receipt": run.head.receipt,
-                "timeline": timeline,
+                "timeline": audit,
+                "workers": list(map(_worker, workers)),
             }
-            _print_json(self._brief(summary) | facts | {"workers": list(map(_worker, workers))})
+            print_json(self._brief(summary) | facts)
+            return
+        place = self._catalog.url(listing) or await _local_place(listing, run)
+        print_all(
+            *_standing(summary, place),
+            *_timeline(timeline(audit, run)),
+            *_workers(workers, audit),
+        )
+
+    async def patch(self, name: str) -> None:
+        listing = await self._catalog.find(name)
+        kept = await kept_patch(listing, await listing.store.run(listing.key) or Run())
+        if not kept:
+            raise UserError(
+                f"{listing.name} has no kept patch: it has pushed all that it changed, if anything."
+            )
+        readable = kept.content.decode(errors="replace")
+        if self._as_json:
+            commits = {"parent": kept.parent, "merging": kept.merging}
+            print_json({"run": listing.name, **commits, "patch": readable})
+            return
+        print(f"This patch applies to {kept.applies_to}.", file=sys.stderr)
+        if sys.stdout.isatty():
+            print(terminal.printable(readable), end="")
         else:
-            self._print(*self._standing(summary), *_timeline(timeline), *_workers(workers))
+            sys.stdout.buffer.write(kept.content)  # Byte for byte, or `git apply` would refuse it.
 
     async def transcript(self, name: str, worker: str) -> None:
         listing = await self._catalog.find(name)
         found = _choose(await read_transcripts(listing), worker)
         if self._as_json:
-            _print_json(_worker(found) | {"parts": found.parts()})
-        else:
-            for part in found.parts():
-                self._console.print(_part(part), soft_wrap=True)
+            print_json(_worker(found) | {"parts": found.parts()})
+            return
+        console = tables.plain_console()
+        for step in found.steps():
+            console.print(_part(step.part), soft_wrap=True)
+            if step.result:
+                console.print(_part(step.result, step.failure), soft_wrap=True)
 
     async def cancel(self, name: str, patience: float) -> None:
         listing = await self._catalog.find(name)
         result = await cancel(listing, self._clock, patience)
         if self._as_json:
-            _print_json({"run": listing.name, "result": result})
+            print_json({"run": listing.name, "result": result})
         else:
-            self._print(_text(_CANCEL[result].format(name=listing.name)))
+            print_all(text(_CANCEL[result].format(name=listing.name)))
 
     def _brief(self, summary: Summary) -> dict[str, object]:
-        listing, run = summary.listing, summary.run
+        listing = summary.listing
+        run = summary.run
         return {
             "run": listing.name,
             "url": self._catalog.url(listing),
             "title": summary.title,
             "state": run.state,
             "closed": run.lifecycle.closed,
+            "paused": summary.is_paused,
             "stage": run.lifecycle.stage,
             "waiting": summary.waiting,
             "commit": run.head.commit,
@@ -105,132 +141,104 @@ class Printer:
         }
 
     def _runs_table(self, summaries: Sequence[Summary]) -> Table:
-        table = _table(
-            _whole("RUN"), _whole("STATE"), _figure("COST"), _figure("CHANGED"), _wrapped("STATUS")
+        table = tables.table(
+            whole("RUN"), whole("STATE"), figure("COST"), figure("CHANGED"), wrapped("STATUS")
         )
         for summary in summaries:
-            listing, row = summary.listing, summary.listing.row
-            cost, changed = (
+            row = summary.listing.row
+            table.add_row(
+                text(summary.listing.name),
+                _state(summary),
                 formatting.dollars(row.spent),
                 formatting.ago(row.updated_at, self._clock.now()),
-            )
-            table.add_row(
-                _text(listing.name), _state(listing), cost, changed, _text(summary.waiting)
+                text(summary.waiting),
             )
         return table
 
-    def _standing(self, summary: Summary) -> Iterator[RenderableType]:
-        listing, run = summary.listing, summary.run
-        yield _text(f"{listing.name}  {summary.title}", "bold")
-        yield _text(self._catalog.url(listing) or "A local build", "dim")
-        yield _state(listing) + _text(
-            f" · {formatting.dollars(listing.row.spent)} · {summary.waiting}", "default"
-        )
-        if body := "\n\n".join(filter(None, sections(run))):
-            yield from ("", terminal.comment(body))
 
-    def _print(self, *things: RenderableType) -> None:
-        with self._console.capture() as captured:
-            for thing in things:
-                self._console.print(thing)
-        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+async def _local_place(listing: Listing, run: Run) -> str:
+    diff = await pushed_diff(listing, run)
+    return f"A local build, on the branch {diff.branch}" if diff and diff.text else "A local build"
+
+
+def _standing(summary: Summary, place: str) -> Iterator[RenderableType]:
+    cost = formatting.dollars(summary.listing.row.spent)
+    yield text(f"{summary.listing.name}  {summary.title}", "bold")
+    yield text(place, "dim")
+    yield _state(summary) + text(f" · {cost} · {summary.waiting}", "default")
+    if summary.report:
+        yield ""
+        yield terminal.comment(summary.report)
 
 
 def _tally(chosen: Sequence[Listing], shown: int) -> Text:
     counts = Counter(listing.group for listing in chosen)
     tally = ", ".join(f"{counts[group]:,} {group}" for group in Group if counts[group])
-    return _text(
-        tally
-        + (f". These are the latest {shown}; --limit 0 lists all." if shown < len(chosen) else ""),
-        "dim",
-    )
+    if shown < len(chosen):
+        tally += f". These are the latest {shown}; --limit 0 lists all."
+    return text(tally, "dim")
 
 
-def _timeline(entries: Iterable[AuditEntry]) -> Iterator[RenderableType]:
-    table = _table(_whole("WHEN"), _whole("WHO"), _figure("COST"), _wrapped("WHAT"))
-    for entry, moved in formatting.timeline(entries):
-        what = ": ".join(filter(None, (formatting.event(entry), formatting.detail(entry))))
+def _timeline(items: Sequence[TimelineItem]) -> list[RenderableType]:
+    table = tables.table(whole("WHEN"), whole("WHO"), figure("COST"), wrapped("WHAT"))
+    for item in items:
+        entry = item.entry
+        what = f"{item.what} {item.new_commit[:7]}".strip()
+        if item.detail:
+            what += f": {item.detail}"
+        if item.changed_state:
+            what += f" [{entry.state}]"
+        when = formatting.moment(entry.at, "%b %d %H:%M:%S")
         cost = formatting.dollars(entry.cost) if entry.model else ""
-        ending = f" [{entry.state}]" if moved else ""
-        table.add_row(
-            formatting.moment(entry.at, "%b %d %H:%M:%S"),
-            _text(entry.actor),
-            cost,
-            _text(what + ending),
-        )
-    yield from ("", table) if table.rows else ()
+        table.add_row(when, text(entry.actor), cost, text(what))
+    return ["", table] if items else []
 
 
-def _workers(workers: Sequence[Transcript]) -> Iterator[RenderableType]:
-    table = _table(
-        _figure("#"), _wrapped("WORKER"), _wrapped("MODEL"), _figure("TURNS"), _figure("COST")
+def _workers(workers: Sequence[Transcript], audit: Sequence[AuditEntry]) -> list[RenderableType]:
+    if not workers:
+        return []
+    table = tables.table(
+        figure("#"), wrapped("WORKER"), wrapped("MODEL"), figure("TURNS"), figure("COST")
     )
-    for number, each in enumerate(workers, 1):
-        cells = (number, each.id, each.start.model, each.turns, formatting.dollars(each.cost))
-        table.add_row(*(_text(str(cell)) for cell in cells))
-    yield from (
-        ("", table, "", _text("Read a worker's transcript with --transcript NUMBER.", "dim"))
-        if workers
-        else ()
-    )
+    for number, worker in enumerate(workers, 1):
+        name = text(worker.name(audit))
+        cost = formatting.dollars(worker.cost)
+        table.add_row(str(number), name, text(worker.start.model), str(worker.turns), cost)
+    return ["", table, "", text("Read a worker's transcript with --transcript NUMBER.", "dim")]
 
 
-def _worker(each: Transcript) -> dict[str, object]:
-    tokens = {"turns": each.turns, "tokens_in": each.tokens_in, "tokens_out": each.usage.output}
+def _worker(worker: Transcript) -> dict[str, object]:
     return {
-        "id": each.id,
-        "model": each.start.model,
-        "outcome": each.outcome,
-        "cost": round(each.cost, 4),
-        **tokens,
+        "id": worker.id,
+        "model": worker.start.model,
+        "outcome": worker.outcome,
+        "cost": round(worker.cost, 4),
+        "turns": worker.turns,
+        "tokens_in": worker.tokens_in,
+        "tokens_out": worker.usage.output,
     }
 
 
 def _choose(workers: Sequence[Transcript], wanted: str) -> Transcript:
-    for number, each in enumerate(workers, 1):
-        if wanted in (str(number), each.id):
-            return each
-    known = ", ".join(f"{number} ({each.id})" for number, each in enumerate(workers, 1))
-    raise UserError(
-        f"This run has no worker {wanted!r}. " + (f"It has: {known}." if known else "It has none.")
-    )
+    for number, worker in enumerate(workers, 1):
+        if wanted in (str(number), worker.id):
+            return worker
+    known = ", ".join(f"{number} ({worker.id})" for number, worker in enumerate(workers, 1))
+    raise UserError(f"This run has no worker {wanted!r}. It has: {known or 'none'}.")
 
 
-def _part(part: Part) -> Text:
-    body = "\n".join(
-        [part.text] if part.text else [f"{name}: {value}" for name, value in part.arguments]
-    )
-    indented = "".join(
-        f"    {line}\n" for line in body.splitlines()
-    )  # So that no text can pass for a heading.
-    return _text(f"{formatting.moment(part.at, '%H:%M:%S')} {part.heading}\n", "bold") + _text(
-        indented, "not bold"
-    )
+def _part(part: TranscriptPart, failure: str = "") -> Text:
+    """A heading, and a body that is indented so that none of it can pass for a heading."""
+    heading = f"{formatting.moment(part.at, '%H:%M:%S')} {part.heading}"
+    if failure:
+        heading += f" (FAILED: {failure})"
+    body = part.text or "\n".join(f"{name}: {value}" for name, value in part.arguments)
+    indented = textwrap.indent(f"{body}\n", "    ")
+    return text(f"{heading}\n", "bold red" if failure else "bold") + text(indented, "not bold")
 
 
-def _state(listing: Listing) -> Text:
-    return Text(listing.group, _COLOURS.get(listing.group, "dim"))
-
-
-def _text(text: str, style: str = "") -> Text:
-    return Text(terminal.printable(text), style)
-
-
-def _table(*columns: Column) -> Table:
-    return Table(*columns, box=None, pad_edge=False, header_style="dim")
-
-
-def _whole(heading: str) -> Column:
-    return Column(heading, no_wrap=True)
-
-
-def _wrapped(heading: str) -> Column:
-    return Column(heading, overflow="fold")
-
-
-def _figure(heading: str) -> Column:
-    return Column(heading, no_wrap=True, justify="right")
-
-
-def _print_json(report: object) -> None:
-    print(msgspec.json.encode(report).decode())
+def _state(summary: Summary) -> Text:
+    group = summary.listing.group
+    if summary.is_paused:
+        return Text("paused", "yellow")
+    return Text(group, _COLOURS.get(group, "dim"))

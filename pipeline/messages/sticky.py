@@ -12,15 +12,19 @@ LIMIT = 60_000  # GitHub takes 65,536 characters.
 PATCH_LIMIT = 25_000
 
 
-def sticky(run: Run, spent: float, pr: Snapshot, patch: bytes = b"") -> str | None:
-    """`patch` is that of the change which a run that needs a person has not pushed."""
+def sticky(run: Run, spent: float, pr: Snapshot, patch: bytes = b"", page: str = "") -> str | None:
+    """The comment's body.
+
+    `patch` is that of the change which a run that needs a person has not pushed, and `page` the
+    address of the run on the dashboard.
+    """
     if run.state is State.IDLE:
         return None
     heading = f"### Frankie: {run.state}"
     if run.lifecycle.paused:
         heading += " (paused)"
     body = _within_limit([*sections(run, pr.takes_comments), *_unpushed_change(run, patch)])
-    return "\n\n".join([heading, _stages(run), *body, _footer(run, spent, pr)])
+    return "\n\n".join([heading, _stages(run), *body, _footer(run, spent, pr, page)])
 
 
 def sections(run: Run, advise: bool = True) -> Iterator[str]:
@@ -100,7 +104,7 @@ def _stages(run: Run) -> str:
     return " · ".join([*done, f"{sign} **{stages[current]}**", *stages[current + 1 :]])
 
 
-def _footer(run: Run, spent: float, pr: Snapshot) -> str:
+def _footer(run: Run, spent: float, pr: Snapshot, page: str) -> str:
     number = run.work.round
     if run.working and run.lifecycle.stage is Stage.IMPLEMENT:
         number += 1
@@ -108,6 +112,8 @@ def _footer(run: Run, spent: float, pr: Snapshot) -> str:
     parts.append(f"${spent:.2f} of ${run.cap(pr.limits):g}")
     if pr.takes_comments:
         parts.append("`/frankie help`")
+    if page and pr.takes_comments:
+        parts.append(f"[Diff and transcripts]({page})")
     return f"<sub>{' · '.join(parts)}</sub>"
 
 

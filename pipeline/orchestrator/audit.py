@@ -27,8 +27,18 @@ _UNLOGGED = (
 )
 
 
-def of_look(before: Run, after: Run, pr: Snapshot, now: float) -> tuple[AuditEntry, ...]:
-    events = list(_events_of_look(before, after, pr))
+def has_foreign_push(run: Run, pr: Snapshot) -> bool:
+    """Whether the head has moved since the last look, to something other than Frankie's change."""
+    if run.head.commit in ("", pr.head):
+        return False
+    candidate = run.work.candidate
+    return candidate is None or candidate.tree != pr.head_tree
+
+
+def of_look(
+    before: Run, after: Run, pr: Snapshot, now: float, pusher: str = ""
+) -> tuple[AuditEntry, ...]:
+    events = list(_events_of_look(before, after, pr, pusher))
     if not events and after.state is not before.state:
         events.append(("github", "woken", ""))
     return tuple(_entry(before, after, now, *event) for event in events)
@@ -68,14 +78,13 @@ def _entry(
     )
 
 
-def _events_of_look(before: Run, after: Run, pr: Snapshot) -> Iterator[tuple[str, str, str]]:
+def _events_of_look(before: Run, after: Run, pr: Snapshot, pusher: str) -> Iterator[tuple[str, str, str]]:
     """Who did what, and any detail."""
     if before.head.commit not in ("", after.head.commit):
-        candidate = before.work.candidate
-        if candidate and candidate.tree == after.head.tree:
-            yield "frankie", "pushed", ""
+        if has_foreign_push(before, pr):
+            yield pusher or "someone", "head moved", ""
         else:
-            yield "someone", "head moved", ""
+            yield "frankie", "pushed", ""
     for request in pr.requests:
         if request.id not in before.orders.handled:
             event = "command" if may_command(request.actor) else "command refused"

@@ -179,9 +179,13 @@ class _Step:
         signals = await self.store.signals(self.lease.key)  # First: a later one must wake it again.
         stored = await self.store.requests(self.lease.key)
         unhandled = [request for request in stored if request.id not in self.run.orders.handled]
-        self.snapshot = await self.pr.look(unhandled)
+        snapshot = await self.pr.look(unhandled)
+        pusher = ""
+        if audit.has_foreign_push(self.run, snapshot):
+            pusher = await self.pr.pusher(snapshot)
+        self.snapshot = snapshot
         after = absorb(self.run, self.snapshot, self.now())
-        await self._save(after, audit.of_look(self.run, after, self.snapshot, self.now()))
+        await self._save(after, audit.of_look(self.run, after, self.snapshot, self.now(), pusher))
         self.signals_seen = signals
 
     async def _sleep(self, action: Sleep) -> float | None:
@@ -349,7 +353,8 @@ class _Step:
         async with self.writing:
             patch = await self._unpushed_patch()
             await self._renew_lease()  # GitHub cannot check the epoch, so check it just before.
-            body = sticky(self.run, self.meter.spent, self.snapshot, patch)
+            page = self.services.page_of(self.lease.key)
+            body = sticky(self.run, self.meter.spent, self.snapshot, patch, page)
             await self.pr.show(self.snapshot, self.run.state.label, body)
 
 

@@ -44,6 +44,9 @@ class PullRequest(Protocol):
     async def publish(self, files: Mapping[str, bytes]) -> Mapping[str, str]:
         """Store pictures for the repository's readers, on no branch. Return their addresses."""
 
+    async def pusher(self, snapshot: Snapshot) -> str:
+        """The login that pushed the head, or nothing if the host does not say."""
+
     async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]: ...
 
     async def log(self, check: CiCheck) -> bytes:

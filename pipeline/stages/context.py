@@ -7,6 +7,7 @@ from pipeline.actions import Outcome
 from pipeline.engine.meter import Meter
 from pipeline.facts import Candidate
 from pipeline.hashing import digest
+from pipeline.kept_diff import KeptDiff, keep_diff
 from pipeline.ports.clock import Deadline
 from pipeline.ports.git import Repository
 from pipeline.ports.pull_request import PullRequest
@@ -79,6 +80,12 @@ class Context:
         name = f"patch/{digest(patch)}"
         await self.put(name, patch)
         return name
+
+    async def keep_diff(self, tree: str) -> None:
+        """Store the pull request's whole diff with `tree` as its head, for the dashboard."""
+        base = await self.fork_point()
+        diff = KeptDiff(self.snapshot.branch, base, await self.repo.diff(base, tree))
+        await keep_diff(self.services.store, self.claim.lease, tree, diff)
 
     async def start_tree(self, candidate: Candidate) -> tuple[str, list[str]]:
         """The tree that the candidate's patch applies to, and its conflicted files."""

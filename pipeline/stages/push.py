@@ -35,6 +35,7 @@ async def push(action: Push, context: Context) -> Pushed | GuardRefused | End:
     if workflow_edit is not None:
         return End(State.NEEDS_HUMAN, stops.workflow_edit(workflow_edit))
     candidate = replace(candidate, message=await final_message(context, candidate))
+    await context.keep_diff(candidate.tree)
     return Pushed(await context.pr.push(context.snapshot, candidate, approved))
 
 

@@ -35,6 +35,7 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed | NewTes
     run = context.run
     head = context.snapshot.head
     base = await context.fork_point()
+    await context.keep_diff(run.head.tree)  # The head may be a person's.
     checks = await prepare(context, run.head.tree)
     tried = await gather_evidence(checks, base)
     skipped = await _own_skipped_tests(context, tried) - run.reviews.skipped_tests

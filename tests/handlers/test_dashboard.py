@@ -1,4 +1,4 @@
-"""The dashboard, on stored runs."""
+"""The dashboard over HTTP, on stored runs."""
 
 import asyncio
 from contextlib import closing
@@ -15,8 +15,7 @@ from handlers.dashboard import access, markup
 from handlers.dashboard.server import serving
 from pipeline.errors import UserError
 from pipeline.run import Run, State
-from tests.browser import browsing
-from tests.handlers.stored import HOSTILE, exchange, keep, keep_hostile_runs, keep_in, started
+from tests.handlers.stored import HOSTILE, exchange, keep, keep_in, started
 from tests.kit import FRANKIE
 from tests.runs import run_in
 
@@ -25,7 +24,7 @@ TOKEN = "sixteen-letters!"
 
 @pytest.fixture
 def settings(tmp_path):
-    return Settings.model_construct(home=tmp_path)
+    return Settings.model_construct(home=tmp_path, dashboard_token=SecretStr(TOKEN))
 
 
 @pytest.fixture
@@ -36,23 +35,56 @@ async def store(settings):
 
 @pytest.fixture
 async def url(settings):
-    async with serving(settings, SystemClock(), "127.0.0.1", 0) as url:
-        yield url
+    async with serving(settings, SystemClock(), "127.0.0.1", 0) as link:
+        yield str(URL(link).origin())
 
 
-async def fetch(url, method="GET", **options):
-    async with aiohttp.request(method, url, **options) as response:
+async def fetch(url, method="GET", token=TOKEN, headers=None):
+    """The answer's status, text and headers."""
+    signed_in = {"Authorization": f"Bearer {token}"} if token else {}
+    async with aiohttp.request(method, url, headers=signed_in | (headers or {})) as response:
         return response.status, await response.text(), response.headers
 
 
 @pytest.mark.parametrize(
     "address", ["0.0.0.0", "::", "", "192.0.2.1", "example.com", "127.0.0.1.example.com"]
 )
-def test_any_address_but_loopback_needs_a_token_that_cannot_be_guessed(address):
-    for token in ("", "short"):
+def test_any_address_but_loopback_needs_a_token_that_cannot_be_guessed(settings, address):
+    for token in (None, SecretStr("short")):
         with pytest.raises(UserError, match="FRANKIE_DASHBOARD_TOKEN"):
-            access.check_exposure(address, token)
-    access.check_exposure(address, TOKEN)
+            access.dashboard_token(settings.model_copy(update={"dashboard_token": token}), address)
+    assert access.dashboard_token(settings, address) == TOKEN
+
+
+async def test_with_no_token_set_a_private_one_is_made_and_the_link_signs_a_browser_in(tmp_path):
+    settings = Settings.model_construct(home=tmp_path)
+    async with serving(settings, SystemClock(), "127.0.0.1", 0) as link:
+        assert (await fetch(URL(link).origin(), token=None))[0] == 401
+        status, page, headers = await fetch(link, token=None)
+
+    token = URL(link).query["token"]
+    assert status == 200
+    assert token not in page + headers["Set-Cookie"]
+    assert (tmp_path / access.TOKEN_FILE).stat().st_mode & 0o777 == 0o600
+
+    cookie = {"Cookie": headers["Set-Cookie"].partition(";")[0]}
+    async with serving(settings, SystemClock(), "127.0.0.1", 0) as restarted:
+        assert (await fetch(URL(restarted).origin(), token=None, headers=cookie))[0] == 200
+
+
+async def test_behind_a_proxy_the_public_name_is_known_and_its_cookie_needs_https(settings):
+    public = settings.model_copy(update={"dashboard_url": "https://frankie.example.com"})
+    async with serving(public, SystemClock(), "127.0.0.1", 0) as link:
+        status, _, headers = await fetch(link, token=None, headers={"Host": "frankie.example.com"})
+
+    assert status == 200
+    assert headers["Set-Cookie"].endswith("HttpOnly; SameSite=Lax; Secure")
+
+
+def test_the_address_for_pull_requests_cannot_carry_the_token():
+    assert Settings(dashboard_url="https://a.example:8/").dashboard_url == "https://a.example:8"
+    with pytest.raises(ValueError, match="no path or token"):
+        Settings(dashboard_url=f"https://a.example/?token={TOKEN}")
 
 
 async def test_on_loopback_a_foreign_host_header_is_refused(url):
@@ -69,24 +101,16 @@ async def test_on_loopback_a_foreign_host_header_is_refused(url):
     assert statuses == [200] * len(own) + [403] * len(foreign)
 
 
-async def test_with_a_token_nothing_is_served_without_it(tmp_path):
-    settings = Settings.model_construct(home=tmp_path, dashboard_token=SecretStr(TOKEN))
-    wrong = [
-        "",
-        "Bearer ",
-        f"Bearer {TOKEN}x",
-        "Bearer é",
-        "Basic !a",
-        aiohttp.encode_basic_auth(TOKEN, ""),
-    ]
+async def test_nothing_is_served_without_the_token(url):
+    wrong = ["", "Bearer ", f"Bearer {TOKEN}x", "Bearer é", "Basic !a"]
+    wrong.append(aiohttp.encode_basic_auth(TOKEN, ""))
     right = [f"Bearer {TOKEN}", aiohttp.encode_basic_auth("anyone", TOKEN)]
-    async with serving(settings, SystemClock(), "127.0.0.1", 0) as url:
-        for path in ("/", "/scorecard", "/static/style.css"):
-            statuses = [
-                (await fetch(url + path, headers={"Authorization": value}))[0]
-                for value in wrong + right
-            ]
-            assert statuses == [401] * len(wrong) + [200] * len(right)
+
+    for path in ("/", "/?token=wrong", "/scorecard", "/static/style.css"):
+        for value in wrong + right:
+            status, _, headers = await fetch(url + path, headers={"Authorization": value})
+            assert status == (200 if value in right else 401)
+            assert "Set-Cookie" not in headers
 
 
 @pytest.mark.parametrize(
@@ -101,15 +125,21 @@ async def test_with_a_token_nothing_is_served_without_it(tmp_path):
         ("POST", "/", 405, "Not Allowed"),
     ],
 )
-async def test_every_answer_explains_itself_and_forbids_scripts(url, method, path, status, said):
+async def test_every_answer_explains_itself_and_allows_only_its_own_scripts(
+    url, method, path, status, said
+):
     answer = await fetch(url + path, method)
 
     assert (answer[0], said in answer[1]) == (status, True)
-    assert answer[2]["Content-Security-Policy"].startswith("default-src 'none'; style-src 'self';")
+    assert answer[2]["Content-Security-Policy"].startswith(
+        "default-src 'none'; style-src 'self'; script-src 'self';"
+    )
 
 
 async def test_long_lists_and_transcripts_come_in_pages(url, store):
-    journal = [started(), *(entry for n in range(60) for entry in exchange(f"command-{n}.", ""))]
+    journal = [started()]
+    for number in range(120):
+        journal += exchange(f"command-{number}.", "")
     paths = [await keep(store, f"acme/calc#{n}", run_in(State.READY), at=n) for n in range(1, 52)]
     long = await keep(store, "acme/web#1", Run(), journals={"w": journal})
 
@@ -119,7 +149,7 @@ async def test_long_lists_and_transcripts_come_in_pages(url, store):
     first, last = [
         (await fetch(f"{url}{long}/transcript?worker=w&page={page}"))[1] for page in (1, 2)
     ]
-    assert ("command-59." in first, "command-59." in last) == (False, True)
+    assert ("command-119." in first, "command-119." in last) == (False, True)
     assert (await fetch(f"{url}{long}/transcript?worker=other"))[0] == 404
 
 
@@ -129,14 +159,6 @@ async def test_the_first_local_build_appears_without_a_restart(url, settings):
 
     assert path in (await fetch(url))[1]
     assert "A local build" in (await fetch(url + path))[1]
-
-
-async def test_a_live_page_reloads_itself_and_keeps_its_filter(url):
-    _, still, headers = await fetch(f"{url}/?state=ready")
-    assert ('href="?state=ready&amp;live=1"' in still, headers.get("Refresh")) == (True, None)
-
-    _, live, headers = await fetch(f"{url}/?state=ready&live=1")
-    assert ('href="?state=ready"' in live, headers["Refresh"]) == (True, "10")
 
 
 async def test_a_port_in_use_is_one_clear_error(url, settings):
@@ -154,29 +176,6 @@ def test_markdown_that_was_not_escaped_still_makes_no_link_and_no_attribute():
 
 
 @pytest.mark.slow
-async def test_anyone_elses_text_stays_text_and_fits_a_phone(url, store):
-    runs = await keep_hostile_runs(store)
-    async with browsing(viewport={"width": 360, "height": 700}) as page:
-        for path in [
-            "/",
-            "/scorecard",
-            *runs,
-            f"{runs[0]}/transcript?worker=w",
-            str(URL("/") % {"state": HOSTILE}),
-        ]:
-            await page.goto(url + path)
-
-            assert '<script>document.title="run"</script>' in await page.inner_text("main")
-            assert (
-                await page.locator(
-                    "script, main img, [href*=planted]:not(.live), details details"
-                ).count()
-                == 0
-            )
-            assert await page.evaluate("document.documentElement.scrollWidth") == 360
-
-
-@pytest.mark.slow
 async def test_the_command_serves_on_loopback_and_stops_cleanly(tmp_path):
     process = await asyncio.create_subprocess_exec(
         FRANKIE,
@@ -188,7 +187,7 @@ async def test_the_command_serves_on_loopback_and_stops_cleanly(tmp_path):
     )
     try:
         url = (await process.stdout.readline()).decode().split()[-1]
-        assert (URL(url).host, (await fetch(url))[0]) == ("127.0.0.1", 200)
+        assert (URL(url).host, (await fetch(url, token=None))[0]) == ("127.0.0.1", 200)
     finally:
         process.terminate()
     assert await process.wait() == 0

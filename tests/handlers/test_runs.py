@@ -77,6 +77,11 @@ async def ask(settings, capsys):
         (READY, None, "Waiting for a person's review"),
         (run_in(State.READY, closed=True, merged=True), None, "Merged"),
         (run_in(State.CANCELLED), None, "Stopped, until someone starts it again"),
+        (
+            run_in(State.BUILDING, paused=True),
+            None,
+            "Paused, until someone comments `/frankie resume`",
+        ),
         (Run(), 0, "Waiting for a worker"),
     ],
 )
@@ -208,6 +213,13 @@ async def test_no_stored_text_commands_the_terminal(store, ask):
 
     assert not {"\x1b", "\x07"} & set("".join(outputs))
     assert all("[red]rich[/red]" in output for output in outputs)
+
+
+async def test_a_run_with_no_kept_patch_says_so(store, ask):
+    await keep(store, "acme/calc#1", READY)
+
+    with pytest.raises(UserError, match="has no kept patch"):
+        await ask("patch", "acme/calc#1")
 
 
 async def test_cancelling_what_is_not_running_stores_nothing(store, ask):

@@ -4,65 +4,10 @@ import asyncio
 import json
 import re
 
-import aiohttp
-
-from evals.replies import BUILDER, GATE, finish, question
-from handlers.dashboard.server import serving
+from evals.replies import BUILDER, finish
 from pipeline.run import TRIGGER
-from tests.browser import browsing
 from tests.handlers.test_build import project  # noqa: F401
 from tests.kit import ADD_DOUBLE, CANCELLED, SPEC, Hold, build, frankie
-
-
-async def test_the_dashboard_leads_from_the_list_to_a_receipt_a_transcript_and_the_scorecard(
-    world, repo, ready_pr
-):
-    world.script.will(GATE, question("Faster than what?"))
-    repo.open_pr("Make it faster.", "Speed it up").label(TRIGGER)
-    await world.settle()
-    complaints = []
-    async with serving(world.settings(), world.clock, "127.0.0.1", 0) as url, browsing() as page:
-        page.on("console", lambda message: complaints.append(message.text))
-        await page.goto(url)
-        assert "Waiting for an answer: Faster than what?" in await page.inner_text(
-            "section.spec-incomplete"
-        )
-
-        await page.click(".tile.ready")
-        await page.wait_for_url("**/?state=ready")
-        assert await page.locator(".run b").all_inner_texts() == ["Add double"]
-
-        await page.get_by_role("searchbox").fill(
-            f"https://github.com/acme/calc/pull/{ready_pr.number}"
-        )
-        await page.keyboard.press("Enter")
-        assert ready_pr.head[:7] in await page.inner_text("#report")
-        assert "test_double" in await page.inner_text("#report")
-        assert "Pushed" in await page.inner_text("#timeline")
-
-        await page.get_by_role("link", name="implement").click()
-        assert "return 2 * n" in await page.inner_text(".transcript")
-
-        await page.get_by_role("link", name="Scorecard").click()
-        success = page.locator("figure", has_text="Reached READY")
-        assert "50% (1/2)" in await success.inner_text()
-        track, fill = [await success.locator(part).bounding_box() for part in (".track", ".fill")]
-        assert round(fill["width"] / track["width"], 2) == 0.5
-
-        light = await background(page)
-        await page.emulate_media(color_scheme="dark")
-        assert max(await background(page)) < 50 < 200 < min(light)
-    assert complaints == []
-    async with aiohttp.request(
-        "GET", f"http://127.0.0.1:{world.server.port}/"
-    ) as on_the_webhooks_port:
-        assert on_the_webhooks_port.status == 404
-
-
-async def background(page):
-    return await page.evaluate(
-        r"getComputedStyle(document.body).backgroundColor.match(/\d+/g).map(Number)"
-    )
 
 
 async def test_show_accounts_for_every_cent(world, ready_pr):

@@ -26,6 +26,7 @@ class Repo:
         }
         self.labels: set[str] = set()
         self.pulls: dict[int, Pull] = {}
+        self.activity: list[dict[str, Any]] = []  # Pushes to pull requests, the latest first.
         self.issues: dict[int, Text] = {}
         self.issue_comments: dict[int, list[Text]] = {}
         self.private = True
@@ -71,6 +72,8 @@ class Repo:
             if tip and tip != pull.head:
                 before = pull.head
                 pull.head = tip
+                push = {"ref": f"refs/heads/{pull.branch}", "before": before, "after": tip}
+                self.activity.insert(0, push | {"actor": payloads.user(by)})
                 pull.announce("pull_request", "synchronize", by)
                 self.ci.start(pull, before)
 

@@ -239,6 +239,12 @@ async def _review(request: web.Request, repo: Repo) -> web.Response:
     return web.json_response(submitted | {"state": "COMMENTED"})
 
 
+@route("GET", "activity", "contents=read")
+async def _activity(request: web.Request, repo: Repo) -> web.Response:
+    ref = request.query.get("ref")
+    return page(request, [push for push in repo.activity if ref in (None, push["ref"])])
+
+
 @route("GET", "check-runs/{check_run_id}/annotations", "checks=read")
 async def _annotations(request: web.Request, repo: Repo) -> web.Response:
     check = one(_checks_with_id(repo, request.match_info["check_run_id"]))
