@@ -247,7 +247,9 @@ def _judge_excused_tests(
         sentences.insert(0, "No test passes here.")
         if as_on_base:
             sentences.insert(1, "These fail on the base in the same way:")
-    return _Judgement(status, " ".join(sentences), needs_ci=has_new)
+    # A file that is not run at all may hold new tests, which no report names.
+    lacks_a_file = any(test.whole for test in ran.cases("failed") if test.name in not_started)
+    return _Judgement(status, " ".join(sentences), needs_ci=has_new or lacks_a_file)
 
 
 def _judge_output(

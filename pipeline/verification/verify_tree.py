@@ -37,20 +37,27 @@ async def verify_tree(checks: TreeChecks, start: str) -> CheckedTree:
     planned = await checks.planned()
     changes = await checks.context.repo.changes(start, checks.tree)
     old_tests = _OldTests(checks, tests_among(planned), start, changes)
-    old_tests.begin()
+    beside = old_tests.begin()
     results = dict(zip(planned, await checks.run(planned, anew=True), strict=True))
 
     verdicts = {}
     for check in planned:
         base = await _on_base(checks, planned, check, results[check])
         if base and _is_too_long(check, results[check], base):
+            _cancel(beside)
             await checks.note_too_long(check[1])
             return await verify_tree(checks, start)
         verdicts[check], results[check] = await _judge(checks, planned, check, results[check], base)
 
     if any(verdict.status is CheckStatus.FAILED for verdict in verdicts.values()):
+        _cancel(beside)
         return CheckedTree(verdicts, results, Regressions())
     return CheckedTree(verdicts, results, await old_tests.regressions(results))
+
+
+def _cancel(task: asyncio.Task[object] | None) -> None:
+    if task:
+        task.cancel()
 
 
 def _with_builds(planned: list[PlannedCheck], check: PlannedCheck) -> list[PlannedCheck]:
@@ -142,14 +149,18 @@ class _OldTests:
     start: str
     changes: list[FileChange]
 
-    def begin(self) -> None:
-        """Make the runs that `regressions` will need beside the main one."""
+    def begin(self) -> asyncio.Task[object] | None:
+        """Make the runs that `regressions` will need beside the main one.
+
+        Returns the run on the new source, which is of no use if the main one fails.
+        """
         if not self.planned or not self.changes:
-            return
+            return None
         name = (self.checks.tree, self.start, *self.planned)
         self.checks.in_background(("start", name), self._on_old_source)
-        if self._differing_files():
-            self.checks.in_background(("held", name), self._differing_on_new_source)
+        if self._differing_files() == []:
+            return None
+        return self.checks.in_background(("held", name), self._differing_on_new_source)
 
     async def regressions(self, results: _Results) -> Regressions:
         if not self.planned or not self.changes:

@@ -27,6 +27,7 @@ function hideVariables() {
     if (rest) process.env[name] = rest;
     else delete process.env[name];
   }
+  process.execArgv = process.execArgv.filter((word) => !word.includes(reports));
   fs.mkdirSync(`${reports}/runners/${process.pid}`, { recursive: true });
 }
 
@@ -46,6 +47,8 @@ function askJest() {
 
 // Its tests run in workers, which have arguments of their own.
 function askVitest() {
+  // Thresholds cannot be met by a few files, and this flag clashes with the one that is added.
+  if (only) process.argv = process.argv.filter((word) => word !== "--coverage");
   const report = `--outputFile.json=${reports}/${process.pid}.jest`;
   const narrowing = only ? ["--passWithNoTests", "--coverage.enabled=false", ...only] : [];
   addArguments(["--reporter=default", "--reporter=json", report, ...narrowing]);

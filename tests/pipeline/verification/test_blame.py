@@ -238,3 +238,10 @@ def test_order_ids_times_and_passing_tests_are_no_complaints(now, base):
 )
 def test_a_failures_kind_is_read_from_its_message(message, kind):
     assert kind_of(message) is kind
+
+
+def test_a_whole_file_that_hangs_on_both_trees_must_run_in_ci():
+    hung = {"b": as_hung(ReportedTest("b", "failed", "test_b.py", whole=True))}
+    result = CommandResult(1, tests=ran("one").tests | hung)
+
+    assert compare(TEST, result, result).needs_ci
