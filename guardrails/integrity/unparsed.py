@@ -37,8 +37,11 @@ def unproven_edits(edits: Sequence[FileEdit]) -> Iterator[UnprovenEdit]:
 def changed_files(edits: Sequence[FileEdit]) -> Iterator[ChangedTest]:
     for edit in _altered(edits):
         name = "expected output" if _is_expectation(edit.path) else "the file"
-        before, after = differing_lines(_shown(edit.before), _shown(edit.after))
-        yield ChangedTest(edit.path, name, "rewritten", before, after)
+        if edit.deleted:
+            yield ChangedTest(edit.path, name, "deleted")
+        else:
+            before, after = differing_lines(_shown(edit.before), _shown(edit.after))
+            yield ChangedTest(edit.path, name, "rewritten", before, after)
 
 
 def _altered(edits: Sequence[FileEdit]) -> Iterator[FileEdit]:

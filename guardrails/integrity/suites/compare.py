@@ -183,25 +183,28 @@ class Comparison:
         change = self._describe(old, new, accounting)
         if not change:
             return
-        before = self._before.text_of(old)
-        after = self._after.text_of(new) if new else ""
-        old_lines, new_lines = differing_lines(before, after)
-        if new and not old_lines and not new_lines and old in accounting.edited:
-            old_lines, new_lines = differing_lines(
-                self._before.text_outside_tests(old.path), self._after.text_outside_tests(new.path)
-            )
-        self.changed.append(ChangedTest(old.path, old.name, change, old_lines, new_lines))
-        if old in accounting.edited and not is_refused:
+        is_edited = old in accounting.edited
+        lines = self._differing_lines(old, new) if new and is_edited else ("", "")
+        self.changed.append(ChangedTest(old.path, old.name, change, *lines))
+        if is_edited and not is_refused:
             edit = UnprovenEdit(
                 path=old.path,
                 line=new.line if new and new.path == old.path else old.line,
                 name=old.name,
-                before=before,
-                after=after,
+                before=self._before.text_of(old),
+                after=self._after.text_of(new) if new else "",
                 surroundings=self._surroundings(old.path, new.path if new else old.path),
                 expects_otherwise=old in accounting.expecting_otherwise,
             )
             self.unproven.append(edit)
+
+    def _differing_lines(self, old: Test, new: Test) -> tuple[str, str]:
+        """Those of the test itself or, if it has none, of the rest of its file."""
+        own = differing_lines(self._before.text_of(old), self._after.text_of(new))
+        if any(own):
+            return own
+        before = self._before.text_outside_tests(old.path)
+        return differing_lines(before, self._after.text_outside_tests(new.path))
 
     def _diff_outside_tests(self, old_path: str, new_path: str) -> str:
         before = self._before.text_outside_tests(old_path)
