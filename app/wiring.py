@@ -12,9 +12,11 @@ from app.home import private_folder
 from app.mcp_tools import mcp_tools
 from app.retention import tidy_now_and_then
 from app.sandbox.bubblewrap import Bubblewrap
+from app.sandbox.executor.browser import find_chromium
 from app.settings import Settings
 from app.slack import slack_chat
 from app.store.sqlite import SqliteStore
+from app.web import PublicWeb
 from pipeline.engine.config import Models, Timeouts
 from pipeline.errors import UserError
 from pipeline.ports.clock import Clock
@@ -83,6 +85,8 @@ async def joined(
             chat=slack_chat(settings),
             dashboard_url=settings.dashboard_url,
             tool_servers=partial(mcp_tools, settings.mcp_servers),
+            web=PublicWeb(settings),
+            has_browser=bool(find_chromium()),
         )
 
 

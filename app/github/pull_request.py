@@ -3,14 +3,14 @@
 import logging
 import re
 from collections import deque
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 import aiohttp
 
 from app.git.clone import Clone, Remote
 from app.git.plumbing import GitError
-from app.github import parse, queries
+from app.github import parse, pictures, queries
 from app.github.api import GitHubRefused, RepoApi, raise_for_status
 from app.github.checks import checks as checks_of
 from app.github.comments import Display
@@ -24,6 +24,7 @@ from guardrails.secrets import redact
 from guardrails.trust import Network
 from pipeline.errors import Blocked, Gone, Unavailable
 from pipeline.facts import Candidate
+from pipeline.ports.web import Download
 from pipeline.run import Post
 from pipeline.snapshot import CiCheck, Request, Snapshot
 
@@ -118,6 +119,12 @@ class GitHubPullRequest:
             if push["after"] == snapshot.head and push["actor"]:
                 return str(push["actor"]["login"])
         return ""
+
+    async def upload(self, url: str, max_bytes: int) -> Download | None:
+        return await pictures.read_upload(self._api, self._repo.url, url, max_bytes)
+
+    async def publish(self, files: Mapping[str, bytes]) -> Mapping[str, str]:
+        return await pictures.publish(self._api, self._repo.url, self._number, files)
 
     async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]:
         return checks_of(await queries.commit_checks(self._api, snapshot.base))

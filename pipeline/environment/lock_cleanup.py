@@ -14,6 +14,8 @@ from urllib.parse import unquote
 from pipeline.environment.lockfiles import Lockfile
 
 _UV_FILE = re.compile(r'\{ url = "(?P<url>[^"]*/(?P<name>[^"/]+))"[^{}\n]*\}')
+_UV_WHEELS = re.compile(r"^wheels = \[\n(?: .*\n)+\]$", re.MULTILINE)
+_UV_PYTHON = re.compile(r"^requires-python = .*", re.MULTILINE)
 _UV_INDEX = re.compile(r'(?<=registry = ")[^"]+')
 
 # A tarball's address is a registry's, and then a path that is the same in every registry.
@@ -62,7 +64,7 @@ def _cleaned_text(manager: str, old: str, new: str, mirrors: Collection[str]) ->
     if manager == "poetry":  # It records only the sources that the manifest names.
         return new
     if manager == "uv":
-        return _with_old_uv_files(old, new, mirrors)
+        return _with_old_wheel_lists(old, _with_old_uv_files(old, new, mirrors))
     if mirrors:
         new = _with_old_registries(old, new, mirrors)
     if manager == "npm":
@@ -95,6 +97,24 @@ def _with_old_uv_files(old: str, new: str, mirrors: Collection[str]) -> str:
         return str(indexes.most_common(1)[0][0])
 
     return _UV_INDEX.sub(restore_index, _UV_FILE.sub(restore_file, new))
+
+
+def _with_old_wheel_lists(old: str, new: str) -> str:
+    """Put back wheels that were only pruned, as versions of uv differ in which they keep."""
+    if _UV_PYTHON.findall(old) != _UV_PYTHON.findall(new):
+        return new
+    list_of_wheel = {}
+    for wheels in _UV_WHEELS.findall(old):
+        for line in wheels.splitlines()[1:-1]:
+            list_of_wheel[line] = wheels
+
+    def restore(wheels: re.Match[str]) -> str:
+        old_lists = {list_of_wheel.get(line, "") for line in wheels[0].splitlines()[1:-1]}
+        if len(old_lists) > 1:
+            return wheels[0]
+        return old_lists.pop() or wheels[0]
+
+    return _UV_WHEELS.sub(restore, new)
 
 
 def _differing_prefixes(one: str, other: str) -> tuple[str, str]:

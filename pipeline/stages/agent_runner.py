@@ -17,6 +17,7 @@ from pipeline.engine.tools import Decision, Tool, remote
 from pipeline.errors import Blocked
 from pipeline.hashing import digest
 from pipeline.side_requests.lessons import lessons_brief
+from pipeline.stages.attachments import attachments_for
 from pipeline.stages.context import Context
 
 PROTECTED_RECIPES = ("spec-review", "test-edits", "self-verify", "examiner", "dispute", "commands")
@@ -61,6 +62,7 @@ async def run_worker(context: Context, job: Job, verdicts: Collection[str]) -> P
         _PlanShower(context, job.id),
         context.snapshot.limits,
     )
+    job = replace(job, attachments=await attachments_for(context, job))
     process = await work(engine, job)
     if process.stopped and process.stopped.status is Status.IDLE:
         nudge = render("prompts/nudge.md", tools=verdicts)

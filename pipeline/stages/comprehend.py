@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from guardrails.ci.triggers import one_off_workflows
@@ -15,6 +16,7 @@ from pipeline.profile.detect import profile
 from pipeline.profile.stale import stale_notes
 from pipeline.rules.feedback import words
 from pipeline.run import State
+from pipeline.stages.attachments import unread_in
 from pipeline.stages.context import Context
 from pipeline.text.commands import Verb
 from pipeline.text.spec_text import freeze, is_edited, of_file, read_spec_file
@@ -61,6 +63,7 @@ async def comprehend(action: Comprehend, context: Context) -> Comprehended | End
         await asyncio.to_thread(stale_notes, trusted),
         unread=(*pr.unread_issues, *await context.repo.left_out(pr.head)),
     )
+    spec = replace(spec, unread=(*spec.unread, *await unread_in(context, spec)))
     one_off = await asyncio.to_thread(one_off_workflows, trusted, await context.repo.files(pr.head))
     return Comprehended(
         spec, await asyncio.to_thread(profile, trusted), frozenset(answers), one_off

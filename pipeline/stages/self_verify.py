@@ -18,6 +18,7 @@ from pipeline.messages import doubts
 from pipeline.messages.notices import spec_edited
 from pipeline.run import Run
 from pipeline.stages.agent_runner import spec_brief
+from pipeline.stages.before_and_after import published_pictures
 from pipeline.stages.comprehend import edited_spec_files
 from pipeline.stages.conflicts import recorded_choices
 from pipeline.stages.context import Context
@@ -69,6 +70,7 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed | NewTes
         allowed=_allowed(run, guard),
         summary=clip(decision.summary.strip() or run.reviews.overview, 1500),
         risks=tuple(clip(risk, 600) for risk in decision.risks),
+        pictures=await published_pictures(context),
         concerns=tuple(doubts.concerns(problems)),
         examination=tuple(doubts.of_examination(examination) if result else ()),
     )
