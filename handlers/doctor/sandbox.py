@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from app.git.clone import Clone
-from app.git.plumbing import GitError, git
+from app.git.plumbing import GitError, git, join_paths
 from app.git.working_tree import WorkingTree, repo_name
 from handlers.doctor.browser import examine_browser
 from handlers.doctor.diagnostics import Diagnostic, Diagnostics
@@ -179,7 +179,7 @@ async def _snapshot(folder: Path | None) -> AsyncIterator[tuple[Clone, str]]:
         try:
             run("init", "-q", "--bare", "--template=")
             if folder:
-                paths = b"".join(os.fsencode(path) + b"\0" for path in WorkingTree(folder))
+                paths = join_paths(WorkingTree(folder))
                 there = ("-C", str(folder.resolve()), f"--git-dir={scratch}", "--work-tree=.")
                 await asyncio.to_thread(
                     run, *there, "update-index", "--add", "-z", "--stdin", stdin=paths

@@ -27,8 +27,10 @@ def of_file(content: bytes, name: str) -> str:
 
 def read_spec_file(name: str, content: bytes) -> str:
     """As `of_file`, but a file that is not UTF-8 is refused, as its words would be garbled."""
-    if b"\0" in content or not is_utf8(content):  # UTF-16 with no mark can pass for UTF-8.
+    if not is_utf8(content):
         raise UserError(f"The spec {name} is not UTF-8 text. Save it as UTF-8.")
+    if b"\0" in content:  # UTF-16 with no byte-order mark can pass for UTF-8.
+        raise UserError(f"The spec {name} is not UTF-8 text: it holds NUL bytes. Save it as UTF-8.")
     return of_file(content, name)
 
 
