@@ -11,7 +11,7 @@ CONSTRUCTOR = regex(
     r"__\w+__|initialize|constructor|new|equals|toString|fmt|eq|default|from|==|to_s"
 )
 
-Token = tuple[str, str]  # A term's kind and text.
+CodeToken = tuple[str, str]  # A term's kind and text.
 
 
 def definitions(term: Term, owner: str = TOP_LEVEL) -> Iterator[tuple[str, Term]]:
@@ -60,7 +60,7 @@ def _members(statement: Term) -> Iterator[tuple[str, Term]]:
             yield part.parts[0].text, part
 
 
-def meaning(term: Term) -> list[Token]:
+def meaning(term: Term) -> list[CodeToken]:
     """The code without its layout, comments, docstrings, own name or choice of local names."""
     parts = list(walk(term, into_functions=True))
     signature: list[Term] = []

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import chain
 
 from guardrails.integrity import paths
-from guardrails.integrity.definitions import CONSTRUCTOR, TOP_LEVEL, Token, definitions, meaning
+from guardrails.integrity.definitions import CONSTRUCTOR, TOP_LEVEL, CodeToken, definitions, meaning
 from guardrails.integrity.diff import FileEdit, RepoFiles
 from guardrails.integrity.module_graph import ModuleGraph
 from guardrails.integrity.syntax.terms import WORD, Function, Term, block, walk, with_users, words
@@ -41,7 +41,7 @@ class _Side:
         for name, term in self.definitions:
             self.code.setdefault(name, []).append(term)
 
-    def meaning(self, name: str) -> list[Token]:
+    def meaning(self, name: str) -> list[CodeToken]:
         meanings = sorted(map(meaning, self.code.get(name, [])))
         return list(chain.from_iterable(meanings))
 
@@ -154,7 +154,7 @@ class SourceDiff:
         return found
 
     @cached_property
-    def _modified(self) -> dict[str, tuple[list[Token], list[Token]]]:
+    def _modified(self) -> dict[str, tuple[list[CodeToken], list[CodeToken]]]:
         """The definitions whose meaning changed, each before and after."""
         modified = {}
         for name, terms in self._before.code.items():
@@ -165,7 +165,7 @@ class SourceDiff:
                     modified[name] = (before, after)
         return modified
 
-    def _differ_only_by_renames(self, before: list[Token], after: list[Token]) -> bool:
+    def _differ_only_by_renames(self, before: list[CodeToken], after: list[CodeToken]) -> bool:
         if len(before) != len(after):
             return False
         pairs = zip(before, after, strict=True)

@@ -14,7 +14,7 @@ from guardrails.integrity.suites.accounting import Accounting, Objection
 from guardrails.integrity.suites.collect import Suite, Test
 from guardrails.integrity.suites.flow import Assertion
 from guardrails.integrity.suites.marks import ASSUMES, SKIPS
-from guardrails.integrity.suites.side import Side, is_shared
+from guardrails.integrity.suites.side import ChangedSuites, is_shared
 from guardrails.integrity.suites.trace import TooComplex
 from guardrails.integrity.syntax.lowering import Lowering
 from guardrails.integrity.syntax.parsing import errors, line_of, parse, text_of
@@ -115,7 +115,7 @@ class Comparison:
         self._account_for_helpers()
         self._refuse_new_focus()
 
-    def _read(self, edits: Sequence[FileEdit]) -> tuple[Side, Side]:
+    def _read(self, edits: Sequence[FileEdit]) -> tuple[ChangedSuites, ChangedSuites]:
         pairs = []
         for edit in filter(_holds_tests, edits):
             try:
@@ -123,7 +123,7 @@ class Comparison:
             except _Unreadable as error:
                 reason = f"This test file {error.reason}."
                 self.findings.append(Rule.UNREADABLE.at(edit.path, error.line, "", reason))
-        return Side([old for old, _ in pairs]), Side([new for _, new in pairs])
+        return ChangedSuites([old for old, _ in pairs]), ChangedSuites([new for _, new in pairs])
 
     def _touched(self, edits: Sequence[FileEdit]) -> list[Test]:
         """The old tests that are gone or changed, or that use something which changed."""
@@ -147,7 +147,7 @@ class Comparison:
         users = [(name, value) for _, name, value in self._after.definitions]
         return with_users(changed, [user for user in users if user[1] not in functions])
 
-    def _assertions(self, side: Side, tests: Iterable[Test]) -> list[Assertion]:
+    def _assertions(self, side: ChangedSuites, tests: Iterable[Test]) -> list[Assertion]:
         assertions: list[Assertion] = []
         for test in tests:
             try:

@@ -14,7 +14,7 @@ from guardrails.integrity.syntax.terms import Term
 TestKey = tuple[str, str, int]  # Its file, its name, and how many before it have both.
 
 
-class Side:
+class ChangedSuites:
     def __init__(self, suites: Sequence[Suite]) -> None:
         self.definitions: set[tuple[str, str, Term]] = set()  # Each with its file and name.
         self.tests: dict[TestKey, Test] = {}
