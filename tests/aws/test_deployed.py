@@ -10,7 +10,7 @@ import aiohttp
 import pytest
 
 from evals.demo import story
-from evals.replies import BUILDER, GATE, question, run
+from evals.replies import BUILDER, GATE, finish, question, run
 from evals.simulator.model.script import say
 from evals.simulator.slack import SimulatedSlack
 from evals.world import until
@@ -19,7 +19,18 @@ from pipeline.run import TRIGGER, Run
 from tests.aws.deployment import NAME, Cloud, deploy
 from tests.aws.emulator import emulating, variables
 from tests.aws.tenants import is_running
-from tests.kit import CANCELLED, FILES, READY, SPEC, SPEC_INCOMPLETE, frankie, notices, sticky
+from tests.conda_channel import NEEDS_GO, conda_channel
+from tests.kit import (
+    ADD_DOUBLE,
+    CANCELLED,
+    FILES,
+    READY,
+    SPEC,
+    SPEC_INCOMPLETE,
+    frankie,
+    notices,
+    sticky,
+)
 from tests.runs import run_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
@@ -81,6 +92,19 @@ async def test_the_demo(cloud):
     )
     metrics = [json.loads(line) for line in cloud.log("step") if line.startswith('{"_aws"')]
     assert any(line.get("SpecIncomplete") == 1 and line["Dollars"] > 0 for line in metrics)
+
+
+async def test_a_runtime_that_the_image_lacks_is_installed(cloud):
+    async with conda_channel() as channel:
+        cloud.configure(FRANKIE_SANDBOX_CONDA_CHANNEL=channel.url)
+        cloud.world.script.will(BUILDER, ADD_DOUBLE, finish("Add double"))
+        pr = cloud.world.github.create_repo("acme/go", NEEDS_GO).open_pr(SPEC)
+        pr.label(TRIGGER)
+        await cloud.settle()
+
+    assert pr.labels == {READY}
+    assert "`go vet ./...` in the sandbox: passed" in sticky(pr)
+    assert len(channel.downloads) == 1
 
 
 @pytest.mark.parametrize("copies", [2, 0], ids=["doubled", "dropped"])

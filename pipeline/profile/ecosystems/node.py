@@ -11,9 +11,12 @@ from pipeline.profile.ecosystems.base import Found, Project
 
 SKIPS_DOWNLOAD = re.compile(r"\w*SKIP\w*DOWNLOAD=")
 
+# The usual names of each kind's script, best first. `test` often runs the other checks too.
 _SCRIPTS = {
-    "lint": "lint lint:check test:lint eslint format:check format-check check",
-    "typecheck": "typecheck type-check check-types check:types test:types lint:types tsc check",
+    "lint": "lint lint:check test:lint eslint format:check format-check check test",
+    "typecheck": (
+        "typecheck type-check check-types check:types test:types lint:types tsc check test"
+    ),
     "build": "build",
     "test": "test:unit test test:ci unit",
 }

@@ -1,0 +1,111 @@
+"""When a plan is in trouble, what is tried next, and what a person is told."""
+
+import pytest
+
+from app.sandbox.packages import order_for
+from pipeline.environment import causes, plans
+from pipeline.environment.health import PlanTrial, PlanTrouble, left_out, trouble_in
+from pipeline.environment.variations import variations
+from pipeline.ports.sandbox import SetUpFailed
+from pipeline.profile.model import LeftOut, Profile, RepoStep
+from pipeline.verification.reports import ReportedTest
+from pipeline.verification.results import CommandResult
+
+TEST = ("test", RepoStep("pytest"))
+LINT = ("lint", RepoStep("ruff check"))
+A_DAY = 86_400
+
+
+def suite(passed, failed):
+    outcomes = ["passed"] * passed + ["failed"] * failed
+    tests = {str(n): ReportedTest(str(n), outcome) for n, outcome in enumerate(outcomes)}
+    return CommandResult(min(failed, 1), tests=tests)
+
+
+@pytest.mark.parametrize(
+    ("check", "result", "trouble"),
+    [
+        (TEST, suite(1, 1), None),
+        (TEST, suite(100, 5), None),
+        (TEST, suite(20, 20), PlanTrouble.MANY_FAIL),
+        (TEST, suite(0, 0), PlanTrouble.NO_TESTS),
+        (TEST, CommandResult(1, "ImportError"), PlanTrouble.NO_TESTS),
+        (TEST, CommandResult(1, out_of_time=True), None),
+        (LINT, CommandResult(1, "a.py:1: too long"), None),
+        (LINT, CommandResult(127, "bash: ruff: command not found"), PlanTrouble.BROKEN_CHECK),
+    ],
+)
+def test_a_plan_is_in_trouble_only_when_the_environment_is_the_likely_cause(check, result, trouble):
+    assert trouble_in([(check, result)]) is trouble
+
+
+@pytest.mark.parametrize(
+    ("install", "files", "variable"),
+    [
+        ("uv pip install -e .", [], "UV_EXCLUDE_NEWER"),
+        ("npm install --no-save", [], "npm_config_before"),
+        ("npm install --no-save", ["package-lock.json"], None),
+        ("uv sync && uv pip install ruff", ["uv.lock"], None),
+    ],
+)
+def test_dependencies_that_nothing_pins_are_tried_as_of_the_commits_date(install, files, variable):
+    plan = Profile(setup=(RepoStep(install),), test=(TEST[1],))
+    tried = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), files, A_DAY)
+    assert [other.env for other in tried] == (
+        [{variable: "1970-01-02T00:00:00Z"}] if variable else []
+    )
+
+
+def test_a_version_that_cannot_be_installed_gives_way_to_any():
+    plan = Profile(packages=("python 3.5.*", "python >=3", "postgresql 9.*"))
+    tried = variations(PlanTrial(plan, PlanTrouble.PACKAGES, ""), [], 0)
+    assert [other.packages for other in tried] == [("python", "postgresql"), ()]
+
+
+def test_what_a_plan_omits_is_counted():
+    trial = PlanTrial(Profile(), None, "", tests={"a": "test_a.py"})
+    files = ["test_a.py", "test_b.py", "c.test.js"]
+    assert left_out(trial, Profile(lint=(LINT[1],)), ["a", "b", "c"], files) == LeftOut(2, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("path", "is_kept"),
+    [("calc.py", True), ("uv.lock", True), ("package-lock.json", True), ("pyproject.toml", False)],
+)
+def test_a_kept_plan_rests_on_the_manifests(path, is_kept):
+    before = plans.foundation(Profile(), {path: "old"})
+    assert (plans.foundation(Profile(), {path: "new"}) == before) is is_kept
+
+
+@pytest.mark.parametrize(
+    ("output", "setting"),
+    [
+        ("npm error code EBADENGINE", "`packages`"),
+        ("fatal error: mysql.h: No such file or directory", "`packages`"),
+        ("npm error code E401", "FRANKIE_SANDBOX_SETUP_ENV"),
+        ("invalid peer certificate: UnknownIssuer", "FRANKIE_SANDBOX_CA_BUNDLE"),
+        ("Stopped at the memory limit of 60 MB.", "FRANKIE_SANDBOX_MEMORY_MB"),
+        ("No solution found when resolving dependencies", "`setup`"),
+    ],
+)
+def test_a_failed_set_up_names_the_setting_that_would_fix_it(output, setting):
+    assert setting in causes.advice(SetUpFailed(output))
+    assert not causes.is_passing(output)
+
+
+@pytest.mark.parametrize(
+    ("specs", "installed"),
+    [
+        (["nodejs"], None),
+        (["nodejs 20.*", "nodejs >=18,<19|>=20.1"], None),
+        (["nodejs 20.*", "nodejs >=20.9"], ("nodejs 20.*", "nodejs >=20.9")),
+        (["nodejs 2.*"], ("nodejs 2.*",)),
+        (["nodejs", "ruby", "postgresql"], ("postgresql", "ruby")),
+    ],
+)
+def test_the_machines_runtime_is_used_where_it_fits(tmp_path, specs, installed):
+    node = tmp_path / "node"
+    node.write_text("#!/bin/sh\necho v20.5.1\n")
+    node.chmod(0o755)
+    order = order_for(specs, str(tmp_path), "conda-forge")
+    assert (order.specs if order else None) == installed
