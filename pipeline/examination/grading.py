@@ -70,7 +70,8 @@ class ExamRun:
 
 def grade(tree: str, base: ExamRun, now: ExamRun, dropped: Collection[str]) -> ExamResult:
     """Only a test that passes, or that is skipped on the base too, has not failed."""
-    if now.ran_nothing() and base.ran_nothing():
+    has_no_report = all(run.tests is None for run in (*base.ran.commands, *now.ran.commands))
+    if now.ran_nothing() and (has_no_report or base.ran_nothing()):
         return ExamResult(tree, unknown="the test command reports none of them")
     before = base.tests()
     failed = [test for test in _failures(base, now) if test.name not in dropped]

@@ -84,6 +84,12 @@ def test_a_command_that_reports_nothing_on_either_side_shows_nothing():
     assert result.unknown and not result.failed and not result.passed
 
 
+def test_without_any_report_only_a_red_exit_status_stops_the_change():
+    red, green = (ExamRun(FILES, GivenTestResults({}, [CommandResult(exit)])) for exit in (1, 0))
+    assert grade("tree", red, green, ()).unknown
+    assert list(failures(red, red)) == [PATH]
+
+
 @pytest.mark.parametrize(
     ("title", "fits"),
     [
