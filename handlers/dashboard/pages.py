@@ -17,6 +17,7 @@ from handlers.runs.search import RunSearch
 from handlers.runs.summary import summarise
 from handlers.runs.timeline import timeline
 from handlers.runs.transcript import read_transcript, read_transcripts
+from pipeline.attachments.taken import decode_pictures, stored_name
 from pipeline.errors import Blocked, Unavailable, UserError
 from pipeline.hashing import digest
 from pipeline.metrics.scorecard import Scorecard
@@ -58,6 +59,7 @@ class DashboardPages:
             web.get(f"{run}/transcript", self.transcript),
             web.get(f"{run}/diff", self.diff),
             web.get(f"{run}/patch", self.patch),
+            web.get(run + "/pictures/{side:before|after}", self.picture),
             web.get("/scorecard", self.scorecard),
         ]
 
@@ -117,6 +119,17 @@ class DashboardPages:
             timeline=timeline(audit, run),
             workers=await read_transcripts(listing),
         )
+
+    async def picture(self, request: web.Request) -> web.Response:
+        """One of the pair that the receipt shows."""
+        listing = await self._listing(request)
+        run = await listing.store.run(listing.key) or Run()
+        stored = await listing.store.get(listing.key, stored_name(run.head.commit))
+        if not stored:
+            raise web.HTTPNotFound
+        taken = decode_pictures(stored)
+        picture = taken.before if request.match_info["side"] == "before" else taken.after
+        return web.Response(body=picture.content, content_type=picture.media_type)
 
     async def transcript(self, request: web.Request) -> web.Response:
         listing = await self._listing(request)

@@ -1,1 +1,1 @@
-"""The pictures and pages that people refer to in a spec or a comment."""
+"""The pictures and pages that people refer to, and the pictures that a receipt shows."""

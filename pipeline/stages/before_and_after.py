@@ -2,12 +2,12 @@
 
 import logging
 from contextlib import aclosing
-from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
 from pydantic import Field
 
+from pipeline.attachments.taken import TakenPictures, decode_pictures, stored_name
 from pipeline.engine.pictures import Picture
 from pipeline.engine.toolbox.background import START_SECONDS
 from pipeline.engine.toolbox.browser import (
@@ -27,13 +27,6 @@ from pipeline.verification.tree_checks import TreeChecks
 log = logging.getLogger(__name__)
 
 TEXT_SHOWN = 6000
-
-
-@dataclass(frozen=True)
-class TakenPictures:
-    caption: str
-    before: Picture
-    after: Picture
 
 
 async def offers_browser(context: Context) -> bool:
@@ -89,14 +82,6 @@ async def published_pictures(context: Context) -> BeforeAndAfter | None:
         log.warning("The receipt's pictures were not published: %s", error)
         urls = {}
     return BeforeAndAfter(taken.caption, urls.get(before, ""), urls.get(after, ""))
-
-
-def stored_name(commit: str) -> str:
-    return f"pictures/{commit}"
-
-
-def decode_pictures(stored: bytes) -> TakenPictures:
-    return msgspec.msgpack.decode(stored, type=TakenPictures)
 
 
 async def _view(
