@@ -180,7 +180,7 @@ def _tally(chosen: Sequence[Listing], shown: int) -> Text:
 
 
 def _timeline(items: Sequence[TimelineItem]) -> list[RenderableType]:
-    table = tables.table(whole("WHEN"), whole("WHO"), figure("COST"), wrapped("WHAT"))
+    table = tables.table(whole("WHEN"), whole("WHO"), figure("SPENT"), wrapped("WHAT"))
     for item in items:
         entry = item.entry
         what = f"{item.what} {item.new_commit[:7]}".strip()
@@ -189,7 +189,7 @@ def _timeline(items: Sequence[TimelineItem]) -> list[RenderableType]:
         if item.changed_state:
             what += f" [{entry.state}]"
         when = formatting.moment(entry.at, "%b %d %H:%M:%S")
-        cost = formatting.dollars(entry.cost) if entry.model else ""
+        cost = formatting.dollars(item.spent) if item.spent else ""
         table.add_row(when, text(entry.actor), cost, text(what))
     return ["", table] if items else []
 

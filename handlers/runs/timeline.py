@@ -8,7 +8,8 @@ from pipeline.facts import Blame
 from pipeline.ports.store import AuditEntry
 from pipeline.run import Run, State
 
-_UNFINISHED = "Model calls for work that had not finished"
+# These are logged to carry a cost, or repeat the entry before them.
+_NOT_SHOWN = ("began", "planned", "sleep", "posted")
 _EVENTS = {
     "command": "Command",
     "command refused": "Command refused, for lack of write access",
@@ -17,7 +18,6 @@ _EVENTS = {
     "dequeued": "Left the queue",
     "comprehended": "Read the spec and the repository",
     "gated": "Reviewed the spec",
-    "planned": "Made a plan",
     "implemented": "Made a change",
     "suggested": "Applied a reviewer's suggestions",
     "refused": "The guard refused the change",
@@ -35,8 +35,6 @@ _EVENTS = {
     "served": "Answered a request",
     "delayed": "Had to wait",
     "crashed": "Hit an error",
-    "began": _UNFINISHED,
-    "sleep": _UNFINISHED,
 }
 _ENDINGS = {
     State.READY: "Finished",
@@ -71,6 +69,7 @@ class TimelineItem:
     what: str
     detail: str  # Plain text, with `code spans`.
     changed_state: bool
+    spent: float | None  # The run's cost so far, if that has grown since the item before.
 
     @property
     def person(self) -> str:
@@ -83,17 +82,21 @@ class TimelineItem:
 
 
 def timeline(entries: Iterable[AuditEntry], run: Run) -> list[TimelineItem]:
-    """The entries in words. Posts only repeat the entry before, so they are left out."""
+    """The entries in words. Costs are running totals, since workers overlap."""
     authors = {item.id: item.author for item in run.feedback.items}
     items = []
     state = None
+    spent = 0.0
+    spent_shown = 0.0
     for entry in entries:
-        if entry.event == "posted" and not entry.cost:
+        spent += entry.cost
+        if entry.event in _NOT_SHOWN:
             continue
-        items.append(
-            TimelineItem(entry, _what(entry), _detail(entry, authors), entry.state != state)
-        )
+        total = spent if spent != spent_shown else None
+        detail = _detail(entry, authors)
+        items.append(TimelineItem(entry, _what(entry), detail, entry.state != state, total))
         state = entry.state
+        spent_shown = spent
     return items
 
 
@@ -102,8 +105,6 @@ def _what(entry: AuditEntry) -> str:
         return _ENDINGS.get(entry.state, "Stopped")
     if entry.event == "head moved" and entry.actor in _NOT_PEOPLE:
         return "Someone else pushed"
-    if entry.event == "posted":
-        return _UNFINISHED
     return _EVENTS.get(entry.event, entry.event.capitalize())
 
 
@@ -112,7 +113,7 @@ def _detail(entry: AuditEntry, authors: dict[str, str]) -> str:
     match entry.event:
         case "end":
             return entry.detail.partition(": ")[2]
-        case "restarted" | "served" | "suggested" | "posted":  # These list only ids.
+        case "restarted" | "served" | "suggested":  # These list only ids.
             return ""
         case "gated":
             return _spec_review(entry.detail)

@@ -108,11 +108,11 @@ class Transcript(Process):
     def name(self, audit: Sequence[AuditEntry]) -> str:
         """The worker's role and round, as in "Builder, round 2"."""
         recipe = self.start.recipe
+        if "." in self.id:  # A sub-worker's id is its parent's, with a suffix.
+            return f"Sub-worker: {recipe}"
         role = _ROLES.get(recipe, recipe.replace("-", " ").capitalize())
         began = self.entries[0].at
         finished_rounds = max((entry.round for entry in audit if entry.at <= began), default=0)
-        if self.start.parent:
-            return f"Sub-worker: {recipe}"
         number = finished_rounds + 1 if recipe == BUILDER else finished_rounds
         return f"{role}, round {number}" if number else role
 

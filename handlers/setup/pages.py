@@ -1,97 +1,132 @@
-"""The two pages on loopback: one sends the manifest to GitHub, and GitHub comes back to the other."""
+"""The pages on loopback: one sends the manifest to GitHub, and GitHub comes back to another."""
 
 import asyncio
 import hmac
 import json
 import secrets
-from collections.abc import Callable
-from dataclasses import replace
+import time
+from dataclasses import dataclass, replace
 
 import jinja2
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from app.github.api import GitHubRefused
 from app.github.registration import PERMISSIONS, Registered, convert, manifest
-from handlers.setup.plan import Plan
+from handlers.setup.credentials import KeyStore
+from handlers.setup.plan import AppPlan
 from pipeline.errors import Unavailable, UserError
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("handlers.setup"), autoescape=True)
 _HEADERS = {
-    "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+    "content-security-policy": (
+        "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'"
+    ),
     "cache-control": "no-store",
 }
 
 
-class Pages:
-    def __init__(
-        self, plan: Plan, keep: Callable[[Registered], str], next_steps: tuple[str, ...]
-    ) -> None:
-        self._plan, self._keep, self._next_steps = plan, keep, next_steps
-        # Only someone who saw the terminal has it, so nobody else can make Frankie keep the keys of their App.
+@dataclass(frozen=True)
+class SavedApp:
+    app: Registered
+    place: str  # Where its keys are.
+
+
+@dataclass(frozen=True)
+class StepsLeft:
+    """What is left to do after installing the App."""
+
+    place_for_model_key: str  # Empty if there is a key, or the provider needs none.
+    commands: tuple[str, ...]
+
+
+class SetupPages:
+    def __init__(self, plan: AppPlan, keys: KeyStore, steps_left: StepsLeft) -> None:
+        # Only the terminal shows it, so nobody else can make Frankie keep the keys of their App.
         self.state = secrets.token_urlsafe(16)
-        self.outcome: asyncio.Future[tuple[Registered, str]] = (
-            asyncio.get_running_loop().create_future()
-        )
+        self.registered: asyncio.Future[SavedApp] = asyncio.get_running_loop().create_future()
+        self.spares: list[SavedApp] = []  # Apps that were created after the first.
+        self.finished = asyncio.Event()
+        self.last_visit = time.monotonic()
+        self._plan = plan
+        self._keys = keys
+        self._steps_left = steps_left
+        self._spent_codes: set[str] = set()
         self._converting = asyncio.Lock()
 
     def application(self) -> web.Application:
-        application = web.Application()
-        application.add_routes([web.get("/", self._start), web.get("/created", self._created)])
+        application = web.Application(middlewares=[self._require_state])
+        application.router.add_get("/", self._home)
+        application.router.add_get("/created", self._created)
+        application.router.add_post("/finish", self._finish)
         return application
 
-    async def _start(self, request: web.Request) -> web.Response:
-        if not self._is_ours(request):
-            return _stranger()
+    @web.middleware
+    async def _require_state(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        offered = request.query.get("state", "").encode(errors="replace")
+        if not hmac.compare_digest(offered, self.state.encode()):
+            text = "This is not the address that frankie setup printed. Copy it from the terminal."
+            return _page("trouble", 403, text=text)
+        self.last_visit = time.monotonic()
+        return await handler(request)
+
+    async def _home(self, request: web.Request) -> web.Response:
+        """The form, until there is an App. Going back then leads to no second one."""
+        if self.registered.done():
+            return self._what_is_left()
         plan = self._plan
-        sent = manifest(
-            plan.name,
-            f"{plan.site}/{plan.org}",
-            f"{request.url.origin()}/created",
-            plan.webhook_url,
-        )
+        homepage = f"{plan.site}/{plan.org}"
+        sent = manifest(plan.name, homepage, f"{request.url.origin()}/created", plan.webhook_url)
         return _page(
             "start", plan=plan, state=self.state, manifest=json.dumps(sent), permissions=PERMISSIONS
         )
 
     async def _created(self, request: web.Request) -> web.Response:
-        if not self._is_ours(request) or not request.query.get("code"):
-            return _stranger()
+        code = request.query.get("code")
+        if not code:
+            return await self._home(request)
         try:
             async with self._converting:  # A reload must not spend the code twice.
-                if not self.outcome.done():
-                    self.outcome.set_result(await self._register(request.query["code"]))
-            app, place = self.outcome.result()
+                if code not in self._spent_codes:
+                    await self._register(code)
         except Unavailable as error:
             return _page("trouble", 503, text=f"{error}. Reload this page to try again.")
         except GitHubRefused as error:
-            text = f"GitHub no longer takes this code (status {error.status}). Delete the App there, and start again."
+            problem = f"GitHub no longer takes this code (status {error.status})."
+            text = f"{problem} Delete the App there, and start again."
             return _page("trouble", 400, text=text, again=f"/?state={self.state}")
         except UserError as error:
-            if not self.outcome.done():
-                self.outcome.set_exception(error)
+            if not self.registered.done():
+                self.registered.set_exception(error)
             return _page("trouble", 500, text=str(error))
-        return _page("created", app=app, place=place, next_steps=self._next_steps)
+        return self._what_is_left()
 
-    async def _register(self, code: str) -> tuple[Registered, str]:
+    async def _register(self, code: str) -> None:
         app = await convert(self._plan.api_url, code)
-        if (
-            not self._plan.webhook_url
-        ):  # With a secret, Frankie would wait for deliveries that never come.
+        self._spent_codes.add(code)
+        if not self._plan.webhook_url:
+            # With a secret, Frankie would wait for deliveries that never come.
             app = replace(app, webhook_secret="")
-        return app, await asyncio.to_thread(self._keep, app)
+        if self.registered.done():
+            self.spares.append(SavedApp(app, await asyncio.to_thread(self._keys.keep_aside, app)))
+        else:
+            self.registered.set_result(SavedApp(app, await asyncio.to_thread(self._keys.keep, app)))
 
-    def _is_ours(self, request: web.Request) -> bool:
-        return hmac.compare_digest(
-            request.query.get("state", "").encode(errors="replace"), self.state.encode()
+    async def _finish(self, request: web.Request) -> web.Response:
+        if not self.registered.done():
+            return await self._home(request)
+        self.finished.set()
+        return self._what_is_left()
+
+    def _what_is_left(self) -> web.Response:
+        return _page(
+            "created",
+            saved=self.registered.result(),
+            state=self.state,
+            spares=self.spares,
+            left=self._steps_left,
+            is_finished=self.finished.is_set(),
         )
-
-
-def _stranger() -> web.Response:
-    return _page(
-        "trouble",
-        403,
-        text="This is not the address that frankie setup printed. Copy it from the terminal.",
-    )
 
 
 def _page(name: str, status: int = 200, **values: object) -> web.Response:

@@ -13,7 +13,7 @@ NAME_LIMIT = 34  # GitHub's.
 
 
 @dataclass(frozen=True)
-class Plan:
+class AppPlan:
     name: str
     org: str
     site: str
@@ -22,24 +22,24 @@ class Plan:
 
     @property
     def form_url(self) -> str:
-        return f"{self.site}{f'/organizations/{self.org}' if self.org else ''}/settings/apps/new"
+        owner = f"/organizations/{self.org}" if self.org else ""
+        return f"{self.site}{owner}/settings/apps/new"
 
 
-def plan(org: str, site: str, api_url: str, public_url: str) -> Plan:
+def plan(org: str, site: str, api_url: str, public_url: str) -> AppPlan:
     org = org.strip().removeprefix("@")
     if not re.fullmatch(r"[A-Za-z0-9_-]{0,39}", org):
         raise UserError("--org should be the organisation's name alone, as in its address.")
-    name = (
-        f"Frankie for {org}"[:NAME_LIMIT] if org else f"Frankie {secrets.token_hex(2)}"
-    )  # No two Apps share a name.
-    return Plan(name, org, site, api_url, public_url and _webhook_url(public_url))
+    # No two Apps share a name.
+    name = f"Frankie for {org}" if org else f"Frankie {secrets.token_hex(2)}"
+    webhook_url = _webhook_url(public_url) if public_url else ""
+    return AppPlan(name[:NAME_LIMIT], org, site, api_url, webhook_url)
 
 
 def site_and_api(given: str) -> tuple[str, str]:
     scheme, host, *_ = urlsplit(_address("--github", given))
-    if (host := host.lower().removeprefix("www.")) == "github.com" or host.endswith(
-        (".github.com", ".ghe.com")
-    ):
+    host = host.lower().removeprefix("www.")
+    if host == "github.com" or host.endswith((".github.com", ".ghe.com")):
         host = host.removeprefix("api.")
         return f"https://{host}", f"https://api.{host}"
     return f"{scheme}://{host}", f"{scheme}://{host}/api/v3"
@@ -49,7 +49,8 @@ def _webhook_url(given: str) -> str:
     address = _address("--url", given)
     if _is_this_machine(urlsplit(address).hostname or ""):
         raise UserError(
-            "GitHub cannot reach that --url. Give a public address, or leave it out and Frankie will poll."
+            "GitHub cannot reach that --url. "
+            "Give a public address, or leave it out and Frankie will poll."
         )
     if "?" in address or "#" in address:
         raise UserError("--url should have no query and no fragment.")

@@ -141,8 +141,8 @@ async def test_a_paused_run_says_so_and_its_timeline_is_in_plain_words(settings,
 
     audit = [
         entry("triaged", "inline:3000000026: to fix"),
-        entry("diagnosed", "changes: ours"),
         entry("sleep", cost=0.25),
+        entry("diagnosed", "changes: ours", cost=0.5),
     ]
     comment = Feedback("inline:3000000026", "reviewer", "Rename it.", 1)
     paused = titled("Sort", State.BUILDING, paused=True, items=(comment,))
@@ -157,6 +157,7 @@ async def test_a_paused_run_says_so_and_its_timeline_is_in_plain_words(settings,
     assert "A comment on the code by reviewer will be fixed" in timeline
     assert "changes fails because of this change" in timeline
     assert "Sleep" not in timeline
+    assert "$0.75 so far" in timeline
 
 
 async def test_anyone_elses_text_stays_text_and_fits_a_phone(settings, store):

@@ -6,7 +6,7 @@ from dotenv import dotenv_values
 from app.aws.parameters import all_parameters
 from app.github.registration import Registered
 from app.settings import Settings
-from handlers.setup.credentials import Keeper
+from handlers.setup.credentials import KeyStore
 from handlers.setup.flow import provider_settings
 from handlers.setup.plan import plan, site_and_api
 from pipeline.errors import UserError
@@ -62,19 +62,19 @@ def test_keys_that_could_not_be_kept_or_would_be_hidden_are_never_asked_for(tmp_
     (tmp_path / "file").touch()
     monkeypatch.setenv("FRANKIE_HOME", str(tmp_path / "file/home"))
     with pytest.raises(UserError, match="cannot be written"):
-        Keeper(Settings(), "", {}).check(replace=True)
+        KeyStore(Settings(), "", {}).check(replace=True)
 
     monkeypatch.setenv("FRANKIE_HOME", str(tmp_path))
     monkeypatch.setenv("FRANKIE_WEBHOOK_SECRET", "old")
     with pytest.raises(UserError, match="FRANKIE_WEBHOOK_SECRET is set in the environment"):
-        Keeper(Settings(), "", {}).check(replace=True)
+        KeyStore(Settings(), "", {}).check(replace=True)
 
 
 @pytest.fixture
 def on_aws(aws, tmp_path, monkeypatch):
     for name, value in (variables(aws.url) | {"FRANKIE_HOME": str(tmp_path)}).items():
         monkeypatch.setenv(name, value)
-    return Keeper(Settings(), aws.storage().name, {"ANTHROPIC_API_KEY": "key"})
+    return KeyStore(Settings(), aws.storage().name, {"ANTHROPIC_API_KEY": "key"})
 
 
 @pytest.mark.slow

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import signal
 import stat
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -15,6 +17,7 @@ from evals.world import until
 from pipeline.run import LABELS, TRIGGER
 from tests import kit
 from tests.browser import browsing
+from tests.dashboard import check_layout
 
 
 @pytest.fixture
@@ -42,7 +45,8 @@ async def running(*arguments, env):
 
 
 async def picture(page, name):
-    if folder := os.environ.get("SCREENSHOTS"):
+    folder = os.environ.get("SCREENSHOTS")
+    if folder:
         await page.screenshot(path=f"{folder}/setup-{name}.png", full_page=True)
 
 
@@ -61,6 +65,9 @@ async def test_a_new_user_registers_and_installs_the_app_and_gets_a_ready_pull_r
         await page.get_by_role("link", name="Choose its repositories").click()
         await page.get_by_role("button", name="Install").click()
         await page.get_by_role("heading", name="Installed").wait_for()
+        await page.goto(address)
+        assert "model key" not in await page.inner_text("main")
+        await page.get_by_role("button", name="Finish").click()
         assert await process.wait() == 0
 
     home = tmp_path / "new home"
@@ -114,6 +121,7 @@ async def test_a_stranger_a_stale_code_and_an_outage_lose_nothing(simulator, new
         github.intercept = None
         await page.reload()
         assert await page.get_by_role("heading").inner_text() == "<b>Mine</b> is registered"
+        process.send_signal(signal.SIGINT)
         assert await process.wait() == 0
 
     sent, saved = github.registration.manifest, dotenv_values(file, encoding="utf-8-sig")
@@ -124,3 +132,43 @@ async def test_a_stranger_a_stale_code_and_an_outage_lose_nothing(simulator, new
     assert (saved["FRANKIE_APP_ID"], saved["FRANKIE_WORKERS"]) == ("4242", "3")
     assert saved["FRANKIE_WEBHOOK_SECRET"] == github.webhook_secret
     assert "# Mine" in file.read_text()
+
+
+async def test_the_last_page_survives_a_reload_going_back_and_a_second_app(
+    simulator, new_user, tmp_path
+):
+    github = simulator.github
+    github.create_repo("acme/calc", kit.FILES)
+    del new_user["ANTHROPIC_API_KEY"]
+    home = tmp_path / "new home"
+    arguments = ("setup", "--github", github.url, "--no-browser")
+
+    async with running(*arguments, env=new_user) as (process, address), browsing() as page:
+        await page.goto(address)
+        await page.get_by_role("button", name="Continue on GitHub").click()
+        create = page.get_by_role("button", name="Create GitHub App")
+        await create.wait_for()
+        githubs_form = await page.content()
+        await create.click()
+        await page.get_by_text("What is left to do").wait_for()
+
+        await page.reload()
+        await page.get_by_role("link", name="Choose its repositories").click()
+        await page.get_by_role("button", name="Install").wait_for()
+        await page.go_back()
+        assert f"Add ANTHROPIC_API_KEY to {home}/.env" in await page.inner_text("ol")
+
+        first_id = github.app_id
+        github.app_id += 1
+        await page.goto(f"{github.url}/apps/frankie/installations/new")
+        await page.set_content(githubs_form)  # As a browser restores it from its history.
+        await page.get_by_label("GitHub App name").fill("The second")
+        await create.click()
+        assert "You have also created The second" in await page.get_by_role("alert").inner_text()
+        await check_layout(page, "setup-left")
+        process.terminate()
+        assert await process.wait() == 0
+
+    assert dotenv_values(home / ".env")["FRANKIE_APP_ID"] == str(first_id)
+    spare = dotenv_values(home / f"app-{first_id + 1}.env")
+    assert Path(spare["FRANKIE_PRIVATE_KEY_FILE"]).read_bytes() == github.private_key

@@ -108,6 +108,9 @@ async def _app(request: web.Request) -> web.Response:
 async def _installations(request: web.Request) -> web.Response:
     github = request.app[HUB]
     access.as_app(github, request)
+    is_new = bool(github.registration.manifest)
+    if is_new and github.repos and not any(repo.installed for repo in github.repos):
+        return page(request, [])
     return page(request, [payloads.installation(github)])
 
 
