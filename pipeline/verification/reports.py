@@ -81,6 +81,7 @@ def request(selection: Selection) -> dict[str, Any]:
     env = {
         "NODE_OPTIONS": "--require={reports}/hooks/preload.cjs {NODE_OPTIONS}",
         "RUBYOPT": "-r{reports}/hooks/startup.rb {RUBYOPT}",
+        "PYTHONPATH": "{reports}/hooks/python:{PYTHONPATH}",
         "PATH": "{reports}/hooks/bin:{PATH}",
     }
     files = _hooks() | {"hooks/selection.json": msgspec.json.encode(selection).decode()}
@@ -94,6 +95,8 @@ def _hooks() -> dict[str, str]:
         if file.name == "shim.py":
             for program in ("node", "go", "cargo"):
                 hooks[f"hooks/bin/{program}"] = file.read_text()
+        elif file.name == "sitecustomize.py":  # Alone in a folder, as Python can import from it.
+            hooks["hooks/python/sitecustomize.py"] = file.read_text()
         elif file.is_file():
             hooks[f"hooks/{file.name}"] = file.read_text()
     return hooks

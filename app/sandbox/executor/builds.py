@@ -7,6 +7,7 @@ on code that must never have a network.
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -22,6 +23,9 @@ from .tree import WorkTree
 BUILD_SECONDS = 240  # For all of a sandbox's builds.
 LONGEST_BUILD_SECONDS = 100  # A longer step stays part of the install.
 
+# An install that a cache in the home serves looks like a build, but no sandbox has that cache.
+_INSTALLS = re.compile(r"\b(install|ci|sync|fetch|restore|(p?npm|bun) i)\b|\byarn *($|-|&)")
+_SCRIPT_SOURCE = re.compile(r"\.([cm]?[jt]sx?|vue|svelte)$")
 _RECORD = "builds.json"
 _CACHE = ".frankie-build-cache"
 
@@ -58,13 +62,14 @@ class StepWatch:
         self._mark_unread(inputs)
         is_offline = connections is not None and connections == _connections()
         is_quick = time.monotonic() - began < LONGEST_BUILD_SECONDS
+        is_contained = is_offline and not _has_newer(layout.installed, marker)
         self._steps.append(
             {
                 "command": step["command"],
                 "cwd": step["cwd"],
                 "inputs": inputs,
                 "outputs": sorted(self._untracked() - present),
-                "is_build": is_offline and is_quick and not _has_newer(layout.installed, marker),
+                "is_build": is_contained and is_quick and not _INSTALLS.search(step["command"]),
             }
         )
         return result
@@ -74,8 +79,12 @@ class StepWatch:
         read = set()
         for step in self._split()[0]:
             read.update(step["inputs"])
-        for command in _node_builds(self._tree.work):
-            self._project_builds.append({"command": command, "cwd": ".", "inputs": sorted(read)})
+        if any(map(_SCRIPT_SOURCE.search, read)) and _has_prepare_script(self._tree.work):
+            # Running it alone shows what it reads, and whether it can do without a network.
+            result = self.run({"command": "npm run prepare", "cwd": "."}, seconds, env)
+            trial = None if result.exit else self._steps.pop()
+            if trial and trial["is_build"]:
+                self._project_builds.append(trial)
         for command in _extension_builds(self._tree, self._shell.layout):
             # This fetches what the build needs into a cache that stays with the tree.
             if not self._shell.run(command, ".", seconds, env).exit:
@@ -169,13 +178,11 @@ def _remove_untracked(work: Path, output: str, tracked: dict[str, str]) -> None:
         path.unlink(missing_ok=True)
 
 
-def _node_builds(work: Path) -> list[str]:
-    """The scripts that installing runs in a Node project."""
-    with suppress(OSError, ValueError, AttributeError, TypeError):
-        scripts = json.loads((work / "package.json").read_bytes()).get("scripts", {})
-        if "prepare" in scripts and (work / "node_modules").is_dir():
-            return ["npm run prepare"]
-    return []
+def _has_prepare_script(work: Path) -> bool:
+    """Whether this is a Node project that installing builds."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return "prepare" in json.loads((work / "package.json").read_bytes())["scripts"]
+    return False
 
 
 def _extension_builds(tree: WorkTree, layout: Layout) -> list[str]:

@@ -118,7 +118,7 @@ def _filled_in(env: dict[str, str], reports: Path, shell: Shell) -> dict[str, st
     for name, value in env.items():
         usual = shell.layout.env.get(name, "")
         filled[name] = (
-            value.replace("{reports}", str(reports)).replace(f"{{{name}}}", usual).strip()
+            value.replace("{reports}", str(reports)).replace(f"{{{name}}}", usual).strip(" :")
         )
     return filled
 

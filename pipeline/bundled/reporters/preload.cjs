@@ -16,14 +16,15 @@ const TEST_FILE = /(^|\/)(tests?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]s)$
 // Takes what Frankie added out of the environment. A runner that a test starts is then left alone.
 function hideVariables() {
   const added = {
-    PATH: `${__dirname}/bin:`,
+    PATH: `${__dirname}/bin`,
+    PYTHONPATH: `${__dirname}/python`,
     NODE_OPTIONS: `--require=${__filename}`,
     RUBYOPT: `-r${__dirname}/startup.rb`,
   };
   for (const [name, addition] of Object.entries(added)) {
     const value = process.env[name] || "";
     if (!value.includes(addition)) continue;
-    const rest = value.split(addition).join("").trim();
+    const rest = value.replace(`${addition}:`, "").replace(addition, "").replace(/^[ :]+|[ :]+$/g, "");
     if (rest) process.env[name] = rest;
     else delete process.env[name];
   }

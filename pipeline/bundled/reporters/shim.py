@@ -19,8 +19,13 @@ MESSAGE_LIMIT = 4000
 def hide_variables(path: str) -> None:
     """Take out of the environment what Frankie added, so that no test sees it."""
     os.environ["PATH"] = path
-    for name, addition in (("NODE_OPTIONS", PRELOAD), ("RUBYOPT", f"-r{HOOKS}/startup.rb")):
-        rest = os.environ.pop(name, "").replace(addition, "").strip()
+    added = {
+        "NODE_OPTIONS": PRELOAD,
+        "PYTHONPATH": f"{HOOKS}/python",
+        "RUBYOPT": f"-r{HOOKS}/startup.rb",
+    }
+    for name, addition in added.items():
+        rest = os.environ.pop(name, "").replace(addition, "").strip(" :")
         if rest:
             os.environ[name] = rest
     Path(HOOKS.parent, "runners", str(os.getpid())).mkdir(parents=True, exist_ok=True)

@@ -24,15 +24,17 @@ MESSAGE_LIMIT = 4000
 
 
 def hide_variables() -> None:
-    """Take out of the environment what was added for the runners of other languages."""
+    """Take out of the environment what Frankie added, so that no test sees it."""
     added = {
-        "PATH": HOOKS + "/bin:",
+        "PATH": HOOKS + "/bin",
+        "PYTHONPATH": HOOKS + "/python",
         "NODE_OPTIONS": "--require=" + HOOKS + "/preload.cjs",
         "RUBYOPT": "-r" + HOOKS + "/startup.rb",
     }
     for name, addition in added.items():
         if addition in os.environ.get(name, ""):
-            rest = os.environ.pop(name).replace(addition, "").strip()
+            rest = os.environ.pop(name).replace(addition + ":", "").replace(addition, "")
+            rest = rest.strip(" :")
             if rest:
                 os.environ[name] = rest
 
@@ -213,7 +215,7 @@ def instrument_pytest() -> None:
             return config
         selection = AskedTests()
         if selection.is_narrowed or selection.skipped:
-            is_recent = hasattr(sys.modules["pytest"], "version_tuple")
+            is_recent = getattr(sys.modules["_pytest"], "version_tuple", (0,))[0] >= 7
             selector = PytestFileSelector if is_recent else PytestSelector
             config.pluginmanager.register(selector(selection))
         if not is_nested:
@@ -368,20 +370,36 @@ def instrument_unittest() -> None:
 
 
 class ImportWatcher:
-    """Finds no module. It learns from the order of imports when a runner can be instrumented."""
+    """Instruments a runner as soon as its module has been imported."""
 
     def __init__(self) -> None:
         self._waiting = {
-            "unittest.loader": instrument_unittest,
-            "_pytest.recwarn": instrument_pytest,
+            "unittest.suite": instrument_unittest,
+            "_pytest.config": instrument_pytest,
         }
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
         instrument = self._waiting.pop(name, None)
-        if instrument:
-            hide_variables()
-            instrument()
+        if not instrument:
+            return None
+        from importlib.util import find_spec
+
+        spec: Any = find_spec(name)
+        if not spec:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_instrument(module: Any) -> None:
+            execute(module)
+            if module.__name__ == name:  # A loader may serve other modules too.
+                hide_variables()
+                instrument()
+
+        spec.loader.exec_module = execute_and_instrument
+        return spec
 
 
-if __name__ == "startup":
+# A Python can get here in two ways, and must be instrumented once.
+watchers = [type(finder).__name__ for finder in sys.meta_path]
+if __name__ == "startup" and ImportWatcher.__name__ not in watchers:
     sys.meta_path.insert(0, ImportWatcher())

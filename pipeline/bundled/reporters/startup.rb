@@ -2,7 +2,8 @@
 module FrankieReport
   FILE = "#{__dir__}/../#{Process.pid}.cases"
   ADDED = {
-    "PATH" => "#{__dir__}/bin:",
+    "PATH" => "#{__dir__}/bin",
+    "PYTHONPATH" => "#{__dir__}/python",
     "NODE_OPTIONS" => "--require=#{__dir__}/preload.cjs",
     "RUBYOPT" => "-r#{__FILE__}"
   }.freeze
@@ -23,7 +24,7 @@ module FrankieReport
   # Takes what Frankie added out of the environment, so that no test sees it.
   def self.hide_variables
     ADDED.each do |name, addition|
-      rest = ENV[name].to_s.gsub(addition, "").strip
+      rest = ENV[name].to_s.gsub("#{addition}:", "").gsub(addition, "").gsub(/\A[ :]+|[ :]+\z/, "")
       ENV[name] = rest.empty? ? nil : rest
     end
   end

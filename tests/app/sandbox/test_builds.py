@@ -2,9 +2,12 @@
 
 import asyncio
 
+import pytest
+
 from pipeline.profile.model import RepoStep
 from pipeline.verification.installs import describe
 from tests.app.sandbox.bench import sandbox, workbench
+from tests.pipeline.verification.test_runners import SETTINGS
 
 FILES = {"pins.txt": "1", "src/a.c": "a", "src/b.c": "b", "unread.py": "", "README.md": ""}
 INSTALL = 'git status -s && cat pins.txt README.md > "$VIRTUAL_ENV/pins"'
@@ -71,3 +74,45 @@ async def test_no_more_checks_run_at_once_than_the_machine_has_room_for(tmp_path
 
     first, second = sorted(list(map(int, ran.output.split())) for [ran] in results)
     assert first[1] <= second[0]
+
+
+BACKEND = """import shutil, zipfile
+
+def build_editable(folder, *_, **__):
+    shutil.copy("ext.c", "ext.so")
+    with zipfile.ZipFile(f"{folder}/ext-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("ext-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: ext\\nVersion: 1")
+        wheel.writestr("ext-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
+        wheel.writestr("ext-1.dist-info/RECORD", "")
+    return "ext-1-py3-none-any.whl"
+"""
+BUILT_BY_INSTALLING = {
+    "python": (
+        "sh install",  # A command that names uv would have pip fetched from a registry.
+        {
+            "install": "uv pip install -q -e ./lib",
+            "lib/pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\n'
+            'backend-path = ["."]',
+            "lib/backend.py": BACKEND,
+        },
+        "lib/ext.c",
+    ),
+    "node": (
+        "npm install --offline --no-audit --no-package-lock",
+        {"package.json": '{"scripts": {"prepare": "cp lib/ext.ts lib/ext.so"}}'},
+        "lib/ext.ts",
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ecosystem", BUILT_BY_INSTALLING)
+async def test_what_installing_builds_of_the_project_is_built_for_each_tree(tmp_path, ecosystem):
+    install, files, source = BUILT_BY_INSTALLING[ecosystem]
+    files = files | {source: "old"}
+    async with workbench(tmp_path, files, SETTINGS, setup=[install]) as (bench, head):
+        environment = await bench.environment(head)
+        changed = await bench.repo.write(head, {source: b"new"})
+        [ran] = await bench.run(changed, environment, [("lint", RepoStep("cat lib/ext.so"))])
+
+    assert ran.output == "new"

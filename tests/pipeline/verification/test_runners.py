@@ -84,6 +84,10 @@ PROJECTS = {
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest",
         {"test_sums.py": PYTHON, "inner.py": INNER},
     ),
+    "pytest's own script, from elsewhere": (
+        f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.prefix}/bin/pytest",
+        {"test_sums.py": PYTHON, "inner.py": INNER},
+    ),
     "node": npm("node --test", NODE),
     "node in a wrapper": npm("node wrap.cjs node --test", NODE, **{"wrap.cjs": WRAPPER}),
     "jest": npm("NODE_OPTIONS=--no-warnings jest", SCRIPT),
