@@ -1,14 +1,17 @@
-# The image of the functions step, sweep, setup and work. A repository's checks can use only the tools that are in it.
+# The image of the functions step, sweep, setup and work. Runtimes and servers that it lacks come from conda-forge.
 FROM node:22-bookworm-slim AS node
 
 FROM python:3.13-slim-bookworm
 
-# Add what your repositories need here, such as golang-go, default-jdk-headless or postgresql.
+# Add any Debian packages that your repositories need here.
 ARG PACKAGES=""
 RUN apt-get update -qq \
     && apt-get install -y -qq --no-install-recommends build-essential ca-certificates curl git procps \
         chromium fonts-liberation $PACKAGES \
     && rm -rf /var/lib/apt/lists/*
+
+# Lambda runs as this user, and PostgreSQL does not start for one without a name.
+RUN useradd --non-unique --no-create-home --uid 993 lambda
 
 # Corepack fetches the pnpm or yarn that a repository asks for, during its set-up.
 COPY --from=node /usr/local/bin/node /usr/local/bin/

@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatch
 
-from app.sandbox.executor.install import _credentials as credentials
+from app.sandbox.executor.install import credentials
 from app.settings import Settings
 from pipeline.ports.sandbox import SetUp
 

@@ -49,7 +49,7 @@ def set_up(
 
     layout = shell.layout
     deadline = time.monotonic() + seconds
-    env = _ONLINE | env
+    env = _ONLINE | _for_node(layout) | env
     if proxy:
         env |= relay_to(proxy)
 
@@ -68,6 +68,17 @@ def set_up(
     _add_startup_hooks(layout)
     _refuse_kept_credentials(layout.installed, env)
     return inputs
+
+
+def _for_node(layout: Layout) -> dict[str, str]:
+    """Spare npm's install scripts the downloads that they do not need."""
+    # These browsers would go to the home folder, which is not kept.
+    variables = {"CYPRESS_INSTALL_BINARY": "0", "PUPPETEER_SKIP_DOWNLOAD": "true"}
+    node = shutil.which("node", path=layout.env["PATH"])
+    prefix = Path(node or "/").resolve().parent.parent
+    if (prefix / "include/node/node.h").is_file():  # To compile a native module against.
+        variables["npm_config_nodedir"] = str(prefix)
+    return {name: value for name, value in variables.items() if name not in layout.env}
 
 
 def _add_startup_hooks(layout: Layout) -> None:
@@ -117,7 +128,8 @@ def _keep_products(tree: WorkTree, layout: Layout) -> None:
 
 def _refuse_kept_credentials(installed: Path, env: dict[str, str]) -> None:
     """Fail if a credential is in the environment, which the model and the checks will see."""
-    lines = "\n".join(_credentials(env)).split("\n")
+    telling = [value for value in credentials(env) if len(value) > 7]  # Others occur by chance.
+    lines = "\n".join(telling).split("\n")
     patterns = "\n".join(filter(None, lines))
     if not patterns:
         return
@@ -128,8 +140,8 @@ def _refuse_kept_credentials(installed: Path, env: dict[str, str]) -> None:
         raise Refusal(f"Set-up left a registry credential in:\n{files}")
 
 
-def _credentials(env: dict[str, str]) -> list[str]:
+def credentials(env: dict[str, str]) -> list[str]:
     """The values among set-up's variables that are secret, by name or as a URL's password."""
     named = [value for name, value in env.items() if _SECRET_NAME.search(name)]
     in_urls = _PASSWORD_IN_URL.findall(" ".join(env.values()))
-    return [value for value in named + in_urls if len(value) > 7]
+    return named + in_urls

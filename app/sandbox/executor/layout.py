@@ -22,7 +22,6 @@ _FIXED = {
     "PYTHONDONTWRITEBYTECODE": "1",
     # Before it runs a script, pnpm would install again, with no network.
     "pnpm_config_verify_deps_before_run": "false",
-    "npm_config_verify_deps_before_run": "false",
     "YARN_ENABLE_GLOBAL_CACHE": "false",  # That cache is in the home folder, which is not kept.
 }
 
