@@ -1,10 +1,11 @@
 """Stage 6, for CI: find out why each check is red."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pipeline.actions import Diagnosed, End, Rerun, Restarted, TriageChecks
+from pipeline.actions import BaseStillRunning, Diagnosed, End, Rerun, Restarted, TriageChecks
 from pipeline.ci_log import excerpt, fingerprint, redacted
 from pipeline.ci_log.identity import failed_tests
 from pipeline.engine.recipes import render
@@ -50,37 +51,59 @@ class _Case:
     fingerprint: str
     excerpt: str
     on_base: str | None
+    base_is_running: bool
 
     @property
     def names(self) -> str:
         return ", ".join(check.name for check in self.checks)
 
     @property
-    def not_the_bases(self) -> str:
-        """A job that is red on the base can hide a second failure, whatever the model makes of it."""
+    def why_not_the_bases(self) -> str:
+        """Why the base cannot be blamed, or "" if it can. A red job can hide a second failure."""
         if self.on_base is None:
             return "is not red on the base branch."
         more = sorted(failed_tests(self.excerpt) - failed_tests(self.on_base))
         return f"has failures that the base does not: {'; '.join(more[:10])}" if more else ""
 
 
-async def triage(action: TriageChecks, context: Context) -> Diagnosed:
-    found = [
-        Diagnosis(c.id, c.name, *_PLAIN_CASES[c.result])
-        for c in action.checks
-        if c.result in _PLAIN_CASES
+async def triage(action: TriageChecks, context: Context) -> Diagnosed | BaseStillRunning:
+    pr = context.snapshot
+    diagnoses = [
+        Diagnosis(check.id, check.name, *_PLAIN_CASES[check.result])
+        for check in action.checks
+        if check.result in _PLAIN_CASES
     ]
-    if cases := await _cases(
-        context, [check for check in action.checks if check.result is CiResult.FAILED]
-    ):
-        classes = await _classify(context, cases)
-        for number, case in enumerate(cases, 1):
-            blame, reason = Blame(classes[number].blame), clip(classes[number].reason, 500)
-            alike = (blame, reason, case.excerpt, case.fingerprint)
-            found += [
-                Diagnosis(c.id, c.name, *alike, job=context.snapshot.job(c)) for c in case.checks
-            ]
-    return Diagnosed(context.snapshot.head, tuple(found))
+    failed = [check for check in action.checks if check.result is CiResult.FAILED]
+    if not failed:
+        return Diagnosed(pr.head, tuple(diagnoses))
+
+    wait = context.run.head.base_wait
+    base = wait.commit if wait else pr.base
+    on_base = await context.pr.base_checks(replace(pr, base=base))
+    waited = context.services.clock.now() - wait.since if wait else 0
+    is_undecided = any(_is_running(check, on_base) for check in failed)
+    if is_undecided and waited < pr.limits.ci_silence_hours * 3600:
+        return BaseStillRunning(pr.head, base)
+
+    cases = await _cases(context, failed, on_base)
+    classes = await _classify(context, cases)
+    for number, case in enumerate(cases, 1):
+        blame = Blame(classes[number].blame)
+        reason = clip(classes[number].reason, 500)
+        for check in case.checks:
+            diagnosis = Diagnosis(
+                check.id, check.name, blame, reason, case.excerpt, case.fingerprint
+            )
+            diagnoses.append(replace(diagnosis, job=pr.job(check)))
+    return Diagnosed(pr.head, tuple(diagnoses))
+
+
+def _is_running(check: CiCheck, on_base: Sequence[CiCheck]) -> bool:
+    """Whether the check's job is under way on the base, or its workflow has yet to reach it."""
+    same = [other for other in on_base if other.name == check.name]
+    if not same and check.workflow:
+        same = [other for other in on_base if check.workflow in (other.workflow, other.name)]
+    return any(other.result is CiResult.PENDING and not other.awaits_approval for other in same)
 
 
 async def rerun(action: Rerun, context: Context) -> Restarted | End:
@@ -93,26 +116,29 @@ async def rerun(action: Rerun, context: Context) -> Restarted | End:
     return Restarted(frozenset(check.id for check in action.checks))
 
 
-async def _cases(context: Context, failed: list[CiCheck]) -> list[_Case]:
-    base = await context.pr.base_checks(context.snapshot) if failed else ()
-    red_on_base = {check.name: check for check in base if check.result is CiResult.FAILED}
+async def _cases(
+    context: Context, failed: list[CiCheck], on_base: Sequence[CiCheck]
+) -> list[_Case]:
+    red_on_base = {check.name: check for check in on_base if check.result is CiResult.FAILED}
     cases: dict[tuple[str, bool], _Case] = {}
     for check in failed:
         log = await context.pr.log(check)
         text = await asyncio.to_thread(excerpt, [log])
         key = (fingerprint(text), check.name in red_on_base)
         if key not in cases:
-            twin = red_on_base.get(check.name)
-            on_base = (
-                await asyncio.to_thread(excerpt, [await context.pr.log(twin)]) if twin else None
-            )
-            cases[key] = _Case([], key[0], text + await _keep(context, check, log, text), on_base)
+            base_text = None
+            if check.name in red_on_base:
+                base_log = await context.pr.log(red_on_base[check.name])
+                base_text = await asyncio.to_thread(excerpt, [base_log])
+            text += await _keep(context, check, log, text)
+            cases[key] = _Case([], key[0], text, base_text, _is_running(check, on_base))
         cases[key].checks.append(check)
-    room = max(1000, EXCERPTS_LIMIT // max(1, len(cases)))
+    room = max(1000, EXCERPTS_LIMIT // len(cases))
     return [replace(case, excerpt=clip(case.excerpt, room)) for case in cases.values()]
 
 
 async def _keep(context: Context, check: CiCheck, log: bytes, shown: str) -> str:
+    """Store a log that is longer than its excerpt, and return the line that says how to read it."""
     if len(log) <= len(shown):
         return ""
     id = f"log-{digest(check.id)[:8]}"
@@ -125,7 +151,8 @@ async def _classify(context: Context, cases: list[_Case]) -> dict[int, CheckClas
         if sorted(item.number for item in decision.checks) != list(range(1, len(cases) + 1)):
             raise ToolError(f"Class each of the checks 1 to {len(cases)} once.")
         for item in decision.checks:
-            if item.blame == "base" and (objection := cases[item.number - 1].not_the_bases):
+            objection = cases[item.number - 1].why_not_the_bases
+            if item.blame == "base" and objection:
                 raise ToolError(f"Check {item.number} {objection}")
 
     task = render(
@@ -135,7 +162,9 @@ async def _classify(context: Context, cases: list[_Case]) -> dict[int, CheckClas
         notes=context.run.work.notes,
         cases=cases,
     )
-    about = [check.id for case in cases for check in case.checks]
+    about: list[str] = []
+    for case in cases:
+        about += [one.id for one in case.checks]
     decision = await ask(
         context, "triage-checks", task, ChecksDecision, verdict(ChecksDecision, check), about
     )
