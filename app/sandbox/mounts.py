@@ -68,6 +68,7 @@ def _playwright_driver() -> Path:
 def _system_paths() -> Iterator[Path]:
     for name in _SYSTEM:
         yield Path("/", name)
+    yield Path("/sys/devices/system/cpu/possible")  # MongoDB does not start without it.
     for pattern in _ETC.split():
         yield from Path("/etc").glob(pattern)
 

@@ -11,7 +11,7 @@ from guardrails.ci.reach import Reached, reach
 from guardrails.ci.runners import make, recipes
 from guardrails.ci.shell import ShellCall, ShellScript
 from guardrails.ci.tools import is_costly
-from guardrails.ci.tree import RepoTree, upwards, within
+from guardrails.ci.tree import RepoTree, table, upwards, within
 from guardrails.ci.workflows import CiJob
 from pipeline.profile import hazards
 from pipeline.profile.checks import CheckCommand, checks_in
@@ -113,6 +113,9 @@ def _drawbacks(job: CiJob, check: CheckCommand) -> tuple[int, ...]:
         check.narrowness,
         is_unusual,
         not check.exact,
+        len(
+            table(job.definition, "services")
+        ),  # Of jobs for several databases, SQLite's is surest.
         not _PLAIN_WORKFLOW.search(job.workflow),
     )
 

@@ -19,7 +19,7 @@ _PROGRAMS = {
     "python": r"alembic|flask|django(?:-admin)?|pybabel|aerich|maturin",
     "node": r"prisma|knex|sequelize(?:-cli)?|drizzle-kit|typeorm|svelte-kit|nuxi|graphql-codegen",
     "ruby": r"rails",
-    "": r"cp|mkdir|touch|ln|cc|gcc|msgfmt|protoc|createdb|createuser|psql|mysql",
+    "": r"cp|mv|mkdir|touch|ln|cc|gcc|msgfmt|protoc|createdb|createuser|psql|mysql",
 }
 # A task or a script that judges, reports or serves prepares nothing.
 _ANOTHER_PURPOSE = re.compile(
