@@ -27,7 +27,9 @@ async def replay_changes(repo: Path, commit: str | None, limit: int, as_json: bo
             results.append(await replay(source, change, operator))
 
     finished = await unless_interrupted(replay_each())
-    totals = {name: sum(getattr(result, name) for result in results) for name in MEASURES}
+    totals = {}
+    for name in MEASURES:
+        totals[name] = sum(getattr(result, name) for result in results)
     if as_json:
         print_json({"changes": results, "totals": {"of": len(results), **totals}})
     else:

@@ -9,7 +9,7 @@ from app.settings import Settings
 from evals.accounts import sandbox_settings
 from evals.replay.model import PatchApplier
 from evals.replay.result import ReplayResult, score
-from evals.replay.source import MergedChange, SourceRepo, Unreadable
+from evals.replay.source import MergedChange, MissingObjects, SourceRepo
 from evals.world import NEVER, World
 from pipeline.run import TRIGGER
 
@@ -22,7 +22,7 @@ async def replay(source: SourceRepo, change: MergedChange, operator: Settings) -
         async with World(Path(name)).running() as world:
             try:
                 return await _replay_in(world, source, change, operator)
-            except Unreadable as error:
+            except MissingObjects as error:
                 cause = f"The repository lacks part of this change: {error}"
                 return ReplayResult(change.commit, change.title, cause=cause)
 

@@ -16,7 +16,7 @@ _READ_ONLY = {"GIT_NO_LAZY_FETCH": "1"}
 _FETCH = ("fetch", "-q", "--no-tags", "--no-auto-gc", "--update-shallow", "--stdin")
 
 
-class Unreadable(Exception):
+class MissingObjects(Exception):
     """The repository lacks objects that one change needs."""
 
 
@@ -40,7 +40,7 @@ class SourceRepo:
         self.folder = folder.absolute()
         try:
             self._git_dir = self._text("rev-parse", "--absolute-git-dir")
-        except Unreadable as error:
+        except MissingObjects as error:
             advice = "Clone it, and give its folder."
             raise UserError(f"{folder} is not a git repository. {advice}") from error
 
@@ -48,11 +48,11 @@ class SourceRepo:
         """The difference between a commit and its first parent."""
         try:
             commit = self._resolve(f"{revision}^{{commit}}")
-        except Unreadable as error:
+        except MissingObjects as error:
             raise UserError(f"{self.folder} has no commit {revision!r}.") from error
         try:
             parent = self._resolve(f"{commit}^")
-        except Unreadable as error:
+        except MissingObjects as error:
             raise UserError(f"{commit[:10]} has no parent in {self.folder}.") from error
 
         title = self._text("rev-list", "-1", "--no-commit-header", "--format=%s", commit)
@@ -130,5 +130,5 @@ class SourceRepo:
         env = os.environ | _READ_ONLY
         done = subprocess.run(command, input=stdin, env=env, capture_output=True)
         if done.returncode:
-            raise Unreadable(done.stderr.decode(errors="replace").strip())
+            raise MissingObjects(done.stderr.decode(errors="replace").strip())
         return done.stdout

@@ -11,7 +11,7 @@ from enum import StrEnum
 from statistics import NormalDist
 
 from evals.suite.permutation import Faults, chance_over_suite, chances_anywhere
-from evals.suite.report import SuiteReport, Trial
+from evals.suite.report import SuiteReport, Trial, score
 from pipeline.errors import UserError
 
 ERROR_RATE = 0.05  # The most often that an equal model is refused.
@@ -181,10 +181,10 @@ def _detectable_loss(baseline: SuiteReport, candidate: SuiteReport) -> float | N
     It is the normal approximation for two proportions, at the strictest limit that the gate can
     set. Cases of unlike difficulty vary less than it assumes, so it errs on the large side.
     """
-    correct = [trial.correct for case in baseline.cases for trial in case.trials]
-    before = sum(correct) / len(correct)
+    correctness = score(baseline.cases).correctness
+    before = correctness.count / correctness.of
     candidate_trials = sum(len(case.trials) for case in candidate.cases)
-    weight = 1 / len(correct) + 1 / candidate_trials
+    weight = 1 / correctness.of + 1 / candidate_trials
     normal = NormalDist()
     strictest = (ERROR_RATE - SHARE_OF_CASES) / len(_FAULTS)
     errors_apart = normal.inv_cdf(1 - strictest) + normal.inv_cdf(POWER)

@@ -27,6 +27,7 @@ _ROLES = {
     "spec-review": "Spec review",
     "examiner": "Examiner",
     "dispute": "Ruling on a disputed test",
+    "test-edits": "Ruling on edited tests",
     "self-verify": "Reviewer",
     "triage-checks": "Reading of failed CI checks",
     "triage-feedback": "Reading of feedback",
