@@ -20,7 +20,7 @@ from guardrails.guard import Approved
 from pipeline import repo_settings
 from pipeline.errors import Blocked, UserError
 from pipeline.facts import Candidate
-from pipeline.ports.pull_request import Survey
+from pipeline.ports.pull_request import NewPullRequest, Survey
 from pipeline.ports.store import Address, RunKey
 from pipeline.ports.web import Download
 from pipeline.run import Post
@@ -125,6 +125,12 @@ class LocalPullRequest:
     async def pusher(self, snapshot: Snapshot) -> str:
         """Git does not record who moved a local branch."""
         return ""
+
+    async def open_draft(self, snapshot: Snapshot, draft: NewPullRequest) -> int:
+        raise Blocked("A local build has no issues.")
+
+    async def describe(self, section: str, title: str) -> None:
+        pass
 
     async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]:
         return ()

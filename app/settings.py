@@ -71,6 +71,7 @@ class Settings(BaseSettings):
 
     home: Annotated[Path, Expanded] = Field(default_factory=default_home)
     app_id: str = ""
+    app_slug: str = ""
     private_key_file: Annotated[Path, Expanded] | None = None
     webhook_secret: SecretStr | None = None
     github_api_url: Url = "https://api.github.com"

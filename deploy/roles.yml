@@ -29,6 +29,7 @@ Resources:
                 Resource:
                   - !Sub "${self:custom.parameters}/FRANKIE_WEBHOOK_SECRET"
                   - !Sub "${self:custom.parameters}/FRANKIE_APP_ID"
+                  - !Sub "${self:custom.parameters}/FRANKIE_APP_SLUG"
                   - !Sub "${self:custom.parameters}/FRANKIE_SLACK_SIGNING_SECRET"
 
   SlackRole:

@@ -17,6 +17,7 @@ REVIEWER = "review_decide"
 EXAMINER = "exam_submit"
 DISPUTES = "dispute_decide"
 TEST_EDITS = "edits_decide"
+DESCRIBER = "description_decide"
 COMMANDS = "commands_decide"
 ANSWERER = "question_answer"
 COMMENTER = "findings_post"
@@ -177,4 +178,5 @@ USUAL: dict[str, Turn | Reader] = {
     ANSWERER: answer("I cannot tell."),
     COMMENTER: comment_on_lines("I found nothing."),
     COMMANDS: propose(),
+    DESCRIBER: call(DESCRIBER, parts=[]),
 }

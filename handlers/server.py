@@ -20,11 +20,13 @@ from handlers.http_server import RequestHandler, listening
 from handlers.scheduler import Scheduler
 from handlers.slack import Slack
 from handlers.webhook import BODY_LIMIT, Webhook
+from pipeline.errors import Blocked, Unavailable
 from pipeline.ports.clock import Clock
 from pipeline.services import Services
 
 log = logging.getLogger(__name__)
 
+SLUG_SECONDS = 3  # Of the ten that GitHub waits for a webhook's answer.
 SWEEP_SECONDS = 300
 POLLING_SWEEP_SECONDS = 30  # With no webhook, the sweep is all the news there is.
 
@@ -79,9 +81,19 @@ def _handler(
     settings: Settings, github: GitHub, services: Services, workers: Scheduler
 ) -> RequestHandler:
     """Route the requests by hand, as a `web.Application` would slow every event."""
+
+    async def slug() -> str:
+        try:
+            async with asyncio.timeout(SLUG_SECONDS):
+                return await github.slug()
+        except (Unavailable, Blocked, TimeoutError):
+            return ""  # The sweep will find the mention.
+
     secret = _revealed(settings.slack_signing_secret)
     receivers: dict[str, Webhook | Slack] = {
-        "/webhook": Webhook(_revealed(settings.webhook_secret), settings.app_id, services.store),
+        "/webhook": Webhook(
+            _revealed(settings.webhook_secret), settings.app_id, services.store, slug
+        ),
         "/slack": Slack(
             secret,
             settings.slack_users,

@@ -26,7 +26,7 @@ LOCATE_SECONDS = 2.0  # Of the three that Slack waits.
 _LINK = re.compile(
     r"(?i)<?(?P<site>https?://[^/\s<>|]+)"
     r"/(?P<repo>[a-z0-9][a-z0-9_-]*/(?!\.\.?/)[a-z0-9_.-]+)"
-    r"/pull/(?P<number>[0-9]{1,9})"
+    r"/(?:pull|issues)/(?P<number>[0-9]{1,9})"
     r"(?![0-9a-z])(?:[^\s|>]*\|[^>]*>|\S*)"
 )
 

@@ -4,7 +4,7 @@ An event is only a hint to look, except for the command that it may hold.
 """
 
 import hmac
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
@@ -17,7 +17,7 @@ from guardrails.trust import Actor
 from pipeline.ports.store import Address, RunKey, Signal, Store
 from pipeline.run import TRIGGER
 from pipeline.snapshot import Request
-from pipeline.text.commands import parse
+from pipeline.text.commands import parse, with_mentions_as_commands
 
 BODY_LIMIT = 25 << 20
 
@@ -33,6 +33,7 @@ _SUBJECTS = {  # The events that can concern a run, and the field that says whic
     "pull_request_review_comment": "pull_request",
     "pull_request_review_thread": "pull_request",
     "issue_comment": "issue",
+    "issues": "issue",
     **_CI_EVENTS,
 }
 _INSTALLATION_EVENTS = {"installation", "installation_repositories"}
@@ -53,10 +54,6 @@ class _Repository(_Id):
 class _User(Struct):
     login: str
     type: str = "User"
-
-
-class _Issue(_Number):
-    pull_request: msgspec.Raw = msgspec.Raw()
 
 
 class _Comment(_Id):
@@ -86,7 +83,7 @@ class _Event(Struct):
     installation: _Id | None = None
     sender: _User | None = None
     pull_request: _Number | None = None
-    issue: _Issue | None = None
+    issue: _Number | None = None
     comment: _Comment | None = None
     review: _Review | None = None
     label: _Label | None = None
@@ -115,11 +112,16 @@ class HttpAnswer:
 _NO_RUN = HttpAnswer(200, "No run.")
 
 
+async def _no_slug() -> str:
+    return ""
+
+
 @dataclass(frozen=True)
 class Webhook:
     secret: bytes
     app_id: str
     store: Store
+    slug: Callable[[], Awaitable[str]] = _no_slug  # The App's name in a mention, if it is known.
 
     async def receive(self, headers: Mapping[str, str], body: bytes, now: float) -> HttpAnswer:
         """Answer one delivery. `headers` must answer to lower-case names."""
@@ -158,12 +160,7 @@ class Webhook:
                 event.repository.id, checks.head_sha if checks else event.sha
             )
             return [Signal(address, delivery) for address in addresses]
-        is_comment = (
-            kind == "issue_comment"
-            and event.issue is not None
-            and len(event.issue.pull_request) > len("null")
-        )
-        subject = event.issue if is_comment else event.pull_request
+        subject = event.issue or event.pull_request
         if not subject or self._is_echo(event):
             return []
         address = Address(
@@ -171,7 +168,10 @@ class Webhook:
             event.installation.id,
             event.repository.full_name,
         )
-        request = _request("comment" if is_comment else "inline", event, now)
+        said = event.comment or event.review
+        if said and said.body and "@" in said.body:
+            said.body = with_mentions_as_commands(said.body, await self.slug())
+        request = _request("comment" if event.issue else "inline", event, now)
         creates = request is not None or _asks_for_a_run(event)
         return [Signal(address, delivery, request, creates=creates)]
 

@@ -20,7 +20,7 @@ from pipeline.facts import (
 from pipeline.profile.model import Profile
 from pipeline.run import Follower, Handoff, Post, Stage, State
 from pipeline.run.side_requests import SideRequest
-from pipeline.snapshot import CiCheck
+from pipeline.snapshot import CiCheck, Request
 
 
 class Work:
@@ -99,6 +99,27 @@ class TriageChecks(Work):
 class ReadPathFilters(Work):
     """Find out which workflows the last push did not start."""
 
+    is_long = False
+
+
+@dataclass(frozen=True)
+class OpenPullRequest(Work):
+    stage = Stage.SPEC_REVIEW
+    is_long = False
+
+
+@dataclass(frozen=True)
+class Forward(Work):
+    """Pass an issue's commands on to its pull request."""
+
+    number: int
+    requests: tuple[Request, ...]
+    is_long = False
+
+
+@dataclass(frozen=True)
+class Describe(Work):
+    stage = Stage.SELF_VERIFY
     is_long = False
 
 
@@ -274,6 +295,21 @@ class PathFiltersRead:
 
 
 @dataclass(frozen=True)
+class PullRequestOpened:
+    number: int
+
+
+@dataclass(frozen=True)
+class Forwarded:
+    ids: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Described:
+    commit: str
+
+
+@dataclass(frozen=True)
 class Triaged:
     items: tuple[Feedback, ...]
     withdrawn: frozenset[str] = frozenset()  # The ids of earlier requests that these take back.
@@ -378,6 +414,9 @@ Outcome = (
     | Pushed
     | CandidateUpdated
     | Diagnosed
+    | PullRequestOpened
+    | Forwarded
+    | Described
     | BaseStillRunning
     | PathFiltersRead
     | Triaged

@@ -159,6 +159,12 @@ class RepoSettings(PlanSettings):
     ignore_checks: Names = Field(
         (), description="Names or globs of CI checks to ignore. A required check is never ignored."
     )
+    issues: bool = Field(
+        False, strict=True, description="Let writers have an issue built, in a new draft PR."
+    )
+    description: bool = Field(
+        True, strict=True, description="Keep a section of the PR's description current."
+    )
     limits: RepoLimits = Field(
         RepoLimits(), description="These can lower the operator's limits, and never raise them."
     )

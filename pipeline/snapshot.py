@@ -106,6 +106,9 @@ class Snapshot:
     merged: bool = False
     draft: bool = False
     declined: str = ""  # Why Frankie may not work on this pull request at all.
+    is_issue: bool = False  # It then stands on the default branch, and changes nothing.
+    opened_by_frankie: bool = False
+    takes_description: bool = False
     is_fork: bool = False
     too_large: bool = False  # To fetch at all. `declined` says by how much.
     head_by_bot: bool = False

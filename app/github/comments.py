@@ -8,7 +8,7 @@ from typing import Any
 from app.github import parse, queries
 from app.github.api import GitHubRefused, RepoApi
 from app.github.labels import create_label, missing_labels
-from app.github.nodes import RepositoryNode, ShownRepository
+from app.github.nodes import LabelledRepository, Named, Nodes
 from pipeline.messages.side_requests import with_place
 from pipeline.run import LABELS, Post
 from pipeline.snapshot import Comment, Snapshot, Thread
@@ -28,10 +28,11 @@ class Display:
         self._sticky: tuple[str, str] | None = None  # Its path and body.
         self._duplicates: list[str] = []
 
-    def note(self, repository: RepositoryNode | ShownRepository, own: list[Comment]) -> None:
+    def note(
+        self, repository: LabelledRepository, labels: Nodes[Named] | None, own: list[Comment]
+    ) -> None:
         """Take in what a look has found. `own` are Frankie's comments."""
         self._missing_labels = missing_labels(repository)
-        labels = repository.pull_request.labels
         names = [label.name for label in labels.items] if labels else []
         self._labels = {name for name in names if name.upper() in LABELS}
         stickies = [comment for comment in own if comment.body.startswith(STICKY)]
@@ -76,7 +77,7 @@ class Display:
         people = parse.People(await self._api.github.slug(), ())
         said = [people.comment("comment", node) for node in repository.pull_request.comments.items]
         own = [comment for comment in said if comment.author.is_frankie]
-        self.note(repository, own)
+        self.note(repository, repository.pull_request.labels, own)
         await self._say_once(post, own)
         if label:
             await self.show(label, None)

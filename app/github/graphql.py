@@ -12,6 +12,7 @@ M = TypeVar("M", bound=BaseModel)
 MOST_RETRIES = 8  # For each, the query loses at least one field.
 
 _PASSING = ("SERVICE_UNAVAILABLE", "INTERNAL", "RESOURCE_LIMITS_EXCEEDED", "TIMEOUT")
+_SUBJECTS = (["repository", "pullRequest"], ["repository", "issue"])
 _STATUSES = {"FORBIDDEN": 403, "UNPROCESSABLE": 422, "undefinedField": 422}
 
 
@@ -31,7 +32,8 @@ async def read(api: RepoApi, shape: type[M], query: str, *within: str, **variabl
         culprits = []
         for error in answer.get("errors") or ():
             path = _path_of(error)
-            if len(path) <= len(within) or _is_passing(error) or path[-1] == "pullRequest":
+            is_the_subject = within == ("repository",) and path in _SUBJECTS
+            if len(path) <= len(within) or _is_passing(error) or is_the_subject:
                 raise _translate(api, error)
             refusals[str(path[-1])] = str(error.get("message"))
             if not _cut_out(answer.get("data"), path):
@@ -116,8 +118,8 @@ def _convert(
 def _translate(api: RepoApi, error: dict[str, Any]) -> Exception:
     kind = error.get("type") or (error.get("extensions") or {}).get("code") or ""
     path = _path_of(error)
-    if kind == "NOT_FOUND" and path == ["repository", "pullRequest"]:
-        return Gone("The pull request no longer exists.")
+    if kind == "NOT_FOUND" and path in _SUBJECTS:
+        return Gone("The pull request or issue no longer exists.")
     # The next token tells of a new name, a new permission, or a repository out of reach.
     api.drop_grant()
     if kind in _STATUSES:

@@ -264,6 +264,20 @@ class IssueNode(DocumentNode):
     comments: Dispensable[PagedNodes[CommentNode] | None] = None
 
 
+class MarkedIssue(Shape):
+    number: int
+    updated_at: Moment
+
+
+class OwnIssueNode(IssueNode, MarkedIssue):
+    """An issue on which Frankie itself may be asked to build."""
+
+    state: Literal["OPEN", "CLOSED"]
+    labels: Nodes[Named]
+    comments: PagedNodes[CommentNode]
+    timeline_items: PagedNodes[LabelEventNode]
+
+
 class IssueHolder(Shape):
     issue: Dispensable[IssueNode | None] = None
 
@@ -324,6 +338,7 @@ class MarkedPullRequest(Shape):
 class PullRequestNode(MarkedPullRequest, DocumentNode):
     state: Literal["OPEN", "CLOSED", "MERGED"]
     is_draft: Dispensable[bool] = False
+    author: Dispensable[ActorNode | None] = None
     head_ref_name: str
     head_ref: HeadRef | None
     base_ref_name: str
@@ -346,7 +361,7 @@ class LabelledRepository(Shape):
     labels: Dispensable[Nodes[Named] | None] = None
 
 
-class RepositoryNode(LabelledRepository):
+class RepositoryBasics(LabelledRepository):
     id: str
     name_with_owner: str = Field(pattern="^[^/]+/[^/]+$")
     url: str
@@ -354,7 +369,23 @@ class RepositoryNode(LabelledRepository):
     disk_usage: Dispensable[int] = 0  # In kilobytes.
     default_branch_ref: DefaultRef
     settings: BlobNode | None
+
+
+class RepositoryNode(RepositoryBasics):
     pull_request: PullRequestNode
+
+
+class CommitWithTree(GitObject):
+    tree: GitObject
+
+
+class DefaultRefWithTree(DefaultRef):
+    target: CommitWithTree
+
+
+class RepositoryWithIssue(RepositoryBasics):
+    default_branch_ref: DefaultRefWithTree
+    issue: OwnIssueNode
 
 
 class ShownPullRequest(Shape):
@@ -369,6 +400,7 @@ class ShownRepository(LabelledRepository):
 
 class SurveyedRepository(LabelledRepository):
     pull_requests: PagedNodes[MarkedPullRequest]
+    issues: Dispensable[Nodes[MarkedIssue] | None] = None
 
 
 class RecentComment(Shape):

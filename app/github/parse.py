@@ -8,14 +8,16 @@ from app.github.nodes import (
     ActorNode,
     CommentNode,
     HeadCommit,
+    MarkedIssue,
     MarkedPullRequest,
+    OwnIssueNode,
     PullRequestNode,
     ReviewNode,
 )
 from guardrails.trust import Actor
 from pipeline.run import LABELS, TRIGGER
 from pipeline.snapshot import Comment, Request, Thread
-from pipeline.text.commands import Command, Verb, parse
+from pipeline.text.commands import Command, Verb, parse, with_mentions_as_commands
 from pipeline.text.hidden import strip_hidden
 
 HUNK_CHARACTERS = 4000
@@ -44,11 +46,14 @@ class People:
         return Comment(
             id=f"{kind}:{node.full_database_id}",
             author=author,
-            body=node.body if author.is_frankie else strip_hidden(node.body),
+            body=node.body if author.is_frankie else self._as_read(node.body),
             at=node.submitted_at or node.created_at,
             approves=node.state == "APPROVED",
             commit=node.commit.oid if node.commit else "",
         )
+
+    def _as_read(self, body: str) -> str:
+        return with_mentions_as_commands(strip_hidden(body), self.slug)
 
 
 def number(id: str) -> str:
@@ -69,6 +74,10 @@ def mark(pr: MarkedPullRequest) -> str:
     tally = sorted(f"{one.state}={one.count}" for one in counts if one.count)
     conflicts = pr.mergeable == "CONFLICTING"
     return " ".join([f"{pr.updated_at:.0f}", pr.head_ref_oid, str(conflicts), *tally])
+
+
+def issue_mark(issue: MarkedIssue) -> str:
+    return f"{issue.updated_at:.0f}"
 
 
 def conflicting(pr: PullRequestNode) -> bool | None:
@@ -148,7 +157,7 @@ def comment_requests(comments: list[Comment]) -> Iterator[Request]:
             yield Request(comment.id, comment.author, command, comment.at)
 
 
-def label_requests(pr: PullRequestNode, people: People) -> Iterator[Request]:
+def label_requests(pr: PullRequestNode | OwnIssueNode, people: People) -> Iterator[Request]:
     """Applying the trigger starts a run. Taking off the last of Frankie's labels cancels it."""
     applied: set[str] = set()
     for event in pr.timeline_items.items:

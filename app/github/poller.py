@@ -9,12 +9,13 @@ from app.github import parse, queries
 from app.github.api import Client, GitHub, RepoApi
 from app.github.labels import LabelQueue, missing_labels
 from app.github.nodes import RecentActivity, RecentComment, moment
-from app.github.registration import lacking, owner_of
+from app.github.registration import lacking, may_use_issues, owner_of
 from pipeline.errors import Blocked, Gone, Unavailable
 from pipeline.ports.pull_request import Survey
 from pipeline.ports.store import Address, RunKey, Signal
 from pipeline.run import LABELS
 from pipeline.text.commands import parse as parse_command
+from pipeline.text.commands import with_mentions_as_commands
 
 LONGEST_PAUSE = 300
 PULL_REQUESTS_PER_QUERY = 20
@@ -63,12 +64,13 @@ class Surveyor:
         missing = lacking(installation["permissions"])
         if missing:
             yield Survey(refusal=f"{owner_of(installation)}: The App lacks {', '.join(missing)}.")
+        listings = ["pulls", "issues"] if may_use_issues(installation["permissions"]) else ["pulls"]
         for repo in await self._github.repositories(installation["id"]):
             if repo["archived"]:
                 continue
             api = RepoApi(self._github, installation["id"], repo["id"], repo["full_name"])
             try:
-                yield await self._repository(api, since, now)
+                yield await self._repository(api, listings, since, now)
             except Gone:
                 continue
             except Unavailable as error:
@@ -77,7 +79,9 @@ class Surveyor:
                 outages.append(error)
         await self._labels[installation["id"]].create_some(now)
 
-    async def _repository(self, api: RepoApi, since: float, now: float) -> Survey:
+    async def _repository(
+        self, api: RepoApi, listings: list[str], since: float, now: float
+    ) -> Survey:
         refusal = self._refused.get(api.repo_id)
         if refusal and now < refusal.at + LONGEST_PAUSE:
             return Survey(refusal=refusal.text)
@@ -85,7 +89,7 @@ class Surveyor:
             since = refusal.unread_since
         changed: list[Any] = []
         try:
-            changed, changed_at = await _changed(api, since)
+            changed, changed_at = await _changed(api, listings, since)
             # Checks and conflicts do not count as changes. They mostly follow soon after one, so
             # ask for them less and less often.
             pause = min(LONGEST_PAUSE, (now - changed_at) / 10)
@@ -101,6 +105,9 @@ class Surveyor:
         self._refused.pop(api.repo_id, None)
         self._labels[api.installation].want(api, missing_labels(repository))
         marks = {_address(api, pr.number): parse.mark(pr) for pr in repository.pull_requests.items}
+        if repository.issues and "issues" in listings:
+            for issue in repository.issues.items:
+                marks[_address(api, issue.number)] = parse.issue_mark(issue)
         if repository.pull_requests.lost:
             # A run whose mark cannot be read is woken all the same, to meet the trouble itself.
             signals += _labelled(api, changed)
@@ -108,36 +115,38 @@ class Surveyor:
         return Survey(api.repo_id, marks, signals)
 
 
-async def _changed(api: RepoApi, since: float) -> tuple[list[Any], float]:
-    """The pull requests that changed, and when any last did."""
+async def _changed(api: RepoApi, listings: list[str], since: float) -> tuple[list[Any], float]:
+    """The pull requests and issues that changed, and when any last did."""
 
     async def newest_first(client: Client, root: str) -> tuple[list[Any], float]:
-        # The address never varies, so that GitHub can answer 304.
-        address = f"{root}pulls?state=all&sort=updated&direction=desc&per_page=20"
-        changed = []
+        changed: dict[int, Any] = {}  # By number, as pull requests are listed among the issues too.
         latest = 0.0
-        async for pr in client.getiter(address):
-            at = moment(pr["updated_at"])
-            latest = max(latest, at)
-            if at < int(since):
-                break
-            changed.append(pr)
-        return changed, latest
+        for listing in listings:
+            # The address never varies, so that GitHub can answer 304.
+            address = f"{root}{listing}?state=all&sort=updated&direction=desc&per_page=20"
+            async for item in client.getiter(address):
+                at = moment(item["updated_at"])
+                latest = max(latest, at)
+                if at < int(since):
+                    break
+                changed.setdefault(item["number"], item)
+        return list(changed.values()), latest
 
     return await api.call(newest_first)
 
 
 async def _commands(api: RepoApi, changed: list[Any], since: float) -> list[Signal]:
-    """A signal for each new command on a pull request with no label, and so with no mark.
+    """A signal for each new command on a pull request or issue with no label, and so with no mark.
 
     The step reads the command itself, and who wrote it.
     """
     ids = [pr["node_id"] for pr in changed if pr["state"] == "open" and not _is_labelled(pr)]
+    slug = await api.github.slug()
     signals = []
     for start in range(0, len(ids), PULL_REQUESTS_PER_QUERY):
         for pr in await queries.recent_activity(api, ids[start : start + PULL_REQUESTS_PER_QUERY]):
             for kind, comment in _recent_comments(pr):
-                if _is_new_command(comment, since):
+                if _is_new_command(comment, slug, since):
                     id = f"{kind}:{comment.full_database_id}"
                     signals.append(Signal(_address(api, pr.number), id, creates=True))
     return signals
@@ -152,11 +161,13 @@ def _recent_comments(pr: RecentActivity) -> Iterator[tuple[str, RecentComment]]:
             yield kind, comment
 
 
-def _is_new_command(comment: RecentComment, since: float) -> bool:
+def _is_new_command(comment: RecentComment, slug: str, since: float) -> bool:
     if not comment.author or comment.author.is_bot:
         return False
     at = max(comment.created_at, comment.submitted_at, comment.last_edited_at)
-    return at >= int(since) and parse_command(comment.body) is not None
+    if at < int(since):
+        return False
+    return parse_command(with_mentions_as_commands(comment.body, slug)) is not None
 
 
 async def _despite_refusal(api: RepoApi, changed: list[Any], since: float) -> list[Signal]:

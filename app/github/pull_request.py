@@ -4,6 +4,7 @@ import logging
 import re
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import aiohttp
@@ -14,10 +15,12 @@ from app.github import parse, pictures, queries
 from app.github.api import GitHubRefused, RepoApi, raise_for_status
 from app.github.checks import checks as checks_of
 from app.github.comments import Display
-from app.github.nodes import RepositoryNode
+from app.github.nodes import RepositoryNode, RepositoryWithIssue
+from app.github.opening import open_draft
 from app.github.origin import GitHubOrigin, authorization
+from app.github.registration import may_use_issues
 from app.github.signing import push_signed
-from app.github.snapshot import take_snapshot
+from app.github.snapshot import take_issue_snapshot, take_snapshot
 from guardrails.budgets import Limits
 from guardrails.guard import Approved
 from guardrails.secrets import redact
@@ -25,8 +28,10 @@ from guardrails.trust import Network
 from pipeline.errors import Blocked, Gone, Unavailable
 from pipeline.facts import Candidate
 from pipeline.ports.web import Download
+from pipeline.ports.pull_request import NewPullRequest
 from pipeline.run import Post
 from pipeline.snapshot import CiCheck, Request, Snapshot
+from pipeline.text.description import with_section
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +47,7 @@ _REFUSED = re.compile(
 
 
 class GitHubPullRequest:
-    _repo: RepositoryNode  # From the last look.
+    _repo: RepositoryNode | RepositoryWithIssue  # From the last look.
 
     def __init__(
         self,
@@ -61,16 +66,55 @@ class GitHubPullRequest:
         self._limits = limits
         self._fetched: dict[str, str] = {}
         self._base_branch = ""
+        self._is_issue = False
         self._display = Display(api, number)
 
     async def look(self, stored: Sequence[Request]) -> Snapshot:
-        self._repo = await queries.look(self._api, self._number)
-        if self._repo.is_archived:
+        repo = await self._read()
+        if repo.is_archived:
             raise Gone("The repository is archived, so nothing can be written to it.")
-        self._api.name = self._repo.name_with_owner
-        snapshot = await take_snapshot(self._api, self._repo, stored, self._limits)
-        self._display.note(self._repo, list(snapshot.own_comments()))
+        self._repo = repo
+        self._api.name = repo.name_with_owner
+        if isinstance(repo, RepositoryNode):
+            snapshot = await take_snapshot(self._api, repo, stored, self._limits)
+            labels = repo.pull_request.labels
+        else:
+            snapshot = await take_issue_snapshot(self._api, repo, stored, self._limits)
+            labels = repo.issue.labels
+        self._display.note(repo, labels, list(snapshot.own_comments()))
         return snapshot
+
+    async def _read(self) -> RepositoryNode | RepositoryWithIssue:
+        """Issues and pull requests share their numbers, so what is not the one may be the other."""
+        if not self._is_issue:
+            with suppress(Gone):
+                return await queries.look(self._api, self._number)
+        repo = await queries.look_at_issue(self._api, self._number)
+        self._is_issue = True
+        if not may_use_issues((await self._api.grant()).permissions):
+            self._api.drop_grant()  # It may have been granted since the token was made.
+            if not may_use_issues((await self._api.grant()).permissions):
+                raise Gone("It is an issue, and the App lacks the permission issues (write).")
+        return repo
+
+    async def open_draft(self, snapshot: Snapshot, draft: NewPullRequest) -> int:
+        return await open_draft(self._api, snapshot, draft)
+
+    async def describe(self, section: str, title: str) -> None:
+        # GitHub cannot compare and swap, so the text is read again at the last moment.
+        path = f"pulls/{self._number}"
+        current = await self._api.get(path)
+        body = current["body"] or ""
+        changes = {}
+        if with_section(body, section) != body:
+            changes["body"] = with_section(body, section)
+        was_renamed = (
+            isinstance(self._repo, RepositoryNode) and self._repo.pull_request.renames.nodes
+        )
+        if title and title != current["title"] and not was_renamed:
+            changes["title"] = title
+        if changes:
+            await self._api.patch(path, changes)
 
     async def fetch(self, snapshot: Snapshot) -> None:
         commits = {

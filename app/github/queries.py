@@ -46,7 +46,7 @@ LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{
     id isArchived nameWithOwner url diskUsage {_LABELS} defaultBranchRef {{ name target {{ oid }} }}
     settings: object(expression: "HEAD:.frankie/config.yml") {{ ... on Blob {{ text }} }}
     pullRequest(number: $number) {{
-      state isDraft headRefName baseRefName baseRefOid {_MARK} {_DOCUMENT}
+      state isDraft headRefName baseRefName baseRefOid author {_WHO} {_MARK} {_DOCUMENT}
       mergeQueueEntry {{ enqueuedAt }}
       labels(first: 100) {{ nodes {{ name }} }}
       baseRef {{
@@ -61,6 +61,15 @@ LOOK = f"""query($owner: String!, $name: String!, $number: Int!) {{
 ISSUE = f"""query($account: String!, $repo: String!, $number: Int!) {{
   repository(owner: $account, name: $repo) {{ issue(number: $number) {{ {_ISSUE} }} }} }}"""
 
+LOOK_AT_ISSUE = f"""query($owner: String!, $name: String!, $number: Int!) {{
+  repository(owner: $owner, name: $name) {{
+    id isArchived nameWithOwner url diskUsage {_LABELS}
+    defaultBranchRef {{ name target {{ ... on Commit {{ oid tree {{ oid }} }} }} }}
+    settings: object(expression: "HEAD:.frankie/config.yml") {{ ... on Blob {{ text }} }}
+    issue(number: $number) {{
+      state updatedAt labels(first: 100) {{ nodes {{ name }} }}
+      {_ISSUE} {_LABEL_EVENTS % ""} }} }} }}"""
+
 COMMIT_CHECKS = f"""query($owner: String!, $name: String!, $commit: GitObjectID!) {{
   repository(owner: $owner, name: $name) {{
     object(oid: $commit) {{ ... on Commit {{ {_CHECKS} }} }} }} }}"""
@@ -71,13 +80,16 @@ EDIT_HISTORY = f"""query($id: ID!) {{
 
 SURVEY = f"""query($owner: String!, $name: String!, $labels: [String!], $after: String) {{
   repository(owner: $owner, name: $name) {{ {_LABELS}
+    issues(first: 100, states: [OPEN], labels: $labels) {{ nodes {{ number updatedAt }} }}
     pullRequests(first: 100, after: $after, states: [OPEN], labels: $labels) {{ {_MORE}
       nodes {{ {_MARK}
         headRef {{ target {{ ... on Commit {{
           statusCheckRollup {{ {_TALLY} }} }} }} }} }} }} }} }}"""
 
 _RECENT = f"fullDatabaseId body author {_WHO} createdAt lastEditedAt"
-RECENT_ACTIVITY = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on PullRequest {{ number
+RECENT_ACTIVITY = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{ __typename
+  ... on Issue {{ number comments(last: 100) {{ nodes {{ {_RECENT} }} }} }}
+  ... on PullRequest {{ number
   comments(last: 100) {{ nodes {{ {_RECENT} }} }}
   reviews(last: 100) {{ nodes {{ {_RECENT} submittedAt }} }}
   reviewThreads(last: 100) {{ nodes {{
@@ -120,6 +132,15 @@ async def issue(api: RepoApi, repo: str, number: int) -> nodes.IssueNode | None:
     account, name = repo.split("/")
     found = await read(api, nodes.IssueLookup, ISSUE, account=account, repo=name, number=number)
     return found.repository.issue if found.repository else None
+
+
+async def look_at_issue(api: RepoApi, number: int) -> nodes.RepositoryWithIssue:
+    shape = nodes.RepositoryWithIssue
+    repository = await read(api, shape, LOOK_AT_ISSUE, "repository", number=number)
+    found = repository.issue
+    await _read_rest(api, "Issue", found.id, _COMMENTS, found.comments)
+    await _read_rest(api, "Issue", found.id, _LABEL_EVENTS, found.timeline_items)
+    return repository
 
 
 async def commit_checks(api: RepoApi, oid: str) -> nodes.CheckedCommit:

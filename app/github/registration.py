@@ -15,7 +15,7 @@ PERMISSIONS = {
     "actions": ("write", "Read CI logs, and rerun a flaky job"),
     "checks": ("read", "See how CI went"),
     "statuses": ("read", "The same, for CI that reports commit statuses"),
-    "issues": ("read", "Hear commands, and read linked issues"),
+    "issues": ("write", "Hear commands, read linked issues, and answer on an issue"),
     "metadata": ("read", "See who has write permission"),
 }
 EVENTS = (
@@ -24,6 +24,7 @@ EVENTS = (
     "pull_request_review_comment",
     "pull_request_review_thread",
     "issue_comment",
+    "issues",
     "check_run",
     "check_suite",
     "workflow_run",
@@ -38,6 +39,7 @@ class Registered:
     install_url: str
     private_key: str = field(repr=False)
     webhook_secret: str = field(repr=False)
+    slug: str = ""  # Its name in a mention.
 
 
 def manifest(name: str, homepage: str, redirect_url: str, webhook_url: str) -> dict[str, Any]:
@@ -67,7 +69,12 @@ async def convert(api_url: str, code: str) -> Registered:
             "app-manifests/{code}/conversions", {"code": code}, data=b""
         )
     return Registered(
-        str(made["id"]), made["name"], install_url(made), made["pem"], made["webhook_secret"] or ""
+        str(made["id"]),
+        made["name"],
+        install_url(made),
+        made["pem"],
+        made["webhook_secret"] or "",
+        made["slug"],
     )
 
 
@@ -80,12 +87,18 @@ def owner_of(installation: Mapping[str, Any]) -> str:
 
 
 def lacking(granted: Mapping[str, str]) -> list[str]:
-    """The permissions that Frankie needs and has not been granted."""
+    """The permissions that Frankie cannot do without, and has not been granted."""
+    needed = {name: level for name, (level, _) in PERMISSIONS.items()}
+    needed["issues"] = "read"  # To write is needed only for builds from issues.
     return [
         f"{name} ({level})"
-        for name, (level, _) in PERMISSIONS.items()
+        for name, level in needed.items()
         if granted.get(name) not in (level, "write")
     ]
+
+
+def may_use_issues(granted: Mapping[str, str]) -> bool:
+    return granted.get("issues") == "write"
 
 
 async def signed_in_app(github: GitHub) -> Any:

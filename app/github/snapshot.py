@@ -10,9 +10,17 @@ from app.github.api import GitHubRefused, RepoApi
 from app.github.checks import checks
 from app.github.documents import document, without_bots_edits
 from app.github.linked_issues import linked_issues
-from app.github.nodes import DocumentNode, PullRequestNode, RepositoryNode, actors_in
+from app.github.nodes import (
+    DocumentNode,
+    PullRequestNode,
+    RepositoryBasics,
+    RepositoryNode,
+    RepositoryWithIssue,
+    actors_in,
+)
 from guardrails.budgets import Limits
 from pipeline.errors import UserError
+from pipeline.messages.issues import ISSUES_ARE_OFF
 from pipeline.repo_settings import RepoSettings, read_repo_settings
 from pipeline.snapshot import Request, Snapshot
 
@@ -66,6 +74,8 @@ async def take_snapshot(
         merged=pr.state == "MERGED",
         draft=pr.is_draft,
         declined=_declined(repository, head_rules, limits) or bad_settings,
+        opened_by_frankie=people.actor(pr.author).is_frankie,
+        takes_description=settings.description,
         is_fork=pr.is_cross_repository,
         too_large=repository.disk_usage // 1024 > limits.repo_megabytes,
         head_by_bot=head is not None and parse.by_bot(head),
@@ -90,6 +100,40 @@ async def take_snapshot(
     )
 
 
+async def take_issue_snapshot(
+    api: RepoApi, repository: RepositoryWithIssue, stored: Sequence[Request], limits: Limits
+) -> Snapshot:
+    """An issue, as if it were a pull request that changes nothing on the default branch."""
+    issue = repository.issue
+    default = repository.default_branch_ref
+    settings, bad_settings = _settings(repository)
+    await without_bots_edits(api, issue, settings.bots)
+    people = await _people(api, [issue], stored)
+    comments = [people.comment("comment", node) for node in issue.comments.items]
+    found = [*parse.label_requests(issue, people), *parse.comment_requests(comments)]
+    grant = await api.grant()
+    is_off = "" if settings.issues else ISSUES_ARE_OFF
+    return Snapshot(
+        head=default.target.oid,
+        head_tree=default.target.tree.oid,
+        branch=default.name,
+        base=default.target.oid,
+        base_branch=default.name,
+        default_head=default.target.oid,
+        is_issue=True,
+        open=issue.state == "OPEN",
+        declined=bad_settings or is_off or _too_large(repository, limits),
+        documents=(document(f"issue {issue.number}", issue, people),),
+        requests=_with_stored(found, stored, people),
+        # What writers have said is in the document, as it is for a pull request's linked issue.
+        comments=tuple(comment for comment in comments if comment.author.is_frankie),
+        limits=settings.lower(limits),
+        may_edit_workflows=grant.permissions.get("workflows") == "write",
+        updated_at=issue.updated_at,
+        mark=parse.issue_mark(issue),
+    )
+
+
 def _with_stored(
     found: list[Request], stored: Sequence[Request], people: parse.People
 ) -> tuple[Request, ...]:
@@ -103,7 +147,7 @@ def _with_stored(
     return tuple(requests.values())
 
 
-def _settings(repository: RepositoryNode) -> tuple[RepoSettings, str]:
+def _settings(repository: RepositoryBasics) -> tuple[RepoSettings, str]:
     """The repository's settings, or the defaults and what is wrong with its file."""
     text = repository.settings.text if repository.settings else None
     try:
@@ -115,12 +159,9 @@ def _settings(repository: RepositoryNode) -> tuple[RepoSettings, str]:
 def _declined(repository: RepositoryNode, head_rules: _BranchRules, limits: Limits) -> str:
     """Why Frankie may not work on this pull request at all, or "" if it may."""
     pr = repository.pull_request
-    megabytes = repository.disk_usage // 1024
-    if megabytes > limits.repo_megabytes:
-        return (
-            f"This repository holds {megabytes:,} MB, "
-            f"and the operator's limit is {limits.repo_megabytes:,} MB."
-        )
+    too_large = _too_large(repository, limits)
+    if too_large:
+        return too_large
     if pr.is_cross_repository:
         return (
             "This pull request comes from a fork, and I push only to branches of this repository."
@@ -130,6 +171,16 @@ def _declined(repository: RepositoryNode, head_rules: _BranchRules, limits: Limi
     if head_rules.protected:
         return "This pull request's head is a protected branch, and I never push to one."
     return ""
+
+
+def _too_large(repository: RepositoryBasics, limits: Limits) -> str:
+    megabytes = repository.disk_usage // 1024
+    if megabytes <= limits.repo_megabytes:
+        return ""
+    return (
+        f"This repository holds {megabytes:,} MB, "
+        f"and the operator's limit is {limits.repo_megabytes:,} MB."
+    )
 
 
 async def _people(

@@ -78,10 +78,18 @@ def _with_keys() -> Webhook:
     global _webhook, _read_at
     if not _webhook.secret or time.time() > _read_at + KEYS_KEPT_SECONDS:
         found = some_parameters(
-            _stack.account, _stack.name, "FRANKIE_WEBHOOK_SECRET", "FRANKIE_APP_ID"
+            _stack.account,
+            _stack.name,
+            "FRANKIE_WEBHOOK_SECRET",
+            "FRANKIE_APP_ID",
+            "FRANKIE_APP_SLUG",
         )
         secret = found.get("FRANKIE_WEBHOOK_SECRET", "").strip()
         app_id = found.get("FRANKIE_APP_ID", "").strip()
-        _webhook = Webhook(secret.encode(), app_id, _store)
+
+        async def slug() -> str:
+            return found.get("FRANKIE_APP_SLUG", "").strip()
+
+        _webhook = Webhook(secret.encode(), app_id, _store, slug)
         _read_at = time.time()
     return _webhook

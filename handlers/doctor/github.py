@@ -6,7 +6,14 @@ from typing import Any
 
 from app.github.api import GitHub, GitHubRefused
 from app.github.auth import connected
-from app.github.registration import EVENTS, install_url, lacking, owner_of, signed_in_app
+from app.github.registration import (
+    EVENTS,
+    install_url,
+    lacking,
+    may_use_issues,
+    owner_of,
+    signed_in_app,
+)
 from app.settings import Settings
 from handlers.doctor.diagnostics import Diagnostic, Diagnostics
 
@@ -26,6 +33,8 @@ async def examine_github(settings: Settings) -> Diagnostics:
         installations = await github.installations()
         for installation in installations:
             yield await _installation(github, app, installation)
+        for finding in _issues(settings, app, installations):
+            yield finding
         if not installations:
             yield Diagnostic(
                 "installation", "failed", "It is installed nowhere.", f"Open {install_url(app)}"
@@ -44,6 +53,23 @@ def _permissions(app: Any) -> Diagnostic:
         return Diagnostic("permissions", "failed", f"It lacks {', '.join(missing)}.", fix)
     may = "It may also edit workflows." if app["permissions"].get("workflows") == "write" else ""
     return Diagnostic("permissions", "ok", f"It has all that it needs. {may}".strip())
+
+
+def _issues(settings: Settings, app: Any, installations: list[Any]) -> Iterator[Diagnostic]:
+    """An App from before builds from issues works for pull requests, so these only warn."""
+    place = "In the App's settings, under Permissions & events,"
+    if not may_use_issues(app["permissions"]):
+        fix = f"{place} set Issues to Read and write. Then accept that on each installation."
+        yield Diagnostic("issues", "warning", "It cannot build from issues.", fix)
+        return
+    for installation in installations:
+        if not may_use_issues(installation["permissions"]):
+            detail = f"{owner_of(installation)} has not accepted issues (write)."
+            page = installation.get("html_url") or install_url(app)
+            yield Diagnostic("issues", "warning", detail, f"Open {page}")
+    if settings.webhook_secret and "issues" not in app["events"]:
+        detail = "A label on an issue waits for the sweep."
+        yield Diagnostic("issues", "warning", detail, f"{place} subscribe to Issues.")
 
 
 async def _installation(github: GitHub, app: Any, installation: Any) -> Diagnostic:
@@ -106,7 +132,7 @@ def _webhook(settings: Settings, app: Any, deliveries: Sequence[Any]) -> Iterato
         else:
             yield Diagnostic("webhook", "ok", "There is none, so Frankie polls GitHub.")
         return
-    unheard = [event for event in EVENTS if event not in app["events"]]
+    unheard = [event for event in EVENTS if event not in (*app["events"], "issues")]
     if unheard:
         fix = "Subscribe to them in the App's settings, under Permissions & events."
         yield Diagnostic("webhook", "failed", f"It is not told of {', '.join(unheard)}.", fix)

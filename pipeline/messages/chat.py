@@ -9,7 +9,10 @@ from pipeline.ports.store import Address
 from pipeline.run import Follower, Run, State
 from pipeline.text.commands import Verb
 
-USAGE = "I know `/frankie PR-URL`, `/frankie PR-URL --force` and `/frankie_cancel PR-URL`."
+USAGE = (
+    "I know `/frankie PR-URL`, `/frankie PR-URL --force` and `/frankie_cancel PR-URL`. "
+    "An issue's address will do too."
+)
 GITHUB_IS_SILENT = (
     "GitHub did not answer in time, so I have done nothing. "
     "Try again, or comment on the pull request."
@@ -17,9 +20,9 @@ GITHUB_IS_SILENT = (
 
 _ENDS = {
     State.IDLE: "I was not working on it, so there was nothing to cancel.",
-    State.SPEC_INCOMPLETE: "The spec leaves too much open. My questions are on the pull request.",
+    State.SPEC_INCOMPLETE: "The spec leaves too much open. My questions are on GitHub.",
     State.READY: "It is ready for its first human review.",
-    State.NEEDS_HUMAN: "I need a person. The pull request says why, and what to do.",
+    State.NEEDS_HUMAN: "I need a person. My comment on GitHub says why, and what to do.",
     State.CANCELLED: "It is cancelled.",
 }
 
@@ -47,4 +50,6 @@ def heard(verb: Verb, address: Address, login: str) -> str:
 def ended(run: Run, follower: Follower) -> str:
     if follower.refused:
         return "I have done nothing, as your GitHub account has no write permission there."
+    if follower.declined:
+        return "I have done nothing. My comment on the issue says why."
     return "It is closed, so I am not working on it." if run.lifecycle.closed else _ENDS[run.state]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from guardrails.secrets import redact
-from pipeline.messages import notices, receipt
+from pipeline.messages import issues, notices, receipt
 from pipeline.run import Run, Stage, State
 from pipeline.snapshot import Snapshot
 from pipeline.text.markdown import escape_markdown, fenced, inert_paragraphs
@@ -18,6 +18,8 @@ def sticky(run: Run, spent: float, pr: Snapshot, patch: bytes = b"", page: str =
     `patch` is that of the change which a run that needs a person has not pushed, and `page` the
     address of the run on the dashboard.
     """
+    if run.opened:
+        return issues.sticky(run.opened.number)
     if run.state is State.IDLE:
         return None
     heading = f"### Frankie: {run.state}"

@@ -1,4 +1,4 @@
-"""All that Frankie may do to a pull request. Nothing here opens, approves, merges or un-drafts one."""
+"""All that Frankie may do to a pull request. Nothing here approves, merges or un-drafts one."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,17 @@ from pipeline.run import Post
 from pipeline.snapshot import CiCheck, Request, Snapshot
 
 
+@dataclass(frozen=True)
+class NewPullRequest:
+    branch: str
+    title: str
+    body: str
+    message: str  # Of the empty commit with which the branch begins.
+
+
 class PullRequest(Protocol):
+    """A pull request, or an issue that is to become one."""
+
     @property
     def repository(self) -> Repository: ...
 
@@ -46,6 +56,12 @@ class PullRequest(Protocol):
 
     async def pusher(self, snapshot: Snapshot) -> str:
         """The login that pushed the head, or nothing if the host does not say."""
+
+    async def open_draft(self, snapshot: Snapshot, draft: NewPullRequest) -> int:
+        """On an issue: open the draft unless its branch has had one, and return its number."""
+
+    async def describe(self, section: str, title: str) -> None:
+        """Set Frankie's section of the description, and any `title` unless a person has set one."""
 
     async def base_checks(self, snapshot: Snapshot) -> Sequence[CiCheck]: ...
 

@@ -3,7 +3,17 @@
 from dataclasses import replace
 
 from pipeline.messages import notices
-from pipeline.rules import ci, ci_news, commands, feedback, pushes, reviews, waivers, withdrawals
+from pipeline.rules import (
+    ci,
+    ci_news,
+    commands,
+    feedback,
+    issues,
+    pushes,
+    reviews,
+    waivers,
+    withdrawals,
+)
 from pipeline.rules.transitions import end, wake
 from pipeline.run import HandoffReason, Run, State
 from pipeline.snapshot import Snapshot
@@ -15,9 +25,12 @@ SETTLING_SECONDS = 5  # GitHub's times are whole seconds, and two clocks can dif
 def absorb(run: Run, pr: Snapshot, now: float) -> Run:
     """Put the run through each step that applies, in order."""
     steps = [_note_fingerprint, _note_open_or_closed]
-    if not pushes.shows_old_head(run, pr, now):
+    if not pr.is_issue and not pushes.shows_old_head(run, pr, now):
         steps += _ABOUT_THE_HEAD
-    steps += _WHILE_OPEN if pr.open else _ONCE_CLOSED
+    if not pr.open:
+        steps += _ONCE_CLOSED
+    else:
+        steps += _ON_AN_ISSUE if pr.is_issue else _WHILE_OPEN
     for step in steps:
         run = step(run, pr, now)
     return run
@@ -110,6 +123,10 @@ _WHILE_OPEN = (
     waivers.follow_unread,
     _wake_if_escalations_are_settled,
     reviews.note_ci,  # Last, as it leaves the receipt of a run that has ended alone.
+)
+_ON_AN_ISSUE = (
+    issues.divert_commands,
+    commands.obey_new_commands,
 )
 _ONCE_CLOSED = (
     commands.skip_new_commands,

@@ -107,6 +107,9 @@ def _start(run: Run, request: Request, pr: Snapshot, now: float) -> Run:
     if run.head.foreign:  # The command ends the quiet spell after someone else's push.
         run = replace(run, head=replace(run.head, foreign=False, previous=""))
 
+    if request.source == "issue":
+        run = replace(run, orders=replace(run.orders, issue_seen_at=request.at))
+
     force = request.command.force or (steering and run.orders.force)
     orders = replace(run.orders, requester=request.actor.login, asked_at=request.at, force=force)
     return replace(run, orders=orders, backoff=replace(run.backoff, not_before=0))

@@ -5,9 +5,12 @@ from pipeline.actions import (
     Action,
     ApplySuggestions,
     Comprehend,
+    Describe,
     End,
+    Forward,
     Implement,
     MergeBase,
+    OpenPullRequest,
     Push,
     RebaseCandidate,
     Reply,
@@ -32,6 +35,8 @@ TRIAGES_BEFORE_WORK = 2
 def decide(run: Run, pr: Snapshot, now: float) -> Action:
     if run.outbox.posts:
         return Reply(run.outbox.posts)
+    if run.opened and run.opened.to_forward and now >= run.backoff.not_before:
+        return Forward(run.opened.number, run.opened.to_forward)
     action = _next_for_the_build(run, pr, now)
     # A side request never holds the build up: the step also serves one beside any long action.
     if isinstance(action, Sleep) and run.side_requests and now >= run.backoff.not_before:
@@ -58,6 +63,8 @@ def _next_for_the_build(run: Run, pr: Snapshot, now: float) -> Action:
 
 
 def _first_rule_that_applies(run: Run, pr: Snapshot, now: float) -> Action:
+    if pr.is_issue:
+        return _may_work(run, pr, now) or _spec(run, pr, now) or OpenPullRequest()
     for rule in _RULES:
         action = rule(run, pr, now)
         if action:
@@ -69,6 +76,8 @@ def _after_the_end(run: Run, pr: Snapshot, now: float) -> Action:
     """A run that has ended does nothing but read new feedback, which may set it going again."""
     lifecycle = run.lifecycle
     if lifecycle.needs_restart or lifecycle.ignores_feedback or pr.declined or not run.spec.review:
+        return Sleep()
+    if pr.is_issue:
         return Sleep()
     return _new_feedback(run, pr, now) or Sleep()
 
@@ -182,6 +191,10 @@ def _receipt(run: Run, pr: Snapshot, now: float) -> Action | None:
     return None if run.head.receipt else SelfVerify()
 
 
+def _description(run: Run, pr: Snapshot, now: float) -> Action | None:
+    return Describe() if pr.takes_description and not run.head.described else None
+
+
 def _is_verified(run: Run, tree: str) -> bool:
     verification = run.verification
     return verification is not None and verification.tree == tree and not verification.failures
@@ -224,6 +237,7 @@ _RULES = (
     ci.known_failures,
     _escalations,
     _receipt,  # Before the waits, so that the review runs while CI does.
+    _description,  # Before them too, as an edit can start a check.
     ci.all_reported,
     ci.tests_ran,
     ci.bots_reviewed,

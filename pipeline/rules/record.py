@@ -7,7 +7,7 @@ from functools import singledispatch
 from pipeline import actions
 from pipeline.facts import Blame, Cause, Diagnosis, FeedbackStatus, Task
 from pipeline.messages import notices, stops
-from pipeline.rules import examination, reviews
+from pipeline.rules import examination, issues, reviews
 from pipeline.rules.side_requests import record_served
 from pipeline.rules.transitions import (
     close_feedback,
@@ -43,6 +43,8 @@ def _record(outcome: object, run: Run, now: float) -> Run:
 
 _record.register(record_triage)
 _record.register(record_served)
+_record.register(issues.record_opened)
+_record.register(issues.record_forwarded)
 _record.register(reviews.record_review)
 _record.register(reviews.record_skipped_tests)
 _record.register(examination.record_exam)
@@ -206,6 +208,12 @@ def _path_filters_read(outcome: actions.PathFiltersRead, run: Run, now: float) -
     if outcome.commit != run.head.commit:
         return run
     return replace(run, head=replace(run.head, filtered_out=outcome.workflows))
+
+
+@_record.register
+def _described(outcome: actions.Described, run: Run, now: float) -> Run:
+    described = outcome.commit == run.head.commit
+    return replace(run, head=replace(run.head, described=described))
 
 
 def _ci_task(alike: list[Diagnosis]) -> Task:

@@ -35,6 +35,7 @@ class Head:
     # The workflows whose path filters kept its push from starting them. None until that is asked.
     filtered_out: frozenset[str] | None = None
     receipt: Receipt | None = None
+    described: bool = False  # The description says what the receipt does.
     unmet: tuple[str, ...] = ()  # The criteria that a review of it has found unmet.
     # Frankie's own tests that prove nothing, which it may rewrite to meet those criteria.
     idle_tests: frozenset[str] = frozenset()
@@ -54,7 +55,7 @@ class Head:
         return Head(commit, tree, since=now, previous=self.commit, expected=expected, news_at=now)
 
     def without_receipt(self) -> Self:
-        return replace(self, receipt=None)
+        return replace(self, receipt=None, described=False)
 
     def with_ci_unjudged(self) -> Self:
         """Forget which checks to expect, and why any were red."""

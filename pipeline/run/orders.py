@@ -11,6 +11,7 @@ from pipeline.facts import Feedback
 class Orders:
     requester: str = ""
     asked_at: float = 0
+    issue_seen_at: float = 0  # When a writer last gave the word on the issue that it came from.
     ordered_at: float = 0  # The time of the newest command to stop or go.
     force: bool = False  # Build despite gaps in the spec.
     handled: frozenset[str] = frozenset()  # The ids of the commands and comments taken in so far.

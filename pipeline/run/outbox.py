@@ -32,6 +32,7 @@ class Follower:
     reply_to: str
     asked_at: float
     refused: bool = False
+    declined: bool = False  # They asked on an issue, where Frankie may not build.
 
 
 @dataclass(frozen=True)

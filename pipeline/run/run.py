@@ -10,6 +10,7 @@ from pipeline.run.backoff import Backoff
 from pipeline.run.examination import Examination
 from pipeline.run.feedback import FeedbackLog
 from pipeline.run.head import Head, OneOffChecks
+from pipeline.run.issue import OpenedPullRequest
 from pipeline.run.lifecycle import Lifecycle, State
 from pipeline.run.orders import Orders
 from pipeline.run.outbox import Outbox
@@ -37,6 +38,7 @@ class Run:
     outbox: Outbox = field(default_factory=Outbox)
     side_requests: tuple[SideRequest, ...] = ()  # Those not served yet, oldest first.
     lessons: tuple[Lesson, ...] = ()  # Those that its builders and reviewers are given.
+    opened: OpenedPullRequest | None = None  # On an issue, once its spec has passed.
     base_branch: str = ""
     fingerprint: str = ""  # Of the pull request as last seen. The sweep wakes a run if it differs.
 

@@ -18,8 +18,9 @@ from pipeline.rules.feedback import words
 from pipeline.run import State
 from pipeline.stages.attachments import unread_in
 from pipeline.stages.context import Context
+from pipeline.stages.issue_origin import read_origin
 from pipeline.text.commands import Verb
-from pipeline.text.spec_text import freeze, is_edited, of_file, read_spec_file
+from pipeline.text.spec_text import freeze, is_edited, of_file, read_spec_file, source_text
 
 SPEC_LIMIT = 300_000  # Characters.
 SPEC_FILE_BYTES = 4 * SPEC_LIMIT  # More is refused before any of it is parsed.
@@ -43,10 +44,12 @@ class _Remark(NamedTuple):
 
 async def comprehend(action: Comprehend, context: Context) -> Comprehended | End:
     pr = context.snapshot
+    as_approved = await _issue_as_approved(context)
     for document in pr.documents:
-        if document.foreign_edit_at >= context.run.orders.asked_at:
+        is_edited_since = document.foreign_edit_at >= context.run.orders.asked_at
+        if is_edited_since and document.name not in as_approved:
             return End(State.NEEDS_HUMAN, stops.edited_after_trigger(document.name))
-    texts = {document.name: document.text for document in pr.documents}
+    texts = {document.name: document.text for document in pr.documents} | as_approved
     files = await _spec_files(context, mentioned_in="\n".join(texts.values()))
     text = freeze({**texts, **files})
     answers = _answers(context)
@@ -68,6 +71,23 @@ async def comprehend(action: Comprehend, context: Context) -> Comprehended | End
     return Comprehended(
         spec, await asyncio.to_thread(profile, trusted), frozenset(answers), one_off
     )
+
+
+async def _issue_as_approved(context: Context) -> dict[str, str]:
+    """The earlier text of the issue that this came from, if a non-writer has edited it since.
+
+    Only a writer's command on the issue itself shows that they have seen the edit.
+    """
+    origin = await read_origin(context)
+    if not origin:
+        return {}
+    edits = {document.name: document.foreign_edit_at for document in context.snapshot.documents}
+    edited_at = edits.get(origin.name, 0)
+    if not edited_at or edited_at < context.run.orders.issue_seen_at:
+        return {}
+    frozen = context.run.spec.frozen
+    last_frozen = source_text(frozen, origin.name) if frozen else ""
+    return {origin.name: last_frozen or origin.text}
 
 
 async def edited_spec_files(context: Context) -> list[str]:

@@ -11,6 +11,7 @@ from pipeline.facts import Criterion, SpecReview
 from pipeline.side_requests.lessons import recall
 from pipeline.stages.agent_runner import ask, changed_files, outline, spec_brief
 from pipeline.stages.context import Context
+from pipeline.stages.issue_origin import read_origin
 
 
 class SpecDecision(Decision):
@@ -34,6 +35,10 @@ class SpecDecision(Decision):
 
 
 async def review_spec(action: ReviewSpec, context: Context) -> SpecReviewed:
+    origin = await read_origin(context)
+    spec = context.run.spec.frozen
+    if origin and spec and spec.text == origin.spec and not spec.answers:
+        return SpecReviewed(origin.review, origin.lessons)  # It has passed on its issue.
     force = context.run.orders.force
 
     def check(tool_context: ToolContext, decision: SpecDecision) -> None:

@@ -81,6 +81,19 @@ def parse(comment: str) -> Command | None:
     return next(iter(commands.values()), None)
 
 
+def with_mentions_as_commands(comment: str, name: str) -> str:
+    """The comment with `/frankie` in place of `@name` at the start of a line that is not code."""
+    mention = re.compile(rf"(?i)^( {{0,3}})@{re.escape(name)}(?:\[bot\])?(?=[:,.!]?(?:\s|$))")
+    lines = comment.split("\n")
+    if not name or not any(map(mention.match, lines)):
+        return comment
+    quoted = _quoted_lines(comment)
+    for number, line in enumerate(lines):
+        if number not in quoted:
+            lines[number] = mention.sub(r"\1/frankie", line)
+    return "\n".join(lines)
+
+
 def without_commands(comment: str) -> str:
     """What a comment says on its other lines."""
     commands = _commands_by_line(comment)

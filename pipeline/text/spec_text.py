@@ -17,6 +17,12 @@ def freeze(texts: Mapping[str, str]) -> str:
     return "".join(sections).lstrip()
 
 
+def source_text(spec: Spec, name: str) -> str:
+    """What the source `name` said when the spec was frozen, or "" if it was no part of it."""
+    from_there = f"\n\n{spec.text}".partition(f"{_HEADING}{name}\n\n")[2]
+    return from_there.partition(_HEADING)[0]
+
+
 def of_file(content: bytes, name: str) -> str:
     """What a reader sees of a spec file. Only Markdown can hide text in markup."""
     text = as_text(content)

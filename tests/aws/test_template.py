@@ -99,4 +99,5 @@ def test_the_one_public_function_can_read_no_key_but_those_that_verify_requests(
     readable = {arn["Fn::Sub"].rpartition("/")[2] for arn in reading["Resource"]}
 
     assert urls == ["WebhookLambdaFunctionUrl"]
-    assert readable == {"FRANKIE_WEBHOOK_SECRET", "FRANKIE_SLACK_SIGNING_SECRET", "FRANKIE_APP_ID"}
+    secrets = readable - {"FRANKIE_APP_ID", "FRANKIE_APP_SLUG"}
+    assert secrets == {"FRANKIE_WEBHOOK_SECRET", "FRANKIE_SLACK_SIGNING_SECRET"}

@@ -119,6 +119,7 @@ async def _play(story, store, faults, disks):
 
 
 def _view(rig, pr):
+    yield f"{pr.text.title}: {pr.text.body}"
     yield from rig.repo.bare.git("log", "--topo-order", "--format=%T %ae", pr.head).splitlines()
     # Twins are deleted, so only the webhooks tell of a comment that was posted twice.
     yield f"{sum(d.payload.get('action') == 'created' and 'comment' in d.payload for d in rig.hub.deliveries)} posted"

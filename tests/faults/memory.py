@@ -59,8 +59,8 @@ class MemoryGit:
     def files(self, id):
         return self.trees[self.commits[id]["tree"] if id in self.commits else id]
 
-    def make(self, tree, parents, author, message):
-        commit = {"tree": tree, "parents": parents, "author": author, "message": message}
+    def make(self, tree, parents, author, message, at=0):
+        commit = {"tree": tree, "parents": parents, "author": author, "message": message, "at": at}
         self.commits[id := digest(commit)] = commit
         return id
 
@@ -102,12 +102,22 @@ class MemoryGit:
         )
         return self.branches[branch]
 
+    def commit_tree(self, tree, parents, author, message, committer):
+        return self.make(tree, parents, f"{author}@example.invalid", message)
+
     def merged_tree(self, base, head):
         tree, conflicts = self.merge(head, base)
         return None if conflicts else tree
 
     def git(self, command, *arguments):
-        """`show` or `log`, in a format of trees and addresses."""
+        """Three commands on refs, and `show` or `log` in a format of trees and addresses."""
+        if command == "for-each-ref":
+            return self.tip(arguments[0].removeprefix("refs/heads/")) or ""
+        if command == "update-ref":
+            self.branches[arguments[0].removeprefix("refs/heads/")] = arguments[1]
+            return ""
+        if command == "rev-parse":
+            return self.commits[arguments[0].removesuffix("^{tree}")]["tree"]
         *_, form, tip = arguments
         if form == "--format=%P":
             return " ".join(self.commits[tip]["parents"])
@@ -133,7 +143,7 @@ class MemoryClone:
     async def push(self, remote, branch, candidate, approved, author):
         await asyncio.sleep(0.5)
         parents = [candidate.parent, *filter(None, [candidate.merging])]
-        commit = self.git.make(approved.tree, parents, author[1], (candidate.message, candidate.at))
+        commit = self.git.make(approved.tree, parents, author[1], candidate.message, candidate.at)
         if self.git.tip(branch) not in (candidate.parent, commit):
             raise GitError("stale info")
         self.git.branches[branch] = commit
@@ -197,7 +207,7 @@ class MemoryClone:
                 tuple(commit["parents"]),
                 commit["author"],
                 commit["author"],
-                str(commit["message"]),
+                commit["message"],
             )
             for id, commit in list(commits.items())[:count]
         ]

@@ -94,7 +94,8 @@ class Rig:
         self.key = RunKey(self.repo.id, self.pr.number)
         self.model = cast.Model(self.flaws, self.seconds)
         self.acknowledged, self.overruns, self.errors, self.busy = [], 0, [], 0
-        self.row, self.row_changed = None, False
+        self.due_at = None
+        self.row_changed = False
         self.tasks = [asyncio.create_task(self._keep_working()) for _ in range(self.machines)]
         self.tasks.append(asyncio.create_task(self._keep_sweeping()))
 
@@ -142,22 +143,22 @@ class Rig:
         """Read only after something has written, as idle polls would be half of what an emulated store is asked."""
         if self.row_changed:
             self.row_changed = False
-            self.row = next(iter(await self.store.rows(self.key.repo_id)), None)
-        return self.row and self.row.due_at
+            rows = await self.store.rows(self.key.repo_id)
+            self.due_at = min((row.due_at for row in rows if row.due_at), default=None)
+        return self.due_at
 
     async def _keep_working(self):
         machine = Machine(self)
         while True:
             await asyncio.sleep(3)
             due_at = await self._due_at()
-            if (
-                due_at
-                and max(due_at, machine.leased_until) <= self.clock.now()
-                and await self.store.due(self.clock.now())
-            ):
+            if not due_at or max(due_at, machine.leased_until) > self.clock.now():
+                continue
+            due = await self.store.due(self.clock.now())
+            if due:
                 machine = machine if machine.alive else Machine(self)
                 self.busy += 1
-                await machine.take_step()
+                await machine.take_step(due[0])
                 self.busy, self.row_changed = self.busy - 1, True
 
     async def _keep_sweeping(self):
@@ -207,11 +208,9 @@ class Machine:
             poll_seconds=10,
         )
 
-    async def take_step(self):
+    async def take_step(self, key):
         began = self.rig.clock.now()
-        self.stepping = asyncio.create_task(
-            step(self.services, self.rig.key, self.rig.step_seconds)
-        )
+        self.stepping = asyncio.create_task(step(self.services, key, self.rig.step_seconds))
         try:
             await asyncio.wait([self.stepping])
         finally:

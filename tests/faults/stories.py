@@ -5,7 +5,17 @@ import re
 
 from pipeline.run import TRIGGER
 from tests.faults.cast import FILES, FLAWS, HEADING
-from tests.kit import CALC, CANCELLED, NEEDS_HUMAN, READY, SPEC_INCOMPLETE, Hold, answers, sticky
+from tests.kit import (
+    CALC,
+    CANCELLED,
+    NEEDS_HUMAN,
+    READY,
+    SPEC,
+    SPEC_INCOMPLETE,
+    Hold,
+    answers,
+    sticky,
+)
 
 
 async def clean_build(rig, pr):
@@ -99,6 +109,19 @@ async def questions_and_a_lesson(rig, pr):
     assert ([lesson.rule for lesson in lessons], len(pr.reviews)) == (["Use integers."], 1)
 
 
+async def from_an_issue(rig, pr):
+    repo = rig.repo
+    repo.push("main", {".frankie/config.yml": FILES[".frankie/config.yml"] + "issues: true\n"})
+    issue = repo.issue_pages[repo.open_issue("Add double", SPEC, by="reader")]
+    issue.label(TRIGGER)
+    issue.comment("/frankie")
+    await rig.settle()
+    [_, rig.pr] = repo.pulls.values()
+    yield READY
+    assert (rig.pr.draft, rig.pr.read("calc.py"), len(rig.commits())) == (True, CALC, 2)
+    assert (issue.labels, len(issue.bot_comments)) == (set(), 2)
+
+
 async def _while_building(rig, pr):
     rig.model.hold = hold = Hold(None)
     pr.label(TRIGGER)
@@ -119,5 +142,6 @@ STORIES = {
         flaky_rerun,
         a_person_pushes,
         questions_and_a_lesson,
+        from_an_issue,
     )
 }

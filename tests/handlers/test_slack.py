@@ -66,7 +66,7 @@ async def test_commands_are_read_as_people_type_them(slack, typed, command):
         (f"/frankie {URL} --froce", "U1", chat.USAGE),
         (f"/frankie {URL} and drop the tests", "U1", chat.USAGE),
         (f"/frankie {URL} {URL}", "U1", chat.USAGE),
-        ("/frankie https://github.com/acme/calc/issues/7", "U1", chat.USAGE),
+        ("/frankie https://github.com/acme/calc/discussions/7", "U1", chat.USAGE),
         ("/frankie https://github.com/acme/../pull/7", "U1", chat.USAGE),
         (
             "/frankie https://git.example/acme/calc/pull/7",

@@ -104,6 +104,15 @@ class Nodes:
             ]
             return connection(found, self.pull)(**paging)
 
+        def issues(states: list[str], labels: list[str], **paging: Any) -> GraphNode:
+            self.need("issues=read")
+            found = [
+                number
+                for number, one in repo.issue_pages.items()
+                if one.state in states and one.labels & set(labels)
+            ]
+            return connection(found, issue)(**paging)
+
         def git_object(oid: str = "", expression: str = "") -> GraphNode | None:
             if oid:
                 return self.commit(repo, oid)
@@ -120,6 +129,7 @@ class Nodes:
             "defaultBranchRef": self.ref(repo, "main"),
             "object": git_object,
             "issue": issue,
+            "issues": issues,
             "pullRequest": pull_request,
             "pullRequests": pull_requests,
         }
@@ -148,14 +158,17 @@ class Nodes:
 
     def issue(self, repo: Repo, number: int) -> GraphNode:
         self.need("issues=read")
-        text = repo.issues[number]
-        return said(text) | {
+        issue = repo.issue_pages[number]
+        return said(issue.text) | {
             "__typename": "Issue",
-            "id": f"I_{text.id}",
+            "id": issue.id,
+            "state": issue.state,
+            "updatedAt": stamp(issue.updated_at),
+            "labels": connection(sorted(issue.labels), label),
             "number": number,
             "repository": {"nameWithOwner": repo.name},
-            "comments": connection(repo.issue_comments.get(number, []), said),
-            "timelineItems": timeline([], text.renamings),
+            "comments": connection(issue.comments, said),
+            "timelineItems": timeline(issue.labellings, issue.text.renamings),
         }
 
     def resolve(self, input: dict[str, str]) -> GraphNode:

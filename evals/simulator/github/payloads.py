@@ -7,6 +7,7 @@ from evals.simulator.github.records import CheckRun, SubmittedReview, Text, is_b
 from evals.simulator.github.site import GitHubSite
 
 if TYPE_CHECKING:
+    from evals.simulator.github.conversation import Conversation
     from evals.simulator.github.pull import Pull
     from evals.simulator.github.repo import Repo
 
@@ -44,6 +45,20 @@ def repository(repo: "Repo") -> Payload:
     }
 
 
+def issue(item: "Conversation") -> Payload:
+    """To the routes and events for issues, a pull request is an issue too."""
+    about: Payload = {
+        "number": item.number,
+        "node_id": item.id,
+        "updated_at": stamp(item.updated_at),
+        "labels": [{"name": name} for name in sorted(item.labels)],
+        "state": "open" if item.state == "OPEN" else "closed",
+    }
+    if item.number in item.repo.pulls:
+        about["pull_request"] = {"url": api_url(item.repo, f"pulls/{item.number}")}
+    return about
+
+
 def pull_request(pull: "Pull") -> Payload:
     return {
         "number": pull.number,
@@ -64,7 +79,7 @@ def inline(text: Text) -> Payload:
     return {"id": text.id, "body": text.body, "user": user(text.author), **times}
 
 
-def comment(pull: "Pull", text: Text) -> Payload:
+def comment(pull: "Conversation", text: Text) -> Payload:
     github = pull.repo.github
     app = None
     if text.author == github.bot:

@@ -7,6 +7,7 @@ from typing import Any
 from evals.simulator.github import payloads
 from evals.simulator.github.bare import FileChanges
 from evals.simulator.github.ci import CI
+from evals.simulator.github.conversation import Conversation
 from evals.simulator.github.pull import Pull
 from evals.simulator.github.records import Text
 from evals.simulator.github.site import GitHubSite
@@ -28,7 +29,9 @@ class Repo:
         self.pulls: dict[int, Pull] = {}
         self.activity: list[dict[str, Any]] = []  # Pushes to pull requests, the latest first.
         self.issues: dict[int, Text] = {}
-        self.issue_comments: dict[int, list[Text]] = {}
+        self.issue_pages: dict[
+            int, Conversation
+        ] = {}  # Each of those with its comments and labels.
         self.private = True
         self.lfs: dict[str, bytes] = {}  # The content of LFS files, by its SHA-256.
         self.required: list[str] = []  # By a ruleset on main.
@@ -80,10 +83,11 @@ class Repo:
     def open_issue(self, title: str, body: str, by: str = "maintainer") -> int:
         number = self._next_number()
         self.issues[number] = self.text(by, body, title)
+        self.issue_pages[number] = Conversation(self, number, self.issues[number])
         return number
 
     def comment_on_issue(self, number: int, body: str, by: str = "maintainer") -> None:
-        self.issue_comments.setdefault(number, []).append(self.text(by, body))
+        self.issue_pages[number].comment(body, by)
 
     def store_in_lfs(self, content: bytes) -> str:
         """Put the content on the LFS server, and return the pointer that is to be committed."""
@@ -100,12 +104,16 @@ class Repo:
         branch: str = "",
         by: str = "maintainer",
     ) -> Pull:
+        branch = branch or f"change-{self._next_number()}"
+        self.push(branch, files or {}, by, title)
+        return self.open_pr_from(branch, self.text(by, body, title))
+
+    def open_pr_from(self, branch: str, text: Text, draft: bool = False) -> Pull:
         number = self._next_number()
-        branch = branch or f"change-{number}"
-        head = self.push(branch, files or {}, by, title)
-        pull = Pull(self, number, self.text(by, body, title), branch, head)
+        pull = Pull(self, number, text, branch, self.bare.tip(branch) or "")
+        pull.draft = draft
         self.pulls[number] = pull
-        pull.announce("pull_request", "opened", by)
+        pull.announce("pull_request", "opened", text.author)
         self.ci.start(pull)
         return pull
 

@@ -1,11 +1,12 @@
 """The REST routes under a repository. There is none that merges."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 from aiohttp import web
 
 from evals.simulator.github import access, payloads
+from evals.simulator.github.conversation import Conversation
 from evals.simulator.github.pull import Pull
 from evals.simulator.github.records import CheckRun, ReviewThread, Text, is_bot
 from evals.simulator.github.repo import Repo
@@ -41,15 +42,30 @@ def route(
 
 
 def _pull(request: web.Request, repo: Repo) -> Pull:
-    number = request.match_info.get("issue_number") or request.match_info["pull_number"]
-    return one(pull for pull in repo.pulls.values() if pull.number == int(number))
+    number = int(request.match_info["pull_number"])
+    return one(pull for pull in repo.pulls.values() if pull.number == number)
 
 
-def _comment(request: web.Request, repo: Repo) -> tuple[Pull, Text]:
-    for pull in repo.pulls.values():
-        for comment in pull.comments:
+def _conversations(repo: Repo) -> list[Conversation]:
+    return [*repo.pulls.values(), *repo.issue_pages.values()]
+
+
+def _conversation(request: web.Request, repo: Repo) -> Conversation:
+    number = int(request.match_info["issue_number"])
+    return _writable(request, one(item for item in _conversations(repo) if item.number == number))
+
+
+def _writable(request: web.Request, item: Conversation) -> Conversation:
+    """The same routes serve issues and pull requests, and each needs its own permission."""
+    access.repo_for(request.app[HUB], request, f"{item.PERMISSION}=write")
+    return item
+
+
+def _comment(request: web.Request, repo: Repo) -> tuple[Conversation, Text]:
+    for item in _conversations(repo):
+        for comment in item.comments:
             if comment.id == int(request.match_info["comment_id"]):
-                return pull, comment
+                return _writable(request, item), comment
     raise access.not_found()
 
 
@@ -136,30 +152,72 @@ async def _create_label(request: web.Request, repo: Repo) -> web.Response:
     return _created(label)
 
 
-@route("POST", "issues/{issue_number}/labels", "pull_requests=write")
+@route("POST", "issues/{issue_number}/labels", "metadata=read")
 async def _add_labels(request: web.Request, repo: Repo) -> web.Response:
-    pull = _pull(request, repo)
+    pull = _conversation(request, repo)
     for name in (await request.json())["labels"]:
         pull.label(name, repo.github.bot)
     return web.json_response([{"name": name} for name in pull.labels])
 
 
-@route("DELETE", "issues/{issue_number}/labels/{name}", "pull_requests=write")
+@route("DELETE", "issues/{issue_number}/labels/{name}", "metadata=read")
 async def _remove_label(request: web.Request, repo: Repo) -> web.Response:
-    pull = _pull(request, repo)
+    pull = _conversation(request, repo)
     pull.unlabel(one(pull.labels & {request.match_info["name"]}), repo.github.bot)
     return web.json_response([{"name": name} for name in pull.labels])
 
 
 @route("GET", "pulls", "pull_requests=read")
 async def _list_pulls(request: web.Request, repo: Repo) -> web.Response:
+    pulls = list(repo.pulls.values())
+    if "head" in request.query:
+        owner = repo.name.partition("/")[0]
+        pulls = [pull for pull in pulls if f"{owner}:{pull.branch}" == request.query["head"]]
+    return _latest_first(request, pulls, payloads.pull_request)
+
+
+@route("GET", "issues", "issues=read")
+async def _list_issues(request: web.Request, repo: Repo) -> web.Response:
+    return _latest_first(request, _conversations(repo), payloads.issue)
+
+
+@route("GET", "issues/{issue_number}", "issues=read")
+async def _read_issue(request: web.Request, repo: Repo) -> web.Response:
+    number = int(request.match_info["issue_number"])
+    found = one(item for item in _conversations(repo) if item.number == number)
+    return web.json_response(payloads.issue(found))
+
+
+def _latest_first(
+    request: web.Request, items: Sequence[Conversation], payload: Callable[[Any], Any]
+) -> web.Response:
     order = [request.query[name] for name in ("state", "sort", "direction")]
     assert order == ["all", "updated", "desc"], "No other listing is simulated."
-    return page(
-        request,
-        sorted(repo.pulls.values(), key=lambda pull: -pull.updated_at),
-        payload=payloads.pull_request,
-    )
+    return page(request, sorted(items, key=lambda item: -item.updated_at), payload=payload)
+
+
+@route("POST", "pulls", "pull_requests=write")
+async def _open_pull(request: web.Request, repo: Repo) -> web.Response:
+    asked = await request.json()
+    branch = asked["head"]
+    if any(pull.branch == branch and pull.state == "OPEN" for pull in repo.pulls.values()):
+        raise access.refusal(web.HTTPUnprocessableEntity, "A pull request already exists")
+    if repo.bare.tip(branch) in (None, repo.bare.tip(asked["base"])):
+        raise access.refusal(web.HTTPUnprocessableEntity, f"No commits between main and {branch}")
+    text = repo.text(repo.github.bot, asked["body"], asked["title"])
+    return _created(payloads.pull_request(repo.open_pr_from(branch, text, asked["draft"])))
+
+
+@route("PATCH", "pulls/{pull_number}", "pull_requests=write")
+async def _edit_pull(request: web.Request, repo: Repo) -> web.Response:
+    pull = _pull(request, repo)
+    asked = await request.json()
+    assert asked.keys() <= {"title", "body"}, "Frankie must never close or retarget one."
+    if "body" in asked:
+        pull.edit(pull.text, await _body(request), repo.github.bot)
+    if "title" in asked:
+        pull.retitle(asked["title"], repo.github.bot)
+    return web.json_response(payloads.pull_request(pull))
 
 
 @route("GET", "pulls/{pull_number}", "pull_requests=read")
@@ -167,22 +225,22 @@ async def _read_pull(request: web.Request, repo: Repo) -> web.Response:
     return web.json_response(payloads.pull_request(_pull(request, repo)))
 
 
-@route("POST", "issues/{issue_number}/comments", "pull_requests=write")
+@route("POST", "issues/{issue_number}/comments", "metadata=read")
 async def _create_comment(request: web.Request, repo: Repo) -> web.Response:
-    pull = _pull(request, repo)
+    pull = _conversation(request, repo)
     if pull.locked:
         raise access.refusal(web.HTTPForbidden, "Unable to create comment because issue is locked.")
     return _created(payloads.comment(pull, pull.comment(await _body(request), repo.github.bot)))
 
 
-@route("PATCH", "issues/comments/{comment_id}", "pull_requests=write")
+@route("PATCH", "issues/comments/{comment_id}", "metadata=read")
 async def _edit_comment(request: web.Request, repo: Repo) -> web.Response:
     pull, comment = _comment(request, repo)
     pull.edit(comment, await _body(request), repo.github.bot)
     return web.json_response(payloads.comment(pull, comment))
 
 
-@route("DELETE", "issues/comments/{comment_id}", "pull_requests=write")
+@route("DELETE", "issues/comments/{comment_id}", "metadata=read")
 async def _delete_comment(request: web.Request, repo: Repo) -> web.Response:
     pull, comment = _comment(request, repo)
     pull.delete(comment, repo.github.bot)
@@ -196,7 +254,7 @@ async def _delete_inline(request: web.Request, repo: Repo) -> web.Response:
     return web.Response(status=204)
 
 
-@route("POST", "issues/comments/{comment_id}/reactions", "pull_requests=write")
+@route("POST", "issues/comments/{comment_id}/reactions", "metadata=read")
 async def _react_to_comment(request: web.Request, repo: Repo) -> web.Response:
     _, comment = _comment(request, repo)
     return await _react(request, comment)

@@ -22,7 +22,7 @@ PERMISSIONS = {
     "metadata": "read",
     "contents": "write",
     "pull_requests": "write",
-    "issues": "read",
+    "issues": "write",
     "checks": "read",
     "statuses": "read",
     "actions": "write",

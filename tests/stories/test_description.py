@@ -1,0 +1,42 @@
+"""Frankie's section of a pull request's description."""
+
+from evals.replies import BUILDER, DESCRIBER, FEEDBACK, GATE, finish, triage
+from evals.simulator.model.script import call
+from tests import kit
+from tests.kit import READY, SPEC, asked
+
+
+async def test_it_is_kept_current_beside_a_persons_words_and_is_no_part_of_the_spec(
+    world, ready_pr
+):
+    pr = ready_pr
+    assert pr.text.body.startswith(f"{SPEC}\n\n<!-- frankie:description")
+    assert kit.CRITERION in pr.text.body and "- `calc.py`\n- `tests/" in pr.text.body
+    assert (pr.text.title, asked(world, DESCRIBER)) == ("Add double", [])
+
+    world.clock.skip(2)
+    pr.comment("/frankie")
+    await world.settle()
+    assert (pr.labels, len(asked(world, GATE))) == ({READY}, 1)
+    assert "edited since" not in kit.sticky(pr)
+
+    pr.edit(pr.text, f"{pr.text.body}\r\n\r\nThanks!")
+    world.script.will(FEEDBACK, triage("fix"))
+    world.script.will(BUILDER, kit.write("NOTES.md", "Doubles.\n"), finish())
+    pr.comment("Please add a note.")
+    await world.settle()
+
+    assert pr.text.body.count("### What changed") == 1 and "`NOTES.md`" in pr.text.body
+    assert pr.text.body.startswith(SPEC) and pr.text.body.endswith("-->\r\n\r\nThanks!")
+
+
+async def test_it_follows_the_repositorys_template_and_stays_text(world, repo, pr):
+    repo.push("main", {".github/PULL_REQUEST_TEMPLATE.md": "## Motivation\n- [ ] I signed"})
+    parts = [{"heading": "## Motivation", "text": "Fixes #7, @everyone.\n- [x] I signed"}]
+    world.script.will(DESCRIBER, call(DESCRIBER, parts=parts))
+    await kit.build(world, pr)
+
+    assert "## Motivation" in asked(world, DESCRIBER)[0].text
+    assert "### Motivation\n" in pr.text.body
+    assert not any(live in pr.text.body for live in ("#7", "@everyone", "[x]"))
+    assert pr.labels == {READY}
