@@ -22,7 +22,7 @@ RATE_LIMIT_SECONDS = 60  # To wait when GitHub does not say for how long.
 _LIMITED = re.compile(b"rate limit|too quickly")
 
 
-class GitHubRefused(Blocked):
+class RequestRefused(Blocked):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"GitHub answered {status}: {message}")
         self.status = status
@@ -84,7 +84,7 @@ def raise_for_status(status: int, headers: Mapping[str, str], content: bytes) ->
         needs = headers.get("x-accepted-github-permissions")
         if needs:
             message += f" The App needs {needs}."
-        raise GitHubRefused(status, message)
+        raise RequestRefused(status, message)
 
 
 def _rate_limit(headers: Mapping[str, str]) -> Unavailable:
@@ -129,7 +129,7 @@ class GitHub:
             return await self.app.post(
                 f"app/installations/{installation}/access_tokens", data=narrowing
             )
-        except GitHubRefused as error:
+        except RequestRefused as error:
             if error.status in (404, 422):
                 raise Gone("The App is not installed there.") from error
             raise
@@ -189,7 +189,7 @@ class RepoApi:
         """Delete something. What is gone already counts as deleted."""
         try:
             await self.call(lambda client, root: client.delete(root + path, variables))
-        except GitHubRefused as error:
+        except RequestRefused as error:
             if error.status != 404:
                 raise
 
@@ -216,7 +216,7 @@ class RepoApi:
                 self.github.session, self.github.url, oauth_token=grant.token, cache=grant.answers
             )
             return await request(client, f"repos/{self.name or grant.repo}/")
-        except GitHubRefused as error:
+        except RequestRefused as error:
             if error.status == 401 or "not accessible by integration" in str(error):
                 self.drop_grant()  # A token keeps the permissions that it was made with.
             if error.status != 401 or not retry:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from app.github import parse, queries
-from app.github.api import GitHubRefused, RepoApi
+from app.github.api import RepoApi, RequestRefused
 from app.github.labels import create_label, missing_labels
-from app.github.nodes import LabelledRepository, Named, Nodes
+from app.github.nodes import LabelledRepository, Named, NodeList
 from pipeline.messages.side_requests import with_place
 from pipeline.run import LABELS, Post
 from pipeline.snapshot import Comment, Snapshot, Thread
@@ -29,7 +29,7 @@ class Display:
         self._duplicates: list[str] = []
 
     def note(
-        self, repository: LabelledRepository, labels: Nodes[Named] | None, own: list[Comment]
+        self, repository: LabelledRepository, labels: NodeList[Named] | None, own: list[Comment]
     ) -> None:
         """Take in what a look has found. `own` are Frankie's comments."""
         self._missing_labels = missing_labels(repository)
@@ -60,7 +60,7 @@ class Display:
     async def post(self, snapshot: Snapshot, post: Post) -> None:
         if post.react_to:
             # The comment may be deleted already. A repeated reaction changes nothing.
-            with suppress(GitHubRefused):
+            with suppress(RequestRefused):
                 await self._api.post(f"{_path(post.react_to)}/reactions", {"content": post.body})
             return
         thread = next((thread for thread in snapshot.threads if thread.id == post.thread), None)
@@ -90,7 +90,7 @@ class Display:
                     await self._api.patch(path, {"body": body})
                 self._sticky = path, body
                 return
-            except GitHubRefused as error:
+            except RequestRefused as error:
                 if _is_locked(error):
                     return
                 if error.status != 404:
@@ -118,7 +118,7 @@ class Display:
         review = {"event": "COMMENT", "commit_id": post.reviewed_commit, "body": body}
         try:
             await self._api.post(f"pulls/{self._number}/reviews", review | {"comments": comments})
-        except GitHubRefused as error:
+        except RequestRefused as error:
             if error.status != 422 and not _is_locked(error):
                 raise
             await self._say("\n\n".join([body, *map(with_place, post.line_comments)]))
@@ -136,7 +136,7 @@ class Display:
         for place in places:
             try:
                 return await self._api.post(place, {"body": body})
-            except GitHubRefused as error:
+            except RequestRefused as error:
                 thread_is_gone = error.status == 404 and place != conversation
                 if not (error.status == 422 or _is_locked(error) or thread_is_gone):
                     raise
@@ -146,7 +146,7 @@ class Display:
         return None
 
 
-def _is_locked(error: GitHubRefused) -> bool:
+def _is_locked(error: RequestRefused) -> bool:
     return error.status == 403 and "is locked" in str(error)
 
 

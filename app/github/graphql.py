@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from app.github.api import GitHubRefused, RepoApi
+from app.github.api import RepoApi, RequestRefused
 from pipeline.errors import Blocked, Gone, Unavailable
 
 M = TypeVar("M", bound=BaseModel)
@@ -16,7 +16,7 @@ _SUBJECTS = (["repository", "pullRequest"], ["repository", "issue"])
 _STATUSES = {"FORBIDDEN": 403, "UNPROCESSABLE": 422, "undefinedField": 422}
 
 
-class Unreadable(Blocked):
+class MissingField(Blocked):
     """GitHub's answer lacks something that Frankie cannot do without."""
 
 
@@ -41,7 +41,7 @@ async def read(api: RepoApi, shape: type[M], query: str, *within: str, **variabl
         if not culprits:
             return _convert(api, shape, answer.get("data"), within, refusals)
         query = _without(query, culprits)
-    raise Unreadable(f"GitHub keeps refusing these fields: {', '.join(refusals)}.")
+    raise MissingField(f"GitHub keeps refusing these fields: {', '.join(refusals)}.")
 
 
 async def mutate(api: RepoApi, mutation: str, **variables: Any) -> None:
@@ -112,7 +112,7 @@ def _convert(
         problem = error.errors()[0]
         path = [*within, *map(str, problem["loc"])]
         reason = refusals.get(path[-1] if path else "", problem["msg"])
-        raise Unreadable(f"GitHub will not show {'.'.join(path)}: {reason}") from None
+        raise MissingField(f"GitHub will not show {'.'.join(path)}: {reason}") from None
 
 
 def _translate(api: RepoApi, error: dict[str, Any]) -> Exception:
@@ -124,5 +124,5 @@ def _translate(api: RepoApi, error: dict[str, Any]) -> Exception:
     api.drop_grant()
     if kind in _STATUSES:
         place = ".".join(map(str, path))
-        return GitHubRefused(_STATUSES[kind], f"{error.get('message')} ({place})")
+        return RequestRefused(_STATUSES[kind], f"{error.get('message')} ({place})")
     return Unavailable(f"GitHub: {error.get('message')}")

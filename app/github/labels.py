@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from app.github.api import GitHubRefused, RepoApi
+from app.github.api import RepoApi, RequestRefused
 from app.github.nodes import LabelledRepository
 from pipeline.errors import Gone
 from pipeline.run import LABELS, TRIGGER, State
@@ -32,7 +32,7 @@ def missing_labels(repository: LabelledRepository) -> list[str]:
 
 async def create_label(api: RepoApi, name: str) -> None:
     colour, description = _LOOKS[name]
-    with suppress(GitHubRefused):  # Another worker may have just made it.
+    with suppress(RequestRefused):  # Another worker may have just made it.
         await api.post("labels", {"name": name, "color": colour, "description": description})
 
 

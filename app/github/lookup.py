@@ -1,6 +1,6 @@
 """Find a pull request or an issue from its repository's name, as a person gives it."""
 
-from app.github.api import Client, GitHub, GitHubRefused
+from app.github.api import Client, GitHub, RequestRefused
 from pipeline.errors import Gone, UserError
 from pipeline.ports.store import Address, RunKey
 
@@ -15,7 +15,7 @@ async def locate(github: GitHub, repo: str, number: int) -> Address:
         )
         client = Client(github.session, github.url, oauth_token=made["token"])
         await client.getitem(f"repos/{repo}/issues/{number}")  # A pull request is one too.
-    except (GitHubRefused, Gone) as error:
+    except (RequestRefused, Gone) as error:
         raise UserError(
             f"I cannot see {repo}#{number}. "
             "Check the address, and that the App is installed on that repository."

@@ -53,7 +53,7 @@ class Shape(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
 
 
-class Nodes(Shape, Generic[T]):
+class NodeList(Shape, Generic[T]):
     nodes: list[Losable[T]]
 
     @property
@@ -70,7 +70,7 @@ class PageInfo(Shape):
     end_cursor: str | None = None
 
 
-class PagedNodes(Nodes[T], Generic[T]):
+class PagedNodes(NodeList[T], Generic[T]):
     page_info: PageInfo
 
 
@@ -172,7 +172,7 @@ class TalliedCommit(Shape):
 
 class CheckedCommit(TalliedCommit):
     status_check_rollup: RollupNode | None
-    check_suites: Nodes[SuiteNode]
+    check_suites: NodeList[SuiteNode]
 
 
 class GitActorNode(Shape):
@@ -182,7 +182,7 @@ class GitActorNode(Shape):
 class HeadCommit(CheckedCommit):
     oid: str
     tree: GitObject
-    parents: Dispensable[Nodes[GitObject] | None] = None
+    parents: Dispensable[NodeList[GitObject] | None] = None
     author: Dispensable[GitActorNode | None] = None
     committer: Dispensable[GitActorNode | None] = None
 
@@ -240,7 +240,7 @@ class RevisionNode(Shape):
 
 
 class EditHistory(Shape):
-    user_content_edits: Dispensable[Nodes[RevisionNode] | None] = None
+    user_content_edits: Dispensable[NodeList[RevisionNode] | None] = None
 
 
 class DocumentNode(Shape):
@@ -251,7 +251,7 @@ class DocumentNode(Shape):
     body: str
     last_edited_at: Moment | None
     editor: ActorNode | None
-    renames: Nodes[RenameNode]
+    renames: NodeList[RenameNode]
 
 
 class RepositoryName(Shape):
@@ -273,7 +273,7 @@ class OwnIssueNode(IssueNode, MarkedIssue):
     """An issue on which Frankie itself may be asked to build."""
 
     state: Literal["OPEN", "CLOSED"]
-    labels: Nodes[Named]
+    labels: NodeList[Named]
     comments: PagedNodes[CommentNode]
     timeline_items: PagedNodes[LabelEventNode]
 
@@ -345,8 +345,8 @@ class PullRequestNode(MarkedPullRequest, DocumentNode):
     base_ref_oid: str
     base_ref: BaseRef | None
     merge_queue_entry: Dispensable[QueueEntry | None] = None
-    labels: Nodes[Named]
-    closing_issues_references: Dispensable[Nodes[IssueNode] | None] = None
+    labels: NodeList[Named]
+    closing_issues_references: Dispensable[NodeList[IssueNode] | None] = None
     comments: PagedNodes[CommentNode]
     reviews: PagedNodes[ReviewNode]
     review_threads: PagedNodes[ThreadNode]
@@ -358,7 +358,7 @@ class BlobNode(Shape):
 
 
 class LabelledRepository(Shape):
-    labels: Dispensable[Nodes[Named] | None] = None
+    labels: Dispensable[NodeList[Named] | None] = None
 
 
 class RepositoryBasics(LabelledRepository):
@@ -390,8 +390,8 @@ class RepositoryWithIssue(RepositoryBasics):
 
 class ShownPullRequest(Shape):
     state: Dispensable[str] = "OPEN"
-    labels: Dispensable[Nodes[Named] | None] = None
-    comments: Nodes[CommentNode]
+    labels: Dispensable[NodeList[Named] | None] = None
+    comments: NodeList[CommentNode]
 
 
 class ShownRepository(LabelledRepository):
@@ -400,7 +400,7 @@ class ShownRepository(LabelledRepository):
 
 class SurveyedRepository(LabelledRepository):
     pull_requests: PagedNodes[MarkedPullRequest]
-    issues: Dispensable[Nodes[MarkedIssue] | None] = None
+    issues: Dispensable[NodeList[MarkedIssue] | None] = None
 
 
 class RecentComment(Shape):
@@ -413,11 +413,11 @@ class RecentComment(Shape):
 
 
 class RecentThread(Shape):
-    comments: Nodes[RecentComment]
+    comments: NodeList[RecentComment]
 
 
 class RecentActivity(Shape):
     number: int
-    comments: Dispensable[Nodes[RecentComment] | None] = None
-    reviews: Dispensable[Nodes[RecentComment] | None] = None
-    review_threads: Dispensable[Nodes[RecentThread] | None] = None
+    comments: Dispensable[NodeList[RecentComment] | None] = None
+    reviews: Dispensable[NodeList[RecentComment] | None] = None
+    review_threads: Dispensable[NodeList[RecentThread] | None] = None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from app.github.api import GitHubRefused, RepoApi
+from app.github.api import RepoApi, RequestRefused
 from pipeline.errors import Unavailable
 from pipeline.ports.pull_request import NewPullRequest
 from pipeline.snapshot import Snapshot
@@ -41,7 +41,7 @@ async def _find(api: RepoApi, branch: str) -> int:
 async def _unless_it_exists(api: RepoApi, path: str, **data: Any) -> Any:
     try:
         return await api.post(path, data)
-    except GitHubRefused as error:
+    except RequestRefused as error:
         if error.status == 422 and "already exists" in str(error):
             return None
         raise

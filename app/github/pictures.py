@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from app.github.api import GitHubRefused, RepoApi, raise_for_status
+from app.github.api import RepoApi, RequestRefused, raise_for_status
 from app.web import read_download
 from pipeline.attachments.references import in_html
 from pipeline.errors import Unavailable
@@ -38,7 +38,7 @@ async def read_upload(api: RepoApi, repo_url: str, url: str, max_bytes: int) -> 
             if reply.status >= 500:
                 raise Unavailable(f"GitHub answered {reply.status}")
             return await read_download(reply, max_bytes)
-    except GitHubRefused as error:
+    except RequestRefused as error:
         raise DownloadFailed(f"GitHub answered {error.status}") from error
     except (aiohttp.ClientError, TimeoutError) as error:
         raise DownloadFailed("GitHub's file server could not be reached") from error
@@ -85,7 +85,7 @@ async def publish(
     try:
         ref = f"refs/frankie/pictures/{number}/{commit[:12]}"
         await api.post("git/refs", {"ref": ref, "sha": commit})
-    except GitHubRefused as error:
+    except RequestRefused as error:
         if "already exists" not in str(error):
             raise
     return {name: f"{repo_url}/blob/{commit}/{name}?raw=true" for name in files}

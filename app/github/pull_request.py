@@ -12,7 +12,7 @@ import aiohttp
 from app.git.clone import Clone, Remote
 from app.git.plumbing import GitError
 from app.github import parse, pictures, queries
-from app.github.api import GitHubRefused, RepoApi, raise_for_status
+from app.github.api import RepoApi, RequestRefused, raise_for_status
 from app.github.checks import checks as checks_of
 from app.github.comments import Display
 from app.github.nodes import RepositoryNode, RepositoryWithIssue
@@ -27,8 +27,8 @@ from guardrails.secrets import redact
 from guardrails.trust import Network
 from pipeline.errors import Blocked, Gone, Unavailable
 from pipeline.facts import Candidate
-from pipeline.ports.web import Download
 from pipeline.ports.pull_request import NewPullRequest
+from pipeline.ports.web import Download
 from pipeline.run import Post
 from pipeline.snapshot import CiCheck, Request, Snapshot
 from pipeline.text.description import with_section
@@ -157,7 +157,7 @@ class GitHubPullRequest:
         ref = f"refs/heads/{snapshot.branch}"
         try:
             pushes = await self._api.get("activity{?ref}", ref=ref)
-        except (GitHubRefused, Unavailable, Gone):  # A name for the log is not worth a wait.
+        except (RequestRefused, Unavailable, Gone):  # A name for the log is not worth a wait.
             return ""
         for push in pushes:
             if push["after"] == snapshot.head and push["actor"]:
@@ -187,7 +187,7 @@ class GitHubPullRequest:
         for run in {check.workflow_run for check in checks}:
             try:
                 await self._api.post(f"actions/runs/{run}/rerun-failed-jobs", {})
-            except GitHubRefused as error:
+            except RequestRefused as error:
                 if "already running" not in str(error):
                     raise
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from app.github import nodes
 from app.github.api import RepoApi
-from app.github.graphql import Unreadable, read
+from app.github.graphql import MissingField, read
 
 _MORE = "pageInfo { hasNextPage endCursor }"
 _WHO = "{ __typename login }"
@@ -175,7 +175,7 @@ async def survey(api: RepoApi, labels: Sequence[str]) -> nodes.SurveyedRepositor
 
 async def recent_activity(api: RepoApi, ids: Sequence[str]) -> list[nodes.RecentActivity]:
     """The latest comments and reviews on these pull requests."""
-    return (await read(api, nodes.Nodes[nodes.RecentActivity], RECENT_ACTIVITY, ids=ids)).items
+    return (await read(api, nodes.NodeList[nodes.RecentActivity], RECENT_ACTIVITY, ids=ids)).items
 
 
 async def _read_rest_of_checks(api: RepoApi, commit: nodes.CheckedCommit) -> None:
@@ -199,5 +199,5 @@ async def _read_rest(
 
 def _cursor(page: nodes.PagedNodes[Any]) -> str:
     if not page.page_info.end_cursor:
-        raise Unreadable("GitHub says that a list goes on, but not where.")
+        raise MissingField("GitHub says that a list goes on, but not where.")
     return page.page_info.end_cursor

@@ -6,7 +6,7 @@ from typing import Any
 
 import aiohttp
 
-from app.github.api import Client, GitHub, GitHubRefused
+from app.github.api import Client, GitHub, RequestRefused
 from pipeline.errors import UserError
 
 PERMISSIONS = {
@@ -104,7 +104,7 @@ def may_use_issues(granted: Mapping[str, str]) -> bool:
 async def signed_in_app(github: GitHub) -> Any:
     try:
         return await github.app.getitem("app")
-    except GitHubRefused as error:
+    except RequestRefused as error:
         raise UserError(
             f"GitHub does not accept the App's key (status {error.status}). Check FRANKIE_APP_ID, "
             "FRANKIE_PRIVATE_KEY_FILE, FRANKIE_GITHUB_API_URL and this machine's clock."

@@ -6,7 +6,7 @@ pull request could read for themselves.
 
 from typing import Any
 
-from app.github.api import GitHubRefused, RepoApi
+from app.github.api import RepoApi, RequestRefused
 from pipeline.errors import Gone
 
 ANSWER_SECONDS = 120
@@ -44,7 +44,7 @@ async def _has_same_readers(own: Any, own_api: RepoApi, other: Any, other_api: R
         return False
     try:
         return await _readers(own_api) <= await _readers(other_api)
-    except GitHubRefused:
+    except RequestRefused:
         return False
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from app.git.plumbing import GITLINK, entries, read_blobs
 from app.github import queries
-from app.github.api import GitHubRefused, RepoApi
+from app.github.api import RepoApi, RequestRefused
 from app.github.graphql import mutate
 from guardrails.guard import Approved
 from pipeline.errors import Blocked, Unavailable
@@ -87,7 +87,7 @@ async def _move(api: RepoApi, repo: str, ref: str, parent: str, commit: str) -> 
         await mutate(
             api, queries.MOVE_BRANCH, repo=repo, ref=f"refs/{ref}", before=parent, after=commit
         )
-    except GitHubRefused as error:  # The wording of a lost race is not documented.
+    except RequestRefused as error:  # The wording of a lost race is not documented.
         if (await api.get("git/ref/{ref}", ref=ref))["object"]["sha"] != parent:
             raise Unavailable("the branch moved") from error
         raise

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from app.github import parse
-from app.github.api import GitHubRefused, RepoApi
+from app.github.api import RepoApi, RequestRefused
 from app.github.checks import checks
 from app.github.documents import document, without_bots_edits
 from app.github.linked_issues import linked_issues
@@ -206,7 +206,7 @@ async def _people(
 async def _can_write(api: RepoApi, login: str) -> bool:
     try:
         answer = await api.get("collaborators/{login}/permission", login=login)
-    except GitHubRefused as error:
+    except RequestRefused as error:
         if error.status == 404:
             return False
         raise
@@ -255,7 +255,7 @@ async def _or_empty(call: Awaitable[Any]) -> Any:
     """The answer, or nothing for a deleted branch and for a plan that has no rulesets."""
     try:
         return await call
-    except GitHubRefused as error:
+    except RequestRefused as error:
         if error.status == 404 or "Upgrade to GitHub" in str(error):
             return {}
         raise

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from stat import S_IROTH, S_IXOTH
 from typing import Any
 
-from app.github.api import GitHub, GitHubRefused
+from app.github.api import GitHub, RequestRefused
 from app.github.auth import connected
 from app.github.registration import (
     EVENTS,
@@ -90,7 +90,7 @@ async def _installation(github: GitHub, app: Any, installation: Any) -> Diagnost
         )
     try:
         count = sum(not repo["archived"] for repo in await github.repositories(installation["id"]))
-    except GitHubRefused as error:
+    except RequestRefused as error:
         fix = "If it has an IP allow list, add the address from which Frankie calls GitHub."
         return Diagnostic("installation", "failed", f"{owner} refuses it. {error}", fix)
     if not count:
@@ -111,7 +111,7 @@ async def _deliveries(github: GitHub) -> list[Any]:
     """The App's recent webhook deliveries, newest first."""
     try:
         return list(await github.app.getitem(f"app/hook/deliveries?per_page={RECENT_DELIVERIES}"))
-    except GitHubRefused as error:
+    except RequestRefused as error:
         if error.status == 404:  # It has no hook.
             return []
         raise

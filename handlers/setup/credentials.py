@@ -54,7 +54,8 @@ class KeyStore:
         if not self.stack:
             _keep_here(app, self._values(app), default_home() / ".env")
             return self.place
-        parameters = self._values(app) | {PRIVATE_KEY: app.private_key, "FRANKIE_APP_SLUG": app.slug}
+        parameters = self._values(app) | {PRIVATE_KEY: app.private_key}
+        parameters["FRANKIE_APP_SLUG"] = app.slug
         try:
             store_parameters(Account(), self.stack, parameters)
         except (UserError, Unavailable) as error:

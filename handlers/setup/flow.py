@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import aiohttp
 
-from app.github.api import GitHub, GitHubRefused
+from app.github.api import GitHub, RequestRefused
 from app.github.registration import Registered
 from app.settings import Settings
 from app.settings_errors import variable
@@ -140,7 +140,7 @@ async def _until_idle(pages: SetupPages, api_url: str, app: Registered) -> None:
 async def _is_installed(github: GitHub) -> bool:
     try:
         return bool(await github.app.getitem("app/installations"))
-    except (GitHubRefused, Unavailable):
+    except (RequestRefused, Unavailable):
         return False
 
 

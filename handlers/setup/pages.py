@@ -11,7 +11,7 @@ import jinja2
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from app.github.api import GitHubRefused
+from app.github.api import RequestRefused
 from app.github.registration import PERMISSIONS, Registered, convert, manifest
 from handlers.setup.credentials import KeyStore
 from handlers.setup.plan import AppPlan
@@ -91,7 +91,7 @@ class SetupPages:
                     await self._register(code)
         except Unavailable as error:
             return _page("trouble", 503, text=f"{error}. Reload this page to try again.")
-        except GitHubRefused as error:
+        except RequestRefused as error:
             problem = f"GitHub no longer takes this code (status {error.status})."
             text = f"{problem} Delete the App there, and start again."
             return _page("trouble", 400, text=text, again=f"/?state={self.state}")

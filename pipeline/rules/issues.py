@@ -15,16 +15,16 @@ from pipeline.text.commands import Command, Verb
 _FORWARDED = (Verb.START, Verb.CANCEL, Verb.UNCLEAR_CANCEL, Verb.PAUSE, Verb.RESUME)
 
 
-def divert_commands(run: Run, issue: Snapshot, now: float) -> Run:
+def divert_commands(run: Run, pr: Snapshot, now: float) -> Run:
     """A step of `absorb`: take the writers' commands that the issue's own run must not obey."""
-    new = [request for request in issue.requests if request.id not in run.orders.handled]
+    new = [request for request in pr.requests if request.id not in run.orders.handled]
     for request in sorted(new, key=lambda request: request.at):
         if not may_command(request.actor):
             continue
         if run.opened:
             run = _pass_on(run, run.opened, request)
-        elif issue.declined and run.state is State.IDLE:
-            run = _decline(run, request, issue.declined)
+        elif pr.declined and run.state is State.IDLE:
+            run = _decline(run, request, pr.declined)
         elif request.command.verb is Verb.REVIEW:
             run = say(run, Post(f"answer-{request.id}", messages.NOTHING_TO_REVIEW))
         else:
