@@ -11,7 +11,7 @@ from pipeline.ports.store import Lease
 log = logging.getLogger(__name__)
 
 
-class Background:
+class BackgroundWork:
     """One for each process.
 
     Such work only fills caches. If it fails or is stopped, the stage that needs its result does it

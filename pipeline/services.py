@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pipeline.background import Background
+from pipeline.background import BackgroundWork
 from pipeline.engine.config import Models, Timeouts
 from pipeline.ports.chat import Chat
 from pipeline.ports.clock import Clock
@@ -34,7 +34,7 @@ class Services:
     shares_environments: bool = (
         True  # Between a repository's pull requests, when all that set-up sees is the same.
     )
-    background: Background = field(default_factory=Background)
+    background: BackgroundWork = field(default_factory=BackgroundWork)
     setup_worker_dollars: float = 3  # The most that one search for a plan may spend.
     chat: Chat | None = None
     dashboard_url: str | None = None

@@ -1,4 +1,4 @@
-"""Time the dashboard and the operating commands on many runs: `python -m evals.bench.dashboard [RUNS]`."""
+"""Time the dashboard and commands on many runs: `python -m evals.bench.dashboard [RUNS]`."""
 
 import asyncio
 import resource
@@ -36,9 +36,8 @@ async def main(count: int) -> None:
                 [original] = await store.rows()
                 await copy(store, original, count - 1)
                 worker = (await store.processes(original.address.key))[2]
-            print(
-                f"{f'{count:,} runs, in milliseconds':<60}      first  first CPU     median median CPU"
-            )
+            title = f"{count:,} runs, in milliseconds"
+            print(f"{title:<60}      first  first CPU     median median CPU")
             await _time_pages(world, original.address.key, worker)
             for arguments in (["runs"], ["show", str(original.address)]):
                 await _report(
@@ -58,12 +57,14 @@ async def play_demo(world: World) -> None:
 
 async def copy(store: Store, original: Row, count: int) -> None:
     """Each copy has the whole record and audit log of the demo's run."""
-    run, audit = await store.run(original.address.key), await store.audit(original.address.key)
+    run = await store.run(original.address.key)
+    audit = await store.audit(original.address.key)
     assert run
     states = list(State)
 
     async def one(number: int) -> None:
-        key, now = RunKey(number % REPOSITORIES, number), original.updated_at - number
+        key = RunKey(number % REPOSITORIES, number)
+        now = original.updated_at - number
         await store.signal(Signal(Address(key, 1, f"demo/copy-{key.repo_id}"), creates=True), now)
         claim = await store.claim(key, now, now + 1)
         assert claim
@@ -111,7 +112,8 @@ async def _report(
 ) -> None:
     times = []
     for _ in range(1 + REPEATS):
-        wall, cpu = time.perf_counter(), cpu_seconds()
+        wall = time.perf_counter()
+        cpu = cpu_seconds()
         await action()
         times.append((time.perf_counter() - wall, cpu_seconds() - cpu))
     figures = (*times[0], *map(median, zip(*times[1:], strict=True)))

@@ -99,8 +99,9 @@ class StepWatch:
         if not self._sees_reads:
             return None
         installs, builds = self._split()
-        record = {"blobs": self._blobs, "builds": [*self._project_builds, *builds]}
-        if any(build["inputs"] for build in record["builds"]):
+        builds = [*self._project_builds, *builds]
+        if any(build["inputs"] for build in builds):
+            record = {"blobs": self._blobs, "builds": builds}
             (self._shell.layout.installed / _RECORD).write_text(json.dumps(record))
         # What is read within a submodule cannot be seen here.
         inputs = {path for path in self._blobs if (self._tree.work / path / ".git").exists()}
@@ -225,6 +226,6 @@ def _connections() -> int | None:
 
 
 def _has_newer(folder: Path, marker: Path) -> bool:
-    search = ["find", folder, "-cnewer", marker, "-print", "-quit"]
+    search = ["find", str(folder), "-cnewer", str(marker), "-print", "-quit"]
     done = subprocess.run(search, capture_output=True)
     return bool(done.returncode or done.stdout)
