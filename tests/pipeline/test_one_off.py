@@ -61,7 +61,7 @@ WELCOME = check(name="welcome", workflow="Greet")
 )
 def test_a_one_off_check_is_awaited_on_the_next_commit_only_if(earlier, required, awaited):
     run = absorb(
-        building(one_off_workflows=frozenset(["Greet"])), snapshot(checks=earlier), EARLIER
+        building(workflows=frozenset(["Greet"])), snapshot(checks=earlier), EARLIER
     )
     run = with_head(run, expected=frozenset(["welcome"]))
 
