@@ -174,6 +174,8 @@ def _messages(entry: JournalEntry) -> Iterator[TranscriptPart]:
         case Told():
             for text in (entry.notes | entry.messages).values():
                 yield TranscriptPart("told", "Message", text, entry.at)
+            for attachment in entry.attachments:
+                yield TranscriptPart("told", "Attachment", attachment.text, entry.at)
         case HookEnded() if entry.event:
             yield TranscriptPart("told", "Message", entry.event, entry.at)
         case Stopped():

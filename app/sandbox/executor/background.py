@@ -25,11 +25,12 @@ class LastingProcess:
         self._log = tempfile.TemporaryFile("a+b", dir=shell.layout.tmp)  # noqa: SIM115
         self._read_to = 0
         self.stopped = ""  # Why it was killed, if it was.
-        streams = {"stdin": subprocess.DEVNULL, "stdout": self._log, "stderr": self._log} | pipes
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": self._log, **pipes}
         self.child: subprocess.Popen[bytes] = subprocess.Popen(
             command,
             cwd=shell.layout.work,
             env=shell.layout.env,
+            stderr=self._log,
             start_new_session=True,
             **streams,
         )
@@ -68,7 +69,7 @@ class LastingProcess:
         self._shell.spared.discard(self.child.pid)
 
 
-class Background:
+class LastingProcesses:
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
         self._started: list[LastingProcess] = []  # The model's. An id is a position, from 1.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import JsonReply, Refusal
-from .background import Background, LastingProcess
+from .background import LastingProcess, LastingProcesses
 from .layout import Layout
 
 # Playwright's driver, with a Node of its own. It is at this path on one machine and on Lambda.
@@ -46,7 +46,7 @@ def find_chromium() -> str | None:
 class Browser:
     """One page, kept open by `browser.cjs`, which answers a line of JSON with another."""
 
-    def __init__(self, layout: Layout, background: Background) -> None:
+    def __init__(self, layout: Layout, background: LastingProcesses) -> None:
         self._layout = layout
         self._background = background
         self._process: LastingProcess | None = None

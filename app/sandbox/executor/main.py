@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from . import JsonReply, Refusal, files
-from .background import Background
+from .background import LastingProcesses
 from .browser import Browser
 from .builds import build_for_tree
 from .changes import Changes
@@ -28,7 +28,7 @@ class Executor:
         layout = Layout(root, env)
         self.tree = WorkTree(layout)
         self.shell = Shell(layout, ResourceLimits(layout, **limits))
-        self.background = Background(self.shell)
+        self.background = LastingProcesses(self.shell)
         self.browser = Browser(layout, self.background)
         self._first_patch = b""
 
