@@ -7,7 +7,7 @@ from pipeline.environment.first_dependencies import with_first_installs
 from pipeline.environment.first_tests import with_first_tests
 from pipeline.environment.health import PlanTrouble, trouble_in
 from pipeline.environment.search import find_better_plan
-from pipeline.ports.sandbox import SetUpFailed
+from pipeline.ports.sandbox import PackagesFailed, SetUpFailed
 from pipeline.profile.detect import is_manifest
 from pipeline.profile.model import Profile
 from pipeline.stages.context import Context
@@ -32,10 +32,11 @@ async def prepare(context: Context, tree: str) -> TreeChecks:
     checks = TreeChecks(context, await plan_for(context, tree), tree)
     try:
         await checks.environment()
-    except SetUpFailed:
+    except SetUpFailed as error:
         if await _has_changed_a_manifest(checks):
             raise
-        if not await find_better_plan(context, PlanTrouble.SET_UP):
+        trouble = PlanTrouble.PACKAGES if isinstance(error, PackagesFailed) else PlanTrouble.SET_UP
+        if not await find_better_plan(context, trouble):
             raise
         return await prepare(context, tree)
     return checks

@@ -6,7 +6,9 @@ from pipeline.environment.trials import try_on_default_branch
 from pipeline.environment.variations import variations
 from pipeline.environment.worker import SetUpWorker
 from pipeline.hashing import digest
+from pipeline.profile import config_file
 from pipeline.profile.model import Profile
+from pipeline.repo_settings import PATH, RepoSettings
 from pipeline.stages.context import Context
 
 MOST_VARIATIONS = 6
@@ -19,8 +21,8 @@ async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
     Each search is made once for a repository, and again when a person restarts a run.
     """
     settings = await plans.stated_settings(context)
-    if settings.test is not None or settings.setup is not None:
-        return False  # A maintainer's word is final.
+    if _is_final(settings) and trouble is not PlanTrouble.PACKAGES:
+        return False
     plan = await plans.repository_plan(context)
     async with context.services.background.lock(("plan", context.claim.lease.key.repo_id)):
         if await plans.repository_plan(context) != plan:
@@ -28,40 +30,53 @@ async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
         if await _was_searched(context, plan, trouble):
             return False
         first = await try_on_default_branch(context, plan)
-        best = await _search(context, first)
+        best = await _search(context, first, settings)
         if best != plan:
             await plans.keep(context, best)
         await _note_search(context, best, trouble, is_shared=bool(first.trouble))
         return best != plan
 
 
-async def _search(context: Context, first: PlanTrial) -> Profile:
+def _is_final(settings: RepoSettings) -> bool:
+    """Whether a maintainer has given commands. Then only detected packages may be varied."""
+    return settings.test is not None or settings.setup is not None
+
+
+async def _search(context: Context, first: PlanTrial, settings: RepoSettings) -> Profile:
     """The first trial's plan if it works, or if no other does better."""
     has_tests = bool(await plans.test_files(context, context.snapshot.default_head))
     if not first.trouble or (first.environment and not has_tests):
         return first.plan
-    varied = await _best_variation(context, first)
+    varied = await _best_variation(context, first, settings)
+    if _is_final(settings) or not has_tests:
+        return varied.plan if varied.environment else first.plan
     # One that only got further through its set-up has proven nothing.
-    is_proven = varied.passed or (varied.environment and not has_tests)
-    best = varied if is_proven else first
-    if best.trouble and has_tests and context.services.setup_worker_dollars:
+    best = varied if varied.passed or not varied.trouble else first
+    if best.trouble and context.services.setup_worker_dollars:
         return await SetUpWorker(context, best).find_plan() or best.plan
     return best.plan
 
 
-async def _best_variation(context: Context, trial: PlanTrial) -> PlanTrial:
+async def _best_variation(context: Context, trial: PlanTrial, settings: RepoSettings) -> PlanTrial:
     """Try variations in turn, each time going on from the first that gets further."""
     commit = context.snapshot.default_head
     files = await context.repo.blobs(commit)
     [latest] = await context.repo.log(commit, 1)
-    waiting = variations(trial, files, latest.at)
+
+    def after(trial: PlanTrial) -> list[Profile]:
+        if _is_final(settings) and trial.trouble is not PlanTrouble.PACKAGES:
+            return []
+        varied = variations(trial, files, latest.at)
+        return [config_file.applied(settings, plan, PATH) for plan in varied]
+
+    waiting = after(trial)
     for _ in range(MOST_VARIATIONS):
         if not waiting:
             break
         other = await try_on_default_branch(context, waiting.pop(0))
         if other.progress > trial.progress:
             trial = other
-            waiting = variations(trial, files, latest.at)
+            waiting = after(trial)
     return trial
 
 

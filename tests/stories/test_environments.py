@@ -54,6 +54,16 @@ async def test_a_runtime_that_the_machine_lacks_is_installed_once_for_all_reposi
     assert len(channel.downloads) == 1
 
 
+async def test_a_detected_version_that_cannot_be_had_gives_way_to_the_machines(world):
+    async with conda_channel() as channel:
+        await world.serve(sandbox_conda_channel=channel.url, sandbox_allow=LOOPBACK)
+        files = {".python-version": "3.99", ".frankie/config.yml": "test: python -m unittest"}
+        pr = await built(world, world.github.create_repo("acme/calc", FILES | files))
+
+    assert pr.labels == {READY}
+    assert "(2 tests passed)" in sticky(pr)
+
+
 async def test_a_package_that_does_not_exist_stops_the_run_and_names_the_setting(world):
     async with conda_channel() as channel:
         await world.serve(sandbox_conda_channel=channel.url, sandbox_allow=LOOPBACK)
