@@ -83,6 +83,13 @@ def grade(tree: str, base: ExamRun, now: ExamRun, dropped: Collection[str]) -> E
     return ExamResult(tree, tuple(passed), tuple(failed[:SHOWN_AT_ONCE]))
 
 
+def grade_without_base(tree: str, now: ExamRun, dropped: Collection[str]) -> ExamResult:
+    """A failure is one all the same, but a pass is no evidence of the change."""
+    unrun = ExamRun(now.files, GivenTestResults({}, []))
+    failed = grade(tree, unrun, now, dropped).failed
+    return ExamResult(tree, failed=failed, unknown="" if failed else "the base cannot be set up")
+
+
 def is_named(test: str, file: str, title: str) -> bool:
     """Whether the examiner means this test by `title`, which can also be a group's or a file's."""
     wanted = _BETWEEN_TITLES.split(_CASE.sub("", title))[-1]

@@ -82,7 +82,7 @@ def _unpushed_change(run: Run, patch: bytes) -> Iterator[str]:
     start = candidate.parent
     if candidate.merging:
         start += f" with {candidate.merging} merged in"
-    yield f"My unpushed change is kept, as a patch on {start}. `frankie show RUN --patch` prints it."
+    yield f"My unpushed change is kept, as a patch on {start}: see `frankie show RUN --patch`."
     text = patch.decode(errors="replace")
     block = fenced(redact(text), PATCH_LIMIT)
     if f"\n{text}`" in block and text.encode() == patch:
@@ -103,6 +103,8 @@ def _stages(run: Run) -> str:
     current = stages.index(run.lifecycle.stage)
     done = [f"✅ {stage}" for stage in stages[:current]]
     sign = "⏳" if run.working else "⏹️"
+    if run.lifecycle.stage is Stage.SELF_VERIFY:  # The review does not wait for CI.
+        done[stages.index(Stage.WATCH)] = f"{sign} {Stage.WATCH}"
     return " · ".join([*done, f"{sign} **{stages[current]}**", *stages[current + 1 :]])
 
 

@@ -9,8 +9,8 @@ from pipeline.engine.job import Job
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolContext, ToolError, verdict
 from pipeline.environment.prepare import prepare
-from pipeline.examination.facts import ExamResult, Ruling
-from pipeline.examination.grading import grade
+from pipeline.examination.facts import Ruling
+from pipeline.examination.grading import grade, grade_without_base
 from pipeline.examination.runs import load_files, on_base, run_on_base, run_on_change
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.stages.agent_runner import decision_of, spec_brief, worker_id
@@ -47,11 +47,12 @@ async def run_exam(action: RunExam, context: Context) -> Examined | NamesChanged
     base = await context.fork_point()
     change = await prepare(context, action.tree)
     now = await run_on_change(change, base, files)
+    dropped = context.run.examination.dropped
     try:
         before = await run_on_base(on_base(change, base), files)
     except SetUpFailed:  # The base has moved since the tests were written.
-        return Examined(ExamResult(action.tree, unknown="the base cannot be set up"))
-    return Examined(grade(action.tree, before, now, context.run.examination.dropped))
+        return Examined(grade_without_base(action.tree, now, dropped))
+    return Examined(grade(action.tree, before, now, dropped))
 
 
 async def rule_on_disputes(action: RuleOnDisputes, context: Context) -> Ruled:

@@ -20,6 +20,7 @@ from evals.replies import (
     write,
 )
 from evals.simulator.model.script import call, results, say
+from guardrails.budgets import Limits
 from pipeline.run import TRIGGER
 from tests.kit import (
     ADD_DOUBLE,
@@ -226,6 +227,16 @@ async def test_an_examiner_that_fails_does_not_stop_the_run_and_the_receipt_says
     assert "ran none of your tests" in results(asked(world, EXAMINER)[1].request)
     assert pr.labels == {READY}
     assert "The examiner failed: The worker stopped twice without a verdict." in sticky(pr)
+
+
+async def test_an_examiner_that_spends_its_share_leaves_the_rest_to_the_builder(world, pr):
+    await world.serve(limits=Limits(examiner_share=1e-9))
+    world.script.will(EXAMINER, call("file_read", path="calc.py"))
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    await play(world, pr)
+
+    assert (pr.labels, len(asked(world, EXAMINER))) == ({READY}, 1)
+    assert "The examiner failed: its share of the pull request's dollars is spent." in sticky(pr)
 
 
 async def test_a_repository_can_turn_the_examiner_off(world, repo):

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.examination.grading import ExamRun, grade, is_named
+from pipeline.examination.grading import ExamRun, grade, grade_without_base, is_named
 from pipeline.examination.untouched import untouched_files
 from pipeline.profile.model import RepoStep
 from pipeline.verification.given_tests import GivenTestResults
@@ -88,6 +88,12 @@ def test_without_any_report_only_a_red_exit_status_stops_the_change():
     red, green = (ExamRun(FILES, GivenTestResults({}, [CommandResult(exit)])) for exit in (1, 0))
     assert grade("tree", red, green, ()).unknown
     assert list(failures(red, red)) == [PATH]
+
+
+def test_without_a_run_on_the_base_a_failure_counts_and_a_pass_shows_nothing():
+    assert [test.name for test in grade_without_base("tree", BASE, ()).failed] == ["exam::test_one"]
+    result = grade_without_base("tree", ran(test_one="passed"), ())
+    assert result.unknown and not result.passed
 
 
 @pytest.mark.parametrize(
