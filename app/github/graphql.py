@@ -83,7 +83,9 @@ def _without(query: str, paths: list[list[Any]]) -> str:
     """The query with `__typename`, which is always there, in place of each of these fields."""
     import graphql  # It is slow to import, and seldom needed.
 
-    unwanted = [[step for step in path if isinstance(step, str)] for path in paths]
+    unwanted = []
+    for path in paths:
+        unwanted.append([step for step in path if isinstance(step, str)])
     trail: list[str] = []
 
     class Remover(graphql.Visitor):

@@ -19,7 +19,7 @@ class SkippingClock:
         self._jumped = asyncio.Event()
 
     async def sleep_until(self, moment: float) -> None:
-        while (left := moment - self.now()) > 0:
+        while self.now() < moment:
             with suppress(TimeoutError):
-                async with asyncio.timeout(left):
+                async with asyncio.timeout(moment - self.now()):
                     await self._jumped.wait()

@@ -26,9 +26,12 @@ class Call:
 
 class Gateway:
     def __init__(self, behind, folder, port=None):
-        self.behind, self.port, self.tenants = behind, port or free_port(), Tenants(folder)
+        self.behind = behind
+        self.port = port or free_port()
+        self.tenants = Tenants(folder)
         self.url = f"http://127.0.0.1:{self.port}"
-        self.calls, self.sandbox_calls = [], []
+        self.calls = []
+        self.sandbox_calls = []
         self.copies = 1  # Of each queue message.
         self.refusal = None  # The status and the error that a sandbox function answers with.
         self.on_message = self.on_sandbox_call = lambda body: None
@@ -80,7 +83,8 @@ class Gateway:
             and (trial := await self._pass_on(request, body, _DRY_RUN)).status != 204
         ):
             return trial
-        self.sandbox_calls.append((function, tenant, event := json.loads(body)))
+        event = json.loads(body)
+        self.sandbox_calls.append((function, tenant, event))
         url = await self.tenants.url(function, tenant)
         async with self._session.post(
             url, data=body, headers={"X-Amz-Tenant-Id": tenant}

@@ -70,7 +70,9 @@ class Tenants:
 
 def _seccomp_rules():
     """A BPF program that answers EPERM to `pidfd_open` and to `prctl(PR_SET_CHILD_SUBREAPER)`."""
-    load, jump_if_equal, give = 0x20, 0x15, 0x06
+    load = 0x20
+    jump_if_equal = 0x15
+    give = 0x06
     prctl = {"x86_64": 157, "aarch64": 167}[platform.machine()]
     program = [  # The operation, how far to jump if true and if false, and the operand.
         (load, 0, 0, 0),  # The call's number.

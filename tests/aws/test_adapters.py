@@ -86,7 +86,8 @@ def test_a_bad_setting_is_named_without_its_value(name):
 
 def test_a_new_start_removes_the_home_and_the_key_that_a_killed_step_left(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    (of_another := tmp_path / f"frankie-home-{os.getppid()}-x").mkdir()
+    of_another = tmp_path / f"frankie-home-{os.getppid()}-x"
+    of_another.mkdir()
     with deployed_settings({PRIVATE_KEY: "key"}, "frankie"):
         remove_abandoned_homes()
 
@@ -106,7 +107,8 @@ async def test_a_signal_is_kept_though_the_queue_refuses_its_message(aws):
 
 
 async def test_only_a_timer_that_the_queue_can_keep_gets_a_message(aws):
-    stack, now = aws.storage(), time.time()
+    stack = aws.storage()
+    now = time.time()
     with closing(DynamoStore(stack)) as store:
         await store.signal(SIGNAL, now)
         for due_at in (now + 800, now + 9000, None):
@@ -137,9 +139,8 @@ async def test_a_write_that_meets_a_transaction_is_tried_again():
     ]
 
     async def dynamodb(request):
-        return web.Response(
-            text=json.dumps(answer := answers.pop(0)), status=400 if "__type" in answer else 200
-        )
+        answer = answers.pop(0)
+        return web.Response(text=json.dumps(answer), status=400 if "__type" in answer else 200)
 
     application = web.Application()
     application.router.add_post("/", dynamodb)

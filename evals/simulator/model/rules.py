@@ -132,7 +132,8 @@ def _of_blocks(request: Json, parts: list[Prefix]) -> Iterator[str]:
         is_signed = any(block["type"] == "thinking" for block in blocks(content))
         if not is_signed and any(map(is_blank, blocks(content))):
             yield BLANK_TEXT
-    if sum("cache_control" in block for block in (request, *(part.block for part in parts))) > 4:
+    markable = [request, *(part.block for part in parts)]
+    if sum("cache_control" in block for block in markable) > 4:
         yield "at most 4 blocks may have cache_control"
     if len(images([part.block for part in parts])) > MOST_PICTURES:
         yield f"a request may have at most {MOST_PICTURES} images"
