@@ -5,15 +5,13 @@ It resolves each name once, so that a name cannot change its address after the c
 
 import asyncio
 import socket
+from asyncio import StreamReader, StreamWriter
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
 from guardrails.trust import Network, may_reach
-
-Reader = asyncio.StreamReader
-Writer = asyncio.StreamWriter
 
 _REFUSAL = b"HTTP/1.1 403 Not a public address\r\nContent-Length: 0\r\n\r\n"
 _NO_SUCH_HOST = b"HTTP/1.1 404 The host's name does not resolve\r\nContent-Length: 0\r\n\r\n"
@@ -25,11 +23,11 @@ async def proxy(path: Path, listed: Collection[Network]) -> AsyncIterator[set[st
     refused: set[str] = set()
     connections: set[asyncio.Task[None]] = set()
 
-    async def serve(reader: Reader, writer: Writer) -> None:
+    async def serve(reader: StreamReader, writer: StreamWriter) -> None:
         with closing(writer), suppress(OSError, ValueError, EOFError, asyncio.LimitOverrunError):
             await _forward(reader, writer, listed, refused)
 
-    def accept(reader: Reader, writer: Writer) -> None:
+    def accept(reader: StreamReader, writer: StreamWriter) -> None:
         task = asyncio.create_task(serve(reader, writer))
         connections.add(task)
         task.add_done_callback(connections.discard)
@@ -43,7 +41,10 @@ async def proxy(path: Path, listed: Collection[Network]) -> AsyncIterator[set[st
 
 
 async def _forward(
-    from_client: Reader, to_client: Writer, listed: Collection[Network], refused: set[str]
+    from_client: StreamReader,
+    to_client: StreamWriter,
+    listed: Collection[Network],
+    refused: set[str],
 ) -> None:
     head = await from_client.readuntil(b"\r\n\r\n")
     request_line, _, headers = head.partition(b"\r\n")
@@ -85,14 +86,14 @@ async def _resolve(host: str | None, port: int) -> list[str]:
     return [str(address[0]) for *_, address in found]
 
 
-async def _connect(addresses: list[str], port: int) -> tuple[Reader, Writer]:
+async def _connect(addresses: list[str], port: int) -> tuple[StreamReader, StreamWriter]:
     for address in addresses[:-1]:
         with suppress(OSError):
             return await asyncio.wait_for(asyncio.open_connection(address, port), 5)
     return await asyncio.open_connection(addresses[-1], port)
 
 
-async def _copy(reader: Reader, writer: Writer) -> None:
+async def _copy(reader: StreamReader, writer: StreamWriter) -> None:
     with suppress(OSError, RuntimeError):
         while not reader.at_eof():
             writer.write(await reader.read(1 << 16))

@@ -13,6 +13,12 @@ from pipeline.profile.model import Profile, RepoStep
 _NODE_INSTALL = re.compile(r"\b(npm|pnpm|yarn|bun) install(?! -g)")
 _NODE_LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock")
 _LOCKED_PYTHON = re.compile(r"\buv sync\b|\b(?:poetry|pdm|pipenv) install\b")
+_LACKS_A_MODULE = re.compile(r"No module named|unrecognized arguments|fixture '\w+' not found")
+_REQUIREMENTS = re.compile(
+    r"pyproject\.toml|(?:requirements/|tests?/)?(?![\w.-]*doc)[\w.-]*requirements[\w.-]*\.txt"
+    r"|requirements/(?:base|dev|local|test)\w*\.txt"
+)
+_ENV_EXAMPLES = (".env.test.example", ".env.example", ".env.sample", ".env.template")
 _OPTIONAL = " || true"
 
 
@@ -29,7 +35,11 @@ def variations(trial: PlanTrial, files: Collection[str], committed_at: float) ->
                 _optional(plan, trial.failed_step),
             ]
         case PlanTrouble.NO_TESTS | PlanTrouble.MANY_FAIL if plan.test:
-            plans = [_as_of(plan, files, committed_at)]
+            plans = [
+                _with_all_requirements(plan, files, trial.report),
+                _as_of(plan, files, committed_at),
+                _with_example_variables(plan, files),
+            ]
         case _:
             plans = []
     return [other for other in plans if other != plan]
@@ -60,6 +70,34 @@ def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profil
 def _is_unpinned_node_install(step: RepoStep, files: Collection[str]) -> bool:
     is_locked = any(join(step.cwd, name) in files for name in _NODE_LOCKS)
     return bool(re.search(r"\bnpm install(?! -g)", step.command)) and not is_locked
+
+
+def _with_all_requirements(plan: Profile, files: Collection[str], report: str) -> Profile:
+    """With every extra and requirement file that Python's tests may need, if they lack a module."""
+    if not _LACKS_A_MODULE.search(report):
+        return plan
+    steps = list(plan.setup)
+    for folder in dict.fromkeys(step.cwd for step in plan.test):
+        prefix = "" if folder == "." else f"{folder}/"
+        inside = [path.removeprefix(prefix) for path in files if path.startswith(prefix)]
+        for path in filter(_REQUIREMENTS.fullmatch, sorted(inside)):
+            extras = " --all-extras" if path == "pyproject.toml" else ""
+            command = f"uv pip install -r {path}{extras}{_OPTIONAL}"
+            steps.append(RepoStep(command, folder, prefix + path))
+    return replace(plan, setup=tuple(dict.fromkeys(steps)))
+
+
+def _with_example_variables(plan: Profile, files: Collection[str]) -> Profile:
+    """With the `.env` that a contributor is meant to make from its example."""
+    steps = []
+    for test in plan.test:
+        examples = [name for name in _ENV_EXAMPLES if join(test.cwd, name) in files]
+        if examples and join(test.cwd, ".env") not in files:
+            source = join(test.cwd, examples[0])
+            steps.append(RepoStep(f"cp {examples[0]} .env", test.cwd, source, test.paths))
+    if any(".env" in step.command for step in plan.build):
+        return plan
+    return replace(plan, build=(*dict.fromkeys(steps), *plan.build))
 
 
 def _lenient(plan: Profile, index: int | None) -> Profile:

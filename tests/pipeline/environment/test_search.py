@@ -56,6 +56,21 @@ def test_dependencies_that_nothing_pins_are_tried_as_of_the_commits_date(install
     )
 
 
+def test_tests_that_cannot_start_get_the_other_requirements_and_then_the_example_variables():
+    files = [
+        "requirements-dev.txt",
+        "requirements-docs.txt",
+        "docs/requirements.txt",
+        ".env.example",
+    ]
+    trial = PlanTrial(Profile(test=(TEST[1],)), PlanTrouble.NO_TESTS, "No module named 'faker'")
+    fuller, with_variables = variations(trial, files, 0)
+    assert [step.command for step in fuller.setup] == [
+        "uv pip install -r requirements-dev.txt || true"
+    ]
+    assert [step.command for step in with_variables.build] == ["cp .env.example .env"]
+
+
 def test_a_version_that_cannot_be_installed_gives_way_to_any():
     plan = Profile(packages=("python 3.5.*", "python >=3", "postgresql 9.*"))
     tried = variations(PlanTrial(plan, PlanTrouble.PACKAGES, ""), [], 0)

@@ -7,7 +7,11 @@ import pytest
 from pipeline.profile.detect import is_manifest
 from tests.pipeline.profile.repos import PYPROJECT, checks, commands, package, profile_of, workflow
 
-UNITTEST = "import unittest\nimport cart\nclass T(unittest.TestCase):\n    def test_it(self): self.assertTrue(cart)\n"
+UNITTEST = """import unittest
+import cart
+class T(unittest.TestCase):
+    def test_it(self): self.assertTrue(cart)
+"""
 RAKE = "Rake::TestTask.new\ntask default: :test\n"
 PYTEST = {"tests/test_cart.py": "def test_it(): ..."}
 
@@ -54,7 +58,8 @@ def test_unittest_starts_in_each_folder_that_is_not_a_package() -> None:
 
 
 def test_python_installs_the_test_extra_and_the_plugins_that_its_options_need() -> None:
-    settings = '[project.optional-dependencies]\ntest = []\ndocs = []\n[tool.pytest.ini_options]\naddopts = "--cov"'
+    settings = "[project.optional-dependencies]\ntest = []\ndocs = []\n"
+    settings += '[tool.pytest.ini_options]\naddopts = "--cov"'
     found = profile_of({"pyproject.toml": PYPROJECT + settings, **PYTEST})
     assert commands(found.setup) == [
         "uv pip install -e '.[test]'",
@@ -183,7 +188,8 @@ def test_a_workspace_is_set_up_once_at_its_root() -> None:
 
 
 def test_manifests_of_every_ecosystem_are_known() -> None:
-    manifests = "requirements/dev.txt a/uv.lock pnpm-lock.yaml go.sum Cargo.toml pom.xml build.gradle.kts a.gemspec"
+    manifests = "requirements/dev.txt a/uv.lock pnpm-lock.yaml go.sum Cargo.toml pom.xml"
+    manifests += " build.gradle.kts a.gemspec"
     assert all(map(is_manifest, manifests.split()))
     assert not any(map(is_manifest, ["cart.py", "docs/requirements.md", "mypackage.json"]))
 

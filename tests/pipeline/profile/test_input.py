@@ -46,7 +46,8 @@ PARSED = [
     "Cargo.toml",
 ]
 KEYS = (
-    "on pull_request jobs steps run uses with if env strategy matrix include name scripts test workspaces repos hooks "
+    "on pull_request jobs steps run uses with if env strategy matrix include name "
+    "scripts test workspaces repos hooks "
     "id entry args tasks a cmds packageManager working-directory"
 )
 WORDS = st.sampled_from(

@@ -74,7 +74,10 @@ def test_reusable_workflows_local_actions_and_known_actions_are_followed() -> No
     found = profile_of(
         {
             **GO,
-            WORKFLOW: "on: pull_request\njobs: {all: {uses: ./.github/workflows/inner.yml, with: {flags: -race}}}",
+            WORKFLOW: (
+                "on: pull_request\n"
+                "jobs: {all: {uses: ./.github/workflows/inner.yml, with: {flags: -race}}}"
+            ),
             ".github/workflows/inner.yml": """
                 on: workflow_call
                 jobs:
@@ -83,7 +86,9 @@ def test_reusable_workflows_local_actions_and_known_actions_are_followed() -> No
                     name: Unit (${{ matrix.go }})
                     steps: [{uses: ./.github/go, with: {options: "${{ inputs.flags }}"}}]
             """,
-            ".github/go/action.yml": "runs: {steps: [{run: 'go test ${{ inputs.options }} ./...'}]}",
+            ".github/go/action.yml": (
+                "runs: {steps: [{run: 'go test ${{ inputs.options }} ./...'}]}"
+            ),
         }
     )
     assert commands(found.lint + found.test) == ["golangci-lint run", "go test -race ./..."]

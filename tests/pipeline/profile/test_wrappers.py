@@ -93,7 +93,8 @@ def test_a_form_that_cannot_be_used_becomes_the_plain_one(
         (
             "tox -e py311",
             {
-                "tox.ini": "[testenv]\ndeps =\n  freezegun\n  py27: mock\ncommands = pytest {posargs:-q}"
+                "tox.ini": "[testenv]\ndeps =\n  freezegun\n  py27: mock\n"
+                "commands = pytest {posargs:-q}"
             },
         ),
         (
@@ -103,19 +104,22 @@ def test_a_form_that_cannot_be_used_becomes_the_plain_one(
         (
             "nox -s unit-3.12",
             {
-                "noxfile.py": "def unit(s):\n s.install('freezegun')\n s.run('pytest', '-q', *s.args)"
+                "noxfile.py": "def unit(s):\n s.install('freezegun')\n"
+                " s.run('pytest', '-q', *s.args)"
             },
         ),
         (
             "hatch run t:go",
             {
-                "hatch.toml": '[envs.t]\ndependencies = ["freezegun"]\nscripts.go = "pytest -q {args}"'
+                "hatch.toml": '[envs.t]\ndependencies = ["freezegun"]\n'
+                'scripts.go = "pytest -q {args}"'
             },
         ),
         (
             "just unit",
             {
-                "justfile": 'flag := "-q"\nunit: get\n  pytest {{flag}}\nget:\n  pip install freezegun'
+                "justfile": 'flag := "-q"\nunit: get\n  pytest {{flag}}\n'
+                "get:\n  pip install freezegun"
             },
         ),
         (
