@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from markdown_it import MarkdownIt
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -19,7 +21,10 @@ def test_every_link_between_pages_leads_somewhere():
     links = [
         (page, link)
         for page in pages
-        for link in re.findall(r"\]\((?!\w+:|#)([^)#]+)", page.read_text())
+        for link in re.findall(
+            r'(?:href|src)="(?!\w+:|#)([^"#]+)',
+            MarkdownIt("js-default", {"html": True}).render(page.read_text()),
+        )
     ]
 
     assert links

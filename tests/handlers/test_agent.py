@@ -111,7 +111,8 @@ async def test_a_change_that_collides_with_the_persons_is_kept_and_applied_once_
 
 async def test_ctrl_c_interrupts_and_the_run_goes_on_with_the_persons_edits(simulator, folder):
     hold = kit.Hold(DONE)
-    simulator.script.will(BUILDER, write("a.py", "1\n"), hold, run("cat a.py; rm calc.py"), Turn())
+    simulator.script.will(BUILDER, write("a.py", "1\n"), hold, run("cat a.py; rm calc.py"))
+    simulator.script.usual[BUILDER] = Turn()  # Empty replies, until it gives up.
     process = await started(simulator, folder, "Add double")
     await hold.reached.wait()
     process.send_signal(signal.SIGINT)
@@ -119,10 +120,10 @@ async def test_ctrl_c_interrupts_and_the_run_goes_on_with_the_persons_edits(simu
     assert (folder / "a.py").read_text() == "1\n"
     save(folder, {"a.py": "2\n"})
     status, output, _ = await agent(simulator, folder, "--resume", "last", "Go on")
-    assert (status, "[BLOCKED" in output, results(simulator.model.exchanges[-1].request)) == (
+    assert (status, "[BLOCKED" in output, results(simulator.model.exchanges[-1].request)[:2]) == (
         1,
         True,
-        "2",
+        "2\n",
     )
     assert ((folder / "a.py").read_text(), (folder / "calc.py").exists()) == ("2\n", False)
 

@@ -68,11 +68,27 @@ class Changes:
         others = paths - self._differing
         untracked = []
         if others or not paths:
-            untracked = self._tree.untracked(others)
+            untracked = self._as_mentioned(self._tree.untracked(others))
         looked_at = paths or self._mentioned
         self._forget(looked_at - set(untracked))
         self._unseen = set()  # Only now, so that git is asked again if it has failed.
         return patch, untracked
+
+    def _as_mentioned(self, untracked: list[bytes]) -> list[bytes]:
+        """Keep an untouched folder as the files that were named in it, so that it is no news.
+
+        Git names only the folder when it looks at everything, as it does after an index refresh.
+        """
+        listed = []
+        for path in untracked:
+            known = []
+            if path.endswith(b"/") and not self._is_touched(path):
+                known = [one for one in self._mentioned if one.startswith(path)]
+            listed += known or [path]
+        return listed
+
+    def _is_touched(self, folder: bytes) -> bool:
+        return ANYTHING in self._unseen or any(path.startswith(folder) for path in self._unseen)
 
     def _forget(self, gone: set[bytes]) -> None:
         """Forget mentions of what was removed or added, so it is news if it is left out again."""

@@ -1,9 +1,12 @@
 """The file tools change what they are asked to, and no other byte."""
 
 import codecs
+import json
+import shutil
 
 import pytest
 
+from app.git.plumbing import git
 from app.sandbox.executor.main import Executor
 from tests.app.sandbox.bench import commit
 
@@ -12,9 +15,15 @@ BOM = codecs.BOM_UTF8
 
 @pytest.fixture
 def tools(tmp_path):
-    commit(tmp_path / "work", {".gitignore": "*.log\n"})
+    origin = tmp_path / "origin"
+    commit(origin, {".gitignore": "*.log\n"})
+    head = git(origin, "rev-parse", "HEAD").decode().strip()
+    instructions = {"head": head, "submodules": [], "crlf": [], "large": {}}
+    (origin / ".git/checkout.json").write_text(json.dumps(instructions))
+    bundle = shutil.make_archive(str(tmp_path / "bundle"), "tar", origin, ".git")
+    (tmp_path / "work").mkdir()
     executor = Executor(str(tmp_path), {}, memory_mb=100, processes=100, disk_mb=100, output_mb=100)
-    executor.tree.base = executor.tree.git("rev-parse", "HEAD").decode().strip()
+    executor.tree.check_out(bundle, b"")
     return executor
 
 
