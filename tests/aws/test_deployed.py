@@ -36,6 +36,7 @@ from tests.runs import run_in
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
 DAY = 86_400
+LINES_SHOWN = 60
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +49,12 @@ def deployment(tmp_path_factory):
 async def cloud(deployment, simulator, tmp_path):
     async with Cloud(deployment, simulator, tmp_path).running() as cloud:
         yield cloud
+    for function in ("webhook", "step", "sweep"):  # pytest shows this if the story has failed.
+        print(f"The log of {function}:", *cloud.log(function)[-LINES_SHOWN:], sep="\n")
+    print(
+        "Not served:",
+        [(call.what, call.status) for call in cloud.gateway.calls if call.status > 400],
+    )
     assert [call for call in cloud.gateway.calls if deployment.rights.lacking(call)] == []
 
 

@@ -1,6 +1,6 @@
 """The real worker under faults, in virtual time.
 
-Real: the webhook, step, rules, stages, engine, meter, guard, GitHub adapter and store, and the
-simulated GitHub. In memory, so that thousands of runs are affordable: the model, the network and, outside `real`,
-git and the sandbox.
+The webhook, step, rules, stages, engine, meter, guard, GitHub adapter and store are real, and talk
+to the simulated GitHub. So that thousands of runs are affordable, the model and the network are in
+memory. So are git and the sandbox, except in the place `real`.
 """

@@ -1,4 +1,4 @@
-"""Git and the sandbox, in memory. A tree is a dict, and a patch lists each changed file before and after."""
+"""Git in memory. A tree is a dict, and a patch lists each changed file before and after."""
 
 import asyncio
 import hashlib
@@ -14,46 +14,34 @@ def digest(thing):
 
 
 def patch_between(old, new):
-    changes = {
-        path: [old.get(path), new.get(path)]
-        for path in sorted(old | new)
-        if old.get(path) != new.get(path)
-    }
+    changes = {}
+    for path in sorted(old | new):
+        if old.get(path) != new.get(path):
+            changes[path] = [old.get(path), new.get(path)]
     return json.dumps(changes).encode() if changes else b""
 
 
 def patched(files, patch):
-    changes = json.loads(patch or "{}")
-    if any(files.get(path) != before for path, (before, _) in changes.items()):
-        return None
-    return {
-        path: text
-        for path, text in (files | {p: after for p, (_, after) in changes.items()}).items()
-        if text is not None
-    }
-
-
-class MemoryDisks:
-    def origin(self):
-        return MemoryGit()
-
-    def equip(self, machine):
-        """A new machine's clone and sandboxes."""
-        clone = machine.hooked(MemoryClone(machine.rig.repo), "git", only=("fetch", "push"))
-        return clone, MemorySandboxes(machine.rig.repo.bare, machine.rig.seconds)
-
-    def close(self):
-        pass
+    """The files after the patch, or None if it does not apply."""
+    result = dict(files)
+    for path, (before, after) in json.loads(patch or "{}").items():
+        if files.get(path) != before:
+            return None
+        result[path] = after
+    return {path: text for path, text in result.items() if text is not None}
 
 
 class MemoryGit:
     """What the simulated GitHub asks of a bare repository."""
 
     def __init__(self):
-        self.trees, self.commits, self.branches = {}, {}, {}
+        self.trees = {}
+        self.commits = {}
+        self.branches = {}
 
     def tree(self, files):
-        self.trees[id := digest(sorted(files.items()))] = files
+        id = digest(sorted(files.items()))
+        self.trees[id] = files
         return id
 
     def files(self, id):
@@ -61,33 +49,39 @@ class MemoryGit:
 
     def make(self, tree, parents, author, message, at=0):
         commit = {"tree": tree, "parents": parents, "author": author, "message": message, "at": at}
-        self.commits[id := digest(commit)] = commit
+        id = digest(commit)
+        self.commits[id] = commit
         return id
 
     def history(self, commit):
-        older = (
-            older for parent in self.commits[commit]["parents"] for older in self.history(parent)
-        )
-        return list(dict.fromkeys([commit, *older]))
+        commits = [commit]
+        for parent in self.commits[commit]["parents"]:
+            commits += self.history(parent)
+        return list(dict.fromkeys(commits))
+
+    def is_on_main(self, tree):
+        """Whether some commit of the default branch has just these files."""
+        return self.files(tree) in map(self.files, self.history(self.tip("main")))
 
     def merge_base(self, one, other):
-        shared = [commit for commit in self.history(one) if commit in self.history(other)]
+        others = self.history(other)
+        shared = [commit for commit in self.history(one) if commit in others]
         return max(shared, key=lambda commit: len(self.history(commit)))
 
     def merge(self, ours, theirs):
         """A file that both sides have changed is a conflict."""
-        base, our, their = map(self.files, (self.merge_base(ours, theirs), ours, theirs))
-        changed = {
-            path: text
-            for path, text in their.items()
-            if text not in (base.get(path), our.get(path))
-        }
-        conflicts = [path for path in changed if our.get(path) != base.get(path)]
-        marked = {
-            path: f"<<<<<<< {ours}\n{our[path]}=======\n{their[path]}>>>>>>> {theirs}\n"
-            for path in conflicts
-        }
-        return self.tree(our | changed | marked), conflicts
+        base = self.files(self.merge_base(ours, theirs))
+        our = self.files(ours)
+        merged = dict(our)
+        conflicts = []
+        for path, text in self.files(theirs).items():
+            if text in (base.get(path), our.get(path)):
+                continue
+            merged[path] = text
+            if our.get(path) != base.get(path):
+                conflicts.append(path)
+                merged[path] = f"<<<<<<< {ours}\n{our[path]}=======\n{text}>>>>>>> {theirs}\n"
+        return self.tree(merged), conflicts
 
     def tip(self, branch):
         return self.branches.get(branch)
@@ -96,9 +90,10 @@ class MemoryGit:
         return self.files(commit).get(path)
 
     def commit(self, branch, parent, files, author, message):
-        tree = self.tree((self.files(parent) if parent else {}) | files)
-        self.branches[branch] = self.make(
-            tree, [parent] if parent else [], f"{author}@example.invalid", message
+        earlier = self.files(parent) if parent else {}
+        parents = [parent] if parent else []
+        self.branches[branch] = self.commit_tree(
+            self.tree(earlier | files), parents, author, message, author
         )
         return self.branches[branch]
 
@@ -121,12 +116,8 @@ class MemoryGit:
         *_, form, tip = arguments
         if form == "--format=%P":
             return " ".join(self.commits[tip]["parents"])
-        line = (
-            form.removeprefix("--format=")
-            .replace("%T", "{tree}")
-            .replace("%ae", "{author}")
-            .replace("%ce", "{author}")
-        )
+        line = form.removeprefix("--format=").replace("%T", "{tree}")
+        line = line.replace("%ae", "{author}").replace("%ce", "{author}")
         commits = {"show": [tip], "log": self.history(tip)}[command]
         return "\n".join(line.format(**self.commits[commit]) for commit in commits)
 
@@ -135,7 +126,8 @@ class MemoryClone:
     """The repository port, with `fetch` and `push` for the GitHub adapter."""
 
     def __init__(self, repo):
-        self.repo, self.git = repo, repo.bare
+        self.repo = repo
+        self.git = repo.bare
 
     async def fetch(self, remote, commits):
         await asyncio.sleep(0.5)
@@ -154,22 +146,20 @@ class MemoryClone:
         return {path: text.encode() for path, text in self.git.files(tree).items()}
 
     async def read(self, tree, paths):
-        return {
-            path: content for path, content in (await self.files(tree)).items() if path in paths
-        }
+        files = await self.files(tree)
+        return {path: content for path, content in files.items() if path in paths}
 
     async def blobs(self, tree):
-        return {path: digest(text) for path, text in self.git.files(tree).items()}
+        return {path: digest(text) for path, text in sorted(self.git.files(tree).items())}
 
     async def changed_paths(self, before, after):
         return list(json.loads(await self.patch(before, after) or "{}"))
 
     async def changes(self, before, after):
-        old, new = await self.files(before), await self.files(after)
-        return [
-            FileChange(path, old.get(path), new.get(path))
-            for path in await self.changed_paths(before, after)
-        ]
+        old = await self.files(before)
+        new = await self.files(after)
+        paths = await self.changed_paths(before, after)
+        return [FileChange(path, old.get(path), new.get(path)) for path in paths]
 
     async def diff(self, before, after):
         return (await self.patch(before, after)).decode()
@@ -179,15 +169,18 @@ class MemoryClone:
 
     async def apply(self, tree, patch):
         files = patched(self.git.files(tree), patch)
-        return files and self.git.tree(files)
+        return None if files is None else self.git.tree(files)
 
     carry = apply
 
+    async def write(self, tree, files):
+        texts = {path: content.decode() for path, content in files.items()}
+        return self.git.tree(self.git.files(tree) | texts)
+
     async def overlay(self, tree, source, paths):
         kept = {path: text for path, text in self.git.files(tree).items() if path not in paths}
-        return self.git.tree(
-            kept | {path: text for path, text in self.git.files(source).items() if path in paths}
-        )
+        taken = {path: text for path, text in self.git.files(source).items() if path in paths}
+        return self.git.tree(kept | taken)
 
     async def merge_base(self, one, other):
         return self.git.merge_base(one, other)
@@ -200,17 +193,14 @@ class MemoryClone:
 
     async def log(self, tip, count, since=""):
         older = self.git.history(since) if since else []
-        commits = {id: self.git.commits[id] for id in self.git.history(tip) if id not in older}
-        return [
-            CommitInfo(
-                id,
-                tuple(commit["parents"]),
-                commit["author"],
-                commit["author"],
-                commit["message"],
-            )
-            for id, commit in list(commits.items())[:count]
-        ]
+        listed = []
+        for id in self.git.history(tip):
+            commit = self.git.commits[id]
+            author = commit["author"]
+            if id not in older:
+                parents = tuple(commit["parents"])
+                listed.append(CommitInfo(id, parents, author, author, commit["message"]))
+        return listed[:count]
 
     async def stage(self, before, after):
         return Staged(after)
@@ -221,40 +211,5 @@ class MemoryClone:
     def for_pull_request(self, pr, origin):
         return self
 
-    async def bundle(self, tree):
+    async def bundle(self, tree, file):
         raise AssertionError("The sandbox in memory reads trees directly.")
-
-
-class MemorySandboxes:
-    def __init__(self, git, seconds):
-        self.git, self.seconds, self.built = git, seconds, set()
-
-    async def has(self, environment):
-        return environment in self.built
-
-    async def set_up(self, plan):
-        await asyncio.sleep(self.seconds())
-        self.built.add(plan.id)
-
-    def open(self, source, environment, patch=b"", services=()):
-        return MemorySandbox(self, source.tree, patch)
-
-
-class MemorySandbox:
-    """Its check does what `cast.CHECK` does."""
-
-    def __init__(self, host, tree, patch):
-        self.host, self.tree, self.patch = host, tree, patch
-
-    async def call(self, operation, **arguments):
-        files = patched(start := self.host.git.files(self.tree), self.patch)
-        if operation == "write":
-            self.patch = patch_between(start, files | {arguments["path"]: arguments["content"]})
-            return {"output": "Written."}
-        await asyncio.sleep(self.host.seconds())
-        broken = "BROKEN" in files.get("local.txt", "")
-        output = f"{'not ' * broken}ok 1 - adds\n" + "error: BROKEN" * broken
-        return {"exit": int(broken), "output": output, "stopped": "", "reports": {}, "root": "/"}
-
-    async def aclose(self):
-        pass

@@ -1,9 +1,10 @@
-"""Real git and the real sandbox for the rig, with a hook around each git process and each request to a sandbox."""
+"""Real git and the real sandbox, with a hook around each git process and each sandbox request."""
 
 import asyncio
 import os
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 from app.git.clone import Clone
@@ -15,37 +16,39 @@ from tests.faults.virtual_time import in_no_time
 
 
 class RealDisks:
-    """For one machine at a time. Its successor gets the same disk, as after a restart, or an empty one, as on AWS."""
+    """For one machine at a time.
+
+    Its successor gets the same disk, as after a restart, or an empty one, as on AWS.
+    """
 
     def __init__(self, folder, keeps_disk):
-        self.folder, self.keeps_disk, self.lives, self.closing = folder, keeps_disk, 0, ExitStack()
-        self.closing.enter_context(
-            patch.object(GitProcess, "run", self._hooked_git(GitProcess.run))
-        )
-        self.closing.enter_context(patch.object(_Sandbox, "_ask", self._hooked(_Sandbox._ask)))
-        for name in ("call", "keep_environment"):
-            self.closing.enter_context(
-                patch.object(_Sandbox, name, in_no_time(getattr(_Sandbox, name)))
-            )
-        close = in_no_time(
-            _Sandbox.aclose
-        )  # To its end, as a sandbox dies with a real process that crashes.
-        self.closing.enter_context(
-            patch.object(_Sandbox, "aclose", lambda box: asyncio.shield(close(box)))
-        )
+        self.folder = folder
+        self.keeps_disk = keeps_disk
+        self.machine = None
+        self._lives = 0
+        self._closing = ExitStack()
+        self._patch(GitProcess, "run", self._hooked_git)
+        self._patch(_Sandbox, "_ask", self._hooked_request)
+        self._patch(_Sandbox, "call", in_no_time)
+        self._patch(_Sandbox, "keep_environment", in_no_time)
+        self._patch(_Sandbox, "aclose", _to_its_end)
 
     def origin(self):
         return Bare(self.folder / "origin.git")
 
     def equip(self, machine):
-        self.machine, self.lives = machine, self.lives + 1
-        home = self.folder / f"home-{self.keeps_disk or self.lives}"
+        self.machine = machine
+        self._lives += 1
+        home = self.folder / ("home" if self.keeps_disk else f"home-{self._lives}")
         sandboxes = Bubblewrap(Settings.model_construct(home=home))
-        self.closing.callback(sandboxes.close)
+        self._closing.callback(sandboxes.close)
         return _LocalClone(home / "clone.git", machine.rig.repo), sandboxes
 
     def close(self):
-        self.closing.close()
+        self._closing.close()
+
+    def _patch(self, owner, name, wrap):
+        self._closing.enter_context(patch.object(owner, name, wrap(getattr(owner, name))))
 
     def _hooked_git(self, run):
         def hooked(process):
@@ -59,10 +62,12 @@ class RealDisks:
 
         return hooked
 
-    def _hooked(self, ask):
-        return lambda box, request: self.machine.through(
-            "sandbox", request["operation"], lambda: ask(box, request)
-        )
+    def _hooked_request(self, ask):
+        def hooked(sandbox, request):
+            call = partial(ask, sandbox, request)
+            return self.machine.through("sandbox", request["operation"], call)
+
+        return hooked
 
 
 class _LocalClone(Clone):
@@ -77,6 +82,11 @@ class _LocalClone(Clone):
 
     def push(self, remote, *more):
         return super().push(replace(remote, url=self.path), *more)
+
+
+def _to_its_end(close):
+    """A crash does not cut the closing short, as a sandbox dies with a real process."""
+    return lambda sandbox: asyncio.shield(in_no_time(close)(sandbox))
 
 
 def _at_once(coroutine):

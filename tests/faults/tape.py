@@ -1,14 +1,20 @@
-"""Until its fault, a run asks of DynamoDB just what the clean run did, and that is half of all the time taken.
+"""Until its fault, a run asks of DynamoDB just what the clean run did, so those answers are taped.
 
-So those answers are taped. At the fault, a new table gets the items that the clean run's held, and the run goes live.
+That saves half of the time. At the fault, a new table gets the items that the clean run's held,
+and the run goes live.
 """
 
 from app.aws.account import Refused
 
+_READS = ("get_item", "query", "scan", "get_object")
+_BATCH = 25  # The most that DynamoDB takes in one write.
+
 
 class _Account:
-    def __init__(self, stack, tape):
-        self.real, self.table, self.tape = stack.account, stack.table, tape
+    def __init__(self, stack):
+        self.real = stack.account
+        self.table = stack.table
+        self.items = []
 
     def ask(self, how, service, operation, **parameters):
         return getattr(self.real, how)(service, operation, **parameters)
@@ -21,20 +27,26 @@ class _Account:
 
 
 class Recording(_Account):
+    def __init__(self, stack, tape):
+        super().__init__(stack)
+        self.tape = tape
+
     def ask(self, how, service, operation, **parameters):
         try:
             answer = super().ask(how, service, operation, **parameters)
         except Refused as refusal:
             answer = refusal
-        pages = self.real.pages("dynamodb", "scan", TableName=self.table, ConsistentRead=True)
-        self.tape.append((operation, answer, [item for page in pages for item in page["Items"]]))
+        if operation not in _READS:
+            self.items = all_items(self.real, self.table)
+        self.tape.append((operation, answer, self.items))
         return _given(answer)
 
 
 class Replaying(_Account):
     def __init__(self, stack, tape, is_live):
-        super().__init__(stack, iter(tape))
-        self.is_live, self.items = is_live, []
+        super().__init__(stack)
+        self.tape = iter(tape)
+        self.is_live = is_live
 
     def ask(self, how, service, operation, **parameters):
         if not self.is_live():
@@ -42,14 +54,18 @@ class Replaying(_Account):
             assert taped == operation, "the run has left the clean one's path before its fault"
             return _given(answer)
         while self.items:
-            puts, self.items = (
-                [{"PutRequest": {"Item": item}} for item in self.items[:25]],
-                self.items[25:],
-            )
-            assert not self.real.call(
-                "dynamodb", "batch_write_item", RequestItems={self.table: puts}
-            )["UnprocessedItems"]
+            puts = [{"PutRequest": {"Item": item}} for item in self.items[:_BATCH]]
+            self.items = self.items[_BATCH:]
+            done = self.real.call("dynamodb", "batch_write_item", RequestItems={self.table: puts})
+            assert not done["UnprocessedItems"]
         return super().ask(how, service, operation, **parameters)
+
+
+def all_items(account, table):
+    items = []
+    for page in account.pages("dynamodb", "scan", TableName=table, ConsistentRead=True):
+        items += page["Items"]
+    return items
 
 
 def _given(answer):

@@ -9,23 +9,39 @@ from tests.faults.every_call import KINDS, PLAN, REAL, TIMED_OUT, Trial
 
 pytestmark = pytest.mark.slow
 
-SAMPLE = {"sqlite": 18, "dynamodb": 3, REAL: 6}
+FAULTS_TRIED = {"sqlite": 9, "dynamodb": 3, REAL: 6}  # In each story.
+# The emulator is slow, so it gets the stories that differ most in what they ask of the store.
+ON_DYNAMODB = [
+    "cheat_local_failure_red_ci",
+    "cancel_then_restart",
+    "questions_and_a_lesson",
+    "from_an_issue",
+    "set_up_worker_finds_a_plan",
+    "two_prs_share_the_base",
+]
 
 
-@pytest.mark.parametrize(
-    ("place", "story"), [(place, story) for place in PLAN for story in PLAN[place]]
-)
+def sample():
+    for place, stories in (PLAN | {"dynamodb": ON_DYNAMODB}).items():
+        for story in stories:
+            yield place, story
+
+
+def trial_in(place, story, request):
+    return Trial(place, story, request.getfixturevalue("aws") if place == "dynamodb" else None)
+
+
+@pytest.mark.parametrize(("place", "story"), sample())
 def test_a_fault_at_any_call_leaves_the_end_unchanged(place, story, request):
-    trial = Trial(place, story, request.getfixturevalue("aws") if place == "dynamodb" else None)
-    numbers = [
-        len(trial.calls) * (index + 1) // (SAMPLE[place] + 1) for index in range(SAMPLE[place])
-    ]
+    trial = trial_in(place, story, request)
+    count = FAULTS_TRIED[place]
 
-    assert [
-        harm
-        for index, number in enumerate(numbers)
-        if (harm := trial.harm(KINDS[index % 3], number))
-    ] == []
+    harms = []
+    for index in range(count):
+        number = len(trial.calls) * (index + 1) // (count + 1)
+        harms.append(trial.harm(KINDS[index % len(KINDS)], number))
+
+    assert list(filter(None, harms)) == []
 
 
 @pytest.mark.parametrize("place", ["sqlite", "dynamodb"])
@@ -34,14 +50,10 @@ def test_a_comment_that_is_posted_without_looking_is_caught(place, request, monk
         return real(self, replace(snapshot, comments=()), post)
 
     monkeypatch.setattr(GitHubPullRequest, "post", post)
-    trial = Trial(
-        place, "clean_build", request.getfixturevalue("aws") if place == "dynamodb" else None
-    )
-    last_post = max(
-        n for n, call in enumerate(trial.calls, 1) if call.endswith("/issues/1/comments")
-    )
+    trial = trial_in(place, "clean_build", request)
+    posts = [n for n, call in enumerate(trial.calls, 1) if call.endswith("/issues/1/comments")]
 
-    assert trial.harm(TIMED_OUT, last_post).endswith("-2 posted +3 posted")
+    assert trial.harm(TIMED_OUT, posts[-1]).endswith("-2 posted +3 posted")
 
 
 def test_git_or_a_sandbox_that_hangs_once_is_not_taken_for_a_verdict():

@@ -11,7 +11,7 @@ from app.store.sqlite import SqliteStore
 from pipeline.ports.sandbox import LOST, SetUpFailed
 from pipeline.run import TRIGGER, HandoffReason, State
 from tests.faults import virtual_time, wire
-from tests.faults.memory import MemorySandbox, MemorySandboxes
+from tests.faults.memory_sandbox import MemorySandbox, MemorySandboxes
 from tests.faults.rig import SCRATCH, Faults, Rig
 from tests.kit import HOUR, NEEDS_HUMAN, READY, sticky
 
@@ -32,10 +32,12 @@ class DyingAtEachModelCall(Faults):
 
 
 class NonsenseAfterTheFirstLook(Faults):
-    looks, lasting = 0, True
+    looks = 0
+    lasting = True
 
     async def spoil(self, method, url, body, real):
-        self.looks += (is_look := b"closingIssuesReferences" in body)
+        is_look = b"closingIssuesReferences" in body
+        self.looks += is_look
         nonsense = wire.Response(
             200, {"content-type": "application/json"}, b'{"data": {"repository": {}}}'
         )
@@ -48,7 +50,8 @@ def test_work_that_keeps_failing_ends_with_a_person(kind, store):
         rig = Rig(store, faults)
         rig.pr.label(TRIGGER)
         await asyncio.sleep(HOUR)
-        run, faults.lasting = await store.run(rig.key), False
+        run = await store.run(rig.key_of(rig.pr))
+        faults.lasting = False
         await asyncio.sleep(HOUR)
         await rig.close()
         return run.state, run.lifecycle.handoff.why, rig.pr.labels

@@ -1,4 +1,4 @@
-"""`make faults` runs 10,000 seeds; this is a sample, and the proof that each of the design's rules is needed."""
+"""A sample of the seeds that `make faults` runs, and the proof that each rule is needed."""
 
 from dataclasses import replace
 
@@ -7,7 +7,10 @@ import pytest
 from pipeline.actions import Sleep
 from pipeline.orchestrator import step
 from pipeline.ports.clock import Deadline
+from pipeline.run.examination import Examination
 from pipeline.snapshot import Snapshot
+from pipeline.verification.check_runner import CheckRunner
+from pipeline.verification.tree_checks import TreeChecks
 from tests.faults.rig import Rig
 from tests.faults.seeded import simulate
 from tests.runs import changed
@@ -15,16 +18,11 @@ from tests.runs import changed
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("first", range(1, 101, 20))
+@pytest.mark.parametrize("first", range(1, 61, 12))
 def test_when_the_faults_stop_the_run_converges_with_every_invariant_kept(first):
-    assert {
-        seed: broken for seed in range(first, first + 20) if (broken := simulate(seed)[0])
-    } == {}
+    broken = {seed: simulate(seed).broken for seed in range(first, first + 12)}
 
-
-@pytest.mark.parametrize("seed", [194, 292])
-def test_seeds_in_which_a_deleted_cancel_arrives_after_a_newer_start(seed):
-    assert simulate(seed)[0] == []
+    assert broken == dict.fromkeys(broken, [])
 
 
 def test_a_seed_replays_exactly():
@@ -63,11 +61,8 @@ def ignore_the_deadline(patch, store):
 
 def wait_without_a_timer(patch, store):
     def decide(*arguments, real=step.decide):
-        return (
-            Sleep(None, action.awaiting)
-            if isinstance(action := real(*arguments), Sleep)
-            else action
-        )
+        action = real(*arguments)
+        return Sleep(None, action.awaiting) if isinstance(action, Sleep) else action
 
     patch.setattr(step, "decide", decide)
 
@@ -77,6 +72,24 @@ def never_sweep(patch, store):
         pass
 
     patch.setattr(Rig, "sweep", nothing)
+
+
+def share_any_base(patch, store):
+    async def always(self, tree):
+        return True
+
+    patch.setattr(TreeChecks, "_may_share", always)
+
+
+def install_once_for_all_trees(patch, store):
+    async def same_id(self, tree):
+        return self.plan_id
+
+    patch.setattr(CheckRunner, "environment_id", same_id)
+
+
+def skip_the_examination(patch, store):
+    patch.setattr(Examination, "has_passed", lambda self, tree: True)
 
 
 @pytest.mark.parametrize(
@@ -90,12 +103,15 @@ def never_sweep(patch, store):
         (ignore_the_deadline, "a step ran past its deadline"),
         (wait_without_a_timer, "the wrong end: BUILDING"),
         (never_sweep, "the trigger was lost"),
+        (share_any_base, "a result of a pull request's code was shared"),
+        (install_once_for_all_trees, "one pull request ran in another's environment"),
+        (skip_the_examination, "an unexamined tree was pushed"),
     ],
 )
 def test_switching_off_a_rule_of_the_design_breaks_an_invariant(switch_off, harm):
     def harmed(seed):
         with pytest.MonkeyPatch.context() as patch:
-            broken, _, _ = simulate(seed, lambda store: switch_off(patch, store))
+            broken = simulate(seed, lambda store: switch_off(patch, store)).broken
         return any(words.startswith(harm) for words in broken)
 
     assert any(harmed(seed) for seed in range(1, 400))

@@ -1,17 +1,24 @@
-"""An event loop whose clock jumps to the next timer, and which has no threads, so that a seed replays exactly."""
+"""An event loop with no threads, whose clock jumps to the next timer. A seed replays exactly."""
 
 import asyncio
 import selectors
+from contextlib import nullcontext
+from contextvars import ContextVar
 
 EPOCH = 1_800_000_000
 
+_HAS_TURN = ContextVar("has_turn", default=False)
+
 
 class _Jumping(selectors.SelectSelector):
-    elapsed, real_waits = 0.0, 0
+    elapsed = 0.0
+    real_waits = 0
 
     def select(self, timeout=None):
+        if timeout == 0:  # A real process is heard only once every task waits, however fast it is.
+            return []
         if self.real_waits:
-            return super().select(0 if timeout == 0 else None)
+            return super().select(None)
         assert timeout is not None, "Every task is waiting, and none has a timer."
         self.elapsed += timeout
         return []
@@ -20,6 +27,7 @@ class _Jumping(selectors.SelectSelector):
 class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self):
         super().__init__(_Jumping())
+        self.turn = asyncio.Lock()  # For waiting on a real process.
 
     def time(self):
         return self._selector.elapsed
@@ -42,14 +50,21 @@ class VirtualClock:
 
 
 def in_no_time(function):
-    """For one that waits on a real process: the clock stands still meanwhile."""
+    """For one that waits on a real process. The clock stands still meanwhile.
+
+    Such calls take turns, as two at once would end in an order that differs from run to run.
+    """
 
     async def wait(*arguments, **named):
-        (selector := asyncio.get_running_loop()._selector).real_waits += 1
-        try:
-            return await function(*arguments, **named)
-        finally:
-            selector.real_waits -= 1
+        loop = asyncio.get_running_loop()
+        async with nullcontext() if _HAS_TURN.get() else loop.turn:
+            token = _HAS_TURN.set(True)
+            loop._selector.real_waits += 1
+            try:
+                return await function(*arguments, **named)
+            finally:
+                loop._selector.real_waits -= 1
+                _HAS_TURN.reset(token)
 
     return wait
 

@@ -16,32 +16,40 @@ from evals.simulator.github.state import HUB
 
 @cache
 def _routes():
-    router = rest.application(None).router
-    patterns = (
-        (route, re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.resource.canonical))
-        for route in router.routes()
-    )
-    return [
-        (route.method, re.compile(pattern), route.handler)
-        for route, pattern in patterns
-        if "/api/" not in pattern
-    ]
+    routes = []
+    for route in rest.application(None).router.routes():
+        pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.resource.canonical)
+        if "/api/" not in pattern:
+            routes.append((route.method, re.compile(pattern), route.handler))
+    return routes
+
+
+def _route(method, path):
+    """The handler, and the values in the path."""
+    for verb, pattern, handler in _routes():
+        found = pattern.fullmatch(path) if verb == method else None
+        if found:
+            return handler, {name: unquote(value) for name, value in found.groupdict().items()}
+    raise AssertionError(f"The simulator has no route for {method} {path}.")
 
 
 async def answer(github, method, address, headers, body):
     url = URL(address, encoded=True)
-    found, handler = next(
-        (m, h) for verb, p, h in _routes() if verb == method and (m := p.fullmatch(url.raw_path))
-    )
+    handler, match_info = _route(method, url.raw_path)
 
     async def read_json():
         return json.loads(body)
 
-    match_info = {name: unquote(value) for name, value in found.groupdict().items()}
     request = SimpleNamespace(
-        app={HUB: github}, method=method, headers=headers, match_info=match_info, json=read_json
+        app={HUB: github},
+        method=method,
+        headers=headers,
+        match_info=match_info,
+        json=read_json,
+        url=url,
+        rel_url=url.relative(),
+        query=url.query,
     )
-    request.url, request.rel_url, request.query = url, url.relative(), url.query
     try:
         response = await handler(request)
     except web.HTTPException as refused:
@@ -53,7 +61,10 @@ async def answer(github, method, address, headers, body):
 
 class Response:
     def __init__(self, status, headers, body=b"{}"):
-        self.status, self.headers, self.body, self.content = status, headers, body, self
+        self.status = status
+        self.headers = headers
+        self.body = body
+        self.content = self
 
     async def read(self):
         return self.body

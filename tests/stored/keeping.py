@@ -1,4 +1,4 @@
-"""python -m tests.stored.keeping: keep a store of each kind, in the present format, with all that it answers."""
+"""python -m tests.stored.keeping: keep a store of each kind, with all that it answers."""
 
 import base64
 import json
@@ -14,35 +14,60 @@ from app.store import FORMAT
 from app.store.dynamodb import DynamoStore
 from app.store.sqlite import SqliteStore
 from pipeline.engine.journal import Process
+from pipeline.environment.plans import KEPT_PLAN, KeptPlan
 from pipeline.ports.store import Signal
+from pipeline.run import TRIGGER
 from tests.aws.emulator import emulating
 from tests.faults import virtual_time
-from tests.faults.rig import Faults, Rig
-from tests.faults.stories import review_fix_question_decline
+from tests.faults.cast import NO_WORKING_PLAN
+from tests.faults.rig import Rig
+from tests.faults.tape import all_items
+from tests.kit import READY
 
 LARGE = "result/large"
 
 
 async def answers(store):
+    """All that the store says of its one run, as JSON."""
     [row] = await store.rows()
     key = row.address.key
-    journals = {id: Process(id, await store.journal(key, id)) for id in await store.processes(key)}
+    run = await store.run(key)
+    journals = {}
+    for id in await store.processes(key):
+        process = Process(id, await store.journal(key, id))
+        journals[id] = (process.messages, process.cost, process.patch, process.verdict)
     found = {
         "row": row,
-        "run": await store.run(key),
+        "run": run,
         "requests": await store.requests(key),
         "audit": await store.audit(key),
-        "journals": {id: (p.messages, p.cost, p.patch, p.verdict) for id, p in journals.items()},
+        "journals": journals,
         "large": await store.get(key, LARGE),
+        "lessons": await store.lessons(key.repo_id),
     }
+    plan = await store.get_shared(key.repo_id, KEPT_PLAN, row.updated_at)
+    if plan:
+        found["plan"] = msgspec.json.decode(plan, type=KeptPlan)
+    if run.examination.exam:
+        found["exam"] = await store.get(key, run.examination.exam.files)
     return msgspec.json.decode(msgspec.json.encode(found, order="deterministic"))
 
 
 async def fill(store):
-    rig = Rig(store, Faults(), flaws=(), seconds=lambda: 2, machines=1)
-    async for _ in review_fix_question_decline(rig, rig.pr):
-        await rig.settle()
+    """One run with a set-up worker, a lesson, an examiner's catch, feedback and a question."""
+    rig = Rig(store, flaws=("bug",), seconds=lambda: 2, machines=1, files=NO_WORKING_PLAN)
+    pr = rig.pr
+    pr.comment("/frankie remember: Use integers.")
+    await rig.settle()
+    pr.label(TRIGGER)
+    await rig.settle()
+    for text in ("Please add a note.", "What does it do?", "Rewrite it in Rust."):
+        pr.comment_on("calc.py", 1, text)
+    pr.comment("/frankie ask Is it tested?")
+    await rig.settle()
     await rig.close()
+    assert (pr.labels, rig.errors) == ({READY}, [])
+
     [row] = await store.rows()
     await store.signal(Signal(row.address), row.updated_at)
     claim = await store.claim(row.address.key, row.updated_at, row.updated_at + 1)
@@ -63,46 +88,38 @@ def restore_sqlite(kept, file):
 
 def restore_dynamodb(kept, stack):
     for item in kept["items"]:
-        typed = {
-            name: {"B": base64.b64decode(v["B"])} if "B" in v else v for name, v in item.items()
-        }
+        typed = {name: _with_bytes(value) for name, value in item.items()}
         stack.account.call("dynamodb", "put_item", TableName=stack.table, Item=typed)
     for name, body in kept["objects"].items():
-        stack.account.call(
-            "s3", "put_object", Bucket=stack.bucket, Key=name, Body=base64.b64decode(body)
-        )
+        content = base64.b64decode(body)
+        stack.account.call("s3", "put_object", Bucket=stack.bucket, Key=name, Body=content)
     return DynamoStore(stack)
 
 
+def _with_bytes(value):
+    return {"B": base64.b64decode(value["B"])} if "B" in value else value
+
+
 def _sqlite(folder):
-    with (
-        closing(SqliteStore(folder / "db")) as store,
-        closing(sqlite3.connect(folder / "db")) as db,
-    ):
+    with closing(SqliteStore(folder / "db")) as store:
         found = virtual_time.run(fill(store))
-        return {
-            "answers": found,
-            "sql": "\n".join([*db.iterdump(), f"PRAGMA user_version = {FORMAT};"]),
-        }
+    with closing(sqlite3.connect(folder / "db")) as db:
+        statements = [*db.iterdump(), f"PRAGMA user_version = {FORMAT};"]
+    return {"answers": found, "sql": "\n".join(statements)}
 
 
 def _dynamodb(folder):
-    with emulating(folder) as aws, closing(DynamoStore(stack := aws.storage())) as store:
-        found, account = virtual_time.run(fill(store)), stack.account
-        items = [
-            item
-            for page in account.pages("dynamodb", "scan", TableName=stack.table)
-            for item in page["Items"]
-        ]
-        names = [
-            one["Key"]
-            for one in account.call("s3", "list_objects_v2", Bucket=stack.bucket)["Contents"]
-        ]
-        objects = {
-            name: account.call("s3", "get_object", Bucket=stack.bucket, Key=name)["Body"]
-            for name in names
-        }
-        return {"answers": found, "items": items, "objects": objects}
+    with emulating(folder) as aws:
+        stack = aws.storage()
+        call = stack.account.call
+        with closing(DynamoStore(stack)) as store:
+            found = virtual_time.run(fill(store))
+        objects = {}
+        for listed in call("s3", "list_objects_v2", Bucket=stack.bucket)["Contents"]:
+            name = listed["Key"]
+            objects[name] = call("s3", "get_object", Bucket=stack.bucket, Key=name)["Body"]
+        items = all_items(stack.account, stack.table)
+    return {"answers": found, "items": items, "objects": objects}
 
 
 if __name__ == "__main__":

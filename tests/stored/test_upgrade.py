@@ -48,6 +48,8 @@ async def serving(world, source, store_variables):
         FRANKIE_LIMITS__CI_QUIET_SECONDS="0",
         **store_variables,
     )
+    if source != ROOT:  # The release refuses a setting that it does not know.
+        del env["FRANKIE_LINK_HOSTS"]
     command = (sys.executable, str(Path(__file__).with_name("serve.py")), "serve", "--port", "0")
     async with listener(*command, env=env) as (process, url):
         world.github.webhook_url = f"{url}/webhook"
