@@ -22,7 +22,8 @@ class People:
             *(self.start, self.start, self.cancel, self.cancel_and_delete, self.push),
             *(self.request, self.request, self.question, self.ask, self.teach),
         ]
-        for self._number in range(self.chance.randrange(5)):
+        for number in range(self.chance.randrange(5)):
+            self._number = number
             await asyncio.sleep(self.chance.uniform(2, self.chance.choice([5, 60, 300])))
             self.chance.choice(moves)()
 

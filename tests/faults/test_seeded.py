@@ -20,9 +20,9 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("first", range(1, 61, 12))
 def test_when_the_faults_stop_the_run_converges_with_every_invariant_kept(first):
-    broken = {seed: simulate(seed).broken for seed in range(first, first + 12)}
+    results = {seed: simulate(seed) for seed in range(first, first + 12)}
 
-    assert broken == dict.fromkeys(broken, [])
+    assert {seed: result.broken for seed, result in results.items() if result.broken} == {}
 
 
 def test_a_seed_replays_exactly():
