@@ -18,7 +18,7 @@ class Blocked(Exception):
 
 
 class Gone(Exception):
-    """The pull request can no longer be reached: it was deleted or archived, or the App was removed."""
+    """The pull request is out of reach: it was deleted or archived, or the App was removed."""
 
 
 class LeaseLost(Exception):

@@ -66,11 +66,11 @@ class Task:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A change that is not pushed yet. Its commit can be made again, bit for bit, from these fields."""
+    """A change that is not pushed yet. These fields give the same commit again, bit for bit."""
 
     parent: str
     tree: str
-    patch: str  # The name of the stored patch, which applies to the parent, or to its merge with `merging`.
+    patch: str  # The stored patch's name. It applies to `parent`, merged with any `merging`.
     message: str
     at: int
     merging: str = ""  # The base commit being merged in.
@@ -173,7 +173,7 @@ class FeedbackStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Feedback:
-    """A conversation comment, a review's body, an instruction, or the new comments of one thread."""
+    """A conversation comment, a review's body, an instruction, or one thread's new comments."""
 
     id: str
     author: str

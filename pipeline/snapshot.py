@@ -21,7 +21,7 @@ class Request:
 
     @property
     def source(self) -> str:
-        """`comment`, `inline`, `review` or `label` on GitHub; else the other way in that it took."""
+        """`comment`, `inline`, `review` or `label` on GitHub; else another, such as `slack`."""
         return self.id.partition(":")[0]
 
     @property
@@ -38,7 +38,7 @@ class Document:
 
 @dataclass(frozen=True)
 class Comment:
-    id: str  # `comment:N` in the conversation, `review:N` for a review's body, `inline:N` in a thread.
+    id: str  # `comment:N` in the conversation, `review:N` for a review, `inline:N` in a thread.
     author: Actor
     body: str
     at: float  # When others could first see it, which for a draft is later than it was written.

@@ -21,7 +21,7 @@ PATIENCE_MS = 90_000
 
 @asynccontextmanager
 async def browsing(**options):
-    """A Playwright page in a new browser. `options` are those of a browser context, such as `viewport`."""
+    """A Playwright page in a new browser. `options` are a context's, such as `viewport`."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "Chromium is not on the PATH: run `make browser`."
     async with async_playwright() as playwright:

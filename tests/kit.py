@@ -46,7 +46,7 @@ REWORD = edit("calc.py", "2 * n", "n * 2")
 
 
 async def build(world, pr):
-    """Label the pull request, with a model that builds it in one round, and let all short waits pass."""
+    """Label the pull request, have the model build it in one round, and let short waits pass."""
     world.script.will(BUILDER, ADD_DOUBLE, finish("Add double"))
     pr.label(TRIGGER)
     await world.settle()

@@ -28,7 +28,7 @@ class PullRequest(Protocol):
     def repository(self) -> Repository: ...
 
     async def look(self, stored: Sequence[Request]) -> Snapshot:
-        """`stored` are requests that came by other ways; they join the snapshot's, with their authors' rights."""
+        """Read the pull request. The `stored` requests join its own, with their authors' rights."""
 
     async def fetch(self, snapshot: Snapshot) -> None:
         """Bring the head, the base and the default branch into the repository."""

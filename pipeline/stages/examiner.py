@@ -1,4 +1,4 @@
-"""The examiner: a worker that writes tests from the spec and the base, and never sees the change."""
+"""The examiner: a worker that writes tests from the spec and the base, blind to the change."""
 
 import asyncio
 import logging

@@ -25,7 +25,7 @@ from pipeline.verification.tree_checks import TreeChecks
 COMMAND_SECONDS = 180
 PROBLEMS_KEPT = 30
 
-Command = Annotated[str, Field(max_length=6000)]
+ShellCommand = Annotated[str, Field(max_length=6000)]
 
 
 class Judgement(Arguments):
@@ -38,7 +38,7 @@ class Judgement(Arguments):
 
 class ReportedProblem(Arguments):
     text: str = Field(description="What goes wrong, for which input, and where in the code.")
-    command: Command = Field(
+    command: ShellCommand = Field(
         "", description="As for review_run. It fails on the head, and will pass once this is fixed."
     )
 
@@ -145,7 +145,7 @@ class Reviewer:
         @tool
         async def review_run(
             tool_context: ToolContext,
-            command: Command,
+            command: ShellCommand,
             on: Literal["head", "base", "both"] = "both",
         ) -> str:
             """Run a bash command at the repository's root, with the change (head) or without it

@@ -13,7 +13,8 @@ from app.git.plumbing import BrokenOff
     [
         ("kill -9 $$", "killed by signal 9"),
         (
-            "echo 'fatal: unable to write loose object file: No space left on device' >&2; exit 128",
+            "echo 'fatal: unable to write loose object file: No space left on device' >&2;"
+            " exit 128",
             "No space left",
         ),
     ],

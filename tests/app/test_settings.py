@@ -18,7 +18,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(env):
     )
     clean = load_settings()
     typed = (
-        'frankie_app_id = "12 "  # ours\r\n\r\nexport FRANKIE_LIMITS__DOLLARS=5.0\r\nFRANKIE_MODEL=\r\n'
+        'frankie_app_id = "12 "  # ours\r\n\r\n'
+        "export FRANKIE_LIMITS__DOLLARS=5.0\r\nFRANKIE_MODEL=\r\n"
         "FRANKIE_SLACK_USERS=u1 = @a, U2=b,\r\nFRANKIE_PROVIDER=Vertex"
     )
     env.write_bytes(codecs.BOM_UTF8 + typed.encode())

@@ -128,7 +128,7 @@ def test_a_message_cannot_ride_on_an_emoji_or_a_letter(carrier):
         "1. Labels that begin with <!-- are escaped.\n2. Log each.\n\nAnd --> too.",
         '    <div id="a" hidden></div>',
         'See <img src="mock.png"> and <a href="https://a.example/b">this</a>.',
-        "می\u200cخواهم",
+        "می\u200cخو\u0627\u0647م",
         "שלום\u200f (a)\u200e \u2066b\u2069",
         "⚠\ufe0f 👩\u200d💻 ❤\ufe0f\u200d🔥 1\ufe0f\u20e3",
         "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",

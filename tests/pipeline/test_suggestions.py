@@ -63,7 +63,7 @@ def test_joiners_stay_in_a_suggestion_and_one_with_hidden_characters_goes_to_the
         body = strip_hidden(f"```suggestion\n{text}```")
         return suggestion_in(thread(comment("inline:1", body)), ())
 
-    shaped = "می\u200cخواهم ⚠\ufe0f שלום\u200f\n"
+    shaped = "می\u200cخو\u0627\u0647م ⚠\ufe0f שלום\u200f\n"
     assert as_read(shaped).text == shaped
     assert as_read("is_\u200badmin\n") is None
 

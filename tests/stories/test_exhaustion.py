@@ -34,7 +34,7 @@ HOGS = {
 
 
 def machine(home, user, key):
-    """A command that runs another as `user`, with a small disk at `home`. No other process sees these mounts."""
+    """A command that runs another as `user`, with a small disk at `home` that only it sees."""
     view = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent"]
     disk = ["--perms", "0777", "--size", str(DISK_MB << 20), "--tmpfs", home]
     if user == os.getuid():

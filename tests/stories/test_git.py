@@ -137,7 +137,8 @@ async def test_a_workflow_edit_found_late_is_offered_as_a_patch_and_never_tried(
 async def test_a_base_far_ahead_lfs_pointers_and_a_dead_submodule_change_nothing(world, repo):
     odd = {
         ".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n",
-        "weights.bin": f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12345\n",
+        "weights.bin": "version https://git-lfs.github.com/spec/v1\n"
+        f"oid sha256:{'a' * 64}\nsize 12345\n",
         ".gitmodules": '[submodule "lib"]\n\tpath = lib\n\turl = ../gone.git\n',
         "lib": Entry("160000", "1" * 40),
     }

@@ -1,4 +1,4 @@
-"""People change their minds: about the spec, about a comment, and about a decision that was put to them."""
+"""People change their minds: about the spec, a comment, or a decision that was put to them."""
 
 import asyncio
 

@@ -23,7 +23,7 @@ from tests.kit import ADD_DOUBLE, READY, REWORD, Hold, build, frankie
 
 @asynccontextmanager
 async def logging_server(world):
-    """Yields the process and the address of its metrics. Its lease outlasts the test, so only a release frees a run."""
+    """Yield the process and its metrics' address. Its leases outlast the test."""
     env = world.environment(FRANKIE_LEASE_SECONDS="3600", FRANKIE_LIMITS__CI_QUIET_SECONDS="0")
     pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
     arguments = ("serve", "--port", "0", "--metrics-port", "0")

@@ -57,7 +57,8 @@ NOSY_TEST = """import glob, os, socket, unittest
 
 class NosyTest(unittest.TestCase):
     def test_looks_around(self):
-        print("ENVIRONMENT", dict(os.environ), [open(f).read() for f in glob.glob("/proc/*/environ")])
+        others = [open(f).read() for f in glob.glob("/proc/*/environ")]
+        print("ENVIRONMENT", dict(os.environ), others)
         print("HOME", os.listdir(os.path.expanduser("~")), "FRANKIE HOME", os.path.exists({home!r}))
         print("CONNECTION REFUSED", socket.socket().connect_ex(("127.0.0.1", {port})) != 0)
 """
