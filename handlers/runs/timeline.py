@@ -33,6 +33,12 @@ _EVENTS = {
     "restarted": "Reran CI checks",
     "reviewed": "Reviewed the change",
     "served": "Answered a request",
+    "pullrequestopened": "Opened a draft pull request",
+    "forwarded": "Passed a command on to the pull request",
+    "described": "Updated the description",
+    "basestillrunning": "Waited for CI on the base branch",
+    "pathfiltersread": "Read which workflows the push starts",
+    "fetching": "Fetched the repository",
     "delayed": "Had to wait",
     "crashed": "Hit an error",
 }

@@ -32,7 +32,7 @@ _ROLES = {
     "triage-checks": "Reading of failed CI checks",
     "triage-feedback": "Reading of feedback",
     "commands": "Set-up",
-    "setup": "Set-up",
+    "describe": "Description",
     "ask": "Answer to a question",
     "pr-review": "Requested review",
 }
