@@ -20,6 +20,8 @@ from guardrails.budgets import Limits
 from pipeline.text.documents import Document, read_yaml
 
 PATH = ".frankie/config.yml"
+MOST_COMMANDS = 200  # Of each kind.
+LONGEST_COMMAND = 30_000  # Characters. Linux allows an argument 128 KB.
 
 _CONDA_SPEC = re.compile(r"[a-z0-9_][a-z0-9_.-]*(?:[ <>=!~][0-9a-z<>=!~.*,| ]*)?")
 
@@ -40,6 +42,12 @@ def _plain_spaces(command: str) -> str:
         raise ValueError(
             "it holds a no-break space, which a shell takes for a letter. Type its spaces again"
         )
+    return command
+
+
+def _short_enough(command: str) -> str:
+    if len(command) > LONGEST_COMMAND:
+        raise ValueError(f"it is over {LONGEST_COMMAND:,} characters. Move it into a script")
     return command
 
 
@@ -104,7 +112,7 @@ class RepoLimits(_Section):
 
 
 class RepoCommand(_Section):
-    command: Annotated[str, AfterValidator(_plain_spaces)] = Field(
+    command: Annotated[str, AfterValidator(_plain_spaces), AfterValidator(_short_enough)] = Field(
         min_length=1, description="A shell command."
     )
     cwd: Annotated[str, AfterValidator(_inside)] = Field(
@@ -118,6 +126,8 @@ def _as_commands(value: object) -> object:
     items = _listed(value)
     if not isinstance(items, list):
         return items
+    if len(items) > MOST_COMMANDS:
+        raise ValueError(f"it has {len(items):,} commands, and the limit is {MOST_COMMANDS}")
     return [{"command": item} if isinstance(item, str) else item for item in items]
 
 

@@ -63,6 +63,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one():
         ("test: npm\xa0test", "no-break space"),
         ("lint: []\ntest:\xa0make\nbots: []", "Line 2 holds a no-break space"),
         ("test: ' '", "test.0.command"),
+        ("test: " + "x" * 30_001, "test.0.command: it is over 30,000 characters"),
+        (f"lint: {['make'] * 201}", "lint: it has 201 commands, and the limit is 200"),
         ("test: {command: make, cwd: ../other}", "a folder inside the repository"),
         ("- pytest", "the top level: Input should be a mapping of keys to values"),
         ("[" * 5000, "is not valid YAML"),
