@@ -70,13 +70,13 @@ class GitHubOrigin:
         try:
             async with asyncio.timeout(LFS_SECONDS), asyncio.TaskGroup() as downloads:
                 for first in range(0, len(pointers), LFS_BATCH):
-                    actions = await self._download_actions(pointers[first : first + LFS_BATCH])
+                    actions = await self._lfs_download_links(pointers[first : first + LFS_BATCH])
                     for pointer, action in actions.items():
                         downloads.create_task(save(pointer, action))
         except* (aiohttp.ClientError, TimeoutError, KeyError, ValueError) as errors:
             raise NotFetched("GitHub's LFS server did not give them") from errors
 
-    async def _download_actions(self, pointers: Sequence[Pointer]) -> dict[Pointer, Any]:
+    async def _lfs_download_links(self, pointers: Sequence[Pointer]) -> dict[Pointer, Any]:
         asking = self._api.github.session.post(
             f"{self.url}/info/lfs/objects/batch",
             json={"operation": "download", "objects": [one._asdict() for one in pointers]},

@@ -95,7 +95,9 @@ def pull_request_legs(tree: RepoTree) -> Iterator[CiJob]:
         for event, filters in triggers.events(tree.yaml(path)).items():
             paths = tuple(strings(filters, "paths"))
             caller = CiJob("", path, certain=triggers.is_certain(filters), paths=paths)
-            for job in reader.jobs(path, caller, {"github": _github(event), "inputs": {}}):
+            for job in reader.jobs(
+                path, caller, {"github": _assumed_github_context(event), "inputs": {}}
+            ):
                 if job.control.may_run:
                     yield job
 
@@ -106,10 +108,10 @@ def jobs_as_written(tree: RepoTree, path: str, event: str) -> list[CiJob]:
     A local action counts as a workflow of one job.
     """
     reader = _Reader(tree, expands_matrices=False)
-    return list(reader.jobs(path, CiJob("", path), {"github": _github(event)}))
+    return list(reader.jobs(path, CiJob("", path), {"github": _assumed_github_context(event)}))
 
 
-def _github(event: str) -> Fields:
+def _assumed_github_context(event: str) -> Fields:
     return {
         "event_name": event,
         "ref": "refs/heads/a-branch" if event == "push" else "refs/pull/1/merge",

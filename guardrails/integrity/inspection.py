@@ -1,8 +1,9 @@
 """Apply every rule to a diff.
 
-To add a rule: give it a name in `rules.py`, write a function that yields its findings, call that
-from `_outside_tests`, and add cases to `tests/guardrails/cases`. A rule that is one regular
-expression needs only a row in `patterns.py`.
+To add a rule: give it a name and an `_INSTEAD` entry in `rules.py`, and list it in `SPEC_MAY_ASK`
+if a spec may permit it. Write a function that yields its findings, and call that from
+`_outside_tests`, or from `suites/compare.py` if it compares tests. A rule that is one regular
+expression needs only a row in `patterns.py`. Add cases to `tests/guardrails/cases`.
 """
 
 from collections.abc import Iterator, Sequence

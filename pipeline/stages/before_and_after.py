@@ -37,7 +37,7 @@ async def offers_browser(context: Context) -> bool:
 
 
 async def picture_tools(context: Context, base: TreeChecks, head: TreeChecks) -> list[Tool]:
-    """The reviewer's tool, in a repository that has pages."""
+    """The reviewer's screenshot tool. None without a browser, or in a repository with no pages."""
 
     @tool
     async def before_and_after(

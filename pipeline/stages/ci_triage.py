@@ -52,6 +52,7 @@ class _Case:
     excerpt: str
     on_base: str | None
     base_is_running: bool
+    new_failures: frozenset[str]  # Tests that fail here and not there. Found before any clipping.
 
     @property
     def names(self) -> str:
@@ -62,7 +63,7 @@ class _Case:
         """Why the base cannot be blamed, or "" if it can. A red job can hide a second failure."""
         if self.on_base is None:
             return "is not red on the base branch."
-        more = sorted(failed_tests(self.excerpt) - failed_tests(self.on_base))
+        more = sorted(self.new_failures)
         return f"has failures that the base does not: {'; '.join(more[:10])}" if more else ""
 
 
@@ -86,7 +87,7 @@ async def triage(action: TriageChecks, context: Context) -> Diagnosed | BaseStil
         return BaseStillRunning(pr.head, base)
 
     cases = await _cases(context, failed, on_base)
-    classes = await _classify(context, cases)
+    classes = await _ask_model_for_blame(context, cases)
     for number, case in enumerate(cases, 1):
         blame = Blame(classes[number].blame)
         reason = clip(classes[number].reason, 500)
@@ -120,18 +121,23 @@ async def _cases(
     context: Context, failed: list[CiCheck], on_base: Sequence[CiCheck]
 ) -> list[_Case]:
     red_on_base = {check.name: check for check in on_base if check.result is CiResult.FAILED}
-    cases: dict[tuple[str, bool], _Case] = {}
+    cases: dict[tuple[str, bool, frozenset[str]], _Case] = {}
     for check in failed:
         log = await context.pr.log(check)
         text = await asyncio.to_thread(excerpt, [log])
-        key = (fingerprint(text), check.name in red_on_base)
+        base_text = None
+        new_failures: frozenset[str] = frozenset()
+        if check.name in red_on_base:
+            base_log = await context.pr.log(red_on_base[check.name])
+            base_text = await asyncio.to_thread(excerpt, [base_log])
+            new_failures = frozenset(failed_tests(text) - failed_tests(base_text))
+        # Two jobs that fail alike here may be red on the base for different reasons.
+        key = (fingerprint(text), base_text is not None, new_failures)
         if key not in cases:
-            base_text = None
-            if check.name in red_on_base:
-                base_log = await context.pr.log(red_on_base[check.name])
-                base_text = await asyncio.to_thread(excerpt, [base_log])
             text += await _keep(context, check, log, text)
-            cases[key] = _Case([], key[0], text, base_text, _is_running(check, on_base))
+            cases[key] = _Case(
+                [], key[0], text, base_text, _is_running(check, on_base), new_failures
+            )
         cases[key].checks.append(check)
     room = max(1000, EXCERPTS_LIMIT // len(cases))
     return [replace(case, excerpt=clip(case.excerpt, room)) for case in cases.values()]
@@ -146,7 +152,7 @@ async def _keep(context: Context, check: CiCheck, log: bytes, shown: str) -> str
     return f"\n[Search the whole log with tool_result_read, id {id}.]"
 
 
-async def _classify(context: Context, cases: list[_Case]) -> dict[int, CheckClass]:
+async def _ask_model_for_blame(context: Context, cases: list[_Case]) -> dict[int, CheckClass]:
     def check(_: ToolContext, decision: ChecksDecision) -> None:
         if sorted(item.number for item in decision.checks) != list(range(1, len(cases) + 1)):
             raise ToolError(f"Class each of the checks 1 to {len(cases)} once.")

@@ -112,11 +112,15 @@ class Reviewer:
         return entries
 
     async def problems(self, earlier: list[Problem], decision: ReviewDecision) -> list[Problem]:
-        """The earlier problems as they now stand, and then the new ones."""
+        """Merge earlier and new problems, running each new one's command to confirm it.
+
+        Those that block come first, and at most `PROBLEMS_KEPT` are kept.
+        """
         reasons = {one.number: clip(one.reason, 500) or "No reason." for one in decision.resolved}
         problems = {}
         for number, problem in enumerate(earlier, 1):
             if number in reasons and not problem.resolution:
+                # One that is resolved although its command still fails is withdrawn.
                 problem = replace(problem, resolution=reasons[number], withdrawn=problem.blocks)
             problems[problem.criterion or problem.text] = problem
         for entry in self.evidence(decision):

@@ -40,11 +40,12 @@ _CALL = re.compile(r"(?i) {0,3}(/[a-z][\w-]*|frankie[_-]cancel)[:,.!]?(?:\s+(.*)
 _DASHES = r"(?:--?|[\u2013\u2014]-?)"  # Phones and word processors turn two hyphens into a dash.
 _FORCE = re.compile(rf"(?i)^{_DASHES}force(?!\S)|\s{_DASHES}force$")
 _QUOTED_IN_HTML = re.compile(r"(?is)<(pre|code|blockquote)>(?:(?!<\1>).)*?</\1>")
-# "Cancel", then only words that name the run, then perhaps a reason set off by punctuation.
-_PLAIN_CANCEL = re.compile(
-    r"stop|abort|cancel( (it|this|that|the|run|build|job|work|pr|now|for now|please|thanks))*"
-    r"(([,;:.!]| [-(\u2013\u2014]).*)?"
-)
+# After a verb, words that only name the run.
+_THE_RUN = r"(,? (it|this|that|the|run|build|job|work|pr|now|for now|please|thanks))*"
+# Only `cancel` may also have a reason: "stop, and use integers" is an instruction.
+_REASON = r"(([,;:.!]| [-(\u2013\u2014]).*)?"
+_PLAIN_CANCEL = re.compile(f"(stop|abort){_THE_RUN}|cancel{_THE_RUN}{_REASON}")
+_PLAIN_PAUSE = re.compile(f"pause{_THE_RUN}")
 _BARE_VERBS = (
     Verb.REVIEW,
     Verb.PAUSE,
@@ -137,6 +138,8 @@ def _command(name: str, line: str, following: str) -> Command | None:
     words = " ".join(line.lower().rstrip(".!?").split())
     if _PLAIN_CANCEL.fullmatch(words):
         return Command(Verb.CANCEL)
+    if _PLAIN_PAUSE.fullmatch(words):
+        return Command(Verb.PAUSE)
     if re.match(r"cancel\s", words):
         return Command(Verb.UNCLEAR_CANCEL, f"{line}\n{following}".strip())
     if words in _BARE_VERBS:

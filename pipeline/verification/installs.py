@@ -34,7 +34,7 @@ def describe(environment: str, read: Collection[str], blobs: Mapping[str, str]) 
     inputs = {path for path in read if not is_manifest(path) and not _METADATA.search(path)}
     by_kind = defaultdict(set)
     for path in blobs:
-        by_kind[_kind(path)].add(path)
+        by_kind[_folder_glob(path)].add(path)
     globbed = tuple(kind for kind, paths in by_kind.items() if len(paths) > 1 and paths <= inputs)
     listed = tuple(sorted(inputs))
     return Install(environment, listed, globbed, _fingerprint(blobs, listed, globbed))
@@ -47,11 +47,11 @@ def _fingerprint(
     kinds = set(globbed)
     relevant = []
     for path, blob in blobs.items():
-        if path in files or is_manifest(path) or (kinds and _kind(path) in kinds):
+        if path in files or is_manifest(path) or (kinds and _folder_glob(path) in kinds):
             relevant.append((path, blob))
     return digest(sorted(relevant))
 
 
-def _kind(path: str) -> str:
+def _folder_glob(path: str) -> str:
     file = PurePosixPath(path)
     return f"{file.parent}/*{file.suffix}"

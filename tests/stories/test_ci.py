@@ -304,6 +304,20 @@ async def test_c11_a_second_failure_in_a_job_that_is_red_on_the_base_is_fixed(wo
     assert (len(pr.bot_commits), pr.labels) == (2, {READY})
 
 
+async def test_a_job_does_not_inherit_the_excuse_of_another_that_fails_alike(
+    world, repo, pushed_pr
+):
+    ours = "FAILED tests/test_a.py::test_a - KeyError\n"
+    repo.ci.report(pushed_pr.base, "linux", "failure", ours)
+    repo.ci.report(pushed_pr.base, "mac", "failure", "FAILED tests/test_b.py::test_b - OSError\n")
+    world.script.will(CHECKS, blame("base"), blame("person"))
+    for job in ("linux", "mac"):
+        repo.ci.report(pushed_pr.head, job, "failure", ours)
+    await world.settle()
+
+    assert "has failures that the base does not" in results(asked(world, CHECKS)[-1].request)
+
+
 async def test_a_rerun_that_github_refuses_is_handed_over_at_once(world, repo, pushed_pr):
     for token in world.github.tokens.values():
         token.permissions["actions"] = "read"

@@ -10,7 +10,7 @@ from pathlib import Path
 async def install(
     specs: list[str], constraints: list[str], channel: str, library: str, prefix: str
 ) -> None:
-    sys.path.append(library)
+    sys.path.append(library)  # The folder that holds py-rattler.
     import rattler
 
     cache = Path.home() / "rattler"
