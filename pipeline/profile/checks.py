@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from guardrails.ci.reach import Reached
 from guardrails.ci.shell import ShellCall, positional
 from guardrails.ci.tools import CheckTool, asks_for_no_check, is_costly, kind_by_name
-from guardrails.ci.tree import RepoTree
+from guardrails.ci.tree import RepoTree, join
 from pipeline.profile import hazards
 
 # Options and arguments that limit a command to a part of the project.
@@ -23,6 +23,7 @@ _SINGLES_OUT = re.compile(
     r"^py\.?test(?: -\S+)* \S+\.py(?:::\S+)?(?: -\S+)*$|^go test(?!.*\.\.\.).* \./\w"
 )
 _TEST_PATH = re.compile(r"(?:\./)?(?:tests?|specs?)/.")
+_PACKAGES_TESTS = re.compile(r"(?:\./)?(\w[\w./-]*)/tests?/?")
 # Options that need another toolchain, other shards or the history of CI.
 _NEEDS_MORE = re.compile(
     r" (?:--target[ =]|-Z|--shard|--splits|--new-from|--changed|--onlyChanged|--archive-file)"
@@ -79,6 +80,17 @@ class CheckCommand:
                 parts.update(call.values(*options))
                 parts.update(filter(_TEST_PATH.match, positional(call.arguments)))
         return frozenset(parts)
+
+    @property
+    def packages(self) -> frozenset[str]:
+        """The folders whose `tests` it is pointed at, as `api` for `pytest api/tests`."""
+        folders = set()
+        for tool, call in self.tools:
+            for word in positional(call.arguments) if tool.kind == "test" else ():
+                found = _PACKAGES_TESTS.fullmatch(word)
+                if found:
+                    folders.add(join(call.cwd, found[1]))
+        return frozenset(folders)
 
     @property
     def narrowness(self) -> int:

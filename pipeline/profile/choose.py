@@ -148,11 +148,18 @@ def _without_overlap(ranked: Iterable[Found], tree: RepoTree) -> list[Chosen]:
 
 
 def _completes(new: Chosen, chosen: list[Chosen]) -> bool:
-    """Whether it is a further part of tests that one job runs in several commands."""
+    """Whether it is a further part of the tests: another package's, or more of the same job's."""
     job = new.found.job
     parts = new.check.parts
     peers = [one for one in chosen if one.project == new.project and one.check.kind == "test"]
-    if not job or new.check.kind != "test" or not parts or not peers:
+    if not job or new.check.kind != "test" or not peers:
+        return False
+    packages = new.check.packages
+    if packages:
+        return all(
+            peer.check.packages and peer.check.packages.isdisjoint(packages) for peer in peers
+        )
+    if not parts:
         return False
     return all(
         peer.found.job is job and peer.check.parts and peer.check.parts.isdisjoint(parts)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from guardrails.ci.reach import Reached, reach
 from guardrails.ci.shell import ShellCall
-from guardrails.ci.tree import Fields, RepoTree, folder_of, join, string_table, strings
+from guardrails.ci.tree import Fields, RepoTree, folder_of, join, string, string_table, strings
 from guardrails.ci.workflows import CiJob, jobs_as_written, pull_request_legs
 from pipeline.profile import libraries, runtimes, services, variables
 from pipeline.profile.choose import Chosen
@@ -20,6 +20,7 @@ from pipeline.profile.unknown_tools import guess_tool
 
 _COPILOT = ("copilot-setup-steps.yml", "copilot-setup-steps.yaml")
 _DEV_CONTAINER = (".devcontainer/devcontainer.json", ".devcontainer.json")
+_OTHER_LANGUAGE = re.compile(r"python|node|perl|ruby|Rscript")
 _STRING_OR_EXTRA = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/|,(?=\s*[}\]])')
 
 
@@ -31,8 +32,10 @@ def copilot_jobs(tree: RepoTree) -> list[CiJob]:
 def reached_by(job: CiJob, tree: RepoTree) -> list[Reached]:
     """The calls of all the job's steps, in order."""
     reached: list[Reached] = []
-    for script in job.scripts:
-        reached += reach(script, tree, guess_tool)
+    for step in job.steps:
+        is_shell = not _OTHER_LANGUAGE.match(string(step.definition, "shell"))
+        if is_shell and step.script in job.scripts:
+            reached += reach(step.script, tree, guess_tool)
     return reached
 
 
@@ -41,6 +44,7 @@ class DeclaredNeeds:
         self._tree = tree
         self._chosen = sorted(chosen, key=lambda one: one.check.kind != "test")
         tests = [one for one in chosen if one.check.kind == "test"]
+        self._has_tests = bool(tests)
         self._tests_are_in_ci = bool(_jobs_of(tests))
         self._test_jobs = _jobs_of(tests) or copilot_jobs(tree)
 
@@ -48,13 +52,21 @@ class DeclaredNeeds:
     def servers(self) -> list[DatabaseServer]:
         found = []
         for job in self._test_jobs:
-            found += services.servers_of(job, self._calls(job), self._tree)
-        if not found and not self._tests_are_in_ci:
-            folder = folder_of(self._tree.first(".", *_DEV_CONTAINER))
-            files = [join(folder, name) for name in strings(self._dev, "dockerComposeFile")]
-            found += services.in_compose_files(files, (), self._tree)
+            servers = services.servers_of(job, self._calls(job), self._tree)
+            # A job's services start for every leg, also the one that uses none of them.
+            if "sqlite" in str(job.context.get("matrix")).lower():
+                servers = [one for one in servers if one.kind not in ("postgres", "mysql")]
+            found += servers
+        if not found and self._has_tests and not self._tests_are_in_ci:
+            found += services.in_compose_files(self._compose_files(), (), self._tree)
         by_port = {server.port: server for server in reversed(found)}
         return list(reversed(by_port.values()))
+
+    def _compose_files(self) -> list[str]:
+        """Those with which a contributor would work: the dev container's, or else the root's."""
+        folder = folder_of(self._tree.first(".", *_DEV_CONTAINER))
+        files = [join(folder, name) for name in strings(self._dev, "dockerComposeFile")]
+        return files or services.default_compose_files(".", self._tree)
 
     @cached_property
     def env(self) -> dict[str, str]:

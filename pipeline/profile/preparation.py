@@ -70,7 +70,7 @@ def _steps_in(reached: Reached, tree: RepoTree) -> list[CheckCommand]:
 
 def _single_step(reached: Reached, tree: RepoTree) -> list[CheckCommand]:
     call = reached.call
-    if call.output or _ANOTHER_PURPOSE.search(call.line) or "<" in call.line:
+    if call.output or _ANOTHER_PURPOSE.search(call.line) or re.search(r"<|\.git/", call.line):
         return []
     if not can_run_whole(_without_launcher(reached), tree):
         return []

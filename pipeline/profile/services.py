@@ -158,7 +158,11 @@ def _compose_files(call: ShellCall, tree: RepoTree) -> list[str]:
     named = call.values("-f", "--file")
     if named:
         return [join(call.cwd, name) for name in named]
-    main = tree.first(call.cwd, *_COMPOSE_FILES)
+    return default_compose_files(call.cwd, tree)
+
+
+def default_compose_files(folder: str, tree: RepoTree) -> list[str]:
+    main = tree.first(folder, *_COMPOSE_FILES)
     return [main, re.sub(r"(\.ya?ml)$", r".override\1", main)] if main else []
 
 

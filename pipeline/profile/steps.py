@@ -110,11 +110,11 @@ def _paths(chosen: Chosen) -> tuple[str, ...]:
     """The paths whose change calls for a check. None means all.
 
     A project in a folder is checked when it changes, or a folder that its manifest or its
-    workflow names.
+    workflow names. So are the tests of one package of a larger project.
     """
     project = chosen.project
     if not project or project.folder == ".":
-        return ()
+        return tuple(f"{folder}/*" for folder in sorted(chosen.check.packages))
     named = _PATH_UPWARDS.findall(project.tree.text(project.manifest))
     folders = [project.folder, *(join(project.folder, path) for path in named)]
     if "." in folders:

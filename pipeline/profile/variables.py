@@ -12,8 +12,8 @@ from pipeline.profile.services import DatabaseServer
 _FOR_THE_RUNNER = re.compile(
     r"(?i)CI|HOME|PATH|TERM|TMPDIR|VIRTUAL_ENV|TOX_?ENV|NOX\w*|\w*COLORS?|\w*_VERSION|\w*_PROXY"
     r"|GO(?:PATH|CACHE|PROXY|TOOLCHAIN|OS|ARCH|BIN)|\w*_BACKTRACE|\w*_CACHE_DIR"
-    r"|(?:UV|PIP|TOX|POETRY|PDM|CARGO|RUSTUP|RUSTC|BUNDLE|NPM_CONFIG|YARN|GH|GITHUB|ACTIONS"
-    r"|RUNNER|CODECOV|COVERALLS|TURBO|NX)_\w*"
+    r"|(?:UV|PIP|PIPENV|TOX|POETRY|PDM|CARGO|RUSTUP|RUSTC|BUNDLE|NPM_CONFIG|YARN|GH|GITHUB"
+    r"|ACTIONS|RUNNER|CODECOV|COVERALLS|TURBO|NX)_\w*"
 )
 _OF_ANOTHER_MACHINE = re.compile(r"\$|^~|^/home/|\x00")
 _APPENDED = re.compile(r"""(?m)^\s*echo ["']?(\w+)=([^"'\n]*)["']? *>> *["']?\$\{?GITHUB_ENV""")

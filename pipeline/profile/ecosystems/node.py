@@ -129,6 +129,9 @@ class Node(Project):
                 if call.program == self._manager:
                     words.update(call.arguments)
         options = words & {"--legacy-peer-deps", "--force", "--ignore-engines"}
+        scripts = [one.call.script.text for one in found[0].among] if found else []
+        if "rebuild" not in " ".join(scripts):  # Else CI runs the scripts that it needs later.
+            options |= words & {"--ignore-scripts"}
         return " ".join([_INSTALL[self._manager], *sorted(options)])
 
     def _unlisted_tools(self, found: list[Found]) -> list[str]:

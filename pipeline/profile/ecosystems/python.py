@@ -134,9 +134,12 @@ class Python(Project):
 
     def native_packages(self, found: list[Found]) -> list[str]:
         files = ["requirements.txt", "Pipfile", *_MANIFESTS]
+        named: list[str] = []
         for one in found:
-            files += needs_of(self, one).files
-        packages = libraries.for_python_requirements(self.text(*files))
+            needs = needs_of(self, one)
+            files += needs.files
+            named += needs.packages
+        packages = libraries.for_python_requirements("\n".join([self.text(*files), *named]))
         uv = runtimes.from_npm_range(string(self._pyproject, "tool", "uv", "required-version"))
         if "<" in uv or "*" in uv:  # Frankie's own is recent, which is all that most ask.
             packages.append(f"uv {uv}")

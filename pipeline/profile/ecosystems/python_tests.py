@@ -19,10 +19,10 @@ def commands(project: Project) -> list[str]:
         return []
     sample = project.text(*tests[:_SAMPLE])
     names_pytest = re.search(r"\bpytest", project.text(*_SETTINGS)) or project.has("pytest.ini")
+    if project.has("manage.py") and not names_pytest and "import pytest" not in sample:
+        return ["python manage.py test"]
     if names_pytest or _PYTEST_STYLE.search(sample):
         return ["python -m pytest"]
-    if project.has("manage.py"):
-        return ["python manage.py test"]
     return _unittest(project, tests) if re.search("unittest|TestCase", sample) else []
 
 

@@ -174,6 +174,41 @@ def test_copilots_set_up_steps_serve_where_ci_runs_no_tests():
     assert commands(found.build) == ["alembic upgrade head"]
 
 
+def test_a_leg_that_uses_sqlite_starts_no_sql_server():
+    legs = {"matrix": {"db": ["sqlite", "postgres"]}}
+    assert (
+        profile_of(PYTHON | workflow("pytest", services={"db": POSTGRES}, strategy=legs)).services
+        == ()
+    )
+
+
+def test_the_roots_compose_file_serves_only_where_ci_runs_no_tests():
+    files = PYTHON | {"compose.yml": "services: {cache: {image: redis}}"}
+    assert profile_of(files).packages == ("redis-server",)
+    assert profile_of(files | workflow("pytest")).packages == ()
+
+
+def test_a_step_in_another_language_is_not_read_as_shell():
+    step = {"shell": "python", "run": "from os import environ"}
+    assert checks(PYTHON | workflow("pip install from", step, name="Lint")) == [
+        "test: python -m pytest"
+    ]
+
+
+def test_each_package_of_one_project_keeps_its_own_tests():
+    found = profile_of(
+        PYTHON | workflow("pytest ./api/tests", "pytest sdk/tests/", "pytest api/tests")
+    )
+    assert [(step.command, step.paths) for step in found.test] == [
+        ("pytest ./api/tests", ("api/*",)),
+        ("pytest sdk/tests/", ("sdk/*",)),
+    ]
+
+
+def test_a_django_project_that_never_names_pytest_is_tested_by_django():
+    assert checks(PYTHON | {"manage.py": ""}) == ["test: python manage.py test"]
+
+
 def test_tests_do_not_wait_behind_a_linter():
     scripts = {"pretest": "eslint .", "test": "node generate.js && rollup -c && mocha"}
     assert checks({"package.json": package(scripts), "generate.js": ""}) == [
