@@ -9,6 +9,7 @@ from evals.replies import hand_off, run, write
 from evals.simulator.model.script import call, opening, results, say
 from evals.simulator.model.server import Turn
 from pipeline.engine.journal import Status
+from pipeline.engine.replies import TRIES
 from pipeline.errors import OutOfTime, Unavailable
 
 DONE = call("task_complete", summary="Done.")
@@ -141,7 +142,9 @@ async def test_an_outcome_that_settles_it_does_not_wake_the_worker(rig):
 )
 async def test_the_hooks_gates(rig, hook, stop, fires):
     hooked(rig, **hook)
-    process = await rig.run(stop, *[APPROVE, stop] * fires, recipe="mine")
+    stops = [stop] if stop.content else [stop] * TRIES  # An empty reply is asked for again.
+    after_the_hook = [APPROVE, stop] if fires else []
+    process = await rig.run(*stops, *after_the_hook, recipe="mine")
     assert (process.hook_rounds, len(await rig.processes())) == (fires, 1 + fires)
 
 
