@@ -25,8 +25,8 @@ def source_of_test(path: str, text: str, titles: list[str]) -> str:
         return ""
     groups = list(_ancestors(test))
     rows = {group.start_point.row for group in groups if group.parent and _title(group)}
-    for node in _with_helpers(test, groups):
-        rows.update(range(node.start_point.row, node.end_point.row + 1))
+    for node in _with_helpers(test, groups, titles[:-1]):
+        rows |= _rows_to_show(node, test)
     lines = text.split("\n")
     return "\n".join(lines[row] for row in sorted(rows))
 
@@ -43,10 +43,31 @@ def _find(root: Node, titles: list[str]) -> Node | None:
         around = " ".join(map(_title, _ancestors(node)))
         return len(words.intersection(_WORD.findall(around)))
 
-    test = max(matches, key=fit)
-    while test.parent and test.parent.type in _WRAPPERS:
-        test = test.parent
-    return test
+    return _statement(max(matches, key=fit))
+
+
+def _statement(node: Node) -> Node:
+    """The node with its decorators, or the statement that it is all of."""
+    while node.parent and node.parent.type in _WRAPPERS:
+        node = node.parent
+    return node
+
+
+def _rows(node: Node) -> set[int]:
+    return set(range(node.start_point.row, node.end_point.row + 1))
+
+
+def _rows_to_show(statement: Node, test: Node) -> set[int]:
+    """Of a helper, none of the tests that it holds, as a base class or a shared `describe` can."""
+    rows = _rows(statement)
+    if statement == test:
+        return rows
+    for node in _descendants(statement):
+        title = _title(node)
+        is_call = node.child_by_field_name("arguments") is not None
+        if title and (is_call or title.lower().startswith("test")):
+            rows -= _rows(_statement(node))
+    return rows
 
 
 def _title(node: Node) -> str:
@@ -61,17 +82,27 @@ def _title(node: Node) -> str:
     return text_of(first)[1:-1] if has_body and "string" in first.type else ""
 
 
-def _with_helpers(test: Node, groups: list[Node]) -> list[Node]:
-    """The test, and the statements around it that it names, directly or through one another."""
+def _with_helpers(test: Node, groups: list[Node], run_in: list[str]) -> list[Node]:
+    """The test, and the statements around it that it names, directly or through one another.
+
+    `run_in` names the class in which it ran, which may only inherit it.
+    """
     around = [node for group in groups for node in group.named_children]
     unused = [node for node in around if node != test and node not in groups]
     kept = [test]
     for node in kept:  # It grows as helpers are found.
-        words = set(_WORD.findall(text_of(node)))
+        words = set(_WORD.findall(" ".join([_code_of(node, test), *run_in])))
         needed = [other for other in unused if _is_needed(other, words)]
         unused = [other for other in unused if other not in needed]
         kept += needed
     return kept
+
+
+def _code_of(node: Node, test: Node) -> str:
+    """The text that will be shown of the node, so that no other test's data is drawn in."""
+    rows = _rows_to_show(node, test)
+    lines = enumerate(text_of(node).split("\n"), node.start_point.row)
+    return "\n".join(line for row, line in lines if row in rows)
 
 
 def _is_needed(statement: Node, words: set[str]) -> bool:

@@ -9,6 +9,7 @@ from guardrails.integrity.paths import is_test_file
 from pipeline.examination.excerpts import source_of_test
 from pipeline.examination.facts import ExamResult, FailedTest, PassedTest
 from pipeline.text.markdown import clip
+from pipeline.verification.failures import missing_tool
 from pipeline.verification.given_tests import GivenTestResults
 from pipeline.verification.regressions import own_name
 from pipeline.verification.reports import ReportedTest
@@ -16,6 +17,7 @@ from pipeline.verification.results import CANNOT_RUN
 
 SHOWN_AT_ONCE = 10
 TEXT_LIMIT = 3000
+SOURCE_LIMIT = 6000
 
 _CASE = re.compile(r"\[.*\]$")
 _BETWEEN_TITLES = re.compile(r"::| > ")
@@ -58,7 +60,9 @@ class ExamRun:
         if self.stopped or any(case.outcome != "skipped" for case in self.ran.tests.values()):
             return False
         silent = [command for command in self.ran.commands if not command.tests]
-        return all(command.exit in (0, *CANNOT_RUN) for command in silent)
+        return all(
+            command.exit in (0, *CANNOT_RUN) or missing_tool(command.output) for command in silent
+        )
 
     def file_of(self, test: ReportedTest) -> str:
         """The file that holds the test. Go, Rust and Java's reports name none."""
@@ -119,7 +123,7 @@ def _failures(base: ExamRun, now: ExamRun) -> Iterator[FailedTest]:
         message = _what_went_wrong(before.get(name, []), after.get(name, []), now)
         if message:
             source = _source(name, now.file_of(cases[0]), now)
-            yield FailedTest(name, clip(message, TEXT_LIMIT), clip(source, TEXT_LIMIT))
+            yield FailedTest(name, clip(message, TEXT_LIMIT), clip(source, SOURCE_LIMIT))
 
 
 def _what_went_wrong(before: list[ReportedTest], after: list[ReportedTest], now: ExamRun) -> str:

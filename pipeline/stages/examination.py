@@ -9,7 +9,7 @@ from pipeline.engine.job import Job
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolContext, ToolError, verdict
 from pipeline.environment.prepare import prepare
-from pipeline.examination.facts import Ruling
+from pipeline.examination.facts import ExamResult, Ruling
 from pipeline.examination.grading import grade, grade_without_base
 from pipeline.examination.runs import load_files, on_base, run_on_base, run_on_change
 from pipeline.ports.sandbox import SetUpFailed
@@ -38,10 +38,10 @@ async def run_exam(action: RunExam, context: Context) -> Examined | NamesChanged
     exam = action.exam
     if context.run.work.candidate:
         await context.restore(context.run.work.candidate)
-    if exam.signatures and not set(exam.signatures) <= set(
-        await signatures_of(context, action.tree)
-    ):
-        return NamesChanged(exam)
+    if exam.signatures:
+        signatures = await signatures_of(context, action.tree)
+        if not set(exam.signatures).issubset(signatures):
+            return NamesChanged(exam)
 
     files = await load_files(context, exam.files)
     base = await context.fork_point()
@@ -52,6 +52,10 @@ async def run_exam(action: RunExam, context: Context) -> Examined | NamesChanged
         before = await run_on_base(on_base(change, base), files)
     except SetUpFailed:  # The base has moved since the tests were written.
         return Examined(grade_without_base(action.tree, now, dropped))
+    verification = context.run.verification
+    suite_runs = verification is not None and verification.tests_passed
+    if not (suite_runs or before.ran.tests or now.ran.tests):
+        return Examined(ExamResult(action.tree, unknown="no test of this repository runs here"))
     return Examined(grade(action.tree, before, now, dropped))
 
 

@@ -70,3 +70,15 @@ def test_a_test_is_found_by_its_title():
 def test_nothing_is_shown_of_a_test_that_cannot_be_found():
     assert source_of_test("test/exam.js", SCRIPT, ["units", "made at run time"]) == ""
     assert source_of_test("test/exam.lua", "it('a')", ["a"]) == ""
+
+
+def test_an_inherited_test_comes_with_the_class_that_ran_it_but_not_with_that_ones_tests():
+    source = (
+        "SECRET = 7\n"
+        "class Shared:\n    def test_one(self):\n        assert f(self.n)\n"
+        "class TestBig(Shared):\n    n = 99\n    def test_two(self):\n        assert f(SECRET)\n"
+    )
+    shown = source_of_test("test_exam.py", source, ["test_exam.TestBig", "test_one"])
+
+    assert "n = 99" in shown and "f(self.n)" in shown
+    assert "test_two" not in shown and "SECRET" not in shown

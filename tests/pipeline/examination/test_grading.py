@@ -84,6 +84,12 @@ def test_a_command_that_reports_nothing_on_either_side_shows_nothing():
     assert result.unknown and not result.failed and not result.passed
 
 
+def test_a_wrapper_that_cannot_find_its_runner_says_nothing_of_the_change():
+    broken = ran(exit=2, output="make: pixi: No such file or directory")
+    assert broken.ran_nothing()
+    assert grade("tree", broken, broken, ()).unknown
+
+
 def test_without_any_report_only_a_red_exit_status_stops_the_change():
     red, green = (ExamRun(FILES, GivenTestResults({}, [CommandResult(exit)])) for exit in (1, 0))
     assert grade("tree", red, green, ()).unknown
