@@ -70,19 +70,16 @@ class Gateway:
         return response
 
     async def _invoke(self, request, body):
-        function, tenant = (
-            request.path.split("/")[3].rpartition("-")[2],
-            request.headers["X-Amz-Tenant-Id"],
-        )
+        function = request.path.split("/")[3].rpartition("-")[2]
+        tenant = request.headers["X-Amz-Tenant-Id"]
         if self.refusal:
             return web.json_response(
                 {}, status=self.refusal[0], headers={"x-amzn-ErrorType": self.refusal[1]}
             )
-        if (
-            self.checks_rights
-            and (trial := await self._pass_on(request, body, _DRY_RUN)).status != 204
-        ):
-            return trial
+        if self.checks_rights:
+            trial = await self._pass_on(request, body, _DRY_RUN)
+            if trial.status != 204:
+                return trial
         event = json.loads(body)
         self.sandbox_calls.append((function, tenant, event))
         url = await self.tenants.url(function, tenant)
@@ -102,10 +99,8 @@ class Gateway:
         )
 
     async def _pass_on(self, request, body, headers=None):
-        url, sent = (
-            URL(self.behind + request.raw_path, encoded=True),
-            dict(request.headers) | (headers or {}),
-        )
+        url = URL(self.behind + request.raw_path, encoded=True)
+        sent = dict(request.headers) | (headers or {})
         async with self._session.request(request.method, url, data=body, headers=sent) as response:
             answer = await response.read()
         caller = re.search(r"app/(\w+)", request.headers.get("User-Agent", ""))

@@ -10,7 +10,7 @@ import aiohttp
 import pytest
 
 from evals.demo import story
-from evals.replies import BUILDER, GATE, finish, question, run
+from evals.replies import BUILDER, EXAMINER, GATE, finish, question, run
 from evals.simulator.model.script import say
 from evals.simulator.slack import SimulatedSlack
 from evals.world import until
@@ -36,7 +36,7 @@ from tests.runs import run_in
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
 DAY = 86_400
-LINES_SHOWN = 60
+LINES_SHOWN = 30
 
 
 @pytest.fixture(scope="session")
@@ -49,12 +49,10 @@ def deployment(tmp_path_factory):
 async def cloud(deployment, simulator, tmp_path):
     async with Cloud(deployment, simulator, tmp_path).running() as cloud:
         yield cloud
-    for function in ("webhook", "step", "sweep"):  # pytest shows this if the story has failed.
-        print(f"The log of {function}:", *cloud.log(function)[-LINES_SHOWN:], sep="\n")
-    print(
-        "Not served:",
-        [(call.what, call.status) for call in cloud.gateway.calls if call.status > 400],
-    )
+    # pytest shows these if the story has failed.
+    print("Failed calls:", [call.what for call in cloud.gateway.calls if call.status > 400])
+    events = [line for line in cloud.log("step") if line.startswith('{"time"')]
+    print(*events[-LINES_SHOWN:], sep="\n")
     assert [call for call in cloud.gateway.calls if deployment.rights.lacking(call)] == []
 
 
@@ -105,7 +103,9 @@ async def test_a_runtime_that_the_image_lacks_is_installed(cloud):
     async with conda_channel() as channel:
         cloud.configure(FRANKIE_SANDBOX_CONDA_CHANNEL=channel.url)
         cloud.world.script.will(BUILDER, ADD_DOUBLE, finish("Add double"))
-        pr = cloud.world.github.create_repo("acme/go", NEEDS_GO).open_pr(SPEC)
+        repo = cloud.world.github.create_repo("acme/go", NEEDS_GO)
+        repo.ci.jobs = {"test": "true"}  # The simulated CI has no Go.
+        pr = repo.open_pr(SPEC)
         pr.label(TRIGGER)
         await cloud.settle()
 
@@ -123,7 +123,9 @@ async def test_the_demo_with_one_long_operation_a_step_and_every_message(cloud, 
     asked_in = []
 
     async def slow_model(request):
-        asked_in.append(cloud.steps)
+        # The examiner works beside the builder, so each of them may begin a call in one step.
+        is_examiner = any(tool["name"] == EXAMINER for tool in request["tools"])
+        asked_in.append((cloud.steps, is_examiner))
         cloud.skip(101)
         return await script(request)
 

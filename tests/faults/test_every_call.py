@@ -31,7 +31,7 @@ def trial_in(place, story, request):
     return Trial(place, story, request.getfixturevalue("aws") if place == "dynamodb" else None)
 
 
-@pytest.mark.parametrize(("place", "story"), sample())
+@pytest.mark.parametrize(("place", "story"), list(sample()))
 def test_a_fault_at_any_call_leaves_the_end_unchanged(place, story, request):
     trial = trial_in(place, story, request)
     count = FAULTS_TRIED[place]
