@@ -35,6 +35,7 @@ class Circumstances:
     """What else is known of a red check. The runs here are made only when it would be blamed."""
 
     changed_source: frozenset[str] = frozenset()
+    changed_tests: frozenset[str] = frozenset()
     without: CommandResult | None = None  # The new tests on the base's source.
     again: CommandResult | None = None
     base_again: CommandResult | None = None
@@ -119,10 +120,9 @@ def _judge_red(
     kind: str, ran: CommandResult, base: CommandResult, circumstances: Circumstances
 ) -> _Judgement:
     new = new_failures(ran, base)
-    if base.stopped:  # It never got to some old tests, which may fail there too.
-        new = [test for test in new if test.name in (base.tests or {})]
     not_started = _not_started(ran, base, circumstances)
-    blamed = {test.name for test in new} - not_started.keys()
+    unreached = {test.name for test in new if _is_old_and_unreached(test, base, circumstances)}
+    blamed = {test.name for test in new} - not_started.keys() - unreached
     if blamed:
         reason = f"{ran.stopped} These fail, and do not on the base: {some(blamed)}".strip()
         return _Judgement(CheckStatus.FAILED, reason + _already_failing(ran, base))
@@ -140,6 +140,17 @@ def _judge_red(
     if ran.named("failed"):
         return _judge_excused_tests(kind, ran, not_started, has_new=bool(new))
     return _judge_output(kind, ran, base, circumstances)
+
+
+def _is_old_and_unreached(
+    test: ReportedTest, base: CommandResult, circumstances: Circumstances
+) -> bool:
+    """Whether the base's run was stopped before this test, which may fail there too."""
+    if not base.stopped or test.name in (base.tests or {}):
+        return False
+    if not test.file:  # It could be in any of the change's test files.
+        return not circumstances.changed_tests
+    return test.file not in circumstances.changed_tests
 
 
 def _already_failing(ran: CommandResult, base: CommandResult) -> str:

@@ -113,7 +113,8 @@ async def _judge(
         return compare(check, ran, None), ran
     fork_point = await checks.context.fork_point()
     changed = await checks.context.repo.changed_paths(fork_point, checks.tree)
-    known = Circumstances(frozenset(path for path in changed if not shapes_tests(path)))
+    changed_tests = frozenset(filter(shapes_tests, changed))
+    known = Circumstances(frozenset(changed) - changed_tests, changed_tests)
     verdict = compare(check, ran, base, known)
     if verdict.status is not CheckStatus.FAILED or ran.stopped:
         return verdict, ran

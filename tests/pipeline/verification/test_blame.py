@@ -60,6 +60,17 @@ def test_a_check_is_held_against_the_base(check, now, base, status):
     assert compare(check, now, base).status is status
 
 
+def test_a_base_that_was_stopped_excuses_old_tests_that_it_never_reached_and_no_new_one():
+    base = replace(ran("one"), exit=1, stopped="time")
+    edits_b = Circumstances(changed_tests=frozenset(["test_b.py"]))
+
+    old = compare(TEST, ran("one", failed="two"), base, edits_b)
+    new = compare(TEST, ran("one", failed="b:two"), base, edits_b)
+
+    assert old.status is not CheckStatus.FAILED and old.needs_ci
+    assert new.status is CheckStatus.FAILED
+
+
 def test_the_excerpt_of_a_failed_check_favours_the_test_that_newly_fails():
     words = [first + second for first in "ghijklmn" for second in "opqrstuv"]
     accounts = {
