@@ -17,7 +17,7 @@ from pipeline.facts import CheckStatus, Problem, Receipt, Verification
 from pipeline.messages import doubts
 from pipeline.messages.notices import spec_edited
 from pipeline.run import Run
-from pipeline.stages.agent_runner import spec_brief
+from pipeline.stages.agent_runner import spec_and_lessons
 from pipeline.stages.before_and_after import published_pictures
 from pipeline.stages.comprehend import edited_spec_files
 from pipeline.stages.conflicts import recorded_choices
@@ -92,7 +92,7 @@ def _brief(
     jobs = {check.name for check in context.snapshot.checks if not check.red}
     return render(
         "briefs/self-verify.md",
-        spec=spec_brief(context),
+        spec=spec_and_lessons(context),
         diff=clip(diff, DIFF_LIMIT),
         checks=reviewer.head.profile.checks(),
         doubts=list(doubts.about_checks(_verification(run))),
