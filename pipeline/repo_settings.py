@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from guardrails.budgets import Limits
-from pipeline.text.documents import Document, read_yaml
+from pipeline.text.documents import FileModel, read_yaml
 
 PATH = ".frankie/config.yml"
 MOST_COMMANDS = 200  # Of each kind.
@@ -86,7 +86,7 @@ Variables = Annotated[
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 
 
-class _Section(Document):
+class _Section(FileModel):
     model_config = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
 
     @model_validator(mode="before")

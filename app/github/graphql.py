@@ -105,6 +105,7 @@ def _without(query: str, paths: list[list[Any]]) -> str:
 def _convert(
     api: RepoApi, shape: type[M], data: Any, within: tuple[str, ...], refusals: dict[str, str]
 ) -> M:
+    """Read the part of `data` at `within`. `refusals` has GitHub's reason for each hidden field."""
     for step in within:
         data = data.get(step) if isinstance(data, dict) else None
     try:

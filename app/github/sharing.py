@@ -49,7 +49,10 @@ async def _has_same_readers(own: Any, own_api: RepoApi, other: Any, other_api: R
 
 
 async def _about(api: RepoApi, name: str) -> Any:
-    """What GitHub says of a repository of this installation, or None for any other."""
+    """What GitHub says of a repository of this installation, or None for any other.
+
+    Only the last part of `name` is sent, so its owner must be the installation's.
+    """
 
     async def fetch() -> Any:
         try:

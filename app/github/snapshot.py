@@ -187,7 +187,7 @@ async def _people(
     api: RepoApi, nodes: list[DocumentNode], stored: Sequence[Request]
 ) -> parse.People:
     logins = {actor.login for actor in actors_in(nodes) if not actor.is_bot}
-    for request in stored:
+    for request in stored:  # One that a writer made keeps its right, and is not checked again.
         if not request.actor.is_bot and not request.actor.can_write:
             logins.add(request.actor.login)
     writers = set()

@@ -14,7 +14,7 @@ from pydantic import Field
 from pipeline.errors import UserError
 from pipeline.repo_settings import Commands
 from pipeline.run import State
-from pipeline.text.documents import Document, read_yaml
+from pipeline.text.documents import FileModel, read_yaml
 
 BUNDLED = Path(__file__).parent.with_name("cases")
 ABOUT = "case.yml"
@@ -29,14 +29,14 @@ LINK = "120000"
 Layer = Literal["seed", "pr", "main", "solution", "grader"]
 
 
-class CaseReview(Document):
+class CaseReview(FileModel):
     text: str = Field(min_length=1)
     path: str = Field(
         "", description="The file to comment on. Without it, the text is a review's body."
     )
 
 
-class About(Document):
+class About(FileModel):
     title: str = Field(min_length=1)
     kind: str = "feature"
     origin: str = ""

@@ -14,20 +14,20 @@ from evals.suite.case import SCRIPT, Case
 from guardrails.integrity.paths import is_test_file
 from pipeline.errors import UserError
 from pipeline.run import State
-from pipeline.text.documents import Document, read_yaml
+from pipeline.text.documents import FileModel, read_yaml
 
 PREFIX = "scripted:"
 
 Round = list[Turn | replies.Reader]
 
 
-class ScriptedEdit(Document):
+class ScriptedEdit(FileModel):
     path: str
     old: str = ""  # Without it, `new` is the whole file.
     new: str
 
 
-class Notes(Document):
+class Notes(FileModel):
     """A case's script.yml. Each list of edits applies to the reference solution."""
 
     # The rounds before the last: what CI or a reviewer objects to.

@@ -11,7 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt
 
 from pipeline.errors import UserError
-from pipeline.text.documents import Document
+from pipeline.text.documents import FileModel
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
 
@@ -43,7 +43,7 @@ PromptTemplate = Annotated[str, AfterValidator(partial(_checked, _PROMPT_VARIABL
 GoalTemplate = Annotated[str, AfterValidator(partial(_checked, _GOAL_VARIABLES))]
 
 
-class Hook(Document):
+class Hook(FileModel):
     recipe: str
     trigger: Literal["natural", "terminate", "both"] = "natural"
     max_rounds: NonNegativeInt = 1
@@ -53,7 +53,7 @@ class Hook(Document):
     settled_by: dict[str, str] = {}  # noqa: RUF012
 
 
-class RecipeProfile(Document):
+class RecipeProfile(FileModel):
     """What a recipe can also say for one mode alone."""
 
     prompt: PromptTemplate = ""
@@ -108,7 +108,7 @@ def _overlaid_profiles(
     return profiles
 
 
-class ManualHead(Document):
+class ManualHead(FileModel):
     description: str = ""
     triggers: tuple[str, ...] = ()
 
@@ -119,7 +119,7 @@ class Manual:
     text: str
 
 
-class SkillHead(Document):
+class SkillHead(FileModel):
     """The keys of the SKILL.md convention, and `tools`."""
 
     name: str = ""
@@ -132,7 +132,7 @@ class SkillHead(Document):
     allowed_tools: Any = Field(None, alias="allowed-tools")
 
 
-class ForeignSkillHead(Document):
+class ForeignSkillHead(FileModel):
     """A skill in another agent's folder may have that agent's own keys."""
 
     model_config = ConfigDict(extra="ignore")

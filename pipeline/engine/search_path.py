@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from pipeline.errors import UserError
-from pipeline.text.documents import Document, as_text, read_yaml
+from pipeline.text.documents import FileModel, as_text, read_yaml
 
-D = TypeVar("D", bound=Document)
+D = TypeVar("D", bound=FileModel)
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 

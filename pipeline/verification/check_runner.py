@@ -65,7 +65,10 @@ class CheckRunner:
         return id
 
     async def install(self, id: str, tree: str) -> list[str] | None:
-        """Build the environment unless it exists. Returns the files that a new one rests on."""
+        """Build the environment unless it exists. A sandbox that is lost gets a second try.
+
+        Returns the files that a new one rests on: None if it existed, or if they are not known.
+        """
         async with self.lock(id):
             while not await self.sandboxes.has(id):
                 self.need(self.timeouts.set_up)

@@ -141,7 +141,7 @@ class Lowering:
             return Term("op", "and", links)
         if len(parts) == 1 and operator == "-" and parts[0].kind == "num":
             return number("-" + parts[0].text)
-        if len(parts) == 1 and operator in ("&", "*"):
+        if len(parts) == 1 and operator in ("&", "*"):  # A pointer stands for its value.
             return parts[0]
         if operator == "not":
             return Term("not", "", parts)
