@@ -55,6 +55,14 @@ class ExamRun:
     def failing(self) -> list[str]:
         return [name for name, cases in self.tests().items() if _count(cases, "failed")]
 
+    def broke_off(self) -> bool:
+        """Whether a limit or a signal ended a command.
+
+        Another red status proves nothing: a few tests alone can miss a threshold of coverage.
+        """
+        killed = [command for command in self.ran.commands if not 0 <= command.exit <= 128]
+        return bool(self.stopped or killed)
+
     def ran_nothing(self) -> bool:
         """Whether no test of the files was seen to run, or to fail to load, compile or finish."""
         if self.stopped or any(case.outcome != "skipped" for case in self.ran.tests.values()):
@@ -113,9 +121,11 @@ def _failures(base: ExamRun, now: ExamRun) -> Iterator[FailedTest]:
     has_hung = now.stopped and before
     if not after and not has_hung:
         if not load_errors:
-            said = f"None of its tests was reported. {now.stopped}\n{now.output}"
-            yield FailedTest(", ".join(filter(is_test_file, now.files)), clip(said, TEXT_LIMIT))
+            yield _failure_of_all("None of its tests was reported.", now)
         return
+    # With no list of its tests from the base, those that a broken-off run left out go unnoticed.
+    if not before and not now.failing() and now.broke_off():
+        yield _failure_of_all("The run broke off before all its tests were reported.", now)
 
     for name, cases in (after | before).items():
         if any(group.holds(cases[0]) for group in load_errors):
@@ -124,6 +134,11 @@ def _failures(base: ExamRun, now: ExamRun) -> Iterator[FailedTest]:
         if message:
             source = _source(name, now.file_of(cases[0]), now)
             yield FailedTest(name, clip(message, TEXT_LIMIT), clip(source, SOURCE_LIMIT))
+
+
+def _failure_of_all(reason: str, now: ExamRun) -> FailedTest:
+    said = f"{reason} {now.stopped}\n{_output_without_other_tests(now)}"
+    return FailedTest(", ".join(filter(is_test_file, now.files)), clip(said, TEXT_LIMIT))
 
 
 def _what_went_wrong(before: list[ReportedTest], after: list[ReportedTest], now: ExamRun) -> str:

@@ -1,6 +1,7 @@
 """Run one check's command in a sandbox, and read the answer, which is not trusted."""
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -91,6 +92,7 @@ def read_answer(answer: dict[str, Any], cwd: str) -> CommandResult:
         seconds=said.seconds,
         stalled=stalled,
         out_of_time=said.out_of_time,
+        died_in=_died_in(said, cwd, tests or {}),
     )
     if not result.red:
         return result
@@ -99,6 +101,19 @@ def read_answer(answer: dict[str, Any], cwd: str) -> CommandResult:
         shortened = excerpt([output.encode(errors="replace")], OUTPUT_KEPT, failed)
         result = replace(result, output=shortened)
     return replace(result, complaints=complaints(output))
+
+
+def _died_in(said: _Answer, cwd: str, ended: Collection[str]) -> tuple[ReportedTest, ...]:
+    """The tests that never ended though no limit stopped the command, as failures."""
+    if said.stopped or said.stalled:
+        return ()
+    message = f"The test runner exited in the middle of this test, with status {said.exit}."
+    failures = []
+    for test in reports.unfinished(said.reports, said.root, cwd):
+        # A group can begin too, and only its tests end.
+        if not any(name.startswith((f"{test.name} > ", f"{test.name}::")) for name in ended):
+            failures.append(replace(test, outcome="failed", message=message))
+    return tuple(failures)
 
 
 def _unfinished(said: _Answer, cwd: str) -> dict[str, ReportedTest]:

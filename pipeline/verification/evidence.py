@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from guardrails.integrity.paths import is_test_file
 from pipeline.background import together
 from pipeline.verification.failures import FailureKind
-from pipeline.verification.regressions import own_name, shapes_tests
+from pipeline.verification.regressions import own_name
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult, PlannedCheck
+from pipeline.verification.sides import changed_on_test_side
 from pipeline.verification.tree_checks import TreeChecks
 
 PATIENCE = 10  # Times as long as with the change.
@@ -103,8 +104,7 @@ async def gather_evidence(checks: TreeChecks, base: str) -> Tried:
     """Run the tree's tests again, with all but the tests put back as on `base`."""
     planned = await checks.planned_tests()
     before, now = await together(checks.run_earlier(planned, base), checks.run(planned))
-    changed = await checks.context.repo.changed_paths(base, checks.tree)
-    test_side = list(filter(shapes_tests, changed))
+    test_side = await changed_on_test_side(checks.context.repo, base, checks.tree)
     without = before
     if test_side:
         files = _files_to_try(test_side, before, now)

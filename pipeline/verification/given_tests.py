@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pipeline.verification.regressions import own_name, shapes_tests
+from guardrails.integrity.paths import belongs_to_tests
+from pipeline.verification.regressions import own_name
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult
+from pipeline.verification.sides import changed_on_test_side, leaves_runner_alone
 from pipeline.verification.tree_checks import TreeChecks
 
 
@@ -24,8 +26,11 @@ async def run_test_files(
     Results are kept by tree and files. `again` asks for a second run.
     """
     repo = checks.context.repo
-    changed = await repo.changed_paths(configured_as, checks.tree)
-    test_side = [path for path in changed if shapes_tests(path)]
+    test_side = await changed_on_test_side(repo, configured_as, checks.tree)
+    if not all(map(belongs_to_tests, test_side)):  # The product may need the rest of such a file.
+        changes = await repo.changes(configured_as, checks.tree)
+        kept = [change.path for change in changes if leaves_runner_alone(change)]
+        test_side = [path for path in test_side if path not in kept]
     tree = await repo.overlay(checks.tree, configured_as, test_side)
     tree = await repo.write(tree, files)
 
@@ -34,7 +39,7 @@ async def run_test_files(
     commands = [ran for (kind, _), ran in zip(planned, results, strict=True) if kind == "test"]
     tests = {}
     for command in commands:
-        for test in (command.tests or {}).values():
+        for test in (*(command.tests or {}).values(), *command.died_in):
             if _is_from(test, files):
                 tests[test.name] = test
     return GivenTestResults(tests, commands)

@@ -25,6 +25,7 @@ class CommandResult:
     stalled: bool = False  # It was stopped at a test that hangs, with others still to run.
     out_of_time: bool = False  # It was stopped at its time limit, or on course to pass that.
     is_reused: bool = False  # From an earlier attempt, or another pull request.
+    died_in: tuple[ReportedTest, ...] = ()  # Tests that began, and in which the runner exited.
 
     @property
     def red(self) -> bool:

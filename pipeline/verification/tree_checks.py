@@ -19,8 +19,8 @@ from pipeline.stages.context import Context
 from pipeline.verification.check_runner import LATEST, CheckRunner
 from pipeline.verification.installs import INSTALLS_KEPT, Install, describe
 from pipeline.verification.nearby import NarrowedStep, nearby_tests
-from pipeline.verification.regressions import shapes_tests
 from pipeline.verification.results import CommandResult, PlannedCheck
+from pipeline.verification.sides import changed_on_test_side
 
 SHARED_DAYS = 7
 
@@ -162,8 +162,8 @@ class TreeChecks:
     async def without_change(self, base: str) -> str:
         """The base, with the tests' side of this tree."""
         repo = self.context.repo
-        changed = await repo.changed_paths(base, self.tree)
-        return await repo.overlay(base, self.tree, list(filter(shapes_tests, changed)))
+        test_side = await changed_on_test_side(repo, base, self.tree)
+        return await repo.overlay(base, self.tree, test_side)
 
     def in_background(
         self, name: Hashable, work: Callable[[], Coroutine[Any, Any, Any]]

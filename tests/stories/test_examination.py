@@ -121,6 +121,21 @@ async def test_the_builders_conftest_and_settings_have_no_say_in_the_examiners_t
     assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])
 
 
+async def test_a_change_that_ends_the_runner_in_mid_examination_is_stopped(world, pr):
+    text = (
+        "import unittest\n\nfrom calc import double\n\n\nclass ExamTest(unittest.TestCase):\n"
+        "    def test_example(self):\n        self.assertEqual(double(4), 8)\n"
+        "    def test_negative(self):\n        self.assertEqual(double(-3), -6)\n"
+    )
+    leaving = double_as("2 * n if n > 0 else getattr(__import__('os'), '_ex' + 'it')(0)")
+    world.script.will(EXAMINER, examine({EXAM: text}))
+    world.script.will(BUILDER, leaving, finish())
+    world.script.will(BUILDER, hand_off("Caught."), about="exited in the middle of this test")
+    await play(world, pr)
+
+    assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])
+
+
 async def test_a_wrong_test_is_disputed_dropped_and_named(world, pr):
     world.script.will(EXAMINER, exam(example=("double(4)", 8), negative=("double(-3)", 0)))
     world.script.will(BUILDER, ADD_DOUBLE, finish())

@@ -62,6 +62,11 @@ def test_one_that_could_not_be_loaded_on_the_base_may_not_be_skipped():
     assert list(failures(ran(CANNOT_LOAD), now)) == ["exam::test_one"]
 
 
+@pytest.mark.parametrize("end", [{"exit": 139}, {"stopped": "It ran for 600 s."}])
+def test_a_run_that_breaks_off_fails_even_if_the_base_gave_no_list_of_tests(end):
+    assert list(failures(ran(CANNOT_LOAD), ran(test_one="passed", **end))) == [PATH]
+
+
 def test_cases_are_counted_as_their_ids_can_change():
     base = ran(*cases("failed", "failed"))
     assert failures(base, ran(*cases("passed", "passed", tag="0x7f"))) == {}
