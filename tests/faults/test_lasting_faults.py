@@ -13,7 +13,7 @@ from pipeline.run import TRIGGER, HandoffReason, State
 from tests.faults import virtual_time, wire
 from tests.faults.memory_sandbox import MemorySandbox, MemorySandboxes
 from tests.faults.rig import SCRATCH, Faults, Rig
-from tests.kit import HOUR, NEEDS_HUMAN, READY, sticky
+from tests.kit import HOUR, NEEDS_HUMAN, READY, notices, sticky
 
 
 @pytest.fixture
@@ -32,16 +32,20 @@ class DyingAtEachModelCall(Faults):
 
 
 class NonsenseAfterTheFirstLook(Faults):
+    answer = b'{"errors": [1]}'
     looks = 0
     lasting = True
 
     async def spoil(self, method, url, body, real):
         is_look = b"closingIssuesReferences" in body
         self.looks += is_look
-        nonsense = wire.Response(
-            200, {"content-type": "application/json"}, b'{"data": {"repository": {}}}'
-        )
-        return nonsense if is_look and self.looks > 1 and self.lasting else await real()
+        if is_look and self.looks > 1 and self.lasting:
+            return wire.Response(200, {"content-type": "application/json"}, self.answer)
+        return await real()
+
+
+class NoFieldsAfterTheFirstLook(NonsenseAfterTheFirstLook):
+    answer = b'{"data": {"repository": {}}}'
 
 
 @pytest.mark.parametrize("kind", [DyingAtEachModelCall, NonsenseAfterTheFirstLook])
@@ -61,6 +65,23 @@ def test_work_that_keeps_failing_ends_with_a_person(kind, store):
         HandoffReason.FAILED,
         {NEEDS_HUMAN},
     )
+
+
+def test_a_run_that_github_will_not_show_calls_a_person_and_goes_on_once_it_does(store):
+    async def story(faults):
+        rig = Rig(store, faults, flaws=())
+        rig.pr.label(TRIGGER)
+        await asyncio.sleep(HOUR)
+        assert rig.pr.labels == {NEEDS_HUMAN}
+        [notice] = notices(rig.pr)
+        assert "GitHub will not show" in notice
+
+        faults.lasting = False
+        await rig.settle()
+        await rig.close()
+        assert (rig.pr.labels, rig.errors) == ({READY}, [])
+
+    virtual_time.run(story(NoFieldsAfterTheFirstLook()))
 
 
 async def always_lost_in_set_up(self, plan):
