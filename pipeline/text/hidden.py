@@ -26,8 +26,10 @@ _MARKUP = re.compile(
 )
 _ADDRESS = re.compile(r"""(?i)\s(?:href|src)\s*=\s*(?:"[^"\s]*"|'[^'\s]*'|[^\s"'<>]+)""")
 _TAGS_WITH_ADDRESS = ("a", "img", "source", "video")
-_LINK_TITLE = re.compile(
-    r"""(?s)(?<=\S)\s+(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|\((?:\\.|[^()\\])*+\))\s*(?=\)\Z)"""
+_QUOTED = r"""(?s:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|\((?:\\.|[^()\\])*+\))"""
+_LINK_TITLE = re.compile(rf"(?<=\S)\s+{_QUOTED}\s*(?=\)\Z)")
+_LINK_END = re.compile(
+    r"\]\(\s*+(?:<[^<>\n]*+>|(?:(?!\]\()\S)++)(?P<title>\s++" + _QUOTED + r")\s*+\)"
 )
 _DEFINITION = re.compile(r"(?s)\[(?:\\.|[^\]\\])*\]:\s*(?:<[^>\n]*>|\S+)")
 
@@ -204,6 +206,8 @@ def _inline_edits(token: Token) -> Iterator[_Edit]:
             title = _LINK_TITLE.search(token.content, start, end)
             if title:
                 yield _Edit(*title.span())
+        elif child.type == "link_title":
+            yield _Edit(start, end)
 
 
 def _html_edits(html: str, offset: int = 0) -> Iterator[_Edit]:
@@ -234,6 +238,17 @@ def _noting_span(rule: _InlineRule) -> _InlineRule:
     return noting
 
 
+def _link_title(state: StateInline, silent: bool) -> bool:
+    """A rule for a text whose brackets are not paired up: what ends like a link loses its title."""
+    found = _LINK_END.match(state.src, state.pos, state.posMax)
+    if not found:
+        return False
+    if not silent:
+        state.push("link_title", "", 0).meta["span"] = found.span("title")
+    state.pos = found.end()
+    return True
+
+
 def _parse(markdown: str) -> list[Token]:
     """Anyone can write a comment, and thousands of brackets would take seconds to pair up."""
     parser = _PARSER if markdown.count("[") <= _MOST_BRACKETS else _WITHOUT_LINKS
@@ -253,3 +268,4 @@ def _parser() -> MarkdownIt:
 
 _PARSER = _parser()
 _WITHOUT_LINKS = _parser().disable(["link", "image"])
+_WITHOUT_LINKS.inline.ruler.before("link", "link_title", _link_title)

@@ -156,3 +156,10 @@ def test_a_spec_file_that_is_not_markdown_keeps_its_markup():
     text = 'Emit:\n<?xml version="1.0"?>\n<!-- note -->'
 
     assert read_spec_file("spec.txt", text.encode("utf-8-sig")) == text
+
+
+def test_thousands_of_brackets_let_no_link_title_through():
+    brackets = "[" * 2001
+    text = brackets + '\n\n[a](x "hidden") ![b](<y z> (hidden)) `[c](x "code")`'
+
+    assert strip_hidden(text) == brackets + '\n\n[a](x) ![b](<y z>) `[c](x "code")`'

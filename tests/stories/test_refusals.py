@@ -61,7 +61,7 @@ async def test_where_nothing_can_be_written_the_operator_is_told_and_nothing_spi
     tries = [
         record.getMessage()
         for record in caplog.records
-        if record.name == "pipeline.orchestrator.refusals"
+        if record.getMessage().startswith("GitHub refuses this run")
     ]
     assert 3 <= len(tries) <= 5 and words in tries[0]
     assert any(
