@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from app.github.pull_request import GitHubPullRequest
-from tests.faults.every_call import KINDS, PLAN, REAL, TIMED_OUT, Trial
+from pipeline.verification.check_runner import CheckRunner
+from tests.faults.every_call import BEFORE, KINDS, PLAN, REAL, TIMED_OUT, Trial
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +55,16 @@ def test_a_comment_that_is_posted_without_looking_is_caught(place, request, monk
     posts = [n for n, call in enumerate(trial.calls, 1) if call.endswith("/issues/1/comments")]
 
     assert trial.harm(TIMED_OUT, posts[-1]).endswith("-2 posted +3 posted")
+
+
+def test_an_environment_that_passes_from_one_pull_request_to_another_is_caught(monkeypatch):
+    async def same_for_all_trees(self, tree):
+        return self.plan_id
+
+    trial = Trial("sqlite", "two_prs_share_the_base")
+    monkeypatch.setattr(CheckRunner, "environment_id", same_for_all_trees)
+
+    assert "ran in another's environment" in trial.harm(BEFORE, 1)
 
 
 def test_git_or_a_sandbox_that_hangs_once_is_not_taken_for_a_verdict():

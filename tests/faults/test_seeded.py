@@ -1,15 +1,14 @@
 """A sample of the seeds that `make faults` runs, and the proof that each rule is needed."""
 
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
 from pipeline.actions import Sleep
 from pipeline.orchestrator import step
 from pipeline.ports.clock import Deadline
-from pipeline.run.examination import Examination
 from pipeline.snapshot import Snapshot
-from pipeline.verification.check_runner import CheckRunner
 from pipeline.verification.tree_checks import TreeChecks
 from tests.faults.rig import Rig
 from tests.faults.seeded import simulate
@@ -47,8 +46,14 @@ def sleep_whatever_has_arrived(patch, store):
 
 
 def forget_which_commands_have_acted(patch, store):
-    save = store.save
-    store.save = lambda lease, run, *more: save(lease, changed(run, handled=frozenset()), *more)
+    saves = count()
+
+    async def save(lease, run, *more, real=store.save):
+        if next(saves) < 60:  # A run that forgets for ever keeps working for hours.
+            run = changed(run, handled=frozenset())
+        await real(lease, run, *more)
+
+    store.save = save
 
 
 def post_without_looking(patch, store):
@@ -81,17 +86,6 @@ def share_any_base(patch, store):
     patch.setattr(TreeChecks, "_may_share", always)
 
 
-def install_once_for_all_trees(patch, store):
-    async def same_id(self, tree):
-        return self.plan_id
-
-    patch.setattr(CheckRunner, "environment_id", same_id)
-
-
-def skip_the_examination(patch, store):
-    patch.setattr(Examination, "has_passed", lambda self, tree: True)
-
-
 @pytest.mark.parametrize(
     ("switch_off", "harm"),
     [
@@ -104,8 +98,6 @@ def skip_the_examination(patch, store):
         (wait_without_a_timer, "the wrong end: BUILDING"),
         (never_sweep, "the trigger was lost"),
         (share_any_base, "a result of a pull request's code was shared"),
-        (install_once_for_all_trees, "one pull request ran in another's environment"),
-        (skip_the_examination, "an unexamined tree was pushed"),
     ],
 )
 def test_switching_off_a_rule_of_the_design_breaks_an_invariant(switch_off, harm):
