@@ -58,6 +58,10 @@ class Instructions:
         return render("prompts/instructions.md", path=path, folder=_folder(path), text=text)
 
 
+def is_instruction_file(path: str) -> bool:
+    return path in ROOT_FILES or _is_nested(path)
+
+
 def _is_nested(path: str) -> bool:
     return path.endswith(".md") and bool(_NESTED.fullmatch(path))
 

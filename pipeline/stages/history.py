@@ -1,5 +1,6 @@
 """What a worker is shown of the pull request's past. Its sandbox has the rest, through git."""
 
+from pipeline.engine.instructions import is_instruction_file
 from pipeline.ports.git import CommitInfo
 from pipeline.stages.context import Context
 from pipeline.text.markdown import clip
@@ -9,13 +10,19 @@ MOST_COMMITS = 100
 
 
 async def pull_request_diff(context: Context) -> str:
-    """The pull request's change against its base, but for its spec files, which a brief has."""
+    """The pull request's change against its base.
+
+    Left out are its spec files, which a brief has, and its instructions for agents, which count
+    only once they are merged.
+    """
     repo = context.repo
     head = context.snapshot.head
     fork = await repo.merge_base(context.snapshot.base, head)
-    frozen = context.run.spec.frozen
-    if frozen and frozen.files:
-        head = await repo.overlay(head, fork, frozen.files)
+    left_out = list(filter(is_instruction_file, await repo.changed_paths(fork, head)))
+    if context.run.spec.frozen:
+        left_out += context.run.spec.frozen.files
+    if left_out:
+        head = await repo.overlay(head, fork, left_out)
     return clip(await repo.diff(fork, head), DIFF_LIMIT)
 
 
