@@ -114,8 +114,10 @@ def _page_text(download: Download) -> str:
     )
     if not is_html and not is_text:
         raise DownloadFailed("it is neither text nor a picture")
+    if len(download.content) > MAX_PAGE_BYTES:
+        raise DownloadFailed(f"it is over {MAX_PAGE_BYTES // 1_000_000} MB")
     try:
-        text = download.content[:MAX_PAGE_BYTES].decode(download.charset, "replace")
+        text = download.content.decode(download.charset, "replace")
         if is_html:
             text = _markdown_of(text)
     except (LookupError, RecursionError) as error:

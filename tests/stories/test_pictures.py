@@ -35,6 +35,8 @@ async def site():
     async def page(request):
         requests.append((request.path, request.headers.get("authorization")))
         html = "<nav>Menu</nav><main><h1>Doubling</h1><p>Times two.<script>evil()</script></main>"
+        if request.path == "/huge":
+            html *= 30_000
         return web.Response(text=html, content_type="text/html")
 
     application = web.Application()
@@ -82,6 +84,17 @@ async def test_a_link_to_an_address_that_is_not_public_is_named_and_not_fetched(
 
     assert requests == []
     assert "its address is not public" in sticky(pr)
+
+
+async def test_a_page_that_is_too_large_is_named_and_not_cut_short(world, repo, site):
+    url, _ = site
+    await world.serve(sandbox_allow=(ip_network("127.0.0.1/32"),))
+    pr = repo.open_pr(f"{SPEC} See {url}/huge.")
+    world.script.will(GATE, question("What does the page say?"))
+    pr.label(TRIGGER)
+    await world.settle()
+
+    assert "could not be read, as it is over 2 MB" in sticky(pr)
 
 
 @pytest.mark.slow
