@@ -78,7 +78,9 @@ def _entry(
     )
 
 
-def _events_of_look(before: Run, after: Run, pr: Snapshot, pusher: str) -> Iterator[tuple[str, str, str]]:
+def _events_of_look(
+    before: Run, after: Run, pr: Snapshot, pusher: str
+) -> Iterator[tuple[str, str, str]]:
     """Who did what, and any detail."""
     if before.head.commit not in ("", after.head.commit):
         if has_foreign_push(before, pr):

@@ -60,9 +60,7 @@ WELCOME = check(name="welcome", workflow="Greet")
     ids=["passed", "required", "red", "a name that another workflow has too"],
 )
 def test_a_one_off_check_is_awaited_on_the_next_commit_only_if(earlier, required, awaited):
-    run = absorb(
-        building(workflows=frozenset(["Greet"])), snapshot(checks=earlier), EARLIER
-    )
+    run = absorb(building(workflows=frozenset(["Greet"])), snapshot(checks=earlier), EARLIER)
     run = with_head(run, expected=frozenset(["welcome"]))
 
     assert (all_reported(run, snapshot(required=frozenset(required)), NOW) is not None) is awaited
