@@ -12,18 +12,22 @@ MOST_COMMITS = 100
 async def pull_request_diff(context: Context) -> str:
     """The pull request's change against its base.
 
-    Left out are its spec files, which a brief has, and its instructions for agents, which count
-    only once they are merged.
+    Left out are its spec files, which a brief has, and its settings and instructions for agents,
+    which count only once they are merged.
     """
     repo = context.repo
     head = context.snapshot.head
     fork = await repo.merge_base(context.snapshot.base, head)
-    left_out = list(filter(is_instruction_file, await repo.changed_paths(fork, head)))
+    left_out = list(filter(_directs_agents, await repo.changed_paths(fork, head)))
     if context.run.spec.frozen:
         left_out += context.run.spec.frozen.files
     if left_out:
         head = await repo.overlay(head, fork, left_out)
     return clip(await repo.diff(fork, head), DIFF_LIMIT)
+
+
+def _directs_agents(path: str) -> bool:
+    return is_instruction_file(path) or path.startswith(".frankie/")
 
 
 async def changes_by_others(context: Context) -> str:
