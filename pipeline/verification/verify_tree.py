@@ -13,6 +13,7 @@ from pipeline.verification.failures import lacks
 from pipeline.verification.nearby import NarrowedStep, may_affect_other_tests
 from pipeline.verification.regressions import RegressionRuns, Regressions, account, shapes_tests
 from pipeline.verification.results import CommandResult, PlannedCheck, some
+from pipeline.verification.sides import changed_on_test_side
 from pipeline.verification.tree_checks import TreeChecks, tests_among
 
 FLAKY_AT_MOST = 3
@@ -36,7 +37,9 @@ async def verify_tree(checks: TreeChecks, start: str) -> CheckedTree:
     """
     planned = await checks.planned()
     changes = await checks.context.repo.changes(start, checks.tree)
-    old_tests = _OldTests(checks, tests_among(planned), start, changes)
+    test_paths = set(await changed_on_test_side(checks.context.repo, start, checks.tree))
+    test_side = [change for change in changes if change.path in test_paths]
+    old_tests = _OldTests(checks, tests_among(planned), start, changes, test_side)
     beside = old_tests.begin()
     results = dict(zip(planned, await checks.run(planned, anew=True), strict=True))
 
@@ -149,6 +152,7 @@ class _OldTests:
     planned: list[PlannedCheck]
     start: str
     changes: list[FileChange]
+    test_side: list[FileChange]  # Those of the changes that are to tests and their settings.
 
     def begin(self) -> asyncio.Task[object] | None:
         """Make the runs that `regressions` will need beside the main one.
@@ -192,13 +196,13 @@ class _OldTests:
 
     async def _on_new_source(self, now: list[CommandResult]) -> list[CommandResult]:
         """A test in a file that the change leaves alone has just run, and need not run again."""
-        if not self._test_side():
+        if not self.test_side:
             return now
         files = self._differing_files()
         if files is None or sum(ran.seconds for ran in now) < QUICK_SUITE_SECONDS:
             return await self.checks.run(self.planned, await self._with_old_tests())
         narrowed = await self._differing_on_new_source() if files else now
-        changed = {change.path for change in self._test_side()}
+        changed = {change.path for change in self.test_side}
         merged = []
         for whole, part in zip(now, narrowed, strict=True):
             tests = whole.tests or {}
@@ -212,15 +216,11 @@ class _OldTests:
 
     def _differing_files(self) -> list[str] | None:
         """The old test files that the change edits or deletes, or None if any test may differ."""
-        test_side = self._test_side()
-        for change in test_side:
+        for change in self.test_side:
             if not is_test_file(change.path) or may_affect_other_tests(change):
                 return None
-        return [change.path for change in test_side if change.before is not None]
-
-    def _test_side(self) -> list[FileChange]:
-        return [change for change in self.changes if shapes_tests(change.path)]
+        return [change.path for change in self.test_side if change.before is not None]
 
     async def _with_old_tests(self) -> str:
-        paths = [change.path for change in self._test_side()]
+        paths = [change.path for change in self.test_side]
         return await self.checks.context.repo.overlay(self.checks.tree, self.start, paths)
