@@ -124,7 +124,7 @@ async def test_a_sandbox_with_a_way_out_is_found_out(simulator):
         socket.create_server(("127.0.0.1", 0)) as bait,
     ):
         outside = [bait.getsockname(), ("localhost", None)]
-        [finding] = [one async for one in examine_sandbox(sandboxes, outside, "Shut it.")]
+        [finding, _browser] = [one async for one in examine_sandbox(sandboxes, outside, "Shut it.")]
 
     assert (finding.status, finding.fix) == ("failed", "Shut it.")
     assert "has a way out: it found 127.0.0.1, localhost." in finding.detail
@@ -165,7 +165,7 @@ async def test_settings_that_are_not_committed_are_tried_in_the_sandbox(
     config.write_text("setup: exit 1\n")
     offline = {"local/calc": {"UV_OFFLINE": "1"}}
     assert (
-        "as `setup` in .frankie/config.yml"
+        "as `setup` in `.frankie/config.yml`"
         in failures(await doctor(working_tree, sandbox_setup_env=offline))["setup"]
     )
 
