@@ -1,7 +1,7 @@
 """Which tests can stand as evidence: those that pass with the change, and do not without it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from guardrails.integrity.paths import is_test_file
@@ -24,6 +24,7 @@ class EvidenceRuns:
     base: CommandResult
     without: CommandResult  # The new tests on the base's source.
     now: CommandResult
+    changed_files: Collection[str] = ()
 
     def failing(self) -> set[str]:
         return self.now.named("passed") & self.without.named("failed")
@@ -66,6 +67,8 @@ class EvidenceRuns:
         old = self.base.named("passed")
         moved = {own_name(name) for name in old - self.now.named("passed")}
         unknown = [test for test in self.now.cases("passed") if test.name not in old]
+        if self.base.stopped:  # It never got to some old tests.
+            unknown = [test for test in unknown if test.file in self.changed_files]
         return [test for test in unknown if own_name(test.name) not in moved]
 
 
@@ -110,7 +113,8 @@ async def gather_evidence(checks: TreeChecks, base: str) -> Tried:
         files = _files_to_try(test_side, before, now)
         limited = list(map(bounded, planned, now))
         without = await checks.run(limited, await checks.without_change(base), only=files)
-    return sort_out(list(map(EvidenceRuns, before, without, now)))
+    runs = zip(before, without, now, strict=True)
+    return sort_out([EvidenceRuns(*three, changed_files=test_side) for three in runs])
 
 
 def _files_to_try(

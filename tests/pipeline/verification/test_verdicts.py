@@ -240,3 +240,12 @@ def test_a_test_file_that_patches_a_module_may_affect_others(added, may_affect):
     change = FileChange("test_a.py", b"import calc\n", f"import calc\n{added}\n".encode())
 
     assert may_affect_other_tests(change) is may_affect
+
+
+def test_an_old_test_that_a_stopped_base_never_reached_is_not_taken_for_new():
+    base = replace(ran("one"), stopped="time")
+    now = ran("one unreached b:added")
+
+    runs = EvidenceRuns(base, now, now, changed_files=["test_b.py"])
+
+    assert runs.passing_anyway() == {"b::added"}
