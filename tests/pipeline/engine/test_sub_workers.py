@@ -168,10 +168,12 @@ async def test_a_round_is_counted_before_it_starts_so_a_retry_resumes_it(rig):
     assert opening(rig.requests[1]) == "Judge This."
 
 
-@pytest.mark.parametrize("failure", [Turn(), Turn(status=403), replace(REOPEN, breaks_off=True)])
+@pytest.mark.parametrize(
+    "failure", [[Turn()] * 3, [Turn(status=403)], [replace(REOPEN, breaks_off=True)]]
+)
 async def test_a_failing_hook_leaves_the_workers_result_as_it_was(rig, failure):
     hooked(rig, trigger="both")
-    process = await rig.run(DONE, failure, recipe="mine")
+    process = await rig.run(DONE, *failure, recipe="mine")
     assert (process.status, process.verdict.tool) == (Status.CLOSED, "task_complete")
 
 
