@@ -2,7 +2,8 @@
 
 import asyncio
 import copy
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -29,6 +30,8 @@ from pipeline.facts import Candidate
 from pipeline.ports.git import CommitInfo, Staged
 from pipeline.snapshot import Snapshot
 
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}")
+
 
 class Clone:
     def __init__(self, folder: Path) -> None:
@@ -38,6 +41,8 @@ class Clone:
         self._submodules: SubmoduleFetcher | None = None
         self._merges: dict[str, tuple[str, str]] = {}  # The parents of each tree that `merge` made.
         self._extras: dict[str, Extras] = {}
+        self._answers: dict[Hashable, bytes] = {}
+        self._overlays: dict[Hashable, str] = {}
 
     def for_pull_request(self, pr: Snapshot, origin: Origin) -> Self:
         """The same clone, whose bundles have that pull request's history and its submodules."""
@@ -46,11 +51,14 @@ class Clone:
         view._submodules = SubmoduleFetcher(self._git, pr.default_head, origin)
         view._merges = {}
         view._extras = {}
+        view._answers = {}
+        view._overlays = {}
         return view
 
     async def fetch(self, remote: Remote, commits: Mapping[str, str]) -> None:
         """Bring in the commits, which are given by name, and the tags. This has no time limit."""
         await self._git.fetch(remote, commits, tags=True, options=["--update-shallow"])
+        self._answers.clear()  # More history can give two commits another merge base.
 
     async def push(
         self,
@@ -87,7 +95,7 @@ class Clone:
 
     async def changed_paths(self, before: str, after: str) -> list[str]:
         options = ("-r", "-z", "--name-only", "--no-renames")
-        return split_paths(await self._git.run("diff-tree", *options, before, after))
+        return split_paths(await self._compare(("diff-tree", *options), before, after))
 
     async def changes(self, before: str, after: str) -> list[FileChange]:
         return await asyncio.to_thread(read_changes, self.folder, before, after)
@@ -126,15 +134,18 @@ class Clone:
         return await self._git.with_entries(tree, written)
 
     async def overlay(self, tree: str, source: str, paths: Sequence[str]) -> str:
-        listed = await self._git.entries(source)
-        taken = {path: listed.get(path, NO_ENTRY) for path in paths}
-        return await self._git.with_entries(tree, taken)
+        key = (tree, source, *paths)
+        if key not in self._overlays or not _are_ids(tree, source):
+            listed = await self._git.entries(source)
+            taken = {path: listed.get(path, NO_ENTRY) for path in paths}
+            self._overlays[key] = await self._git.with_entries(tree, taken)
+        return self._overlays[key]
 
     async def merge_base(self, one: str, other: str) -> str:
-        base = await self._git.text("merge-base", one, other, ok=(0, 1))
+        base = await self._compare(("merge-base",), one, other, ok=(0, 1))
         if not base:
             raise Blocked("This branch shares no history with its base.")
-        return base
+        return base.decode().strip()
 
     async def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
         options = ("--write-tree", "-z", "--name-only", "--no-messages")
@@ -170,6 +181,18 @@ class Clone:
         lineage = await self._lineage(id, is_commit=kind == "commit")
         await write_bundle(self._git, id, lineage, await self._extras_of(id), file)
 
+    async def _compare(
+        self, command: tuple[str, ...], one: str, other: str, ok: tuple[int, ...] = (0,)
+    ) -> bytes:
+        """What git says of two objects. A step asks the same hundreds of times."""
+        key = (*command, one, other)
+        if key in self._answers:
+            return self._answers[key]
+        answer = await self._git.run(*key, ok=ok)
+        if _are_ids(one, other):
+            self._answers[key] = answer
+        return answer
+
     async def _lineage(self, tree: str, is_commit: bool) -> Lineage:
         """The pull request's own commits go only to a sandbox whose files hold them anyway.
 
@@ -195,3 +218,8 @@ class Clone:
             origin = self._submodules.origin
             self._extras[tree] = await gather_extras(self._git, tree, origin, self._submodules)
         return self._extras[tree]
+
+
+def _are_ids(*names: str) -> bool:
+    """An id always means the same content, and a ref does not."""
+    return all(map(_OBJECT_ID.fullmatch, names))

@@ -226,3 +226,14 @@ async def test_a_private_address_needs_the_operators_leave():
 
     assert remote.authorization == ""
     assert dict(remote.settings)["http.followRedirects"] == "false"
+
+
+async def test_an_answer_about_a_ref_is_not_kept_when_the_ref_moves(origin):
+    first = commit(origin, {"a": "1"})
+    clone = Clone(origin.folder)
+    assert await clone.changed_paths(first, "main") == []
+
+    second = commit(origin, {"b": "2"})
+
+    assert await clone.changed_paths(first, "main") == ["b"]
+    assert await clone.merge_base(first, second) == await clone.merge_base(first, second) == first
