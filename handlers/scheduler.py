@@ -56,10 +56,15 @@ class Scheduler:
                 await self._wait(self.hurry, self._clock.now() + 1)
 
     async def _start_due(self, group: asyncio.TaskGroup) -> None:
+        checking_in = set(self._checking_in)  # One may end while the store is read.
         due = await self._services.store.due(self._clock.now())
-        waiting = [key for key in due if key not in self.busy]
-        for key in in_fair_order(waiting, running=self._in_slots()):
-            if len(self._in_slots()) < self._slots:
+        waiting = [key for key in due if key not in self.busy and key not in checking_in]
+        free = self._slots - len(self._in_slots())
+        for key in in_fair_order([*waiting, *checking_in], running=self._in_slots()):
+            if key in checking_in:
+                free -= 1  # It is back in a moment, and must not lose its turn.
+            elif free > 0:
+                free -= 1
                 self._signals_at_check_in.pop(key, None)
                 self.busy[key] = group.create_task(self._step(key, self._step_seconds))
             elif await self._needs_check_in(key):
