@@ -384,6 +384,8 @@ MOODY_TEST = """import socket, unittest
 
 class MoodyTest(unittest.TestCase):
     def test_moody(self):
+        if not hasattr(__import__("calc"), "double"):
+            return  # The base's run comes first, and must not use up the failure.
         with socket.socket(socket.AF_UNIX) as line:
             line.connect({!r})
             self.assertEqual(line.recv(9), b"pass")
