@@ -40,14 +40,14 @@ def _detected(tree: RepoTree) -> Profile:
     chosen = [_with_copilots_steps(one, tree) for one in choose(tree, jobs)]
     preparing = []
     for one in chosen:
-        if one.check.kind == "test":
+        if one.check.kind in ("typecheck", "test"):
             preparing += _preparing(one, tree)
     needs = DeclaredNeeds(tree, chosen + [one for one, _ in preparing])
 
     def checks(kind: str) -> list[RepoStep]:
         return [steps.check_step(one, one, needs) for one in chosen if one.check.kind == kind]
 
-    builds = [steps.check_step(one, test, needs) for one, test in preparing]
+    builds = [steps.check_step(one, target, needs) for one, target in preparing]
     prepared = {(one.check.command, one.check.cwd) for one, _ in preparing}
     for one in chosen:
         if one.check.kind == "build" and (one.check.command, one.check.cwd) not in prepared:
@@ -82,15 +82,15 @@ def _with_copilots_steps(chosen: Chosen, tree: RepoTree) -> Chosen:
     return replace(chosen, found=replace(found, installs=installs, among=(*earlier, *found.among)))
 
 
-def _preparing(test: Chosen, tree: RepoTree) -> list[tuple[Chosen, Chosen]]:
-    """Each step that prepares for a test, with that test."""
+def _preparing(target: Chosen, tree: RepoTree) -> list[tuple[Chosen, Chosen]]:
+    """Each step that prepares for a check, with that check."""
 
     def chosen(check: CheckCommand) -> Chosen:
         project = project_of(check, tree) if check.ecosystem else None
-        return Chosen(project, replace(test.found, check=check))
+        return Chosen(project, replace(target.found, check=check))
 
-    checks = preparation.steps_before(test.check.reached, test.found.among, tree)
-    return [(chosen(check), test) for check in checks]
+    checks = preparation.steps_before(target.check.reached, target.found.among, tree)
+    return [(chosen(check), target) for check in checks]
 
 
 def _runs_tests(reached: Reached) -> bool:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 
-CHECK_KINDS = ("lint", "typecheck", "build", "test")
+# In the order of running. A linter must not read built files, and a type checker may need them.
+CHECK_KINDS = ("lint", "build", "typecheck", "test")
 STEP_KINDS = ("setup", "services", *CHECK_KINDS)
 
 

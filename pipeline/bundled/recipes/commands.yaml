@@ -15,7 +15,7 @@ prompt: |
     `uv`, `uvx` and `npm` are there. Only what is in that environment, npm's global folder, or untracked in the tree is
     kept. The home folder is not. Use it for dependencies: it is not run again when the source changes.
   - `services`: commands that start servers on loopback, before each sandbox's first command.
-  - `lint`, `typecheck`, `build`, `test`: bash commands, run offline in that order. Put migrations, code generation and
+  - `lint`, `build`, `typecheck`, `test`: bash commands, run offline in that order. Put migrations, code generation and
     compilation under `build`. Frankie makes the usual test runners report by themselves.
 
   Your shell is offline, and what you do in it is no part of the plan. Use it to look, and to try a test command

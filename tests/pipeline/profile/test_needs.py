@@ -164,6 +164,11 @@ def test_the_steps_before_the_tests_become_builds_unless_they_serve_fetch_or_rep
     ]
 
 
+def test_a_type_check_comes_after_the_steps_that_prepare_for_it():
+    ci = workflow("touch local_settings.py", "mypy shop")
+    assert checks(PYTHON | ci)[:2] == ["build: touch local_settings.py", "typecheck: mypy shop"]
+
+
 def test_copilots_set_up_steps_serve_where_ci_runs_no_tests():
     steps = [uses("actions/setup-python@v5", python_version="3.13"), {"run": "pip install hoopla"}]
     job = {"services": {"db": POSTGRES}, "steps": [*steps, {"run": "alembic upgrade head"}]}
