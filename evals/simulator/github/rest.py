@@ -30,7 +30,7 @@ routes = web.RouteTableDef()
 def application(github: GitHubState) -> web.Application:
     app = web.Application(middlewares=[_observe], client_max_size=1 << 30)
     app[HUB] = github
-    app.add_routes([*registration.pages, *uploads.pages, *git_http.routes])
+    app.add_routes([*github.pages, *registration.pages, *uploads.pages, *git_http.routes])
     app.add_routes(
         [
             web.get("/job-logs/{job}", repo_routes.log_download),

@@ -16,6 +16,7 @@ class GitHubState(GitHubSite):
         super().__init__(folder, clock)
         self.repos: list[Repo] = []
         self.uploads: dict[str, bytes] = {}  # Pasted files, by id.
+        self.pages: list[web.RouteDef] = []  # More routes, to be added before it runs.
         self.latency = 0.0
         self.intercept: Middleware | None = None
         self.limits_writes = False  # Whether the secondary limit on creating content applies.
