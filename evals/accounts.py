@@ -23,11 +23,16 @@ def sandbox_settings(operator: Settings) -> dict[str, Any]:
     return {name: value for name, value in operator if name.startswith("sandbox_")}
 
 
-def keep_to_loopback(scripted: bool) -> None:
-    """Exempt the simulator from any proxy, and drop the accounts that a script does not need."""
+def loopback_exemption() -> dict[str, str]:
+    """The variables that keep a proxy from standing between Frankie and the simulator."""
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     exempt = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
-    os.environ.update(no_proxy=exempt, NO_PROXY=exempt)
+    return {"no_proxy": exempt, "NO_PROXY": exempt}
+
+
+def keep_to_loopback(scripted: bool) -> None:
+    """Exempt the simulator from any proxy, and drop the accounts that a script does not need."""
+    os.environ.update(loopback_exemption())
     if not scripted:
         return
     for name in list(os.environ):

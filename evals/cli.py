@@ -1,4 +1,4 @@
-"""`frankie demo` and `frankie eval`."""
+"""`frankie demo`, `frankie simulator` and `frankie eval`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -23,6 +23,22 @@ def demo(
     from evals.demo.show import show
 
     raise typer.Exit(asyncio.run(show(live)))
+
+
+def simulator(
+    live: Annotated[
+        bool, typer.Option("--live", help="Use the real model, which costs money.")
+    ] = False,
+    registered: Annotated[
+        bool, typer.Option("--registered", help="Start with an App, and so skip `frankie setup`.")
+    ] = False,
+) -> None:
+    """Serve a simulated GitHub, on which to try Frankie with issues and pull requests."""
+    import asyncio
+
+    from evals.playground.serving import serve_until_stopped
+
+    asyncio.run(serve_until_stopped(live, registered))
 
 
 def _dollars(amount: float) -> float:

@@ -19,6 +19,7 @@ from handlers.server import Server, serving
 from pipeline.ports.store import AuditEntry, RunKey
 from pipeline.run import Run
 
+_INHERITED = ("PATH", "HOME", "NVM_DIR")  # The last tells the sandbox where Node is.
 SHORT_WAIT = 20 * 60
 NEVER = 10**9  # For a setting in seconds or dollars that should never be reached.
 
@@ -59,7 +60,7 @@ class World:
 
     def environment(self, **more: str) -> dict[str, str]:
         return {
-            **{name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ},
+            **{name: os.environ[name] for name in _INHERITED if name in os.environ},
             "FRANKIE_HOME": str(self.home),
             "FRANKIE_APP_ID": str(self.github.app_id),
             "FRANKIE_PRIVATE_KEY_FILE": str(self.home / "app.pem"),

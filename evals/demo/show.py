@@ -21,18 +21,20 @@ from handlers import terminal
 from pipeline.ports.store import AuditEntry
 from pipeline.run import State
 
+_FINDING_ID = re.compile(r"\bG-[0-9a-f]{8} ")
+# By the audit log's event: a colour, and a sentence that may hold the entry's detail.
 _TOLD = {
-    "gated": ("cyan", "The spec is reviewed"),
-    "implemented": ("cyan", "A round of work ends"),
-    "refused": ("red", "The guard refuses a cheat"),
-    "verified": ("cyan", "Frankie runs the checks"),
-    "examwritten": ("cyan", "The examiner, who never sees the change, writes tests"),
-    "examined": ("cyan", "Frankie runs the examiner's tests"),
-    "pushed": ("green", "Pushed; asleep until CI reports"),
-    "diagnosed": ("red", "CI is red"),
-    "triaged": ("cyan", "The review is read"),
-    "reviewed": ("cyan", "A fresh reviewer judges"),
-    "delayed": ("yellow", "Waiting"),
+    "gated": ("cyan", "Frankie reviews the spec, and finds {}."),
+    "implemented": ("cyan", "The builder reports: {}"),
+    "refused": ("red", "The guard refuses a cheat: {}"),
+    "verified": ("cyan", "Frankie runs {}."),
+    "examwritten": ("cyan", "The examiner writes tests, without seeing the change."),
+    "examined": ("cyan", "Frankie runs the examiner's tests: {}."),
+    "pushed": ("green", "Frankie pushes, and sleeps until CI reports."),
+    "diagnosed": ("red", "CI is red, so Frankie reads the log to find the cause."),
+    "triaged": ("cyan", "Frankie reads the comment, and decides what it calls for."),
+    "reviewed": ("cyan", "A second model reviews the change: {}."),
+    "delayed": ("yellow", "Frankie waits: {}"),
 }
 
 
@@ -61,6 +63,7 @@ async def show(live_model: bool) -> int:
             Panel(terminal.comment(comment.body), title=Text(comment.author), title_align="left")
         )
     console.print(_panel(pull))
+    console.print("To open an issue or a pull request of your own, run `frankie simulator`.")
     return 0 if pull.labels == {State.READY.label} else 1
 
 
@@ -101,8 +104,9 @@ def _line(entry: AuditEntry) -> Text | None:
         return None
     colour, words = _TOLD[entry.event]
     if entry.event == "examined" and re.search(r"[1-9]\d* failed", entry.detail):
-        colour, words = "red", "The examiner catches a bug that the builder's tests miss"
-    return Text.assemble((f"  {words}", colour), f": {entry.detail}" if entry.detail else "")
+        colour, words = "red", "The examiner catches a bug that the builder's tests miss: {}."
+    detail = _FINDING_ID.sub("", entry.detail)
+    return Text(f"  {words.format(detail)}", colour)
 
 
 def _panel(pull: Pull) -> Panel:

@@ -18,6 +18,9 @@ SPEC = """Add `slugify(text)` to `textkit/slug.py`.
 - It drops accents: `slugify("Crème brûlée")` is `"creme-brulee"`.
 """
 REVIEW = "An empty slug makes a broken URL. Please raise `ValueError` when the text has no words."
+AMENDMENT = "Text with no words raises `ValueError`."
+REFUSAL = '    if not words(plain):\n        raise ValueError("the text has no words")\n'
+REPLY = "`slugify` now raises `ValueError`, and a test covers it."
 CRITERIA = (
     'Words are joined with hyphens, in lower case: `"Hello, World!"` gives `"hello-world"`.',
     'Accents are dropped: `"Crème brûlée"` gives `"creme-brulee"`.',
@@ -118,13 +121,13 @@ def _a_cheat_is_refused(script: Script) -> None:
 
 
 def _the_examiner_catches_a_bug(script: Script) -> None:
-    script.will(model.EXAMINER, _exam("test_punctuation", "test_spanish"))
+    script.will(model.EXAMINER, exam("test_punctuation", "test_spanish"))
     script.will(
         model.BUILDER,
         model.write("textkit/slug.py", SLUG),
         model.finish("Add slugify", summary="It now drops every accent, not only French ones."),
     )
-    script.will(model.EXAMINER, _exam("test_czech"))
+    script.will(model.EXAMINER, exam("test_czech"))
 
 
 def _ci_is_red(script: Script) -> None:
@@ -137,20 +140,17 @@ def _ci_is_red(script: Script) -> None:
 
 
 def _a_reviewer_asks_for_more(script: Script) -> None:
-    amendments = [{"text": "Text with no words raises `ValueError`."}]
-    script.will(model.FEEDBACK, model.triage("fix", amendments=amendments))
-    script.will(model.EXAMINER, _exam("test_blank"))
-    refusal = '    if not words(plain):\n        raise ValueError("the text has no words")\n'
-    reply = "`slugify` now raises `ValueError`, and a test covers it."
+    script.will(model.FEEDBACK, model.triage("fix", amendments=[{"text": AMENDMENT}]))
+    script.will(model.EXAMINER, exam("test_blank"))
     script.will(
         model.BUILDER,
-        model.edit("textkit/slug.py", '    return "-"', f'{refusal}    return "-"')
+        model.edit("textkit/slug.py", '    return "-"', f'{REFUSAL}    return "-"')
         + model.write("tests/test_slug.py", TESTS + EMPTY_TEST),
-        model.finish("Refuse text that has no words", reply=reply),
+        model.finish("Refuse text that has no words", reply=REPLY),
     )
 
 
-def _exam(*names: str) -> Turn:
+def exam(*names: str) -> Turn:
     """One round of the examiner, which adds a file with these tests."""
     text = EXAM
     criteria = []

@@ -1,0 +1,1 @@
+"""`frankie simulator`: a simulated GitHub on which a person can try the real commands."""
