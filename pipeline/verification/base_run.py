@@ -9,8 +9,10 @@ from pipeline.verification.results import CommandResult, PlannedCheck, shown, so
 from pipeline.verification.tree_checks import TreeChecks, tests_among
 
 MESSAGE_ID = "failing-on-base"
-WAIT_SECONDS = 2  # A quick or cached result is worth having before the builder's first turn.
+WAIT_SECONDS = 0.25  # Enough to fetch a kept result. A new one reaches the builder as it works.
 COMPLAINTS_TOLD = 5
+
+_TOO_LONG = "it does not finish within the time limit, so run only the tests near your change."
 
 
 async def begin_base_run(checks: TreeChecks, inbox: MutableMapping[str, str]) -> None:
@@ -25,10 +27,12 @@ async def _run(checks: TreeChecks, base: str, inbox: MutableMapping[str, str]) -
     context = checks.context
     changed = await context.repo.changed_paths(base, checks.tree)
     planned = [check for check in checks.profile.checks() if check[1].concerns(changed)]
-    tests = tests_among(planned)
-    for check, ran in await _run_and_tell(checks, tests, base, inbox, MESSAGE_ID):
-        if check[0] == "test" and ran.out_of_time:
-            await checks.note_too_long(check[1])
+    suites = [check for check in planned if check[0] == "test"]
+    too_long = [check for check in suites if await checks.is_too_long(check[1])]
+    if too_long:
+        inbox[f"{MESSAGE_ID}-too-long"] = _message(dict.fromkeys(too_long, _TOO_LONG))
+    tests = tests_among([check for check in planned if check not in too_long])
+    await _run_and_tell(checks, tests, base, inbox, MESSAGE_ID)
     # Nothing needs these unless they fail on the change, so a later round does not wait for them.
     if context.run.work.round == 0:
         linters = [check for check in planned if check[0] not in ("build", "test")]
@@ -41,21 +45,25 @@ async def _run_and_tell(
     base: str,
     inbox: MutableMapping[str, str],
     id: str,
-) -> list[tuple[PlannedCheck, CommandResult]]:
-    results = list(zip(planned, await checks.run_earlier(planned, base), strict=True))
-    lines = [f"- `{shown(step)}`: {_trouble(ran)}" for (_, step), ran in results if ran.red]
-    if lines:
-        opening = (
-            "These already fail here on the base branch, without any change. They are not held "
-            "against you, so leave them unless the spec is about them."
-        )
-        inbox[id] = "\n".join([opening, *lines])
-    return results
+) -> None:
+    results = zip(planned, await checks.run_earlier(planned, base), strict=True)
+    troubles = {check: _trouble(ran) for check, ran in results if ran.red}
+    if troubles:
+        inbox[id] = _message(troubles)
+
+
+def _message(troubles: dict[PlannedCheck, str]) -> str:
+    opening = (
+        "These already fail here on the base branch, without any change. They are not held "
+        "against you, so leave them unless the spec is about them."
+    )
+    lines = [f"- `{shown(step)}`: {trouble}" for (_, step), trouble in troubles.items()]
+    return "\n".join([opening, *lines])
 
 
 def _trouble(ran: CommandResult) -> str:
     if ran.out_of_time:
-        return "it does not finish within the time limit, so run only the tests near your change."
+        return _TOO_LONG
     if ran.named("failed"):
         return some(ran.named("failed"), 40)
     complaints = "\n    ".join(ran.complaints[:COMPLAINTS_TOLD])

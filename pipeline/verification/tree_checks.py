@@ -23,6 +23,7 @@ from pipeline.verification.results import CommandResult, PlannedCheck
 from pipeline.verification.sides import changed_on_test_side
 
 SHARED_DAYS = 7
+TOO_LONG_DAYS = 1  # A busy machine can make a suite look too long, and trying again costs little.
 
 _PROSE = re.compile(r"(?i)\.(md|markdown|rst|adoc)$")
 
@@ -114,7 +115,13 @@ class TreeChecks:
 
     async def note_too_long(self, step: RepoStep) -> None:
         """From now on, plan only the nearby tests of this command."""
-        await self.context.put(self._too_long(step), b"yes")
+        await self.context.put(self._too_long_in_window(step), b"yes")
+
+    async def is_too_long(self, step: RepoStep) -> bool:
+        """Whether this run has found the command too long, or another has on the default branch."""
+        if await self.context.get(self._too_long_in_window(step)):
+            return True
+        return bool(await self.context.get_shared(self._too_long(step)))
 
     async def run(
         self,
@@ -151,13 +158,17 @@ class TreeChecks:
         tree = await self._without_spec(tree)
         try:
             environment = await self._set_up(tree)
+            is_shared = await self._may_share(tree)
         except SetUpFailed:
             environment = await self.environment()
-        else:
-            if await self._may_share(tree):
-                runner = replace(runner, cache=_SharedResults(self.context))
+            is_shared = False
+        if is_shared:
+            runner = replace(runner, cache=_SharedResults(self.context))
         attempt = (self.context.run.budget.number, again)
-        return await runner.run(tree, environment, checks, attempt, only, not (anew or again))
+        results = await runner.run(tree, environment, checks, attempt, only, not (anew or again))
+        if only is None and tree == await self.context.fork_point():
+            await self._learn_from_base(checks, results, is_shared)
+        return results
 
     async def without_change(self, base: str) -> str:
         """The base, with the tests' side of this tree."""
@@ -182,16 +193,30 @@ class TreeChecks:
         except Blocked:  # They have no history in common.
             return False
 
+    async def _learn_from_base(
+        self, checks: Sequence[PlannedCheck], results: list[CommandResult], is_shared: bool
+    ) -> None:
+        """Note the suites that are too long. One that hangs may be fixed by the next commit."""
+        for (kind, step), ran in zip(checks, results, strict=True):
+            if kind != "test" or isinstance(step, NarrowedStep) or not ran.out_of_time:
+                continue
+            await self.note_too_long(step)
+            if is_shared and ran.has_run_tests and not (ran.stalled or ran.is_reused):
+                await self.context.put_shared(self._too_long(step), b"yes", TOO_LONG_DAYS)
+
     async def _within_time(self, step: RepoStep, changed: list[str]) -> RepoStep:
         """The test command, narrowed if its whole suite has proved too long."""
-        if not await self.context.get(self._too_long(step)):
+        if not await self.is_too_long(step):
             return step
         files = await self.context.repo.files(self.tree)
         nearby = await asyncio.to_thread(nearby_tests, changed, files)
         return NarrowedStep.of(step, nearby, self._time_limit(step) / 2)
 
     def _too_long(self, step: RepoStep) -> str:
-        return f"too-long/{digest(step, self._time_limit(step), self.context.run.budget.number)}"
+        return f"too-long/{digest(step, self._time_limit(step))}"
+
+    def _too_long_in_window(self, step: RepoStep) -> str:
+        return f"{self._too_long(step)}-{self.context.run.budget.number}"
 
     def _time_limit(self, step: RepoStep) -> float:
         return min(step.seconds or math.inf, self.context.services.timeouts.command)

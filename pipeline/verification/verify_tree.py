@@ -40,8 +40,13 @@ async def verify_tree(checks: TreeChecks, start: str) -> CheckedTree:
     test_paths = set(await changed_on_test_side(checks.context.repo, start, checks.tree))
     test_side = [change for change in changes if change.path in test_paths]
     old_tests = _OldTests(checks, tests_among(planned), start, changes, test_side)
-    beside = old_tests.begin()
-    results = dict(zip(planned, await checks.run(planned, anew=True), strict=True))
+    on_start = old_tests.begin_on_old_source()
+    beside = old_tests.begin_on_new_source()
+    ran = await _run_unless_too_long(checks, planned, on_start)
+    if ran is None:
+        _cancel(beside)
+        return await verify_tree(checks, start)
+    results = dict(zip(planned, ran, strict=True))
 
     verdicts = {}
     for check in planned:
@@ -56,6 +61,22 @@ async def verify_tree(checks: TreeChecks, start: str) -> CheckedTree:
         _cancel(beside)
         return CheckedTree(verdicts, results, Regressions())
     return CheckedTree(verdicts, results, await old_tests.regressions(results))
+
+
+async def _run_unless_too_long(
+    checks: TreeChecks, planned: list[PlannedCheck], on_start: asyncio.Task[object] | None
+) -> list[CommandResult] | None:
+    """Give up as soon as the base's run, which began earlier, finds a suite too long."""
+    main = asyncio.create_task(checks.run(planned, anew=True))
+    try:
+        if on_start:
+            await asyncio.wait([main, on_start], return_when=asyncio.FIRST_COMPLETED)
+            if not main.done() and await checks.planned() != planned:
+                return None
+        return await main
+    finally:
+        main.cancel()
+        await asyncio.gather(main, return_exceptions=True)
 
 
 def _cancel(task: asyncio.Task[object] | None) -> None:
@@ -154,18 +175,19 @@ class _OldTests:
     changes: list[FileChange]
     test_side: list[FileChange]  # Those of the changes that are to tests and their settings.
 
-    def begin(self) -> asyncio.Task[object] | None:
-        """Make the runs that `regressions` will need beside the main one.
-
-        Returns the run on the new source, which is of no use if the main one fails.
-        """
+    def begin_on_old_source(self) -> asyncio.Task[object] | None:
+        """Make a run that `regressions` will need beside the main one."""
         if not self.planned or not self.changes:
             return None
-        name = (self.checks.tree, self.start, *self.planned)
-        self.checks.in_background(("start", name), self._on_old_source)
-        if self._differing_files() == []:
+        name = ("start", self.checks.tree, self.start, *self.planned)
+        return self.checks.in_background(name, self._on_old_source)
+
+    def begin_on_new_source(self) -> asyncio.Task[object] | None:
+        """Make the other, which is of no use if the main one fails."""
+        if not self.planned or not self.changes or self._differing_files() == []:
             return None
-        return self.checks.in_background(("held", name), self._differing_on_new_source)
+        name = ("held", self.checks.tree, self.start, *self.planned)
+        return self.checks.in_background(name, self._differing_on_new_source)
 
     async def regressions(self, results: _Results) -> Regressions:
         if not self.planned or not self.changes:

@@ -106,7 +106,7 @@ async def test_a_linter_whose_output_varies_does_not_send_a_right_change_back(wo
     assert (lint.status, pr.labels) == (CheckStatus.AS_ON_BASE, {READY})
 
 
-async def test_a_suite_that_is_too_long_is_left_to_ci_but_for_the_nearby_tests(world):
+async def test_a_suite_that_is_too_long_is_left_to_ci_but_for_the_nearby_tests(world, runs):
     slow = {f"tests/test_slow_{n}.py": with_body("slow", "time.sleep(1)") for n in range(200)}
     settings = "test:\n  - command: python -m unittest\n    seconds: 20\n"
     pr = open_pr(world, FILES | slow | {".frankie/config.yml": settings})
@@ -117,6 +117,15 @@ async def test_a_suite_that_is_too_long_is_left_to_ci_but_for_the_nearby_tests(w
     assert (check.status, check.tests_passed) == (CheckStatus.PARTLY_RUN, 1)
     assert pr.labels == {READY}
     assert "does not fit the time limit, and is left to CI" in sticky(pr)
+
+    runs.clear()
+    pr.repo.push("main", {"other.py": "VALUE = 1\n"})
+    later = pr.repo.open_pr(SPEC)
+    await build(world, later)
+
+    assert later.labels == {READY}
+    assert "does not fit the time limit, and is left to CI" in sticky(later)
+    assert runs and not any(ran.is_whole for ran in runs)
 
 
 async def test_the_whole_suite_runs_once_on_a_change_and_once_on_a_base_that_is_shared(

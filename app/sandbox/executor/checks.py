@@ -7,10 +7,12 @@ import re
 import shutil
 import sys
 import time
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
 from . import MB, JsonReply
+from .pace import Pace
 from .shell import Shell
 from .tree import WorkTree
 
@@ -67,7 +69,8 @@ class _ProgressWatch:
         self._patience = patience
         self._seconds = seconds
         self.began = time.time()
-        self._next_look = self.began + patience
+        self._next_look = self.began
+        self._paces: defaultdict[Path, Pace] = defaultdict(lambda: Pace(seconds))
         self.has_stalled = False
         self.is_too_slow = False
 
@@ -76,7 +79,7 @@ class _ProgressWatch:
         now = time.time()
         if now < self._next_look:
             return ""
-        self._next_look = now + self._patience / 10
+        self._next_look = now + min(self._patience / 10, self._seconds / 50)
         for report in self._folder.glob("*.cases"):
             if Path("/proc", report.stem).exists():
                 with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -98,9 +101,7 @@ class _ProgressWatch:
         quiet_seconds = now - report.stat().st_mtime
         if "started" in latest.values() and quiet_seconds > self._patience:
             self.has_stalled = True
-        # Half of the time has gone on a quarter of the tests, and not because one of them hangs.
-        is_late = now - self.began > self._seconds / 2 and len(latest) < planned / 4
-        if is_late and quiet_seconds < (now - self.began) / 2:
+        if planned and self._paces[report].is_too_slow(now, len(latest), planned, quiet_seconds):
             self.is_too_slow = True
 
 

@@ -162,6 +162,7 @@ class PytestReporter:
         self.selection = selection
         self.report = Report()
         self.root = ""
+        self._is_planned = False
 
     def pytest_configure(self, config: Any) -> None:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
@@ -171,6 +172,15 @@ class PytestReporter:
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.report.plan(len(session.items))
+
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        """Under pytest-xdist only the workers collect, and each finds all the tests."""
+        if not self._is_planned:
+            self._is_planned = True
+            self.report.plan(len(ids))
+
+    # As `pytest.hookimpl` would mark it. Without xdist, pytest would refuse an unknown hook.
+    vars(pytest_xdist_node_collection_finished).update(pytest_impl={"optionalhook": True})
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.report.add(self._describe(nodeid), "started")
