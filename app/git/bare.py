@@ -1,6 +1,7 @@
 """A bare repository of Frankie's own, in which git runs without the operator's settings."""
 
 import asyncio
+import copy
 import math
 import os
 import tempfile
@@ -8,11 +9,17 @@ import time
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Self
 
+from app.git.memo import Memo
 from app.git.plumbing import SECONDS, GitProcess, TreeEntry, encode_path, entries, read_blobs
 
 FRANKIE = ("Frankie", "frankie@localhost")
+
+_ANSWERS_KEPT = 200
+_LISTINGS_KEPT = 4  # One of a large tree takes tens of megabytes.
 
 _FETCH = ("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 _NO_SETTINGS = {
@@ -48,6 +55,15 @@ class BareRepository:
         self.folder = folder
         self._fetching = asyncio.Lock()
         self._modules: dict[str, BareRepository] = {}
+        self.memo = Memo(0)  # This one outlives its folder, which may be pruned.
+        self._listings = Memo(0)
+
+    def remembering(self) -> Self:
+        """The same repository, for one step's use, with git asked each question only once."""
+        view = copy.copy(self)
+        view.memo = Memo(_ANSWERS_KEPT)
+        view._listings = Memo(_LISTINGS_KEPT)
+        return view
 
     def module(self, name: str) -> "BareRepository":
         """The repository of a submodule, which is kept inside this one and goes when it does."""
@@ -95,8 +111,22 @@ class BareRepository:
                 if file.stat().st_mtime < written_before:
                     file.unlink()
 
-    async def entries(self, tree: str) -> dict[str, TreeEntry]:
-        return await asyncio.to_thread(entries, self.folder, tree)
+    async def entries(self, tree: str) -> Mapping[str, TreeEntry]:
+        listing = partial(asyncio.to_thread, entries, self.folder, tree)
+        return await self._listings.answer("entries", [tree], listing)
+
+    async def about(
+        self, command: tuple[str, ...], *objects: str, ok: tuple[int, ...] = (0,)
+    ) -> bytes:
+        """The output of a command that depends on nothing but these objects."""
+        return await self.memo.answer(
+            command, objects, partial(self.run, *command, *objects, ok=ok)
+        )
+
+    async def tree_of(self, tree: str) -> str:
+        """The id of the tree itself, for one that may be named by its commit."""
+        ask = partial(self.text, "rev-parse", "--verify", f"{tree}^{{tree}}")
+        return await self.memo.answer("tree", [tree], ask)
 
     async def read_blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         return await asyncio.to_thread(read_blobs, self.folder, list(set(ids)))
@@ -106,6 +136,8 @@ class BareRepository:
 
     async def with_entries(self, tree: str, changes: Mapping[str, TreeEntry]) -> str:
         """The tree with those entries set. `NO_ENTRY` removes a path."""
+        if not changes:
+            return await self.tree_of(tree)
         async with self.index_of(tree) as index:
             await self.set_entries(index, changes)
             return await self.text("write-tree", env=index)
@@ -157,14 +189,15 @@ class BareRepository:
         ok: tuple[int, ...] = (0,),
         seconds: float | None = SECONDS,
     ) -> bytes:
-        variables = {**_inherited_variables(), **_NO_SETTINGS, **(env or {})}
+        variables = {**self._variables, **(env or {})}
         return await GitProcess(self.folder, arguments, stdin, variables, ok, seconds).run_async()
 
-
-def _inherited_variables() -> dict[str, str]:
-    """All but git's own, as the operator's hooks, signing and filters must not shape a commit."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("GIT_") or name.startswith("GIT_SSL_")
-    }
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        """Not git's own, as the operator's hooks, signing and filters must not shape a commit."""
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("GIT_") or name.startswith("GIT_SSL_")
+        }
+        return inherited | _NO_SETTINGS

@@ -138,7 +138,7 @@ async def _commit_on_top(
     """Commit the tree, and pack into the folder what the history lacks of it."""
     at = 0
     if parents:  # Some versions hold the commit's date.
-        at = int(await repository.text("show", "-s", "--format=%ct", parents[0]))
+        at = int(await repository.about(("show", "-s", "--format=%ct"), parents[0]))
     commit = await repository.commit(tree, parents, "The work as it stands\n", at, FRANKIE)
     view = {"GIT_SHALLOW_FILE": str(history.absolute() / "shallow")} if history else {}
     await pack(repository, [commit, *(f"^{parent}" for parent in parents)], folder, view)

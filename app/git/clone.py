@@ -2,8 +2,8 @@
 
 import asyncio
 import copy
-import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -27,10 +27,9 @@ from guardrails.guard import Approved
 from guardrails.verdict import FileChange
 from pipeline.errors import Blocked
 from pipeline.facts import Candidate
+from pipeline.hashing import digest
 from pipeline.ports.git import CommitInfo, Staged
 from pipeline.snapshot import Snapshot
-
-_OBJECT_ID = re.compile(r"[0-9a-f]{40}")
 
 
 class Clone:
@@ -41,24 +40,21 @@ class Clone:
         self._submodules: SubmoduleFetcher | None = None
         self._merges: dict[str, tuple[str, str]] = {}  # The parents of each tree that `merge` made.
         self._extras: dict[str, Extras] = {}
-        self._answers: dict[Hashable, bytes] = {}
-        self._overlays: dict[Hashable, str] = {}
 
     def for_pull_request(self, pr: Snapshot, origin: Origin) -> Self:
         """The same clone, whose bundles have that pull request's history and its submodules."""
         view = copy.copy(self)
+        view._git = self._git.remembering()
         view._pr = pr
         view._submodules = SubmoduleFetcher(self._git, pr.default_head, origin)
         view._merges = {}
         view._extras = {}
-        view._answers = {}
-        view._overlays = {}
         return view
 
     async def fetch(self, remote: Remote, commits: Mapping[str, str]) -> None:
         """Bring in the commits, which are given by name, and the tags. This has no time limit."""
         await self._git.fetch(remote, commits, tags=True, options=["--update-shallow"])
-        self._answers.clear()  # More history can give two commits another merge base.
+        self._git.memo.clear()  # More history can give two commits another merge base.
 
     async def push(
         self,
@@ -82,11 +78,11 @@ class Clone:
         )
         return commit
 
-    async def files(self, tree: str) -> Mapping[str, bytes]:
-        return await asyncio.to_thread(TreeFiles, self.folder, tree)
+    async def files(self, tree: str) -> TreeFiles:
+        return await asyncio.to_thread(TreeFiles, self.folder, await self._git.entries(tree))
 
     async def read(self, tree: str, paths: Sequence[str]) -> dict[str, bytes]:
-        files = await asyncio.to_thread(TreeFiles, self.folder, tree)
+        files = await self.files(tree)
         return await asyncio.to_thread(files.read_all, paths)
 
     async def blobs(self, tree: str) -> dict[str, str]:
@@ -94,22 +90,32 @@ class Clone:
         return {path: entry.id for path, entry in listed.items()}
 
     async def changed_paths(self, before: str, after: str) -> list[str]:
+        if before == after:
+            return []
         options = ("-r", "-z", "--name-only", "--no-renames")
-        return split_paths(await self._compare(("diff-tree", *options), before, after))
+        return split_paths(await self._git.about(("diff-tree", *options), before, after))
 
     async def changes(self, before: str, after: str) -> list[FileChange]:
-        return await asyncio.to_thread(read_changes, self.folder, before, after)
+        read = partial(asyncio.to_thread, read_changes, self.folder, before, after)
+        return list(await self._git.memo.answer("changes", [before, after], read))
 
     async def diff(self, before: str, after: str) -> str:
-        return await self._git.text("diff-tree", "-p", "-M", before, after)
+        output = await self._git.about(("diff-tree", "-p", "-M"), before, after)
+        return output.decode(errors="replace").strip()
 
     async def patch(self, before: str, after: str) -> bytes:
         options = ("-p", "--binary", "--full-index", "--no-renames")
         return await self._git.run("diff-tree", *options, before, after)
 
     async def apply(self, tree: str, patch: bytes, *options: str) -> str | None:
+        apply = partial(self._apply, tree, patch, options)
+        return await self._git.memo.answer(("apply", digest(patch), options), [tree], apply)
+
+    async def _apply(self, tree: str, patch: bytes, options: Sequence[str]) -> str | None:
         command = ("apply", "--cached", "--whitespace=nowarn", "--allow-empty", *options)
         try:
+            if not patch:
+                return await self._git.tree_of(tree)
             async with self._git.index_of(tree) as index:
                 await self._git.run(*command, stdin=patch, env=index)
                 return await self._git.text("write-tree", env=index)
@@ -122,7 +128,8 @@ class Clone:
         return await self.apply(tree, patch, "--3way")
 
     async def stage(self, before: str, after: str) -> Staged:
-        return await attributes.stage(self._git, before, after)
+        stage = partial(attributes.stage, self._git, before, after)
+        return await self._git.memo.answer("stage", [before, after], stage)
 
     async def write(self, tree: str, files: Mapping[str, bytes]) -> str:
         listed = await self._git.entries(tree)
@@ -134,15 +141,15 @@ class Clone:
         return await self._git.with_entries(tree, written)
 
     async def overlay(self, tree: str, source: str, paths: Sequence[str]) -> str:
-        key = (tree, source, *paths)
-        if key not in self._overlays or not _are_ids(tree, source):
-            listed = await self._git.entries(source)
+        async def overlay() -> str:
+            listed = await self._git.entries(source) if paths else {}
             taken = {path: listed.get(path, NO_ENTRY) for path in paths}
-            self._overlays[key] = await self._git.with_entries(tree, taken)
-        return self._overlays[key]
+            return await self._git.with_entries(tree, taken)
+
+        return await self._git.memo.answer(("overlay", *paths), [tree, source], overlay)
 
     async def merge_base(self, one: str, other: str) -> str:
-        base = await self._compare(("merge-base",), one, other, ok=(0, 1))
+        base = await self._git.about(("merge-base",), one, other, ok=(0, 1))
         if not base:
             raise Blocked("This branch shares no history with its base.")
         return base.decode().strip()
@@ -181,18 +188,6 @@ class Clone:
         lineage = await self._lineage(id, is_commit=kind == "commit")
         await write_bundle(self._git, id, lineage, await self._extras_of(id), file)
 
-    async def _compare(
-        self, command: tuple[str, ...], one: str, other: str, ok: tuple[int, ...] = (0,)
-    ) -> bytes:
-        """What git says of two objects. A step asks the same hundreds of times."""
-        key = (*command, one, other)
-        if key in self._answers:
-            return self._answers[key]
-        answer = await self._git.run(*key, ok=ok)
-        if _are_ids(one, other):
-            self._answers[key] = answer
-        return answer
-
     async def _lineage(self, tree: str, is_commit: bool) -> Lineage:
         """The pull request's own commits go only to a sandbox whose files hold them anyway.
 
@@ -218,8 +213,3 @@ class Clone:
             origin = self._submodules.origin
             self._extras[tree] = await gather_extras(self._git, tree, origin, self._submodules)
         return self._extras[tree]
-
-
-def _are_ids(*names: str) -> bool:
-    """An id always means the same content, and a ref does not."""
-    return all(map(_OBJECT_ID.fullmatch, names))

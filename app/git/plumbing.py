@@ -225,9 +225,10 @@ class TreeFiles(Mapping[str, bytes]):
     A symbolic link reads as the file that it leads to, and is left out if the tree has none.
     """
 
-    def __init__(self, folder: Path, tree: str) -> None:
+    def __init__(self, folder: Path, tree: str | Mapping[str, TreeEntry]) -> None:
+        """`tree` is its name, or its `entries` if they are at hand."""
         self._folder = folder
-        listed = entries(folder, tree)
+        listed = entries(folder, tree) if isinstance(tree, str) else tree
         self._ids = {path: entry.id for path, entry in listed.items() if entry.is_file}
         links = {path: entry.id for path, entry in listed.items() if entry.mode == SYMLINK}
         self._read = read_blobs(folder, list(set(links.values())))
