@@ -3,6 +3,9 @@
 const fs = require("fs");
 const path = require("path");
 
+// A module loader, such as tsx, has a thread of its own. Node would wait for ever if that exited.
+if (!require("worker_threads").isMainThread) return;
+
 const reports = path.dirname(__dirname);
 const work = path.join(path.dirname(reports), "work");
 const script = process.argv[1] || "";

@@ -207,6 +207,20 @@ async def test_one_file_can_be_run_alone_and_sees_nothing_of_the_request(tmp_pat
     assert (test.name[-3:], test.outcome, ran.exit) == ("spy", "passed", 0), ran.output
 
 
+WITH_LOADER = {
+    "js": """require("node:module").register("data:text/javascript,");
+it("loads", () => import("node:os"));
+"""
+}
+
+
+@pytest.mark.slow
+async def test_a_file_that_is_run_alone_may_use_a_module_loader(tmp_path):
+    ran = await run_with(tmp_path, "node", WITH_LOADER, "loader", only=True)
+
+    assert ran.named("passed") == {"app/test/loader.test.js::loads"}, ran.output
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("runner", ["unittest", "pytest", "mocha", "node"])
 async def test_the_tests_after_one_that_hangs_are_still_run(tmp_path, monkeypatch, runner):
