@@ -17,7 +17,7 @@ from evals.simulator.github.state import HUB
 @cache
 def _routes():
     routes = []
-    for route in rest.application(None).router.routes():
+    for route in rest.application(SimpleNamespace(pages=[])).router.routes():
         pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.resource.canonical)
         if "/api/" not in pattern:
             routes.append((route.method, re.compile(pattern), route.handler))
