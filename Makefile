@@ -3,15 +3,27 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo test quick faults bench lint rules-coverage lock schema install sandbox browser
+# The sandbox sees a Node in /usr or in nvm's folder. Without one that has npm and is new enough,
+# the project gets its own, laid out as nvm would.
+NODE_FITS := parseInt(process.versions.node) >= 20 && process.execPath.startsWith("/usr/")
+ifneq ($(shell command -v npm >/dev/null && node -p '$(NODE_FITS)' 2>/dev/null),true)
+export NVM_DIR := $(CURDIR)/.cache/nvm
+NODE := .cache/nvm/versions/node/v22/ready
+export PATH := $(CURDIR)/$(dir $(NODE))bin:$(PATH)
+endif
+
+.PHONY: simulator node demo test quick faults bench lint rules-coverage lock schema install sandbox browser
 
 demo: install sandbox
 	$(BIN)/frankie demo
 
-test: lint rules-coverage sandbox browser .cache/schemas/ready .cache/runners/ready .cache/managers/ready aws-tools
+simulator: install sandbox
+	$(BIN)/frankie simulator
+
+test: lint rules-coverage sandbox browser node .cache/schemas/ready .cache/runners/ready .cache/managers/ready aws-tools
 	$(BIN)/pytest -n 3 --dist worksteal
 
-quick: install sandbox .cache/schemas/ready .cache/aws/ready
+quick: install sandbox node .cache/schemas/ready .cache/aws/ready
 	$(BIN)/pytest -q -m "not slow" --ignore tests/stories
 
 # The whole of the fault tests, of which `make test` runs a sample.
@@ -44,6 +56,12 @@ sandbox:
 browser:
 	@scripts/need chromium chromium
 
+node: $(NODE)
+
+.cache/nvm/versions/node/v22/ready: | install
+	@scripts/install-node "$(CURDIR)/$(@D)"
+	@touch $@
+
 schema: install
 	$(BIN)/python scripts/config-schema > docs/config.schema.json
 
@@ -52,38 +70,38 @@ lock: $(UV)
 		--generate-hashes --no-header --no-annotate -o requirements.lock
 
 $(UV):
+	@echo "Installing uv in .tools"
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need - python3-venv
-	$(PYTHON) -m venv .tools
-	.tools/bin/pip install -q uv==0.14.0
+	@$(PYTHON) -m venv .tools
+	@.tools/bin/pip install -q uv==0.14.0
 
 .venv/ready: requirements.lock pyproject.toml | $(UV)
-	$(UV) venv -q --allow-existing --python $(PYTHON) .venv
-	$(UV) pip sync -q --python .venv --compile-bytecode --require-hashes requirements.lock
-	$(UV) pip install -q --python .venv --no-deps --editable .
+	@echo "Installing Frankie and its dependencies in .venv. The first time takes a minute or two."
+	@$(UV) venv -q --allow-existing --python $(PYTHON) .venv
+	@$(UV) pip sync -q --python .venv --compile-bytecode --require-hashes requirements.lock
+	@$(UV) pip install -q --python .venv --no-deps --editable .
+	@echo "Installed."
 	@touch $@
 
 # GitHub's published schemas, which the tests hold the simulator's traffic against.
-.cache/schemas/ready: scripts/fetch-schemas
-	@scripts/need npm npm
+.cache/schemas/ready: scripts/fetch-schemas | node
 	scripts/fetch-schemas $(@D)
 	@touch $@
 
 # Real test runners, whose reports the tests read.
-.cache/runners/ready:
-	@scripts/need npm npm && scripts/need rspec ruby-rspec && scripts/need make make
+.cache/runners/ready: | node
+	@scripts/need rspec ruby-rspec && scripts/need make make
 	npm install --silent --prefix $(@D) --no-save --ignore-scripts jest@29.7.0 mocha@10.8.2 vitest@2.1.9
 	@touch $@
 
 # Real package managers, whose lockfiles the tests update.
-.cache/managers/ready: | install
-	@scripts/need npm npm
+.cache/managers/ready: | install node
 	npm install --silent --prefix $(@D) --no-save pnpm@10 yarn@1.22.22 berry@npm:@yarnpkg/cli-dist@4 bun@1
 	$(UV) pip install -q --python .venv --target $(@D)/poetry 'poetry>=2,<3'
 	@touch $@
 
 # What the benchmark runs beside Frankie.
-.cache/peers/ready: | $(UV)
-	@scripts/need npm npm
+.cache/peers/ready: | $(UV) node
 	$(UV) venv -q --allow-existing --python $(PYTHON) $(@D)/mini
 	$(UV) pip install -q --compile-bytecode --python $(@D)/mini mini-swe-agent==2.4.6 litellm==1.115.1
 	npm install --silent --prefix $(@D) --no-save --ignore-scripts probot@14.3.2

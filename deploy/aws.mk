@@ -30,8 +30,7 @@ cold-start: .cache/webhook.zip
 	@mkdir -p .cache
 	$(BIN)/python deploy/webhook_zip.py $@ > .cache/webhook.params
 
-deploy/node_modules/ready: deploy/package-lock.json
-	@scripts/need npm npm
+deploy/node_modules/ready: deploy/package-lock.json | node
 	npm ci --prefix deploy --ignore-scripts --no-audit --no-fund --loglevel error
 	@touch $@
 
