@@ -20,6 +20,7 @@ from pipeline.environment.lockfiles import (
     commands_for,
     lockfiles_in_doubt,
     mentions,
+    unchecked_lockfiles,
 )
 from pipeline.facts import CheckStatus, LocalCheck
 from pipeline.hashing import digest
@@ -94,6 +95,9 @@ async def lockfile_checks(checks: TreeChecks) -> list[LocalCheck]:
     for lockfile in await _in_doubt(checks):
         status, detail = await _check(checks, lockfile)
         results.append(LocalCheck("lockfile", lockfile.path, status, detail))
+    for path in await _unchecked(checks):
+        detail = "Its manifest has changed, and Frankie cannot tell whether it is up to date."
+        results.append(LocalCheck("lockfile", path, CheckStatus.NOT_RUN, detail))
     return results
 
 
@@ -113,13 +117,24 @@ async def look_up_versions(checks: TreeChecks, ecosystem: Ecosystem, requirement
     return " ".join(answer.split())
 
 
-async def _in_doubt(checks: TreeChecks) -> list[Lockfile]:
-    repo = checks.context.repo
+async def _changed_manifests(checks: TreeChecks) -> list[str]:
     base = await checks.context.fork_point()
-    changed = list(filter(is_manifest, await repo.changed_paths(base, checks.tree)))
+    return list(filter(is_manifest, await checks.context.repo.changed_paths(base, checks.tree)))
+
+
+async def _unchecked(checks: TreeChecks) -> list[str]:
+    changed = await _changed_manifests(checks)
     if not changed:
         return []
-    before = RepoTree(await repo.files(base))
+    return unchecked_lockfiles(RepoTree(await checks.context.repo.files(checks.tree)), changed)
+
+
+async def _in_doubt(checks: TreeChecks) -> list[Lockfile]:
+    repo = checks.context.repo
+    changed = await _changed_manifests(checks)
+    if not changed:
+        return []
+    before = RepoTree(await repo.files(await checks.context.fork_point()))
     after = RepoTree(await repo.files(checks.tree))
     return lockfiles_in_doubt(before, after, changed)
 

@@ -19,6 +19,16 @@ _LOCK_NAMES = {
     "bun": ("bun.lock", "bun.lockb"),
 }
 
+# By manifest: lockfiles that Frankie cannot resolve, and so can only warn about.
+_UNCHECKED_LOCK_NAMES = {
+    "Cargo.toml": "Cargo.lock",
+    "go.mod": "go.sum",
+    "Gemfile": "Gemfile.lock",
+    "Pipfile": "Pipfile.lock",
+    "pyproject.toml": "pdm.lock",
+    "requirements.in": "requirements.txt",
+}
+
 # The parts of each manifest that a lockfile rests on. A change to any other part leaves it alone.
 _PYPROJECT_KEYS = (
     "project.name",
@@ -92,6 +102,22 @@ def lockfiles_in_doubt(before: RepoTree, after: RepoTree, changed: Iterable[str]
         if lockfile and _requirements(before, path) != _requirements(after, path):
             found.add(lockfile)
     return sorted(found, key=lambda lockfile: lockfile.path)
+
+
+def unchecked_lockfiles(tree: RepoTree, changed: Iterable[str]) -> list[str]:
+    """The lockfiles that the changed files may have made stale, and that Frankie cannot resolve."""
+    found = set()
+    for path in changed:
+        name = posixpath.basename(path)
+        lock_name = "Gemfile.lock" if name.endswith(".gemspec") else _UNCHECKED_LOCK_NAMES.get(name)
+        if not lock_name or _TEST_DATA.search(path):
+            continue
+        for folder in upwards(folder_of(path)):
+            lockfile = tree.first(folder, lock_name)
+            if lockfile:
+                found.add(lockfile)
+                break
+    return sorted(found)
 
 
 def all_lockfiles(tree: RepoTree) -> list[Lockfile]:

@@ -6,7 +6,13 @@ import pytest
 
 from guardrails.ci.tree import RepoTree
 from pipeline.environment.lock_cleanup import MirrorLeak, cleaned
-from pipeline.environment.lockfiles import Lockfile, lockfiles_in_doubt, mentions
+from pipeline.environment.lockfiles import (
+    Lockfile,
+    lockfiles_in_doubt,
+    mentions,
+    unchecked_lockfiles,
+)
+from pipeline.profile.detect import is_manifest
 
 OWN = "https://own.test"
 MIRROR = "https://mirror.test"
@@ -100,3 +106,21 @@ def test_a_new_tarball_gets_the_registry_that_its_scope_has():
 
 def test_a_lockfile_keeps_its_line_ends():
     assert cleaned(UV, b"a\r\n", b"a\nb\n", []) == b"a\r\nb\r\n"
+
+
+@pytest.mark.parametrize(
+    ("changed", "unchecked"),
+    [
+        ("crates/core/Cargo.toml", ["Cargo.lock"]),
+        ("api/go.mod", ["api/go.sum"]),
+        ("shop.gemspec", ["Gemfile.lock"]),
+        ("requirements.in", ["requirements.txt"]),
+        ("tools/go.mod", []),
+        ("tests/fixtures/Cargo.toml", []),
+    ],
+)
+def test_a_lockfile_that_cannot_be_resolved_is_named_when_its_manifest_changes(changed, unchecked):
+    paths = ["Cargo.lock", "api/go.sum", "Gemfile.lock", "requirements.txt", changed]
+
+    assert is_manifest(changed)
+    assert unchecked_lockfiles(RepoTree(dict.fromkeys(paths, b"")), [changed]) == unchecked
