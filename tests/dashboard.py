@@ -3,6 +3,7 @@
 import os
 from contextlib import asynccontextmanager
 
+import aiohttp
 from yarl import URL
 
 from app.clock import SystemClock
@@ -12,13 +13,20 @@ from tests.browser import browsing
 PHONE = {"width": 360, "height": 740}
 
 
+async def signed_in_origin(link):
+    """Where the link takes a browser."""
+    browser = {"Sec-Fetch-Mode": "navigate"}
+    async with aiohttp.request("GET", link, headers=browser, allow_redirects=False) as moved:
+        return str(URL(moved.headers["Location"]).origin())
+
+
 @asynccontextmanager
 async def dashboard(settings, clock=None, **options):
     """A page on which `goto` takes a path. The test fails if a script or the policy complains."""
     complaints = []
     async with (
         serving(settings, clock or SystemClock(), "127.0.0.1", 0) as link,
-        browsing(base_url=str(URL(link).origin()), **options) as page,
+        browsing(base_url=await signed_in_origin(link), **options) as page,
     ):
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("console", lambda message: complaints.append(message.text))

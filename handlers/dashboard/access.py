@@ -59,21 +59,30 @@ def is_loopback(address: str) -> bool:
 
 
 class TokenCheck:
-    """Lets a request in if it has the token, or the cookie that the token has earned."""
+    """Lets a request in if it has the token, or the cookie that the token has earned.
+
+    A browser sends a host's cookies to all its ports, so any local server could collect one that
+    was set for 127.0.0.1. A browser is therefore moved to a name under `.localhost` that only the
+    token gives, and the cookie is set for that name.
+    """
 
     def __init__(self, token: str, address: str, public_url: str | None) -> None:
         self._token = token
         self._on_loopback = is_loopback(address)
         self._public = urlsplit(public_url or "")
-        self._cookie = hmac.new(token.encode(), b"cookie", "sha256").hexdigest()
-        # Browsers share cookies between ports, so two dashboards need two names.
-        self._cookie_name = f"frankie-{hmac.new(token.encode(), b'name', 'sha256').hexdigest()[:8]}"
+        self._cookie = _derived(token, "session")
+        self._cookie_name = f"frankie-{_derived(token, 'name')[:8]}"
+        self._private_name = f"frankie-{_derived(token, 'host')[:24]}.localhost"
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if self._on_loopback and not self._is_known_host(request):
             refusal = "This dashboard answers only to localhost, and to FRANKIE_DASHBOARD_URL."
             return web.Response(status=403, text=refusal)
+        is_browser = request.headers.get("Sec-Fetch-Mode") == "navigate"
+        if is_browser and self._is_link(request) and is_loopback(_host_name(request)):
+            moved = request.url.with_host(self._private_name)
+            return web.Response(status=303, headers={"Location": str(moved)})
         has_cookie = _same(request.cookies.get(self._cookie_name, ""), self._cookie)
         if not has_cookie and not self._has_token(request):
             return web.Response(status=401, headers=_CHALLENGE, text=_HOW_TO_ENTER)
@@ -81,7 +90,7 @@ class TokenCheck:
 
     async def set_cookie(self, request: web.Request, response: web.StreamResponse) -> None:
         """It is `Lax`, so that a link from a pull request opens without the token."""
-        if not _same(request.query.get("token", ""), self._token):
+        if not self._is_link(request) or is_loopback(_host_name(request)):
             return
         cookie = f"{self._cookie_name}={self._cookie}; Max-Age={COOKIE_DAYS * 86_400}; Path=/"
         cookie += "; HttpOnly; SameSite=Lax"
@@ -92,12 +101,18 @@ class TokenCheck:
     def _is_known_host(self, request: web.Request) -> bool:
         """A site can point its own name at 127.0.0.1, to use a visitor's browser against it."""
         name = _host_name(request)
-        return is_loopback(name) or name == self._public.hostname
+        return is_loopback(name) or name in (self._private_name, self._public.hostname)
+
+    def _is_link(self, request: web.Request) -> bool:
+        return _same(request.query.get("token", ""), self._token)
 
     def _has_token(self, request: web.Request) -> bool:
-        in_link = request.query.get("token", "")
         in_header = _offered(request.headers.get("Authorization", ""))
-        return _same(in_link, self._token) or _same(in_header, self._token)
+        return self._is_link(request) or _same(in_header, self._token)
+
+
+def _derived(token: str, purpose: str) -> str:
+    return hmac.new(token.encode(), purpose.encode(), "sha256").hexdigest()
 
 
 def _host_name(request: web.Request) -> str:

@@ -60,14 +60,20 @@ async def test_with_no_token_set_a_private_one_is_made_and_the_link_signs_a_brow
     settings = Settings.model_construct(home=tmp_path)
     async with serving(settings, SystemClock(), "127.0.0.1", 0) as link:
         assert (await fetch(URL(link).origin(), token=None))[0] == 401
-        status, page, headers = await fetch(link, token=None)
+        assert "Set-Cookie" not in (await fetch(link, token=None))[2]
+        browser = {"Sec-Fetch-Mode": "navigate"}
+        async with aiohttp.request("GET", link, headers=browser, allow_redirects=False) as moved:
+            assert "Set-Cookie" not in moved.headers  # It would go to every port of 127.0.0.1.
+            name = URL(moved.headers["Location"]).host
+        status, page, headers = await fetch(link, token=None, headers={"Host": name})
 
+    assert name.endswith(".localhost")
     token = URL(link).query["token"]
     assert status == 200
     assert token not in page + headers["Set-Cookie"]
     assert (tmp_path / access.TOKEN_FILE).stat().st_mode & 0o777 == 0o600
 
-    cookie = {"Cookie": headers["Set-Cookie"].partition(";")[0]}
+    cookie = {"Host": name, "Cookie": headers["Set-Cookie"].partition(";")[0]}
     async with serving(settings, SystemClock(), "127.0.0.1", 0) as restarted:
         assert (await fetch(URL(restarted).origin(), token=None, headers=cookie))[0] == 200
 
