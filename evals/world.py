@@ -41,6 +41,7 @@ class World:
         """Start the simulator. Start Frankie with `serve`, or as a process with `environment`."""
         self.home.mkdir(parents=True)
         (self.home / "app.pem").write_bytes(self.github.private_key)
+        (self.home / "app.pem").chmod(0o600)
         async with self.github.running(), self.model.running(), self._serving:
             yield self
 

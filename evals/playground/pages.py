@@ -50,7 +50,7 @@ class RepoPages:
         title = form.get("title", "").strip()
         if not title:
             raise web.HTTPBadRequest(text="Give it a title.")
-        body = form.get("body", "")
+        body = story.SPEC if "example" in form else form.get("body", "")
         opened: Conversation
         if form.get("kind") == "issue":
             opened = self._repo.issue_pages[self._repo.open_issue(title, body)]

@@ -34,7 +34,7 @@ class CI:
         self.toolchains = [Path(sys.base_prefix)]
         node = shutil.which("node")
         if node:
-            self.toolchains.append(Path(node).parent.parent)
+            self.toolchains.append(Path(node).resolve().parent.parent)
         self.runs: list[WorkflowRun] = []
         self.checks: list[CheckRun] = []
         self.statuses: list[CommitStatus] = []
