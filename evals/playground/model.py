@@ -17,7 +17,7 @@ CHANGES = "# Changes\n\n- Add `slugify`.\n- Add `words`.\n"
 async def reply(request: Json) -> Turn:
     """Each reply follows from its request alone, so any number of runs can share the script."""
     tools = {tool["name"] for tool in request.get("tools", ())}
-    parts = replies.USUAL | {
+    parts: dict[str, Turn | replies.Reader] = replies.USUAL | {
         replies.GATE: _review_spec,
         replies.BUILDER: _build,
         replies.EXAMINER: _examine,
