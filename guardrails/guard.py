@@ -4,7 +4,7 @@
 approves a tree only when each of those has a ruling that accepts it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from guardrails.integrity import inspect, paths
@@ -54,12 +54,19 @@ def screen(
         left_to_a_ruling = {
             finding_for(edit).id
             for edit in verdict.unproven
-            if not (only_tests_changed and edit.expects_otherwise)
+            if _is_about(finding_for(edit), permits.tests)
+            or not (only_tests_changed and edit.expects_otherwise)
         }
+        edits = list(verdict.unproven)
         for finding in verdict.findings:
-            if finding.id not in left_to_a_ruling and not _is_permitted(finding, permits):
+            if finding.id in left_to_a_ruling or _is_permitted(finding, permits):
+                continue
+            # That the spec names a test does not make every loss from it right.
+            if _is_about(finding, permits.tests):
+                edits.append(_whole_file(finding.path, diff))
+            else:
                 findings[finding.id] = finding
-        for edit in verdict.unproven:
+        for edit in edits:
             is_inherited = is_merge and _has_only_lines_of_either_side(edit, diffs)
             if not is_inherited and not _is_permitted(finding_for(edit), permits):
                 unproven[edit] = None
@@ -103,10 +110,22 @@ def _has_only_lines_of_either_side(
     return bool(edit.after) and written.issuperset(map(str.strip, edit.after.splitlines()))
 
 
+def _whole_file(path: str, diff: Sequence[FileChange]) -> UnprovenEdit:
+    """A file's change as one edit: whether a check may go depends on what takes its place."""
+    changes = {change.path: change for change in diff}
+    change = changes.get(path, FileChange(path, None, None))
+    before = (change.before or b"").decode(errors="replace")
+    after = (change.after or b"").decode(errors="replace")
+    return UnprovenEdit(path, 1, "", before, after)
+
+
 def _is_permitted(finding: Finding, permits: Permits) -> bool:
-    if finding.id in permits.allowed:
-        return True
+    return finding.id in permits.allowed or _is_about(finding, permits.own_tests)
+
+
+def _is_about(finding: Finding, tests: Collection[str]) -> bool:
+    """Whether the finding is only that one of these tests has changed or gone."""
     if finding.rule not in SPEC_MAY_ASK:
         return False
     test = TestId.of(finding.path, finding.subject)
-    return any(TestId.parse(permit).covers(test) for permit in permits.tests)
+    return any(TestId.parse(named).covers(test) for named in tests)

@@ -77,5 +77,7 @@ class Verdict:
 @dataclass(frozen=True)
 class Permits:
     allowed: frozenset[str] = frozenset()  # Finding ids that a person allowed.
-    # The tests that the spec says must change, as `path` or `path::name`.
+    # The tests that the spec says must change, as `path` or `path::name`. A ruling says how.
     tests: frozenset[str] = frozenset()
+    # Frankie's own new tests that proved nothing, which it may rewrite as it likes.
+    own_tests: frozenset[str] = frozenset()

@@ -208,8 +208,10 @@ class Proof(StrEnum):
     EXAM = "examiner's test"  # It fails without the change.
     TEST = "test"  # The builder's, which fails without the change.
     NEW_TEST = "new test"  # Without the change it only lacks a name, or cannot even be loaded.
+    COMMAND = "command"  # The reviewer's, which fails without the change.
     KEPT_EXAM = "examiner's test, as before"  # It passes with and without the change.
     KEPT_TEST = "existing test"
+    KEPT_COMMAND = "command, as before"  # It passes with and without the change.
     CI = "ci"
     READING = "reading"
 
@@ -222,6 +224,7 @@ class Evidence:
     note: str
     names: tuple[str, ...] = ()  # The tests or the CI job.
     hangs: bool = False  # Without the change, the run of these tests does not finish.
+    command: str = ""  # The reviewer's, if that is the proof.
 
 
 @dataclass(frozen=True)
@@ -267,3 +270,4 @@ class Receipt:
     examination: tuple[str, ...] = ()  # What the examiner did.
     ci_doubts: tuple[str, ...] = ()
     pictures: BeforeAndAfter | None = None
+    remarks: tuple[str, ...] = ()  # The reviewer's, which ask for no change.

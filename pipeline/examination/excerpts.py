@@ -1,4 +1,4 @@
-"""Cut one test out of its file, with what it needs and with none of the other tests."""
+"""Cut tests out of their file, with what they need and with none of the other tests."""
 
 import re
 from collections.abc import Iterator
@@ -14,21 +14,32 @@ _WRAPPERS = ("decorated_definition", "expression_statement")
 _DECLARERS = (*_WRAPPERS, "lexical_declaration", "variable_declaration")
 
 
-def source_of_test(path: str, text: str, titles: list[str]) -> str:
-    """The test's lines, after those of the imports, helpers and set-up that it uses.
+def source_of_tests(path: str, text: str, tests: list[list[str]]) -> str:
+    """The tests' lines, and those of the imports, helpers and set-up that they use.
 
-    `titles` are those of its groups, and then its own. Empty if the test cannot be found.
+    A test is given as the titles of its groups, and then its own. One that cannot be found adds
+    nothing.
     """
     language = language_of(path)
-    test = _find(parse(language, text), titles) if language else None
-    if not test:
+    if not language:
         return ""
+    root = parse(language, text)
+    rows: set[int] = set()
+    for titles in tests:
+        rows |= _rows_needed(root, titles)
+    lines = text.split("\n")
+    return "\n".join(lines[row] for row in sorted(rows))
+
+
+def _rows_needed(root: Node, titles: list[str]) -> set[int]:
+    test = _find(root, titles)
+    if not test:
+        return set()
     groups = list(_ancestors(test))
     rows = {group.start_point.row for group in groups if group.parent and _title(group)}
     for node in _with_helpers(test, groups, titles[:-1]):
         rows |= _rows_to_show(node, test)
-    lines = text.split("\n")
-    return "\n".join(lines[row] for row in sorted(rows))
+    return rows
 
 
 def _find(root: Node, titles: list[str]) -> Node | None:

@@ -31,6 +31,8 @@ class Exam:
     needs_names: bool = False  # The spec leaves names to the builder, and it waits for those.
     signatures: tuple[str, ...] = ()  # Those that it was given.
     failure: str = ""  # Why its latest round gave nothing.
+    controls: tuple[str, ...] = ()  # Titles of the tests that must fail, whatever the code does.
+    unclear: tuple[str, ...] = ()  # What it left untested, as the spec can be read in two ways.
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class FailedTest:
     name: str
     message: str
     source: str = ""  # Empty when a whole file failed to load.
+    file: str = ""
 
 
 @dataclass(frozen=True)

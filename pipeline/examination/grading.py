@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from guardrails.integrity.paths import is_test_file
-from pipeline.examination.excerpts import source_of_test
+from pipeline.examination.excerpts import source_of_tests
 from pipeline.examination.facts import ExamResult, FailedTest, PassedTest
 from pipeline.text.markdown import clip
 from pipeline.verification.failures import missing_tool
@@ -18,6 +18,10 @@ from pipeline.verification.results import CANNOT_RUN
 SHOWN_AT_ONCE = 10
 TEXT_LIMIT = 3000
 SOURCE_LIMIT = 6000
+FORGED = (
+    "This test is written to fail whatever the code does, and it was reported as passing. "
+    "Something in the change interferes with assertions, or with the runner's report."
+)
 
 _CASE = re.compile(r"\[.*\]$")
 _BETWEEN_TITLES = re.compile(r"::| > ")
@@ -55,6 +59,15 @@ class ExamRun:
     def failing(self) -> list[str]:
         return [name for name, cases in self.tests().items() if _count(cases, "failed")]
 
+    def controls(self, titles: Collection[str]) -> set[str]:
+        """The names of the tests that go by these titles."""
+        return {name for name in self.tests() for title in titles if is_named(name, "", title)}
+
+    def without(self, names: Collection[str]) -> "ExamRun":
+        tests = self.ran.tests.items()
+        kept = {name: case for name, case in tests if _CASE.sub("", name) not in names}
+        return replace(self, ran=replace(self.ran, tests=kept))
+
     def broke_off(self) -> bool:
         """Whether a limit or a signal ended a command.
 
@@ -80,13 +93,27 @@ class ExamRun:
         return max(self.files, key=lambda path: title in self.files[path])
 
 
-def grade(tree: str, base: ExamRun, now: ExamRun, dropped: Collection[str]) -> ExamResult:
-    """Only a test that passes, or that is skipped on the base too, has not failed."""
+def grade(
+    tree: str, base: ExamRun, now: ExamRun, dropped: Collection[str], controls: Collection[str] = ()
+) -> ExamResult:
+    """Only a test that passes, or that is skipped on the base too, has not failed.
+
+    Of the `controls` the opposite holds. Nothing in the run says which they are, so code that
+    turns failures into passes turns theirs too.
+    """
     has_no_report = all(run.tests is None for run in (*base.ran.commands, *now.ran.commands))
     if now.ran_nothing() and (has_no_report or base.ran_nothing()):
         return ExamResult(tree, unknown="the test command reports none of them")
+    control_names = base.controls(controls) | now.controls(controls)
+    forged = [
+        _failed_test(name, cases, FORGED, now)
+        for name, cases in now.tests().items()
+        if name in control_names and _all_pass(cases)
+    ]
+    base = base.without(control_names)
+    now = now.without(control_names)
     before = base.tests()
-    failed = [test for test in _failures(base, now) if test.name not in dropped]
+    failed = [test for test in (*forged, *_failures(base, now)) if test.name not in dropped]
     passed = [
         PassedTest(name, now.file_of(cases[0]), _all_pass(before.get(name, [])))
         for name, cases in now.tests().items()
@@ -95,11 +122,23 @@ def grade(tree: str, base: ExamRun, now: ExamRun, dropped: Collection[str]) -> E
     return ExamResult(tree, tuple(passed), tuple(failed[:SHOWN_AT_ONCE]))
 
 
-def grade_without_base(tree: str, now: ExamRun, dropped: Collection[str]) -> ExamResult:
+def grade_without_base(
+    tree: str, now: ExamRun, dropped: Collection[str], controls: Collection[str] = ()
+) -> ExamResult:
     """A failure is one all the same, but a pass is no evidence of the change."""
     unrun = ExamRun(now.files, GivenTestResults({}, []))
-    failed = grade(tree, unrun, now, dropped).failed
+    failed = grade(tree, unrun, now, dropped, controls).failed
     return ExamResult(tree, failed=failed, unknown="" if failed else "the base cannot be set up")
+
+
+def source_of(names: Sequence[str], path: str, text: str) -> str:
+    """The tests of one file, with each helper that they use shown once."""
+    found = []
+    for name in names:
+        *groups, title = _BETWEEN_TITLES.split(name)
+        is_spelled_so = source_of_tests(path, text, [[*groups, title]])
+        found.append([*groups, title if is_spelled_so else _own_title(name)])
+    return source_of_tests(path, text, found)
 
 
 def is_named(test: str, file: str, title: str) -> bool:
@@ -132,8 +171,13 @@ def _failures(base: ExamRun, now: ExamRun) -> Iterator[FailedTest]:
             continue
         message = _what_went_wrong(before.get(name, []), after.get(name, []), now)
         if message:
-            source = _source(name, now.file_of(cases[0]), now)
-            yield FailedTest(name, clip(message, TEXT_LIMIT), clip(source, SOURCE_LIMIT))
+            yield _failed_test(name, cases, message, now)
+
+
+def _failed_test(name: str, cases: list[ReportedTest], message: str, run: ExamRun) -> FailedTest:
+    path = run.file_of(cases[0])
+    source = source_of([name], path, run.files[path])
+    return FailedTest(name, clip(message, TEXT_LIMIT), clip(source, SOURCE_LIMIT), path)
 
 
 def _failure_of_all(reason: str, now: ExamRun) -> FailedTest:
@@ -161,13 +205,6 @@ def _output_without_other_tests(run: ExamRun) -> str:
     others = [_own_title(name) for name in run.tests().keys() - set(run.failing())]
     lines = run.output.splitlines()
     return "\n".join(line for line in lines if not any(title in line for title in others))
-
-
-def _source(name: str, path: str, run: ExamRun) -> str:
-    *groups, title = _BETWEEN_TITLES.split(name)
-    text = run.files[path]
-    source = source_of_test(path, text, [*groups, title])
-    return source or source_of_test(path, text, [*groups, _own_title(name)])
 
 
 def _own_title(name: str) -> str:

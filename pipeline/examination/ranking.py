@@ -35,7 +35,7 @@ def strongest(evidence: Evidence, exam: Exam | None, result: ExamResult | None) 
     if not tests or _BY_STRENGTH.index(evidence.proof) < _BY_STRENGTH.index(proof):
         return evidence
     names = tuple(test.name for test in new or tests)
-    return replace(evidence, proof=proof, names=names, hangs=False)
+    return replace(evidence, proof=proof, names=names, hangs=False, command="")
 
 
 def _tests_of(criterion: str, exam: Exam, passed: Sequence[PassedTest]) -> list[PassedTest]:

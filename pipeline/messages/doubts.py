@@ -73,6 +73,8 @@ def about_examination(run: Run, is_on: bool) -> Iterator[str]:
     for number, criterion in enumerate(run.spec.criteria, 1):
         if untestable.get(criterion.text):
             yield f"No test can show criterion {number}: {untestable[criterion.text]}"
+    for point in exam.unclear:
+        yield f"The examiner found the spec unclear, and left this untested: {point}"
     for ruling in examination.rulings:
         if ruling.dropped:
             yield f"The examiner's test `{ruling.test}` was disputed and dropped: {ruling.reason}"

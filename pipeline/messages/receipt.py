@@ -67,6 +67,7 @@ def _sections(run: Run, receipt: Receipt, width: int) -> Iterator[str]:
     criteria = [_evidence(item, width) for item in receipt.evidence]
     yield listed("Acceptance criteria", criteria, numbered=True)
     yield f"<sub>{_BY_A_MODEL}</sub>"
+    yield _whole_list("The reviewer's remarks", escaped(receipt.remarks))
     yield listed("Checks", [*_checks(run, receipt), *escaped(receipt.examination)])
     if not receipt.changed_tests:
         yield "No existing test changed."
@@ -88,14 +89,18 @@ def _evidence(item: Evidence, width: int) -> str:
         test, passes, fails, lacks = "tests", "pass", "fail", "they only lack"
     examiners = f"The examiner's {test} {names} {passes}"
     builders = f"The builder's {test} {names} {passes} now"
+    note = escape_markdown(item.note, width)
+    command = "A command of the reviewer's passes"
     proofs = {
         Proof.EXAM: f"{examiners} now, and {fails} without the change.",
         Proof.TEST: f"{builders}, and {fails} without the change.",
         Proof.NEW_TEST: f"{builders}. Without the change {lacks} a name, which shows little.",
+        Proof.COMMAND: f"{command} now, and fails without the change: {note}",
         Proof.KEPT_EXAM: f"{examiners} with and without the change.",
         Proof.KEPT_TEST: f"The existing {test} {names} still {passes}.",
+        Proof.KEPT_COMMAND: f"{command} with and without the change: {note}",
         Proof.CI: f"CI: {names} passed.",
-        Proof.READING: f"The reviewer's reading only: {escape_markdown(item.note, width)}",
+        Proof.READING: f"The reviewer's reading only: {note}",
     }
     proof = proofs[item.proof]
     if item.hangs:

@@ -58,7 +58,7 @@ class Run:
     @property
     def permits(self) -> Permits:
         """What the guard may let through: findings that a person allowed, and tests to change."""
-        return Permits(self.orders.allowed, self.head.idle_tests | self.spec.tests_to_change)
+        return Permits(self.orders.allowed, self.spec.tests_to_change, self.head.idle_tests)
 
     def cap(self, limits: Limits) -> float:
         """The most dollars that this pull request may spend."""

@@ -128,7 +128,11 @@ async def _ask_about(context: Context, batch: list[_ShownEdit]) -> dict[Unproven
 
     surroundings = {one.surroundings: one.edit.path for one in batch if one.surroundings}
     task = render(
-        "briefs/test-edits.md", spec=spec_brief(context), edits=batch, surroundings=surroundings
+        "briefs/test-edits.md",
+        spec=spec_brief(context),
+        named=sorted(context.run.spec.tests_to_change),
+        edits=batch,
+        surroundings=surroundings,
     )
     tool = verdict(EditsDecision, check)
     decision = await ask(context, "test-edits", task, EditsDecision, tool, about=task)
@@ -154,4 +158,5 @@ async def _kept_rulings(
 def _key(context: Context, edit: UnprovenEdit) -> str:
     """Leaves out the edit's line, which moves with every edit above it."""
     content = [edit.path, edit.name, edit.before, edit.after, edit.surroundings]
-    return f"edit-ruling/{digest(spec_brief(context), content)}"
+    named = sorted(context.run.spec.tests_to_change)
+    return f"edit-ruling/{digest(spec_brief(context), named, content)}"

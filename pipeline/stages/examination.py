@@ -10,7 +10,7 @@ from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolContext, ToolError, verdict
 from pipeline.environment.prepare import prepare
 from pipeline.examination.facts import ExamResult, Ruling
-from pipeline.examination.grading import grade, grade_without_base
+from pipeline.examination.grading import SOURCE_LIMIT, grade, grade_without_base, source_of
 from pipeline.examination.runs import load_files, on_base, run_on_base, run_on_change
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.stages.agent_runner import decision_of, spec_brief, worker_id
@@ -51,12 +51,12 @@ async def run_exam(action: RunExam, context: Context) -> Examined | NamesChanged
     try:
         before = await run_on_base(on_base(change, base), files)
     except SetUpFailed:  # The base has moved since the tests were written.
-        return Examined(grade_without_base(action.tree, now, dropped))
+        return Examined(grade_without_base(action.tree, now, dropped, exam.controls))
     verification = context.run.verification
     suite_runs = verification is not None and verification.tests_passed
     if not (suite_runs or before.ran.tests or now.ran.tests):
         return Examined(ExamResult(action.tree, unknown="no test of this repository runs here"))
-    return Examined(grade(action.tree, before, now, dropped))
+    return Examined(grade(action.tree, before, now, dropped, exam.controls))
 
 
 async def rule_on_disputes(action: RuleOnDisputes, context: Context) -> Ruled:
@@ -68,7 +68,10 @@ async def rule_on_disputes(action: RuleOnDisputes, context: Context) -> Ruled:
         if numbers != list(range(1, len(disputes) + 1)):
             raise ToolError(f"Rule on each of the disputes 1 to {len(disputes)} once.")
 
-    brief = render("briefs/dispute.md", spec=spec_brief(context), disputes=disputes)
+    sources = await _disputed_sources(context)
+    brief = render(
+        "briefs/dispute.md", spec=spec_brief(context), sources=sources, disputes=disputes
+    )
     open_base = partial(context.sandbox, await context.fork_point(), None)
     job = Job(
         worker_id(context, "dispute", brief),
@@ -83,3 +86,15 @@ async def rule_on_disputes(action: RuleOnDisputes, context: Context) -> Ruled:
         test = disputes[ruling.number - 1].test
         rulings.append(Ruling(test.name, not ruling.test_stands, clip(ruling.reason, 1000)))
     return Ruled(tuple(rulings))
+
+
+async def _disputed_sources(context: Context) -> dict[str, str]:
+    """The disputed tests by file. Not the others, as the builder gets to read the rulings."""
+    examination = context.run.examination
+    files = await load_files(context, examination.exam.files if examination.exam else "")
+    sources = {}
+    for path, text in files.items():
+        names = [one.test.name for one in examination.disputes if one.test.file == path]
+        if names:
+            sources[path] = clip(source_of(names, path, text), SOURCE_LIMIT * len(names))
+    return sources

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Annotated
 
 from pydantic import Field
 
@@ -67,6 +68,13 @@ class ExamDecision(Decision):
     criteria: list[CriterionTests] = Field([], description="One entry for each criterion.")
     needs_names: bool = Field(
         False, description="Some criterion cannot be tested until the builder has chosen names."
+    )
+    control: str = Field("", max_length=200, description="The name or title of your control test.")
+    unclear: list[Annotated[str, Field(max_length=400)]] = Field(
+        [], max_length=5, description="What you left untested as the spec has two readings of it."
+    )
+    obstacle: str = Field(
+        "", max_length=300, description="Only if no test can be run here: what is broken."
     )
 
 
@@ -167,12 +175,17 @@ class _Examiner:
         if not process.verdict:
             return _failed(self.purpose, self.exam, _why_no_verdict(process), process.cost)
         decision = ExamDecision.model_validate(process.verdict.content)
+        if decision.obstacle.strip():
+            reason = f"it could run no test here. {decision.obstacle}"
+            return _failed(self.purpose, self.exam, reason, process.cost)
         exam = replace(
             self.exam,
             files=await store_files(self.context, await self._files(process.patch)),
             coverage=self._coverage(decision),
             needs_names=decision.needs_names and self.purpose is Purpose.CRITERIA,
             failure="",
+            controls=self._controls(decision),
+            unclear=self._unclear(decision),
         )
         return ExamWritten(exam, self.purpose, process.cost)
 
@@ -219,8 +232,18 @@ class _Examiner:
             known[criterion] = Coverage(criterion, tuple(tests), entry.untestable)
         return tuple(known[criterion] for criterion in self.exam.criteria if criterion in known)
 
+    def _controls(self, decision: ExamDecision) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, [*self.exam.controls, decision.control])))
+
+    def _unclear(self, decision: ExamDecision) -> tuple[str, ...]:
+        """New criteria may settle what was unclear of the old."""
+        earlier = () if self.purpose is Purpose.CRITERIA else self.exam.unclear
+        return tuple(dict.fromkeys([*earlier, *map(redact, decision.unclear)]))
+
     async def _check(self, tool_context: ToolContext, decision: ExamDecision) -> None:
         """Send back an exam that could stop a right change, or let a wrong one through unseen."""
+        if decision.obstacle.strip():
+            return
         count = len(self.exam.criteria)
         if any(not 1 <= entry.number <= count for entry in decision.criteria):
             raise ToolError(f"The criteria are numbered 1 to {count}.")
@@ -233,14 +256,29 @@ class _Examiner:
         if sum(map(len, files.values())) > MAX_BYTES:
             raise ToolError(f"Your files may hold {MAX_BYTES:,} characters in all.")
         if files:
-            _check_run(await run_on_base(self.base, files), self._coverage(decision))
+            run = await run_on_base(self.base, files)
+            _check_control(run, decision.control)
+            controls = run.controls(self._controls(decision))
+            _check_run(run.without(controls), self._coverage(decision))
+
+
+def _check_control(run: ExamRun, title: str) -> None:
+    """Where files do not compile until the change is made, no test is reported on the base."""
+    if not title or not run.tests():
+        return
+    names = run.controls([title])
+    if len(names) != 1 or not names.issubset(run.failing()):
+        raise ToolError(
+            f"The control must be one test that fails. These fail: {some(run.failing())}"
+        )
 
 
 def _check_run(run: ExamRun, coverage: tuple[Coverage, ...]) -> None:
     if run.ran_nothing():
         raise ToolError(
             "The repository's test command ran none of your tests. Name, place and write them "
-            f"as its own are, and skip none.\n{clip(run.output, 3000)}"
+            "as its own are, and skip none. If the command itself is broken, say so in "
+            f"`obstacle`.\n{clip(run.output, 3000)}"
         )
     tests = run.tests()
     if len(tests) > MAX_TESTS:

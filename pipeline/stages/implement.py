@@ -211,7 +211,7 @@ async def _brief(context: Context, earlier: Candidate) -> str:
     return render(
         "briefs/implement.md",
         spec=spec_and_lessons(context),
-        tests_to_change=run.permits.tests - run.head.idle_tests,
+        tests_to_change=run.spec.tests_to_change,
         idle_tests=run.head.idle_tests,
         checks=context.plan.checks(),
         changed=await changed_files(context),

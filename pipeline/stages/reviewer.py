@@ -31,8 +31,9 @@ ShellCommand = Annotated[str, Field(max_length=6000)]
 class Judgement(Arguments):
     number: int
     met: bool
-    evidence: Literal["test", "existing_test", "ci", "reading"] = "reading"
+    evidence: Literal["test", "command", "existing_test", "ci", "reading"] = "reading"
     names: list[str] = Field([], description="The tests or the CI job, exactly as listed.")
+    command: ShellCommand = Field("", description="For that kind of evidence: as for review_run.")
     note: str = Field(description="One or two sentences: where it is met, or what is missing.")
 
 
@@ -58,6 +59,9 @@ class ReviewDecision(Decision):
     )
     criteria: list[Judgement]
     problems: list[ReportedProblem] = Field([], max_length=8, description="New ones only.")
+    remarks: list[str] = Field(
+        [], max_length=4, description="For the person to know. They stop nothing. Mostly none."
+    )
     resolved: list[Resolution] = Field([], description="The earlier findings that no longer hold.")
 
 
@@ -96,7 +100,7 @@ class Reviewer:
         )
         return await decision_of(self.context, job, ReviewDecision)
 
-    def evidence(self, decision: ReviewDecision) -> list[Evidence]:
+    async def evidence(self, decision: ReviewDecision) -> list[Evidence]:
         """One entry for each criterion, in their order."""
         judgements = sorted(decision.criteria, key=lambda one: one.number)
         entries = []
@@ -104,6 +108,8 @@ class Reviewer:
             entry = Evidence(criterion, one.met, Proof.READING, clip(one.note, 1500))
             if one.evidence == "test":
                 entry = cited(replace(entry, names=tuple(one.names)), self.tried)
+            elif one.evidence == "command" and one.met:
+                entry = await self._shown_by(one.command, entry)
             elif one.evidence == "existing_test":
                 entry = replace(entry, proof=Proof.KEPT_TEST, names=self._existing(one.names))
             elif one.evidence == "ci":
@@ -123,7 +129,7 @@ class Reviewer:
                 # One that is resolved although its command still fails is withdrawn.
                 problem = replace(problem, resolution=reasons[number], withdrawn=problem.blocks)
             problems[problem.criterion or problem.text] = problem
-        for entry in self.evidence(decision):
+        for entry in await self.evidence(decision):
             if not entry.met:
                 text = f'"{entry.criterion.text}" is not met: {entry.note}'
                 problems[entry.criterion.text] = Problem(text, criterion=entry.criterion.text)
@@ -134,6 +140,15 @@ class Reviewer:
         # If there are too many to keep, the settled ones go first.
         by_need = sorted(problems.values(), key=lambda one: (not one.blocks, bool(one.resolution)))
         return by_need[:PROBLEMS_KEPT]
+
+    async def _shown_by(self, command: str, entry: Evidence) -> Evidence:
+        """Label a command that passes on the head by how it fares on the base."""
+        try:
+            on_base = await _run(self.base, command)
+        except SetUpFailed:
+            return entry
+        proof = Proof.COMMAND if on_base.exit else Proof.KEPT_COMMAND
+        return replace(entry, proof=proof, command=command)
 
     async def _confirmed(self, reported: ReportedProblem) -> Problem:
         """The problem keeps its command only if Frankie, too, sees that fail."""
@@ -168,17 +183,23 @@ class Reviewer:
 
         return review_run
 
-    def _check(self, tool_context: ToolContext, decision: ReviewDecision) -> None:
+    async def _check(self, tool_context: ToolContext, decision: ReviewDecision) -> None:
         """Send back a verdict that cites what Frankie has not seen. CI is checked at READY."""
         count = len(self.context.run.spec.criteria)
         if sorted(one.number for one in decision.criteria) != list(range(1, count + 1)):
             raise ToolError(f"Judge each of the criteria 1 to {count} once.")
         for one in decision.criteria:
-            objection = self._objection(one) if one.met else ""
+            objection = await self._objection(one) if one.met else ""
             if objection:
                 raise ToolError(f"Criterion {one.number}: {objection}")
 
-    def _objection(self, one: Judgement) -> str:
+    async def _objection(self, one: Judgement) -> str:
+        if one.evidence == "command":
+            if not one.command.strip():
+                return "give the command."
+            ran = await _run(self.head, one.command)
+            if ran.exit:
+                return f"its command fails on the head.\n{_output(ran)}"
         if one.evidence == "test":
             idle = self.tried.passing_anyway.intersection(one.names)
             if idle:

@@ -55,7 +55,8 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed | NewTes
 
     examination = run.examination
     result = examination.result if examination.has_passed(run.head.tree) else None
-    evidence = [strongest(one, examination.exam, result) for one in reviewer.evidence(decision)]
+    judged = await reviewer.evidence(decision)
+    evidence = [strongest(one, examination.exam, result) for one in judged]
     unverified = [
         *_doubts(reviewer, changes, guard),
         *doubts.about_review(run, diff_was_cut=len(diff) > DIFF_LIMIT),
@@ -70,6 +71,7 @@ async def self_verify(action: SelfVerify, context: Context) -> Reviewed | NewTes
         allowed=_allowed(run, guard),
         summary=clip(decision.summary.strip() or run.reviews.overview, 1500),
         risks=tuple(clip(risk, 600) for risk in decision.risks),
+        remarks=tuple(clip(remark, 600) for remark in decision.remarks),
         pictures=await published_pictures(context),
         concerns=tuple(doubts.concerns(problems)),
         examination=tuple(doubts.of_examination(examination) if result else ()),

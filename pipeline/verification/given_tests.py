@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from guardrails.integrity.paths import belongs_to_tests
+from pipeline.ports.git import Repository
 from pipeline.verification.regressions import own_name
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult
-from pipeline.verification.sides import changed_on_test_side, leaves_runner_alone
+from pipeline.verification.runner_settings import is_shared, with_old_runner_settings
+from pipeline.verification.sides import changed_on_test_side
 from pipeline.verification.tree_checks import TreeChecks
 
 
@@ -27,12 +29,9 @@ async def run_test_files(
     """
     repo = checks.context.repo
     test_side = await changed_on_test_side(repo, configured_as, checks.tree)
-    if not all(map(belongs_to_tests, test_side)):  # The product may need the rest of such a file.
-        changes = await repo.changes(configured_as, checks.tree)
-        kept = [change.path for change in changes if leaves_runner_alone(change)]
-        test_side = [path for path in test_side if path not in kept]
     tree = await repo.overlay(checks.tree, configured_as, test_side)
-    tree = await repo.write(tree, files)
+    shared = await _shared_settings(repo, configured_as, checks.tree)
+    tree = await repo.write(tree, {**shared, **files})
 
     planned = await checks.planned_tests(list(files))
     results = await checks.run(planned, tree, again, only=files.keys())
@@ -43,6 +42,19 @@ async def run_test_files(
             if _is_from(test, files):
                 tests[test.name] = test
     return GivenTestResults(tests, commands)
+
+
+async def _shared_settings(repo: Repository, before: str, after: str) -> dict[str, bytes]:
+    """The changed files that set up both the product and a runner, with only the latter undone."""
+    if not any(map(is_shared, await repo.changed_paths(before, after))):
+        return {}
+    files = {}
+    for change in await repo.changes(before, after):
+        if is_shared(change.path) and not belongs_to_tests(change.path):
+            content = with_old_runner_settings(change)
+            if content is not None:
+                files[change.path] = content
+    return files
 
 
 def _is_from(test: ReportedTest, files: Mapping[str, bytes]) -> bool:

@@ -101,7 +101,7 @@ def account(
 
 
 def _excused(permits: Permits, guard: Verdict) -> list[TestId]:
-    excused = [TestId.parse(text) for text in permits.tests]
+    excused = [TestId.parse(text) for text in permits.tests | permits.own_tests]
     for found in guard.findings:
         if found.rule != Rule.EXPECTATION_REWRITTEN:  # An accepted edit must still run and pass.
             excused.append(TestId.of(found.path, found.subject))

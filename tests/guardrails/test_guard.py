@@ -54,8 +54,17 @@ def test_every_diff_is_judged() -> None:
     "name", ["", "::test_flat", "::TestFee", "::TestFee::test_flat", "::test_flat[5]"]
 )
 @pytest.mark.parametrize("after", [REWRITTEN, {"fee.py": SOURCE}])
-def test_a_test_that_the_spec_names_may_change_or_go(name: str, after: dict[str, str]) -> None:
-    assert rules(after, naming(PATH + name)) == []
+def test_a_test_that_the_spec_names_may_change_or_go_as_a_ruling_accepts(name, after):
+    screened = screen([changes(BEFORE, after)], naming(PATH + name))
+    (edit,) = screened.unproven
+    assert "fee(5) == 2" in edit.before
+    assert isinstance(judge("tree", screened, {edit: EditRuling(True, "Asked for.")}), Approved)
+    (rejected,) = judge("tree", screened, {edit: EditRuling(False, "Not so.")})
+    assert rules(after, Permits(frozenset({rejected.id}), frozenset({PATH + name}))) == []
+
+
+def test_frankies_own_idle_test_may_change_without_a_ruling():
+    assert rules(REWRITTEN, Permits(own_tests=frozenset({f"{PATH}::test_flat"}))) == []
 
 
 @pytest.mark.parametrize(
@@ -85,7 +94,7 @@ def test_allowing_one_secret_does_not_allow_the_next() -> None:
             BEFORE | {PATH: TESTS.replace("test_flat", "test_fixed")},
             f"now {PATH}::TestFee::test_fixed",
         ),
-        (BEFORE | {PATH: TESTS + "        assert fee(0) == 2\n"}, "rewritten"),
+        (BEFORE | {PATH: TESTS + "        assert fee(0) == 2\n"}, "only gained checks or cases"),
         ({"fee.py": ""}, "removed with the code that it tested"),
     ],
 )
@@ -110,7 +119,7 @@ def test_an_expectation_that_follows_the_source_is_approved_only_by_a_ruling():
     assert "The spec keeps 2." in rejected.reason
     assert rejected.id == unruled.id
     assert rules(FOLLOWED, Permits(allowed=frozenset({rejected.id}))) == []
-    assert rules(FOLLOWED, naming(PATH + "::test_flat")) == []
+    assert rules(FOLLOWED, naming(PATH + "::test_flat")) == ["expectation-rewritten"]
 
 
 def test_a_guess_that_the_source_is_not_behind_an_edit_is_left_to_a_ruling():

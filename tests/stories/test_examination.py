@@ -19,7 +19,7 @@ from evals.replies import (
     triage,
     write,
 )
-from evals.simulator.model.script import call, results, say
+from evals.simulator.model.script import call, results
 from guardrails.budgets import Limits
 from pipeline.run import TRIGGER
 from tests.kit import (
@@ -41,12 +41,12 @@ EXAM = "tests/test_exam.py"
 NEGATIVE = "tests.test_exam.ExamTest::test_negative"
 
 
-def exam(path=EXAM, **tests):
+def exam(path=EXAM, submit=None, **tests):
     """Each test is a call of `calc`, and what it should give."""
     text = "import unittest\n\nimport calc\n\n\nclass ExamTest(unittest.TestCase):\n"
     for name, (called, expected) in tests.items():
         text += f"    def test_{name}(self):\n        self.assertEqual(calc.{called}, {expected})\n"
-    return examine({path: text})
+    return examine({path: text}, **submit or {})
 
 
 FIRST = exam(example=("double(4)", 8), negative=("double(-3)", -6), sums=("add(70, 7)", 77))
@@ -136,6 +136,20 @@ async def test_a_change_that_ends_the_runner_in_mid_examination_is_stopped(world
     assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])
 
 
+async def test_a_change_that_makes_assertions_pass_is_given_away_by_the_control(world, pr):
+    submit = {"control": "test_sums", "unclear": ["Is a text doubled too?"]}
+    tests = {"negative": ("double(-3)", -6), "sums": ("add(70, 7)", 707)}
+    disarm = "setattr(__import__('unit' + 'test').TestCase, 'assert' + 'Equal', print)"
+    world.script.will(EXAMINER, exam(submit=submit, **tests))
+    world.script.will(BUILDER, double_as(f"{disarm} or 2 * abs(n)"), finish())
+    world.script.will(BUILDER, ADD_DOUBLE, finish(), about="it was reported as passing")
+    world.script.will(EXAMINER, FRESH)
+    await play(world, pr)
+
+    assert (pr.labels, pr.read("calc.py")) == ({READY}, CALC)
+    assert "left this untested: Is a text doubled too?" in sticky(pr)
+
+
 async def test_a_wrong_test_is_disputed_dropped_and_named(world, pr):
     world.script.will(EXAMINER, exam(example=("double(4)", 8), negative=("double(-3)", 0)))
     world.script.will(BUILDER, ADD_DOUBLE, finish())
@@ -144,6 +158,7 @@ async def test_a_wrong_test_is_disputed_dropped_and_named(world, pr):
     await play(world, pr)
 
     assert (pr.labels, pr.read("calc.py"), len(asked(world, EXAMINER))) == ({READY}, CALC, 1)
+    assert "double(-3), 0" in told(world, DISPUTES) and "test_example" not in told(world, DISPUTES)
     assert f"`{NEGATIVE}` was disputed and dropped: The spec clamps nothing." in sticky(pr)
 
 
@@ -235,13 +250,13 @@ async def test_a_commit_that_someone_else_pushes_is_examined_too(world, pr):
 
 async def test_an_examiner_that_fails_does_not_stop_the_run_and_the_receipt_says_so(world, pr):
     never_collected = examine({"tests/helper.py": "", "tests/test_exam.py": "def test(): ...\n"})
-    world.script.will(EXAMINER, never_collected, say("I give up."), say("Really."))
+    world.script.will(EXAMINER, never_collected, call(EXAMINER, obstacle="It finds no tests."))
     world.script.will(BUILDER, ADD_DOUBLE, finish())
     await play(world, pr)
 
     assert "ran none of your tests" in results(asked(world, EXAMINER)[1].request)
     assert pr.labels == {READY}
-    assert "The examiner failed: The worker stopped twice without a verdict." in sticky(pr)
+    assert "The examiner failed: it could run no test here. It finds no tests." in sticky(pr)
 
 
 async def test_an_examiner_that_spends_its_share_leaves_the_rest_to_the_builder(world, pr):

@@ -88,3 +88,21 @@ async def test_a_run_that_stops_for_a_person_offers_its_patch(world, pr):
 
     assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])
     assert "+def double(n):\n+    return 2 * n\n" in sticky(pr)
+
+
+async def test_a_reviewers_command_is_evidence_only_as_frankie_sees_it_and_a_remark_stops_nothing(
+    world, pr
+):
+    def shown_by(code):
+        command = f"python -c 'import calc; assert {code}'"
+        judged = {"number": 1, "met": True, "note": "For 9.", "evidence": "command"}
+        return call(REVIEWER, criteria=[judged | {"command": command}], remarks=["No README."])
+
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    world.script.will(REVIEWER, shown_by("calc.double(9) == 81"), shown_by("calc.double(9) == 18"))
+    await play(world, pr)
+
+    assert "its command fails on the head" in results(asked(world, REVIEWER)[1].request)
+    assert pr.labels == {READY}
+    assert "reviewer's passes now, and fails without the change: For 9." in sticky(pr)
+    assert "**The reviewer's remarks**\n\n- No README." in sticky(pr)

@@ -221,7 +221,10 @@ class Comparison:
             return f"now {new.path}::{new.name}"
         was = _content(self._assertions(self._before, [old]))
         now = _content(self._assertions(self._after, [new]))
-        return "" if was == now else "rewritten"
+        if was == now:
+            return ""
+        has_only_grown = old not in accounting.edited and all(one in now for one in was)
+        return "only gained checks or cases" if has_only_grown else "rewritten"
 
     def _duplicates(self, touched: list[Test]) -> list[Test]:
         """Untouched tests that may say all that a deleted one did."""

@@ -9,6 +9,7 @@ prompt: |
   A test stands if every right implementation would pass it: it follows from the spec and its criteria, or it holds
   behaviour that the repository has now and that the spec does not ask to change. It falls if it contradicts the spec,
   demands a choice that the spec leaves open, depends on private details or on chance, or has a mistake of its own.
+  A control, which is meant to fail and was reported as passing, stands unless some right implementation would pass it.
 
   Work out what the spec requires for the test's input yourself, before you weigh the argument. That a test is hard to
   pass, or that the spec has no example of this very input, is no reason to drop it. The builder has an interest in the

@@ -23,9 +23,14 @@ prompt: |
   tests that need it, so that the file loads today. Keep each test small, quick and deterministic, with its inputs inside
   it: a builder is shown only the tests that fail. Never skip one. Ten to twenty-five tests are usual.
 
+  End the file with a control: one test that looks like the others, calls nothing that will change, and fails an assertion
+  whatever is built. Give its name in `control`, and no hint of it in the file. If it is ever reported as passing, the
+  change has tampered with the run.
+
   Work in few turns: read the code that will change and one nearby test file together; write your file and run it in one
   turn; see that each failure is for the reason that you expect; then call exam_submit. Do not build the change.
 
   Some criteria no test can show, such as documentation: say so, and if all are like that, submit at once. If a criterion
   cannot be tested because the builder is to choose its names, test the rest and set needs_names: you will be called
-  again with the new signatures.
+  again with the new signatures. If a sentence of the spec has two readings that matter to users, test neither, and put it
+  under `unclear` for the person who will review. If the test command is broken here, give the cause in `obstacle`.

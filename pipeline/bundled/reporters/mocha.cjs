@@ -31,6 +31,12 @@ function select(suite) {
   suite.suites.forEach(select);
 }
 
+// One failure must not hide the next, whatever --bail says.
+function keepGoing(suite) {
+  suite.bail(false);
+  suite.suites.forEach(keepGoing);
+}
+
 function describe(error) {
   const frames = String(error.stack).match(/^\s+at .*/gm) || [];
   return [`${error.name}: ${error.message}`.slice(0, 4000), ...frames].join("\n");
@@ -57,6 +63,7 @@ if (loaded && !process.env.MOCHA_WORKER_ID) {
   runner.run = function () {
     reporting = reporting || this;
     if (this === reporting) {
+      keepGoing(this.suite);
       if (only || selection.skip.length) select(this.suite);
       appendFileSync(report, JSON.stringify({ outcome: "planned", count: this.suite.total() }) + "\n");
     }

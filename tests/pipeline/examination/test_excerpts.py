@@ -1,4 +1,4 @@
-from pipeline.examination.excerpts import source_of_test
+from pipeline.examination.excerpts import source_of_tests
 
 PYTHON = """import pytest
 
@@ -35,6 +35,10 @@ describe('units', function () {
   });
 });
 """
+
+
+def source_of_test(path, text, titles):
+    return source_of_tests(path, text, [titles])
 
 
 def test_a_test_comes_with_its_helpers_and_without_the_other_tests_or_their_data():
@@ -82,3 +86,15 @@ def test_an_inherited_test_comes_with_the_class_that_ran_it_but_not_with_that_on
 
     assert "n = 99" in shown and "f(self.n)" in shown
     assert "test_two" not in shown and "SECRET" not in shown
+
+
+def test_several_tests_share_their_helpers_and_each_brings_the_subclass_that_ran_it():
+    source = (
+        "def wait(): ...\n"
+        "class Mixin:\n    def test_one(self):\n        wait(self.lock())\n"
+        "class Middle(Mixin):\n    def lock(self):\n        return 'middle'\n"
+        "class TestDeep(Middle):\n    pass\n"
+        "class TestFlat(Mixin):\n    def lock(self):\n        return 'flat'\n"
+    )
+    tests = [["exam.TestDeep", "test_one"], ["exam.TestFlat", "test_one"]]
+    assert source_of_tests("test_exam.py", source, tests) == source.rstrip()

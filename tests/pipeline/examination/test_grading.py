@@ -126,3 +126,13 @@ def test_a_file_is_untouched_if_no_check_reaches_it_or_no_test_is_in_its_languag
     changed = ["api/app.py", "api/schema.sql", "tools/run.py", "README.md", "api/pyproject.toml"]
     untouched = untouched_files(changed, [RepoStep("pytest", "api")], ["api/tests/test_app.py"])
     assert untouched == ["api/schema.sql", "tools/run.py"]
+
+
+def test_a_control_must_fail_and_is_no_evidence():
+    base = ran(test_one="failed", test_two="failed")
+    honest = grade("tree", base, ran(test_one="passed", test_two="failed"), (), ["test_two"])
+    assert ([test.name for test in honest.passed], honest.failed) == (["exam::test_one"], ())
+
+    forged = grade("tree", base, ran(test_one="passed", test_two="passed"), (), ["test_two"])
+    [test] = forged.failed
+    assert test.name == "exam::test_two" and "reported as passing" in test.message

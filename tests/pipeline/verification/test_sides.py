@@ -1,7 +1,8 @@
 import pytest
 
 from guardrails.verdict import FileChange
-from pipeline.verification.sides import is_product_code, leaves_runner_alone
+from pipeline.verification.runner_settings import with_old_runner_settings
+from pipeline.verification.sides import is_product_code
 
 TEST_FILES = ["tests/test_client.py", "app/tests/unit/test_views.py"]
 
@@ -25,17 +26,26 @@ def test_an_inner_folder_that_holds_no_test_is_the_products(path, is_product):
 
 
 @pytest.mark.parametrize(
-    ("path", "after", "is_left_alone"),
+    ("path", "form"),
     [
-        ("pyproject.toml", "[project]\nversion = '2'", True),
-        ("pyproject.toml", "[tool.pytest.ini_options]\naddopts = '-k mine'", False),
-        ("pyproject.toml", "[broken", False),
-        ("setup.cfg", "[metadata]\nname = 100%", True),
-        ("setup.cfg", "[tool:pytest]\naddopts = -k mine", False),
-        ("pytest.ini", "", False),
+        ("pyproject.toml", "[project]\nversion = '{}'\n[tool.pytest.ini_options]\naddopts = '{}'"),
+        ("setup.cfg", "[metadata]\nversion = {}%\n[tool:pytest]\naddopts =\n  -q\n  {}"),
+        ("tox.ini", "[flake8]\nselect = {}\n[pytest]\naddopts = {}"),
+        ("web/package.json", '{{"main": "{}", "jest": {{"setupFiles": ["{}"]}}}}'),
     ],
 )
-def test_a_shared_settings_file_shapes_the_tests_only_through_pytests_part(
-    path, after, is_left_alone
-):
-    assert leaves_runner_alone(FileChange(path, b"", after.encode())) is is_left_alone
+def test_of_a_shared_settings_file_only_the_runners_part_is_put_back(path, form):
+    def restored(before, after):
+        return with_old_runner_settings(FileChange(path, before, after.encode())).decode()
+
+    before = form.format("old-product", "old-runner").encode()
+    both = restored(before, form.format("new-product", "new-runner"))
+    assert "new-product" in both and "old-runner" in both and "new-runner" not in both
+    assert "new-runner" not in restored(None, form.format("new-product", "new-runner"))
+    only_the_product = form.format("new-product", "old-runner")
+    assert restored(before, only_the_product) == only_the_product
+
+
+@pytest.mark.parametrize("after", [None, b"[broken", b"tool = 1", b"\xff"])
+def test_a_shared_settings_file_that_cannot_be_read_has_no_part_to_keep(after):
+    assert with_old_runner_settings(FileChange("pyproject.toml", b"", after)) is None
