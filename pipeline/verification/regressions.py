@@ -17,12 +17,6 @@ from pipeline.verification.results import CommandResult, some
 RULE = "test-lost"
 FILES_APART = 10  # Past this many, one finding covers all the files, so that a person can allow it.
 
-_CONFIGURATION = re.compile(
-    r"""(^|/)( \.?pytest\.(ini|toml) | tox\.ini | setup\.cfg | pyproject\.toml | sitecustomize\.py
-    | \.rspec | (jest|vitest|ava)\.(config|workspace)\.\w+ | \.mocharc\.\w+
-    | junit-platform\.properties | testng\.xml )$""",
-    re.VERBOSE,
-)
 _INSTEAD = "Make the test run and pass as it was, or hand off and say why it should not."
 _STILL_PASSES = ("passed", "renamed")
 _WORSE = {"gone": "no longer runs", "skipped": "is now skipped", "failed": "now fails"}
@@ -49,11 +43,6 @@ class _Difference(NamedTuple):
     test: ReportedTest
     description: str
     is_explained: bool  # By the change itself.
-
-
-def shapes_tests(path: str) -> bool:
-    """Whether the file is on the tests' side: a test, a fixture, or a runner's settings."""
-    return belongs_to_tests(path) or bool(_CONFIGURATION.search(path))
 
 
 def own_name(name: str) -> str:

@@ -11,7 +11,7 @@ from pipeline.facts import CheckStatus, LocalCheck
 from pipeline.verification.blame import Circumstances, compare, new_failures
 from pipeline.verification.failures import lacks
 from pipeline.verification.nearby import NarrowedStep, may_affect_other_tests
-from pipeline.verification.regressions import RegressionRuns, Regressions, account, shapes_tests
+from pipeline.verification.regressions import RegressionRuns, Regressions, account
 from pipeline.verification.results import CommandResult, PlannedCheck, some
 from pipeline.verification.sides import changed_on_test_side
 from pipeline.verification.tree_checks import TreeChecks, tests_among
@@ -137,7 +137,8 @@ async def _judge(
         return compare(check, ran, None), ran
     fork_point = await checks.context.fork_point()
     changed = await checks.context.repo.changed_paths(fork_point, checks.tree)
-    changed_tests = frozenset(filter(shapes_tests, changed))
+    test_side = await changed_on_test_side(checks.context.repo, fork_point, checks.tree)
+    changed_tests = frozenset(test_side)
     known = Circumstances(frozenset(changed) - changed_tests, changed_tests)
     verdict = compare(check, ran, base, known)
     if verdict.status is not CheckStatus.FAILED or ran.stopped:
