@@ -15,7 +15,10 @@ async def try_on_default_branch(context: Context, plan: Profile) -> PlanTrial:
     name = f"trial/{digest(plan, _scope(context))}"
     kept = await context.get(name)
     if kept:
-        return msgspec.json.decode(kept, type=PlanTrial)
+        trial = msgspec.json.decode(kept, type=PlanTrial)
+        # A step on another machine has the result, but must install again.
+        if not trial.environment or await context.services.sandboxes.has(trial.environment):
+            return trial
     trial = await _trial(context, plan)
     seen = {*await tests_seen(context), *trial.tests}
     await context.put(f"seen/{_scope(context)}", msgspec.json.encode(sorted(seen)))

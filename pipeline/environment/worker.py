@@ -44,9 +44,10 @@ class SetUpWorker:
     async def find_plan(self) -> Profile | None:
         """A plan under which tests have run and reported, if the worker finds one."""
         context = self._context
-        stored = await context.get(f"{self._id}/shell")
+        stored = await context.get(f"{self._id}/shell-plan")
         if stored:
-            self._shell = msgspec.json.decode(stored, type=_Shell)
+            tried = await try_on_default_branch(context, msgspec.json.decode(stored, type=Profile))
+            self._shell = (tried.environment, tried.plan.services)
         process = await run_worker(context, await self._job(), [PlanDecision.tool])
         if not process.verdict:
             return None
@@ -83,7 +84,7 @@ class SetUpWorker:
         trial = await self._try(await self._plan_of(plan))
         if trial.environment:
             self._shell = (trial.environment, trial.plan.services)
-            await self._context.put(f"{self._id}/shell", msgspec.json.encode(self._shell))
+            await self._context.put(f"{self._id}/shell-plan", msgspec.json.encode(trial.plan))
             await tools.workspace.reopen(b"")
         objection = _objection(trial)
         return f"{trial.report}\n\n{objection or 'Tests ran and reported: this plan can be kept.'}"
