@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache, partial
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -162,13 +162,14 @@ def _validating_tool(
             raise ToolError(f"Wrong arguments for {name}. {_problems(error)}") from error
         return await function(context, parsed)
 
-    @cache
-    def schema() -> dict[str, Any]:
-        generated = kind.model_json_schema(schema_generator=_Untitled)
-        generated.pop("description", None)
-        return generated
+    return Tool(name, description, partial(_schema, kind), call)
 
-    return Tool(name, description, schema, call)
+
+@lru_cache(maxsize=128)  # Each worker makes its verdicts' tools anew.
+def _schema(kind: type[Arguments]) -> dict[str, Any]:
+    generated = kind.model_json_schema(schema_generator=_Untitled)
+    generated.pop("description", None)
+    return generated
 
 
 def _problems(error: ValidationError) -> str:

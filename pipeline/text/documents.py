@@ -1,8 +1,10 @@
 """Read a file that a person wrote: as text, or as typed YAML, saying which key is wrong."""
 
+import copy
 import difflib
 import io
 import re
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import yaml
@@ -51,7 +53,7 @@ def is_utf8(content: bytes) -> bool:
 def read_yaml(kind: type[D], source: str | bytes, file: str) -> D:
     """The YAML as a `kind`, or a `UserError` that says what is wrong in `file`."""
     try:
-        content = yaml.load(source, _Loader)
+        content = copy.deepcopy(_load(source))
         return kind.model_validate({} if content is None else content)
     except ValidationError as error:
         problems = [_explain(kind, problem) for problem in error.errors()[:5]]
@@ -60,6 +62,11 @@ def read_yaml(kind: type[D], source: str | bytes, file: str) -> D:
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         cause = reason(error) + _unseen_cause(source)
         raise UserError(f"{file} is not valid YAML: {cause}") from error
+
+
+@lru_cache(maxsize=64)  # Each look reads the settings again, and each worker its recipe.
+def _load(source: str | bytes) -> object:
+    return yaml.load(source, _Loader)
 
 
 def _unseen_cause(source: str | bytes) -> str:
