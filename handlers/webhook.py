@@ -3,6 +3,7 @@
 An event is only a hint to look, except for the command that it may hold.
 """
 
+import asyncio
 import hmac
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from guardrails.trust import Actor
 from pipeline.ports.store import Address, RunKey, Signal, Store
 from pipeline.run import TRIGGER
 from pipeline.snapshot import Request
-from pipeline.text.commands import parse, with_mentions_as_commands
+from pipeline.text.commands import Command, parse, with_mentions_as_commands
 
 BODY_LIMIT = 25 << 20
 
@@ -109,6 +110,7 @@ class HttpAnswer:
     installed: bool = False  # The App has new repositories, which need its labels.
 
 
+_QUICKLY_PARSED = 2000  # Characters. For fewer, a thread would cost more than it saves.
 _NO_RUN = HttpAnswer(200, "No run.")
 
 
@@ -169,10 +171,12 @@ class Webhook:
             event.repository.full_name,
         )
         said = event.comment or event.review
-        if said and said.body and "@" in said.body:
-            said.body = with_mentions_as_commands(said.body, await self.slug())
-        request = _request("comment" if event.issue else "inline", event, now)
-        creates = request is not None or _asks_for_a_run(event)
+        command = None
+        if said and said.body:
+            slug = await self.slug() if "@" in said.body else ""
+            command = await _command_in(said.body, slug)
+        request = _request("comment" if event.issue else "inline", event, command, now)
+        creates = request is not None or _asks_for_a_run(event, command)
         return [Signal(address, delivery, request, creates=creates)]
 
     def _is_echo(self, event: _Event) -> bool:
@@ -191,10 +195,19 @@ def _payload(content_type: str, body: bytes) -> bytes:
     return body
 
 
-def _asks_for_a_run(event: _Event) -> bool:
+async def _command_in(text: str, slug: str) -> Command | None:
+    """Anyone can write a comment, and a long table takes seconds to parse."""
+
+    def read() -> Command | None:
+        return parse(with_mentions_as_commands(text, slug))
+
+    return await asyncio.to_thread(read) if len(text) > _QUICKLY_PARSED else read()
+
+
+def _asks_for_a_run(event: _Event, command: Command | None) -> bool:
     """Whether it is the trigger, or a review with a command. The step will find either itself."""
     if event.review:
-        return parse(event.review.body or "") is not None
+        return command is not None
     return (
         event.action == "labeled"
         and event.label is not None
@@ -202,13 +215,12 @@ def _asks_for_a_run(event: _Event) -> bool:
     )
 
 
-def _request(kind: str, event: _Event, now: float) -> Request | None:
+def _request(kind: str, event: _Event, command: Command | None, now: float) -> Request | None:
     """The command in a new comment. It is stored, as the comment may be gone when a step looks."""
     comment = event.comment
     if event.action != "created" or not comment or not comment.user or comment.user.type != "User":
         return None
     at = comment.created_at.timestamp() if comment.created_at else now
-    command = parse(comment.body or "")
     if not command:
         return None
     return Request(f"{kind}:{comment.id}", Actor(comment.user.login), command, at)

@@ -4,6 +4,7 @@ GitHub lists them only for a pull request into the default branch, and only as f
 reaches. So the description is read for closing keywords too.
 """
 
+import asyncio
 import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -35,7 +36,7 @@ async def linked_issues(api: RepoApi, repository: RepositoryNode) -> LinkedIssue
     own = repository.name_with_owner.lower()
     listed = pr.closing_issues_references.items if pr.closing_issues_references else []
     known = {(issue.repository.name_with_owner.lower(), issue.number): issue for issue in listed}
-    named = _references(pr.body, own, urlsplit(repository.url).netloc)
+    named = await asyncio.to_thread(_references, pr.body, own, urlsplit(repository.url).netloc)
     wanted = list(dict.fromkeys([*known, *named]))
 
     issues = LinkedIssues()

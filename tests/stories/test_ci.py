@@ -1,11 +1,13 @@
 """CI."""
 
 import re
+import threading
 
 import pytest
 
 from evals.replies import BUILDER, CHECKS, blame, edit, finish, write
 from evals.simulator.model.script import call, opening, results
+from pipeline.ci_log import lines
 from pipeline.run import TRIGGER
 from tests.kit import (
     ADD_DOUBLE,
@@ -139,9 +141,19 @@ async def test_c5_runs_cancelled_by_quick_pushes_cost_no_round(world, repo, push
     assert pushed_pr.labels == {READY}
 
 
-async def test_c6_a_50_mb_log_gives_a_short_excerpt_and_the_rest_can_be_searched(
-    world, repo, pushed_pr
+async def test_c6_a_60_mb_log_stalls_nothing_and_gives_a_short_excerpt_and_can_be_searched(
+    world, repo, pushed_pr, monkeypatch
 ):
+    # One search holds the interpreter's lock until it ends, even on another thread.
+    searched = []
+    redact = lines.redact
+
+    def noting(text):
+        searched.append((len(text), threading.current_thread() is threading.main_thread()))
+        return redact(text)
+
+    monkeypatch.setattr(lines, "redact", noting)
+
     def search(request):
         return call(
             "tool_result_read",
@@ -151,7 +163,7 @@ async def test_c6_a_50_mb_log_gives_a_short_excerpt_and_the_rest_can_be_searched
 
     noise = b"".join(
         b"compiled module %d of the project, with all its usual options\n" % n
-        for n in range(400_000)
+        for n in range(450_000)
     )
     error = b"FAILED tests/test_double.py::test_double - AssertionError: 7 != 8\n"
     clean_up = b"".join(b"Removing container %d\n" % number for number in range(2000))
@@ -161,7 +173,10 @@ async def test_c6_a_50_mb_log_gives_a_short_excerpt_and_the_rest_can_be_searched
     repo.ci.report(pushed_pr.head, "test", "failure", log)
     await world.settle()
 
-    assert len(log) > 50_000_000
+    assert len(log) > 60_000_000
+    assert sum(size for size, _ in searched) > 50_000_000
+    assert max(size for size, _ in searched) < 1_000_000
+    assert sum(size for size, on_the_loop in searched if on_the_loop) < 200_000
     told = opening(asked(world, CHECKS)[0].request)
     assert (
         "AssertionError: 7 != 8" in told
