@@ -349,6 +349,7 @@ def instrument_unittest() -> None:
 
     def start_run(result: Any) -> None:
         if hasattr(result, "stream") and not is_under_a_runner():
+            result.failfast = False  # One failure must not hide the next.
             reporters[id(result)] = UnittestReporter(result)
 
     def start(result: Any, test: Any) -> None:

@@ -79,7 +79,10 @@ def npm(script, test, **more):
 
 
 PROJECTS = {
-    "unittest": ("PYTHONPATH=. python -m unittest -q", {"test_sums.py": PYTHON, "inner.py": INNER}),
+    "unittest": (
+        "PYTHONPATH=. python -m unittest -qf",
+        {"test_sums.py": PYTHON, "inner.py": INNER},
+    ),
     "pytest": (
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest",
         {"test_sums.py": PYTHON, "inner.py": INNER},
@@ -93,7 +96,7 @@ PROJECTS = {
     "jest": npm("NODE_OPTIONS=--no-warnings jest", SCRIPT),
     "vitest": npm("vitest run --globals --no-cache", SCRIPT),
     "mocha": npm(
-        "$npm_node_execpath ../node_modules/.bin/mocha --reporter dot", SCRIPT
+        "$npm_node_execpath ../node_modules/.bin/mocha --bail --reporter dot", SCRIPT
     ),  # As Yarn starts Node.
     "go": ("go test -vet=off ./...", {"go.mod": "module calc\n", "calc_test.go": GO}),
     "cargo": (
