@@ -75,7 +75,9 @@ class LocalPullRequest:
     def pull_request(self, address: Address) -> "LocalPullRequest":
         return self
 
-    async def survey(self, since: float, now: float) -> AsyncIterator[Survey]:
+    async def survey(
+        self, since: float, now: float, unread: Mapping[str, float]
+    ) -> AsyncIterator[Survey]:
         nothing_to_sweep: list[Survey] = []
         for survey in nothing_to_sweep:
             yield survey

@@ -28,7 +28,17 @@ hypothesis.settings.load_profile("steady")
 
 
 @pytest.fixture
-async def simulator(tmp_path):
+def chosen_store(request, monkeypatch):
+    """SQLite, except for a story that is marked with `kit.on_both_stores`."""
+    if getattr(request, "param", "sqlite") == "dynamodb":
+        from app.store.dynamodb import DynamoStore
+
+        stack = request.getfixturevalue("aws").storage()
+        monkeypatch.setattr("app.wiring.SqliteStore", lambda file: DynamoStore(stack))
+
+
+@pytest.fixture
+async def simulator(tmp_path, chosen_store):
     """A world where Frankie is not started yet. Its model passes the spec and approves."""
     async with World(tmp_path / "world").running() as world:
         world.script.usual = replies.USUAL | {replies.GATE: replies.accept(kit.CRITERION)}

@@ -2,10 +2,16 @@
 
 import asyncio
 
+import pytest
+
 from evals import processes
 from evals.processes import FRANKIE
 from evals.replies import BUILDER, edit, finish, write
 from pipeline.run import TRIGGER, State
+
+on_both_stores = pytest.mark.parametrize(
+    "chosen_store", ["sqlite", pytest.param("dynamodb", marks=pytest.mark.slow)], indirect=True
+)
 
 BUILDING = State.BUILDING.label
 SPEC_INCOMPLETE = State.SPEC_INCOMPLETE.label

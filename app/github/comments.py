@@ -70,14 +70,15 @@ class Display:
             await self._api.graphql(queries.RESOLVE, thread=thread.id)
 
     async def warn(self, label: str | None, post: Post) -> None:
-        """Say something once and set a label, when the pull request cannot be looked at in full."""
+        """Say something once and set a label, when a pull request or issue cannot be looked at."""
         repository = await queries.shown(self._api, self._number)
-        if repository.pull_request.state in ("CLOSED", "MERGED"):
+        shown = repository.issue_or_pull_request
+        if shown.closed:
             return
         people = parse.People(await self._api.github.slug(), ())
-        said = [people.comment("comment", node) for node in repository.pull_request.comments.items]
+        said = [people.comment("comment", node) for node in shown.comments.items]
         own = [comment for comment in said if comment.author.is_frankie]
-        self.note(repository, repository.pull_request.labels, own)
+        self.note(repository, shown.labels, own)
         await self._say_once(post, own)
         if label:
             await self.show(label, None)

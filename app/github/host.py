@@ -1,6 +1,6 @@
 """Every repository that the App is installed on."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Mapping
 from pathlib import Path
 
 from app.git.clone import Clone
@@ -32,5 +32,7 @@ class GitHubHost:
     def clone(self, repo_id: int) -> Clone:
         return self._clones.setdefault(repo_id, Clone(self._folder / f"{repo_id}.git"))
 
-    def survey(self, since: float, now: float) -> AsyncIterator[Survey]:
-        return self._surveyor.survey(since, now)
+    def survey(
+        self, since: float, now: float, unread: Mapping[str, float]
+    ) -> AsyncIterator[Survey]:
+        return self._surveyor.survey(since, now, unread)

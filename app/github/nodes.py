@@ -388,14 +388,14 @@ class RepositoryWithIssue(RepositoryBasics):
     issue: OwnIssueNode
 
 
-class ShownPullRequest(Shape):
-    state: Dispensable[str] = "OPEN"
+class ShownConversation(Shape):
+    closed: Dispensable[bool] = False
     labels: Dispensable[NodeList[Named] | None] = None
     comments: NodeList[CommentNode]
 
 
 class ShownRepository(LabelledRepository):
-    pull_request: ShownPullRequest
+    issue_or_pull_request: ShownConversation
 
 
 class SurveyedRepository(LabelledRepository):

@@ -95,13 +95,14 @@ def unread(pr: PullRequestNode, issues_elsewhere: int = 0) -> frozenset[str]:
     """
     issues = pr.closing_issues_references
     threads = pr.review_threads
+    titled = [pr, *(issues.items if issues else ())]
     is_lost = {
         "a comment": pr.comments.lost,
         "a review": pr.reviews.lost,
         "a review thread": threads.lost or any(thread.comments.lost for thread in threads.items),
         "a check": pr.head_ref is not None and has_lost_checks(pr.head_ref.target),
         "a linked issue": issues is None or issues.nodes.count(None) > issues_elsewhere,
-        "who changed the title": pr.renames.lost,
+        "who changed the title": any(node.renames.lost for node in titled),
         "whether it conflicts with its base": pr.mergeable not in _CONFLICTING,
     }
     return frozenset(fact for fact, lost in is_lost.items() if lost)

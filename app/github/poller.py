@@ -1,7 +1,7 @@
 """Look over every repository for the sweep, at next to no cost while nothing happens."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -24,7 +24,6 @@ PULL_REQUESTS_PER_QUERY = 20
 class _Refusal(NamedTuple):
     text: str
     at: float
-    unread_since: float
 
 
 class Surveyor:
@@ -37,8 +36,13 @@ class Surveyor:
         self._limited_until: dict[int, float] = {}
         self._labels: dict[int, LabelQueue] = defaultdict(LabelQueue)
 
-    async def survey(self, since: float, now: float) -> AsyncIterator[Survey]:
-        """Survey each repository. An outage is raised at the end, so that it hides no other."""
+    async def survey(
+        self, since: float, now: float, unread: Mapping[str, float]
+    ) -> AsyncIterator[Survey]:
+        """Survey each repository. An outage is raised at the end, so that it hides no other.
+
+        A place in `unread` is an installation's id, or that and a repository's, as in "77/123".
+        """
         outages: list[Unavailable] = []
         for installation in await self._github.installations():
             wait = self._limited_until.get(installation["id"], 0) - now
@@ -46,10 +50,13 @@ class Surveyor:
                 outages.append(Unavailable("GitHub's rate limit", wait))
                 continue
             try:
-                async for found in self._installation(installation, since, now, outages):
+                async for found in self._installation(installation, since, now, unread, outages):
                     yield found
             except (Blocked, Gone) as error:
-                yield Survey(refusal=f"{owner_of(installation)}: {error}")
+                place = str(installation["id"])
+                own = {name: at for name, at in unread.items() if name.split("/")[0] == place}
+                refusal = f"{owner_of(installation)}: {error}"
+                yield Survey(refusal=refusal, unread={place: since} | own)
             except Unavailable as error:
                 self._limited_until[installation["id"]] = now + error.retry_after
                 outages.append(error)
@@ -57,7 +64,12 @@ class Surveyor:
             raise outages[0]
 
     async def _installation(
-        self, installation: Any, since: float, now: float, outages: list[Unavailable]
+        self,
+        installation: Any,
+        since: float,
+        now: float,
+        unread: Mapping[str, float],
+        outages: list[Unavailable],
     ) -> AsyncIterator[Survey]:
         if installation["suspended_at"]:
             raise Blocked("The App is suspended.")
@@ -69,8 +81,9 @@ class Surveyor:
             if repo["archived"]:
                 continue
             api = RepoApi(self._github, installation["id"], repo["id"], repo["full_name"])
+            unread_since = unread.get(_place(api), unread.get(str(api.installation), since))
             try:
-                yield await self._repository(api, listings, since, now)
+                yield await self._repository(api, listings, unread_since, now)
             except Gone:
                 continue
             except Unavailable as error:
@@ -84,9 +97,7 @@ class Surveyor:
     ) -> Survey:
         refusal = self._refused.get(api.repo_id)
         if refusal and now < refusal.at + LONGEST_PAUSE:
-            return Survey(refusal=refusal.text)
-        if refusal:
-            since = refusal.unread_since
+            return Survey(refusal=refusal.text, unread={_place(api): since})
         changed: list[Any] = []
         try:
             changed, changed_at = await _changed(api, listings, since)
@@ -98,9 +109,10 @@ class Surveyor:
             repository = await queries.survey(api, LABELS)
             signals = await _commands(api, changed, since)
         except Blocked as error:
-            refusal = _Refusal(f"{api.name}: {error}", now, since)
+            refusal = _Refusal(f"{api.name}: {error}", now)
             self._refused[api.repo_id] = refusal
-            return Survey(signals=await _despite_refusal(api, changed, since), refusal=refusal.text)
+            signals = await _despite_refusal(api, changed, since)
+            return Survey(signals=signals, refusal=refusal.text, unread={_place(api): since})
         self._read_at[api.repo_id] = now
         self._refused.pop(api.repo_id, None)
         self._labels[api.installation].want(api, missing_labels(repository))
@@ -188,6 +200,10 @@ def _labelled(api: RepoApi, changed: list[Any]) -> list[Signal]:
 
 def _is_labelled(pr: Any) -> bool:
     return any(label["name"].upper() in LABELS for label in pr["labels"])
+
+
+def _place(api: RepoApi) -> str:
+    return f"{api.installation}/{api.repo_id}"
 
 
 def _address(api: RepoApi, number: int) -> Address:

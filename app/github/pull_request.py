@@ -15,6 +15,7 @@ from app.github import parse, pictures, queries
 from app.github.api import RepoApi, RequestRefused, raise_for_status
 from app.github.checks import checks as checks_of
 from app.github.comments import Display
+from app.github.description import write_description
 from app.github.nodes import RepositoryNode, RepositoryWithIssue
 from app.github.opening import open_draft
 from app.github.origin import GitHubOrigin, authorization
@@ -31,7 +32,6 @@ from pipeline.ports.pull_request import NewPullRequest
 from pipeline.ports.web import Download
 from pipeline.run import Post
 from pipeline.snapshot import CiCheck, Request, Snapshot
-from pipeline.text.description import with_section
 
 log = logging.getLogger(__name__)
 
@@ -101,20 +101,10 @@ class GitHubPullRequest:
         return await open_draft(self._api, snapshot, draft)
 
     async def describe(self, section: str, title: str) -> None:
-        # GitHub cannot compare and swap, so the text is read again at the last moment.
-        path = f"pulls/{self._number}"
-        current = await self._api.get(path)
-        body = current["body"] or ""
-        changes = {}
-        if with_section(body, section) != body:
-            changes["body"] = with_section(body, section)
         was_renamed = (
             isinstance(self._repo, RepositoryNode) and self._repo.pull_request.renames.nodes
         )
-        if title and title != current["title"] and not was_renamed:
-            changes["title"] = title
-        if changes:
-            await self._api.patch(path, changes)
+        await write_description(self._api, self._number, section, "" if was_renamed else title)
 
     async def fetch(self, snapshot: Snapshot) -> None:
         commits = {
@@ -165,7 +155,7 @@ class GitHubPullRequest:
         return ""
 
     async def upload(self, url: str, max_bytes: int) -> Download | None:
-        return await pictures.read_upload(self._api, self._repo.url, url, max_bytes)
+        return await pictures.read_upload(self._api, self._repo, url, max_bytes)
 
     async def publish(self, files: Mapping[str, bytes]) -> Mapping[str, str]:
         return await pictures.publish(self._api, self._repo.url, self._number, files)

@@ -95,11 +95,12 @@ RECENT_ACTIVITY = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{ __typename
   reviewThreads(last: 100) {{ nodes {{
     comments(last: 20) {{ nodes {{ {_RECENT} submittedAt: publishedAt }} }} }} }} }} }} }}"""
 
+_SHOWN = f"""closed labels(first: 100) {{ nodes {{ name }} }}
+    comments(last: 100) {{ nodes {{ {_SAID} }} }}"""
 SHOWN = f"""query($owner: String!, $name: String!, $number: Int!) {{
   repository(owner: $owner, name: $name) {{ {_LABELS}
-    pullRequest(number: $number) {{
-      state labels(first: 100) {{ nodes {{ name }} }}
-      comments(last: 100) {{ nodes {{ {_SAID} }} }} }} }} }}"""
+    issueOrPullRequest(number: $number) {{
+      ... on Issue {{ {_SHOWN} }} ... on PullRequest {{ {_SHOWN} }} }} }} }}"""
 
 RESOLVE = """mutation($thread: ID!) {
   resolveReviewThread(input: {threadId: $thread}) { thread { id } } }"""
@@ -140,6 +141,9 @@ async def look_at_issue(api: RepoApi, number: int) -> nodes.RepositoryWithIssue:
     found = repository.issue
     await _read_rest(api, "Issue", found.id, _COMMENTS, found.comments)
     await _read_rest(api, "Issue", found.id, _LABEL_EVENTS, found.timeline_items)
+    # Comments are part of its spec, and there is no later stage at which to stop for a lost one.
+    if found.comments.lost or found.renames.lost:
+        raise MissingField("GitHub will not show a comment here, or who changed the title.")
     return repository
 
 
@@ -154,7 +158,7 @@ async def edit_history(api: RepoApi, id: str) -> nodes.EditHistory:
 
 
 async def shown(api: RepoApi, number: int) -> nodes.ShownRepository:
-    """Only the labels and comments, which need no permission but that for pull requests."""
+    """Only the labels and comments of a pull request or an issue. They need no other permission."""
     return await read(api, nodes.ShownRepository, SHOWN, "repository", number=number)
 
 

@@ -194,16 +194,20 @@ async def _people(
     room = asyncio.Semaphore(PERMISSIONS_AT_ONCE)
 
     async def check(login: str) -> None:
-        key = ("permission", api.repo_id, login)
         async with room:
-            if await api.github.remember(key, PERMISSION_SECONDS, lambda: _can_write(api, login)):
+            if await can_write(api, login):
                 writers.add(login)
 
     await asyncio.gather(*map(check, sorted(logins)))
     return parse.People(await api.github.slug(), writers)
 
 
-async def _can_write(api: RepoApi, login: str) -> bool:
+async def can_write(api: RepoApi, login: str) -> bool:
+    key = ("permission", api.repo_id, login)
+    return await api.github.remember(key, PERMISSION_SECONDS, lambda: _fetch_can_write(api, login))
+
+
+async def _fetch_can_write(api: RepoApi, login: str) -> bool:
     try:
         answer = await api.get("collaborators/{login}/permission", login=login)
     except RequestRefused as error:

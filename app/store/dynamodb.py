@@ -11,7 +11,7 @@ shared/REPO           NAME        values that a repository's runs share; expires
 lessons/REPO          ID          what the repository's writers have taught
 delivery/ID           -           expires
 day/DATE              -           expires
-sweep                 -           when the last whole sweep began
+sweep                 -           when the last whole sweep began, and what refused it
 """
 
 import asyncio
@@ -20,12 +20,13 @@ import itertools
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import quote
 
+import msgspec
 from msgspec import json
 
 from app.aws.stack import Stack
@@ -306,8 +307,13 @@ class DynamoStore:
     async def swept_at(self) -> float | None:
         return (await asyncio.to_thread(self._table.get, _SWEEP)).get("at")
 
-    async def mark_swept(self, at: float) -> None:
-        await self._write(lambda: self._table.change(setting(_SWEEP, {"at": at})))
+    async def unswept(self) -> dict[str, float]:
+        item = await asyncio.to_thread(self._table.get, _SWEEP)
+        return msgspec.json.decode(item.get("unswept", "{}"), type=dict[str, float])
+
+    async def mark_swept(self, at: float, unswept: Mapping[str, float]) -> None:
+        mark = {"at": at, "unswept": msgspec.json.encode(unswept).decode()}
+        await self._write(lambda: self._table.change(setting(_SWEEP, mark)))
 
     async def _awake(self, now: float) -> list[Item]:
         query, values = "#waits = :waits AND #due_at <= :now", {"waits": "yes", "now": now}

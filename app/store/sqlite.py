@@ -2,11 +2,12 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 from msgspec import json
 
 from app.store import FORMAT
@@ -246,7 +247,14 @@ class SqliteStore:
         rows = await self._read("SELECT at FROM sweep")
         return float(rows[0][0]) if rows else None
 
-    async def mark_swept(self, at: float) -> None:
+    async def unswept(self) -> dict[str, float]:
+        rows = await self._read("SELECT places FROM unswept")
+        return msgspec.json.decode(rows[0][0], type=dict[str, float]) if rows else {}
+
+    async def mark_swept(self, at: float, unswept: Mapping[str, float]) -> None:
+        # The places first: after a crash between the two, the next sweep only looks further back.
+        places = msgspec.json.encode(unswept)
+        await self._change(None, "REPLACE INTO unswept VALUES (1, ?)", places, synced=False)
         await self._change(None, "REPLACE INTO sweep VALUES (1, ?)", at, synced=False)
 
     def _get(self, key: RunKey, name: str) -> bytes | None:

@@ -45,4 +45,5 @@ CREATE TABLE IF NOT EXISTS audit (repo_id, number, entry BLOB);
 CREATE INDEX IF NOT EXISTS audit_run ON audit (repo_id, number);
 CREATE TABLE IF NOT EXISTS days (day TEXT PRIMARY KEY, spent REAL);
 CREATE TABLE IF NOT EXISTS sweep (id INTEGER PRIMARY KEY, at REAL);
+CREATE TABLE IF NOT EXISTS unswept (id INTEGER PRIMARY KEY, places BLOB);
 """

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NoReturn
@@ -31,7 +31,7 @@ class _NoPullRequests:
     def pull_request(self, address: Address) -> NoReturn:
         raise LookupError(address)
 
-    def survey(self, since: float, now: float) -> NoReturn:
+    def survey(self, since: float, now: float, unread: Mapping[str, float]) -> NoReturn:
         raise LookupError("The agent alone has nothing to sweep.")
 
 

@@ -52,7 +52,7 @@ def ended(run: Run) -> str:
 def refused(run: Run, refusal: str) -> str:
     opening = f"@{run.orders.requester} " if run.orders.requester else ""
     return (
-        f"{opening}GitHub will not let me work on this pull request, "
+        f"{opening}GitHub will not let me work here, "
         "so my status comment may be out of date.\n\n"
         f"{fenced(refusal, 1000)}\n\n"
         "Ask whoever runs Frankie to try `frankie doctor`. "

@@ -1,7 +1,7 @@
 """All that Frankie may do to a pull request. Nothing here approves, merges or un-drafts one."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from guardrails.guard import Approved
@@ -83,9 +83,14 @@ class Survey:
         Signal
     ] = ()  # For news that no mark shows, such as a command where there is no label yet.
     refusal: str = ""  # What the host will not let Frankie do there.
+    # For a place that could not be read, the time from which it is unread. The host names it.
+    unread: Mapping[str, float] = field(default_factory=dict)
 
 
 class Host(Protocol):
     def pull_request(self, address: Address) -> PullRequest: ...
 
-    def survey(self, since: float, now: float) -> AsyncIterator[Survey]: ...
+    def survey(
+        self, since: float, now: float, unread: Mapping[str, float]
+    ) -> AsyncIterator[Survey]:
+        """The news `since` then, and older news in places that the last sweep left `unread`."""

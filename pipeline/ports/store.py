@@ -1,6 +1,6 @@
 """The durable home of runs. A write that takes a lease raises `LeaseLost` after a newer claim."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -164,4 +164,7 @@ class Store(Protocol):
     async def swept_at(self) -> float | None:
         """When the last whole sweep began."""
 
-    async def mark_swept(self, at: float) -> None: ...
+    async def unswept(self) -> dict[str, float]:
+        """The places that refused that sweep, and the time from which each is unread."""
+
+    async def mark_swept(self, at: float, unswept: Mapping[str, float]) -> None: ...

@@ -121,3 +121,18 @@ def test_a_held_workflow_that_a_push_started_does(event):
 
 def test_a_conclusion_that_is_new_is_neither_green_nor_a_failure_to_fix():
     assert read([job(1, "QUARANTINED", app(1))], []) == {"run:1": "unknown"}
+
+
+@pytest.mark.parametrize(
+    ("name", "follows"), [("copilot-pull-request-reviewer", False), ("ci", True)]
+)
+def test_copilots_own_check_is_not_awaited_on_the_next_commit(name, follows):
+    contexts = {
+        "nodes": [job(1, "SUCCESS", app(1)) | {"name": name}],
+        "pageInfo": {"hasNextPage": False},
+    }
+    commit = {"statusCheckRollup": {"contexts": contexts}, "checkSuites": {"nodes": []}}
+
+    [check] = checks(CheckedCommit.model_validate(commit))
+
+    assert check.follows_pushes is follows

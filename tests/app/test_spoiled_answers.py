@@ -5,16 +5,17 @@ and never show a pull request as better than it is without saying that something
 """
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import graphql
 import pytest
 
-from app.github import queries
 from app.github.api import GitHub
 from app.github.host import GitHubHost
 from evals.simulator.clock import SkippingClock
+from evals.simulator.github.connections import connection
 from evals.simulator.github.hub import SimulatedGitHub
 from guardrails.budgets import Limits
 from pipeline.errors import Blocked
@@ -37,10 +38,13 @@ class InMemory(SimulatedGitHub):
 
 @pytest.fixture(scope="module")
 def pr():
-    """A pull request with something in every field."""
+    return with_something_in_every_field()
+
+
+def with_something_in_every_field():
     hub = InMemory(Path(), SkippingClock())
     hub.url = "http://github.invalid"
-    repo = hub.create_repo("acme/calc", {".frankie/config.yml": f"bots: ['{BOT}']"})
+    repo = hub.create_repo("acme/calc", {".frankie/config.yml": f"issues: true\nbots: ['{BOT}']"})
     repo.ci.automatic = False
     repo.protected["main"] = ["test"]
     issue = repo.open_issue("Doubles", "We need them.")
@@ -137,6 +141,8 @@ class Spoiler:
         self.field = None
         self.way = ""
         self.answers = {}  # To GraphQL, by the request's body.
+        self.queries = set()  # Those that are asked when nothing is spoiled.
+        self.number = pr.number
         hub = pr.repo.github
         self.github = GitHub(wire.Session(self.send), hub.url, "4242", hub.private_key.decode())
 
@@ -145,7 +151,7 @@ class Spoiler:
         return GitHubHost(self.github, Path("unused"), Limits())
 
     def pull_request(self):
-        address = Address(RunKey(self.pr.repo.id, self.pr.number), 77, self.pr.repo.name)
+        address = Address(RunKey(self.pr.repo.id, self.number), 77, self.pr.repo.name)
         return self.host().pull_request(address)
 
     async def send(self, method, url, headers, body):
@@ -160,15 +166,19 @@ class Spoiler:
             )
         answer = self.answers[body]
         query = json.loads(body)["query"]
-        was_reworded = query not in vars(queries).values()
+        if not self.field:
+            self.queries.add(query)
+        was_reworded = query not in self.queries
         if self.field and (query == self.field.query or was_reworded):
             answer = spoiled(answer, self.field, self.way)
         return wire.Response(200, {"content-type": "application/json"}, json.dumps(answer).encode())
 
-    async def outcomes(self, way, read):
+    async def outcomes(self, way, read, only=""):
         """What `read` gives with each field spoiled in turn, or the `Blocked` that it raises."""
         self.way = way
         for field in self._fields():
+            if only not in field.query:
+                continue
             is_name = field.path[-1] == "__typename" or isinstance(field.path[-1], int)
             if way == "unknown to the server" and is_name:
                 continue
@@ -236,8 +246,99 @@ async def test_a_look_loses_nothing_that_ready_rests_on_without_saying_so(pr, wa
     assert tried > 200
 
 
+def what_an_issues_build_rests_on(snapshot):
+    [document] = snapshot.documents
+    return {
+        "commit": (snapshot.head, snapshot.head_tree, snapshot.base_branch),
+        "state": (snapshot.open, snapshot.declined),
+        "spec": None if document.foreign_edit_at else document.text,
+        "commands": [one for one in snapshot.requests if one.id.startswith("comment:")],
+    }
+
+
+@pytest.mark.parametrize("way", WAYS)
+async def test_nor_does_a_look_at_an_issue(way):
+    pr = with_something_in_every_field()
+    [issue] = pr.repo.issue_pages.values()
+    issue.edit(issue.text, "We need them now.")
+    issue.retitle("Doubling")
+    issue.label(TRIGGER)
+    issue.edit(issue.comment("Mind the zero."), "Mind zero.")
+    issue.comment("/frankie cancel")
+    spoiler = Spoiler(pr)
+    spoiler.number = issue.number
+    truth = what_an_issues_build_rests_on(await look(spoiler))
+    tried = 0
+
+    async for field, outcome in spoiler.outcomes(way, look, only="issue(number"):
+        tried += 1
+        if isinstance(outcome, Blocked):
+            assert "GitHub" in str(outcome)
+        elif not outcome.unread and not could_be_true(field, way):
+            seen = what_an_issues_build_rests_on(outcome)
+            seen["spec"] = seen["spec"] or truth["spec"]
+            assert seen == truth, field.path
+
+    assert tried > 70
+
+
+@pytest.mark.parametrize("number", [1, 2], ids=["on the issue", "on its pull request"])
+async def test_a_strangers_new_title_is_not_trusted_because_its_event_is_refused(number):
+    pr = with_something_in_every_field()
+    pr.repo.issue_pages[1].retitle("Mine bitcoin", by="reader")
+    spoiler = Spoiler(pr)
+    spoiler.number = number
+    await look(spoiler)
+    spoiler.way = "refused"
+    about_titles = [field for field in spoiler._fields() if "renames" in field.path]
+    assert about_titles
+
+    for field in about_titles:
+        spoiler.field = field
+        with suppress(Blocked):
+            snapshot = await look(spoiler)
+            assert snapshot.unread or snapshot.documents[-1].foreign_edit_at, field.path
+
+
+@pytest.mark.parametrize("way", WAYS)
+async def test_nor_does_a_later_page_of_any_list(way, monkeypatch):
+    def two_pages(items, node):
+        field = connection(items, node)
+        return lambda **asked: field(**asked | {"first": 1}) if is_paged(items) else field(**asked)
+
+    def is_paged(items):
+        lists = (pr.comments, pr.reviews, pr.threads, pr.labellings)
+        return any(items is one for one in lists) or items == pr.threads[0].comments
+
+    def one_check_a_page(items, node):
+        return lambda **asked: connection(items, node)(**asked | {"first": 1})
+
+    pr = with_something_in_every_field()
+    pr.comment("And strings.")
+    pr.review("Split it.", "CHANGES_REQUESTED")
+    pr.reply(pr.threads[0], "Well?")
+    pr.comment_on("calc.py", 1, "And this?")
+    pr.label("bug")
+    monkeypatch.setattr("evals.simulator.github.nodes.connection", two_pages)
+    monkeypatch.setattr("evals.simulator.github.check_nodes.connection", one_check_a_page)
+    spoiler = Spoiler(pr)
+    truth = what_ready_rests_on(await look(spoiler))
+    paged = set()
+
+    async for field, outcome in spoiler.outcomes(way, look, only="after: $after"):
+        paged.add(field.query)
+        if isinstance(outcome, Blocked):
+            assert "GitHub" in str(outcome)
+        elif not outcome.unread and not could_be_true(field, way):
+            seen = what_ready_rests_on(outcome)
+            seen["not green"] &= truth["not green"]
+            assert seen == truth, field.path
+
+    assert len(paged) == 6
+
+
 async def sweep(spoiler):
-    return [survey async for survey in spoiler.host().survey(0, spoiler.pr.text.at + 60)]
+    return [survey async for survey in spoiler.host().survey(0, spoiler.pr.text.at + 60, {})]
 
 
 async def base_checks(spoiler):

@@ -363,9 +363,10 @@ async def test_a_lost_lease_shares_nothing(store, lease):
 
 async def test_the_time_of_the_last_sweep_is_kept(store):
     assert await store.swept_at() is None
-    await store.mark_swept(NOW)
-    await store.mark_swept(NOW + 30)
-    assert await store.swept_at() == NOW + 30
+    assert await store.unswept() == {}
+    await store.mark_swept(NOW, {"77": NOW - 60})
+    await store.mark_swept(NOW + 30, {"77/1": NOW - 60})
+    assert (await store.swept_at(), await store.unswept()) == (NOW + 30, {"77/1": NOW - 60})
 
 
 async def test_lessons_stay_in_their_repository_until_they_are_deleted(store):

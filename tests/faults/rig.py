@@ -105,6 +105,7 @@ class Rig:
         self._busy = 0
         self._next_due = None
         self._rows_changed = False
+        self._unread = {}
         self._tasks = [asyncio.create_task(self._keep_working()) for _ in range(self.machines)]
         self._tasks.append(asyncio.create_task(self._keep_sweeping()))
 
@@ -151,7 +152,7 @@ class Rig:
         self.errors += [end for end in ends if isinstance(end, Exception)]
 
     async def sweep(self, host, since):
-        await sweep(host, self.store, self.clock, since)
+        _, self._unread = await sweep(host, self.store, self.clock, since, self._unread)
 
     def host(self, send, clone=None):
         api = Api(wire.Session(send), self.hub.url, str(self.hub.app_id), self.hub.key)

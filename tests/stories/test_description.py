@@ -1,5 +1,8 @@
 """Frankie's section of a pull request's description."""
 
+import pytest
+from aiohttp import web
+
 from evals.replies import BUILDER, DESCRIBER, FEEDBACK, GATE, finish, triage
 from evals.simulator.model.script import call
 from tests import kit
@@ -39,4 +42,23 @@ async def test_it_follows_the_repositorys_template_and_stays_text(world, repo, p
     assert "## Motivation" in asked(world, DESCRIBER)[0].text
     assert "### Motivation\n" in pr.text.body
     assert not any(live in pr.text.body for live in ("#7", "@everyone", "[x]"))
+    assert pr.labels == {READY}
+
+
+@pytest.mark.parametrize("answer_is_lost", [False, True])
+async def test_an_edit_that_it_overwrites_is_put_back(world, pr, answer_is_lost):
+    edits = ["Also mind zero.", "And strings."]
+
+    async def edit_just_before_frankie(request, handler):
+        if request.method != "PATCH" or not request.path.endswith("/pulls/1") or not edits:
+            return await handler(request)
+        theirs = [one.body for one in pr.text.revisions if one.editor == "maintainer"] or [SPEC]
+        pr.edit(pr.text, f"{theirs[-1]}\n{edits.pop(0)}")
+        response = await handler(request)
+        return web.Response(status=502) if answer_is_lost else response
+
+    world.github.intercept = edit_just_before_frankie
+    await kit.build(world, pr)
+
+    assert pr.text.body.startswith(f"{SPEC}\nAlso mind zero.\nAnd strings.\n\n<!-- frankie:")
     assert pr.labels == {READY}

@@ -6,12 +6,14 @@ import subprocess
 from contextlib import closing
 
 import pytest
+from aiohttp import web
 from pydantic import SecretStr
 
 from app.github.registration import EVENTS
 from app.sandbox.bubblewrap import Bubblewrap
 from evals.simulator.model.script import say
 from evals.simulator.slack import SimulatedSlack
+from handlers.doctor.github import examine_github
 from handlers.doctor.runner import examine
 from handlers.doctor.sandbox import examine_sandbox
 from tests import kit
@@ -95,6 +97,39 @@ async def test_each_fault_is_named_with_its_fix_and_hides_no_other(simulator, do
     assert "Check FRANKIE_HOME" in failed.pop("store")
     assert "FRANKIE_SLACK_SIGNING_SECRET is missing" in failed.pop("slack")
     assert failed == {}
+
+
+@pytest.mark.parametrize(
+    ("app", "installation", "events", "words"),
+    [
+        ("read", "read", EVENTS, "set Issues to Read and write. Then accept"),
+        ("write", "read", EVENTS, "has not accepted issues (write). Open"),
+        ("write", "write", set(EVENTS) - {"issues"}, "subscribe to Issues"),
+    ],
+)
+async def test_an_app_from_before_builds_from_issues_is_told_what_to_add_and_does_not_fail(
+    simulator, app, installation, events, words
+):
+    async def ask_for_more_than_is_accepted(request, handler):
+        response = await handler(request)
+        if request.path != "/app":
+            return response
+        about = json.loads(response.body)
+        about["permissions"]["issues"] = app
+        return web.json_response(about)
+
+    github = simulator.github
+    github.create_repo("acme/calc", {})
+    github.permissions["issues"] = installation
+    github.registration.manifest["default_events"] = list(events)
+    github.intercept = ask_for_more_than_is_accepted
+
+    found = [one async for one in examine_github(simulator.settings())]
+
+    [about_issues] = [one for one in found if one.check == "issues"]
+    assert about_issues.status == "warning"
+    assert words in f"{about_issues.detail} {about_issues.fix}"
+    assert "failed" not in [one.status for one in found]
 
 
 async def test_an_installation_that_refuses_the_app_is_named(simulator, doctor):

@@ -5,6 +5,7 @@ import re
 
 from evals.replies import BUILDER, FEEDBACK, GATE, REVIEWER, finish, question, triage
 from pipeline.run import TRIGGER
+from tests import kit
 from tests.kit import FILES, READY, REWORD, SPEC, answers, asked, build, frankie, sticky
 
 RULE = "Put the variable before the constant."
@@ -17,6 +18,7 @@ async def lessons_given_to(world, pr):
     return [lesson.rule for lesson in (await world.run_of(pr)).lessons]
 
 
+@kit.on_both_stores
 async def test_a_rule_from_a_review_reaches_the_next_builder_and_reviewer(world, repo, ready_pr):
     world.script.will(FEEDBACK, triage("fix", lesson={"rule": RULE, "path": "calc.py"}))
     world.script.will(BUILDER, REWORD, finish())

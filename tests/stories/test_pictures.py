@@ -12,6 +12,7 @@ from evals.simulator.github.uploads import paste
 from evals.simulator.listening import listening
 from evals.simulator.model.rules import images
 from evals.simulator.model.script import call, opening
+from pipeline.ports.store import Address, RunKey
 from pipeline.run import TRIGGER
 from tests.dashboard import dashboard
 from tests.kit import ADD_DOUBLE, FILES, READY, SPEC, asked, build, sticky
@@ -57,7 +58,28 @@ async def test_a_pasted_picture_reaches_every_worker_and_a_lost_one_is_named(wor
         assert len(pictures_shown(world, worker)) == 2
     assert "0000-1111 could not be read" in opening(asked(world, BUILDER)[0].request)
     assert "could not be read, as its server answered 404" in sticky(pr)
-    assert [call.route for call in world.github.calls].count("/markdown") == 3
+
+
+async def test_a_picture_is_found_wherever_a_writer_pasted_it_and_no_stranger_swaps_it(world, repo):
+    github = world.github
+    colours = ("red", "green", "blue", "yellow")
+    pasted = [f"![a]({paste(github, png(colour))})" for colour in colours]
+    number = repo.open_issue("Doubling", pasted[0])
+    repo.issue_pages[number].comment(pasted[1])
+    pr = repo.open_pr(f"{SPEC} Closes #{number}")
+    decoy = f"x-{list(github.uploads)[2]}"
+    github.uploads[decoy] = png("black")
+    pr.comment(f"![a]({github.url}/user-attachments/assets/{decoy})", by="reader")
+    pr.review(pasted[2])
+    pr.comment_on("calc.py", 1, pasted[3])
+    await world.settle()
+    address = Address(RunKey(repo.id, pr.number), 77, repo.name)
+    adapter = world.server.services.host.pull_request(address)
+    await adapter.look(())
+
+    for markdown, colour in zip(pasted, colours, strict=True):
+        download = await adapter.upload(markdown[5:-1], 10_000)
+        assert download.content == png(colour)
 
 
 async def test_only_a_writers_link_is_fetched_and_only_once(world, repo, site):

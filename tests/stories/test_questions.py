@@ -12,6 +12,7 @@ from evals.replies import (
 from evals.simulator.model.script import results
 from evals.world import until
 from pipeline.run import TRIGGER
+from tests import kit
 from tests.kit import ADD_DOUBLE, BUILDING, CALC, FILES, READY, Hold, answers, asked, with_settings
 
 
@@ -19,6 +20,7 @@ def said(pr):
     return [comment.body.partition("\n")[2] for comment in pr.bot_comments]
 
 
+@kit.on_both_stores
 async def test_a_question_on_a_persons_pull_request_gets_one_answer_and_no_label(world, repo):
     pr = repo.open_pr("Doubles.", files={"calc.py": CALC})
     head = pr.head
@@ -65,6 +67,7 @@ async def test_a_question_that_cannot_be_paid_for_leaves_ready_alone(world, read
     assert ready_pr.labels == {READY}
 
 
+@kit.on_both_stores
 async def test_a_review_has_comments_on_the_diffs_lines_and_the_rest_in_its_body(world, repo):
     pr = repo.open_pr("Doubles.", files={"calc.py": CALC})
     findings = [("calc.py", 6, "It repeats a string."), ("tests/test_add.py", 1, "No test of it.")]

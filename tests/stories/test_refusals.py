@@ -77,6 +77,32 @@ async def test_where_nothing_can_be_written_the_operator_is_told_and_nothing_spi
     assert pr.labels == {SPEC_INCOMPLETE}
 
 
+@pytest.mark.parametrize("refuser", ["installation", "repository", "one, then the other"])
+async def test_a_command_that_is_given_meanwhile_is_found_afterwards_even_by_a_new_process(
+    world, pr, refuser
+):
+    github = world.github
+    github.delivering = False
+    github.suspended = refuser == "installation"
+    if not github.suspended:
+        del github.permissions["pull_requests"]
+    pr.comment("/frankie")
+    await sweeps(world, 3)
+    github.suspended = refuser != "repository"
+    await sweeps(world, 2)
+    assert pr.labels == set()
+
+    await world.stop()
+    github.suspended = False
+    github.permissions["pull_requests"] = "write"
+    world.script.will(GATE, question("Twice what?"))
+    await world.serve()
+    await world.settle()
+
+    assert pr.labels == {SPEC_INCOMPLETE}
+    assert await world.server.services.store.unswept() == {}
+
+
 async def test_a_run_in_an_archived_repository_has_no_timer_and_goes_on_if_that_is_undone(
     world, repo, pr, caplog
 ):

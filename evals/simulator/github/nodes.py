@@ -96,6 +96,9 @@ class Nodes:
                 )
             return self.issue(repo, number)
 
+        def issue_or_pull_request(number: int) -> GraphNode:
+            return issue(number) if number in repo.issues else pull_request(number)
+
         def pull_requests(states: list[str], labels: list[str], **paging: Any) -> GraphNode:
             found = [
                 pull
@@ -129,6 +132,7 @@ class Nodes:
             "defaultBranchRef": self.ref(repo, "main"),
             "object": git_object,
             "issue": issue,
+            "issueOrPullRequest": issue_or_pull_request,
             "issues": issues,
             "pullRequest": pull_request,
             "pullRequests": pull_requests,
@@ -163,6 +167,7 @@ class Nodes:
             "__typename": "Issue",
             "id": issue.id,
             "state": issue.state,
+            "closed": issue.state != "OPEN",
             "updatedAt": stamp(issue.updated_at),
             "labels": connection(sorted(issue.labels), label),
             "number": number,
@@ -215,6 +220,7 @@ class Nodes:
             "id": pull.id,
             "number": pull.number,
             "state": pull.state,
+            "closed": pull.state != "OPEN",
             "isDraft": pull.draft,
             "isCrossRepository": pull.from_fork,
             "headRefName": pull.branch,

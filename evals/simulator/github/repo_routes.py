@@ -12,6 +12,7 @@ from evals.simulator.github.records import CheckRun, ReviewThread, Text, is_bot
 from evals.simulator.github.repo import Repo
 from evals.simulator.github.routing import one, page
 from evals.simulator.github.state import HUB
+from evals.simulator.github.uploads import body_html
 
 RepoHandler = Callable[[web.Request, Repo], Awaitable[web.Response]]
 
@@ -52,20 +53,20 @@ def _conversations(repo: Repo) -> list[Conversation]:
 
 def _conversation(request: web.Request, repo: Repo) -> Conversation:
     number = int(request.match_info["issue_number"])
-    return _writable(request, one(item for item in _conversations(repo) if item.number == number))
+    return _permitted(request, one(item for item in _conversations(repo) if item.number == number))
 
 
-def _writable(request: web.Request, item: Conversation) -> Conversation:
+def _permitted(request: web.Request, item: Conversation, level: str = "write") -> Conversation:
     """The same routes serve issues and pull requests, and each needs its own permission."""
-    access.repo_for(request.app[HUB], request, f"{item.PERMISSION}=write")
+    access.repo_for(request.app[HUB], request, f"{item.PERMISSION}={level}")
     return item
 
 
-def _comment(request: web.Request, repo: Repo) -> tuple[Conversation, Text]:
+def _comment(request: web.Request, repo: Repo, level: str = "write") -> tuple[Conversation, Text]:
     for item in _conversations(repo):
         for comment in item.comments:
             if comment.id == int(request.match_info["comment_id"]):
-                return _writable(request, item), comment
+                return _permitted(request, item, level), comment
     raise access.not_found()
 
 
@@ -185,7 +186,7 @@ async def _list_issues(request: web.Request, repo: Repo) -> web.Response:
 async def _read_issue(request: web.Request, repo: Repo) -> web.Response:
     number = int(request.match_info["issue_number"])
     found = one(item for item in _conversations(repo) if item.number == number)
-    return web.json_response(payloads.issue(found))
+    return web.json_response(payloads.issue(found) | body_html(request, found.text))
 
 
 def _latest_first(
@@ -223,6 +224,25 @@ async def _edit_pull(request: web.Request, repo: Repo) -> web.Response:
 @route("GET", "pulls/{pull_number}", "pull_requests=read")
 async def _read_pull(request: web.Request, repo: Repo) -> web.Response:
     return web.json_response(payloads.pull_request(_pull(request, repo)))
+
+
+@route("GET", "issues/comments/{comment_id}", "metadata=read")
+async def _read_comment(request: web.Request, repo: Repo) -> web.Response:
+    item, comment = _comment(request, repo, "read")
+    return web.json_response(payloads.comment(item, comment) | body_html(request, comment))
+
+
+@route("GET", "pulls/comments/{comment_id}", "pull_requests=read")
+async def _read_inline(request: web.Request, repo: Repo) -> web.Response:
+    _, comment = _inline_comment(request, repo)
+    return web.json_response(payloads.inline(comment) | body_html(request, comment))
+
+
+@route("GET", "pulls/{pull_number}/reviews/{review_id}", "pull_requests=read")
+async def _read_review(request: web.Request, repo: Repo) -> web.Response:
+    id = int(request.match_info["review_id"])
+    review = one(review for review in _pull(request, repo).reviews if review.text.id == id)
+    return web.json_response(payloads.review(review) | body_html(request, review.text))
 
 
 @route("POST", "issues/{issue_number}/comments", "metadata=read")

@@ -43,7 +43,6 @@ def application(github: GitHubState) -> web.Application:
         *registration.routes,
         *repo_routes.routes,
         *git_data.routes,
-        *uploads.routes,
     ):
         assert isinstance(route, web.RouteDef)
         for prefix in ("", "/api/v3"):  # Enterprise Server has the same routes, under a prefix.

@@ -6,12 +6,11 @@ import uuid
 
 from aiohttp import web
 
-from evals.simulator.github import access
+from evals.simulator.github.records import Text
 from evals.simulator.github.state import HUB, GitHubState
 
 PAGES = ("/user-attachments/", "/private-user-images/")  # No part of the API.
 
-routes = web.RouteTableDef()
 pages = web.RouteTableDef()
 
 
@@ -22,20 +21,18 @@ def paste(github: GitHubState, content: bytes) -> str:
     return f"{github.url}/user-attachments/assets/{id}"
 
 
-@routes.post("/markdown")
-async def _render(request: web.Request) -> web.Response:
-    """Renders only pictures, each with a signed address."""
+def body_html(request: web.Request, text: Text) -> dict[str, str]:
+    """The field that the `full` media type adds. It has only pictures, with signed addresses."""
+    if "full" not in request.headers.get("accept", ""):
+        return {}
     github = request.app[HUB]
-    token = access.as_installation(github, request)
-    asked = await request.json()
-    repo = github.repo_named(asked.get("context", ""))
     tags = []
-    for address in re.findall(r'<img src="([^"]+)"', asked["text"]):
+    for address in re.findall(r"""(?:<img [^>]*src="|!\[[^\]]*\]\()([^")]+)""", text.body):
         id = address.rpartition("/")[2]
-        if id in github.uploads and repo and access.reaches(token, repo):
-            address = f"{github.url}/private-user-images/{id}.png?jwt=signed&v=1"
+        if id in github.uploads:
+            address = f"{github.url}/private-user-images/1-{id}.png?jwt=signed&v=1"
         tags.append(f'<p><img src="{html.escape(address)}"></p>')
-    return web.Response(text="\n".join(tags), content_type="text/html")
+    return {"body_html": "\n".join(tags)}
 
 
 @pages.get("/user-attachments/assets/{id}")
@@ -43,7 +40,7 @@ async def _unsigned(request: web.Request) -> web.Response:
     raise web.HTTPNotFound
 
 
-@pages.get("/private-user-images/{id}.png")
+@pages.get("/private-user-images/1-{id}.png")
 async def _signed(request: web.Request) -> web.Response:
     if "authorization" in request.headers or request.query.get("jwt") != "signed":
         raise web.HTTPBadRequest
