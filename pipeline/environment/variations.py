@@ -30,6 +30,7 @@ def variations(trial: PlanTrial, files: Collection[str], committed_at: float) ->
             plans = [_with_any_versions(plan), _without_packages(plan)]
         case PlanTrouble.SET_UP:
             plans = [
+                _trusting_the_lockfile(plan, trial.report),
                 _as_of(plan, files, committed_at),
                 _lenient(plan, trial.failed_step),
                 _optional(plan, trial.failed_step),
@@ -53,6 +54,17 @@ def _with_any_versions(plan: Profile) -> Profile:
 def _without_packages(plan: Profile) -> Profile:
     """For a machine that cannot reach conda-forge. Tests that need a server are left to CI."""
     return replace(plan, packages=(), services=())
+
+
+def _trusting_the_lockfile(plan: Profile, report: str) -> Profile:
+    """Without pnpm's second look at what is locked, if the registry cannot answer it.
+
+    It asks about every platform's packages, which a mirror may lack. A breach of the repository's
+    policy is another error, and new packages are still held to that policy.
+    """
+    if "supply-chain policy check" not in report or "ERR_PNPM_FETCH_404" not in report:
+        return plan
+    return replace(plan, env={"pnpm_config_trust_lockfile": "true"} | plan.env)
 
 
 def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profile:

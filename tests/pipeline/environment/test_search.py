@@ -71,6 +71,15 @@ def test_tests_that_cannot_start_get_the_other_requirements_and_then_the_example
     assert [step.command for step in with_variables.build] == ["cp .env.example .env"]
 
 
+@pytest.mark.parametrize(
+    ("error", "is_trusted"), [("ERR_PNPM_FETCH_404", True), ("ERR_PNPM_TRUST_DOWNGRADE", False)]
+)
+def test_pnpms_lockfile_is_trusted_only_if_the_registry_could_not_vouch_for_it(error, is_trusted):
+    report = f"Lockfile failed supply-chain policy check\n[{error}]"
+    tried = variations(PlanTrial(Profile(), PlanTrouble.SET_UP, report), [], 0)
+    assert any("pnpm_config_trust_lockfile" in plan.env for plan in tried) is is_trusted
+
+
 def test_a_version_that_cannot_be_installed_gives_way_to_any():
     plan = Profile(packages=("python 3.5.*", "python >=3", "postgresql 9.*"))
     tried = variations(PlanTrial(plan, PlanTrouble.PACKAGES, ""), [], 0)
