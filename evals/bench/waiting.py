@@ -1,10 +1,11 @@
 """How long a person waits, in runs of the repository's own checks."""
 
 import shlex
+import sys
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -145,8 +146,13 @@ async def real_repositories(places: Sequence[str]) -> AsyncIterator[Measurement]
             apply = replies.run(f"git apply --index {shlex.quote(str(patch))}")
             name = Path(path).parent.name if Path(path).name == "repo" else Path(path).name
             subject = _Subject(name, repo, change.title, apply, changed, other)
-            async for row in _measure(rig, stopwatch, subject):
-                yield row
+            try:
+                async for row in _measure(rig, stopwatch, subject):
+                    yield row
+            except AssertionError as error:  # The other repositories can still be measured.
+                print(error, file=sys.stderr)
+                rig.model.refusals.clear()
+                yield Measurement(name, "the run stopped; see standard error", "READY", False)
 
 
 async def long_suite() -> AsyncIterator[Measurement]:
@@ -202,7 +208,7 @@ async def _measure(
     cold_install = stopwatch.set_up_seconds
 
     old = repo.bare.read("main", subject.other_file)
-    repo.push("main", {subject.other_file: f"{old}{_comment(subject.other_file)}\n"})
+    repo.push("main", {subject.other_file: f"{_comment(subject.other_file)}\n{old}"})
     stopwatch.reset()
     rig.script.will(replies.BUILDER, subject.change, replies.finish("Make the change"))
     pull = repo.open_pr(subject.spec)
@@ -212,29 +218,27 @@ async def _measure(
     await rig.settle(0)
     warm_install = stopwatch.set_up_seconds
     plain = await _plain_run(rig, stopwatch, pull)
+    name = subject.name
+    yield _in_runs(f"{name}: label to push, after the base has moved", to_push, plain, 1.4)
+    yield _in_runs(f"{name}: label to READY", to_ready, plain, 1.6)
 
     path = subject.changed_file
-    _review(rig, pull, replies.run(f"echo '{_comment(path)}' >> {shlex.quote(path)}"))
+    _review(rig, pull, replies.run(f"sed -i '1i {_comment(path)}' {shlex.quote(path)}"))
     review_round = await _until_pushed(pull)
     await rig.settle(0, PATIENCE)
+    measure = f"{name}: a review round that changes one file, to the push"
+    yield _in_runs(measure, review_round, plain, 1.2)
 
     stopwatch.reset()
     _review(rig, pull, None)
     await rig.settle(0, PATIENCE)
     assert not rig.script.unplayed, pull.bot_comments[0].body
-
     checks = stopwatch.checks
-    share = warm_install / cold_install
+    yield Measurement(f"{name}: a round that changes nothing", f"{checks} checks", "0", not checks)
+
     installs = f"{warm_install:.1f} s against {cold_install:.1f} s"
-    rows = [
-        _in_runs("label to push, after the base has moved", to_push, plain, 1.4),
-        _in_runs("label to READY", to_ready, plain, 1.6),
-        _in_runs("a review round that changes one file, to the push", review_round, plain, 1.2),
-        Measurement("a round that changes nothing", f"{checks} checks", "0", not checks),
-        Measurement("set-up after the base has moved", installs, "a fifth", share <= 0.2),
-    ]
-    for row in rows:
-        yield replace(row, measure=f"{subject.name}: {row.measure}")
+    holds = warm_install <= cold_install / 5
+    yield Measurement(f"{name}: set-up after the base has moved", installs, "a fifth", holds)
 
 
 async def _plain_run(rig: Rig, stopwatch: _Stopwatch, pull: Pull) -> float:
@@ -310,4 +314,5 @@ def _distance(path: str, other: str) -> tuple[bool, bool, str]:
 
 
 def _comment(path: str) -> str:
+    """For a file's first line, where no linter wants blank lines around it."""
     return "# A comment." if path.endswith((".py", ".rb")) else "// A comment."
