@@ -238,7 +238,5 @@ def _part(part: TranscriptPart, failure: str = "") -> Text:
 
 
 def _state(summary: Summary) -> Text:
-    group = summary.listing.group
-    if summary.is_paused:
-        return Text("paused", "yellow")
-    return Text(group, _COLOURS.get(group, "dim"))
+    colour = "yellow" if summary.is_paused else _COLOURS.get(summary.listing.group, "dim")
+    return Text(summary.standing, colour)

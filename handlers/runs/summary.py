@@ -26,6 +26,15 @@ class Summary:
         return self.run.lifecycle.paused and not self.run.lifecycle.closed
 
     @property
+    def standing(self) -> str:
+        """Its state in a word or two. An issue's run rests once its pull request has the work."""
+        if self.is_paused:
+            return "paused"
+        if self.run.opened and not self.run.lifecycle.closed:
+            return "handed-on"
+        return self.listing.group
+
+    @property
     def report(self) -> str:
         """The body of the status comment, in Markdown, with only the advice that applies."""
         run = self.run
@@ -74,6 +83,8 @@ def _local_advice(run: Run) -> str:
 
 def _waiting(listing: Listing, run: Run, now: float) -> str:
     row = listing.row
+    if run.opened:
+        return f"The work is in pull request #{run.opened.number}"
     if run.lifecycle.closed:
         return "Merged" if run.lifecycle.merged else "Closed without merging"
     if _is_stalled(row, now) and listing.source.local:

@@ -19,6 +19,8 @@ from guardrails.ci.tree import (
 )
 
 _FOR_FACTORS = re.compile(r"([\w!,{}.-]+):\s+(.*)")
+_WITH_DEFAULT = re.compile(r"\{(?:posargs:?|env:\w+:|tty:[^:{}]*:?)([^{}]*)\}")
+_NESTED_AT_MOST = 3  # A default may have a default, as in `{posargs:{env:OPTIONS:-q}}`.
 _INSTALL_OPTIONS = {"deps": "{}", "extras": ".[{}]", "dependency_groups": "--group {}"}
 
 
@@ -158,6 +160,7 @@ def _is_met(factor: str, factors: list[str]) -> bool:
 def _substituted(line: str) -> str:
     line = re.sub(r"\{env_?python\}", "python", line)
     line = re.sub(r"\{(?:toxinidir|tox_root)\}", ".", line).replace("{/}", "/")
-    line = re.sub(r"\{(?:posargs:?|env:\w+:|tty:[^:{}]*:?)([^{}]*)\}", r"\1", line)
+    for _ in range(_NESTED_AT_MOST):
+        line = _WITH_DEFAULT.sub(r"\1", line)
     line = re.sub(r"--[\w-]+=\S*\{\S*", "", line)
     return re.sub(r"\{[^{}]*\}", UNKNOWN, line)

@@ -98,6 +98,13 @@ def test_a_form_that_cannot_be_used_becomes_the_plain_one(
             },
         ),
         (
+            "tox",
+            {
+                "tox.ini": "[testenv]\ndeps = freezegun\n"
+                "commands = {env:RUNNER:} pytest {posargs:{env:OPTIONS:-q}}"
+            },
+        ),
+        (
             "tox -f unit",
             {"tox.toml": '[env.unit-a]\ndeps = ["freezegun"]\ncommands = [["pytest", "-q"]]'},
         ),
