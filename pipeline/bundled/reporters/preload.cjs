@@ -1,5 +1,5 @@
-// Loaded into each Node in a check. It has Jest, Vitest and Mocha write a report, and runs only
-// the files that were asked for. What it adds is gone again before any test can see it.
+// Loaded into each Node in a check. It has Jest, Vitest, Mocha and Jasmine write a report, and runs
+// only the files that were asked for. What it adds is gone again before any test can see it.
 const fs = require("fs");
 const path = require("path");
 
@@ -12,8 +12,8 @@ const script = process.argv[1] || "";
 const selection = JSON.parse(fs.readFileSync(`${__dirname}/selection.json`, "utf8"));
 const only = selection.only && selection.only.map((file) => path.join(work, file));
 
-const REPORTING = /node_modules\/.*\/_?(jest|vitest|mocha|react-scripts)(\.[cm]?js)?$/;
-const OTHER_RUNNERS = /node_modules\/(\.bin\/)?(ava|tape?|uvu|jasmine|qunit)(\/|$)/;
+const REPORTING = /node_modules\/.*\/_?(jest|vitest|mocha|jasmine|react-scripts)(\.[cm]?js)?$/;
+const OTHER_RUNNERS = /node_modules\/(\.bin\/)?(ava|tape?|uvu|qunit)(\/|$)/;
 const TEST_FILE = /(^|\/)(tests?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]s)$/;
 
 // Takes what Frankie added out of the environment. A runner that a test starts is then left alone.
@@ -91,6 +91,7 @@ if (process.env.NODE_TEST_CONTEXT) {
 } else if (runner || OTHER_RUNNERS.test(script) || (isTestFile && !process.execArgv.includes("--test"))) {
   hideVariables();
   if (runner === "mocha") addArguments([`--require=${__dirname}/mocha.cjs`]);
+  if (runner === "jasmine") require("./jasmine.cjs");
   if (runner === "jest" && !hasOwnReport) askJest();
   if (runner === "vitest" && !hasOwnReport) askVitest();
 }

@@ -98,6 +98,7 @@ PROJECTS = {
     "mocha": npm(
         "$npm_node_execpath ../node_modules/.bin/mocha --bail --reporter dot", SCRIPT
     ),  # As Yarn starts Node.
+    "jasmine": npm("jasmine test/*.js", SCRIPT.replace("it.skip", "xit")),
     "go": ("go test -vet=off ./...", {"go.mod": "module calc\n", "calc_test.go": GO}),
     "cargo": (
         "cargo test -q",
@@ -202,7 +203,7 @@ async def run_with(tmp_path, runner, sources, name, only=False):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("runner", ["unittest", "pytest", "node", "jest", "vitest", "mocha"])
+@pytest.mark.parametrize("runner", ["unittest", "pytest", "node", "jest", "vitest", "mocha", "jasmine"])
 async def test_one_file_can_be_run_alone_and_sees_nothing_of_the_request(tmp_path, runner):
     ran = await run_with(tmp_path, runner, SPY, "spy", only=True)
 
