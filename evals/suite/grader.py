@@ -13,7 +13,7 @@ from app.git.plumbing import GitError
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
 from evals.suite.case import Case
-from evals.suite.trees import commit_layers
+from evals.suite.trees import commit_layers, commit_on
 from guardrails.integrity.paths import belongs_to_tests
 from pipeline.errors import UserError
 from pipeline.ports.sandbox import SetUpFailed
@@ -164,7 +164,10 @@ class Grader:
 
     async def _environment(self, tree: str) -> str:
         """Set up for `tree`. Set-up has a network, so of a model's work it sees only manifests."""
-        blobs = await self.clone.blobs(tree)
-        manifests = [path for path in blobs if is_manifest(path)]
-        trusted = await self.clone.overlay(self.trees.seed, tree, manifests)
-        return await self._runner.environment(trusted)
+        seed = self.trees.seed
+        manifests = list(filter(is_manifest, await self.clone.changed_paths(seed, tree)))
+        if not manifests:
+            return await self._runner.environment(seed)
+        trusted = await self.clone.overlay(seed, tree, manifests)
+        commit = await asyncio.to_thread(commit_on, self.clone.folder, seed, trusted)
+        return await self._runner.environment(commit)

@@ -33,6 +33,13 @@ def commit_layers(folder: Path, case: Case) -> Trees:
     return Trees(seed, graded, tuple(held_out))
 
 
+def commit_on(folder: Path, parent: str, tree: str) -> str:
+    """A commit of the tree. Only a commit has tags, from which a build may take its version."""
+    identity = ("-c", "user.name=maintainer", "-c", "user.email=maintainer@localhost")
+    made = git(folder, *identity, "commit-tree", "-p", parent, "-m", "Change", tree, env=GIT_ENV)
+    return made.decode().strip()
+
+
 def _commit(
     branch: str,
     files: dict[str, CaseFile],

@@ -68,7 +68,10 @@ class SetupPages:
             text = "This is not the address that frankie setup printed. Copy it from the terminal."
             return _page("trouble", 403, text=text)
         self.last_visit = time.monotonic()
-        return await handler(request)
+        try:
+            return await handler(request)
+        except (web.HTTPNotFound, web.HTTPMethodNotAllowed):  # As for an address from the history.
+            return await self._home(request)
 
     async def _home(self, request: web.Request) -> web.Response:
         """The form, until there is an App. Going back then leads to no second one."""
@@ -92,8 +95,10 @@ class SetupPages:
         except Unavailable as error:
             return _page("trouble", 503, text=f"{error}. Reload this page to try again.")
         except RequestRefused as error:
-            problem = f"GitHub no longer takes this code (status {error.status})."
-            text = f"{problem} Delete the App there, and start again."
+            text = (
+                f"GitHub did not hand over the App's keys (status {error.status}). It does so only "
+                "once, within an hour of creating the App. Delete the App there, and start again."
+            )
             return _page("trouble", 400, text=text, again=f"/?state={self.state}")
         except UserError as error:
             if not self.registered.done():

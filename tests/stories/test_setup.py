@@ -110,9 +110,10 @@ async def test_a_stranger_a_stale_code_and_an_outage_lose_nothing(simulator, new
             await page.goto(address.replace("/?state=", "/created?code=theirs&state=x"))
         ).status == 403
         assert (await page.goto(address.replace("/?", "/created?code=stale&"))).status == 400
-        await picture(page, "trouble")
+        await check_layout(page, "setup-trouble")
         await page.get_by_role("link", name="Start again").click()
-        await picture(page, "start-phone")
+        await check_layout(page, "setup-start")
+        await page.goto(address.replace("/?", "/finish?"))
         await page.get_by_role("button", name="Continue on GitHub").click()
         await page.get_by_label("GitHub App name").fill("<b>Mine</b>")
         github.intercept = down
