@@ -59,7 +59,11 @@ async def replan_after(checks: TreeChecks, results: Mapping[PlannedCheck, Comman
     trouble = trouble_in(whole)
     if not checks.profile.test and await plans.test_files(context, checks.tree):
         trouble = PlanTrouble.NO_TESTS
-    return trouble is not None and await find_better_plan(context, trouble)
+    if trouble is None:
+        return False
+    if await plan_for(context, checks.tree) != checks.profile:  # Found while these ran.
+        return True
+    return await find_better_plan(context, trouble)
 
 
 async def _has_changed_a_manifest(checks: TreeChecks) -> bool:

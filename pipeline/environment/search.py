@@ -1,5 +1,7 @@
 """Look for a better plan when the repository's does not work on its default branch."""
 
+import asyncio
+
 from pipeline.environment import plans
 from pipeline.environment.health import PlanTrial, PlanTrouble
 from pipeline.environment.trials import try_on_default_branch
@@ -24,7 +26,7 @@ async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
     if _is_final(settings) and trouble is not PlanTrouble.PACKAGES:
         return False
     plan = await plans.repository_plan(context)
-    async with context.services.background.lock(("plan", context.claim.lease.key.repo_id)):
+    async with _searching(context):
         if await plans.repository_plan(context) != plan:
             return True
         if await _was_searched(context, plan, trouble):
@@ -33,8 +35,19 @@ async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
         best = await _search(context, first, settings)
         if best != plan:
             await plans.keep(context, best)
+            context.plan_in_use.profile = best
         await _note_search(context, best, trouble, is_shared=bool(first.trouble))
         return best != plan
+
+
+async def wait_for_search(context: Context) -> None:
+    """Return once no search is under way for the repository."""
+    async with _searching(context):
+        pass
+
+
+def _searching(context: Context) -> asyncio.Lock:
+    return context.services.background.lock(("plan", context.claim.lease.key.repo_id))
 
 
 def _is_final(settings: RepoSettings) -> bool:

@@ -18,6 +18,7 @@ from pipeline.engine.journal import Process, Stop
 from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolContext, ToolError, verdict
 from pipeline.environment.prepare import prepare
+from pipeline.environment.search import wait_for_search
 from pipeline.errors import (
     Blocked,
     DailyCapReached,
@@ -38,7 +39,7 @@ from pipeline.rules.examination import exam_to_write
 from pipeline.rules.record import CRASHES_ALLOWED
 from pipeline.stages.agent_runner import outline, run_worker, spec_brief, without_verdict
 from pipeline.stages.context import Context
-from pipeline.stages.lazy_sandbox import LazySandbox
+from pipeline.stages.plan_sandbox import PlanSandbox
 from pipeline.text.markdown import clip
 from pipeline.verification.results import some
 from pipeline.verification.tree_checks import TreeChecks
@@ -142,6 +143,7 @@ class _Examiner:
     context: Context
     purpose: Purpose
     exam: Exam
+    tree: str  # The change, from which only the plan is taken.
     base: TreeChecks
     workspace: str  # The base, with the files of its earlier rounds.
 
@@ -154,7 +156,7 @@ class _Examiner:
             raise Blocked(NO_COMMAND)
         files = as_bytes(await load_files(context, exam.files))
         workspace = await context.repo.write(base.tree, files) if files else base.tree
-        return cls(context, action.purpose, exam, base, workspace)
+        return cls(context, action.purpose, exam, action.tree, base, workspace)
 
     async def work(self) -> ExamWritten:
         run = self.context.run
@@ -163,12 +165,14 @@ class _Examiner:
         if dollars_left <= 0:
             raise Blocked(SHARE_SPENT)
         brief = await self._brief()
+        inbox: dict[str, str] = {}
         job = Job(
             f"examiner-{run.examination.rounds}-{digest(self.workspace, brief)[:8]}",
             "examiner",
             brief,
-            partial(LazySandbox, self._open_sandbox),
+            partial(PlanSandbox, self.context, self._open_sandbox, inbox),
             tools=[verdict(ExamDecision, self._check)],
+            inbox=inbox,
             max_dollars=dollars_left,
         )
         process = await run_worker(self.context, job, [ExamDecision.tool])
@@ -206,7 +210,13 @@ class _Examiner:
         )
 
     async def _open_sandbox(self, patch: bytes) -> Sandbox:
-        return self.context.sandbox(self.workspace, await self.base.environment(), patch)
+        base = await self._base_now()
+        return self.context.sandbox(self.workspace, await base.environment(), patch)
+
+    async def _base_now(self) -> TreeChecks:
+        """The base's checks under the plan as it is now: a better one may have been found."""
+        await wait_for_search(self.context)
+        return on_base(await prepare(self.context, self.tree), self.base.tree)
 
     async def _files(self, patch: bytes) -> dict[str, str]:
         """The examiner's own files: those on the tests' side that the base does not have."""
@@ -256,7 +266,7 @@ class _Examiner:
         if sum(map(len, files.values())) > MAX_BYTES:
             raise ToolError(f"Your files may hold {MAX_BYTES:,} characters in all.")
         if files:
-            run = await run_on_base(self.base, files)
+            run = await run_on_base(await self._base_now(), files)
             _check_control(run, decision.control)
             controls = run.controls(self._controls(decision))
             _check_run(run.without(controls), self._coverage(decision))

@@ -24,7 +24,7 @@ from pipeline.engine.tools import (
 from pipeline.environment.prepare import prepare
 from pipeline.examination.facts import Dispute
 from pipeline.facts import Candidate, Feedback, FeedbackStatus
-from pipeline.ports.sandbox import SetUpFailed
+from pipeline.ports.sandbox import Sandbox, SetUpFailed
 from pipeline.run import Run
 from pipeline.run.feedback import batch
 from pipeline.stages.agent_runner import (
@@ -42,6 +42,7 @@ from pipeline.stages.context import Context
 from pipeline.stages.dependency_tools import dependency_tools
 from pipeline.stages.examiner import examiner_beside
 from pipeline.stages.history import changes_by_others, pull_request_diff
+from pipeline.stages.plan_sandbox import PlanSandbox
 from pipeline.text.commit_message import commit_message
 from pipeline.text.markdown import clip
 from pipeline.verification.base_run import begin_base_run
@@ -82,13 +83,13 @@ async def implement(action: Implement, context: Context) -> Implemented:
     no_change = Candidate(context.snapshot.head, run.head.tree, patch="", message="", at=0)
     earlier = run.work.candidate or no_change
     feedback = batch(run.feedback.to_fix)
-    job = await _job(context, earlier, feedback)
+    inbox = _inbox(run, feedback)  # What fails on the base is added once it is known.
+    job = await _job(context, earlier, inbox)
     tool_servers = context.services.tool_servers(context.claim.address.repo)
     async with examiner_beside(context), tool_servers as granted:
-        inbox = dict(job.inbox)  # What fails on the base is added once it is known.
         with suppress(SetUpFailed):
             await begin_base_run(await prepare(context, context.snapshot.head), inbox)
-        job = replace(job, tools=[*job.tools, *map(remote, granted)], inbox=inbox)
+        job = replace(job, tools=[*job.tools, *map(remote, granted)])
         process = await run_worker(context, job, [RoundComplete.tool, HandOffDecision.tool])
 
     if not process.verdict or process.verdict.tool == HandOffDecision.tool:
@@ -114,20 +115,28 @@ async def implement(action: Implement, context: Context) -> Implemented:
     )
 
 
-async def _job(context: Context, earlier: Candidate, feedback: tuple[Feedback, ...]) -> Job:
+def _inbox(run: Run, feedback: tuple[Feedback, ...]) -> dict[str, str]:
+    inbox = {task.id: render("briefs/task.md", task=task) for task in run.work.tasks}
+    for item in feedback:
+        inbox[item.id] = render("briefs/feedback.md", item=item, to_fix=True)
+    return inbox
+
+
+async def _job(context: Context, earlier: Candidate, inbox: dict[str, str]) -> Job:
     run = context.run
     worker = f"implement-{run.work.generation}-{context.snapshot.head[:8]}"
     start, _ = await context.start_tree(earlier)
     patch = await context.restore(earlier)
-    environment = await builder_environment(context, earlier, worker)
-    inbox = {task.id: render("briefs/task.md", task=task) for task in run.work.tasks}
-    for item in feedback:
-        inbox[item.id] = render("briefs/feedback.md", item=item, to_fix=True)
+    await builder_environment(context, earlier, worker)  # If it fails, no model call is wasted.
+
+    async def open_sandbox(patch: bytes) -> Sandbox:
+        return context.sandbox(start, await builder_environment(context, earlier, worker), patch)
+
     return Job(
         worker,
         "implement",
         await _brief(context, earlier),
-        partial(context.sandbox, start, environment),
+        partial(PlanSandbox, context, open_sandbox, inbox),
         patch,
         tools=[
             *dependency_tools(context, earlier, worker),

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import MutableMapping
 from functools import partial
 
+from pipeline.environment.health import PlanTrouble, trouble_in
+from pipeline.environment.prepare import prepare, replan_after
 from pipeline.verification.failures import missing_tool
 from pipeline.verification.results import CommandResult, PlannedCheck, shown, some
 from pipeline.verification.tree_checks import TreeChecks, tests_among
@@ -13,6 +15,8 @@ WAIT_SECONDS = 0.25  # Enough to fetch a kept result. A new one reaches the buil
 COMPLAINTS_TOLD = 5
 
 _TOO_LONG = "it does not finish within the time limit, so run only the tests near your change."
+
+_Results = dict[PlannedCheck, CommandResult]
 
 
 async def begin_base_run(checks: TreeChecks, inbox: MutableMapping[str, str]) -> None:
@@ -32,22 +36,26 @@ async def _run(checks: TreeChecks, base: str, inbox: MutableMapping[str, str]) -
     if too_long:
         inbox[f"{MESSAGE_ID}-too-long"] = _message(dict.fromkeys(too_long, _TOO_LONG))
     tests = tests_among([check for check in planned if check not in too_long])
-    await _run_and_tell(checks, tests, base, inbox, MESSAGE_ID)
+    results = await _run_on(base, checks, tests)
+    # With no test to run, the workers could do little. Lesser trouble waits for the change, which
+    # may be the one that fixes it.
+    is_broken = trouble_in(list(results.items())) is PlanTrouble.NO_TESTS
+    if is_broken and await replan_after(checks, results):
+        await _run(await prepare(context, checks.tree), base, inbox)
+        return
+    _tell(results, inbox, MESSAGE_ID)
     # Nothing needs these unless they fail on the change, so a later round does not wait for them.
     if context.run.work.round == 0:
         linters = [check for check in planned if check[0] not in ("build", "test")]
-        await _run_and_tell(checks, linters, base, inbox, f"{MESSAGE_ID}-linters")
+        _tell(await _run_on(base, checks, linters), inbox, f"{MESSAGE_ID}-linters")
 
 
-async def _run_and_tell(
-    checks: TreeChecks,
-    planned: list[PlannedCheck],
-    base: str,
-    inbox: MutableMapping[str, str],
-    id: str,
-) -> None:
-    results = zip(planned, await checks.run_earlier(planned, base), strict=True)
-    troubles = {check: _trouble(ran) for check, ran in results if ran.red}
+async def _run_on(base: str, checks: TreeChecks, planned: list[PlannedCheck]) -> _Results:
+    return dict(zip(planned, await checks.run_earlier(planned, base), strict=True))
+
+
+def _tell(results: _Results, inbox: MutableMapping[str, str], id: str) -> None:
+    troubles = {check: _trouble(ran) for check, ran in results.items() if ran.red}
     if troubles:
         inbox[id] = _message(troubles)
 

@@ -4,13 +4,26 @@ import json
 import subprocess
 from ipaddress import ip_network
 
-from evals.replies import BUILDER, COMMANDS, hand_off, propose, run
+from evals.replies import BUILDER, COMMANDS, EXAMINER, finish, hand_off, propose, run
+from evals.replies import examine as examine_with
 from evals.simulator.model.script import call, opening, results
 from handlers.doctor.runner import examine
 from pipeline.repo_settings import read_repo_settings
 from pipeline.run import TRIGGER
 from tests.conda_channel import NEEDS_GO, conda_channel
-from tests.kit import FILES, NEEDS_HUMAN, READY, SPEC, WORKFLOW, asked, build, sticky
+from tests.kit import (
+    ADD_DOUBLE,
+    FILES,
+    NEEDS_HUMAN,
+    READY,
+    SPEC,
+    WORKFLOW,
+    Hold,
+    asked,
+    build,
+    case,
+    sticky,
+)
 
 LOOPBACK = (ip_network("127.0.0.1/32"),)
 ONLINE_TESTS = "import socket, unittest\n\n\nclass Online(unittest.TestCase):\n" + "".join(
@@ -121,6 +134,31 @@ async def test_a_plan_under_which_no_test_reports_is_not_kept(world):
 
     assert "cannot be kept" in results(asked(world, COMMANDS)[1].request)
     assert "`python -m unittest` in the sandbox: passed (2 tests passed)" in sticky(pr)
+
+
+async def test_workers_go_on_in_the_better_plan_when_the_first_runs_no_test(world):
+    set_up = try_plan(setup="echo installed > seen", test="python -m unittest")
+    decision = Hold(propose("python -m unittest", setup=("echo installed > seen",)))
+    world.script.will(COMMANDS, set_up, decision)
+    looking = Hold(run("cat seen; grep -c double calc.py"))
+    world.script.will(BUILDER, ADD_DOUBLE, looking, finish("Add double"))
+    examining = Hold(examine_with({"tests/test_exam.py": case("double", "double(4)", 8)}))
+    world.script.will(EXAMINER, examining)
+    repo = world.github.create_repo("acme/calc", BROKEN_COMMAND)
+    repo.ci.jobs = {"test": "true"}
+    pr = repo.open_pr(SPEC)
+
+    pr.label(TRIGGER)
+    await decision.reached.wait()
+    for held in (looking, examining, decision):
+        held.released.set()
+    await world.settle()
+
+    last = asked(world, BUILDER)[-1]
+    assert "installed\n1" in results(last.request)
+    assert "- test: `python -m unittest`" in last.text
+    assert len(asked(world, EXAMINER)) == 1
+    assert pr.labels == {READY}
 
 
 async def test_the_workers_set_up_gets_no_credentials_and_its_shell_is_left_in_the_result(world):
