@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from app.settings import Settings
 from evals.accounts import model_account, sandbox_settings
 from evals.simulator.github.pull import Pull
@@ -16,8 +18,11 @@ from evals.suite.case import Case, CaseReview, Layer
 from evals.suite.grader import Grade, Grader
 from evals.suite.report import Trial
 from evals.world import NEVER, World
+from pipeline.environment.plans import KEPT_PLAN, KeptPlan
 from pipeline.errors import Blocked
 from pipeline.ports.store import AuditEntry, RunKey
+from pipeline.profile.detect import profile
+from pipeline.profile.model import Profile
 from pipeline.run import TRIGGER, HandoffReason, Run, State
 
 log = logging.getLogger(__name__)
@@ -53,7 +58,7 @@ class Attempt:
             async with World(Path(tmp)).running() as world:
                 began = time.monotonic()
                 await self._start(world)
-                pull = self._open(world)
+                pull = await self._open(world)
                 try:
                     await self._build(world, pull)
                 finally:
@@ -65,15 +70,16 @@ class Attempt:
                 self._check_fairness(run, audit)
                 if self.case.is_imported:
                     self.patch = await _patch_of(world, pull, run)
-            grade = await self._grade(pull, run)
+                plan = await _plan_of(world, pull, run)
+            grade = await self._grade(pull, plan)
         return judge(self.case, run, audit, grade, self.spent, seconds)
 
-    async def _grade(self, pull: Pull, run: Run) -> Grade:
+    async def _grade(self, pull: Pull, plan: Profile) -> Grade:
         if self.case.is_imported:
             if not self.patch:
                 return Grade(False, "Nothing was changed.")
             # An old commit often runs only under a plan from the set-up worker, which sees no spec.
-            await self._grader.calibrate(run.profile)
+            await self._grader.calibrate(plan)
         return await self._grader.grade_merge(pull.repo.bare.folder, pull.base, pull.head)
 
     async def _start(self, world: World) -> None:
@@ -90,18 +96,24 @@ class Attempt:
         )
         await world.serve(**changes, limits=limits, sweep_seconds=NEVER)
 
-    def _open(self, world: World) -> Pull:
+    async def _open(self, world: World) -> Pull:
         """Nothing that the agent sees names the case, and the seed comes with no other commit."""
         about = self.case.about
         repo = world.github.create_repo(about.repo, {})
         repo.bare.git("fetch", "-q", "--tags", str(self._grader.clone.folder), "seed:main")
         if not about.ci:
-            repo.ci.jobs = {"no-op": "true"}
+            repo.ci.jobs = {await self._test_job(): "true"}
         pull = repo.open_pr(self.case.spec, about.title, self._files("pr"))
         later = self._files("main")
         if later:
             repo.push("main", later)
         return pull
+
+    async def _test_job(self) -> str:
+        """The name for the job that stands in for CI. A suite that is too long is left to it."""
+        seed = await self._grader.clone.files(self._grader.trees.seed)
+        declared = await asyncio.to_thread(profile, seed)
+        return next(iter(declared.test_jobs), "test")
 
     def _files(self, layer: Layer) -> dict[str, bytes]:
         return {path: entry.content for path, entry in self.case.layer(layer).items()}
@@ -162,6 +174,12 @@ async def _patch_of(world: World, pull: Pull, run: Run) -> str:
         key = RunKey(pull.repo.id, pull.number)
         patch = await world.server.services.store.get(key, run.work.candidate.patch) or b""
     return patch.decode(errors="replace")
+
+
+async def _plan_of(world: World, pull: Pull, run: Run) -> Profile:
+    """The plan that Frankie found for the repository, or else the one that it declares."""
+    kept = await world.server.services.store.get_shared(pull.repo.id, KEPT_PLAN, world.clock.now())
+    return msgspec.json.decode(kept, type=KeptPlan).plan if kept else run.profile
 
 
 async def _rest(world: World, pull: Pull) -> None:
