@@ -24,7 +24,7 @@ APPLIED = "I applied the suggestion as it stands."
 _NAMED_COMMIT = re.compile(r"(?i)(\b(?:in|commit) `?)(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}\b")
 _COMMANDS = {
     "/frankie [--force] [instruction]": (
-        "start, restart or steer; `--force` builds despite gaps in the spec"
+        "start, restart or give an instruction; `--force` builds despite gaps in the spec"
     ),
     "/frankie_cancel": "stop",
     "/frankie pause": "hold, until `/frankie resume`",
@@ -32,9 +32,9 @@ _COMMANDS = {
     "/frankie ask QUESTION": "answer a question about this pull request, and change nothing",
     "/frankie review": "review this pull request, with comments on its lines",
     "/frankie remember: RULE": "keep a rule for this repository, until `/frankie forget ID`",
-    "/frankie allow ID...": "permit findings of the test-integrity guard",
-    "/frankie budget DOLLARS": "raise this pull request's cap",
-    "/frankie skill add NAME": "give the worker a skill; also `skill list` and `skill clear`",
+    "/frankie allow ID...": "allow a change to tests that the guard refused",
+    "/frankie budget DOLLARS": "raise this pull request's spending cap",
+    "/frankie skill add NAME": "give the builder a skill; also `skill list` and `skill clear`",
 }
 
 

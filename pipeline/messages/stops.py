@@ -11,6 +11,13 @@ from pipeline.text.markdown import code, escape_markdown
 
 _TRY_AGAIN = "comment `/frankie` to try again, with an instruction if you have one."
 
+_WHY_SPENT = {
+    Budget.FIX_PUSHES: "I have pushed that many fixes, and more is needed.",
+    Budget.LOCAL_RETRIES: "My change still fails before the push, so I have not pushed it.",
+    Budget.BOT_ROUNDS: "Review bots keep asking for more.",
+    Budget.HOURS: "That is the time that I have spent working or waiting for CI.",
+}
+
 APPROVED = Handoff(
     HandoffReason.APPROVED,
     "This pull request needs another commit, but it is approved or queued, "
@@ -56,8 +63,8 @@ def handed_off(reason: str) -> Handoff:
 def failed(error: str) -> Handoff:
     return Handoff(
         HandoffReason.FAILED,
-        "My work keeps failing.",
-        "The operator's log has more. Then " + _TRY_AGAIN,
+        "An error in Frankie itself keeps stopping me.",
+        "Ask whoever runs Frankie to look at its log. Then " + _TRY_AGAIN,
         error,
     )
 
@@ -88,9 +95,9 @@ def spent(budget: Budget, run: Run, limits: Limits) -> Handoff:
         Budget.BOT_ROUNDS: limits.bot_rounds,
         Budget.HOURS: limits.hours,
     }
-    text = "Oscillation: an earlier tree or failure has come back, so I am going in circles."
+    text = "I am going in circles: an earlier version of the code, or a failure, has come back."
     if budget in amounts:
-        text = f"The budget of {budget} ({amounts[budget]:g}) is spent."
+        text = f"The budget of {budget} ({amounts[budget]:g}) is spent. {_WHY_SPENT[budget]}"
     return Handoff(HandoffReason.BUDGET, text, "Have a look, then " + _TRY_AGAIN, _open_work(run))
 
 
@@ -138,7 +145,7 @@ def red(diagnoses: Sequence[Diagnosis]) -> Handoff:
     return Handoff(
         HandoffReason.CI,
         text,
-        "I will go on when CI turns green, or on `/frankie`.",
+        "I will go on when CI turns green, or when you comment `/frankie`.",
         diagnoses[0].excerpt,
     )
 
@@ -167,8 +174,8 @@ def silent_ci(unfinished: Collection[str], missing: Collection[str], pr: Snapsho
     return Handoff(
         HandoffReason.CI,
         "\n".join(lines),
-        "I will go on when CI turns green, or on `/frankie`, "
-        "which also has me do without an optional check that waits for a person.",
+        "I will go on when CI turns green. "
+        "To skip an optional check that waits for a person or never reported, comment `/frankie`.",
     )
 
 
@@ -177,7 +184,7 @@ def unread(facts: Collection[str]) -> Handoff:
         HandoffReason.UNREAD,
         f"GitHub will not show me {', or '.join(sorted(facts))}, so I could not call this ready.",
         "I will go on when it does. To go on without that, comment `/frankie`, and the receipt "
-        "will say so. The operator can learn more from `frankie doctor --pr`.",
+        "will say so. Whoever runs Frankie can learn more from `frankie doctor --pr`.",
     )
 
 

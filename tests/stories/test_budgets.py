@@ -49,7 +49,7 @@ async def test_a_tree_that_comes_back_is_oscillation(world, repo):
         repo.ci.report(pr.head, "style", "failure", "error: wrong order")
         await world.settle()
 
-    assert "Oscillation" in notices(pr)[0]
+    assert "going in circles" in notices(pr)[0]
     assert len(pr.bot_commits) == 2
 
 

@@ -125,7 +125,7 @@ STOPS = {
         with_budget(ready(items=(feedback(by_bot=True),)), bot_rounds=5),
         snapshot(),
     ),
-    "Oscillation": (with_budget(TO_FIX, failures=(A, B, A)), snapshot()),
+    "or a failure, has come back": (with_budget(TO_FIX, failures=(A, B, A)), snapshot()),
     "going in circles": (with_budget(TO_PUSH, trees=(CANDIDATE.tree,)), snapshot()),
     "it is waiting": (
         with_head(building(), news_at=NOW - 7200),
