@@ -19,6 +19,11 @@ _CAUSES = (
         "If that is your registry, the operator can list it in `FRANKIE_SANDBOX_ALLOW`.",
     ),
     (
+        r"name does not resolve|CONNECT tunnel failed, response 404|HTTP code 404 from proxy",
+        "It needs a host that Frankie's machine cannot reach, as for a dependency from git.",
+        f"Have the operator open the way, or give commands without it as `setup` in `{PATH}`.",
+    ),
+    (
         r"CERTIFICATE_VERIFY_FAILED|UnknownIssuer|SELF_SIGNED_CERT|UNABLE_TO_(GET|VERIFY)",
         "A registry's certificate is not trusted.",
         "The operator can name the authority in `FRANKIE_SANDBOX_CA_BUNDLE`.",

@@ -106,6 +106,7 @@ def test_a_kept_plan_rests_on_the_manifests(path, is_kept):
     [
         ("npm error code EBADENGINE", "`packages`"),
         ("fatal error: mysql.h: No such file or directory", "`packages`"),
+        ("Tunnel connection failed: 404 The host's name does not resolve", "cannot reach"),
         ("npm error code E401", "FRANKIE_SANDBOX_SETUP_ENV"),
         ("invalid peer certificate: UnknownIssuer", "FRANKIE_SANDBOX_CA_BUNDLE"),
         ("Stopped at the memory limit of 60 MB.", "FRANKIE_SANDBOX_MEMORY_MB"),
