@@ -191,6 +191,7 @@ class _Sandbox(ExecutorClient):
         self._products = products  # What set-up left in its tree, such as node_modules.
         self._folder: Path | None = None
         self._process: asyncio.subprocess.Process | None = None
+        self._has_turn = False
 
     async def keep_environment(self, destination: Path, packages: Path | None = None) -> None:
         """End the sandbox, and move what it installed to the destination.
@@ -209,6 +210,9 @@ class _Sandbox(ExecutorClient):
             built.rename(destination)
 
     async def aclose(self) -> None:
+        if self._has_turn:
+            self._has_turn = False
+            self._host.turns.release()
         await self._kill()
         folder = self._folder
         if folder:
@@ -219,10 +223,11 @@ class _Sandbox(ExecutorClient):
     async def _send(self, request: dict[str, Any]) -> dict[str, Any]:
         if not self._process:
             await self._start()
-        if request["operation"] != "check":  # A model's commands must not wait for a whole suite.
-            return await self._ask(request)
-        async with self._host.turns:
-            return await self._ask(request)
+        # A model's commands must not wait for a whole suite. The turn is kept to the end, or other
+        # runs would push in between the linter and the tests.
+        if request["operation"] == "check" and not self._has_turn:
+            self._has_turn = await self._host.turns.acquire()
+        return await self._ask(request)
 
     async def _start(self) -> None:
         folder = Path(tempfile.mkdtemp(dir=self._host.scratch))
