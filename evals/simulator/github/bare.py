@@ -81,12 +81,12 @@ class Bare:
         return commit
 
     def tree(self, start: str | None, files: FileChanges) -> str:
-        rows = "".join(
-            f"{' '.join(self._entry(content))}\t{path}\0" for path, content in files.items()
-        )
         with tempfile.TemporaryDirectory() as scratch:
+            entries = self._entries(files, Path(scratch))
+            rows = "".join(f"{mode} {id}\t{path}\0" for path, (mode, id) in entries.items())
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            self.git("read-tree", start or "--empty", env=env)
+            if start:
+                self.git("read-tree", start, env=env)
             self.git("update-index", "-z", "--index-info", stdin=rows.encode(), env=env)
             return self.git("write-tree", env=env)
 
@@ -102,10 +102,21 @@ class Bare:
             options += ["-p", parent]
         return self.git("commit-tree", tree, *options, "-m", message, env=env)
 
-    def _entry(self, content: str | bytes | Entry | None) -> Entry:
-        if content is None:
-            return Entry("0", "0" * 40)
-        return content if isinstance(content, Entry) else Entry("100644", self.blob(content))
+    def _entries(self, files: FileChanges, scratch: Path) -> dict[str, Entry]:
+        """The entry of each path. One process stores all the new content."""
+        entries = {}
+        copies = {}
+        for number, (path, content) in enumerate(files.items()):
+            entries[path] = content if isinstance(content, Entry) else Entry("0", "0" * 40)
+            if isinstance(content, str | bytes):
+                copies[path] = scratch / str(number)
+                copies[path].write_bytes(content.encode() if isinstance(content, str) else content)
+        if copies:
+            listing = b"\n".join(map(bytes, copies.values()))
+            ids = self.git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listing)
+            for path, id in zip(copies, ids.split(), strict=True):
+                entries[path] = Entry("100644", id)
+        return entries
 
     def merged_tree(self, one: str, other: str) -> str | None:
         """The tree that merging two commits gives, or None if they conflict."""
