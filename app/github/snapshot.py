@@ -1,7 +1,7 @@
 """Take one snapshot of a pull request."""
 
 import asyncio
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from app.github.documents import document, without_bots_edits
 from app.github.linked_issues import linked_issues
 from app.github.nodes import (
     DocumentNode,
+    OwnIssueNode,
     PullRequestNode,
     RepositoryBasics,
     RepositoryNode,
@@ -22,7 +23,7 @@ from guardrails.budgets import Limits
 from pipeline.errors import UserError
 from pipeline.messages.issues import ISSUES_ARE_OFF
 from pipeline.repo_settings import RepoSettings, read_repo_settings
-from pipeline.snapshot import Request, Snapshot
+from pipeline.snapshot import Comment, Document, Request, Snapshot, Thread
 
 PERMISSION_SECONDS = 60
 PERMISSIONS_AT_ONCE = 10
@@ -52,12 +53,10 @@ async def take_snapshot(
         _people(api, [*spec_parts.values()], stored), _base_rules(api, pr), _head_rules(api, pr)
     )
 
-    comments = parse.conversation(pr, people)
-    threads = tuple(parse.threads(pr, people))
-    said = list(comments)
-    for thread in threads:
-        said += thread.comments
-    found = [*parse.label_requests(pr, people), *parse.comment_requests(said)]
+    # Anyone can write a comment, and a long table takes seconds to parse.
+    comments, threads, commands = await asyncio.to_thread(_discussion, pr, people)
+    documents = await asyncio.to_thread(_documents, spec_parts, people)
+    found = [*parse.label_requests(pr, people), *commands]
     grant = await api.grant()
     reported = checks(head) if head else ()
     ignored = {check.name for check in reported if settings.ignores(check.name)}
@@ -82,7 +81,7 @@ async def take_snapshot(
         head_parent=parse.only_parent(head) if head else "",
         conflicting=parse.conflicting(pr),
         approved_at=parse.approved_at(pr, people),
-        documents=tuple(document(name, node, people) for name, node in spec_parts.items()),
+        documents=documents,
         requests=_with_stored(found, stored, people),
         comments=tuple(comments),
         threads=threads,
@@ -109,8 +108,9 @@ async def take_issue_snapshot(
     settings, bad_settings = _settings(repository)
     await without_bots_edits(api, issue, settings.bots)
     people = await _people(api, [issue], stored)
-    comments = [people.comment("comment", node) for node in issue.comments.items]
-    found = [*parse.label_requests(issue, people), *parse.comment_requests(comments)]
+    comments, commands = await asyncio.to_thread(_issue_discussion, issue, people)
+    documents = await asyncio.to_thread(_documents, {f"issue {issue.number}": issue}, people)
+    found = [*parse.label_requests(issue, people), *commands]
     grant = await api.grant()
     is_off = "" if settings.issues else ISSUES_ARE_OFF
     return Snapshot(
@@ -123,7 +123,7 @@ async def take_issue_snapshot(
         is_issue=True,
         open=issue.state == "OPEN",
         declined=bad_settings or is_off or _too_large(repository, limits),
-        documents=(document(f"issue {issue.number}", issue, people),),
+        documents=documents,
         requests=_with_stored(found, stored, people),
         # What writers have said is in the document, as it is for a pull request's linked issue.
         comments=tuple(comment for comment in comments if comment.author.is_frankie),
@@ -145,6 +145,29 @@ def _with_stored(
         at = requests.get(request.id, request).at  # A webhook gives the time of the draft.
         requests[request.id] = replace(request, actor=actor, at=at)
     return tuple(requests.values())
+
+
+def _discussion(
+    pr: PullRequestNode, people: parse.People
+) -> tuple[list[Comment], tuple[Thread, ...], list[Request]]:
+    """The conversation, the threads, and the commands in both."""
+    comments = parse.conversation(pr, people)
+    threads = tuple(parse.threads(pr, people))
+    said = list(comments)
+    for thread in threads:
+        said += thread.comments
+    return comments, threads, list(parse.comment_requests(said))
+
+
+def _issue_discussion(
+    issue: OwnIssueNode, people: parse.People
+) -> tuple[list[Comment], list[Request]]:
+    comments = [people.comment("comment", node) for node in issue.comments.items]
+    return comments, list(parse.comment_requests(comments))
+
+
+def _documents(parts: Mapping[str, DocumentNode], people: parse.People) -> tuple[Document, ...]:
+    return tuple(document(name, node, people) for name, node in parts.items())
 
 
 def _settings(repository: RepositoryBasics) -> tuple[RepoSettings, str]:

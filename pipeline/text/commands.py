@@ -122,7 +122,7 @@ def _commands_by_line(text: str) -> dict[int, Command]:
 
 
 def _quoted_lines(text: str) -> set[int]:
-    lines = code_lines(text)
+    lines = set(code_lines(text))
     for found in _QUOTED_IN_HTML.finditer(text):
         first = text.count("\n", 0, found.start()) + 1
         lines.update(range(first, first + found[0].count("\n")))

@@ -61,7 +61,8 @@ def plain_text(text: str) -> str:
     return re.sub(r"\A\s*\n", "", visible)  # The first line's indentation can make it code.
 
 
-def code_lines(markdown: str) -> set[int]:
+@lru_cache(maxsize=512)  # A look parses on a thread, and the rules then ask again.
+def code_lines(markdown: str) -> frozenset[int]:
     """The lines, counted from 0, that begin inside a code block or a code span."""
     lines: set[int] = set()
     for token in _parse(markdown):
@@ -72,7 +73,7 @@ def code_lines(markdown: str) -> set[int]:
             if child.type == "code_inline" and "span" in child.meta:
                 opens, closes = (token.content.count("\n", 0, at) for at in child.meta["span"])
                 lines.update(range(first + opens + 1, first + closes + 1))
-    return lines
+    return frozenset(lines)
 
 
 def prose(markdown: str) -> str:
