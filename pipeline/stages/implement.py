@@ -1,5 +1,6 @@
 """Stage 3: one fresh worker, the builder, takes on the open tasks and feedback."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -86,11 +87,14 @@ async def implement(action: Implement, context: Context) -> Implemented:
     inbox = _inbox(run, feedback)  # What fails on the base is added once it is known.
     job = await _job(context, earlier, inbox)
     tool_servers = context.services.tool_servers(context.claim.address.repo)
+    builder_done = asyncio.Event()
     async with examiner_beside(context), tool_servers as granted:
         with suppress(SetUpFailed):
-            await begin_base_run(await prepare(context, context.snapshot.head), inbox)
+            checks = await prepare(context, context.snapshot.head)
+            await begin_base_run(checks, inbox, builder_done)
         job = replace(job, tools=[*job.tools, *map(remote, granted)])
         process = await run_worker(context, job, [RoundComplete.tool, HandOffDecision.tool])
+        builder_done.set()
 
     if not process.verdict or process.verdict.tool == HandOffDecision.tool:
         reason = process.verdict.content["reason"] if process.verdict else without_verdict(process)

@@ -19,15 +19,19 @@ _TOO_LONG = "it does not finish within the time limit, so run only the tests nea
 _Results = dict[PlannedCheck, CommandResult]
 
 
-async def begin_base_run(checks: TreeChecks, inbox: MutableMapping[str, str]) -> None:
+async def begin_base_run(
+    checks: TreeChecks, inbox: MutableMapping[str, str], builder_done: asyncio.Event
+) -> None:
     """Start the base's checks. What fails is put in the builder's `inbox` once it is known."""
     base = await checks.context.fork_point()
     name = ("base", base, checks.profile, checks.context.run.work.generation)
-    task = checks.in_background(name, partial(_run, checks, base, inbox))
+    task = checks.in_background(name, partial(_run, checks, base, inbox, builder_done))
     await asyncio.wait([task], timeout=WAIT_SECONDS)
 
 
-async def _run(checks: TreeChecks, base: str, inbox: MutableMapping[str, str]) -> None:
+async def _run(
+    checks: TreeChecks, base: str, inbox: MutableMapping[str, str], builder_done: asyncio.Event
+) -> None:
     context = checks.context
     changed = await context.repo.changed_paths(base, checks.tree)
     planned = [check for check in checks.profile.checks() if check[1].concerns(changed)]
@@ -41,11 +45,12 @@ async def _run(checks: TreeChecks, base: str, inbox: MutableMapping[str, str]) -
     # may be the one that fixes it.
     is_broken = trouble_in(list(results.items())) is PlanTrouble.NO_TESTS
     if is_broken and await replan_after(checks, results):
-        await _run(await prepare(context, checks.tree), base, inbox)
+        await _run(await prepare(context, checks.tree), base, inbox, builder_done)
         return
     _tell(results, inbox, MESSAGE_ID)
-    # Nothing needs these unless they fail on the change, so a later round does not wait for them.
-    if context.run.work.round == 0:
+    # Only the first builder needs these, unless they fail on the change. Later they would take a
+    # core from the change's own checks.
+    if context.run.work.round == 0 and not builder_done.is_set():
         linters = [check for check in planned if check[0] not in ("build", "test")]
         _tell(await _run_on(base, checks, linters), inbox, f"{MESSAGE_ID}-linters")
 
