@@ -12,7 +12,7 @@ NODE := .cache/nvm/versions/node/v22/ready
 export PATH := $(CURDIR)/$(dir $(NODE))bin:$(PATH)
 endif
 
-.PHONY: simulator node demo test quick faults bench lint rules-coverage lock schema install sandbox browser
+.PHONY: simulator node demo test test-tools bytecode quick faults bench lint rules-coverage lock schema install sandbox browser
 
 demo: install sandbox
 	$(BIN)/frankie demo
@@ -20,8 +20,19 @@ demo: install sandbox
 simulator: install sandbox
 	$(BIN)/frankie simulator
 
-test: lint rules-coverage sandbox browser node .cache/schemas/ready .cache/runners/ready .cache/managers/ready aws-tools
+# The linters need a core and the downloads a network, so they go side by side.
+test: install
+	$(MAKE) --no-print-directory -j2 lint test-tools
 	$(BIN)/pytest -n 3 --dist worksteal
+
+# One at a time, as the system's package manager has a lock.
+test-tools:
+	$(MAKE) --no-print-directory -j1 bytecode rules-coverage sandbox browser node aws-tools \
+		.cache/schemas/ready .cache/runners/ready .cache/managers/ready
+
+# Tests start hundreds of processes, and those that see the project read-only would each compile it.
+bytecode: install
+	@$(BIN)/python -m compileall -q -x evals/cases/ guardrails pipeline app handlers evals
 
 quick: install sandbox node .cache/schemas/ready .cache/aws/ready
 	$(BIN)/pytest -q -m "not slow" --ignore tests/stories
@@ -32,7 +43,7 @@ faults: install sandbox .cache/aws/ready
 	$(BIN)/python -m tests.faults.every_call
 
 # ROWS names the parts to run, as in `make bench ROWS="turns events"`.
-bench: install sandbox .cache/peers/ready
+bench: install sandbox $(if $(filter turns events,$(or $(ROWS),turns)),.cache/peers/ready)
 	$(BIN)/python -m evals.bench $(ROWS) $(addprefix --repo ,$(REPOS))
 
 lint: install
