@@ -1,5 +1,7 @@
 """How long a person waits, in runs of the repository's own checks."""
 
+import asyncio
+import os
 import shlex
 import sys
 import time
@@ -183,8 +185,9 @@ async def fresh_sandbox() -> AsyncIterator[Measurement]:
         pull = _repository(rig, files, settings).open_pr(story.SPEC)
         rig.script.will(replies.BUILDER, workload.CHANGE, replies.finish("Add slugify"))
         pull.label(TRIGGER)
-        await until_ready(pull)
+        await until_ready(pull, PATIENCE)
         run = await rig.run_of(pull)
+        await asyncio.to_thread(os.sync)  # Writing the install to the disk is no part of this.
         began = time.perf_counter()
         async with aclosing(stopwatch.open_again(run.head.tree, run.profile)) as sandbox:
             command = "wc -c < node_modules/package-0/file-0.js"
