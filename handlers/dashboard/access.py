@@ -28,7 +28,19 @@ HEADERS = {
 
 _HOST = re.compile(r"(?:\[(?P<ipv6>.+)\]|(?P<name>[^:]+))(?::\d+)?")
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="Frankie", charset="UTF-8"'}
-_HOW_TO_ENTER = "Open the link that `frankie dashboard` printed, or give its token as the password."
+_HOW_TO_ENTER = (
+    "Open the link that <code>frankie dashboard</code> printed, or give its token as the password."
+)
+# The stylesheet needs the token too.
+_REFUSAL = """<!doctype html>
+<html lang="en">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>Frankie</title>
+<h1>{heading}</h1>
+<p>{advice}</p>
+</html>
+"""
 
 
 def dashboard_token(settings: Settings, address: str) -> str:
@@ -78,14 +90,16 @@ class TokenCheck:
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if self._on_loopback and not self._is_known_host(request):
             refusal = "This dashboard answers only to localhost, and to FRANKIE_DASHBOARD_URL."
-            return web.Response(status=403, text=refusal)
+            return _refused(403, "Unknown address", refusal)
         is_browser = request.headers.get("Sec-Fetch-Mode") == "navigate"
         if is_browser and self._is_link(request) and is_loopback(_host_name(request)):
             moved = request.url.with_host(self._private_name)
             return web.Response(status=303, headers={"Location": str(moved)})
         has_cookie = _same(request.cookies.get(self._cookie_name, ""), self._cookie)
         if not has_cookie and not self._has_token(request):
-            return web.Response(status=401, headers=_CHALLENGE, text=_HOW_TO_ENTER)
+            response = _refused(401, "This dashboard needs its token", _HOW_TO_ENTER)
+            response.headers.update(_CHALLENGE)
+            return response
         return await handler(request)
 
     async def set_cookie(self, request: web.Request, response: web.StreamResponse) -> None:
@@ -113,6 +127,11 @@ class TokenCheck:
 
 def _derived(token: str, purpose: str) -> str:
     return hmac.new(token.encode(), purpose.encode(), "sha256").hexdigest()
+
+
+def _refused(status: int, heading: str, advice: str) -> web.Response:
+    page = _REFUSAL.format(heading=heading, advice=advice)
+    return web.Response(status=status, text=page, content_type="text/html")
 
 
 def _host_name(request: web.Request) -> str:

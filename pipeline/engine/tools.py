@@ -167,7 +167,7 @@ def _validating_tool(
 
 @lru_cache(maxsize=128)  # Each worker makes its verdicts' tools anew.
 def _schema(kind: type[Arguments]) -> dict[str, Any]:
-    generated = kind.model_json_schema(schema_generator=_Untitled)
+    generated = kind.model_json_schema(schema_generator=_Terse)
     generated.pop("description", None)
     return generated
 
@@ -186,8 +186,14 @@ def _description(documented: object) -> str:
     return " ".join(docstring.split())
 
 
-class _Untitled(GenerateJsonSchema):
-    """Leaves titles out. They only repeat the names, and every request would pay for them."""
+class _Terse(GenerateJsonSchema):
+    """Leaves out titles and empty defaults. They tell nothing, and every request would pay."""
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        generated = super().default_schema(schema)
+        if generated.get("default") in ("", [], {}, None):
+            generated.pop("default", None)
+        return generated
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -6,6 +6,8 @@ from pydantic import SecretStr
 
 from evals.replies import BUILDER, GATE, accept, finish, question
 from evals.simulator.slack import SimulatedSlack
+from handlers.runs.catalog import Listing, RunSource
+from handlers.runs.summary import summarise
 from pipeline.run import TRIGGER
 from tests import kit
 from tests.kit import CANCELLED, NEEDS_HUMAN, READY, SPEC, SPEC_INCOMPLETE, Hold, asked
@@ -51,6 +53,11 @@ async def test_it_asks_on_the_issue_and_then_builds_in_one_draft(world, repo, is
     assert len(asked(world, GATE)) == 2
     assert "Only of numbers." in asked(world, BUILDER)[0].text
     assert "the keys" not in all_that_models_saw(world)
+
+    source = RunSource(world.server.services.store, local=False)
+    listings = [Listing(row, source) for row in await source.store.rows()]
+    listed = [(one.standing, one.waiting) for one in await summarise(listings, world.clock.now())]
+    assert ("handed-on", "The work is in pull request #2") in listed
 
     issue.label(TRIGGER)
     await world.settle()
