@@ -42,9 +42,7 @@ def are_plain(
     changed: Collection[str],
 ) -> bool:
     """Whether set-up only installs, and the tests are run whole: all that changed, and most."""
-    if any(step.cwd.startswith("/") or ".." in step.cwd.split("/") for step in (*setup, *test)):
-        return False
-    if not all(_INSTALL.fullmatch(_unquoted(step)) for step in setup):
+    if not only_installs(setup) or not all(map(_stays_inside, test)):
         return False
     covered: list[str] = []
     for step in test:
@@ -54,6 +52,14 @@ def are_plain(
         covered += ["" if folder == "." else f"{folder}/" for folder in folders]
     left_out = {path for path in test_files if not path.startswith(tuple(covered))}
     return left_out.isdisjoint(changed) and len(left_out) * 2 <= len(test_files)
+
+
+def only_installs(setup: Sequence[RepoStep]) -> bool:
+    return all(_stays_inside(step) and _INSTALL.fullmatch(_unquoted(step)) for step in setup)
+
+
+def _stays_inside(step: RepoStep) -> bool:
+    return not step.cwd.startswith("/") and ".." not in step.cwd.split("/")
 
 
 def _folders(step: RepoStep) -> list[str] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from pipeline.environment import plans
-from pipeline.environment.first_dependencies import with_first_installs
+from pipeline.environment.changed_manifests import with_first_installs, with_moved_installs
 from pipeline.environment.first_tests import with_first_tests
 from pipeline.environment.health import PlanTrouble, trouble_in
 from pipeline.environment.search import find_better_plan
@@ -17,10 +17,11 @@ from pipeline.verification.tree_checks import TreeChecks
 
 
 async def plan_for(context: Context, tree: str) -> Profile:
-    """The repository's plan, with what the tree's first tests and first dependencies need."""
+    """The repository's plan, with what the tree's first tests and changed manifests need."""
     plan = await plans.repository_plan(context)
     context.plan_in_use.profile = plan
     plan = await with_first_tests(context, plan, tree)
+    plan = await with_moved_installs(context, plan, tree)
     return await with_first_installs(context, plan, tree)
 
 

@@ -180,6 +180,18 @@ async def test_a_stale_lockfile_fails_a_check_and_a_first_dependency_is_really_i
     assert (entry["version"], "resolved" in entry) == ("1.0.0", False)
 
 
+async def test_a_change_may_move_the_dependencies_to_another_file(world, registry):
+    files = FILES | {"requirements.txt": "kept\n"}
+    pr = world.github.create_repo("acme/calc", files).open_pr(SPEC, "Add double")
+    move = run("git rm -q requirements.txt") + write("requirements-dev.txt", "moved\n")
+    moves = ADD_DOUBLE + move + INSTALL + print_versions(KINDS["uv"], "moved")
+    world.script.will(BUILDER, moves, finish())
+    await build(world, pr)
+
+    assert results(asked(world, BUILDER)[-1].request).endswith("\n1.0.0")
+    assert pr.labels == {READY}
+
+
 async def test_the_builder_looks_up_versions_but_cannot_name_an_address(world, registry, pr):
     registry.publish("extra", "2.0.0")
     questions = [

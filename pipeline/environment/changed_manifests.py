@@ -1,10 +1,14 @@
-"""A project with no dependencies has no install step, so its first one needs a step too."""
+"""Fit the set-up to a change that brings a first dependency, or moves the list of them."""
 
 import asyncio
+import re
 from dataclasses import replace
 
 import msgspec
 
+from guardrails.ci.tree import join
+from pipeline.environment.plain_commands import only_installs
+from pipeline.environment.plans import stated_settings
 from pipeline.hashing import digest
 from pipeline.profile import detect
 from pipeline.profile.model import Profile, RepoStep
@@ -30,6 +34,31 @@ async def with_first_installs(context: Context, profile: Profile, tree: str) -> 
         if is_first and step.source in existing:
             added.append(step)
     return replace(profile, setup=(*profile.setup, *added))
+
+
+async def with_moved_installs(context: Context, profile: Profile, tree: str) -> Profile:
+    """The plan, with what `tree` declares in place of the steps that read a file which it deletes.
+
+    Set-up has a network, so only plain installs are taken from the change.
+    """
+    repo = context.repo
+    changed = await repo.changed_paths(await context.fork_point(), tree)
+    manifests = set(filter(detect.is_manifest, changed))
+    deleted = manifests.difference(await repo.blobs(tree))
+    kept = [step for step in profile.setup if deleted.isdisjoint(_paths_in(step))]
+    if len(kept) == len(profile.setup) or (await stated_settings(context)).setup is not None:
+        return profile
+
+    with_manifests = await repo.overlay(context.snapshot.default_head, tree, sorted(manifests))
+    added = [step for step in await _set_up_of(context, with_manifests) if step not in kept]
+    if not only_installs(added):
+        return profile
+    return replace(profile, setup=(*kept, *added))
+
+
+def _paths_in(step: RepoStep) -> list[str]:
+    """Each word of the command, read as a path from the repository's root."""
+    return [join(step.cwd, word) for word in re.findall(r"[\w./-]+", step.command)]
 
 
 async def _set_up_of(context: Context, tree: str) -> tuple[RepoStep, ...]:
