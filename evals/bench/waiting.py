@@ -180,8 +180,9 @@ async def long_suite() -> AsyncIterator[Measurement]:
 async def fresh_sandbox() -> AsyncIterator[Measurement]:
     async with rigged() as rig:
         stopwatch = await _serve(rig)
-        files = {"fill.py": _FILL_MODULES, ".gitignore": "node_modules\n"}
-        settings = "setup: python fill.py\ntest: python -m unittest\n"
+        # By its name the step is an install. As a build, it would be run again for each tree.
+        files = {"install.py": _FILL_MODULES, ".gitignore": "node_modules\n"}
+        settings = "setup: python install.py\ntest: python -m unittest\n"
         pull = _repository(rig, files, settings).open_pr(story.SPEC)
         rig.script.will(replies.BUILDER, workload.CHANGE, replies.finish("Add slugify"))
         pull.label(TRIGGER)
