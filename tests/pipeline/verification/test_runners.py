@@ -203,7 +203,9 @@ async def run_with(tmp_path, runner, sources, name, only=False):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("runner", ["unittest", "pytest", "node", "jest", "vitest", "mocha", "jasmine"])
+@pytest.mark.parametrize(
+    "runner", ["unittest", "pytest", "node", "jest", "vitest", "mocha", "jasmine"]
+)
 async def test_one_file_can_be_run_alone_and_sees_nothing_of_the_request(tmp_path, runner):
     ran = await run_with(tmp_path, runner, SPY, "spy", only=True)
 
