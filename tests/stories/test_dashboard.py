@@ -82,7 +82,9 @@ async def test_the_patch_that_the_guard_refused_can_be_read_and_applied(world, r
         assert "def test_add" in "".join(await deleted.locator(".removed").all_inner_texts())
         assert "Builder, round 2" in await page.inner_text("#workers")
         await check_layout(page, "refused")
-        downloaded = await (await page.request.get(f"{path_of(pr)}/patch")).text()
+        async with page.expect_download() as download:
+            await page.click("a[href$='/patch']")
+        downloaded = (await (await download.value).path()).read_text()
 
     status, patch, _ = await frankie("show", "acme/calc#1", "--patch", env=world.environment())
     assert (status, patch) == (0, downloaded)
