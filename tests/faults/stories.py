@@ -10,6 +10,7 @@ import re
 from evals import replies
 from pipeline.run import TRIGGER
 from tests.faults.cast import ADD_TEST, CONFIG, FILES, FLAWS, FULL_PLAN, HEADING, NO_WORKING_PLAN
+from tests.faults.rig import LEASE_SECONDS
 from tests.kit import (
     CALC,
     CANCELLED,
@@ -87,7 +88,7 @@ async def cancel_then_restart(rig, pr):
 @story()
 async def deleted_cancel_arrives_late(rig, pr):
     hold = await _while_building(rig, pr)
-    rig.faults.delays = lambda: [100]
+    rig.faults.delays = lambda: [2 * LEASE_SECONDS]  # Late even for a step that has crashed.
     pr.delete(pr.comment("/frankie_cancel"))
     await asyncio.sleep(5)
     del rig.faults.delays
