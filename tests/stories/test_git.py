@@ -210,6 +210,7 @@ async def test_leftovers_are_not_pushed_and_the_authors_instructions_survive_uno
 async def mid_run(world, pr, act):
     busy = Hold(finish())
     world.script.will(BUILDER, ADD_DOUBLE, busy)
+    world.script.usual[BUILDER] = finish()  # The news may interrupt the call, which is made again.
     pr.label(TRIGGER)
     await busy.reached.wait()
     act()
