@@ -52,7 +52,9 @@ def machine(home, user, key):
 @asynccontextmanager
 async def serving_as(user, world, home):
     home.mkdir()
-    under = [str(word) for word in machine(home, user, world.home / "app.pem")]
+    key = world.home / "app.pem"
+    os.chown(key, user, -1)  # Only its owner can read it.
+    under = [str(word) for word in machine(home, user, key)]
     async with server_process(
         world, under, FRANKIE_HOME=str(home), HOME=str(home), **LIMITS
     ) as wrapper:
