@@ -169,7 +169,7 @@ class Reviewer:
         ) -> str:
             """Run a bash command at the repository's root, with the change (head) or without it
             (base). Each run has a fresh, offline copy, so a command must make any file that it
-            needs."""
+            needs. It is stopped after three minutes."""
             answers = []
             for side, checks in (("head", self.head), ("base", self.base)):
                 if on not in (side, "both"):
