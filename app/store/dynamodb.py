@@ -26,7 +26,6 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-import msgspec
 from msgspec import json
 
 from app.aws.stack import Stack
@@ -309,10 +308,10 @@ class DynamoStore:
 
     async def unswept(self) -> dict[str, float]:
         item = await asyncio.to_thread(self._table.get, _SWEEP)
-        return msgspec.json.decode(item.get("unswept", "{}"), type=dict[str, float])
+        return json.decode(item.get("unswept", "{}"), type=dict[str, float])
 
     async def mark_swept(self, at: float, unswept: Mapping[str, float]) -> None:
-        mark = {"at": at, "unswept": msgspec.json.encode(unswept).decode()}
+        mark = {"at": at, "unswept": json.encode(unswept).decode()}
         await self._write(lambda: self._table.change(setting(_SWEEP, mark)))
 
     async def _awake(self, now: float) -> list[Item]:

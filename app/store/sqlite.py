@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec import json
 
 from app.store import FORMAT
@@ -249,11 +248,11 @@ class SqliteStore:
 
     async def unswept(self) -> dict[str, float]:
         rows = await self._read("SELECT places FROM unswept")
-        return msgspec.json.decode(rows[0][0], type=dict[str, float]) if rows else {}
+        return json.decode(rows[0][0], type=dict[str, float]) if rows else {}
 
     async def mark_swept(self, at: float, unswept: Mapping[str, float]) -> None:
         # The places first: after a crash between the two, the next sweep only looks further back.
-        places = msgspec.json.encode(unswept)
+        places = json.encode(unswept)
         await self._change(None, "REPLACE INTO unswept VALUES (1, ?)", places, synced=False)
         await self._change(None, "REPLACE INTO sweep VALUES (1, ?)", at, synced=False)
 

@@ -15,12 +15,17 @@ from pipeline.profile.model import Profile, RepoStep
 from pipeline.stages.context import Context
 
 
+async def changed_manifests(context: Context, tree: str) -> list[str]:
+    """The manifests and lockfiles in which `tree` differs from the pull request's base."""
+    changed = await context.repo.changed_paths(await context.fork_point(), tree)
+    return list(filter(detect.is_manifest, changed))
+
+
 async def with_first_installs(context: Context, profile: Profile, tree: str) -> Profile:
     """The plan, with an install step for each project that needs its first one in `tree`."""
     repo = context.repo
-    changed = await repo.changed_paths(await context.fork_point(), tree)
     installed_from = {step.source for step in profile.setup}
-    manifests = set(filter(detect.is_manifest, changed)) - installed_from
+    manifests = set(await changed_manifests(context, tree)) - installed_from
     if not manifests:
         return profile
 
@@ -42,8 +47,9 @@ async def with_moved_installs(context: Context, profile: Profile, tree: str) -> 
     Set-up has a network, so only plain installs are taken from the change.
     """
     repo = context.repo
-    changed = await repo.changed_paths(await context.fork_point(), tree)
-    manifests = set(filter(detect.is_manifest, changed))
+    manifests = set(await changed_manifests(context, tree))
+    if not manifests:
+        return profile
     deleted = manifests.difference(await repo.blobs(tree))
     kept = [step for step in profile.setup if deleted.isdisjoint(_paths_in(step))]
     if len(kept) == len(profile.setup) or (await stated_settings(context)).setup is not None:

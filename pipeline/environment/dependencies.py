@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from guardrails.ci.tree import RepoTree
+from pipeline.environment.changed_manifests import changed_manifests
 from pipeline.environment.lock_cleanup import MirrorLeak, cleaned
 from pipeline.environment.lockfiles import (
     Lockfile,
@@ -117,13 +118,8 @@ async def look_up_versions(checks: TreeChecks, ecosystem: Ecosystem, requirement
     return " ".join(answer.split())
 
 
-async def _changed_manifests(checks: TreeChecks) -> list[str]:
-    base = await checks.context.fork_point()
-    return list(filter(is_manifest, await checks.context.repo.changed_paths(base, checks.tree)))
-
-
 async def _unchecked(checks: TreeChecks) -> list[str]:
-    changed = await _changed_manifests(checks)
+    changed = await changed_manifests(checks.context, checks.tree)
     if not changed:
         return []
     return unchecked_lockfiles(RepoTree(await checks.context.repo.files(checks.tree)), changed)
@@ -131,7 +127,7 @@ async def _unchecked(checks: TreeChecks) -> list[str]:
 
 async def _in_doubt(checks: TreeChecks) -> list[Lockfile]:
     repo = checks.context.repo
-    changed = await _changed_manifests(checks)
+    changed = await changed_manifests(checks.context, checks.tree)
     if not changed:
         return []
     before = RepoTree(await repo.files(await checks.context.fork_point()))
