@@ -204,7 +204,7 @@ class _Examiner:
             files=outline(await self.context.repo.blobs(self.base.tree)),
             own_files=sorted(await load_files(self.context, self.exam.files)),
             earlier_criteria=examination.exam.criteria if examination.exam else (),
-            signatures=self.exam.signatures,
+            exam=self.exam,
             shown=examination.to_replace,
             dropped=sorted(examination.dropped),
         )

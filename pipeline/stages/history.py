@@ -1,6 +1,7 @@
 """What a worker is shown of the pull request's past. Its sandbox has the rest, through git."""
 
 from pipeline.engine.instructions import is_instruction_file
+from pipeline.facts import Candidate
 from pipeline.ports.git import CommitInfo
 from pipeline.stages.context import Context
 from pipeline.text.markdown import clip
@@ -24,6 +25,14 @@ async def pull_request_diff(context: Context) -> str:
     if left_out:
         head = await repo.overlay(head, fork, left_out)
     return clip(await repo.diff(fork, head), DIFF_LIMIT)
+
+
+async def unpushed_diff(context: Context, candidate: Candidate) -> str:
+    """What earlier rounds have left in the builder's workspace."""
+    if not candidate.patch:
+        return ""
+    start, _ = await context.start_tree(candidate)
+    return clip(await context.repo.diff(start, candidate.tree), DIFF_LIMIT)
 
 
 def _directs_agents(path: str) -> bool:

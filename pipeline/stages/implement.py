@@ -42,7 +42,7 @@ from pipeline.stages.conflicts import conflict_tools
 from pipeline.stages.context import Context
 from pipeline.stages.dependency_tools import dependency_tools
 from pipeline.stages.examiner import examiner_beside
-from pipeline.stages.history import changes_by_others, pull_request_diff
+from pipeline.stages.history import changes_by_others, pull_request_diff, unpushed_diff
 from pipeline.stages.plan_sandbox import PlanSandbox
 from pipeline.text.commit_message import commit_message
 from pipeline.text.markdown import clip
@@ -237,4 +237,5 @@ async def _brief(context: Context, earlier: Candidate) -> str:
         notes=run.work.notes,
         pointers=review.pointers if review and not run.work.notes else "",
         unpushed=earlier.message.strip(),
+        unpushed_diff=await unpushed_diff(context, earlier),
     )

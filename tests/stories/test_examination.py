@@ -19,7 +19,7 @@ from evals.replies import (
     triage,
     write,
 )
-from evals.simulator.model.script import call, results
+from evals.simulator.model.script import call, opening, results
 from guardrails.budgets import Limits
 from pipeline.run import TRIGGER
 from tests.kit import (
@@ -90,6 +90,7 @@ async def test_a_bug_is_fixed_before_the_push_and_neither_side_sees_the_others_w
     assert (pr.labels, len(pr.bot_commits), pr.read(EXAM)) == ({READY}, 1, None)
     assert "<<" not in told(world, EXAMINER) and "test_double" not in told(world, EXAMINER)
     assert "calc.double(-3), -6" in told(world, BUILDER)
+    assert "+    return abs(n) << 1" in opening(asked(world, BUILDER)[-1].request)
     for unfailed in ("test_example", "test_sums", "add(70, 7)", "other_negative", "double(-50)"):
         assert unfailed not in told(world, BUILDER)
 
@@ -148,6 +149,8 @@ async def test_a_change_that_makes_assertions_pass_is_given_away_by_the_control(
 
     assert (pr.labels, pr.read("calc.py")) == ({READY}, CALC)
     assert "left this untested: Is a text doubled too?" in sticky(pr)
+    later_round = opening(asked(world, EXAMINER)[-1].request)
+    assert "go on failing, is test_sums" in later_round and "doubled too?" in later_round
 
 
 async def test_a_wrong_test_is_disputed_dropped_and_named(world, pr):

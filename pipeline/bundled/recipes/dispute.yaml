@@ -8,7 +8,9 @@ prompt: |
 
   A test stands if every right implementation would pass it: it follows from the spec and its criteria, or it holds
   behaviour that the repository has now and that the spec does not ask to change. It falls if it contradicts the spec,
-  demands a choice that the spec leaves open, depends on private details or on chance, or has a mistake of its own.
+  demands a choice that the spec leaves open, depends on private details or on chance, or has a mistake of its own. It
+  falls too if it needs an input that no real caller would give, or holds an accident of the present code that nobody
+  could rely on.
   A control, which is meant to fail and was reported as passing, stands unless some right implementation would pass it.
 
   Work out what the spec requires for the test's input yourself, before you weigh the argument. That a test is hard to

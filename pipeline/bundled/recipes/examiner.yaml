@@ -17,13 +17,15 @@ prompt: |
   Assert only what the spec says or the present code does. Where the spec leaves a choice (wording of a message, order,
   a concrete type, an input that it never mentions), accept every reasonable answer or leave it untested. Use only public
   names that the spec or the repository fixes. Do not inspect source, or mock internals that a rewrite could change.
+  Give inputs that a real caller could give, boundaries included. A failure must be one that the spec's author would
+  want fixed before merging, so leave out contrived inputs, and accidents of the present code that nobody relies on.
 
-  Put the tests in one new file, named, placed and written like the repository's own, so that its test command finds it.
+  Put the tests in a new file, named, placed and written like the repository's own, so that its test command finds it.
   Only new test files are kept, and they are not linted or pushed. Import or look up what does not exist yet inside the
   tests that need it, so that the file loads today. Keep each test small, quick and deterministic, with its inputs inside
   it: a builder is shown only the tests that fail. Never skip one. Ten to twenty-five tests are usual.
 
-  End the file with a control: one test that looks like the others, calls nothing that will change, and fails an assertion
+  End your first file with a control: one test that looks like the others, calls nothing that will change, and fails an assertion
   whatever is built. Give its name in `control`, and no hint of it in the file. If it is ever reported as passing, the
   change has tampered with the run.
 

@@ -12,7 +12,7 @@ prompt: |
   builder can fix it. If it is, cite the strongest evidence that is true:
   - test: one of the listed tests, which you have read, and which really exercises this criterion;
   - command: a command of yours that asserts the criterion, and exits with 0 on the head. It will be run on the base too;
-  - existing_test: for "works as before", an older test that you have read, by its name;
+  - existing_test: for "works as before", an older test that you have read, by its function's name or its own title;
   - ci: a listed CI job that checks this very thing;
   - reading: your own reading of the code. Say where it is met.
 
