@@ -55,6 +55,8 @@ Jasmine.prototype.execute = function () {
   Jasmine.prototype.execute = execute; // Any later run belongs to a test.
   appendFileSync(report, "");
   if (this.loader) followLoading(this);
+  // One failure must not hide the next.
+  if (this.env.configure) this.env.configure({ stopOnSpecFailure: false });
   this.env.addReporter(reporter(this.env));
   return execute.apply(this, arguments);
 };

@@ -15,6 +15,7 @@ const only = selection.only && selection.only.map((file) => path.join(work, file
 const REPORTING = /node_modules\/.*\/_?(jest|vitest|mocha|jasmine|react-scripts)(\.[cm]?js)?$/;
 const OTHER_RUNNERS = /node_modules\/(\.bin\/)?(ava|tape?|uvu|qunit)(\/|$)/;
 const TEST_FILE = /(^|\/)(tests?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]s)$/;
+const NEVER_BAIL = "--bail=0"; // One failure must not hide the next.
 
 // Takes what Frankie added out of the environment. A runner that a test starts is then left alone.
 function hideVariables() {
@@ -45,7 +46,8 @@ function addArguments(options) {
 function askJest() {
   const patterns = (only || []).map((file) => `${file.replace(/[^\w/-]/g, "\\$&")}$`);
   const narrowing = only ? ["--passWithNoTests", "--coverage=false", ...patterns] : [];
-  const restore = addArguments(["--json", `--outputFile=${reports}/${process.pid}.jest`, ...narrowing]);
+  const report = `--outputFile=${reports}/${process.pid}.jest`;
+  const restore = addArguments(["--json", report, NEVER_BAIL, ...narrowing]);
   setImmediate(restore); // Jest has read them by then.
 }
 
@@ -56,6 +58,21 @@ function askVitest() {
   const report = `--outputFile.json=${reports}/${process.pid}.jest`;
   const narrowing = only ? ["--passWithNoTests", "--coverage.enabled=false", ...only] : [];
   addArguments(["--reporter=default", "--reporter=json", report, ...narrowing]);
+  if (vitestCanBail()) {
+    removeOption("--bail"); // It may be given only once.
+    addArguments([NEVER_BAIL]);
+  }
+}
+
+function vitestCanBail() {
+  const { version } = require("module").createRequire(fs.realpathSync(script))("vitest/package.json");
+  const [major, minor] = version.split(".").map(Number);
+  return major > 0 || minor >= 31;
+}
+
+function removeOption(name) {
+  const index = process.argv.findIndex((word) => word.split("=")[0] === name);
+  if (index >= 0) process.argv.splice(index, process.argv[index] === name ? 2 : 1);
 }
 
 // node:test starts one process for each file, and has no time limit of its own.

@@ -65,6 +65,8 @@ def cargo_test(cargo: str, arguments: list[str]) -> None:
 
 def go_test(go: str, arguments: list[str]) -> int:
     """Keep the events as the report, and print what the caller expects to read."""
+    # One failure must not hide the next.
+    arguments = [word for word in arguments if not re.fullmatch("--?failfast(=true)?", word)]
     wants_json = any(re.fullmatch("--?json(=true)?", word) for word in arguments)
     if not wants_json:
         arguments = ["-json", *arguments]

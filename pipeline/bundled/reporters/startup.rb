@@ -50,6 +50,11 @@ module FrankieReport
       super
     end
 
+    # One failure must not hide the next.
+    def fail_fast_limit_met?
+      false
+    end
+
     def example_finished(example)
       outcome = example.execution_result.status.to_s.sub("pending", "skipped")
       groups = example.example_group.parent_groups.reverse.map(&:description)

@@ -40,8 +40,8 @@ class Sums(unittest.TestCase):
 """
 INNER = "import unittest\nclass Inner(unittest.TestCase):\n    def test_inner(self): self.fail()\n"
 SCRIPT = """describe("sums", () => {
-  it("good", () => {});
   it("bad", () => { throw new Error("no"); });
+  it("good", () => {});
   it.skip("later", () => {});
 });
 """
@@ -51,12 +51,12 @@ spawnSync(process.argv[2], process.argv.slice(3), { stdio: "inherit" });
 """
 GO = """package calc
 import "testing"
-func TestGood(t *testing.T) {}
 func TestBad(t *testing.T) { t.Fail() }
+func TestGood(t *testing.T) {}
 func TestLater(t *testing.T) { t.Skip() }
 """
 RUST = "#[test] fn good() {}\n#[test] fn bad() { panic!() }\n#[test] #[ignore] fn later() {}\n"
-RSPEC = 'describe("sums") { it("good") {}; it("bad") { raise }; xit("later") {} }\n'
+RSPEC = 'describe("sums") { it("bad") { raise }; it("good") {}; xit("later") {} }\n'
 MINITEST = """require "minitest/autorun"
 class Sums < Minitest::Test
   def test_good; end
@@ -93,18 +93,20 @@ PROJECTS = {
     ),
     "node": npm("node --test", NODE),
     "node in a wrapper": npm("node wrap.cjs node --test", NODE, **{"wrap.cjs": WRAPPER}),
-    "jest": npm("NODE_OPTIONS=--no-warnings jest", SCRIPT),
-    "vitest": npm("vitest run --globals --no-cache", SCRIPT),
+    "jest": npm("NODE_OPTIONS=--no-warnings jest --bail", SCRIPT),
+    "vitest": npm("vitest run --bail 1 --globals --no-cache", SCRIPT),
     "mocha": npm(
         "$npm_node_execpath ../node_modules/.bin/mocha --bail --reporter dot", SCRIPT
     ),  # As Yarn starts Node.
-    "jasmine": npm("jasmine test/*.js", SCRIPT.replace("it.skip", "xit")),
-    "go": ("go test -vet=off ./...", {"go.mod": "module calc\n", "calc_test.go": GO}),
+    "jasmine": npm(
+        "jasmine --fail-fast --random=false test/*.js", SCRIPT.replace("it.skip", "xit")
+    ),
+    "go": ("go test -failfast -vet=off ./...", {"go.mod": "module calc\n", "calc_test.go": GO}),
     "cargo": (
         "cargo test -q",
         {"Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"', "tests/sums.rs": RUST},
     ),
-    "rspec": ("rspec", {"spec/sums_spec.rb": RSPEC}),
+    "rspec": ("rspec --fail-fast", {"spec/sums_spec.rb": RSPEC}),
     "ruby": ("ruby test/sums_test.rb", {"test/sums_test.rb": MINITEST}),
     "junit": (WRITES_JUNIT, {"result": SUREFIRE, ".gitignore": "target"}),
 }
