@@ -35,6 +35,14 @@ def tests_among(planned: Sequence[PlannedCheck]) -> list[PlannedCheck]:
     return [(kind, step) for kind, step in planned if kind in ("build", "test")]
 
 
+def _needs_every_test(tests: Sequence[RepoStep], changed: list[str]) -> bool:
+    """Whether some changed code is outside the paths of all test commands, or none is concerned."""
+    if not tests:
+        return False
+    unclaimed = [path for path in changed if not any(step.concerns([path]) for step in tests)]
+    return unclaimed == changed or not all(map(_PROSE.search, unclaimed))
+
+
 @dataclass(frozen=True)
 class _SharedResults:
     """The run's cache, with each check's latest result also kept for the whole repository."""
@@ -99,8 +107,7 @@ class TreeChecks:
         if changed is None:
             base = await self.context.fork_point()
             changed = await self.context.repo.changed_paths(base, self.tree)
-        concerns_a_test = any(step.concerns(changed) for step in self.profile.test)
-        forced = ("build", "test") if self.profile.test and not concerns_a_test else ()
+        forced = ("build", "test") if _needs_every_test(self.profile.test, changed) else ()
         planned = []
         for kind, step in self.profile.checks():
             if kind == "test" and (forced or step.concerns(changed)):

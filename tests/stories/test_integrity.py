@@ -435,6 +435,18 @@ async def test_only_the_checks_that_a_change_concerns_run_but_never_no_test_at_a
     assert "`false`" not in sticky(pr)
 
 
+async def test_a_change_to_a_shared_file_runs_the_tests_of_every_project(world):
+    scoped = """test:
+      - {command: python -m unittest, paths: [tests]}
+      - {command: "! grep -q double calc.py", paths: [web]}
+    """
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    world.script.will(BUILDER, hand_off("It breaks the web."), about="! grep -q double calc.py")
+    pr = await start(world, FILES | config(scoped))
+
+    assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])
+
+
 async def test_the_first_tests_of_a_repository_are_run_and_its_new_settings_are_not_obeyed(world):
     wrong = write("calc.py", CALC.replace("2 * n", "n")) + write("tests/__init__.py", "")
     pr = world.github.create_repo("acme/new", {"calc.py": FILES["calc.py"]}).open_pr(
