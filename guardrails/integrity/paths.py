@@ -84,8 +84,9 @@ def is_unread_test(path: str) -> bool:
 
 def belongs_to_tests(path: str) -> bool:
     """A test, or a fixture or helper of the tests."""
-    if _PROSE.search(path) and re.search(r"(^|/)specs?/", path):
-        return False  # A written specification.
+    if is_prose(path):
+        # In `specs/` it is a written specification, and in `test/specs/` a fixture.
+        return in_test_folder(re.sub(r"(^|/)specs?(?=/)", "", path))
     return is_named_as_test(path) or in_test_folder(path) or bool(_HARNESS.search(path))
 
 

@@ -211,6 +211,7 @@ def test_what_cannot_be_read_is_a_finding(text: str) -> None:
         ("src/testing.py", False, False),
         ("src/Contest.java", False, False),
         ("specs/feature.md", False, False),
+        ("test/specs/new/emphasis.md", False, True),
     ],
 )
 def test_paths(path: str, is_test: bool, belongs: bool) -> None:
