@@ -14,6 +14,7 @@ from pipeline.repo_settings import PATH, RepoSettings
 from pipeline.stages.context import Context
 
 MOST_VARIATIONS = 6
+SAMPLE_FILES = 8
 SEARCH_AGAIN_DAYS = 7
 
 
@@ -57,11 +58,14 @@ def _is_final(settings: RepoSettings) -> bool:
 
 async def _search(context: Context, first: PlanTrial, settings: RepoSettings) -> Profile:
     """The first trial's plan if it works, or if no other does better."""
-    has_tests = bool(await plans.test_files(context, context.snapshot.default_head))
-    if not first.trouble or (first.environment and not has_tests):
+    test_files = await plans.test_files(context, context.snapshot.default_head)
+    if not first.trouble or (first.environment and not test_files):
         return first.plan
-    varied = await _best_variation(context, first, settings)
-    if _is_final(settings) or not has_tests:
+    if first.environment or len(test_files) <= SAMPLE_FILES:
+        varied = await _best_variation(context, first, settings)
+    else:
+        varied = await _best_set_up(context, first, settings, test_files)
+    if _is_final(settings) or not test_files:
         return varied.plan if varied.environment else first.plan
     # One that only got further through its set-up has proven nothing.
     best = varied if varied.passed or not varied.trouble else first
@@ -70,7 +74,25 @@ async def _search(context: Context, first: PlanTrial, settings: RepoSettings) ->
     return best.plan
 
 
-async def _best_variation(context: Context, trial: PlanTrial, settings: RepoSettings) -> PlanTrial:
+async def _best_set_up(
+    context: Context, first: PlanTrial, settings: RepoSettings, test_files: list[str]
+) -> PlanTrial:
+    """No worker can start until set-up works, so a few test files are proof enough, if they pass.
+
+    Any other trouble shows in the base's run, beside the builder.
+    """
+    stride = len(test_files) // SAMPLE_FILES
+    sample = sorted(test_files)[::stride][:SAMPLE_FILES]
+    sampled = await _best_variation(context, first, settings, sample)
+    if not sampled.environment or (sampled.passed and not sampled.trouble):
+        return sampled
+    whole = await try_on_default_branch(context, sampled.plan)
+    return await _best_variation(context, whole, settings)
+
+
+async def _best_variation(
+    context: Context, trial: PlanTrial, settings: RepoSettings, sample: list[str] | None = None
+) -> PlanTrial:
     """Try variations in turn, each time going on from the first that gets further."""
     commit = context.snapshot.default_head
     files = await context.repo.blobs(commit)
@@ -86,7 +108,7 @@ async def _best_variation(context: Context, trial: PlanTrial, settings: RepoSett
     for _ in range(MOST_VARIATIONS):
         if not waiting:
             break
-        other = await try_on_default_branch(context, waiting.pop(0))
+        other = await try_on_default_branch(context, waiting.pop(0), sample)
         if other.progress > trial.progress:
             trial = other
             waiting = after(trial)

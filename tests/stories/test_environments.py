@@ -197,6 +197,21 @@ async def test_an_install_script_that_fails_is_passed_over_with_no_model(world):
     assert asked(world, COMMANDS) == []
 
 
+async def test_the_builder_does_not_wait_for_a_whole_suite_when_set_up_needed_a_search(world):
+    scripts = {"prepare": "husky", "test": "node --test"}
+    files = {f"{letter}.test.js": "require('node:test')('a', () => {})" for letter in "abcdefgh"}
+    files |= {
+        "package.json": json.dumps({"dependencies": {"x": "file:x"}, "scripts": scripts}),
+        "x/package.json": "{}",
+        "z.test.js": "require('node:test')('z', () => new Promise(() => setInterval(Date, 99)))",
+        ".npmrc": "offline=true",
+    }
+    world.script.will(BUILDER, run("ls node_modules"), hand_off("Enough."))
+    await stopped(world, files)
+
+    assert results(asked(world, BUILDER)[1].request).startswith("x")
+
+
 async def test_a_registry_that_times_out_is_waited_for_until_that_seems_in_vain(world):
     settings = "setup: echo 'npm error code ETIMEDOUT'; false"
     pr = world.github.create_repo("acme/calc", FILES | {".frankie/config.yml": settings}).open_pr(
