@@ -70,7 +70,7 @@ class _ProgressWatch:
         self._seconds = seconds
         self.began = time.time()
         self._next_look = self.began
-        self._paces: defaultdict[Path, Pace] = defaultdict(lambda: Pace(seconds))
+        self._paces: defaultdict[Path, Pace] = defaultdict(lambda: Pace(seconds, self.began))
         self.has_stalled = False
         self.is_too_slow = False
 

@@ -14,8 +14,9 @@ class _Progress(NamedTuple):
 class Pace:
     """Follows one runner, from when it has said how many tests it will run."""
 
-    def __init__(self, limit: float) -> None:
+    def __init__(self, limit: float, began: float) -> None:
         self._limit = limit
+        self._start = _Progress(began, 0)  # Quick tests can be over before the first look.
         self._seen: list[_Progress] = []
 
     def is_too_slow(self, now: float, done: int, planned: int, quiet_seconds: float) -> bool:
@@ -32,6 +33,7 @@ class Pace:
         if quiet_seconds > elapsed / 2:  # One test hangs, which is another fault.
             return False
         # The fastest stretch up to now counts, as a slow start may be one fixture's.
-        per_second = max((done - then.done) / (now - then.at) for then in self._seen[:-1])
+        earlier = [self._start, *self._seen[:-1]]
+        per_second = max((done - then.done) / (now - then.at) for then in earlier)
         allowed = self._limit * (1 + 0.5 / share)
         return planned - done > per_second * (allowed - elapsed)

@@ -5,10 +5,10 @@ import pytest
 from app.sandbox.executor.pace import Pace
 
 
-def given_up_at(durations):
-    pace = Pace(600)
+def given_up_at(durations, first_look=0):
+    pace = Pace(600, began=0)
     ends = [sum(durations[: count + 1]) for count in range(len(durations))]
-    for now in range(0, min(600, int(ends[-1])), 12):
+    for now in range(first_look, min(600, int(ends[-1])), 12):
         ended = [end for end in ends if end <= now]
         if pace.is_too_slow(now, len(ended), len(ends), now - max(ended, default=0)):
             return now
@@ -40,3 +40,9 @@ def test_the_longer_a_suite_is_the_sooner_it_is_given_up(durations, second):
 )
 def test_a_suite_that_only_starts_slowly_is_not_given_up(durations):
     assert given_up_at(durations) is None
+
+
+def test_a_few_slow_tests_after_quick_ones_that_were_never_seen_do_not_end_a_suite():
+    durations = [0.01] * 40 + [25] * 10 + [0.01] * 180
+
+    assert given_up_at(durations, first_look=12) is None
