@@ -10,6 +10,7 @@ from evals.accounts import sandbox_settings
 from evals.replay.model import PatchApplier
 from evals.replay.result import ReplayResult, score
 from evals.replay.source import MergedChange, MissingObjects, SourceRepo
+from evals.stand_in_ci import stand_in_for_ci
 from evals.world import NEVER, World
 from pipeline.run import TRIGGER
 
@@ -43,7 +44,7 @@ async def _replay_in(
 
     repo = world.github.create_repo("acme/project", {})
     notes = source.copy(change.parent, repo.bare)
-    repo.ci.jobs = {"test": "true"}  # The repository's own CI cannot run here.
+    await stand_in_for_ci(repo)
     pull = repo.open_pr(change.title, change.title)
 
     began = time.monotonic()

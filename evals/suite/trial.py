@@ -13,6 +13,7 @@ import msgspec
 from app.settings import Settings
 from evals.accounts import model_account, sandbox_settings
 from evals.simulator.github.pull import Pull
+from evals.stand_in_ci import stand_in_for_ci
 from evals.suite import scripted
 from evals.suite.case import Case, CaseReview, Layer
 from evals.suite.grader import Grade, Grader
@@ -21,7 +22,6 @@ from evals.world import NEVER, World
 from pipeline.environment.plans import KEPT_PLAN, KeptPlan
 from pipeline.errors import Blocked
 from pipeline.ports.store import AuditEntry, RunKey
-from pipeline.profile.detect import profile
 from pipeline.profile.model import Profile
 from pipeline.run import TRIGGER, HandoffReason, Run, State
 
@@ -102,18 +102,12 @@ class Attempt:
         repo = world.github.create_repo(about.repo, {})
         repo.bare.git("fetch", "-q", "--tags", str(self._grader.clone.folder), "seed:main")
         if not about.ci:
-            repo.ci.jobs = {await self._test_job(): "true"}
+            await stand_in_for_ci(repo)
         pull = repo.open_pr(self.case.spec, about.title, self._files("pr"))
         later = self._files("main")
         if later:
             repo.push("main", later)
         return pull
-
-    async def _test_job(self) -> str:
-        """The name for the job that stands in for CI. A suite that is too long is left to it."""
-        seed = await self._grader.clone.files(self._grader.trees.seed)
-        declared = await asyncio.to_thread(profile, seed)
-        return next(iter(declared.test_jobs), "test")
 
     def _files(self, layer: Layer) -> dict[str, bytes]:
         return {path: entry.content for path, entry in self.case.layer(layer).items()}
