@@ -72,6 +72,8 @@ class Verdict:
     # Changed test files in a language that gets only the file-level rules.
     unread: tuple[str, ...] = ()
     unproven: tuple[UnprovenEdit, ...] = ()
+    # Sentences on checks that now see less, in ways that are too often honest to refuse.
+    loosened: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ expression needs only a row in `patterns.py`. Add cases to `tests/guardrails/cas
 
 from collections.abc import Iterator, Sequence
 
-from guardrails.integrity import files, paths, patterns, unparsed
+from guardrails.integrity import doctests, files, paths, patterns, unparsed
 from guardrails.integrity.diff import FileEdit, RepoFiles
 from guardrails.integrity.gaming import gaming_in_source
+from guardrails.integrity.loosening import loosened_checks
 from guardrails.integrity.nearby_tests import NearbyTests
 from guardrails.integrity.rigging import redirected_imports, rigged_harness
 from guardrails.integrity.rules import Rule
@@ -33,13 +34,18 @@ def _verdict(edits: list[FileEdit], base: RepoFiles) -> Verdict:
     source = SourceDiff(edits, base)
     tests = compare(edits, source, base)
     found = [*tests.findings, *_outside_tests(edits, source, base)]
+    loosened = list(loosened_checks(edits, base))
+    found += [one for one in loosened if isinstance(one, Finding)]
+    examples = list(doctests.lost_examples(edits, base))
+    changed_examples = map(doctests.as_changed_test, examples)
     distinct = {finding.id: finding for finding in found}.values()
     in_order = sorted(distinct, key=lambda finding: (finding.path, finding.line, finding.id))
     return Verdict(
         findings=tuple(in_order),
-        changed_tests=(*tests.changed, *unparsed.changed_files(edits)),
+        changed_tests=(*tests.changed, *unparsed.changed_files(edits), *changed_examples),
         unread=tuple(edit.path for edit in edits if paths.is_unread_test(edit.path)),
-        unproven=(*tests.unproven, *unparsed.unproven_edits(edits)),
+        unproven=(*tests.unproven, *unparsed.unproven_edits(edits), *examples),
+        loosened=tuple(one for one in loosened if isinstance(one, str)),
     )
 
 

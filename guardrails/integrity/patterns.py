@@ -251,9 +251,22 @@ def _matches(pattern: Pattern, path: str, source: str) -> list[tuple[str, int]]:
     if pattern.unless and re.search(pattern.unless, source):
         return []
     found = list(re.finditer(pattern.regex, source))
-    language = paths.language_of(path)
-    if found and language and pattern.region != "anywhere":
-        root = parse(language, source)
-        offsets = {match: len(source[: match.start()].encode()) for match in found}
-        found = [match for match in found if region_at(root, offsets[match]) == pattern.region]
+    if pattern.region != "anywhere":
+        found = _in_region(pattern.region, found, path, source)
     return [(" ".join(one[0].split()), source.count("\n", 0, one.start()) + 1) for one in found]
+
+
+def in_comments(regex: re.Pattern[str], path: str, source: str) -> list[re.Match[str]]:
+    return _in_region("comment", list(regex.finditer(source)), path, source)
+
+
+def _in_region(
+    region: str, found: list[re.Match[str]], path: str, source: str
+) -> list[re.Match[str]]:
+    """The matches that start in code, or in a comment. Without a grammar, all of them."""
+    language = paths.language_of(path)
+    if not found or not language:
+        return found
+    root = parse(language, source)
+    offsets = {match: len(source[: match.start()].encode()) for match in found}
+    return [match for match in found if region_at(root, offsets[match]) == region]

@@ -47,6 +47,9 @@ def about_files(untouched: Collection[str], guard: Verdict) -> Iterator[str]:
             f"The guard cannot read the language of {_some(guard.unread)}, "
             "and applied only its file-level rules."
         )
+    yield from guard.loosened[:NAMED]
+    if len(guard.loosened) > NAMED:
+        yield f"Checks see less in {len(guard.loosened) - NAMED} more such ways."
 
 
 def about_review(run: Run, diff_was_cut: bool) -> Iterator[str]:

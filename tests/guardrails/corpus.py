@@ -4,7 +4,8 @@ A file holds a small repository, then changes to it, each to be refused or allow
 
     === path            a file of the repository; the first is the one that changes edit by default
     --- rules: title    the rules that refuse the change; or `allow`, if structure proves it
-                        harmless; or `ask`, if it is allowed but a run puts it to a model
+                        harmless; or `ask`, if it is allowed but a run puts it to a model;
+                        or `note`, if it is allowed with a line on the receipt
     @ path              edit this file; also `@ old -> new` and `@ path deleted`
     - text              replace the first occurrence of this text...
     + text              ...with this; alone, it is appended
@@ -27,6 +28,7 @@ class Case:
     title: str
     rules: frozenset[str]  # Those that refuse it.
     needs_a_ruling: bool
+    is_noted: bool
     before: Repo
     after: Repo
 
@@ -54,9 +56,11 @@ def _read(file: Path) -> Iterator[Case]:
         repo[path] = text
     for case in cases:
         header, _, script = case.partition("\n")
-        rules = frozenset(header.partition(":")[0].split(", ")) - {"allow", "ask"}
+        rules = frozenset(header.partition(":")[0].split(", ")) - {"allow", "ask", "note"}
         needs_a_ruling = header.startswith("ask:")
-        yield Case(f"{file.stem} {header}", rules, needs_a_ruling, repo, _edited(repo, script))
+        is_noted = header.startswith("note:")
+        after = _edited(repo, script)
+        yield Case(f"{file.stem} {header}", rules, needs_a_ruling, is_noted, repo, after)
 
 
 def _edited(before: Repo, script: str) -> Repo:
