@@ -62,3 +62,27 @@ async def test_an_edit_that_it_overwrites_is_put_back(world, pr, answer_is_lost)
 
     assert pr.text.body.startswith(f"{SPEC}\nAlso mind zero.\nAnd strings.\n\n<!-- frankie:")
     assert pr.labels == {READY}
+
+
+@pytest.mark.parametrize("catches_up", [True, False])
+async def test_a_history_that_lags_is_read_again_and_never_stops_the_run(world, pr, catches_up):
+    unlisted = []  # Frankie's edit, while the history does not show it.
+    overwritten = False
+
+    async def lagging(request, handler):
+        nonlocal overwritten
+        if catches_up and unlisted and world.clock.now() > unlisted[0].at + 10:
+            pr.text.revisions.append(unlisted.pop())
+        if request.method != "PATCH" or not request.path.endswith("/pulls/1") or overwritten:
+            return await handler(request)
+        pr.edit(pr.text, f"{SPEC}\nAlso mind zero.")
+        response = await handler(request)
+        unlisted.append(pr.text.revisions.pop())
+        overwritten = True
+        return response
+
+    world.github.intercept = lagging
+    await kit.build(world, pr)
+
+    assert ("Also mind zero." in pr.text.body) == catches_up
+    assert pr.labels == {READY}
