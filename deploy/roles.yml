@@ -103,7 +103,7 @@ Resources:
               - Effect: Allow # This and the next two are for retention.
                 Action: [dynamodb:Scan, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
                 Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/heads"]
-              - {Effect: Allow, Action: [s3:GetObject, s3:PutObject, s3:DeleteObject], Resource: !Sub "${Bucket.Arn}/store/*"}
+              - {Effect: Allow, Action: [s3:GetObject, s3:DeleteObject], Resource: !Sub "${Bucket.Arn}/store/*"}
               - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt Bucket.Arn}
               - *wake
               - Effect: Allow

@@ -168,10 +168,6 @@ class DynamoStore:
         )
         await self._keep(lease.key, values, _held(lease, row.update, **row.values))
 
-    async def rewrite(self, key: RunKey, run: Run, fence: ItemWrite) -> None:
-        """Store a run that no step holds, if `fence` passes. Its row stays as it is."""
-        await self._keep(key, {_RUN: json.encode(run)}, fence)
-
     async def release(self, lease: Lease, seen: int, due_at: float | None) -> bool:
         free = f"ADD #epoch :one SET #lease_until = :zero, #attempts = :zero, {_KEEP_RESERVED}"
         timer = " REMOVE #due_at" if due_at is None else ", #due_at = :due_at"

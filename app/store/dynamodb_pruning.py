@@ -10,9 +10,8 @@ from dataclasses import replace
 
 from app.aws.stack import Stack
 from app.store.dynamodb import DynamoStore, data_of, key_of, objects_of, row_of
-from app.store.dynamodb_table import DELETE, DynamoTable, ItemKey, ItemWrite
+from app.store.dynamodb_table import DELETE, DynamoTable, Item, ItemKey, ItemWrite
 from pipeline.ports.store import RunKey
-from pipeline.rules.retention import after_retention
 
 _BATCH = 99  # A transaction holds a hundred items.
 
@@ -22,28 +21,30 @@ class _Woken(Exception):
 
 
 async def prune_table(stack: Stack, store: DynamoStore, before: float) -> None:
-    """Each run stays, with its audit log, as its pull request may be reopened."""
+    """Each run stays, with its audit log, kept patch and examiner's tests, in case of reopening."""
     table = DynamoTable(stack.account, stack.table)
     for row in await asyncio.to_thread(table.scan, "heads"):
         is_done_with = row.get("closed") and "due_at" not in row and row["updated_at"] < before
-        if not is_done_with or row.get("trimmed") == row["updated_at"]:
+        if not is_done_with or row.get("pruned") == row["updated_at"]:
             continue
         run = await store.run(key_of(row))
         if not run:
             continue
-        asleep = ItemWrite(row_of(key_of(row)), "", row, "#epoch = :epoch", _Woken)
+        kept = {"blob/run"}
+        if run.work.candidate:
+            kept.add(f"blob/{run.work.candidate.patch}")
         with suppress(_Woken):
-            # First, so that a run which is woken meanwhile names no patch that is gone.
-            await store.rewrite(key_of(row), after_retention(run), asleep)
-            await asyncio.to_thread(_prune, stack, table, key_of(row), asleep, before)
+            await asyncio.to_thread(_prune, stack, table, row, kept, before)
 
 
-def _prune(stack: Stack, table: DynamoTable, key: RunKey, asleep: ItemWrite, before: float) -> None:
+def _prune(stack: Stack, table: DynamoTable, row: Item, kept: set[str], before: float) -> None:
+    key = key_of(row)
+    asleep = ItemWrite(row_of(key), "", row, "#epoch = :epoch", _Woken)
     items = table.query("#pk = :pk", {"pk": data_of(key, "").pk}, ConsistentRead=True)
     staying = {
         item["sk"]: item["object"]
         for item in items
-        if item["sk"] == "blob/run" or item["sk"].startswith("audit/")
+        if item["sk"] in kept or item["sk"].startswith(("audit/", "blob/exam/"))
     }
     # From the end, so that a run which is woken meanwhile finds no gap in a journal.
     going = [
@@ -54,7 +55,7 @@ def _prune(stack: Stack, table: DynamoTable, key: RunKey, asleep: ItemWrite, bef
     for start in range(0, len(going), _BATCH):
         table.together(asleep, *going[start : start + _BATCH])
     _delete_objects(stack, key, set(staying.values()), before)
-    table.change(replace(asleep, update="SET #trimmed = :updated_at"))
+    table.change(replace(asleep, update="SET #pruned = :updated_at"))
 
 
 def _delete_objects(stack: Stack, key: RunKey, staying: set[str], before: float) -> None:

@@ -22,8 +22,6 @@ def sticky(run: Run, spent: float, pr: Snapshot, patch: bytes = b"", page: str =
         return issues.sticky(run.opened.number)
     if run.state is State.IDLE:
         return None
-    if run.lifecycle.erased:
-        return None  # The comment that stands is the only copy of the receipt.
     heading = f"### Frankie: {run.state}"
     if run.lifecycle.paused:
         heading += " (paused)"

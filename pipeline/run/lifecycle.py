@@ -67,7 +67,6 @@ class Lifecycle:
     paused: bool = False
     closed: bool = False
     merged: bool = False
-    erased: bool = False  # It was merged so long ago that its text is no longer kept.
     handoff: Handoff | None = None
     ignores_feedback: bool = False  # Reading feedback failed too: only a command or push wakes it.
     stage: Stage = Stage.COMPREHEND

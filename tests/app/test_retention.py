@@ -4,8 +4,6 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import pytest
-
 from app.retention import DAY, CacheFolder, evictions, tidy_now_and_then
 from app.sandbox.bubblewrap import Bubblewrap
 from app.settings import Settings
@@ -37,8 +35,7 @@ def test_nothing_that_a_step_may_be_using_goes_however_short_the_room():
     assert evicted(0, in_use=0.01, idle=1) == ["idle"]
 
 
-@pytest.mark.parametrize(("closed", "patch"), [(True, None), (False, b"diff")])
-async def test_only_a_run_at_a_terminal_keeps_its_unpushed_patch(tmp_path, closed, patch):
+async def test_a_closed_run_keeps_the_patch_that_it_would_need_if_reopened(tmp_path):
     candidate = Candidate(parent="p", tree="t", patch="patch/kept", message="m", at=0)
     with closing(SqliteStore(file := tmp_path / "store.db")) as store:
         await store.signal(Signal(ADDRESS, "delivery", creates=True), 0)
@@ -46,14 +43,15 @@ async def test_only_a_run_at_a_terminal_keeps_its_unpushed_patch(tmp_path, close
         await store.append(lease, "worker", 0, b"turn")
         for name in ("patch/kept", "patch/old"):
             await store.put(lease, name, b"diff")
-        await store.save(lease, run_in(closed=closed, candidate=candidate), 0)
+        await store.save(lease, run_in(closed=True, candidate=candidate), 0)
 
         assert prune_store(file, DAY, NOW) == 0  # A step still has it.
         await store.release(lease, 1, None)
-        assert prune_store(file, DAY, NOW, never_close=not closed) == 1
-        assert prune_store(file, DAY, NOW, never_close=not closed) == 0
-        assert await store.get(KEY, "patch/kept") == patch
-        assert await store.get(KEY, "patch/old") is None
+        assert prune_store(file, DAY, NOW) == 1
+        assert [await store.get(KEY, name) for name in ("patch/kept", "patch/old")] == [
+            b"diff",
+            None,
+        ]
     with closing(sqlite3.connect(file)) as db:
         assert db.execute("SELECT * FROM deliveries").fetchall() == []
 

@@ -4,7 +4,6 @@ import json
 import os
 import uuid
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 
 import aiohttp
@@ -15,10 +14,8 @@ from evals.replies import BUILDER, EXAMINER, GATE, finish, question, run
 from evals.simulator.model.script import say
 from evals.simulator.slack import SimulatedSlack
 from evals.world import until
-from pipeline.facts import Candidate, Spec
 from pipeline.ports.store import Address, RunKey, Signal
 from pipeline.run import TRIGGER, Run
-from pipeline.run.spec import SpecState
 from tests.aws.deployment import NAME, Cloud, deploy
 from tests.aws.emulator import emulating, variables
 from tests.aws.tenants import is_running
@@ -234,30 +231,6 @@ async def test_the_sweep_prunes_a_run_that_closed_long_ago_and_nothing_else(clou
     assert await store.run(RunKey(1, 1)) == run_in(closed=True)
     objects = cloud.account.call("s3", "list_objects_v2", Bucket=cloud.stack.bucket)["Contents"]
     assert [found["Key"].split("/")[2] for found in objects] == ["2", "3"]
-
-
-async def test_the_sweep_leaves_no_unpushed_patch_and_no_text_of_a_merged_run(cloud):
-    now = cloud.world.clock.now()
-    store = cloud.store
-    candidate = Candidate(parent="p", tree="t", patch="patch/kept", message="m", at=0)
-    spec = SpecState(frozen=Spec("x" * 100_000, ""))
-    closed = replace(run_in(closed=True, candidate=candidate), spec=spec)
-    merged = replace(closed, lifecycle=replace(closed.lifecycle, merged=True))
-    keys = [RunKey(1, 1), RunKey(1, 2)]
-    for key, state in zip(keys, (closed, merged), strict=True):
-        await store.signal(Signal(Address(key, 77, "acme/old"), creates=True), now + DAY)
-        lease = (await store.claim(key, now + DAY, now + DAY)).lease
-        await store.put(lease, "patch/kept", b"diff")
-        await store.save(lease, state, now)
-        await store.release(lease, 1, None)
-    cloud.skip(31 * DAY)
-
-    await cloud.sweep()
-
-    assert [await store.get(key, "patch/kept") for key in keys] == [None, None]
-    assert [(await store.run(key)).spec for key in keys] == [spec, SpecState()]
-    objects = cloud.account.call("s3", "list_objects_v2", Bucket=cloud.stack.bucket)["Contents"]
-    assert [found["Key"].split("/")[2] for found in objects] == ["1"]
 
 
 async def test_the_webhook_refuses_what_it_should(cloud):

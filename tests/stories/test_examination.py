@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from app.retention import DAY, tidy
 from evals.replies import (
     BUILDER,
     DISPUTES,
@@ -280,3 +281,22 @@ async def test_a_repository_can_turn_the_examiner_off(world, repo):
 
     assert (pr.labels, asked(world, EXAMINER)) == ({READY}, [])
     assert "The examiner is turned off" in sticky(pr)
+
+
+async def test_a_pull_request_that_is_reopened_long_after_is_still_examined(world, pr):
+    world.script.will(EXAMINER, FIRST)
+    world.script.will(BUILDER, ADD_DOUBLE, finish())
+    await play(world, pr)
+    pr.close(merged=False)
+    await world.settle()
+    await tidy(world.settings(), world.server.services.store, world.clock.now() + 31 * DAY)
+
+    world.script.will(FEEDBACK, triage("fix"))
+    world.script.will(BUILDER, double_as("2 * abs(n)"), finish())
+    world.script.will(BUILDER, hand_off("Caught."), about="6 != -6")
+    pr.state = "OPEN"
+    pr.announce(pr.EVENT, "reopened", "maintainer")
+    pr.comment("Please tidy it.")
+    await world.settle()
+
+    assert (pr.labels, len(pr.bot_commits)) == ({NEEDS_HUMAN}, 1)

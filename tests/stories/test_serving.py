@@ -16,7 +16,6 @@ from evals.replies import BUILDER, FEEDBACK, finish, triage
 from evals.world import until
 from pipeline.errors import UserError
 from pipeline.ports.store import RunKey
-from pipeline.rules.retention import after_retention
 from pipeline.run import LABELS, TRIGGER
 from tests import kit
 from tests.kit import ADD_DOUBLE, READY, REWORD, Hold, build, frankie
@@ -115,7 +114,7 @@ async def test_on_enterprise_server_every_call_goes_under_its_api_paths(simulato
     }
 
 
-async def test_a_dormant_run_outlives_its_caches_and_a_closed_one_loses_its_transcripts(
+async def test_a_dormant_run_outlives_its_caches_and_a_closed_one_loses_only_its_transcripts(
     world, ready_pr
 ):
     store, key = world.server.services.store, RunKey(ready_pr.repo.id, 1)
@@ -147,7 +146,7 @@ async def test_a_dormant_run_outlives_its_caches_and_a_closed_one_loses_its_tran
     await tidy(world.settings(), store, world.clock.now() + 31 * DAY)
     assert (await store.processes(key), await store.run(key), await store.audit(key)) == (
         [],
-        after_retention(run),
+        run,
         audit,
     )
 
