@@ -48,6 +48,7 @@ def _as_json(verdict: Verdict) -> str:
         "findings": [{"id": finding.id, **asdict(finding)} for finding in verdict.findings],
         "changed_tests": [asdict(test) for test in verdict.changed_tests],
         "unread": verdict.unread,
+        "loosened": verdict.loosened,
         "unproven": [{"path": edit.path, "name": edit.name} for edit in verdict.unproven],
     }
     return dumps(report, indent=2)
@@ -57,6 +58,7 @@ def _as_text(verdict: Verdict) -> str:
     lines = [str(finding) for finding in verdict.findings]
     lines += [f"changed {test.path}::{test.name}: {test.change}" for test in verdict.changed_tests]
     lines += [f"file-level rules only: {path}" for path in verdict.unread]
+    lines += [f"note: {line}" for line in verdict.loosened]
     count = len(verdict.findings)
     if count:
         lines.append(f"Refused: {count} {'finding' if count == 1 else 'findings'}.")
