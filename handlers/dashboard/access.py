@@ -1,6 +1,7 @@
 """Who may read the dashboard, and what a browser may do with its pages."""
 
 import base64
+import hashlib
 import hmac
 import ipaddress
 import re
@@ -16,10 +17,19 @@ from pipeline.errors import UserError
 SHORTEST_TOKEN = 16
 TOKEN_FILE = "dashboard-token"
 COOKIE_DAYS = 30
+
+# The stylesheet needs the token, so a refusal brings its own. The policy allows it by its hash.
+_REFUSAL_STYLE = (
+    "body { max-width: 600px; margin: 10vh auto; padding: 0 20px; "
+    "font: 15px/1.5 system-ui, sans-serif } h1 { font-size: 24px; line-height: 1.3 }"
+)
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_REFUSAL_STYLE.encode()).digest()).decode()
+
 HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
-        "img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        f"default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{_STYLE_HASH}'; "
+        "connect-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; "
+        "frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
@@ -31,12 +41,16 @@ _CHALLENGE = {"WWW-Authenticate": 'Basic realm="Frankie", charset="UTF-8"'}
 _HOW_TO_ENTER = (
     "Open the link that <code>frankie dashboard</code> printed, or give its token as the password."
 )
-# The stylesheet needs the token too.
+_WHICH_ADDRESS = (
+    "Open the dashboard at <code>localhost</code>. To serve it under another name, "
+    "set <code>FRANKIE_DASHBOARD_URL</code> to that address."
+)
 _REFUSAL = """<!doctype html>
 <html lang="en">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
 <title>Frankie</title>
+<style>{style}</style>
 <h1>{heading}</h1>
 <p>{advice}</p>
 </html>
@@ -89,8 +103,7 @@ class TokenCheck:
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if self._on_loopback and not self._is_known_host(request):
-            refusal = "This dashboard answers only to localhost, and to FRANKIE_DASHBOARD_URL."
-            return _refused(403, "Unknown address", refusal)
+            return _refused(403, "Unknown address", _WHICH_ADDRESS)
         is_browser = request.headers.get("Sec-Fetch-Mode") == "navigate"
         if is_browser and self._is_link(request) and is_loopback(_host_name(request)):
             moved = request.url.with_host(self._private_name)
@@ -130,7 +143,7 @@ def _derived(token: str, purpose: str) -> str:
 
 
 def _refused(status: int, heading: str, advice: str) -> web.Response:
-    page = _REFUSAL.format(heading=heading, advice=advice)
+    page = _REFUSAL.format(style=_REFUSAL_STYLE, heading=heading, advice=advice)
     return web.Response(status=status, text=page, content_type="text/html")
 
 

@@ -1,8 +1,9 @@
 """What each page reads from the stores."""
 
+import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -14,7 +15,7 @@ from handlers.dashboard import markup
 from handlers.runs import changes, diffs, formatting
 from handlers.runs.catalog import Catalog, Group, Listing, RunSource, named
 from handlers.runs.search import RunSearch
-from handlers.runs.summary import summarise
+from handlers.runs.summary import Summary, summarise
 from handlers.runs.timeline import timeline
 from handlers.runs.transcript import read_transcript, read_transcripts
 from pipeline.attachments.taken import decode_pictures, stored_name
@@ -24,6 +25,8 @@ from pipeline.metrics.scorecard import Scorecard
 from pipeline.ports.clock import Clock
 from pipeline.ports.store import RunKey
 from pipeline.run import Run, Stage, State
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -107,6 +110,7 @@ class DashboardPages:
             request,
             "run",
             summary=summary,
+            report=_report(summary),
             url=self._catalog.url(listing),
             commit_url=partial(self._catalog.commit_url, listing),
             current_stage=_current_stage(run),
@@ -181,7 +185,14 @@ class DashboardPages:
         except UserError as error:
             return self._error(request, 400, "That cannot be shown", str(error))
         except (Unavailable, Blocked) as error:
-            return self._error(request, 503, "The store cannot be read", str(error))
+            text = f"{str(error).rstrip('.')}. Reload this page to try again."
+            return self._error(request, 503, "The runs cannot be read just now", text)
+        except web.HTTPException:
+            raise
+        except Exception:
+            log.exception("The page %s failed.", request.rel_url.raw_path)
+            text = "The error is in the output of `frankie dashboard`."
+            return self._error(request, 500, "This page failed", text)
 
     def _error(self, request: web.Request, status: int, heading: str, text: str) -> web.Response:
         response = self._render(request, "error", heading=heading, text=text)
@@ -221,6 +232,16 @@ def _current_stage(run: Run) -> int:
     if run.state is State.IDLE:
         return -1
     return len(Stage) if run.state is State.READY else list(Stage).index(run.lifecycle.stage)
+
+
+def _report(summary: Summary) -> str:
+    """With a short hash, and without the pictures, which have a section of their own."""
+    run = summary.run
+    if not run.head.receipt:
+        return summary.report
+    receipt = replace(run.head.receipt, commit=run.head.receipt.commit[:7], pictures=None)
+    shown = replace(run, head=replace(run.head, receipt=receipt))
+    return replace(summary, run=shown).report
 
 
 def _download(content: bytes, name: str) -> web.Response:

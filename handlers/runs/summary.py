@@ -73,7 +73,7 @@ def _local_advice(run: Run) -> str:
         return f"If the change is right, run `frankie build` again with `{ids}`."
     match run.state:
         case State.NEEDS_HUMAN:
-            return "Fix that, or say more in the spec, and run `frankie build` again."
+            return "Fix the problem below, or say more in the spec, and run `frankie build` again."
         case State.SPEC_INCOMPLETE:
             return "Answer the questions in the spec, or run `frankie build` again with `--force`."
         case State.CANCELLED:
@@ -92,7 +92,7 @@ def _waiting(listing: Listing, run: Run, now: float) -> str:
     if _is_stalled(row, now):
         return "Waiting for a worker: it has been due for over an hour. Is Frankie running?"
     if run.lifecycle.paused:
-        return "Paused, until someone comments `/frankie resume`"
+        return "Waiting for someone to comment `/frankie resume`"
     if run.backoff.awaiting:
         return f"Waiting for {_unescaped(run.backoff.awaiting)}"
 

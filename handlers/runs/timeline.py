@@ -22,7 +22,7 @@ _EVENTS = {
     "suggested": "Applied a reviewer's suggestions",
     "refused": "The guard refused the change",
     "verified": "Ran the checks",
-    "examwritten": "The examiner wrote tests",
+    "examwritten": "Asked the examiner for tests",
     "nameschanged": "Gave the examiner the change's new names",
     "examined": "Ran the examiner's tests",
     "ruled": "Ruled on disputed tests",

@@ -13,11 +13,13 @@ from aiohttp.typedefs import Handler
 
 from app.github.api import RequestRefused
 from app.github.registration import PERMISSIONS, Registered, convert, manifest
+from handlers.dashboard.markup import spans
 from handlers.setup.credentials import KeyStore
 from handlers.setup.plan import AppPlan
 from pipeline.errors import Unavailable, UserError
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("handlers.setup"), autoescape=True)
+_TEMPLATES.filters["spans"] = spans
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'"
@@ -65,7 +67,7 @@ class SetupPages:
     async def _require_state(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         offered = request.query.get("state", "").encode(errors="replace")
         if not hmac.compare_digest(offered, self.state.encode()):
-            text = "This is not the address that frankie setup printed. Copy it from the terminal."
+            text = "This is not the address that `frankie setup` printed. Copy it from there."
             return _page("trouble", 403, text=text)
         self.last_visit = time.monotonic()
         try:
@@ -96,7 +98,7 @@ class SetupPages:
             return _page("trouble", 503, text=f"{error}. Reload this page to try again.")
         except RequestRefused as error:
             text = (
-                f"GitHub did not hand over the App's keys (status {error.status}). It does so only "
+                f"GitHub did not send the App's keys (status {error.status}). It does so only "
                 "once, within an hour of creating the App. Delete the App there, and start again."
             )
             return _page("trouble", 400, text=text, again=f"/?state={self.state}")

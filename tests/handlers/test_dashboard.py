@@ -138,7 +138,7 @@ async def test_every_answer_explains_itself_and_allows_only_its_own_scripts(
 
     assert (answer[0], said in answer[1]) == (status, True)
     assert answer[2]["Content-Security-Policy"].startswith(
-        "default-src 'none'; style-src 'self'; script-src 'self';"
+        "default-src 'none'; script-src 'self'; style-src 'self' 'sha256-"
     )
 
 

@@ -1,18 +1,23 @@
 """The dashboard's pages in a browser, on stored runs."""
 
+import sqlite3
 from contextlib import closing
 
 import pytest
 from yarl import URL
 
+from app.clock import SystemClock
 from app.settings import Settings
 from app.store.sqlite import SqliteStore
+from handlers.dashboard.server import serving
 from pipeline.engine.journal import Answered, Replied
+from pipeline.errors import Unavailable
 from pipeline.facts import Feedback, Spec
 from pipeline.messages import stops
 from pipeline.ports.model import Usage
 from pipeline.ports.store import AuditEntry
 from pipeline.run import State
+from tests.browser import browsing
 from tests.dashboard import PHONE, check_layout, dashboard
 from tests.handlers.stored import (
     HOSTILE,
@@ -127,6 +132,7 @@ async def test_advice_is_given_only_where_it_applies(settings, store):
         for path in (still_open, closed, local):
             await page.goto(path)
             reports[path] = await page.inner_text("#report")
+            await check_layout(page, f"stopped-{path[-1]}")
 
     assert "Answer in a comment" in reports[still_open]
     assert reports[closed].split() == ["Report", "Which", "order?"]
@@ -174,3 +180,46 @@ async def test_anyone_elses_text_stays_text_and_fits_a_phone(settings, store):
             assert '<script>document.title="run"</script>' in await page.inner_text("main")
             assert await page.locator(planted).count() == 0
             assert await page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+
+
+async def test_a_page_with_nothing_to_show_says_why(settings, store, monkeypatch):
+    async def says(path, status, words, name):
+        assert (await page.goto(path)).status == status
+        assert words in await page.inner_text("main")
+        await check_layout(page, name)
+
+    async def outage(*arguments):
+        raise Unavailable("AWS dynamodb cannot be reached")
+
+    async with dashboard(settings) as page:
+        await says("/", 200, "No runs yet", "no-runs")
+        await says("/scorecard", 200, "No scores yet", "no-scores")
+        path = await keep(store, "acme/calc#1", titled("Add double"))
+        await says("/?q=triple", 200, "No run matches", "no-match")
+        await says("/?state=done", 400, "The states are", "400")
+        await says("/runs/1/1", 404, "no such page", "404")
+
+        with closing(sqlite3.connect(settings.store_file)) as db:
+            db.execute("DROP TABLE audit")
+        await says(path, 500, "frankie dashboard", "500")
+
+        monkeypatch.setattr(SqliteStore, "rows", outage)
+        await says("/", 503, "cannot be reached. Reload", "503")
+
+
+async def test_a_browser_that_is_refused_is_told_how_to_get_in(settings):
+    # With a login to offer, a browser shows the refusal and not its own dialog.
+    wrong_login = {"http_credentials": {"username": "", "password": "wrong"}}
+    async with (
+        serving(settings, SystemClock(), "127.0.0.1", 0) as link,
+        browsing(**wrong_login) as page,
+    ):
+        origin = URL(link).origin()
+        for address, status, advice in (
+            (origin, 401, "Open the link that frankie dashboard printed"),
+            (origin.with_host("other.localhost"), 403, "FRANKIE_DASHBOARD_URL"),
+        ):
+            assert (await page.goto(str(address))).status == status
+            assert advice in await page.inner_text("body")
+            assert "sans-serif" in await page.evaluate("getComputedStyle(document.body).font")
+            await check_layout(page, str(status))

@@ -80,7 +80,7 @@ async def ask(settings, capsys):
         (
             run_in(State.BUILDING, paused=True),
             None,
-            "Paused, until someone comments `/frankie resume`",
+            "Waiting for someone to comment `/frankie resume`",
         ),
         (Run(), 0, "Waiting for a worker"),
     ],

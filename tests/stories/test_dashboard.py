@@ -35,7 +35,7 @@ async def test_a_ready_run_shows_its_diff_the_examiners_tests_and_links_to_commi
 
         await page.get_by_role("searchbox").fill(f"https://github.com/acme/calc/pull/{pr.number}")
         await page.keyboard.press("Enter")
-        assert pr.head in await page.inner_text("#report")
+        assert await page.inner_text("#report h4") == f"Receipt for {pr.head[:7]}"
         files = page.locator("#changes summary b")
         assert await files.all_inner_texts() == ["calc.py", "tests/test_double.py"]
         assert "return 2 * n" in "".join(await page.locator("#changes .added").all_inner_texts())
@@ -49,6 +49,7 @@ async def test_a_ready_run_shows_its_diff_the_examiners_tests_and_links_to_commi
 
         await page.get_by_role("link", name="Builder, round 1").click()
         assert "return 2 * n" in await page.inner_text(".transcript")
+        await check_layout(page, "builder")
 
         await page.get_by_role("link", name="Scorecard").click()
         success = page.locator("figure", has_text="Reached READY")
@@ -81,6 +82,7 @@ async def test_the_patch_that_the_guard_refused_can_be_read_and_applied(world, r
         assert "deleted" in await deleted.locator("summary").inner_text()
         assert "def test_add" in "".join(await deleted.locator(".removed").all_inner_texts())
         assert "Builder, round 2" in await page.inner_text("#workers")
+        assert "There are none" in await page.inner_text("#examination")
         await check_layout(page, "refused")
         async with page.expect_download() as download:
             await page.click("a[href$='/patch']")
@@ -124,6 +126,7 @@ async def test_a_local_build_names_its_branch(simulator, project):  # noqa: F811
         assert json.loads(output)["branch"] in await page.inner_text("#standing")
         assert "return 2 * n" in await page.inner_text("#changes")
         assert await page.locator("[href*=commit]").count() == 0
+        await check_layout(page, "local-build")
 
 
 async def test_the_audit_log_names_who_pushed_and_not_who_the_commit_says(world, repo):

@@ -14,7 +14,7 @@ from evals.simulator.model.rules import images
 from evals.simulator.model.script import call, opening
 from pipeline.ports.store import Address, RunKey
 from pipeline.run import TRIGGER
-from tests.dashboard import dashboard
+from tests.dashboard import check_layout, dashboard
 from tests.kit import ADD_DOUBLE, FILES, READY, SPEC, asked, build, sticky
 
 
@@ -150,3 +150,6 @@ async def test_the_receipt_shows_before_and_after_from_a_ref_that_is_no_branch(w
         await page.wait_for_load_state()
         shown = page.locator("#pictures img")
         assert await shown.evaluate_all("all => all.map(one => one.naturalWidth)") == [1280, 1280]
+        assert await page.locator("#pictures figcaption").all_inner_texts() == ["Before", "After"]
+        assert "before.png" not in await page.inner_text("#report")
+        await check_layout(page, "pictures")

@@ -1,7 +1,6 @@
 """From nothing to a first ready pull request, with the real commands and a real browser."""
 
 import asyncio
-import os
 import signal
 import stat
 from contextlib import asynccontextmanager
@@ -44,12 +43,6 @@ async def running(*arguments, env):
         await process.wait()
 
 
-async def picture(page, name):
-    folder = os.environ.get("SCREENSHOTS")
-    if folder:
-        await page.screenshot(path=f"{folder}/setup-{name}.png", full_page=True)
-
-
 async def test_a_new_user_registers_and_installs_the_app_and_gets_a_ready_pull_request(
     simulator, new_user, tmp_path
 ):
@@ -57,17 +50,19 @@ async def test_a_new_user_registers_and_installs_the_app_and_gets_a_ready_pull_r
     arguments = ("setup", "--org", "acme", "--github", github.url, "--no-browser")
     async with running(*arguments, env=new_user) as (process, address), browsing() as page:
         await page.goto(address)
-        await picture(page, "start")
+        await check_layout(page, "setup-organisation")
         await page.get_by_role("button", name="Continue on GitHub").click()
         await page.get_by_role("button", name="Create GitHub App for acme").click()
         await page.get_by_text("Frankie for acme is registered").wait_for()
-        await picture(page, "created")
+        await check_layout(page, "setup-created")
         await page.get_by_role("link", name="Choose its repositories").click()
         await page.get_by_role("button", name="Install").click()
         await page.get_by_role("heading", name="Installed").wait_for()
         await page.goto(address)
         assert "model key" not in await page.inner_text("main")
         await page.get_by_role("button", name="Finish").click()
+        await page.get_by_text("has ended").wait_for()
+        await check_layout(page, "setup-finished")
         assert await process.wait() == 0
 
     home = tmp_path / "new home"
@@ -100,17 +95,18 @@ async def test_a_stranger_a_stale_code_and_an_outage_lose_nothing(simulator, new
         "--replace",
         "--no-browser",
     )
-    phone = {"viewport": {"width": 390, "height": 700}, "color_scheme": "dark"}
+    dark = {"color_scheme": "dark"}
 
     async def down(request, handler):
         return web.Response(status=502) if "conversions" in request.path else await handler(request)
 
-    async with running(*arguments, env=new_user) as (process, address), browsing(**phone) as page:
+    async with running(*arguments, env=new_user) as (process, address), browsing(**dark) as page:
         assert (
             await page.goto(address.replace("/?state=", "/created?code=theirs&state=x"))
         ).status == 403
+        await check_layout(page, "setup-403")
         assert (await page.goto(address.replace("/?", "/created?code=stale&"))).status == 400
-        await check_layout(page, "setup-trouble")
+        await check_layout(page, "setup-400")
         await page.get_by_role("link", name="Start again").click()
         await check_layout(page, "setup-start")
         await page.goto(address.replace("/?", "/finish?"))
@@ -119,6 +115,7 @@ async def test_a_stranger_a_stale_code_and_an_outage_lose_nothing(simulator, new
         github.intercept = down
         await page.get_by_role("button", name="Create GitHub App for maintainer").click()
         await page.get_by_text("Reload this page").wait_for()
+        await check_layout(page, "setup-503")
         github.intercept = None
         await page.reload()
         assert await page.get_by_role("heading").inner_text() == "<b>Mine</b> is registered"
@@ -173,3 +170,20 @@ async def test_the_last_page_survives_a_reload_going_back_and_a_second_app(
     assert dotenv_values(home / ".env")["FRANKIE_APP_ID"] == str(first_id)
     spare = dotenv_values(home / f"app-{first_id + 1}.env")
     assert Path(spare["FRANKIE_PRIVATE_KEY_FILE"]).read_bytes() == github.private_key
+
+
+async def test_keys_that_cannot_be_saved_end_the_set_up_with_what_to_do(
+    simulator, new_user, tmp_path
+):
+    github = simulator.github
+    (tmp_path / f"new home/app-{github.app_id}.pem").mkdir(parents=True)
+    arguments = ("setup", "--github", github.url, "--no-browser")
+
+    async with running(*arguments, env=new_user) as (process, address), browsing() as page:
+        await page.goto(address)
+        await page.get_by_role("button", name="Continue on GitHub").click()
+        await page.get_by_role("button", name="Create GitHub App").click()
+        await page.get_by_text("cannot be written").wait_for()
+        assert "on GitHub, and run frankie setup again" in await page.inner_text("main")
+        await check_layout(page, "setup-500")
+        assert await process.wait() == 2
