@@ -7,12 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import yaml
 
+from app.settings import Settings
 from evals.simulator.github.bare import Bare
 from evals.suite.case import BUNDLED, load_case, load_suite
-from evals.suite.grader import Grader, Unsound
+from evals.suite.grader import Grade, Grader, Unsound
 from evals.suite.scripted import Honest, edited_solution, read_notes
+from evals.suite.trial import Attempt
 from pipeline.errors import UserError
+from pipeline.profile.model import Profile, RepoStep
+from pipeline.run import State
+from tests.kit import WORKFLOW
 
 CASES = load_suite()
 
@@ -21,6 +27,11 @@ CASES = load_suite()
 def copy(tmp_path):
     """A bundled case to tamper with, under a name of its own."""
     return Path(shutil.copytree(BUNDLED / "py-last-page", tmp_path / tmp_path.name))
+
+
+def add_to_case(folder, **keys):
+    about = folder / "case.yml"
+    about.write_text(yaml.safe_dump(yaml.safe_load(about.read_text()) | keys))
 
 
 async def grade_of(grader, files, folder):
@@ -103,6 +114,53 @@ async def test_graded_code_cannot_touch_this_machine(copy, sandboxes, tmp_path):
     )
     assert grade.passed
     assert not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "manifests", [{}, {"requirements.txt": "# None.\n"}], ids=["same manifests", "a new manifest"]
+)
+async def test_set_up_sees_the_seeds_tag_and_of_a_change_only_its_manifests(
+    copy, sandboxes, tmp_path, manifests
+):
+    add_to_case(copy, tag="v1.2")
+    case = load_case(copy)
+    steps = ("git describe --tags | grep v1.2", "test ! -e change.py")
+    plan = Profile(setup=tuple(map(RepoStep, steps)), test=(RepoStep("python -m unittest"),))
+    grader = await Grader(case, sandboxes).calibrate(plan)
+
+    files = edited_solution(case, ()) | manifests | {"change.py": ""}
+    assert await grade_of(grader, files, tmp_path) == Grade(True)
+
+
+@pytest.mark.slow
+async def test_set_up_does_not_see_a_manifest_that_the_change_deleted(copy, sandboxes, tmp_path):
+    (copy / "seed/requirements.txt").write_text("# None.\n")
+    case = load_case(copy)
+    setup = RepoStep("cat requirements.txt")
+    plan = Profile(setup=(setup,), test=(RepoStep("python -m unittest"),))
+    grader = await Grader(case, sandboxes).calibrate(plan)
+
+    files = edited_solution(case, ()) | {"requirements.txt": None}
+    assert "Set-up fails" in (await grade_of(grader, files, tmp_path)).detail
+
+
+@pytest.mark.slow
+async def test_the_job_that_stands_in_for_ci_counts_as_the_repositorys_test_job(
+    copy, sandboxes, tmp_path
+):
+    add_to_case(copy, ci=False, grader="python -m unittest")
+    shutil.rmtree(copy / "seed/.github", ignore_errors=True)
+    (copy / "seed/.github/workflows").mkdir(parents=True)
+    workflow = WORKFLOW.replace("  test:", "  unit:").replace("python -m unittest", "make test")
+    (copy / "seed/.github/workflows/ci.yml").write_text(workflow)
+    (copy / "seed/Makefile").write_text("test:\n\tnosetests\n")  # So only CI can run the tests.
+    grader = await Grader(load_case(copy), sandboxes).calibrate()
+
+    operator = Settings.model_construct(home=tmp_path)
+    trial = await Attempt(grader, "scripted:honest", operator, dollars=5).play()
+
+    assert (trial.state, trial.correct) == (State.READY, True), trial.detail
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 from evals import replies
 from evals.simulator.clock import SkippingClock
 from evals.simulator.github.bare import Bare
-from evals.simulator.model.script import results
+from evals.simulator.model.script import call, results
 from evals.simulator.model.server import KEY, ModelServer
 from evals.suite.case import load_suite
 from evals.suite.scripted import Honest
@@ -17,6 +17,7 @@ from tests.kit import FILES, case
 
 FIX = {"calc.py": FILES["calc.py"] + "\n\ndef half(n):\n    return n / 2\n", "old.txt": None}
 TESTS = {"tests/test_half.py": case("half", "half(3)", 1.5)}
+NEEDS_A_VARIABLE = {"tests/__init__.py": 'import os\n\nos.environ["CALC_MODE"]\n'}
 
 
 @pytest.fixture
@@ -25,9 +26,14 @@ def clone(tmp_path):
 
 
 @pytest.fixture
-def task(clone):
+def files():
+    return FILES
+
+
+@pytest.fixture
+def task(clone, files):
     """A row whose fix is in the clone's history, and has been released."""
-    base = clone.commit("main", None, FILES | {"old.txt": "old"}, "maintainer", "Start")
+    base = clone.commit("main", None, files | {"old.txt": "old"}, "maintainer", "Start")
     fixed = clone.commit("main", base, FIX, "maintainer", "Add half")
     tested = clone.commit("main", fixed, TESTS, "maintainer", "Test half")
     clone.git("tag", "v1.0", base)
@@ -89,6 +95,31 @@ async def test_a_task_is_built_without_sight_of_later_commits_and_gives_a_predic
     clone.git("read-tree", task["base_commit"])
     clone.git("apply", "--cached", stdin=prediction["model_patch"].encode())
     assert clone.git("write-tree") == clone.git("rev-parse", "main~1^{tree}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("files", [FILES | NEEDS_A_VARIABLE])
+async def test_a_task_is_graded_under_the_plan_that_its_trial_found(evaluate, task, tmp_path):
+    write_rows(tmp_path, task)
+    await evaluate("import tasks.jsonl --repos repos")
+    [imported] = load_suite(tmp_path / "frankie-cases")
+    honest = Honest(imported)
+
+    async def find_the_plan(request):
+        if replies.COMMANDS in json.dumps(request["tools"]):
+            return call(replies.COMMANDS, env={"CALC_MODE": "test"})
+        return await honest(request)
+
+    api = ModelServer(SkippingClock(), find_the_plan)
+    async with api.running():
+        status, output, errors = await evaluate(
+            "run --model claude-haiku-5-5 --cases frankie-cases --trials 1 --out r.json --json",
+            ANTHROPIC_API_KEY=KEY,
+            ANTHROPIC_BASE_URL=api.url,
+        )
+
+    assert status == 0, errors
+    assert json.loads(output)["scores"]["correctness"]["count"] == 1
 
 
 @pytest.mark.slow
