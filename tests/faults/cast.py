@@ -138,11 +138,12 @@ class Model:
 
 
 def _told(request):
+    """All but the builder's own diff, where it would see its flaws before a check finds them."""
     texts = []
     for message in request["messages"]:
         if message["role"] == "user":
             texts += [block.get("text", "") for block in message["content"]]
-    return "\n".join(texts)
+    return re.sub(r"(?s)<unpushed_diff>.*?</unpushed_diff>", "", "\n".join(texts))
 
 
 def _blame(request):

@@ -72,6 +72,22 @@ def of_a_pull_request(people, run, audit, lessons):
     yield from _of_comments(people)
 
 
+def of_an_issue(people, run):
+    if not run:
+        yield "an issue's trigger was lost"
+        return
+    handoff = run.lifecycle.handoff
+    is_excused = handoff and handoff.why in _excuses_of_any_run(people.rig)
+    drafts = len(list(people.of_its_drafts()))
+    if drafts > 1 or (drafts == 0 and not is_excused):
+        yield f"an issue has {drafts} pull requests"
+    if people.issue.labels != ({run.state.label} if is_excused else set()):
+        yield "an issue has the wrong label"
+    shown = Counter(_marker(comment.body) for comment in people.issue.bot_comments)
+    if set(shown.values()) != {1}:
+        yield "a comment on an issue is missing or doubled"
+
+
 def _of_the_end(people, run):
     pr = people.pr
     handoff = run.lifecycle.handoff
@@ -96,12 +112,16 @@ def _of_the_end(people, run):
 
 def _excuses(people):
     """The reasons for which this run may truly have needed a person."""
-    struck = people.rig.faults.struck
+    yield from _excuses_of_any_run(people.rig)
+    if people.commits and people.pr.read("ci.txt") == "CI_BUG":
+        yield HandoffReason.THEIR_COMMIT
+
+
+def _excuses_of_any_run(rig):
+    struck = rig.faults.struck
     yield HandoffReason.DOLLARS
     if struck["crash"] + struck["timeout"] + struck["stall"] > 2:
         yield HandoffReason.FAILED
-    if people.commits and people.pr.read("ci.txt") == "CI_BUG":
-        yield HandoffReason.THEIR_COMMIT
 
 
 def _of_commits(people):

@@ -1,8 +1,9 @@
-"""What people do to one pull request during a storm."""
+"""What people do to a pull request, or to an issue, during a storm."""
 
 import asyncio
 
 from pipeline.run import TRIGGER
+from tests import kit
 
 
 class People:
@@ -24,14 +25,11 @@ class People:
         ]
         for number in range(self.chance.randrange(5)):
             self._number = number
-            await asyncio.sleep(self.chance.uniform(2, self.chance.choice([5, 60, 300])))
+            await _pause(self.chance)
             self.chance.choice(moves)()
 
     def start(self):
-        if TRIGGER not in self.pr.labels and self.chance.random() < 0.5:
-            self.pr.label(TRIGGER)
-        else:
-            self.pr.comment("/frankie")
+        _ask_to_start(self.pr, self.chance)
         self.orders.append((True, None))
 
     def cancel(self):
@@ -76,3 +74,38 @@ class People:
         """Whether the last order that Frankie could know of is to start."""
         knowable = {None, *self.heard_commands()}
         return [starts for starts, deleted in self.orders if deleted in knowable][-1]
+
+
+class IssuePeople:
+    """They ask for an issue to be built, and some ask again, before its draft is open or after."""
+
+    def __init__(self, rig, chance):
+        self.rig = rig
+        self.chance = chance
+        self.issue = rig.repo.issue_pages[rig.repo.open_issue("Add double", kit.SPEC)]
+        self.starts = 0
+
+    async def act(self):
+        for _ in range(self.chance.randint(1, 3)):
+            _ask_to_start(self.issue, self.chance)
+            self.starts += 1
+            await _pause(self.chance)
+
+    def of_its_drafts(self):
+        """The same people, as seen from each pull request that was opened for the issue."""
+        for pr in self.rig.repo.pulls.values():
+            if pr.text.body.startswith(f"Closes #{self.issue.number}."):
+                people = People(self.rig, pr, self.chance)
+                people.orders = [(True, None)] * self.starts
+                yield people
+
+
+def _ask_to_start(place, chance):
+    if TRIGGER not in place.labels and chance.random() < 0.5:
+        place.label(TRIGGER)
+    else:
+        place.comment("/frankie")
+
+
+async def _pause(chance):
+    await asyncio.sleep(chance.uniform(2, chance.choice([5, 60, 300])))

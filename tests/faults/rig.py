@@ -169,7 +169,8 @@ class Rig:
         """Each run's count of signals, or None if there is work to come."""
         if self.hub.tasks or self._busy or await self._due_at():
             return None
-        return [await self.store.signals(self.key_of(pr)) for pr in self.repo.pulls.values()]
+        places = [*self.repo.pulls.values(), *self.repo.issue_pages.values()]
+        return [await self.store.signals(self.key_of(place)) for place in places]
 
     async def _due_at(self):
         """Read only after a write, as idle polls would be half of what the store is asked."""

@@ -14,11 +14,12 @@ from guardrails.budgets import Limits
 from tests import kit
 from tests.faults import cast, invariants, virtual_time, wire
 from tests.faults.memory_sandbox import MemoryDisks
-from tests.faults.people import People
+from tests.faults.people import IssuePeople, People
 from tests.faults.rig import SCRATCH, TIMEOUTS, Faults, Rig
 
 STORM_SECONDS = 1200
 STALE_SECONDS = 20
+SEEDS_PER_ISSUE = 4  # Every fourth seed has an issue too.
 SMALL_CAP = 1.2  # Dollars.
 RATES = {
     "dropped webhook": 0.4,
@@ -104,18 +105,21 @@ def simulate(seed, sabotage=lambda store: None):
         closing(SqliteStore(Path(folder, "db"))) as store,
     ):
         sabotage(store)
-        return virtual_time.run(_simulate(random.Random(seed), invariants.Witness(store)))
+        return virtual_time.run(_simulate(seed, invariants.Witness(store)))
 
 
-async def _simulate(chance, witness):
+async def _simulate(seed, witness):
+    chance = random.Random(seed)
     storm = Storm(chance)
-    rig = _rig(chance, witness, storm)
+    files = chance.choice([{}, {}, cast.FULL_PLAN, cast.NO_WORKING_PLAN])
+    rig = _rig(chance, witness, storm, files)
     witness.rig = rig
     crowds = [People(rig, rig.pr, chance)]
-    if rig.files and chance.random() < 0.4:
+    if files and chance.random() < 0.4:
         crowds.append(People(rig, _second_pull_request(rig.repo, chance), chance))
+    on_issues = [IssuePeople(rig, chance)] if seed % SEEDS_PER_ISSUE == 0 else []
     try:
-        await asyncio.gather(*(people.act() for people in crowds))
+        await asyncio.gather(*(people.act() for people in crowds + on_issues))
         await asyncio.sleep(chance.uniform(0, STORM_SECONDS))
         storm.raging = False
         await rig.settle()
@@ -124,6 +128,9 @@ async def _simulate(chance, witness):
     await rig.close()
 
     broken = {*witness.broken, *invariants.of_the_rig(rig)}
+    for people in on_issues:
+        broken.update(invariants.of_an_issue(people, await witness.run(rig.key_of(people.issue))))
+        crowds += people.of_its_drafts()
     lessons = await witness.lessons(rig.repo.id)
     ends = []
     for people in crowds:
@@ -134,8 +141,8 @@ async def _simulate(chance, witness):
     return Result(sorted(broken), +storm.struck, ends)
 
 
-def _rig(chance, store, storm):
-    files = chance.choice([{}, {}, cast.FULL_PLAN, cast.NO_WORKING_PLAN])
+def _rig(chance, store, storm, files):
+    settings = (cast.FILES | files)[cast.CONFIG] + "issues: true\n"
     dollars = chance.choice([SMALL_CAP, 25, 25, 25])
     flaws = list(cast.FLAWS)
     if files and dollars != SMALL_CAP:  # Only an examiner with tests and money can catch this.
@@ -149,7 +156,7 @@ def _rig(chance, store, storm):
         step_seconds=chance.choice([650, 900]),
         limits=Limits(dollars=dollars),
         disks=MemoryDisks(keeps_disk=chance.random() < 0.5),
-        files=files,
+        files=files | {cast.CONFIG: settings},
     )
 
 

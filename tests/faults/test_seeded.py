@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from app.github import poller
 from pipeline.actions import Sleep
 from pipeline.orchestrator import step
 from pipeline.ports.clock import Deadline
@@ -79,6 +80,10 @@ def never_sweep(patch, store):
     patch.setattr(Rig, "sweep", nothing)
 
 
+def sweep_only_pull_requests(patch, store):
+    patch.setattr(poller, "may_use_issues", lambda permissions: False)
+
+
 def share_any_base(patch, store):
     async def always(self, tree):
         return True
@@ -97,6 +102,7 @@ def share_any_base(patch, store):
         (ignore_the_deadline, "a step ran past its deadline"),
         (wait_without_a_timer, "the wrong end: BUILDING"),
         (never_sweep, "the trigger was lost"),
+        (sweep_only_pull_requests, "an issue's trigger was lost"),
         (share_any_base, "a result of a pull request's code was shared"),
     ],
 )
