@@ -36,6 +36,7 @@ _TAP = re.compile(
     r"(?m)^(?P<indent> *)(?:(?P<begins># Subtest: )|(?P<failed>not )?ok \d+ (?:- )?)"
     r"(?P<name>.*?)(?P<skipped> # (?:SKIP|TODO).*)?$"
 )
+_AVAS_SEPARATOR = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "  # After the file's name.
 _CARGO = re.compile(
     r"(?m)^ +Running (?:unittests )?(?P<file>\S+) \(.*/(?P<target>\w+)-\w+\)$"
     r"|^ +Doc-tests (?P<crate>\S+)$"
@@ -290,6 +291,7 @@ def _tap(output: str) -> Iterator[ReportedTest]:
         outcome: ReportedOutcome = "failed" if line["failed"] else "passed"
         if line["skipped"]:
             outcome = "skipped"
-        test = ReportedTest(" > ".join([*groups.values(), line["name"]]), outcome)
+        titles = line["name"].split(_AVAS_SEPARATOR)
+        test = ReportedTest(" > ".join([*groups.values(), *titles]), outcome)
         following = output[line.end() : line.end() + MESSAGE_LIMIT]
         yield _explained(test, _TAP.split(following, maxsplit=1)[0])

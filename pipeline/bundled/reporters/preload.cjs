@@ -1,4 +1,4 @@
-// Loaded into each Node in a check. It has Jest, Vitest, Mocha and Jasmine write a report, and runs
+// Loaded into each Node in a check. It has Jest, Vitest, Mocha, Jasmine and AVA report, and runs
 // only the files that were asked for. What it adds is gone again before any test can see it.
 const fs = require("fs");
 const path = require("path");
@@ -14,6 +14,7 @@ const only = selection.only && selection.only.map((file) => path.join(work, file
 
 const REPORTING = /node_modules\/.*\/_?(jest|vitest|mocha|jasmine|react-scripts)(\.[cm]?js)?$/;
 const OTHER_RUNNERS = /node_modules\/(\.bin\/)?(ava|tape?|uvu|qunit)(\/|$)/;
+const AVA = /node_modules\/(\.bin\/)?ava(\/|$)/;
 const TEST_FILE = /(^|\/)(tests?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]s)$/;
 const NEVER_BAIL = "--bail=0"; // One failure must not hide the next.
 
@@ -43,9 +44,34 @@ function addArguments(options) {
   return () => process.argv.splice(end, options.length);
 }
 
+function jestPatterns() {
+  return only.map((file) => `${file.replace(/[^\w/-]/g, "\\$&")}$`);
+}
+
+// Toolkits such as kcd-scripts, craco and Vue's call Jest as a library, in their own process.
+function awaitJestAsLibrary() {
+  const Module = require("module");
+  const load = Module._load;
+  Module._load = function (request, ...rest) {
+    const loaded = load.call(this, request, ...rest);
+    if (request !== "@jest/core") return loaded;
+    const runCLI = (options, projects) => {
+      Module._load = load;
+      hideVariables();
+      return loaded.runCLI(options.outputFile ? options : withJestReport(options), projects);
+    };
+    return { ...loaded, __esModule: true, runCLI };
+  };
+}
+
+function withJestReport(options) {
+  const asked = { ...options, json: true, outputFile: `${reports}/${process.pid}.jest`, bail: 0 };
+  if (!only) return asked;
+  return { ...asked, passWithNoTests: true, coverage: false, _: [...(options._ || []), ...jestPatterns()] };
+}
+
 function askJest() {
-  const patterns = (only || []).map((file) => `${file.replace(/[^\w/-]/g, "\\$&")}$`);
-  const narrowing = only ? ["--passWithNoTests", "--coverage=false", ...patterns] : [];
+  const narrowing = only ? ["--passWithNoTests", "--coverage=false", ...jestPatterns()] : [];
   const report = `--outputFile=${reports}/${process.pid}.jest`;
   const restore = addArguments(["--json", report, NEVER_BAIL, ...narrowing]);
   setImmediate(restore); // Jest has read them by then.
@@ -111,4 +137,7 @@ if (process.env.NODE_TEST_CONTEXT) {
   if (runner === "jasmine") require("./jasmine.cjs");
   if (runner === "jest" && !hasOwnReport) askJest();
   if (runner === "vitest" && !hasOwnReport) askVitest();
+  if (AVA.test(script)) addArguments(["--tap"]);
+} else {
+  awaitJestAsLibrary();
 }

@@ -49,6 +49,12 @@ NODE = 'const { describe, it } = require("node:test");\n' + SCRIPT
 WRAPPER = """const { spawnSync } = require("child_process");
 spawnSync(process.argv[2], process.argv.slice(3), { stdio: "inherit" });
 """
+TOOLKIT = 'require("jest").run(["--coverage"]);\n'
+AVA = """const test = require("ava");
+test("bad", (t) => t.fail());
+test("good", (t) => t.pass());
+test.skip("later", (t) => t.pass());
+"""
 GO = """package calc
 import "testing"
 func TestBad(t *testing.T) { t.Fail() }
@@ -94,6 +100,8 @@ PROJECTS = {
     "node": npm("node --test", NODE),
     "node in a wrapper": npm("node wrap.cjs node --test", NODE, **{"wrap.cjs": WRAPPER}),
     "jest": npm("NODE_OPTIONS=--no-warnings jest --bail", SCRIPT),
+    "jest as a library": npm("node toolkit.cjs", SCRIPT, **{"toolkit.cjs": TOOLKIT}),
+    "ava": npm("ava", AVA),
     "vitest": npm("vitest run --bail 1 --globals --no-cache", SCRIPT),
     "mocha": npm(
         "$npm_node_execpath ../node_modules/.bin/mocha --bail --reporter dot", SCRIPT
@@ -110,6 +118,9 @@ PROJECTS = {
     "ruby": ("ruby test/sums_test.rb", {"test/sums_test.rb": MINITEST}),
     "junit": (WRITES_JUNIT, {"result": SUREFIRE, ".gitignore": "target"}),
 }
+
+
+NAME_NO_FILE = ("ava", "go", "junit")
 
 
 @pytest.mark.slow
@@ -131,7 +142,7 @@ async def test_a_runner_reports_through_a_wrapper_that_hides_its_exit_status(tmp
         test.name.lower().endswith(end)
         for test, end in zip(tests, ["bad", "good", "later"], strict=True)
     )
-    assert {test.file for test in tests} <= ({""} if runner in ("go", "junit") else files.keys())
+    assert {test.file for test in tests} <= ({""} if runner in NAME_NO_FILE else files.keys())
     assert (ran.exit, ran.red) == (0, True)
     assert tests[0].message or runner == "junit"
 
