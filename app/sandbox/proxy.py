@@ -1,11 +1,13 @@
 """Set-up's only way out: an HTTP proxy that refuses addresses which are not public.
 
-It resolves each name once, so that a name cannot change its address after the check.
+It resolves each name once: a name cannot change its address after the check, and an install's
+thousands of requests do not swamp the resolver.
 """
 
 import asyncio
 import socket
 from asyncio import StreamReader, StreamWriter
+from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
@@ -17,15 +19,30 @@ _REFUSAL = b"HTTP/1.1 403 Not a public address\r\nContent-Length: 0\r\n\r\n"
 _NO_SUCH_HOST = b"HTTP/1.1 404 The host's name does not resolve\r\nContent-Length: 0\r\n\r\n"
 
 
+class _Resolver:
+    def __init__(self) -> None:
+        self._known: dict[str | None, list[str]] = {}
+        self._locks: defaultdict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def addresses(self, host: str | None) -> list[str]:
+        async with self._locks[host]:
+            if host not in self._known:
+                loop = asyncio.get_running_loop()
+                found = await loop.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+                self._known[host] = [str(address[0]) for *_, address in found]
+            return self._known[host]
+
+
 @asynccontextmanager
 async def proxy(path: Path, listed: Collection[Network]) -> AsyncIterator[set[str]]:
     """Serve on the socket file `path`. Yields the hosts refused so far."""
     refused: set[str] = set()
+    resolver = _Resolver()
     connections: set[asyncio.Task[None]] = set()
 
     async def serve(reader: StreamReader, writer: StreamWriter) -> None:
         with closing(writer), suppress(OSError, ValueError, EOFError, asyncio.LimitOverrunError):
-            await _forward(reader, writer, listed, refused)
+            await _forward(reader, writer, resolver, listed, refused)
 
     def accept(reader: StreamReader, writer: StreamWriter) -> None:
         task = asyncio.create_task(serve(reader, writer))
@@ -43,6 +60,7 @@ async def proxy(path: Path, listed: Collection[Network]) -> AsyncIterator[set[st
 async def _forward(
     from_client: StreamReader,
     to_client: StreamWriter,
+    resolver: _Resolver,
     listed: Collection[Network],
     refused: set[str],
 ) -> None:
@@ -53,7 +71,7 @@ async def _forward(
     port = url.port or 80
 
     try:
-        addresses = await _resolve(url.hostname, port)
+        addresses = await resolver.addresses(url.hostname)
     except socket.gaierror:  # To hang up would look like a passing fault, which clients retry.
         to_client.write(_NO_SUCH_HOST)
         return
@@ -79,11 +97,6 @@ def _single_request(method: str, url: SplitResult, version: str, headers: bytes)
         if not line.lower().startswith((b"connection", b"proxy")):
             lines.append(line)
     return b"\r\n".join(lines)
-
-
-async def _resolve(host: str | None, port: int) -> list[str]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    return [str(address[0]) for *_, address in found]
 
 
 async def _connect(addresses: list[str], port: int) -> tuple[StreamReader, StreamWriter]:

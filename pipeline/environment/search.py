@@ -17,9 +17,12 @@ MOST_VARIATIONS = 6
 SAMPLE_FILES = 8
 SEARCH_AGAIN_DAYS = 7
 
+_IN_SET_UP = (PlanTrouble.PACKAGES, PlanTrouble.SET_UP)
+
 
 async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
-    """Whether the repository now has another plan than when this trouble was met.
+    """Whether the repository now has another plan than when this trouble was met, or a set-up
+    that failed has worked when it was tried again.
 
     Each search is made once for a repository, and again when a person restarts a run.
     """
@@ -38,7 +41,8 @@ async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
             await plans.keep(context, best)
             context.plan_in_use.profile = best
         await _note_search(context, best, trouble, is_shared=bool(first.trouble))
-        return best != plan
+        has_recovered = trouble in _IN_SET_UP and bool(first.environment)
+        return best != plan or has_recovered
 
 
 async def wait_for_search(context: Context) -> None:

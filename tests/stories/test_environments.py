@@ -4,8 +4,11 @@ import json
 import subprocess
 from ipaddress import ip_network
 
+from aiohttp import web
+
 from evals.replies import BUILDER, COMMANDS, EXAMINER, finish, hand_off, propose, run
 from evals.replies import examine as examine_with
+from evals.simulator.listening import listening
 from evals.simulator.model.script import call, opening, results
 from handlers.doctor.runner import examine
 from pipeline.repo_settings import read_repo_settings
@@ -210,6 +213,32 @@ async def test_the_builder_does_not_wait_for_a_whole_suite_when_set_up_needed_a_
     await stopped(world, files)
 
     assert results(asked(world, BUILDER)[1].request).startswith("x")
+
+
+async def test_a_set_up_that_fails_once_for_no_known_reason_does_not_stop_the_run(world):
+    statuses = iter([404])
+
+    async def registry(request):
+        return web.Response(status=next(statuses, 200))
+
+    application = web.Application()
+    application.router.add_get("/", registry)
+    async with listening(application) as url:
+        await world.serve(sandbox_allow=LOOPBACK)
+        fetch = f"import urllib.request as r; r.urlopen('{url}')"
+        prepare = f'no_proxy= python3 -c "{fetch}" && touch x/built'
+        scripts = {"prepare": prepare, "test": "node --test"}
+        files = {
+            "package.json": json.dumps({"dependencies": {"x": "file:x"}, "scripts": scripts}),
+            "x/package.json": "{}",
+            "a.test.js": "require('node:test')('a', () => {})",
+            ".npmrc": "offline=true",
+        }
+        world.script.will(BUILDER, run("ls x"), hand_off("Enough."))
+        await stopped(world, files)
+
+    assert "built" in results(asked(world, BUILDER)[1].request)
+    assert list(statuses) == []
 
 
 async def test_a_registry_that_times_out_is_waited_for_until_that_seems_in_vain(world):
