@@ -92,7 +92,7 @@ def of_examination(examination: Examination) -> Iterator[str]:
         new = sum(not test.passes_on_base for test in passed)
         yield (
             f"Tests written from the spec, by a model that never saw the change: {len(passed)} "
-            f"pass, and {new} of them fail without it. They are not part of the pull request."
+            f"passed, and {new} of them failed without it. They are not part of the pull request."
         )
     caught = [name for name in examination.shown if name not in examination.dropped]
     if caught:
