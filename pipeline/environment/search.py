@@ -4,7 +4,7 @@ import asyncio
 
 from pipeline.environment import plans
 from pipeline.environment.health import PlanTrial, PlanTrouble
-from pipeline.environment.trials import try_on_default_branch
+from pipeline.environment.trials import try_on_default_branch, try_tests
 from pipeline.environment.variations import variations
 from pipeline.environment.worker import SetUpWorker
 from pipeline.hashing import digest
@@ -90,14 +90,17 @@ async def _best_set_up(
     sampled = await _best_variation(context, first, settings, sample)
     if not sampled.environment or (sampled.passed and not sampled.trouble):
         return sampled
-    whole = await try_on_default_branch(context, sampled.plan)
+    whole = await try_tests(context, sampled.plan)
     return await _best_variation(context, whole, settings)
 
 
 async def _best_variation(
     context: Context, trial: PlanTrial, settings: RepoSettings, sample: list[str] | None = None
 ) -> PlanTrial:
-    """Try variations in turn, each time going on from the first that gets further."""
+    """Try variations in turn, each time going on from the first that gets further.
+
+    No variation is about a linter, so those are not run.
+    """
     commit = context.snapshot.default_head
     files = await context.repo.blobs(commit)
     [latest] = await context.repo.log(commit, 1)
@@ -112,7 +115,7 @@ async def _best_variation(
     for _ in range(MOST_VARIATIONS):
         if not waiting:
             break
-        other = await try_on_default_branch(context, waiting.pop(0), sample)
+        other = await try_tests(context, waiting.pop(0), sample)
         if other.progress > trial.progress:
             trial = other
             waiting = after(trial)

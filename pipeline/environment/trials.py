@@ -1,7 +1,5 @@
 """Try a plan on the default branch. Nothing of a pull request is in it."""
 
-from collections.abc import Sequence
-
 import msgspec
 
 from pipeline.environment.health import PlanTrial, PlanTrouble, trial_of
@@ -9,24 +7,31 @@ from pipeline.hashing import digest
 from pipeline.ports.sandbox import PackagesFailed, SetUpFailed
 from pipeline.profile.model import Profile
 from pipeline.stages.context import Context
+from pipeline.verification.results import PlannedCheck
 from pipeline.verification.tree_checks import TreeChecks, tests_among
 
 
-async def try_on_default_branch(
-    context: Context, plan: Profile, sample: Sequence[str] | None = None
-) -> PlanTrial:
-    """Install the plan from nothing and run all its checks, or only a `sample` of test files.
+async def try_on_default_branch(context: Context, plan: Profile) -> PlanTrial:
+    """Install the plan from nothing and run all its checks. The result is kept for this run."""
+    return await _kept_trial(context, plan, plan.checks(), None)
 
-    The result is kept for this run.
-    """
-    name = f"trial/{digest(plan, sample, _scope(context))}"
+
+async def try_tests(context: Context, plan: Profile, files: list[str] | None = None) -> PlanTrial:
+    """The same with only the tests, or only some of their files."""
+    return await _kept_trial(context, plan, tests_among(plan.checks()), files)
+
+
+async def _kept_trial(
+    context: Context, plan: Profile, checks: list[PlannedCheck], files: list[str] | None
+) -> PlanTrial:
+    name = f"trial/{digest(plan, checks, files, _scope(context))}"
     kept = await context.get(name)
     if kept:
         trial = msgspec.json.decode(kept, type=PlanTrial)
         # A step on another machine has the result, but must install again.
         if not trial.environment or await context.services.sandboxes.has(trial.environment):
             return trial
-    trial = await _trial(context, plan, sample)
+    trial = await _trial(context, plan, checks, files)
     seen = {*await tests_seen(context), *trial.tests}
     await context.put(f"seen/{_scope(context)}", msgspec.json.encode(sorted(seen)))
     await context.put(name, msgspec.json.encode(trial))
@@ -39,7 +44,9 @@ async def tests_seen(context: Context) -> list[str]:
     return msgspec.json.decode(stored or b"[]", type=list[str])
 
 
-async def _trial(context: Context, plan: Profile, sample: Sequence[str] | None) -> PlanTrial:
+async def _trial(
+    context: Context, plan: Profile, checks: list[PlannedCheck], files: list[str] | None
+) -> PlanTrial:
     commit = context.snapshot.default_head
     runner = TreeChecks(context, plan, commit).runner
     try:
@@ -48,10 +55,9 @@ async def _trial(context: Context, plan: Profile, sample: Sequence[str] | None) 
         return PlanTrial(plan, PlanTrouble.PACKAGES, str(error))
     except SetUpFailed as error:
         return PlanTrial(plan, PlanTrouble.SET_UP, str(error), failed_step=_step_of(plan, error))
-    checks = plan.checks() if sample is None else tests_among(plan.checks())
     # The attempt is that of a run on the base, so that either spares the other.
     attempt = (context.run.budget.number, False)
-    results = await runner.run(commit, environment, checks, attempt, only=sample)
+    results = await runner.run(commit, environment, checks, attempt, only=files)
     return trial_of(plan, environment, list(zip(checks, results, strict=True)))
 
 

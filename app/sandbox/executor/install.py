@@ -27,7 +27,12 @@ STARTUP = (
     "dict(__name__='startup', __file__={hook!r}))\n"
 )
 
-_ONLINE = {"UV_NO_SYNC": "0", "UV_OFFLINE": "0", "UV_LINK_MODE": "copy"}
+_ONLINE = {
+    "UV_NO_SYNC": "0",
+    "UV_OFFLINE": "0",
+    "UV_LINK_MODE": "copy",
+    "npm_config_fetch_retries": "2",
+}
 _USES_PYTHON = re.compile(r"\b(pip3?|uv|poetry|pdm|pipenv|make)\b")
 _SECRET_NAME = re.compile(r"(?i)token|pass|secret|key$|auth$")
 _PASSWORD_IN_URL = re.compile(r"://(?:[^/\s:@]*:)?([^/\s@]+)@")

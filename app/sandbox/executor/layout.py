@@ -18,6 +18,7 @@ _FIXED = {
     "USER": "frankie",
     "UV_NO_SYNC": "1",
     "UV_OFFLINE": "1",
+    "npm_config_fetch_retries": "0",  # With no network, npm would try for over a minute.
     "UV_PYTHON_DOWNLOADS": "never",
     "PYTHONDONTWRITEBYTECODE": "1",
     # Before it runs a script, pnpm would install again, with no network.
