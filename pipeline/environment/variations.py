@@ -27,7 +27,7 @@ def variations(trial: PlanTrial, files: Collection[str], committed_at: float) ->
     plan = trial.plan
     match trial.trouble:
         case PlanTrouble.PACKAGES:
-            plans = [_with_any_versions(plan), _without_packages(plan)]
+            plans = [_without_pins(plan), _with_any_versions(plan), _without_packages(plan)]
         case PlanTrouble.SET_UP:
             plans = [
                 _trusting_the_lockfile(plan, trial.report),
@@ -44,6 +44,13 @@ def variations(trial: PlanTrial, files: Collection[str], committed_at: float) ->
         case _:
             plans = []
     return [other for other in plans if other != plan]
+
+
+def _without_pins(plan: Profile) -> Profile:
+    """With only the manifest's ranges, as a version file or CI may name one outside them."""
+    names = [package_name(spec) for spec in plan.packages]
+    pins = {plan.packages[names.index(name)] for name in names if names.count(name) > 1}
+    return replace(plan, packages=tuple(spec for spec in plan.packages if spec not in pins))
 
 
 def _with_any_versions(plan: Profile) -> Profile:

@@ -96,7 +96,7 @@ class Node(Project):
         package = self._package
         volta = string(package, "volta", "node").partition(".")[0]
         declared = [
-            volta,
+            "" if stated else volta,  # It is a pin, which may differ from CI's.
             string(package, "engines", "node"),
             string(package, "devEngines", "runtime", "version"),
         ]

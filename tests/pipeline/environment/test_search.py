@@ -83,7 +83,11 @@ def test_pnpms_lockfile_is_trusted_only_if_the_registry_could_not_vouch_for_it(e
 def test_a_version_that_cannot_be_installed_gives_way_to_any():
     plan = Profile(packages=("python 3.5.*", "python >=3", "postgresql 9.*"))
     tried = variations(PlanTrial(plan, PlanTrouble.PACKAGES, ""), [], 0)
-    assert [other.packages for other in tried] == [("python", "postgresql"), ()]
+    assert [other.packages for other in tried] == [
+        ("python >=3", "postgresql 9.*"),
+        ("python", "postgresql"),
+        (),
+    ]
 
 
 def test_what_a_plan_omits_is_counted():

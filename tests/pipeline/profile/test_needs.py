@@ -11,6 +11,7 @@ from pipeline.profile.runtimes import from_npm_range
 from tests.pipeline.profile.repos import PYPROJECT, checks, commands, package, profile_of, workflow
 
 PYTHON = {"pyproject.toml": PYPROJECT, "tests/test_a.py": "def test_a(): ..."}
+VOLTA = package({"test": "mocha"}, volta={"node": "24.13.0"})
 NODE = {"package.json": package({"test": "mocha"})}
 CONFIG = ".frankie/config.yml"
 
@@ -44,6 +45,8 @@ def matrix_of(*versions):
         (NODE, ["nodejs"]),
         (NODE | {".nvmrc": "v22.3.0"}, ["nodejs 22.*"]),
         (NODE | {".nvmrc": "lts/iron"}, ["nodejs 20.*"]),
+        ({"package.json": VOLTA}, ["nodejs 24.*"]),
+        ({"package.json": VOLTA, ".nvmrc": "22"}, ["nodejs 22.*"]),
         ({"package.json": package({"test": "mocha"}, engines={"node": ">= 22"})}, ["nodejs >=22"]),
         (
             {"package.json": package({"test": "mocha"}, packageManager="pnpm@11.1.0")},
