@@ -147,12 +147,22 @@ def _shortcuts(unit: Term) -> Iterator[_Shortcut]:
     for form, condition, outcome in _decisions(unit):
         inputs = [
             value
-            for value in literals(condition)
+            for value in _values_in(condition)
             if value.kind != "const" and not _COMMON_VALUE.fullmatch(value.text)
         ]
         result = next(iter(statements(outcome)), NOTHING)
         if inputs and not _holds_of_many_inputs(condition) and _is_canned(result):
             yield _Shortcut(form, tuple(inputs), tuple(literals(result)))
+
+
+def _values_in(condition: Term) -> list[Term]:
+    """Its literals, but for those that only name a field, as in `row["size"]`."""
+    keys = set()
+    for part in walk(condition):
+        is_get = part.kind == "call" and part.parts[0].text == "get"
+        if part.kind == "index" or is_get:
+            keys.update(map(id, part.parts[1:2]))
+    return [value for value in literals(condition) if id(value) not in keys]
 
 
 def _decisions(unit: Term) -> Iterator[tuple[str, Term, Term]]:
