@@ -11,6 +11,7 @@ from guardrails.secrets import redact
 from pipeline.ci_log import excerpt
 from pipeline.ports.sandbox import Sandbox
 from pipeline.profile.model import RepoStep
+from pipeline.text.characters import without_escapes
 from pipeline.text.markdown import clip
 from pipeline.verification import reports
 from pipeline.verification.complaints import complaints
@@ -77,7 +78,7 @@ def read_answer(answer: dict[str, Any], cwd: str) -> CommandResult:
     except msgspec.ValidationError:
         error = answer.get("error", "The sandbox's answer makes no sense.")
         return CommandResult(CANNOT_RUN[0], redact(str(error)))
-    output = redact(said.output)
+    output = redact(without_escapes(said.output))
     tests = reports.read(output, said.reports, said.root, cwd)
     unfinished = _unfinished(said, cwd)
     if tests is not None:

@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 import msgspec
 
 from guardrails.secrets import redact
+from pipeline.text.characters import without_escapes
 from pipeline.verification.failures import FailureKind, kind_of
 
 ReportedOutcome = Literal["passed", "failed", "skipped"]
@@ -47,7 +48,6 @@ _CARGO_FAILURE = re.compile(r"(?m)^---- (?P<name>.+) stdout ----\n+(?P<message>(
 _STACK_FRAME = re.compile(r"(?m)^\s+at .*\n?")
 _FRAME_FILE = re.compile(r"(?m)^\s+at (?:.*\()?(?:file://)?(/[^:)\n]+)")
 _INSTALLED = re.compile(r"/(node_modules|site-packages)/")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ def _explained(test: ReportedTest, message: str, in_set_up: bool = False) -> Rep
     """The test with the message and the kind of its failure, if it failed."""
     if test.outcome != "failed":
         return test
-    plain = _STACK_FRAME.sub("", _COLOUR.sub("", message[: 4 * MESSAGE_LIMIT]))
+    plain = _STACK_FRAME.sub("", without_escapes(message[: 4 * MESSAGE_LIMIT]))
     plain = redact(plain).strip()[:MESSAGE_LIMIT]
     files = [file for file in _FRAME_FILE.findall(message) if not _INSTALLED.search(file)]
     raised_in = next((file for file in files if "/work/" in file), "")

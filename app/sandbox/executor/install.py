@@ -32,6 +32,7 @@ _ONLINE = {
     "UV_OFFLINE": "0",
     "UV_LINK_MODE": "copy",
     "npm_config_fetch_retries": "2",
+    "NO_COLOR": "1",
 }
 _USES_PYTHON = re.compile(r"\b(pip3?|uv|poetry|pdm|pipenv|make)\b")
 _SECRET_NAME = re.compile(r"(?i)token|pass|secret|key$|auth$")

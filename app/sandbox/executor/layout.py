@@ -12,9 +12,7 @@ _FIXED = {
     "GIT_COMMITTER_NAME": "frankie",
     "GIT_COMMITTER_EMAIL": "frankie",
     "LANG": "C.UTF-8",
-    "CI": "true",
-    "NO_COLOR": "1",
-    "TERM": "dumb",
+    "CI": "true",  # As in CI, there is no TERM and no NO_COLOR. Tests of prompts and colours care.
     "USER": "frankie",
     "UV_NO_SYNC": "1",
     "UV_OFFLINE": "1",

@@ -117,6 +117,11 @@ function watchTestFile() {
   timer.unref();
 }
 
+function isPnpmInEachPackage() {
+  const isRecursive = process.argv.some((word) => /^(-r|--recursive|-F|--filter(=.*)?)$/.test(word));
+  return isRecursive && /\/pnpm(\.[cm]?js)?$/.test(script);
+}
+
 function runnerName() {
   const name = (REPORTING.exec(script) || [])[1];
   if (name !== "react-scripts") return name;
@@ -138,6 +143,8 @@ if (process.env.NODE_TEST_CONTEXT) {
   if (runner === "jest" && !hasOwnReport) askJest();
   if (runner === "vitest" && !hasOwnReport) askVitest();
   if (AVA.test(script)) addArguments(["--tap"]);
+} else if (isPnpmInEachPackage()) {
+  process.argv.splice(2, 0, "--no-bail"); // One package's failure must not hide the next's tests.
 } else {
   awaitJestAsLibrary();
 }

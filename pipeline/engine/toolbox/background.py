@@ -1,6 +1,6 @@
 """The tools for processes that outlive a call, such as a development server."""
 
-from pipeline.engine.toolbox.sandbox_calls import reserve_seconds, sandbox_output
+from pipeline.engine.toolbox.sandbox_calls import command_output, reserve_seconds
 from pipeline.engine.tools import ToolContext, lasting, tool
 
 START_SECONDS = 15
@@ -10,16 +10,16 @@ START_SECONDS = 15
 async def exec_start(context: ToolContext, command: str) -> str:
     """Start a command that keeps running, such as a server."""
     seconds = reserve_seconds(context, START_SECONDS)
-    return await sandbox_output(context, "start", command=command, seconds=seconds)
+    return await command_output(context, "start", command=command, seconds=seconds)
 
 
 @tool
 async def exec_output(context: ToolContext, id: int) -> str:
     """A started command's new output."""
-    return await sandbox_output(context, "output", id=id)
+    return await command_output(context, "output", id=id)
 
 
 @tool
 async def exec_stop(context: ToolContext, id: int) -> str:
     """Stop a started command."""
-    return await sandbox_output(context, "stop", id=id)
+    return await command_output(context, "stop", id=id)

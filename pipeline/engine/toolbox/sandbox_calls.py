@@ -6,6 +6,7 @@ from typing import Any
 
 from pipeline.engine.pictures import Picture, UnreadablePicture, fitted
 from pipeline.engine.tools import ToolContext, ToolError
+from pipeline.text.characters import without_escapes
 
 
 async def call_sandbox(context: ToolContext, operation: str, /, **arguments: Any) -> dict[str, Any]:
@@ -19,6 +20,11 @@ async def call_sandbox(context: ToolContext, operation: str, /, **arguments: Any
 async def sandbox_output(context: ToolContext, operation: str, /, **arguments: Any) -> str:
     answer = await call_sandbox(context, operation, **arguments)
     return str(answer["output"])
+
+
+async def command_output(context: ToolContext, operation: str, /, **arguments: Any) -> str:
+    """What a command printed, without its colours."""
+    return without_escapes(await sandbox_output(context, operation, **arguments))
 
 
 async def picture_from(encoded: object, name: str) -> Picture:

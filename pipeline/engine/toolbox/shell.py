@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from pipeline.engine.recipes import Skill
-from pipeline.engine.toolbox.sandbox_calls import reserve_seconds, sandbox_output
+from pipeline.engine.toolbox.sandbox_calls import command_output, reserve_seconds
 from pipeline.engine.tools import ToolContext, ToolError, tool
 
 SKILL_LIMIT = 75_000  # Packed. It travels inside one command, and Linux allows an argument 128 KB.
@@ -39,7 +39,7 @@ async def skill_run(context: ToolContext, skill: str, command: str, seconds: Sec
 
 async def _run(context: ToolContext, command: str, seconds: float) -> str:
     seconds = reserve_seconds(context, seconds)
-    return await sandbox_output(context, "shell", command=command, seconds=seconds)
+    return await command_output(context, "shell", command=command, seconds=seconds)
 
 
 def _packed(skill: Skill) -> str:

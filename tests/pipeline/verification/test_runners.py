@@ -11,6 +11,7 @@ from pipeline.profile.model import RepoStep
 from pipeline.verification import commands, reports
 from pipeline.verification.failures import FailureKind
 from tests.app.sandbox.bench import workbench
+from tests.registry import MANAGERS
 
 RUNNERS = Path(__file__).parents[3] / ".cache/runners"
 SETTINGS = {
@@ -224,6 +225,31 @@ async def test_one_file_can_be_run_alone_and_sees_nothing_of_the_request(tmp_pat
 
     [test] = ran.tests.values()
     assert (test.name[-3:], test.outcome, ran.exit) == ("spy", "passed", 0), ran.output
+
+
+@pytest.mark.slow
+async def test_a_package_that_fails_does_not_keep_pnpm_from_testing_the_next(tmp_path):
+    files = {"package.json": "{}", "pnpm-workspace.yaml": "packages: [a, b]"}
+    for name in "ab":
+        files[f"{name}/package.json"] = (
+            f'{{"name": "{name}", "scripts": {{"test": "node --test"}}}}'
+        )
+        files[f"{name}/sums.test.js"] = NODE
+    pnpm = f"node {MANAGERS}/node_modules/pnpm/bin/pnpm.cjs"
+    check = ("test", RepoStep(f"{pnpm} -r --workspace-concurrency=1 run test"))
+    settings = {"sandbox_toolchains": (*SETTINGS["sandbox_toolchains"], MANAGERS)}
+    async with workbench(tmp_path, files, settings) as (bench, head):
+        [ran] = await bench.run(head, await bench.environment(head), [check])
+
+    assert {test.file for test in ran.cases("passed")} == {"a/sums.test.js", "b/sums.test.js"}
+    assert ran.exit
+
+
+def test_colours_do_not_hide_a_complaint():
+    output = "\x1b[1ma.py\x1b[0m:\x1b[36m3\x1b[0m: unused\n"
+    answer = {"exit": 1, "output": output, "stopped": "", "reports": {}, "root": "/work"}
+
+    assert commands.read_answer(answer, ".").complaints == ["a.py:3: unused"]
 
 
 WITH_LOADER = {
