@@ -1,7 +1,8 @@
-"""Fit the set-up to a change that brings a first dependency, or moves the list of them."""
+"""Fit the set-up to a change that brings a first dependency, or installs them in another way."""
 
 import asyncio
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 import msgspec
@@ -13,6 +14,8 @@ from pipeline.hashing import digest
 from pipeline.profile import detect
 from pipeline.profile.model import Profile, RepoStep
 from pipeline.stages.context import Context
+
+_PROJECT_INSTALL = re.compile(r"\b(poetry|pdm|pipenv|uv|npm|pnpm|yarn|bun) (?:install|sync)(?! -g)")
 
 
 async def changed_manifests(context: Context, tree: str) -> list[str]:
@@ -42,24 +45,37 @@ async def with_first_installs(context: Context, profile: Profile, tree: str) -> 
 
 
 async def with_moved_installs(context: Context, profile: Profile, tree: str) -> Profile:
-    """The plan, with what `tree` declares in place of the steps that read a file which it deletes.
+    """The plan, with what `tree` declares in place of the steps that it outdates.
 
-    Set-up has a network, so only plain installs are taken from the change.
+    Those read a file which it deletes, or run a package manager which it gives up. Set-up has a
+    network, so only plain installs are taken from the change.
     """
     repo = context.repo
     manifests = set(await changed_manifests(context, tree))
-    if not manifests:
+    if not manifests or (await stated_settings(context)).setup is not None:
         return profile
-    deleted = manifests.difference(await repo.blobs(tree))
-    kept = [step for step in profile.setup if deleted.isdisjoint(_paths_in(step))]
-    if len(kept) == len(profile.setup) or (await stated_settings(context)).setup is not None:
-        return profile
+    default = context.snapshot.default_head
+    with_manifests = await repo.overlay(default, tree, sorted(manifests))
+    declared = await _set_up_of(context, with_manifests)
 
-    with_manifests = await repo.overlay(context.snapshot.default_head, tree, sorted(manifests))
-    added = [step for step in await _set_up_of(context, with_manifests) if step not in kept]
-    if not only_installs(added):
+    deleted = manifests.difference(await repo.blobs(tree))
+    given_up = _managers(await _set_up_of(context, default)) - _managers(declared)
+    kept = []
+    for step in profile.setup:
+        if deleted.isdisjoint(_paths_in(step)) and given_up.isdisjoint(_managers([step])):
+            kept.append(step)
+    added = [step for step in declared if step not in kept]
+    if len(kept) == len(profile.setup) or not only_installs(added):
         return profile
     return replace(profile, setup=(*kept, *added))
+
+
+def _managers(steps: Iterable[RepoStep]) -> set[tuple[str, str]]:
+    """Each package manager that installs a project, with that project's folder."""
+    found = set()
+    for step in steps:
+        found.update((name, step.cwd) for name in _PROJECT_INSTALL.findall(step.command))
+    return found
 
 
 def _paths_in(step: RepoStep) -> list[str]:

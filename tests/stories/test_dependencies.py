@@ -208,3 +208,19 @@ async def test_the_builder_looks_up_versions_but_cannot_name_an_address(world, r
     assert (newest, in_range) == ("extra==2.0.0", "extra==1.0.0")
     assert '"latest": "2.0.0"' in node and '"1.0.0"' in node
     assert address.startswith("Wrong arguments")
+
+
+async def test_a_change_can_move_to_another_package_manager(world, registry, tmp_path):
+    pr = await open_pr(world, registry, KINDS["poetry"], ["kept"], tmp_path / "before")
+    files = {"pyproject.toml": pyproject(["kept", "extra"])}
+    locked = await run_manager("uv lock", tmp_path / "after", files, registry.url)
+    files["uv.lock"] = (locked / "uv.lock").read_text()
+    move = run("git rm -q poetry.lock")
+    for path, text in files.items():
+        move += write(path, text)
+    shown = print_versions(KINDS["uv"], "kept", "extra")
+    world.script.will(BUILDER, move + INSTALL, shown, ADD_DOUBLE, finish())
+    await build(world, pr)
+
+    assert results(asked(world, BUILDER)[2].request).startswith("1.0.0 1.0.0")
+    assert (pr.labels, pr.read("poetry.lock")) == ({READY}, None)
