@@ -141,6 +141,16 @@ def source_of(names: Sequence[str], path: str, text: str) -> str:
     return source_of_tests(path, text, found)
 
 
+def sources_of(names: Sequence[str], files: Mapping[str, str]) -> dict[str, str]:
+    """The source of the tests, by the files that hold them."""
+    sources = {}
+    for path, text in files.items():
+        held = [name for name in names if _own_title(name) in text]
+        if held:
+            sources[path] = clip(source_of(held, path, text), SOURCE_LIMIT * len(held))
+    return sources
+
+
 def is_named(test: str, file: str, title: str) -> bool:
     """Whether the examiner means this test by `title`, which can also be a group's or a file's."""
     wanted = _BETWEEN_TITLES.split(_CASE.sub("", title))[-1]

@@ -44,7 +44,7 @@ def record_skipped_tests(outcome: actions.NewTestsSkipped, run: Run, now: float)
     names = ", ".join(sorted(outcome.names)[:20])
     text = (
         f"These new tests are skipped or expected to fail, so they show nothing: {names}. "
-        "Make them run and pass."
+        "Make them run and pass, unless they need a package or service that is missing here."
     )
     run = replace(run, reviews=run.reviews.with_skipped_tests(outcome.names))
     return send_back(run, [Task("skipped-tests", Cause.REVIEW, text)])

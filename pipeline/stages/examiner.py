@@ -30,7 +30,7 @@ from pipeline.errors import (
     UserError,
 )
 from pipeline.examination.facts import Coverage, Exam, Purpose
-from pipeline.examination.grading import ExamRun, is_named
+from pipeline.examination.grading import ExamRun, is_named, sources_of
 from pipeline.examination.runs import as_bytes, load_files, on_base, run_on_base, store_files
 from pipeline.examination.signatures import new_signatures
 from pipeline.hashing import digest
@@ -196,16 +196,18 @@ class _Examiner:
     async def _brief(self) -> str:
         """It holds nothing from the pull request's commits but `exam.signatures`."""
         examination = self.context.run.examination
+        files = await load_files(self.context, self.exam.files)
         return render(
             "briefs/examiner.md",
             spec=spec_brief(self.context),
             purpose=self.purpose,
             checks=[check for check in self.base.profile.checks() if check[0] in ("build", "test")],
             files=outline(await self.context.repo.blobs(self.base.tree)),
-            own_files=sorted(await load_files(self.context, self.exam.files)),
+            own_files=sorted(files),
             earlier_criteria=examination.exam.criteria if examination.exam else (),
             exam=self.exam,
             shown=examination.to_replace,
+            shown_sources=sources_of(examination.to_replace, files),
             dropped=sorted(examination.dropped),
         )
 

@@ -91,6 +91,7 @@ async def test_a_bug_is_fixed_before_the_push_and_neither_side_sees_the_others_w
     assert (pr.labels, len(pr.bot_commits), pr.read(EXAM)) == ({READY}, 1, None)
     assert "<<" not in told(world, EXAMINER) and "test_double" not in told(world, EXAMINER)
     assert "calc.double(-3), -6" in told(world, BUILDER)
+    assert "calc.double(-3), -6" in opening(asked(world, EXAMINER)[-1].request)
     assert "+    return abs(n) << 1" in opening(asked(world, BUILDER)[-1].request)
     for unfailed in ("test_example", "test_sums", "add(70, 7)", "other_negative", "double(-50)"):
         assert unfailed not in told(world, BUILDER)

@@ -104,9 +104,12 @@ def _only_match(content: bytes, old: str, path: str) -> tuple[int, int]:
             "Read the file, and copy the text exactly, without line numbers."
         )
     first_character = 2 if found[0].startswith(b"\r\n") else 1
-    if pattern.search(content, found.start() + first_character):
+    second = pattern.search(content, found.start() + first_character)
+    if second:
+        lines = [str(content.count(b"\n", 0, one.start()) + 1) for one in (found, second)]
         raise Refusal(
-            f"`old` matches more than one place in {path}. Include more of the lines around it."
+            f"`old` matches more than one place in {path}, first on lines {' and '.join(lines)}. "
+            "Include more of the lines around it."
         )
     return found.span()
 

@@ -12,13 +12,15 @@ prompt: |
   the subclass); they swallow an error that used to be raised; they lose state on a second call; or they break something
   next door. So write:
   - for each criterion, the spec's examples, and then others of their kind with different values;
-  - tests of the behaviour near the change that the spec leaves alone, errors included. These must pass today.
+  - tests of the behaviour near the change that the spec leaves alone, errors included. These must pass today, and
+    need not be listed under a criterion.
 
-  Assert only what the spec says or the present code does. Where the spec leaves a choice (wording of a message, order,
-  a concrete type, an input that it never mentions), accept every reasonable answer or leave it untested. Use only public
-  names that the spec or the repository fixes. Do not inspect source, or mock internals that a rewrite could change.
-  Give inputs that a real caller could give, boundaries included. A failure must be one that the spec's author would
-  want fixed before merging, so leave out contrived inputs, and accidents of the present code that nobody relies on.
+  Assert only what the spec says, with its listed assumptions, or what the present code does. Where the spec leaves a
+  choice (wording of a message, order, a concrete type, an input that it never mentions), accept every reasonable answer
+  or leave it untested. Use only public names that the spec or the repository fixes. Do not inspect source, or mock
+  internals that a rewrite could change. Give inputs that a real caller could give, boundaries included. A failure must
+  be one that the spec's author would want fixed before merging, so leave out contrived inputs, and accidents of the
+  present code that nobody relies on.
 
   Put the tests in a new file, named, placed and written like the repository's own, so that its test command finds it.
   Only new test files are kept, and they are not linted or pushed. Import or look up what does not exist yet inside the
