@@ -35,7 +35,8 @@ async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
             return True
         if await _was_searched(context, plan, trouble):
             return False
-        first = await try_on_default_branch(context, plan)
+        try_plan = try_on_default_branch if trouble is PlanTrouble.BROKEN_CHECK else try_tests
+        first = await try_plan(context, plan)
         best = await _search(context, first, settings)
         if best != plan:
             await plans.keep(context, best)
@@ -65,10 +66,10 @@ async def _search(context: Context, first: PlanTrial, settings: RepoSettings) ->
     test_files = await plans.test_files(context, context.snapshot.default_head)
     if not first.trouble or (first.environment and not test_files):
         return first.plan
-    if first.environment or len(test_files) <= SAMPLE_FILES:
+    if first.passed or len(test_files) <= SAMPLE_FILES:
         varied = await _best_variation(context, first, settings)
     else:
-        varied = await _best_set_up(context, first, settings, test_files)
+        varied = await _first_that_starts(context, first, settings, test_files)
     if _is_final(settings) or not test_files:
         return varied.plan if varied.environment else first.plan
     # One that only got further through its set-up has proven nothing.
@@ -78,10 +79,10 @@ async def _search(context: Context, first: PlanTrial, settings: RepoSettings) ->
     return best.plan
 
 
-async def _best_set_up(
+async def _first_that_starts(
     context: Context, first: PlanTrial, settings: RepoSettings, test_files: list[str]
 ) -> PlanTrial:
-    """No worker can start until set-up works, so a few test files are proof enough, if they pass.
+    """The workers are waiting to run any test, so a few test files that pass are proof enough.
 
     Any other trouble shows in the base's run, beside the builder.
     """

@@ -20,6 +20,7 @@ _REQUIREMENTS = re.compile(
 )
 _ENV_EXAMPLES = (".env.test.example", ".env.example", ".env.sample", ".env.template")
 _OPTIONAL = " || true"
+_EDITABLE_SINCE = "2022-09-01"  # With an older setuptools, uv cannot install a project in place.
 
 
 def variations(trial: PlanTrial, files: Collection[str], committed_at: float) -> list[Profile]:
@@ -83,7 +84,15 @@ def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profil
         dates["UV_EXCLUDE_NEWER"] = date
     if any(_is_unpinned_node_install(step, files) for step in plan.setup):
         dates["npm_config_before"] = date
+    if "UV_EXCLUDE_NEWER" in dates and date < _EDITABLE_SINCE:
+        plan = replace(plan, setup=tuple(map(_with_editable_setuptools, plan.setup)))
     return replace(plan, env=dates | plan.env)
+
+
+def _with_editable_setuptools(step: RepoStep) -> RepoStep:
+    option = f"--exclude-newer-package setuptools={_EDITABLE_SINCE}"
+    command = re.sub(rf"uv pip install(?! {option})", f"uv pip install {option}", step.command)
+    return replace(step, command=command)
 
 
 def _is_unpinned_node_install(step: RepoStep, files: Collection[str]) -> bool:

@@ -56,6 +56,16 @@ def test_dependencies_that_nothing_pins_are_tried_as_of_the_commits_date(install
     )
 
 
+def test_an_old_commit_still_gets_a_setuptools_that_can_install_it_in_place():
+    plan = Profile(setup=(RepoStep("uv pip install -e ."),), test=(TEST[1],))
+
+    [dated] = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), [], A_DAY)
+
+    option = "--exclude-newer-package setuptools=2022-09-01"
+    assert dated.setup[0].command == f"uv pip install {option} -e ."
+    assert variations(PlanTrial(dated, PlanTrouble.MANY_FAIL, ""), [], A_DAY) == []
+
+
 def test_tests_that_cannot_start_get_the_other_requirements_and_then_the_example_variables():
     files = [
         "requirements-dev.txt",
