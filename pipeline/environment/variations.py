@@ -90,7 +90,8 @@ def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profil
 
 
 def _with_editable_setuptools(step: RepoStep) -> RepoStep:
-    option = f"--exclude-newer-package setuptools={_EDITABLE_SINCE}"
+    """With a setuptools that uv can use, set to put the project on the path as older ones did."""
+    option = f"--exclude-newer-package setuptools={_EDITABLE_SINCE} -C editable_mode=compat"
     command = re.sub(rf"uv pip install(?! {option})", f"uv pip install {option}", step.command)
     return replace(step, command=command)
 

@@ -61,7 +61,7 @@ def test_an_old_commit_still_gets_a_setuptools_that_can_install_it_in_place():
 
     [dated] = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), [], A_DAY)
 
-    option = "--exclude-newer-package setuptools=2022-09-01"
+    option = "--exclude-newer-package setuptools=2022-09-01 -C editable_mode=compat"
     assert dated.setup[0].command == f"uv pip install {option} -e ."
     assert variations(PlanTrial(dated, PlanTrouble.MANY_FAIL, ""), [], A_DAY) == []
 
