@@ -58,8 +58,10 @@ class Registry:
 
     def _site(self, prefix):
         async def index(request):
+            if request.match_info["name"] not in self.wheels:
+                raise web.HTTPNotFound
             links = []
-            for file, content in self.wheels.get(request.match_info["name"], {}).items():
+            for file, content in self.wheels[request.match_info["name"]].items():
                 digest = hashlib.sha256(content).hexdigest()
                 address = f"{prefix}/files/{request.match_info['name']}/{file}#sha256={digest}"
                 links.append(f'<a href="{address}">{file}</a>')

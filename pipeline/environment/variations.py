@@ -14,6 +14,9 @@ _NODE_INSTALL = re.compile(r"\b(npm|pnpm|yarn|bun) install(?! -g)")
 _NODE_LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock")
 _LOCKED_PYTHON = re.compile(r"\buv sync\b|\b(?:poetry|pdm|pipenv) install\b")
 _LACKS_A_MODULE = re.compile(r"No module named|unrecognized arguments|fixture '\w+' not found")
+_LOST_PACKAGE = re.compile(
+    r"[Bb]ecause (\w[\w.-]*)(?: was not found in the package registry|==\S+ was yanked)"
+)
 _REQUIREMENTS = re.compile(
     r"pyproject\.toml|(?:requirements/|tests?/)?(?![\w.-]*doc)[\w.-]*requirements[\w.-]*\.txt"
     r"|requirements/(?:base|dev|local|test)\w*\.txt"
@@ -32,6 +35,7 @@ def variations(trial: PlanTrial, files: Collection[str], committed_at: float) ->
         case PlanTrouble.SET_UP:
             plans = [
                 _trusting_the_lockfile(plan, trial.report),
+                _without_lost_package(plan, trial.report),
                 _as_of(plan, files, committed_at),
                 _lenient(plan, trial.failed_step),
                 _optional(plan, trial.failed_step),
@@ -75,6 +79,14 @@ def _trusting_the_lockfile(plan: Profile, report: str) -> Profile:
     return replace(plan, env={"pnpm_config_trust_lockfile": "true"} | plan.env)
 
 
+def _without_lost_package(plan: Profile, report: str) -> Profile:
+    """Without a Python package that its registry no longer has. The tests may not need it."""
+    lost = _LOST_PACKAGE.search(report)
+    if not lost:
+        return plan
+    return _with_uv_option(plan, f"--excludes <(echo {lost[1]})")
+
+
 def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profile:
     """Where nothing pins them, with the dependencies that existed when the commit was made."""
     date = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(committed_at))
@@ -85,15 +97,20 @@ def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profil
     if any(_is_unpinned_node_install(step, files) for step in plan.setup):
         dates["npm_config_before"] = date
     if "UV_EXCLUDE_NEWER" in dates and date < _EDITABLE_SINCE:
-        plan = replace(plan, setup=tuple(map(_with_editable_setuptools, plan.setup)))
+        # In its `compat` mode, setuptools puts the project on the path as older ones did.
+        newer = f"--exclude-newer-package setuptools={_EDITABLE_SINCE} -C editable_mode=compat"
+        plan = _with_uv_option(plan, newer)
     return replace(plan, env=dates | plan.env)
 
 
-def _with_editable_setuptools(step: RepoStep) -> RepoStep:
-    """With a setuptools that uv can use, set to put the project on the path as older ones did."""
-    option = f"--exclude-newer-package setuptools={_EDITABLE_SINCE} -C editable_mode=compat"
-    command = re.sub(rf"uv pip install(?! {option})", f"uv pip install {option}", step.command)
-    return replace(step, command=command)
+def _with_uv_option(plan: Profile, option: str) -> Profile:
+    steps = []
+    for step in plan.setup:
+        if option not in step.command:
+            command = step.command.replace("uv pip install", f"uv pip install {option}")
+            step = replace(step, command=command)
+        steps.append(step)
+    return replace(plan, setup=tuple(steps))
 
 
 def _is_unpinned_node_install(step: RepoStep, files: Collection[str]) -> bool:

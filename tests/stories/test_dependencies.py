@@ -224,3 +224,13 @@ async def test_a_change_can_move_to_another_package_manager(world, registry, tmp
 
     assert results(asked(world, BUILDER)[2].request).startswith("1.0.0 1.0.0")
     assert (pr.labels, pr.read("poetry.lock")) == ({READY}, None)
+
+
+async def test_a_package_that_is_gone_does_not_keep_out_the_others(world, registry):
+    files = FILES | {"requirements.txt": "kept\nwithdrawn==1.0\n"}
+    pr = world.github.create_repo("acme/calc", files).open_pr(SPEC)
+    world.script.will(BUILDER, print_versions(KINDS["uv"], "kept"), ADD_DOUBLE, finish())
+    await build(world, pr)
+
+    assert results(asked(world, BUILDER)[1].request).startswith("1.0.0")
+    assert pr.labels == {READY}
