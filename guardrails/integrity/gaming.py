@@ -157,7 +157,7 @@ def _shortcuts(unit: Term) -> Iterator[_Shortcut]:
 
 def _values_in(condition: Term) -> list[Term]:
     """Its literals, but for those that only name a field, as in `row["size"]`."""
-    keys = set()
+    keys: set[int] = set()
     for part in walk(condition):
         is_get = part.kind == "call" and part.parts[0].text == "get"
         if part.kind == "index" or is_get:

@@ -19,7 +19,8 @@ _CAUSES = (
         "If that is your registry, the operator can list it in `FRANKIE_SANDBOX_ALLOW`.",
     ),
     (
-        r"name does not resolve|CONNECT tunnel failed, response 404|HTTP code 404 from proxy",
+        r"name does not resolve|CONNECT tunnel failed, response 404|HTTP code 404 from proxy"
+        r"|tunnel error: unsuccessful",
         "It needs a host that Frankie's machine cannot reach, as for a dependency from git.",
         f"Have the operator open the way, or give commands without it as `setup` in `{PATH}`.",
     ),

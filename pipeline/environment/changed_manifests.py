@@ -72,7 +72,7 @@ async def with_moved_installs(context: Context, profile: Profile, tree: str) -> 
 
 def _managers(steps: Iterable[RepoStep]) -> set[tuple[str, str]]:
     """Each package manager that installs a project, with that project's folder."""
-    found = set()
+    found: set[tuple[str, str]] = set()
     for step in steps:
         found.update((name, step.cwd) for name in _PROJECT_INSTALL.findall(step.command))
     return found

@@ -106,9 +106,9 @@ def _only_match(content: bytes, old: str, path: str) -> tuple[int, int]:
     first_character = 2 if found[0].startswith(b"\r\n") else 1
     second = pattern.search(content, found.start() + first_character)
     if second:
-        lines = [str(content.count(b"\n", 0, one.start()) + 1) for one in (found, second)]
+        numbers = [str(content.count(b"\n", 0, one.start()) + 1) for one in (found, second)]
         raise Refusal(
-            f"`old` matches more than one place in {path}, first on lines {' and '.join(lines)}. "
+            f"`old` matches more than one place in {path}, first on lines {' and '.join(numbers)}. "
             "Include more of the lines around it."
         )
     return found.span()
