@@ -69,6 +69,8 @@ def compare(
         detail += "\n" + excerpt([ran.output.encode()], size, titles(failing))
     passed = None if ran.tests is None else len(ran.named("passed"))
     if isinstance(step, NarrowedStep) and judged.status is not CheckStatus.FAILED:
+        if judged.status is CheckStatus.AS_ON_BASE:  # The new status no longer says so.
+            detail = f"It fails as on the base. {detail}"
         status = CheckStatus.PARTLY_RUN if passed else CheckStatus.NOT_RUN
         judged = _Judgement(status, needs_ci=True)
         detail = f"{step.describe()} {detail}"

@@ -8,6 +8,7 @@ from pipeline.facts import CheckStatus
 from pipeline.verification.blame import Circumstances, compare
 from pipeline.verification.commands import read_answer
 from pipeline.verification.failures import FailureKind, kind_of
+from pipeline.verification.nearby import NarrowedStep
 from pipeline.verification.reports import ReportedTest, as_hung
 from pipeline.verification.results import CommandResult
 from tests.pipeline.verification.builders import LINT, TEST, failing, ran, said
@@ -256,3 +257,10 @@ def test_a_whole_file_that_hangs_on_both_trees_must_run_in_ci():
     result = CommandResult(1, tests=ran("one").tests | hung)
 
     assert compare(TEST, result, result).needs_ci
+
+
+def test_a_narrowed_suite_says_why_it_names_a_test():
+    narrowed = ("test", NarrowedStep("make test", files=("test_a.py",)))
+    result = ran("one", failed="two")
+
+    assert "It fails as on the base. a::two" in compare(narrowed, result, result).detail
