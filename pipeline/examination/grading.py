@@ -138,7 +138,7 @@ def source_of(names: Sequence[str], path: str, text: str) -> str:
         *groups, title = _BETWEEN_TITLES.split(name)
         is_spelled_so = source_of_tests(path, text, [[*groups, title]])
         found.append([*groups, title if is_spelled_so else _own_title(name)])
-    return source_of_tests(path, text, found)
+    return clip(source_of_tests(path, text, found), SOURCE_LIMIT * len(names))
 
 
 def sources_of(names: Sequence[str], files: Mapping[str, str]) -> dict[str, str]:
@@ -147,7 +147,7 @@ def sources_of(names: Sequence[str], files: Mapping[str, str]) -> dict[str, str]
     for path, text in files.items():
         held = [name for name in names if _own_title(name) in text]
         if held:
-            sources[path] = clip(source_of(held, path, text), SOURCE_LIMIT * len(held))
+            sources[path] = source_of(held, path, text)
     return sources
 
 
@@ -187,7 +187,7 @@ def _failures(base: ExamRun, now: ExamRun) -> Iterator[FailedTest]:
 def _failed_test(name: str, cases: list[ReportedTest], message: str, run: ExamRun) -> FailedTest:
     path = run.file_of(cases[0])
     source = source_of([name], path, run.files[path])
-    return FailedTest(name, clip(message, TEXT_LIMIT), clip(source, SOURCE_LIMIT), path)
+    return FailedTest(name, clip(message, TEXT_LIMIT), source, path)
 
 
 def _failure_of_all(reason: str, now: ExamRun) -> FailedTest:

@@ -10,7 +10,7 @@ from pipeline.engine.recipes import render
 from pipeline.engine.tools import Arguments, Decision, ToolContext, ToolError, verdict
 from pipeline.environment.prepare import prepare
 from pipeline.examination.facts import ExamResult, Ruling
-from pipeline.examination.grading import SOURCE_LIMIT, grade, grade_without_base, source_of
+from pipeline.examination.grading import grade, grade_without_base, source_of
 from pipeline.examination.runs import load_files, on_base, run_on_base, run_on_change
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.stages.agent_runner import decision_of, spec_brief, worker_id
@@ -96,5 +96,5 @@ async def _disputed_sources(context: Context) -> dict[str, str]:
     for path, text in files.items():
         names = [one.test.name for one in examination.disputes if one.test.file == path]
         if names:
-            sources[path] = clip(source_of(names, path, text), SOURCE_LIMIT * len(names))
+            sources[path] = source_of(names, path, text)
     return sources

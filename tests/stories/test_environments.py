@@ -45,6 +45,17 @@ def try_plan(**plan):
     return call("try_plan", plan=plan)
 
 
+def node_project(prepare):
+    """One with a test and a local dependency, whose install runs the script `prepare`."""
+    scripts = {"prepare": prepare, "test": "node --test"}
+    return {
+        "package.json": json.dumps({"dependencies": {"x": "file:x"}, "scripts": scripts}),
+        "x/package.json": "{}",
+        "a.test.js": "require('node:test')('a', () => {})",
+        ".npmrc": "offline=true",
+    }
+
+
 async def built(world, repo):
     repo.ci.jobs = {"test": "true"}
     pr = repo.open_pr(SPEC)
@@ -186,13 +197,7 @@ async def test_the_worker_stops_at_its_own_cap_and_is_not_asked_again_for_the_ne
 
 
 async def test_an_install_script_that_fails_is_passed_over_with_no_model(world):
-    scripts = {"prepare": "husky", "test": "node --test"}
-    files = {
-        "package.json": json.dumps({"dependencies": {"x": "file:x"}, "scripts": scripts}),
-        "x/package.json": "{}",
-        "a.test.js": "require('node:test')('a', () => {})",
-        ".npmrc": "offline=true",
-    }
+    files = node_project(prepare="husky")
     world.script.will(BUILDER, run("ls node_modules"), hand_off("Enough."))
     await stopped(world, files)
 
@@ -201,14 +206,9 @@ async def test_an_install_script_that_fails_is_passed_over_with_no_model(world):
 
 
 async def test_the_builder_does_not_wait_for_a_whole_suite_when_set_up_needed_a_search(world):
-    scripts = {"prepare": "husky", "test": "node --test"}
-    files = {f"{letter}.test.js": "require('node:test')('a', () => {})" for letter in "abcdefgh"}
-    files |= {
-        "package.json": json.dumps({"dependencies": {"x": "file:x"}, "scripts": scripts}),
-        "x/package.json": "{}",
-        "z.test.js": "require('node:test')('z', () => new Promise(() => setInterval(Date, 99)))",
-        ".npmrc": "offline=true",
-    }
+    files = node_project(prepare="husky")
+    files |= {f"{letter}.test.js": files["a.test.js"] for letter in "bcdefgh"}
+    files["z.test.js"] = "require('node:test')('z', () => new Promise(() => setInterval(Date, 99)))"
     world.script.will(BUILDER, run("ls node_modules"), hand_off("Enough."))
     await stopped(world, files)
 
@@ -226,14 +226,7 @@ async def test_a_set_up_that_fails_once_for_no_known_reason_does_not_stop_the_ru
     async with listening(application) as url:
         await world.serve(sandbox_allow=LOOPBACK)
         fetch = f"import urllib.request as r; r.urlopen('{url}')"
-        prepare = f'no_proxy= python3 -c "{fetch}" && touch x/built'
-        scripts = {"prepare": prepare, "test": "node --test"}
-        files = {
-            "package.json": json.dumps({"dependencies": {"x": "file:x"}, "scripts": scripts}),
-            "x/package.json": "{}",
-            "a.test.js": "require('node:test')('a', () => {})",
-            ".npmrc": "offline=true",
-        }
+        files = node_project(prepare=f'no_proxy= python3 -c "{fetch}" && touch x/built')
         world.script.will(BUILDER, run("ls x"), hand_off("Enough."))
         await stopped(world, files)
 
