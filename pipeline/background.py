@@ -3,12 +3,15 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Hashable
+from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
 from pipeline.ports.store import Lease
 
 log = logging.getLogger(__name__)
+
+CLEAN_UP_SECONDS = 30
 
 
 class BackgroundWork:
@@ -34,10 +37,7 @@ class BackgroundWork:
 
     async def stop(self, lease: Lease) -> None:
         """End all that the step has begun. Nothing runs while a pull request sleeps."""
-        tasks = self._tasks.pop(lease, {}).values()
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await stop(*self._tasks.pop(lease, {}).values())
 
     def lock(self, name: Hashable) -> asyncio.Lock:
         """Held while a cache is filled, so that another run waits for the result and reuses it."""
@@ -50,9 +50,22 @@ async def together(*work: Coroutine[Any, Any, Any]) -> list[Any]:
     try:
         return await asyncio.gather(*tasks)
     finally:
+        await stop(*tasks)
+
+
+async def stop(*tasks: asyncio.Task[Any]) -> None:
+    """Cancel the tasks, and wait until they have ended.
+
+    An error in a task's clean-up takes the place of its cancellation. The task may handle that
+    error and go on, so it is cancelled again until it ends.
+    """
+    while True:
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CLEAN_UP_SECONDS):
+                await asyncio.gather(*tasks, return_exceptions=True)
+            return
 
 
 def _log_failure(task: asyncio.Task[Any]) -> None:

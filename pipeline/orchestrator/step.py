@@ -24,6 +24,7 @@ from pipeline.actions import (
     Vanished,
     Work,
 )
+from pipeline.background import stop
 from pipeline.engine.meter import Meter
 from pipeline.errors import (
     Blocked,
@@ -104,13 +105,13 @@ class _Step:
         except (
             asyncio.CancelledError
         ):  # A graceful stop: the next step need not wait out the lease.
-            await _stop(work)
+            await stop(work)
             await self.store.release(self.lease, self.signals_seen, self.now())
             raise
         finally:
-            await _stop(work)
+            await stop(work)
             await self.services.background.stop(self.lease)
-            await _stop(heartbeat)
+            await stop(heartbeat)
         await self.store.release(self.lease, self.signals_seen, due_at)
 
     async def _keep_lease(self) -> float | None:
@@ -223,7 +224,7 @@ class _Step:
                     await asyncio.sleep(self.services.poll_seconds)
                 action = Serve(self.run.side_requests[0])
                 outcome = await self._act(action)
-                if isinstance(outcome, Delayed):
+                if isinstance(outcome, Delayed) or _is_being_stopped():
                     return
                 await self._record(_ending_nothing(action, outcome))
                 await self.store.signal(
@@ -289,9 +290,9 @@ class _Step:
                     await _finishes(task, 5)
             return task.result()
         finally:
-            await _stop(task)
+            await stop(task)
             if alongside:
-                await _stop(alongside)
+                await stop(alongside)
 
     async def _reply(self, action: Reply) -> None:
         await self._show()  # A notice may point at the label or the sticky comment.
@@ -366,6 +367,12 @@ def _ending_nothing(action: Serve, outcome: Outcome) -> Outcome:
     return outcome
 
 
+def _is_being_stopped() -> bool:
+    """An error in a cancelled action's clean-up looks like a failure of the action."""
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
+
+
 def _describe(error: Exception) -> str:
     return redact(f"{type(error).__name__}: {error}")
 
@@ -373,8 +380,3 @@ def _describe(error: Exception) -> str:
 async def _finishes(task: asyncio.Task[Outcome], seconds: float) -> bool:
     done, _ = await asyncio.wait([task], timeout=seconds)
     return bool(done)
-
-
-async def _stop(task: asyncio.Task[object]) -> None:
-    task.cancel()
-    await asyncio.gather(task, return_exceptions=True)

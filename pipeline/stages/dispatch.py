@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pipeline import actions
+from pipeline.background import stop
 from pipeline.side_requests.serve import serve
 from pipeline.stages import (
     ci_triage,
@@ -66,5 +67,4 @@ async def _fetch(context: Context) -> None:
             await context.report(actions.Fetching(is_done=True))
         await fetch
     finally:
-        fetch.cancel()
-        await asyncio.gather(fetch, return_exceptions=True)
+        await stop(fetch)

@@ -13,6 +13,7 @@ from pydantic import Field
 from guardrails.integrity.paths import belongs_to_tests, is_test_file
 from guardrails.secrets import redact
 from pipeline.actions import ExamWritten, WriteExam
+from pipeline.background import stop
 from pipeline.engine.job import Job
 from pipeline.engine.journal import Process, Stop
 from pipeline.engine.recipes import render
@@ -126,8 +127,7 @@ async def examiner_beside(context: Context) -> AsyncIterator[None]:
         await task
         raise
     finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
+        await stop(task)
 
 
 async def signatures_of(context: Context, tree: str) -> tuple[str, ...]:
