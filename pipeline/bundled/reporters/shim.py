@@ -14,6 +14,8 @@ HOOKS = HERE.parent
 REPORT = f"{HOOKS.parent}/{os.getpid()}"
 PRELOAD = f"--require={HOOKS}/preload.cjs"
 MESSAGE_LIMIT = 4000
+SCRIPT = re.compile(r"\.[cm]?[jt]s$|node_modules/")
+TEST_SCRIPT = re.compile(r"(?!.*node_modules/)(.*[/._-])?(tests?|spec)[/.].*")
 
 
 def hide_variables(path: str) -> None:
@@ -32,9 +34,11 @@ def hide_variables(path: str) -> None:
 
 
 def is_node_test(node: str, arguments: list[str]) -> bool:
-    """Whether this is `node --test`, in a version that has reporters."""
+    """Whether this is `node --test` or `node test.js`, in a version that has reporters."""
     # In `node c8 node --test`, the wrapper starts a node of its own.
-    if "--test" not in arguments or not arguments[0].startswith("-"):
+    is_runner = "--test" in arguments and arguments[0].startswith("-")
+    script = next(filter(SCRIPT.search, arguments), "")
+    if not is_runner and not TEST_SCRIPT.fullmatch(script):
         return False
     version = subprocess.run([node, "--version"], capture_output=True, text=True).stdout
     return int(version[1:].partition(".")[0]) >= 20

@@ -99,6 +99,7 @@ PROJECTS = {
         {"test_sums.py": PYTHON, "inner.py": INNER},
     ),
     "node": npm("node --test", NODE),
+    "node on one file": npm("node --conditions development test/sums.test.js", NODE),
     "node in a wrapper": npm("node wrap.cjs node --test", NODE, **{"wrap.cjs": WRAPPER}),
     "jest": npm("NODE_OPTIONS=--no-warnings jest --bail", SCRIPT),
     "jest as a library": npm("node toolkit.cjs", SCRIPT, **{"toolkit.cjs": TOOLKIT}),
