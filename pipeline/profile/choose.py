@@ -46,6 +46,16 @@ class Chosen:
     def check(self) -> CheckCommand:
         return self.found.check
 
+    @property
+    def members_used(self) -> list[str]:
+        """For a check in one member of a workspace, that member and those that it depends on.
+
+        A member that only holds tests may reach into any other, so nothing is known of it.
+        """
+        if not self.project or is_incidental(self.check.cwd):
+            return []
+        return self.project.folders_used_by(self.check.cwd)
+
 
 def choose(tree: RepoTree, jobs: JobCalls) -> list[Chosen]:
     offered = _without_overlap(_from_ci(tree, jobs), tree)

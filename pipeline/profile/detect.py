@@ -13,7 +13,7 @@ from pipeline.profile import config_file, preparation, steps
 from pipeline.profile.checks import CheckCommand
 from pipeline.profile.choose import Chosen, choose, installs_in, project_of
 from pipeline.profile.declared import DeclaredNeeds, copilot_jobs, reached_by
-from pipeline.profile.ecosystems import is_manifest
+from pipeline.profile.ecosystems import is_incidental, is_manifest
 from pipeline.profile.model import Profile, RepoStep
 
 __all__ = ["is_manifest", "profile", "profile_and_gaps"]
@@ -90,7 +90,12 @@ def _preparing(target: Chosen, tree: RepoTree) -> list[tuple[Chosen, Chosen]]:
         return Chosen(project, replace(target.found, check=check))
 
     checks = preparation.steps_before(target.check.reached, target.found.among, tree)
-    return [(chosen(check), target) for check in checks]
+    return [(chosen(check), target) for check in checks if not _is_unused_example(check, target)]
+
+
+def _is_unused_example(check: CheckCommand, target: Chosen) -> bool:
+    used = target.members_used
+    return bool(used) and is_incidental(check.cwd) and check.cwd not in used
 
 
 def _runs_tests(reached: Reached) -> bool:

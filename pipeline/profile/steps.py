@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 
 from guardrails.ci.runners import pre_commit
 from guardrails.ci.shell import unquote
@@ -49,10 +50,12 @@ def services(needs: DeclaredNeeds) -> list[RepoStep]:
 
 
 def unique(steps: Iterable[RepoStep]) -> tuple[RepoStep, ...]:
-    """The first of each step that two files, or two jobs, state alike."""
-    first: dict[object, RepoStep] = {}
+    """The first of each step that is stated twice, for the paths of both."""
+    first: dict[tuple[str, str], RepoStep] = {}
     for step in steps:
-        first.setdefault((step.command, step.cwd, step.paths), step)
+        known = first.get((step.command, step.cwd), step)
+        paths = (*known.paths, *step.paths) if known.paths and step.paths else ()
+        first[step.command, step.cwd] = replace(known, paths=tuple(dict.fromkeys(paths)))
     return tuple(first.values())
 
 
@@ -110,8 +113,12 @@ def _paths(chosen: Chosen) -> tuple[str, ...]:
     """The paths whose change calls for a check. None means all.
 
     A project in a folder is checked when it changes, or a folder that its manifest or its
-    workflow names. So are the tests of one package of a larger project.
+    workflow names. So are the tests of one package of a larger project. A member of a workspace
+    is also checked when a member that it uses changes.
     """
+    used = chosen.members_used
+    if used:
+        return tuple(f"{folder}/*" for folder in used)
     project = chosen.project
     if not project or project.folder == ".":
         return tuple(f"{folder}/*" for folder in sorted(chosen.check.packages))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatch
 
 from guardrails.ci.runners.task import DefinedTasks, RunnerTask
+from guardrails.ci.runners.workspaces import members, name_of, with_dependencies
 from guardrails.ci.shell import ShellCall, ShellScript, positional
 from guardrails.ci.tree import (
     RepoTree,
@@ -12,7 +13,6 @@ from guardrails.ci.tree import (
     join,
     string,
     string_table,
-    strings,
     upwards,
     within,
 )
@@ -46,26 +46,6 @@ def manager(tree: RepoTree, folder: str) -> str:
             if join(parent, lock) in tree:
                 return name
     return "npm"
-
-
-def members(tree: RepoTree, root: str) -> list[str]:
-    """The folders of the packages of the workspace at `root`."""
-    package = tree.json(join(root, "package.json"))
-    globs = strings(package, "workspaces") + strings(package, "workspaces", "packages")
-    globs += strings(tree.yaml(join(root, "pnpm-workspace.yaml")), "packages")
-    if not globs:
-        return []
-    globs = [join(root, glob) for glob in globs]
-    folders = [folder_of(path) for path in tree.paths if path.endswith("/package.json")]
-    return [folder for folder in folders if _is_member(folder, globs)]
-
-
-def _is_member(folder: str, globs: list[str]) -> bool:
-    for glob in globs:
-        is_as_deep = "**" in glob or folder.count("/") == glob.count("/")
-        if is_as_deep and fnmatch(folder, glob):
-            return True
-    return False
 
 
 def script(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
@@ -129,12 +109,15 @@ def _folders(call: ShellCall, tree: RepoTree, filters: list[str]) -> list[str]:
         return packages[:1] or [cwd]
     wanted = [glob for glob in filters if not glob.startswith("!")]
     globs = [re.sub(r"^\./|\.\.\.|[{}^]", "", glob) for glob in wanted] or ["*"]
-    folders = []
-    for folder in members(tree, cwd):
-        name = string(tree.json(join(folder, "package.json")), "name")
-        if any(fnmatch(name, glob) or fnmatch(folder, glob) for glob in globs):
-            folders.append(folder)
-    return folders
+    return [folder for folder in _in_order(tree, cwd) if _is_meant(tree, folder, globs)]
+
+
+def _in_order(tree: RepoTree, root: str) -> list[str]:
+    return with_dependencies(tree, root, members(tree, root))
+
+
+def _is_meant(tree: RepoTree, folder: str, globs: list[str]) -> bool:
+    return any(fnmatch(name_of(tree, folder), glob) or fnmatch(folder, glob) for glob in globs)
 
 
 def _lifecycle(tree: RepoTree, folder: str, name: str, arguments: str = "") -> list[ShellScript]:
@@ -164,7 +147,7 @@ def across_workspace(call: ShellCall, tree: RepoTree) -> RunnerTask:
     words = call.values("-t", "--target", "--targets") or positional(call.arguments, *_FILTER)
     given = " ".join(words).replace(",", " ").split()
     names = [name for name in given if name not in ("run", "run-many", "affected")]
-    folders = [folder for folder in members(tree, call.cwd) if within(folder, call.cwd)]
+    folders = [folder for folder in _in_order(tree, call.cwd) if within(folder, call.cwd)]
     scripts: list[ShellScript] = []
     for name in names:
         for folder in folders:

@@ -59,6 +59,10 @@ class Project(ABC):
         """Whether a manifest in `folder` belongs to this project's workspace."""
         return False
 
+    def folders_used_by(self, folder: str) -> list[str]:
+        """A member of its workspace, with the members that it depends on. Else nothing."""
+        return []
+
     def is_twin_of(self, other: "Project") -> bool:
         """Whether both are ways to build the same code, of which one is enough."""
         return False

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from guardrails.ci.runners import npm
+from guardrails.ci.runners import npm, workspaces
 from guardrails.ci.tree import Fields, join, string, table
 from pipeline.profile import runtimes
 from pipeline.profile.checks import CheckCommand
@@ -53,20 +53,25 @@ class Node(Project):
     @cached_property
     def _dependencies(self) -> set[str]:
         names: set[str] = set()
-        for folder in (self.folder, *npm.members(self.tree, self.folder)):
+        for folder in (self.folder, *workspaces.members(self.tree, self.folder)):
             package = self.tree.json(join(folder, "package.json"))
             for group in ("dependencies", "devDependencies", "optionalDependencies"):
                 names.update(table(package, group))
         return names
 
     def holds(self, folder: str) -> bool:
-        return folder in npm.members(self.tree, self.folder)
+        return folder in workspaces.members(self.tree, self.folder)
+
+    def folders_used_by(self, folder: str) -> list[str]:
+        if not self.holds(folder):
+            return []
+        return workspaces.with_dependencies(self.tree, self.folder, [folder])
 
     def stated(self, kind: str) -> list[str]:
         names = _SCRIPTS[kind].split()
         own = npm.scripts_in(self.tree, self.folder)
         commands = [f"{self._manager} run {name}" for name in names if name in own]
-        members = npm.members(self.tree, self.folder)
+        members = workspaces.members(self.tree, self.folder)
         for name in names:
             having = [folder for folder in members if name in npm.scripts_in(self.tree, folder)]
             if having:
@@ -76,7 +81,7 @@ class Node(Project):
     def _in_packages(self, script: str, folders: list[str]) -> str:
         if self._manager in _IN_EVERY_PACKAGE:
             return _IN_EVERY_PACKAGE[self._manager].format(script)
-        names = [string(self.tree.json(join(at, "package.json")), "name") for at in folders]
+        names = [workspaces.name_of(self.tree, folder) for folder in folders]
         return "\n".join(f"yarn workspace {name} run {script}" for name in names)
 
     def usual(self, kind: str) -> list[str]:

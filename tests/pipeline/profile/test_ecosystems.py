@@ -187,6 +187,34 @@ def test_a_workspace_is_set_up_once_at_its_root() -> None:
     assert commands(found.test) == ["npm run test --workspaces --if-present"]
 
 
+def workspace_under_nx():
+    scripts = {"build": "vite build", "test": "vitest run"}
+    return profile_of(
+        {
+            "package.json": package({}, workspaces=["lib/*", "examples/*"]),
+            "examples/shop/package.json": package(scripts, dependencies={"cart": "*"}),
+            "lib/cart/package.json": package(scripts, name="cart", dependencies={"money": "*"}),
+            "lib/money/package.json": package(scripts, name="money"),
+            **workflow("npx nx affected -t build", "npx nx affected -t test"),
+        }
+    )
+
+
+def test_members_are_built_once_after_those_that_they_use_and_examples_not_at_all():
+    assert [step.cwd for step in workspace_under_nx().build] == ["lib/money", "lib/cart"]
+
+
+def test_a_member_is_tested_when_it_or_a_member_that_it_uses_changes():
+    found = workspace_under_nx()
+
+    def concerned(steps, path):
+        return [step.cwd for step in steps if step.concerns([path])]
+
+    assert concerned(found.test, "lib/money/index.js") == ["lib/money", "lib/cart"]
+    assert concerned(found.test, "lib/cart/index.js") == ["lib/cart"]
+    assert concerned(found.build, "lib/cart/index.js") == ["lib/money", "lib/cart"]
+
+
 def test_manifests_of_every_ecosystem_are_known() -> None:
     manifests = "requirements/dev.txt a/uv.lock pnpm-lock.yaml go.sum Cargo.toml pom.xml"
     manifests += " build.gradle.kts a.gemspec"
