@@ -16,6 +16,10 @@ _LOCKED_PYTHON = re.compile(r"\buv sync\b|\b(?:poetry|pdm|pipenv) install\b")
 _LACKS_A_MODULE = re.compile(r"No module named|unrecognized arguments|fixture '\w+' not found")
 _LOST_PACKAGE = re.compile(
     r"[Bb]ecause (\w[\w.-]*)(?: was not found in the package registry|==\S+ was yanked)"
+    r"|Failed to download and build `(\w[\w.-]*) @ git\+"
+)
+_UV_CANNOT_READ = re.compile(
+    r"(?m)^error: (Expected|Unexpected|Unsupported|(Couldn't|Failed to) parse)"
 )
 _REQUIREMENTS = re.compile(
     r"pyproject\.toml|(?:requirements/|tests?/)?(?![\w.-]*doc)[\w.-]*requirements[\w.-]*\.txt"
@@ -38,6 +42,7 @@ def variations(trial: PlanTrial, files: Collection[str], committed_at: float) ->
                 _without_lost_package(plan, trial.report),
                 _as_of(plan, files, committed_at),
                 _lenient(plan, trial.failed_step),
+                _with_pip(plan, trial.failed_step, trial.report),
                 _optional(plan, trial.failed_step),
             ]
         case PlanTrouble.NO_TESTS | PlanTrouble.MANY_FAIL if plan.test:
@@ -80,11 +85,11 @@ def _trusting_the_lockfile(plan: Profile, report: str) -> Profile:
 
 
 def _without_lost_package(plan: Profile, report: str) -> Profile:
-    """Without a Python package that its registry no longer has. The tests may not need it."""
+    """Without a Python package that can no longer be fetched. The tests may not need it."""
     lost = _LOST_PACKAGE.search(report)
     if not lost:
         return plan
-    return _with_uv_option(plan, f"--excludes <(echo {lost[1]})")
+    return _with_uv_option(plan, f"--excludes <(echo {lost[1] or lost[2]})")
 
 
 def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profile:
@@ -161,6 +166,14 @@ def _lenient(plan: Profile, index: int | None) -> Profile:
     else:
         options = "--ignore-scripts"
     return _with_step(plan, index, f"{command} {options}")
+
+
+def _with_pip(plan: Profile, index: int | None, report: str) -> Profile:
+    """With pip itself, which reads some requirement files and packages that uv refuses."""
+    if index is None or not _UV_CANNOT_READ.search(report):
+        return plan
+    command = plan.setup[index].command.replace("uv pip install", "python -m pip install")
+    return _with_step(plan, index, command)
 
 
 def _optional(plan: Profile, index: int | None) -> Profile:

@@ -66,6 +66,31 @@ def test_an_old_commit_still_gets_a_setuptools_that_can_install_it_in_place():
     assert variations(PlanTrial(dated, PlanTrouble.MANY_FAIL, ""), [], A_DAY) == []
 
 
+@pytest.mark.parametrize(
+    ("report", "command"),
+    [
+        (
+            "Because plots was not found in the package registry and you require plots",
+            "uv pip install --excludes <(echo plots) -r dev.txt",
+        ),
+        (
+            "error: Failed to download and build `plots @ git+https://example.com/plots`",
+            "uv pip install --excludes <(echo plots) -r dev.txt",
+        ),
+        (
+            "error: Expected '=' or whitespace, found Some('r'): dev.txt:1:3",
+            "python -m pip install -r dev.txt",
+        ),
+    ],
+)
+def test_an_install_that_uv_gives_up_is_tried_in_the_way_that_its_error_suggests(report, command):
+    plan = Profile(setup=(RepoStep("uv pip install -r dev.txt"),))
+
+    tried = variations(PlanTrial(plan, PlanTrouble.SET_UP, report, failed_step=0), [], A_DAY)
+
+    assert command in [other.setup[0].command for other in tried]
+
+
 def test_tests_that_cannot_start_get_the_other_requirements_and_then_the_example_variables():
     files = [
         "requirements-dev.txt",
