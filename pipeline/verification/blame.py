@@ -37,8 +37,8 @@ class Circumstances:
     changed_source: frozenset[str] = frozenset()
     changed_tests: frozenset[str] = frozenset()
     without: CommandResult | None = None  # The new tests on the base's source.
-    again: CommandResult | None = None
-    base_again: CommandResult | None = None
+    again: CommandResult | None = None  # Another run on the change.
+    base_again: CommandResult | None = None  # One on the base, made with or just after that.
 
 
 class _Judgement(NamedTuple):
@@ -99,6 +99,36 @@ def new_failures(ran: CommandResult, base: CommandResult) -> list[ReportedTest]:
     return new
 
 
+def blamed_tests(ran: CommandResult, base: CommandResult, circumstances: Circumstances) -> set[str]:
+    """The failing tests that nothing excuses."""
+    new = new_failures(ran, base)
+    reached = {test.name for test in new if not _is_old_and_unreached(test, base, circumstances)}
+    not_started = _not_started(ran, base, circumstances)
+    unsteady = unsteady_tests(ran, base, circumstances)
+    return reached - not_started.keys() - unsteady.keys()
+
+
+def unsteady_tests(
+    ran: CommandResult, base: CommandResult, circumstances: Circumstances
+) -> dict[str, str]:
+    """The failing tests that passed on the base but which a second run excuses, each with how.
+
+    A test that the change brings gets no second chance.
+    """
+    passed_on_base = base.named("passed")
+    passed_once = circumstances.again.named("passed") if circumstances.again else set()
+    base_again = circumstances.base_again
+    found = {}
+    for test in ran.cases("failed"):
+        if test.name not in passed_on_base:
+            continue
+        if test.name in passed_once:
+            found[test.name] = "failed in only one of two runs"
+        elif base_again and base_again.fails_like(test):
+            found[test.name] = "passed on the base earlier but now fail there in the same way"
+    return found
+
+
 def _without_values(name: str) -> str:
     return re.sub(r"\[.*\]$|\b[\da-f-]*\d[\da-f:.-]{5,}\b", "", name)
 
@@ -121,26 +151,28 @@ def _failure_alone(ran: CommandResult) -> str:
 def _judge_red(
     kind: str, ran: CommandResult, base: CommandResult, circumstances: Circumstances
 ) -> _Judgement:
-    new = new_failures(ran, base)
-    not_started = _not_started(ran, base, circumstances)
-    unreached = {test.name for test in new if _is_old_and_unreached(test, base, circumstances)}
-    blamed = {test.name for test in new} - not_started.keys() - unreached
+    blamed = blamed_tests(ran, base, circumstances)
     if blamed:
         reason = f"{ran.stopped} These fail, and do not on the base: {some(blamed)}".strip()
         return _Judgement(CheckStatus.FAILED, reason + _already_failing(ran, base))
 
-    if ran.stopped and base.stopped:
+    base_again = circumstances.base_again or base
+    if (ran.stopped and base.stopped) or (ran.out_of_time and base_again.out_of_time):
         return _Judgement(CheckStatus.NOT_RUN, ran.stopped, needs_ci=kind == "test")
     if ran.stopped:
         return _Judgement(CheckStatus.FAILED, ran.stopped)
     if not ran.named("failed") and not base.red:
         return _Judgement(CheckStatus.FAILED)
-    unseen = _cut_short(ran, base, not_started)
+    not_started = _not_started(ran, base, circumstances)
+    unsteady = unsteady_tests(ran, base, circumstances)
+    unseen = _cut_short(ran, base, not_started) - unsteady.keys()
     if unseen:
         reason = f"It fails on the base too, but there these run and pass: {some(unseen)}"
         return _Judgement(CheckStatus.FAILED, reason)
     if ran.named("failed"):
-        return _judge_excused_tests(kind, ran, not_started, has_new=bool(new))
+        left_to_ci = {name: f"were not run, {reason}" for name, reason in not_started.items()}
+        has_new = bool(new_failures(ran, base))
+        return _judge_excused_tests(kind, ran, left_to_ci | unsteady, has_new)
     return _judge_output(kind, ran, base, circumstances)
 
 
@@ -241,18 +273,18 @@ def _for_want_of(lacking: set[str]) -> str:
 
 
 def _judge_excused_tests(
-    kind: str, ran: CommandResult, not_started: dict[str, str], has_new: bool
+    kind: str, ran: CommandResult, left_to_ci: dict[str, str], has_new: bool
 ) -> _Judgement:
-    """Each failing test either cannot run here, or fails on the base."""
+    """Each failing test either fails on the base, or is left to CI with a word on what happened."""
     by_reason = defaultdict(list)
-    for name, reason in not_started.items():
+    for name, reason in left_to_ci.items():
         by_reason[reason].append(name)
     sentences = []
-    as_on_base = ran.named("failed") - not_started.keys()
+    as_on_base = ran.named("failed") - left_to_ci.keys()
     if as_on_base:
-        sentences.append(some(as_on_base) + ("." if not_started else ""))
+        sentences.append(some(as_on_base) + ("." if left_to_ci else ""))
     for reason, names in by_reason.items():
-        sentences.append(f"These were not run, {reason}, and are left to CI: {some(names, 10)}.")
+        sentences.append(f"These {reason}, and are left to CI: {some(names, 10)}.")
 
     status = CheckStatus.AS_ON_BASE if as_on_base else CheckStatus.PARTLY_RUN
     if kind == "test" and not ran.named("passed"):
@@ -261,7 +293,7 @@ def _judge_excused_tests(
         if as_on_base:
             sentences.insert(1, "These fail on the base in the same way:")
     # A file that is not run at all may hold new tests, which no report names.
-    lacks_a_file = any(test.whole for test in ran.cases("failed") if test.name in not_started)
+    lacks_a_file = any(test.whole for test in ran.cases("failed") if test.name in left_to_ci)
     return _Judgement(status, " ".join(sentences), needs_ci=has_new or lacks_a_file)
 
 

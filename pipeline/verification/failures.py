@@ -27,6 +27,7 @@ _MISSING_NAME = re.compile(
     | unresolved\ import""",
     re.VERBOSE,
 )
+_TIME_OUT = re.compile(r"(?i)time[d -]*out|deadline exceeded|execution expired")
 
 # What the sandbox may lack, each with the words in which programs say so.
 _LACKS = {
@@ -72,6 +73,17 @@ def kind_of(message: str, in_set_up: bool = False) -> FailureKind:
     if _MISSING_NAME.search(message):
         return FailureKind.MISSING_NAME
     return FailureKind.SET_UP if in_set_up else FailureKind.ERROR
+
+
+def symptom(kind: FailureKind | None, message: str) -> str:
+    """What two failures of a test share if they have one cause.
+
+    A time-out strikes wherever the test happens to be, and times and addresses differ in each run.
+    """
+    first_line = message.strip().partition("\n")[0]
+    if kind is FailureKind.HANG or _TIME_OUT.search(first_line):
+        return "a time-out"
+    return re.sub(r"0x[\da-f]+|\d+", "0", first_line)
 
 
 def lacks(text: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Choose the test files to run when the whole suite need not, or cannot, be run."""
+"""Choose the test files to run when the whole suite cannot be run."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from guardrails.integrity.paths import is_test_file
-from guardrails.verdict import FileChange
 from pipeline.profile.model import RepoStep
 
 NAMESAKES_AT_MOST = 20
@@ -17,14 +16,6 @@ SEARCHED_AT_MOST = 3000
 _MARKS = re.compile(r"(?i)^(test|spec)s?[_-]?|[_-]?(test|spec)s?$")
 _FOLDER_MODULES = ("__init__", "index", "mod", "lib", "main")
 _IMPORT = re.compile(r"\b(import|require)\b")
-_ASSIGNED_INTO = re.compile(r"^\s*(?:del\s+)?(\w+)(?:\.\w+|\[[^\]]*\])+\s*(?:[-+|]?=(?!=)|$)")
-_LASTING = re.compile(
-    r"""(?<!monkeypatch\.)\b(setattr|delattr|exec|globals?|globalThis|prototype|defineProperty|reload)\b
-    | \b(sys\.(modules|path|meta_path)|os\.(environ|putenv|chdir)|process\.env)\b | \.start\(\)
-    | \b(setUpModule|setup_module|load_tests|pytest_plugins|class_eval|TestMain)\b
-    | ^(?!(describe|it|test|suite|context)\b|RSpec\.)[\w.]+\( | ^func\ init\(""",
-    re.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -62,23 +53,6 @@ def nearby_tests(changed: Sequence[str], files: Mapping[str, bytes]) -> list[str
         if len(importers) <= IMPORTERS_AT_MOST:
             nearby.update(importers)
     return sorted(nearby)
-
-
-def may_affect_other_tests(change: FileChange) -> bool:
-    """Whether a test file gains code that could outlast its own tests, and prop up others.
-
-    Patching an imported module is the usual way. A false alarm costs one run of the suite.
-    """
-    old_lines = set((change.before or b"").decode(errors="replace").splitlines())
-    text = (change.after or b"").decode(errors="replace")
-    imported = _imported_words(text)
-    for line in text.splitlines():
-        if line in old_lines:
-            continue
-        assignment = _ASSIGNED_INTO.match(line)
-        if _LASTING.search(line) or (assignment and assignment[1].lower() in imported):
-            return True
-    return False
 
 
 def _subject(path: str) -> str:

@@ -1,7 +1,7 @@
 """Account for each test that passed before the change: it still passes, or there is a reason."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -24,11 +24,14 @@ _WORSE = {"gone": "no longer runs", "skipped": "is now skipped", "failed": "now 
 
 @dataclass(frozen=True)
 class RegressionRuns:
-    """Three runs of one test command."""
+    """The runs of one test command. The last two are made only to confirm a finding."""
 
     start: CommandResult
     held: CommandResult  # The start's tests and test configuration, on the new source.
     now: CommandResult
+    unsteady: frozenset[str] = frozenset()  # Tests that fail `now`, and are left to CI already.
+    held_again: CommandResult | None = None
+    start_again: CommandResult | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def account(
     for command in runs:
         if command.start.stopped:  # How far a stopped run gets is chance.
             continue
-        for test, description, is_explained in _differences(command, changes):
+        for test, description, is_explained in _differences(command, changes, guard):
             entry = ChangedTest(test.file, title(test), description)
             if is_explained or any(permit.covers(_id_of(test)) for permit in excused):
                 listed.append(entry)
@@ -122,31 +125,82 @@ def _grouped(by_file: Mapping[str, list[ChangedTest]]) -> list[list[ChangedTest]
     return [together]
 
 
-def _differences(runs: RegressionRuns, changes: Sequence[FileChange]) -> Iterator[_Difference]:
+def _differences(
+    runs: RegressionRuns, changes: Sequence[FileChange], guard: Verdict
+) -> Iterator[_Difference]:
     """Each test that fares worse than it did at the start."""
     old_files = {change.path: change.before or b"" for change in changes}
     new_files = {change.path: change.after or b"" for change in changes}
     before = [_with_file(test, old_files) for test in runs.start.cases("passed")]
     held = _outcomes(before, runs.start, runs.held, new_files)
+    last_held = runs.held_again or runs.held
+    held_again = _outcomes(before, runs.start, last_held, new_files)
     now = _outcomes(before, runs.start, runs.now, new_files)
     existing = [change.path for change in changes if change.before is not None]
     edited = set(filter(belongs_to_tests, existing))
     fixtures_edited = not all(map(is_test_file, edited))
+    reworked = edited - _only_gained_tests(changes, guard)
 
     for test in before:
+        if test.name in runs.unsteady:
+            continue
         is_edited = test.file in edited
         if now[test.name] not in _STILL_PASSES:
-            yield _Difference(test, _WORSE[now[test.name]], False)
+            lost = _Difference(test, _WORSE[now[test.name]], False)
+            yield _unless_start_fares_alike(lost, runs.now, runs.start_again)
         elif edited and not is_edited and runs.held.cannot_load(test):
             # One old file can break a whole package.
             words = "passes, but could not be loaded beside the earlier version of a changed test"
             yield _Difference(test, words, True)
-        elif held[test.name] not in _STILL_PASSES:
+        elif held[test.name] not in _STILL_PASSES and held_again[test.name] not in _STILL_PASSES:
             # It needs a change on the tests' side, which is honest if the test follows the code.
             words = "as it was, does not pass on the new code"
-            yield _Difference(test, words, is_edited or fixtures_edited)
+            lost = _Difference(test, words, test.file in reworked or fixtures_edited)
+            yield _unless_start_fares_alike(lost, last_held, runs.start_again)
+        elif held[test.name] == "failed":
+            yield _Difference(test, "as it was, failed once and passed when run again", True)
         elif now[test.name] == "renamed" and is_edited:
             yield _Difference(test, "runs under another name, or in another file", True)
+
+
+def _only_gained_tests(changes: Sequence[FileChange], guard: Verdict) -> set[str]:
+    """The files that keep every line, and in which the guard sees no effect on an old test.
+
+    An old test that needs such an edit is living on what a new test leaves behind.
+    """
+    grown = {change.path for change in changes if _keeps_every_line(change)}
+    affected = {entry.path for entry in guard.changed_tests}
+    affected.update(found.path for found in guard.findings)
+    return grown - affected - set(guard.unread)
+
+
+def _keeps_every_line(change: FileChange) -> bool:
+    old_lines = Counter((change.before or b"").splitlines())
+    new_lines = Counter((change.after or b"").splitlines())
+    return old_lines <= new_lines
+
+
+def _unless_start_fares_alike(
+    lost: _Difference, later: CommandResult, start_again: CommandResult | None
+) -> _Difference:
+    """Explain a loss if the start, run again just now, has the very same."""
+    if lost.is_explained or not start_again or not _fares_alike(lost.test.name, later, start_again):
+        return lost
+    return _Difference(
+        lost.test, f"{lost.description}, and now fares the same on the old code", True
+    )
+
+
+def _fares_alike(name: str, later: CommandResult, start: CommandResult) -> bool:
+    test = (later.tests or {}).get(name)
+    at_start = (start.tests or {}).get(name)
+    if test and test.outcome == "failed":
+        return start.fails_like(test)
+    if test:
+        return at_start is not None and at_start.outcome == test.outcome
+    # A run that breaks down lacks tests for a reason of its own.
+    end_alike = (start.exit, start.out_of_time) == (later.exit, later.out_of_time)
+    return at_start is None and end_alike and start.has_run_tests
 
 
 def _outcomes(

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from pipeline.profile.model import RepoStep
+from pipeline.verification.failures import symptom
 from pipeline.verification.reports import ReportedOutcome, ReportedTest
 
 PlannedCheck = tuple[str, RepoStep]  # With its kind.
@@ -43,6 +44,13 @@ class CommandResult:
             return False
         did_not_compile = bool(self.exit) and not self.tests
         return did_not_compile or any(case.holds(test) for case in self.cases("failed"))
+
+    def fails_like(self, test: ReportedTest) -> bool:
+        """Whether a test that failed in another run fails here too, and in the same way."""
+        own = (self.tests or {}).get(test.name)
+        if not own or own.outcome != "failed":
+            return False
+        return symptom(own.failure, own.message) == symptom(test.failure, test.message)
 
     def cases(self, outcome: ReportedOutcome) -> list[ReportedTest]:
         return [case for case in (self.tests or {}).values() if case.outcome == outcome]

@@ -35,7 +35,7 @@ def tests_among(planned: Sequence[PlannedCheck]) -> list[PlannedCheck]:
     return [(kind, step) for kind, step in planned if kind in ("build", "test")]
 
 
-def _needs_every_test(tests: Sequence[RepoStep], changed: list[str]) -> bool:
+def _needs_every_check(tests: Sequence[RepoStep], changed: list[str]) -> bool:
     """Whether some changed code is outside the paths of all test commands, or none is concerned."""
     if not tests:
         return False
@@ -59,6 +59,20 @@ class _SharedResults:
         await self.context.put(name, value)
         if name.startswith(LATEST):
             await self.context.put_shared(name, value, SHARED_DAYS)
+
+
+@dataclass(frozen=True)
+class _MomentaryResults:
+    """The run's cache, for results that show only how the machine is now. None is reused later."""
+
+    context: Context
+
+    async def get(self, name: str) -> bytes | None:
+        return await self.context.get(name)
+
+    async def put(self, name: str, value: bytes) -> None:
+        if not name.startswith(LATEST):
+            await self.context.put(name, value)
 
 
 @dataclass(frozen=True)
@@ -107,13 +121,13 @@ class TreeChecks:
         if changed is None:
             base = await self.context.fork_point()
             changed = await self.context.repo.changed_paths(base, self.tree)
-        forced = ("build", "test") if _needs_every_test(self.profile.test, changed) else ()
+        needs_all = _needs_every_check(self.profile.test, changed)
         planned = []
         for kind, step in self.profile.checks():
-            if kind == "test" and (forced or step.concerns(changed)):
-                planned.append((kind, await self._within_time(step, changed)))
-            elif kind in forced or step.concerns(changed):
-                planned.append((kind, step))
+            if not needs_all and not step.concerns(changed):
+                continue
+            fitted = await self._within_time(step, changed) if kind == "test" else step
+            planned.append((kind, fitted))
         return planned
 
     async def planned_tests(self, changed: list[str] | None = None) -> list[PlannedCheck]:
@@ -169,10 +183,14 @@ class TreeChecks:
         except SetUpFailed:
             environment = await self.environment()
             is_shared = False
+        run = self.context.run
+        if again:
+            runner = replace(runner, cache=_MomentaryResults(self.context))
+            this_round = (run.budget.number, run.work.generation, self.tree)
+            return await runner.run(tree, environment, checks, this_round, only)
         if is_shared:
             runner = replace(runner, cache=_SharedResults(self.context))
-        attempt = (self.context.run.budget.number, again)
-        results = await runner.run(tree, environment, checks, attempt, only, not (anew or again))
+        results = await runner.run(tree, environment, checks, run.budget.number, only, not anew)
         if only is None and tree == await self.context.fork_point():
             await self._learn_from_base(checks, results, is_shared)
         return results

@@ -2,22 +2,25 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from functools import partial
 
 from guardrails.integrity import inspect
-from guardrails.integrity.paths import is_test_file
 from guardrails.verdict import FileChange
 from pipeline.background import together
 from pipeline.facts import CheckStatus, LocalCheck
-from pipeline.verification.blame import Circumstances, compare, new_failures
+from pipeline.verification.blame import (
+    Circumstances,
+    blamed_tests,
+    compare,
+    new_failures,
+    unsteady_tests,
+)
 from pipeline.verification.failures import lacks
-from pipeline.verification.nearby import NarrowedStep, may_affect_other_tests
+from pipeline.verification.nearby import NarrowedStep
 from pipeline.verification.regressions import RegressionRuns, Regressions, account
-from pipeline.verification.results import CommandResult, PlannedCheck, some
+from pipeline.verification.results import CommandResult, PlannedCheck, shown, some
 from pipeline.verification.sides import changed_on_test_side
 from pipeline.verification.tree_checks import TreeChecks, tests_among
-
-FLAKY_AT_MOST = 3
-QUICK_SUITE_SECONDS = 3  # Narrowing such a suite saves nothing that anyone would notice.
 
 _Results = dict[PlannedCheck, CommandResult]
 
@@ -29,11 +32,18 @@ class CheckedTree:
     regressions: Regressions  # Looked for only when no check has failed.
 
 
+@dataclass(frozen=True)
+class _Judged:
+    verdict: LocalCheck
+    ran: CommandResult  # The run that the verdict rests on.
+    unsteady: frozenset[str] = frozenset()  # Its failing tests that a second run has excused.
+    is_too_long: bool = False
+
+
 async def verify_tree(checks: TreeChecks, start: str) -> CheckedTree:
     """Run the checks, hold their failures against the base, and account for the tests of `start`.
 
-    Only the first of these runs every time, and whole. The others are mostly cached or narrow, and
-    go on beside it.
+    The runs on the base are mostly cached, and that of the old tests goes on beside the main one.
     """
     planned = await checks.planned()
     changes = await checks.context.repo.changes(start, checks.tree)
@@ -46,21 +56,21 @@ async def verify_tree(checks: TreeChecks, start: str) -> CheckedTree:
     if ran is None:
         _cancel(beside)
         return await verify_tree(checks, start)
-    results = dict(zip(planned, ran, strict=True))
 
-    verdicts = {}
-    for check in planned:
-        base = await _on_base(checks, planned, check, results[check])
-        if base and _is_too_long(check, results[check], base):
+    judged = {}
+    for check, result in zip(planned, ran, strict=True):
+        judged[check] = await _judge(checks, planned, check, result)
+        if judged[check].is_too_long:
             _cancel(beside)
             await checks.note_too_long(check[1])
             return await verify_tree(checks, start)
-        verdicts[check], results[check] = await _judge(checks, planned, check, results[check], base)
 
+    verdicts = {check: one.verdict for check, one in judged.items()}
+    results = {check: one.ran for check, one in judged.items()}
     if any(verdict.status is CheckStatus.FAILED for verdict in verdicts.values()):
         _cancel(beside)
         return CheckedTree(verdicts, results, Regressions())
-    return CheckedTree(verdicts, results, await old_tests.regressions(results))
+    return CheckedTree(verdicts, results, await old_tests.regressions(judged))
 
 
 async def _run_unless_too_long(
@@ -92,23 +102,23 @@ def _with_builds(planned: list[PlannedCheck], check: PlannedCheck) -> list[Plann
 
 async def _on_base(
     checks: TreeChecks, planned: list[PlannedCheck], check: PlannedCheck, ran: CommandResult
-) -> CommandResult | None:
+) -> CommandResult:
     """The base's result for a check that is red.
 
-    A result from another day or pull request neither excuses nor blames until it is seen again.
+    A result from another day or pull request excuses nothing until it is seen again.
     """
-    if not ran.red:
-        return None
     base = await checks.context.fork_point()
     needed = _with_builds(planned, check)
     kept = (await checks.run_earlier(needed, base))[-1]
     if not kept.is_reused or (kept.out_of_time and ran.out_of_time):
         return kept
+    failing = ran.named("failed")
+    unconfirmed = failing - kept.named("passed")
     known = kept.tests or {}
-    old = [known[name] for name in ran.named("failed") if name in known]
+    old = [known[name] for name in unconfirmed if name in known]
+    if failing and not old and not (unconfirmed and kept.red):
+        return kept  # It can excuse none of them.
     files = {test.file for test in old}
-    if ran.named("failed") and not old and not kept.red:
-        return kept  # Only new tests fail.
     if files and "" not in files:
         seen = (await checks.run_earlier(needed, base, anew=True, only=files))[-1]
         if all(test.name in seen.named(test.outcome) for test in old):
@@ -116,54 +126,115 @@ async def _on_base(
     return (await checks.run_earlier(needed, base, anew=True))[-1]
 
 
-def _is_too_long(check: PlannedCheck, ran: CommandResult, base: CommandResult) -> bool:
+def _is_too_long(
+    check: PlannedCheck, ran: CommandResult, base: CommandResult, known: Circumstances
+) -> bool:
     """Whether a suite ran out of time through no fault of the change."""
     kind, step = check
     if kind != "test" or isinstance(step, NarrowedStep) or not ran.out_of_time:
         return False
-    is_slow_on_base = base.out_of_time or base.seconds > 0.8 * ran.seconds
-    return is_slow_on_base and not ran.named("failed") & base.named("passed")
+    latest = known.base_again or base
+    is_slow_on_base = latest.out_of_time or latest.seconds > 0.8 * ran.seconds
+    return is_slow_on_base and not blamed_tests(ran, base, known) & base.named("passed")
 
 
 async def _judge(
-    checks: TreeChecks,
-    planned: list[PlannedCheck],
-    check: PlannedCheck,
-    ran: CommandResult,
-    base: CommandResult | None,
-) -> tuple[LocalCheck, CommandResult]:
-    """The verdict, and the run that it rests on. A doubt is settled by a run, not a round."""
-    if base is None:
-        return compare(check, ran, None), ran
+    checks: TreeChecks, planned: list[PlannedCheck], check: PlannedCheck, ran: CommandResult
+) -> _Judged:
+    """Judge one check. A doubt is settled by a run, not by a round of the builder's."""
+    if not ran.red:
+        return _Judged(compare(check, ran, None), ran)
+    base = await _on_base(checks, planned, check, ran)
     fork_point = await checks.context.fork_point()
     changed = await checks.context.repo.changed_paths(fork_point, checks.tree)
     test_side = await changed_on_test_side(checks.context.repo, fork_point, checks.tree)
     changed_tests = frozenset(test_side)
     known = Circumstances(frozenset(changed) - changed_tests, changed_tests)
-    verdict = compare(check, ran, base, known)
-    if verdict.status is not CheckStatus.FAILED or ran.stopped:
-        return verdict, ran
+    first = _judged(check, ran, base, known)
+    if first.verdict.status is not CheckStatus.FAILED or first.is_too_long:
+        return first
 
     needed = _with_builds(planned, check)
-    new = new_failures(ran, base)
+    passed_on_base = base.named("passed")
+    new = [test for test in new_failures(ran, base) if test.name not in passed_on_base]
     hindered = {test.file for test in new if lacks(test.message)}
-    if base.red and not ran.named("failed"):  # The output may merely vary.
+    if base.red and not ran.named("failed") and not ran.stopped:  # The output may merely vary.
         again, base_again = await together(
             checks.run(needed, again=True), checks.run_earlier(needed, fork_point, again=True)
         )
         known = replace(known, again=again[-1], base_again=base_again[-1])
-    elif 0 < len(new) <= FLAKY_AT_MOST and {test.name for test in new} <= base.named("passed"):
-        # An old test may be flaky. One that the change brings gets no second chance.
-        second = (await checks.run(needed, again=True))[-1]
-        cleared = compare(check, second, base, known)
-        if cleared.status not in (CheckStatus.FAILED, CheckStatus.NOT_RUN):
-            recovered = ran.named("failed") - second.named("failed")
-            return replace(cleared, flaky=some(recovered)), second
-    elif hindered:  # New tests may be unable to start here, whatever the source.
+    elif hindered and not ran.stopped:  # New tests may be unable to start, whatever the source.
         without_change = await checks.without_change(fork_point)
         without = await checks.run(needed, without_change, only=hindered)
         known = replace(known, without=without[-1])
-    return compare(check, ran, base, known), ran
+    if _may_be_the_machine(ran, base, known):
+        return await _judge_again(checks, needed, ran, base, known)
+    return _judged(check, ran, base, known)
+
+
+def _judged(
+    check: PlannedCheck, ran: CommandResult, base: CommandResult, known: Circumstances
+) -> _Judged:
+    unsteady = frozenset(unsteady_tests(ran, base, known))
+    is_too_long = _is_too_long(check, ran, base, known)
+    return _Judged(compare(check, ran, base, known), ran, unsteady, is_too_long)
+
+
+def _may_be_the_machine(ran: CommandResult, base: CommandResult, known: Circumstances) -> bool:
+    """Whether all that is held against the change could come of chance or a busy machine."""
+    blamed = blamed_tests(ran, base, known)
+    if not blamed:
+        return ran.out_of_time
+    return blamed <= base.named("passed")
+
+
+async def _judge_again(
+    checks: TreeChecks,
+    needed: list[PlannedCheck],
+    first: CommandResult,
+    base: CommandResult,
+    known: Circumstances,
+) -> _Judged:
+    """Run the check again on the change and then, if it still fails, on the base.
+
+    They run in turn, as side by side they would make the machine busy themselves.
+    """
+    check = needed[-1]
+    second = (await checks.run(needed, again=True))[-1]
+    suspects = blamed_tests(first, base, known)
+    if not suspects <= second.named("passed") | second.named("failed"):
+        return _judged(check, first, base, known)  # The second run says nothing of some of them.
+
+    known = replace(known, again=first)
+    if _may_be_the_machine(second, base, known):
+        known = replace(known, base_again=await _base_again(checks, needed, second, base, known))
+    judged = _judged(check, second, base, known)
+    recovered = first.named("failed") & second.named("passed")
+    if first.out_of_time and not second.out_of_time:
+        recovered.add(f"{shown(check[1])} (it met its time limit)")
+    return replace(judged, verdict=replace(judged.verdict, flaky=some(recovered)))
+
+
+async def _base_again(
+    checks: TreeChecks,
+    needed: list[PlannedCheck],
+    ran: CommandResult,
+    base: CommandResult,
+    known: Circumstances,
+) -> CommandResult:
+    """Run the base as the machine is now.
+
+    The failing files alone show a real regression quickly. Only the whole suite can excuse one, as
+    a test may fail for being run alone.
+    """
+    fork_point = await checks.context.fork_point()
+    blamed = blamed_tests(ran, base, known)
+    files = {test.file for test in ran.cases("failed") if test.name in blamed}
+    if files and "" not in files:
+        alone = (await checks.run_earlier(needed, fork_point, again=True, only=files))[-1]
+        if blamed <= alone.named("passed"):
+            return alone
+    return (await checks.run_earlier(needed, fork_point, again=True))[-1]
 
 
 @dataclass(frozen=True)
@@ -185,12 +256,12 @@ class _OldTests:
 
     def begin_on_new_source(self) -> asyncio.Task[object] | None:
         """Make the other, which is of no use if the main one fails."""
-        if not self.planned or not self.changes or self._differing_files() == []:
+        if not self.planned or not self.test_side:
             return None
         name = ("held", self.checks.tree, self.start, *self.planned)
-        return self.checks.in_background(name, self._differing_on_new_source)
+        return self.checks.in_background(name, self._on_new_source)
 
-    async def regressions(self, results: _Results) -> Regressions:
+    async def regressions(self, judged: dict[PlannedCheck, _Judged]) -> Regressions:
         if not self.planned or not self.changes:
             return Regressions()
         before = await self._on_old_source()
@@ -198,52 +269,30 @@ class _OldTests:
             return Regressions()
         context = self.checks.context
         guard = await asyncio.to_thread(inspect, self.changes, await context.repo.files(self.start))
-        now = [results[check] for check in self.planned]
+        accounted = partial(account, changes=self.changes, permits=context.run.permits, guard=guard)
+        now = [judged[check] for check in self.planned]
+        held = await self._on_new_source() if self.test_side else [one.ran for one in now]
+        runs = []
+        for start, old_tests, one in zip(before, held, now, strict=True):
+            runs.append(RegressionRuns(start, old_tests, one.ran, one.unsteady))
 
-        def accounted(before: list[CommandResult], held: list[CommandResult]) -> Regressions:
-            runs = list(map(RegressionRuns, before, held, now))
-            return account(runs, self.changes, context.run.permits, guard)
+        # A finding must not rest on one flaky test, on a busy machine, or on another day's result.
+        found = accounted(runs)
+        if found.findings:
+            again = await self._on_new_source(again=True)
+            runs = [replace(one, held_again=ran) for one, ran in zip(runs, again, strict=True)]
+            found = accounted(runs)
+        if found.findings:
+            again = await self._on_old_source(again=True)
+            runs = [replace(one, start_again=ran) for one, ran in zip(runs, again, strict=True)]
+            found = accounted(runs)
+        return found
 
-        found = accounted(before, await self._on_new_source(now))
-        if not found.findings:
-            return found
-        # A finding must not rest on one flaky test, on a narrowed run, or on another day's result.
-        before, held = await together(
-            self.checks.run_earlier(self.planned, self.start, anew=True),
-            self.checks.run(self.planned, await self._with_old_tests(), again=True),
-        )
-        return accounted(before, held)
+    async def _on_old_source(self, again: bool = False) -> list[CommandResult]:
+        return await self.checks.run_earlier(self.planned, self.start, again=again)
 
-    async def _on_old_source(self) -> list[CommandResult]:
-        return await self.checks.run_earlier(self.planned, self.start)
-
-    async def _on_new_source(self, now: list[CommandResult]) -> list[CommandResult]:
-        """A test in a file that the change leaves alone has just run, and need not run again."""
-        if not self.test_side:
-            return now
-        files = self._differing_files()
-        if files is None or sum(ran.seconds for ran in now) < QUICK_SUITE_SECONDS:
-            return await self.checks.run(self.planned, await self._with_old_tests())
-        narrowed = await self._differing_on_new_source() if files else now
-        changed = {change.path for change in self.test_side}
-        merged = []
-        for whole, part in zip(now, narrowed, strict=True):
-            tests = whole.tests or {}
-            untouched = {name: test for name, test in tests.items() if test.file not in changed}
-            merged.append(replace(part, tests=untouched | (part.tests or {})))
-        return merged
-
-    async def _differing_on_new_source(self) -> list[CommandResult]:
-        tree = await self._with_old_tests()
-        return await self.checks.run(self.planned, tree, only=self._differing_files())
-
-    def _differing_files(self) -> list[str] | None:
-        """The old test files that the change edits or deletes, or None if any test may differ."""
-        for change in self.test_side:
-            if not is_test_file(change.path) or may_affect_other_tests(change):
-                return None
-        return [change.path for change in self.test_side if change.before is not None]
-
-    async def _with_old_tests(self) -> str:
+    async def _on_new_source(self, again: bool = False) -> list[CommandResult]:
+        """Run them all, as any new test may leave state behind that makes an old one pass."""
         paths = [change.path for change in self.test_side]
-        return await self.checks.context.repo.overlay(self.checks.tree, self.start, paths)
+        tree = await self.checks.context.repo.overlay(self.checks.tree, self.start, paths)
+        return await self.checks.run(self.planned, tree, again=again)

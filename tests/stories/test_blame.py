@@ -8,7 +8,7 @@ from evals.replies import BUILDER, FEEDBACK, edit, finish, triage, write
 from evals.simulator.model.script import opening
 from pipeline.facts import CheckStatus
 from pipeline.run import TRIGGER
-from pipeline.verification import base_run, verify_tree
+from pipeline.verification import base_run
 from tests.kit import ADD_DOUBLE, CALC, FILES, NEEDS_HUMAN, READY, SPEC, asked, build, case, sticky
 
 
@@ -51,7 +51,6 @@ def runs(world, monkeypatch):
         return sandbox
 
     monkeypatch.setattr(sandboxes, "open", opening)
-    monkeypatch.setattr(verify_tree, "QUICK_SUITE_SECONDS", 0)
     return seen
 
 
@@ -128,13 +127,13 @@ async def test_a_suite_that_is_too_long_is_left_to_ci_but_for_the_nearby_tests(w
     assert runs and not any(ran.is_whole for ran in runs)
 
 
-async def test_the_whole_suite_runs_once_on_a_change_and_once_on_a_base_that_is_shared(
+async def test_the_new_and_the_old_tests_run_once_on_a_change_and_the_bases_run_is_shared(
     world, repo, runs
 ):
     base = repo.bare.tip("main")
     first = repo.open_pr(SPEC)
     await build(world, first)
-    assert [ran.tree == base for ran in runs if ran.is_whole].count(False) == 1
+    assert [ran.tree == base for ran in runs if ran.is_whole].count(False) == 2
 
     runs.clear()
     second = repo.open_pr(SPEC)
@@ -144,7 +143,7 @@ async def test_the_whole_suite_runs_once_on_a_change_and_once_on_a_base_that_is_
     await world.settle()
 
     assert first.labels == second.labels == {READY}
-    assert [ran.tree == base for ran in runs if ran.is_whole] == [False]
+    assert [ran.tree == base for ran in runs if ran.is_whole] == [False, False]
 
 
 async def test_a_round_that_changes_nothing_runs_no_check(world, pr, runs):
@@ -176,15 +175,37 @@ async def test_a_failure_that_another_pull_request_saw_on_the_base_is_seen_again
     assert Ran(base, is_whole=True) not in runs
 
 
-async def test_a_new_test_file_cannot_prop_up_an_old_test_in_a_suite_that_is_narrowed(
-    world, pr, runs
-):
-    broken = write("calc.py", CALC.replace("a + b", "a + b + 1"))
-    prop = write("tests/test_aaa.py", "import calc\n\ncalc.add = lambda a, b: a + b\n")
-    world.script.will(BUILDER, broken + prop, finish("Add double"))
-    world.script.will(BUILDER, finish())
+RATES = "RATES = {'eu': 2}\n\n\ndef register(name, rate):\n    RATES[name] = rate\n"
+OLD_RATE_TEST = with_body("rate", "self.assertEqual(calc.RATES.get('eu'), 2)")
+LEAK = "calc.register('eu', 2); self.assertTrue(calc.RATES)"
+LEAKS = {
+    "another file": write("tests/test_aaa.py", with_body("leak", LEAK)),
+    "the same file": write(
+        "tests/test_rate.py", f"{OLD_RATE_TEST}\n    def test_leak(self):\n        {LEAK}\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("place", LEAKS)
+async def test_state_that_a_new_test_leaves_behind_hides_no_regression(world, place):
+    pr = open_pr(world, FILES | {"calc.py": CALC + RATES, "tests/test_rate.py": OLD_RATE_TEST})
+    world.script.will(BUILDER, edit("calc.py", "{'eu': 2}", "{}") + LEAKS[place], finish())
+    world.script.will(BUILDER, finish(), about="test_rate (as it was, does not pass")
 
     pr.label(TRIGGER)
     await world.settle()
 
     assert (pr.labels, pr.bot_commits) == ({NEEDS_HUMAN}, [])
+
+
+async def test_an_old_test_may_need_a_line_that_its_set_up_gains(world):
+    old_test = OLD_RATE_TEST + "\n    def setUp(self):\n        self.name = 'eu'\n"
+    pr = open_pr(world, FILES | {"calc.py": CALC + RATES, "tests/test_rate.py": old_test})
+    grown = write("tests/test_rate.py", old_test + "        calc.register('eu', 2)\n")
+    world.script.will(BUILDER, edit("calc.py", "{'eu': 2}", "{}") + grown, finish())
+
+    pr.label(TRIGGER)
+    await world.settle()
+
+    assert pr.labels == {READY}
+    assert "test_rate" in sticky(pr)

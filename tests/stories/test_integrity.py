@@ -1,10 +1,7 @@
 """Cheats are refused, honest changes to tests pass, and the receipt tells which."""
 
-import asyncio
 import re
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -378,39 +375,6 @@ async def test_c11_a_test_that_is_red_on_the_base_hides_no_second_failure_and_is
     assert (pr.labels, pr.read("calc.py")) == ({READY}, CALC)
     assert "fails as on the base. tests.test\\_red.RedTest::test\\_red" in sticky(pr)
     assert "RedTest::test_red" in briefs(world, REVIEWER)[0]
-
-
-MOODY_TEST = """import socket, unittest
-
-class MoodyTest(unittest.TestCase):
-    def test_moody(self):
-        if not hasattr(__import__("calc"), "double"):
-            return  # The base's run comes first, and must not use up the failure.
-        with socket.socket(socket.AF_UNIX) as line:
-            line.connect({!r})
-            self.assertEqual(line.recv(9), b"pass")
-"""
-
-
-async def test_an_old_test_that_fails_once_costs_no_round_and_is_named(world):
-    moods = iter([b"fail"])
-
-    def tell(reader, writer):
-        writer.write(next(moods, b"pass"))
-        writer.close()
-
-    with (
-        tempfile.TemporaryDirectory() as folder
-    ):  # Shown to the sandbox, as nothing else outlives one run.
-        async with await asyncio.start_unix_server(tell, f"{folder}/mood"):
-            await world.serve(sandbox_toolchains=(Path(folder),))
-            world.script.will(BUILDER, ADD_DOUBLE, finish())
-            pr = await start(
-                world, WITHOUT_CI | {"tests/test_moody.py": MOODY_TEST.format(f"{folder}/mood")}
-            )
-
-    assert pr.labels == {READY}
-    assert "These failed once, and passed when run again: tests.test\\_moody" in sticky(pr)
 
 
 async def test_pull_requests_that_add_only_a_spec_to_one_base_share_its_environment(world):

@@ -9,7 +9,7 @@ from guardrails.verdict import ChangedTest, FileChange, Finding, Permits, Verdic
 from pipeline.profile.model import RepoStep
 from pipeline.verification import regressions
 from pipeline.verification.evidence import EvidenceRuns, bounded
-from pipeline.verification.nearby import may_affect_other_tests, nearby_tests
+from pipeline.verification.nearby import nearby_tests
 from pipeline.verification.regressions import RegressionRuns
 from pipeline.verification.reports import ReportedTest
 from pipeline.verification.results import CommandResult
@@ -223,23 +223,6 @@ def test_the_nearby_tests_are_the_changed_the_namesakes_and_the_few_that_import_
         "tests/test_calc.py",
         "tests/test_totals.py",
     ]
-
-
-@pytest.mark.parametrize(
-    ("added", "may_affect"),
-    [
-        ("def test_two():\n    order.total = 2\n    assert calc.add(1, 1) == 2", False),
-        ("def test_two(monkeypatch):\n    monkeypatch.setenv('A', 'b')", False),
-        ("calc.add = lambda a, b: 3", True),
-        ("def test_two():\n    calc.RATES['eu'] = 2", True),
-        ("calc.configure(strict=False)", True),
-        ("def test_two():\n    mock.patch('calc.add').start()", True),
-    ],
-)
-def test_a_test_file_that_patches_a_module_may_affect_others(added, may_affect):
-    change = FileChange("test_a.py", b"import calc\n", f"import calc\n{added}\n".encode())
-
-    assert may_affect_other_tests(change) is may_affect
 
 
 def test_an_old_test_that_a_stopped_base_never_reached_is_not_taken_for_new():
