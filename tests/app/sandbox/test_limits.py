@@ -30,7 +30,7 @@ GREEDY = {
     "time.sleep(100)'": ("Stopped at the memory limit of 60 MB."),
     "head -c 2M /dev/zero": "Stopped at the output limit of 1 MB.",
     "head -c 20M /dev/urandom > big" + WAIT: "Stopped at the disk limit of 10 MB.",
-    "rm big; head -c 20M /dev/urandom > /dev/shm/big" + WAIT: "Stopped at the disk limit of 10 MB.",
+    "rm big; head -c 60M /dev/urandom > /dev/shm/big" + WAIT: "Stopped at the disk limit of 10 MB.",
 }
 NOBODY = 65534
 
@@ -75,9 +75,8 @@ async def test_each_limit_stops_the_command_names_itself_and_leaves_the_sandbox_
                 ran = await box.call("check", command=command, cwd=".", seconds=100, env={})
                 assert (bool(ran["exit"]), ran["stopped"]) == (True, cause), command
 
-            after = await box.call(
-                "shell", command="rm /tmp/big; grep -l '^sleep' /proc/*/cmdline", seconds=100
-            )
+            slow_removal = "sleep 1.5; rm /tmp/big; grep -l '^sleep' /proc/*/cmdline"
+            after = await box.call("shell", command=slow_removal, seconds=100)
             assert after["output"] == "[exit status 1]"
 
 
