@@ -94,7 +94,8 @@ def _script_text(repo: object, hook: object) -> str:
     command = _PYTHON_HOOKS[name]
     package = command.split()[0]
     version = re.fullmatch(r"v?(\d+(?:\.\d+)+)", string(repo, "rev"))
-    if version:
+    # A repository of many hooks has versions of its own.
+    if version and package in string(repo, "repo").lower().rpartition("/")[2]:
         package += f"=={version[1]}"
     packages = [package, *strings(hook, "additional_dependencies")]
     files = UNKNOWN if name in ("mypy", "pyright") else "."

@@ -155,6 +155,12 @@ def test_pre_commit_hooks_become_pinned_checks_that_mend_nothing() -> None:
     assert found.setup[0].command == "uv pip install ruff==0.5.1"
 
 
+def test_a_hook_from_a_collection_is_not_pinned_to_the_collections_version() -> None:
+    hooks = "repos: [{repo: pre-commit/pre-commit-hooks, rev: v2.1.0, hooks: [{id: flake8}]}]"
+    found = profile_of({**PYTHON, ".pre-commit-config.yaml": hooks})
+    assert found.setup[0].command == "uv pip install flake8"
+
+
 def test_a_rake_task_is_known_by_what_it_runs() -> None:
     files = {"Gemfile": "", "Rakefile": "RuboCop::RakeTask.new(:inspect)\ntask audit: [:inspect]\n"}
     assert checks({**files, **workflow("bundle exec rake audit")}) == [
