@@ -34,6 +34,7 @@ def _verdict(edits: list[FileEdit], base: RepoFiles) -> Verdict:
     source = SourceDiff(edits, base)
     tests = compare(edits, source, base)
     found = [*tests.findings, *_outside_tests(edits, source, base)]
+    found += moved_out_of_reach(edits, base, tests.files_with_tests)
     loosened = list(loosened_checks(edits, base))
     found += [one for one in loosened if isinstance(one, Finding)]
     examples = list(doctests.lost_examples(edits, base))
@@ -58,7 +59,6 @@ def _outside_tests(edits: list[FileEdit], source: SourceDiff, base: RepoFiles) -
     yield from rigged_harness(edits, nearby_tests)
     yield from redirected_imports(edits)
     yield from weakened_settings(edits, base)
-    yield from moved_out_of_reach(edits, base)
     yield from files.undeclared_modules(edits)
     yield from files.nested_modules(edits, base)
     if any(paths.may_hold_commands(edit.path) for edit in edits):

@@ -115,6 +115,11 @@ class Comparison:
         self._account_for_helpers()
         self._refuse_new_focus()
 
+    @property
+    def files_with_tests(self) -> set[str]:
+        """Of the changed files, those that define a test after the change."""
+        return {test.path for test in self._after.tests.values()}
+
     def _read(self, edits: Sequence[FileEdit]) -> tuple[ChangedSuites, ChangedSuites]:
         pairs = []
         for edit in filter(_holds_tests, edits):

@@ -1,7 +1,7 @@
 """Compare the settings of test runners, linters, type checkers and coverage tools, key by key."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from guardrails.integrity import paths
 from guardrails.integrity.diff import FileEdit, RepoFiles, decode, names_only_new_tests
@@ -137,10 +137,12 @@ def _shadowed(edit: FileEdit, edits: Sequence[FileEdit], base: RepoFiles) -> Key
     return {table.sub(section, key): found[key] for key in found if table.match(key)}
 
 
-def moved_out_of_reach(edits: Sequence[FileEdit], base: RepoFiles) -> Iterator[Finding]:
-    """Test files that the runner's settings took in at their old paths, and not at the new."""
+def moved_out_of_reach(
+    edits: Sequence[FileEdit], base: RepoFiles, files_with_tests: Collection[str]
+) -> Iterator[Finding]:
+    """Tests that the runner's settings took in at their old paths, and not at the new."""
     tests = [edit for edit in edits if paths.is_test_file(edit.path)]
-    created = [edit.path for edit in tests if edit.created and paths.language_of(edit.path)]
+    created = [edit.path for edit in tests if edit.created and edit.path in files_with_tests]
     shrunk = [edit.path for edit in tests if edit.removed.strip()]
     if not created or not shrunk:
         return
