@@ -89,7 +89,9 @@ def _without_lost_package(plan: Profile, report: str) -> Profile:
     lost = _LOST_PACKAGE.search(report)
     if not lost:
         return plan
-    return _with_uv_option(plan, f"--excludes <(echo {lost[1] or lost[2]})")
+    name = lost[1] or lost[2]
+    plan = _with_option(plan, "uv sync", f"--no-install-package {name}")
+    return _with_option(plan, "uv pip install", f"--excludes <(echo {name})")
 
 
 def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profile:
@@ -104,15 +106,15 @@ def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profil
     if "UV_EXCLUDE_NEWER" in dates and date < _EDITABLE_SINCE:
         # In its `compat` mode, setuptools puts the project on the path as older ones did.
         newer = f"--exclude-newer-package setuptools={_EDITABLE_SINCE} -C editable_mode=compat"
-        plan = _with_uv_option(plan, newer)
+        plan = _with_option(plan, "uv pip install", newer)
     return replace(plan, env=dates | plan.env)
 
 
-def _with_uv_option(plan: Profile, option: str) -> Profile:
+def _with_option(plan: Profile, program: str, option: str) -> Profile:
     steps = []
     for step in plan.setup:
         if option not in step.command:
-            command = step.command.replace("uv pip install", f"uv pip install {option}")
+            command = step.command.replace(program, f"{program} {option}")
             step = replace(step, command=command)
         steps.append(step)
     return replace(plan, setup=tuple(steps))

@@ -91,6 +91,15 @@ def test_an_install_that_uv_gives_up_is_tried_in_the_way_that_its_error_suggests
     assert command in [other.setup[0].command for other in tried]
 
 
+def test_a_locked_install_is_tried_without_the_package_that_cannot_be_fetched():
+    plan = Profile(setup=(RepoStep("uv sync --inexact"),))
+    report = "error: Failed to download and build `plots @ git+https://example.com/plots`"
+
+    tried = variations(PlanTrial(plan, PlanTrouble.SET_UP, report, failed_step=0), [], A_DAY)
+
+    assert tried[0].setup[0].command == "uv sync --no-install-package plots --inexact"
+
+
 def test_tests_that_cannot_start_get_the_other_requirements_and_then_the_example_variables():
     files = [
         "requirements-dev.txt",
