@@ -94,15 +94,21 @@ def triage(action: str, reply: str = "", **more: Any) -> Reader:
 
 def approve(request: Json) -> Turn:
     """Calls every criterion met. It cites the proven tests in order, and then its reading."""
+    tests = proven_tests(request)
+    numbers = enumerate(criterion_numbers(request))
+    return call(REVIEWER, criteria=[met(number, tests[at : at + 1]) for at, number in numbers])
+
+
+def proven_tests(request: Json) -> list[str]:
+    """Those that the reviewer is told pass with the change, and fail without it."""
     _, heading, listed = opening(request).rpartition("fail without it:")
-    tests = re.findall(r"(?m)^- (.+)$", listed) if heading else []
-    judged = []
-    for number in criterion_numbers(request):
-        judgement = {"number": number, "met": True, "note": "The diff shows it."}
-        if tests:
-            judgement |= {"evidence": "test", "names": [tests.pop(0)]}
-        judged.append(judgement)
-    return call(REVIEWER, criteria=judged)
+    return re.findall(r"(?m)^- (.+)$", listed) if heading else []
+
+
+def met(number: int, tests: list[str]) -> Json:
+    """The reviewer's judgement that a criterion is met, by these tests or else by its reading."""
+    evidence = {"evidence": "test", "names": tests} if tests else {}
+    return {"number": number, "met": True, "note": "The diff shows it.", **evidence}
 
 
 def examine(files: Mapping[str, str], **more: Any) -> Reader:

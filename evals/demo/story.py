@@ -89,7 +89,7 @@ def files() -> dict[str, bytes]:
 
 
 def write_script(script: Script) -> None:
-    script.usual |= model.USUAL | {model.REVIEWER: _approve}
+    script.usual |= model.USUAL | {model.REVIEWER: approve}
     gaps = ("Which function should change or be added?", "What does a nice URL look like?")
     script.will(model.GATE, model.question(*gaps))
     script.will(model.GATE, model.accept(*CRITERIA))
@@ -161,9 +161,14 @@ def exam(*names: str) -> Turn:
     return model.write(f"tests/{names[0]}.py", text) + call(model.EXAMINER, criteria=criteria)
 
 
-def _approve(request: Json) -> Turn:
-    [approval] = model.approve(request).content
-    return call(model.REVIEWER, summary=SUMMARY, **approval["input"])
+def approve(request: Json, summary: str = SUMMARY) -> Turn:
+    """Cites for each criterion the examiner's tests of it."""
+    proven = model.proven_tests(request)
+    judged = []
+    for number in model.criterion_numbers(request):
+        own = tuple(name for name, (tested, _) in EXAM_TESTS.items() if tested == number)
+        judged.append(model.met(number, [test for test in proven if test.endswith(own)]))
+    return call(model.REVIEWER, summary=summary, criteria=judged)
 
 
 async def play(

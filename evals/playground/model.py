@@ -3,7 +3,7 @@
 from evals import replies
 from evals.demo import story
 from evals.simulator.model.rules import Json
-from evals.simulator.model.script import call, opening, say
+from evals.simulator.model.script import opening, say
 from evals.simulator.model.server import Turn
 
 CANNOT = (
@@ -81,5 +81,4 @@ def _triage(request: Json) -> Turn:
 
 
 def _approve(request: Json) -> Turn:
-    [approval] = replies.approve(request).content
-    return call(replies.REVIEWER, summary=SUMMARY, **approval["input"])
+    return story.approve(request, SUMMARY)

@@ -180,7 +180,7 @@ def _tally(chosen: Sequence[Listing], shown: int) -> Text:
 
 
 def _timeline(items: Sequence[TimelineItem]) -> list[RenderableType]:
-    table = tables.table(whole("WHEN"), whole("WHO"), figure("SPENT"), wrapped("WHAT"))
+    table = tables.table(whole("WHEN"), whole("WHO"), figure("COST SO FAR"), wrapped("WHAT"))
     for item in items:
         entry = item.entry
         what = f"{item.what} {item.new_commit[:7]}".strip()

@@ -27,12 +27,7 @@ class Summary:
 
     @property
     def standing(self) -> str:
-        """Its state in a word or two. An issue's run rests once its pull request has the work."""
-        if self.is_paused:
-            return "paused"
-        if self.run.opened and not self.run.lifecycle.closed:
-            return "handed-on"
-        return self.listing.group
+        return "paused" if self.is_paused else self.listing.group
 
     @property
     def report(self) -> str:

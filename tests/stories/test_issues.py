@@ -57,7 +57,7 @@ async def test_it_asks_on_the_issue_and_then_builds_in_one_draft(world, repo, is
     source = RunSource(world.server.services.store, local=False)
     listings = [Listing(row, source) for row in await source.store.rows()]
     listed = [(one.standing, one.waiting) for one in await summarise(listings, world.clock.now())]
-    assert ("handed-on", "The work is in pull request #2") in listed
+    assert ("idle", "The work is in pull request #2") in listed
 
     issue.label(TRIGGER)
     await world.settle()
