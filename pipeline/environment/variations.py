@@ -76,10 +76,14 @@ def _without_packages(plan: Profile) -> Profile:
 def _trusting_the_lockfile(plan: Profile, report: str) -> Profile:
     """Without pnpm's second look at what is locked, if the registry cannot answer it.
 
-    It asks about every platform's packages, which a mirror may lack. A breach of the repository's
-    policy is another error, and new packages are still held to that policy.
+    A mirror may lack another platform's packages, or the dates of releases. A breach of the
+    repository's policy stays an error, and new packages are still held to that policy.
     """
-    if "supply-chain policy check" not in report or "ERR_PNPM_FETCH_404" not in report:
+    if "supply-chain policy check" not in report:
+        return plan
+    undated = report.count("Missing time for version")
+    lacks_only_dates = f" {undated} lockfile entries failed verification" in report
+    if "ERR_PNPM_FETCH_404" not in report and not lacks_only_dates:
         return plan
     return replace(plan, env={"pnpm_config_trust_lockfile": "true"} | plan.env)
 

@@ -115,11 +115,22 @@ def test_tests_that_cannot_start_get_the_other_requirements_and_then_the_example
     assert [step.command for step in with_variables.build] == ["cp .env.example .env"]
 
 
+REJECTED = "[ERR_PNPM_TRUST_DOWNGRADE] {} lockfile entries failed verification:"
+UNDATED = "\n  a@1.0.0 Missing time for version 1.0.0 of a in metadata"
+DOWNGRADED = "\n  b@1.0.0 High-risk trust downgrade"
+
+
 @pytest.mark.parametrize(
-    ("error", "is_trusted"), [("ERR_PNPM_FETCH_404", True), ("ERR_PNPM_TRUST_DOWNGRADE", False)]
+    ("error", "is_trusted"),
+    [
+        ("[ERR_PNPM_FETCH_404]", True),
+        (REJECTED.format(1) + UNDATED, True),
+        (REJECTED.format(1) + DOWNGRADED, False),
+        (REJECTED.format(2) + UNDATED + DOWNGRADED, False),
+    ],
 )
 def test_pnpms_lockfile_is_trusted_only_if_the_registry_could_not_vouch_for_it(error, is_trusted):
-    report = f"Lockfile failed supply-chain policy check\n[{error}]"
+    report = f"Lockfile failed supply-chain policy check\n{error}"
     tried = variations(PlanTrial(Profile(), PlanTrouble.SET_UP, report), [], 0)
     assert any("pnpm_config_trust_lockfile" in plan.env for plan in tried) is is_trusted
 
