@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from app.mcp_grants import McpGrant
+from pipeline.background import stop
 from pipeline.ports.tool_servers import RemoteTool
 
 if TYPE_CHECKING:
@@ -149,8 +150,7 @@ class _Connection:
         return self._ready.result()
 
     async def aclose(self) -> None:
-        self._holder.cancel()
-        await asyncio.gather(self._holder, return_exceptions=True)
+        await stop(self._holder)
 
     async def _note_token(self, request: "httpx2.Request") -> None:
         self._tokens_sent.add(request.headers.get("authorization", "").rpartition(" ")[2])

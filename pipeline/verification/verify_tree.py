@@ -6,7 +6,7 @@ from functools import partial
 
 from guardrails.integrity import inspect
 from guardrails.verdict import FileChange
-from pipeline.background import together
+from pipeline.background import stop, together
 from pipeline.facts import CheckStatus, LocalCheck
 from pipeline.verification.blame import (
     Circumstances,
@@ -85,8 +85,7 @@ async def _run_unless_too_long(
                 return None
         return await main
     finally:
-        main.cancel()
-        await asyncio.gather(main, return_exceptions=True)
+        await stop(main)
 
 
 def _cancel(task: asyncio.Task[object] | None) -> None:
