@@ -27,6 +27,9 @@ _OWN_ETC = {
     "passwd": "root:x:0:0::/root:/bin/sh\nfrankie:x:1000:1000::/sandbox/home:/bin/bash\n",
     "group": "root:x:0:\nfrankie:x:1000:\n",
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    # DNS libraries need a server's address. A sandbox has no route to this one, which is reserved
+    # for documentation, so they fail at once where on loopback they would wait.
+    "resolv.conf": "nameserver 192.0.2.1\n",
 }
 
 

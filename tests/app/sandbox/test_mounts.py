@@ -16,3 +16,11 @@ def test_the_operators_home_is_hidden_under_a_toolchain_even_from_an_evaluation(
     with grading_sandboxes(Settings(sandbox_toolchains=(tmp_path,))) as sandboxes:
         command = sandboxes.command([], "cat", str(tmp_path / "tool"), str(home / ".env"))
         assert subprocess.run(command, capture_output=True, text=True).stdout == "tool"
+
+
+def test_a_dns_library_finds_the_settings_that_it_needs_to_load():
+    with grading_sandboxes(Settings()) as sandboxes:
+        command = sandboxes.command([], "cat", "/etc/resolv.conf")
+        settings = subprocess.run(command, capture_output=True, text=True).stdout
+
+    assert settings.startswith("nameserver ")
