@@ -153,7 +153,7 @@ _KIND_BY_NAME = {
     "test": r"(?:run|unit)?tests?|specs?|unit",
     "build": r"build|compile",
 }
-_LINT_IN_CI = re.compile(r"(?i)lint|style|format|fmt|static|quality|spell")
+_LINT_IN_CI = re.compile(r"(?i)lint|style|format|fmt|static.?(?:anal|check|code)|quality|spell")
 _OTHER_IN_CI = re.compile(r"(?i)(?<![a-z])(?:test|build|install|set ?up|generat|upload|report)")
 _COSTLY = re.compile(
     r"(?i)(?<![a-z])(?:e2e|end.to.end|integration|bench\w*|fuzz\w*|docs?|documentation|browsers?"

@@ -43,6 +43,14 @@ def test_not_all_that_a_lint_job_runs_is_a_check(step):
     assert checks({**PYTHON, **workflow(step, name="Lint")}) == []
 
 
+@pytest.mark.parametrize(
+    ("name", "found"), [("Static analysis", ["tidy"]), ("Collect static files", [])]
+)
+def test_static_files_are_not_static_analysis(name, found):
+    step = {"run": "uv run tidy", "name": name}
+    assert commands(profile_of({**PYTHON, **workflow(step)}).lint) == found
+
+
 def test_an_unknown_linter_runs_beside_the_known_ones():
     files = {
         "package.json": package(
