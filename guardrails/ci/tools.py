@@ -156,7 +156,8 @@ _KIND_BY_NAME = {
 _LINT_IN_CI = re.compile(r"(?i)lint|style|format|fmt|static.?(?:anal|check|code)|quality|spell")
 _OTHER_IN_CI = re.compile(r"(?i)(?<![a-z])(?:test|build|install|set ?up|generat|upload|report)")
 _COSTLY = re.compile(
-    r"(?i)(?<![a-z])(?:e2e|end.to.end|integration|bench\w*|fuzz\w*|docs?|documentation|browsers?"
+    r"(?i)(?<![a-z])(?:e2e|end.to.end|integration|bench\w*|fuzz\w*|docs?|documentation"
+    r"|(?<!build.)browsers?"  # A bundle for browsers needs none, and tests may import it.
     r"|playwright|cypress|smoke|stress|perf|docker|watch|storybook|examples?|website|miri|wasm\w*"
     r"|valgrind|[amt]san|codeql|downstream|size)(?![a-z])"
 )

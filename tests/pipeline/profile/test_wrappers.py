@@ -189,3 +189,14 @@ def test_minitest_is_run_through_its_rake_task(rakefile: str) -> None:
     assert checks({"Gemfile": "", "Rakefile": rakefile, **workflow("bundle exec rake")}) == [
         "test: bundle exec rake"
     ]
+
+
+def test_a_bundle_for_browsers_is_built_with_the_rest() -> None:
+    scripts = {
+        "build": "run-p build:*",
+        "build:node": "babel src -d lib",
+        "build:browser": "rollup -c",
+        "test": "mocha",
+    }
+    found = profile_of({"package.json": package(scripts), **workflow("npm run build", "npm test")})
+    assert commands(found.build) == ["npm run build"]
