@@ -123,7 +123,8 @@ class CheckRunner:
         A result is kept for its `attempt`. With `reuse`, that of another attempt will do too.
         """
         files = None if only is None else tuple(sorted(only))
-        inputs = (tree, environment, self.profile.services, self.timeouts.command, files)
+        preparation = (self.profile.services, self.profile.build)
+        inputs = (tree, environment, preparation, self.timeouts.command, files)
         keys = [digest(inputs, check) for check in checks]
         async with AsyncExitStack() as held:
             # A build is run again for whatever follows it, so nobody waits for one.

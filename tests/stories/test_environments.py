@@ -142,6 +142,16 @@ async def test_a_plan_that_the_worker_narrowed_is_counted_kept_and_printed(world
     assert test.command == OFFLINE_ONLY
 
 
+async def test_a_test_command_is_tried_again_when_only_the_build_before_it_changes(world):
+    test = "test -e built && python -m unittest"
+    tries = [try_plan(build=build, test=test) for build in ("true", "touch built", "rm -f built")]
+    world.script.will(COMMANDS, *tries, propose("python -m unittest"))
+    await built(world, world.github.create_repo("acme/calc", BROKEN_COMMAND))
+
+    answers = [results(exchange.request) for exchange in asked(world, COMMANDS)[1:4]]
+    assert ["this plan can be kept" in answer for answer in answers] == [False, True, False]
+
+
 async def test_a_plan_under_which_no_test_reports_is_not_kept(world):
     world.script.will(COMMANDS, propose("true"), propose("python -m unittest"), about="nosetests")
     pr = await built(world, world.github.create_repo("acme/calc", BROKEN_COMMAND))
