@@ -8,7 +8,7 @@ if (!require("worker_threads").isMainThread) return;
 
 const reports = path.dirname(__dirname);
 const work = path.join(path.dirname(reports), "work");
-const script = process.argv[1] || "";
+let script = process.argv[1] || "";
 const selection = JSON.parse(fs.readFileSync(`${__dirname}/selection.json`, "utf8"));
 const only = selection.only && selection.only.map((file) => path.join(work, file));
 
@@ -128,23 +128,45 @@ function runnerName() {
   return process.argv[2] === "test" ? "jest" : undefined;
 }
 
-const runner = runnerName();
-const hasOwnReport = process.argv.some((word) => word.startsWith("--outputFile"));
-// A script such as scripts/test.js starts the runner, and is no test itself.
-const isTestFile = TEST_FILE.test(script) && !/\/(node_modules|scripts|tools|bin)\//.test(script);
+// Older versions of nyc and npx start the runner in their own process, with its arguments.
+function awaitAnotherScript() {
+  const Module = require("module");
+  const { runMain } = Module;
+  Module.runMain = function (...given) {
+    if (process.argv[1] && process.argv[1] !== script) {
+      script = process.argv[1];
+      askForReport();
+    }
+    return runMain.apply(this, given);
+  };
+}
 
-if (process.env.NODE_TEST_CONTEXT) {
-  hideVariables();
-  watchTestFile();
-} else if (runner || OTHER_RUNNERS.test(script) || (isTestFile && !process.execArgv.includes("--test"))) {
-  hideVariables();
-  if (runner === "mocha") addArguments([`--require=${__dirname}/mocha.cjs`]);
-  if (runner === "jasmine") require("./jasmine.cjs");
-  if (runner === "jest" && !hasOwnReport) askJest();
-  if (runner === "vitest" && !hasOwnReport) askVitest();
-  if (AVA.test(script)) addArguments(["--tap"]);
-} else if (isPnpmInEachPackage()) {
-  process.argv.splice(2, 0, "--no-bail"); // One package's failure must not hide the next's tests.
-} else {
+// Returns whether the script is one that Frankie knows.
+function askForReport() {
+  const runner = runnerName();
+  const hasOwnReport = process.argv.some((word) => word.startsWith("--outputFile"));
+  // A script such as scripts/test.js starts the runner, and is no test itself.
+  const isTestFile = TEST_FILE.test(script) && !/\/(node_modules|scripts|tools|bin)\//.test(script);
+
+  if (process.env.NODE_TEST_CONTEXT) {
+    hideVariables();
+    watchTestFile();
+  } else if (runner || OTHER_RUNNERS.test(script) || (isTestFile && !process.execArgv.includes("--test"))) {
+    hideVariables();
+    if (runner === "mocha") addArguments([`--require=${__dirname}/mocha.cjs`]);
+    if (runner === "jasmine") require("./jasmine.cjs");
+    if (runner === "jest" && !hasOwnReport) askJest();
+    if (runner === "vitest" && !hasOwnReport) askVitest();
+    if (AVA.test(script)) addArguments(["--tap"]);
+  } else if (isPnpmInEachPackage()) {
+    process.argv.splice(2, 0, "--no-bail"); // One package's failure must not hide the next's tests.
+  } else {
+    return false;
+  }
+  return true;
+}
+
+if (!askForReport()) {
   awaitJestAsLibrary();
+  awaitAnotherScript();
 }

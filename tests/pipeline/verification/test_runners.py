@@ -50,6 +50,9 @@ NODE = 'const { describe, it } = require("node:test");\n' + SCRIPT
 WRAPPER = """const { spawnSync } = require("child_process");
 spawnSync(process.argv[2], process.argv.slice(3), { stdio: "inherit" });
 """
+IN_PROCESS = """process.argv.splice(1, 1, require.resolve("mocha/bin/mocha.js"));
+require("module").runMain();
+"""
 TOOLKIT = 'require("jest").run(["--coverage"]);\n'
 AVA = """const test = require("ava");
 test("bad", (t) => t.fail());
@@ -108,6 +111,7 @@ PROJECTS = {
     "mocha": npm(
         "$npm_node_execpath ../node_modules/.bin/mocha --bail --reporter dot", SCRIPT
     ),  # As Yarn starts Node.
+    "mocha in its launcher's process": npm("node old.cjs", SCRIPT, **{"old.cjs": IN_PROCESS}),
     "jasmine": npm(
         "jasmine --fail-fast --random=false test/*.js", SCRIPT.replace("it.skip", "xit")
     ),
