@@ -15,6 +15,7 @@ from pipeline.hashing import digest
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.detect import is_manifest
 from pipeline.profile.model import Profile, RepoStep
+from pipeline.repo_settings import PATH
 from pipeline.stages.context import Context
 from pipeline.verification.check_runner import LATEST, CheckRunner
 from pipeline.verification.installs import INSTALLS_KEPT, Install, describe
@@ -124,7 +125,9 @@ class TreeChecks:
         needs_all = _needs_every_check(self.profile.test, changed)
         planned = []
         for kind, step in self.profile.checks():
-            if not needs_all and not step.concerns(changed):
+            # Where people have given a linter its paths, they know what it reads.
+            is_forced = needs_all and (kind in ("build", "test") or step.source != PATH)
+            if not is_forced and not step.concerns(changed):
                 continue
             fitted = await self._within_time(step, changed) if kind == "test" else step
             planned.append((kind, fitted))
