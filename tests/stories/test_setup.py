@@ -55,10 +55,11 @@ async def test_a_new_user_registers_and_installs_the_app_and_gets_a_ready_pull_r
         await page.get_by_role("button", name="Create GitHub App for acme").click()
         await page.get_by_text("Frankie for acme is registered").wait_for()
         await check_layout(page, "setup-created")
-        await page.get_by_role("link", name="Choose its repositories").click()
-        await page.get_by_role("button", name="Install").click()
-        await page.get_by_role("heading", name="Installed").wait_for()
-        await page.goto(address)
+        async with page.expect_popup() as opened:
+            await page.get_by_role("link", name="Choose its repositories").click()
+        second_tab = await opened.value
+        await second_tab.get_by_role("button", name="Install").click()
+        await second_tab.get_by_role("heading", name="Installed").wait_for()
         assert "model key" not in await page.inner_text("main")
         await page.get_by_role("button", name="Finish").click()
         await page.get_by_text("has ended").wait_for()
@@ -151,8 +152,7 @@ async def test_the_last_page_survives_a_reload_going_back_and_a_second_app(
         await page.get_by_text("What is left to do").wait_for()
 
         await page.reload()
-        await page.get_by_role("link", name="Choose its repositories").click()
-        await page.get_by_role("button", name="Install").wait_for()
+        await page.goto(f"{github.url}/apps/frankie/installations/new")
         await page.go_back()
         assert f"Add ANTHROPIC_API_KEY to {home}/.env" in await page.inner_text("ol")
 
