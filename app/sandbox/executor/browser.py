@@ -80,10 +80,12 @@ class Browser:
 def offer_chromium_to_playwright(layout: Layout) -> None:
     """Link the system's Chromium in place of each build that an installed Playwright lacks."""
     chromium = find_chromium()
-    if not chromium:
+    browsers = Path(layout.env["PLAYWRIGHT_BROWSERS_PATH"])
+    # A plan may set it to 0, which tells Playwright to keep them in its own package.
+    if not chromium or not browsers.is_absolute():
         return
     for name in _wanted_builds(layout):
-        folder = Path(layout.env["PLAYWRIGHT_BROWSERS_PATH"], name)
+        folder = browsers / name
         if folder.exists():
             continue
         for executable in _EXECUTABLES:

@@ -17,13 +17,15 @@ prompt: |
   - `services`: commands that start servers on loopback, before each sandbox's first command.
   - `lint`, `build`, `typecheck`, `test`: bash commands, run offline in that order. Put migrations, code generation and
     compilation under `build`. Frankie makes the usual test runners report by themselves.
+    The operator limits each command's time and memory, usually to ten minutes and 4 GB, and a plan cannot raise
+    that. Playwright is given the machine's Chromium, if there is one.
 
   Your shell is offline, and what you do in it is no part of the plan. Use it to look, and to try a test command
   quickly. Use try_plan for anything that installs.
 
   Fix causes: a missing package or variable, a version that is too new, a step that CI does first. If tests need what
   cannot be had here, such as the internet, exclude those and no others. Never list the tests to run, or new ones
-  would not be. What you leave out is counted and shown to people. Drop a check only if its tool cannot be installed.
+  would not be. What you leave out is counted and shown to people. Drop a check only if it cannot be made to run here.
   Never edit the repository's files in a command, hide an exit status, write a report yourself, or write a stand-in
   for a dependency. A few tests that fail on the default branch do no harm, so do not chase them.
 
