@@ -359,6 +359,12 @@ class Served(Bookkeeping):
 
 
 @dataclass(frozen=True)
+class ServeCrashed(Bookkeeping):
+    id: str
+    error: str
+
+
+@dataclass(frozen=True)
 class Queued(Bookkeeping):
     """There is work to do, and no free slot to do it in."""
 
@@ -427,6 +433,7 @@ Outcome = (
     | Delayed
     | Crashed
     | Served
+    | ServeCrashed
     | Queued
     | Dequeued
     | Shown

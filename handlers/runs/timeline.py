@@ -41,6 +41,7 @@ _EVENTS = {
     "fetching": "Fetched the repository",
     "delayed": "Had to wait",
     "crashed": "Hit an error",
+    "servecrashed": "Hit an error over a request",
 }
 _ENDINGS = {
     State.READY: "Finished",

@@ -18,6 +18,7 @@ from pipeline.actions import (
     Queued,
     Reply,
     Serve,
+    ServeCrashed,
     Served,
     Shown,
     Sleep,
@@ -60,6 +61,7 @@ LASTING_REFUSAL_SECONDS = 30
 NOTABLE_QUEUE_SECONDS = 30  # A shorter wait is not worth a write.
 HOUR = 3600
 DAY = 24 * HOUR
+_KEPT_DYING = End(State.NEEDS_HUMAN, stops.failed("The worker died or timed out each time."))
 
 
 async def step(services: Services, key: RunKey, seconds: float) -> None:
@@ -153,8 +155,7 @@ class _Step:
             await self._record(Dequeued(self.claim.waited))
         await self._look()
         if self.claim.attempts > ATTEMPTS and self.run.working:
-            handoff = stops.failed("The worker died or timed out each time.")
-            await self._record(End(State.NEEDS_HUMAN, handoff))
+            await self._record(_KEPT_DYING)
         while True:
             action = decide(self.run, self.snapshot, self.now())
             match action:
@@ -210,7 +211,7 @@ class _Step:
     async def _serve(self, action: Serve) -> None:
         """Serve a side request while the build has nothing to do."""
         if self.claim.attempts > ATTEMPTS:
-            outcome: Outcome | None = Crashed("The worker died or timed out each time.")
+            outcome: Outcome | None = _KEPT_DYING
         else:
             outcome = await self._act_while_watching(action)
         if outcome:
@@ -223,6 +224,7 @@ class _Step:
                 while not self.run.side_requests:
                     await asyncio.sleep(self.services.poll_seconds)
                 action = Serve(self.run.side_requests[0])
+                await self.services.clock.sleep_until(action.request.not_before)
                 outcome = await self._act(action)
                 if isinstance(outcome, Delayed) or _is_being_stopped():
                     return
@@ -360,9 +362,11 @@ class _Step:
 
 
 def _ending_nothing(action: Serve, outcome: Outcome) -> Outcome:
-    """Turn a side request's failure into a reply, so that it does not end the run."""
+    """Keep a side request's failure to that request, so that it does not end the run."""
     match outcome:
-        case End(handoff=Handoff(text=reason)) | Crashed(reason):
+        case Crashed(error):
+            return ServeCrashed(action.request.id, error)
+        case End(handoff=Handoff(text=reason)):
             return Served(action.request.id, action.request.reply(failed(action.request, reason)))
     return outcome
 

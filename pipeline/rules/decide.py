@@ -39,9 +39,17 @@ def decide(run: Run, pr: Snapshot, now: float) -> Action:
         return Forward(run.opened.number, run.opened.to_forward)
     action = _next_for_the_build(run, pr, now)
     # A side request never holds the build up: the step also serves one beside any long action.
-    if isinstance(action, Sleep) and run.side_requests and now >= run.backoff.not_before:
-        return Serve(run.side_requests[0])
+    if isinstance(action, Sleep) and run.side_requests:
+        return _serve_or_wait(action, run, now)
     return action
+
+
+def _serve_or_wait(sleep: Sleep, run: Run, now: float) -> Action:
+    request = run.side_requests[0]
+    due_at = max(request.not_before, run.backoff.not_before)
+    if now >= due_at:
+        return Serve(request)
+    return Sleep(min(sleep.until or due_at, due_at), sleep.awaiting)
 
 
 def _next_for_the_build(run: Run, pr: Snapshot, now: float) -> Action:

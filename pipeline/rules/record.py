@@ -8,7 +8,7 @@ from pipeline import actions
 from pipeline.facts import Blame, Cause, Diagnosis, FeedbackStatus, Task
 from pipeline.messages import notices, stops
 from pipeline.rules import examination, issues, reviews
-from pipeline.rules.side_requests import record_served
+from pipeline.rules.side_requests import record_serve_crashed, record_served
 from pipeline.rules.transitions import (
     close_feedback,
     drop_candidate,
@@ -20,11 +20,10 @@ from pipeline.rules.transitions import (
 )
 from pipeline.rules.triage import record_triage
 from pipeline.run import Run, Stage, State
-from pipeline.run.backoff import wait_after
+from pipeline.run.backoff import CRASHES_ALLOWED, wait_after
 from pipeline.run.reviews import ReviewLog
 from pipeline.run.spec import SpecState
 
-CRASHES_ALLOWED = 2  # In a row. The next one stops the run.
 EXCERPT_KEPT = 1500
 
 
@@ -43,6 +42,7 @@ def _record(outcome: object, run: Run, now: float) -> Run:
 
 _record.register(record_triage)
 _record.register(record_served)
+_record.register(record_serve_crashed)
 _record.register(issues.record_opened)
 _record.register(issues.record_forwarded)
 _record.register(reviews.record_review)

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from pipeline.actions import Served
+from pipeline.actions import ServeCrashed, Served
 from pipeline.facts import Lesson
 from pipeline.messages import side_requests as messages
 from pipeline.rules.feedback import instruction
 from pipeline.rules.transitions import say
 from pipeline.run import Run
+from pipeline.run.backoff import CRASHES_ALLOWED, wait_after
 from pipeline.run.side_requests import SideRequest
 from pipeline.snapshot import Request, Snapshot
 from pipeline.text.commands import Verb
@@ -40,3 +41,15 @@ def record_served(outcome: Served, run: Run, now: float) -> Run:
     waiting = tuple(request for request in run.side_requests if request.id != outcome.id)
     run = replace(run, side_requests=waiting)
     return say(run, outcome.reply) if outcome.reply else run
+
+
+def record_serve_crashed(outcome: ServeCrashed, run: Run, now: float) -> Run:
+    """Try again after a wait, as the error may pass. One that lasts is told to the author."""
+    request = next(request for request in run.side_requests if request.id == outcome.id)
+    if request.crashes >= CRASHES_ALLOWED:
+        reply = request.reply(messages.failed(request, outcome.error))
+        return record_served(Served(request.id, reply), run, now)
+    not_before = now + wait_after(request.crashes)
+    again = replace(request, crashes=request.crashes + 1, not_before=not_before)
+    waiting = tuple(again if one is request else one for one in run.side_requests)
+    return replace(run, side_requests=waiting)

@@ -5,6 +5,7 @@ from typing import Self
 
 SHORTEST_WAIT = 10
 LONGEST_WAIT = 900
+CRASHES_ALLOWED = 2  # In a row. At the next one, a person is told.
 
 
 def wait_after(failures: int) -> float:

@@ -16,6 +16,9 @@ class SideRequest:
     thread: str = ""
     lesson: Lesson | None = None
     is_announced: bool = False  # Another reply says that it is done.
+    # It has its own tries and waits, so that it uses up none of the build's.
+    crashes: int = 0
+    not_before: float = 0
 
     def reply(self, body: str) -> Post:
         return Post(f"answer-{self.id}", body, self.thread)

@@ -37,7 +37,7 @@ from pipeline.examination.signatures import new_signatures
 from pipeline.hashing import digest
 from pipeline.ports.sandbox import Sandbox, SetUpFailed
 from pipeline.rules.examination import exam_to_write
-from pipeline.rules.record import CRASHES_ALLOWED
+from pipeline.run.backoff import CRASHES_ALLOWED
 from pipeline.stages.agent_runner import outline, run_worker, spec_brief, without_verdict
 from pipeline.stages.context import Context
 from pipeline.stages.plan_sandbox import PlanSandbox

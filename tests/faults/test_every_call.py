@@ -67,6 +67,14 @@ def test_an_environment_that_passes_from_one_pull_request_to_another_is_caught(m
     assert "ran in another's environment" in trial.harm(BEFORE, 1)
 
 
+def test_a_store_that_times_out_once_loses_no_question_and_no_lesson():
+    trial = Trial("sqlite", "questions_and_a_lesson")
+    calls = ("store lessons", "store save_lesson")
+    numbers = [number for number, call in enumerate(trial.calls, 1) if call in calls]
+
+    assert {trial.harm(TIMED_OUT, number) for number in numbers} == {""}
+
+
 def test_git_or_a_sandbox_that_hangs_once_is_not_taken_for_a_verdict():
     trial = Trial(REAL, "clean_build")
     calls = ("git process apply", "sandbox set_up", "sandbox check")

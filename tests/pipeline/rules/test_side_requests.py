@@ -47,9 +47,28 @@ def test_a_question_neither_stops_work_nor_goes_before_it():
     assert (overtakes(run, asked), decide(asked, snapshot(), NOW)) == (False, actions.Verify())
 
 
-def test_a_question_waits_out_an_outage():
-    asked = told(ready(not_before=NOW + 5), "/frankie ask Why?")
+@pytest.mark.parametrize(
+    "run", [ready(not_before=NOW + 5), building(paused=True, not_before=NOW + 5)]
+)
+def test_a_question_waits_out_an_outage(run):
+    asked = told(run, "/frankie ask Why?")
     assert decide(asked, snapshot(), NOW).until == NOW + 5
+
+
+def test_a_request_that_meets_an_error_is_tried_three_times_before_its_author_is_told():
+    run = told(ready(), "/frankie remember: Use Decimal.")
+    run = told(run, "/frankie ask Why?", id="comment:10")
+    crash = actions.ServeCrashed("comment:9", "The disk is full.")
+
+    for wait in (10, 20):
+        run = record(run, crash, NOW)
+        assert decide(run, snapshot(), NOW).until == NOW + wait
+        assert decide(run, snapshot(), NOW + wait).request.id == "comment:9"
+    run = record(run, crash, NOW)
+
+    assert "The disk is full." in run.outbox.posts[0].body
+    assert [request.id for request in run.side_requests] == ["comment:10"]
+    assert run.backoff == ready().backoff
 
 
 def test_no_line_of_a_question_is_taken_for_feedback():
