@@ -5,6 +5,8 @@ import asyncio
 from pipeline.run import TRIGGER
 from tests import kit
 
+OWN_ERROR = "An error in Frankie itself keeps stopping me."
+
 
 class People:
     def __init__(self, rig, pr, chance):
@@ -70,6 +72,13 @@ class People:
                 heard.add(payload["comment"]["id"])
         return heard
 
+    def repeat_what_failed(self):
+        """Teach again each rule that Frankie said it could not keep, as its workers kept dying."""
+        replies = "".join(one.body for one in self.pr.bot_comments if OWN_ERROR in one.body)
+        for comment in list(self.pr.comments):
+            if "remember:" in comment.body and f"answer-comment:{comment.id} " in replies:
+                self.side_requests.append(self.pr.comment(comment.body).id)
+
     def want_it_built(self):
         """Whether the last order that Frankie could know of is to start."""
         knowable = {None, *self.heard_commands()}
@@ -90,6 +99,12 @@ class IssuePeople:
             _ask_to_start(self.issue, self.chance)
             self.starts += 1
             await _pause(self.chance)
+
+    def repeat_what_failed(self):
+        """Ask again if Frankie stopped on errors of its own, as its notice says to."""
+        if kit.NEEDS_HUMAN in self.issue.labels and OWN_ERROR in kit.sticky(self.issue):
+            self.issue.comment("/frankie")
+            self.starts += 1
 
     def of_its_drafts(self):
         """The same people, as seen from each pull request that was opened for the issue."""

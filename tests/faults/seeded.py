@@ -123,6 +123,9 @@ async def _simulate(seed, witness):
         await asyncio.sleep(chance.uniform(0, STORM_SECONDS))
         storm.raging = False
         await rig.settle()
+        for people in crowds + on_issues:
+            people.repeat_what_failed()
+        await rig.settle()
     except TimeoutError:
         witness.broken.add("it never came to rest")
     await rig.close()
