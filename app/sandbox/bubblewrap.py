@@ -55,7 +55,7 @@ class Bubblewrap:
         _remove_abandoned(scratches)
         self.scratch = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratches))
         self.mounts = mounts(settings, self.scratch)
-        self.disk = SharedDisk(self.scratch)
+        self.disk = SharedDisk(scratches)
         self.turns = asyncio.Semaphore(checks_at_once(settings))
         self._toolchains = fingerprint(self.mounts.path)
 
@@ -217,8 +217,9 @@ class _Sandbox(ExecutorClient):
         folder = self._folder
         if folder:
             self._folder = None
-            await asyncio.to_thread(remove, _layers_of(folder))
-            await asyncio.to_thread(remove, folder)
+            with self._host.disk.making_room():
+                await asyncio.to_thread(remove, _layers_of(folder))
+                await asyncio.to_thread(remove, folder)
 
     async def _send(self, request: dict[str, Any]) -> dict[str, Any]:
         if not self._process:

@@ -3,7 +3,8 @@
 import asyncio
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from app.sandbox.executor import MB
@@ -14,19 +15,27 @@ RIVALS_SECONDS = 1  # In which all who were writing when the disk filled up have
 
 
 class SharedDisk:
-    """Whoever fills it keeps its files until it has replied, so a check at each reply is enough."""
+    """It stays full until a sandbox is deleted, so a look then and at each reply is enough."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._full_at = 0.0
         self._stopped: list[tuple[float, int]] = []  # When, and with how many bytes.
 
+    @contextmanager
+    def making_room(self) -> Iterator[None]:
+        """Wraps a sandbox's deletion, after which nothing would show that the disk was full."""
+        was_full = self._is_full()
+        yield
+        if was_full:
+            self._full_at = time.monotonic()
+
     async def raise_if_spoilt(self, sandbox: Sequence[Path], since: float, reply: bytes) -> None:
         """Make the caller wait and try again if another sandbox has filled the disk since then.
 
         Of those that were stopped for writing on, the largest is the cause and keeps its reply.
         """
-        if shutil.disk_usage(self._folder).free < MB:
+        if self._is_full():
             self._full_at = time.monotonic()
         is_low = shutil.disk_usage(self._folder).free < DISK_RESERVE
         was_full = self._full_at >= since
@@ -37,6 +46,9 @@ class SharedDisk:
             is_spoilt = was_full
         if is_spoilt:
             raise Unavailable(DISK_FULL)
+
+    def _is_full(self) -> bool:
+        return shutil.disk_usage(self._folder).free < MB
 
     async def _is_largest(self, sandbox: Sequence[Path], since: float) -> bool:
         size = 0

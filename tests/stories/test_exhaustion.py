@@ -93,4 +93,4 @@ async def test_the_run_ends_with_the_cause_and_another_goes_on(simulator, tmp_pa
         )
 
     assert (greedy.labels, modest.labels) == ({NEEDS_HUMAN}, {READY}), sticky(modest)
-    assert cause in sticky(greedy)
+    assert cause in sticky(greedy), sticky(greedy)

@@ -28,8 +28,18 @@ async def test_a_sandbox_that_is_cancelled_as_it_starts_ends_and_leaves_no_proce
             assert bytes(tmp_path) not in command.read_bytes()
 
 
+async def reply(box):
+    with suppress(Unavailable):
+        await box.call("list", path=".")
+
+
+async def close(box):
+    await box.aclose()
+
+
+@pytest.mark.parametrize("last_act", [reply, close])
 async def test_a_command_that_ran_while_another_sandbox_filled_the_disk_is_put_off(
-    tmp_path, monkeypatch
+    tmp_path, monkeypatch, last_act
 ):
     async with (
         workbench(tmp_path) as (bench, head),
@@ -46,8 +56,7 @@ async def test_a_command_that_ran_while_another_sandbox_filled_the_disk_is_put_o
         with monkeypatch.context() as for_a_moment:
             full = shutil.disk_usage(tmp_path)._replace(free=0)
             for_a_moment.setattr(shutil, "disk_usage", lambda path: full)
-            with suppress(Unavailable):  # Any reply has the disk looked at.
-                await greedy.call("list", path=".")
+            await last_act(greedy)
         (modest._folder / "work/go").touch()
 
         with pytest.raises(Unavailable, match="the machine's disk is full"):
