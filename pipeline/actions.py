@@ -359,9 +359,10 @@ class Served(Bookkeeping):
 
 
 @dataclass(frozen=True)
-class ServeCrashed(Bookkeeping):
+class ServeFailed(Bookkeeping):
     id: str
-    error: str
+    reason: str
+    may_pass: bool  # It met an error, and not a limit or a refusal.
 
 
 @dataclass(frozen=True)
@@ -433,7 +434,7 @@ Outcome = (
     | Delayed
     | Crashed
     | Served
-    | ServeCrashed
+    | ServeFailed
     | Queued
     | Dequeued
     | Shown

@@ -133,6 +133,6 @@ def _detail(outcome: actions.Outcome, run: Run) -> str:
             return ", ".join(sorted(ids))
         case actions.Served(id):
             return id
-        case actions.Delayed(text) | actions.Crashed(text) | actions.ServeCrashed(_, text):
+        case actions.Delayed(text) | actions.Crashed(text) | actions.ServeFailed(_, text):
             return text
     return ""

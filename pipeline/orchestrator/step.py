@@ -18,8 +18,7 @@ from pipeline.actions import (
     Queued,
     Reply,
     Serve,
-    ServeCrashed,
-    Served,
+    ServeFailed,
     Shown,
     Sleep,
     Vanished,
@@ -38,7 +37,6 @@ from pipeline.errors import (
     UserError,
 )
 from pipeline.messages import notices, stops
-from pipeline.messages.side_requests import failed
 from pipeline.messages.sticky import sticky
 from pipeline.orchestrator import audit, logs
 from pipeline.orchestrator.chat_notifications import tell
@@ -365,9 +363,9 @@ def _ending_nothing(action: Serve, outcome: Outcome) -> Outcome:
     """Keep a side request's failure to that request, so that it does not end the run."""
     match outcome:
         case Crashed(error):
-            return ServeCrashed(action.request.id, error)
+            return ServeFailed(action.request.id, error, may_pass=True)
         case End(handoff=Handoff(text=reason)):
-            return Served(action.request.id, action.request.reply(failed(action.request, reason)))
+            return ServeFailed(action.request.id, reason, may_pass=False)
     return outcome
 
 

@@ -8,7 +8,7 @@ from pipeline import actions
 from pipeline.facts import Blame, Cause, Diagnosis, FeedbackStatus, Task
 from pipeline.messages import notices, stops
 from pipeline.rules import examination, issues, reviews
-from pipeline.rules.side_requests import record_serve_crashed, record_served
+from pipeline.rules.side_requests import record_serve_failed, record_served
 from pipeline.rules.transitions import (
     close_feedback,
     drop_candidate,
@@ -42,7 +42,7 @@ def _record(outcome: object, run: Run, now: float) -> Run:
 
 _record.register(record_triage)
 _record.register(record_served)
-_record.register(record_serve_crashed)
+_record.register(record_serve_failed)
 _record.register(issues.record_opened)
 _record.register(issues.record_forwarded)
 _record.register(reviews.record_review)

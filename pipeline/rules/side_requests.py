@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pipeline.actions import ServeCrashed, Served
+from pipeline.actions import Served, ServeFailed
 from pipeline.facts import Lesson
 from pipeline.messages import side_requests as messages
 from pipeline.rules.feedback import instruction
@@ -43,11 +43,11 @@ def record_served(outcome: Served, run: Run, now: float) -> Run:
     return say(run, outcome.reply) if outcome.reply else run
 
 
-def record_serve_crashed(outcome: ServeCrashed, run: Run, now: float) -> Run:
-    """Try again after a wait, as the error may pass. One that lasts is told to the author."""
+def record_serve_failed(outcome: ServeFailed, run: Run, now: float) -> Run:
+    """Try again after a wait, if the failure may pass. One that lasts is told to the author."""
     request = next(request for request in run.side_requests if request.id == outcome.id)
-    if request.crashes >= CRASHES_ALLOWED:
-        reply = request.reply(messages.failed(request, outcome.error))
+    if not outcome.may_pass or request.crashes >= CRASHES_ALLOWED:
+        reply = request.reply(messages.failed(request, outcome.reason))
         return record_served(Served(request.id, reply), run, now)
     not_before = now + wait_after(request.crashes)
     again = replace(request, crashes=request.crashes + 1, not_before=not_before)

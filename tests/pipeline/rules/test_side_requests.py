@@ -58,7 +58,7 @@ def test_a_question_waits_out_an_outage(run):
 def test_a_request_that_meets_an_error_is_tried_three_times_before_its_author_is_told():
     run = told(ready(), "/frankie remember: Use Decimal.")
     run = told(run, "/frankie ask Why?", id="comment:10")
-    crash = actions.ServeCrashed("comment:9", "The disk is full.")
+    crash = actions.ServeFailed("comment:9", "The disk is full.", may_pass=True)
 
     for wait in (10, 20):
         run = record(run, crash, NOW)
@@ -122,3 +122,12 @@ def test_a_lesson_that_was_announced_is_kept_without_another_reply():
     run = record(run, actions.Served("inline:1", None), NOW)
     [reply] = run.outbox.posts
     assert (run.state, run.side_requests, LESSON.id in reply.body) == (State.BUILDING, (), True)
+
+
+def test_a_request_that_meets_a_limit_is_not_tried_again():
+    run = told(ready(), "/frankie ask Why?")
+
+    run = record(run, actions.ServeFailed("comment:9", "The cap is reached.", may_pass=False), NOW)
+
+    assert "The cap is reached." in run.outbox.posts[0].body
+    assert run.side_requests == ()
