@@ -37,11 +37,6 @@ _OTHER_INSTALLERS = {
     "Pipfile": "uvx pipenv install --dev",
 }
 _FETCH_BY_NAME = (("uvx",), ("uv", "tool", "run"), ("pipx", "run"))
-_PLUGIN_BY_OPTION = {
-    r"--cov\b": "pytest-cov",
-    r"(?<!\S)-n ?(?:auto|logical|\d)|--numprocesses": "pytest-xdist",
-    r"--timeout\b": "pytest-timeout",
-}
 _NOT_CODE = re.compile(r"tests?|docs?|examples?|scripts|tools|benchmarks?|ci|bin")
 
 
@@ -229,19 +224,18 @@ class Python(Project):
     def _tools(self, found: list[Found]) -> list[str]:
         """The checks' own programs. One that is already installed stays at its version."""
         names = set()
-        options = re.findall(r"(?m)^addopts.*", self.text(*_SETTINGS))
+        command_lines = []
         for one in found:
             for tool, call in one.check.tools:
                 if tool.ecosystem != "python":
                     continue
-                options.append(call.line)
+                command_lines.append(call.line)
                 if tool.known or call.launcher in _FETCH_BY_NAME:
                     names.add(tool.program)
                 if "coverage" in " ".join(call.launcher):
                     names.add("coverage")
-        for option, plugin in _PLUGIN_BY_OPTION.items():
-            if "pytest" in names and re.search(option, " ".join(options)):
-                names.add(plugin)
+        if "pytest" in names:
+            names |= python_tests.pytest_plugins(self, command_lines)
         tools = sorted(names - {"unittest", "python"})
         if "build" in names:
             tools += strings(self._pyproject, "build-system", "requires") or ["setuptools"]

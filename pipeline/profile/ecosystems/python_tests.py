@@ -1,16 +1,24 @@
-"""Choose between pytest and unittest, and tell unittest where the tests are."""
+"""Choose between pytest and unittest, and find the plugins and folders that they need."""
 
 import re
 import shlex
 from collections import defaultdict
 
-from guardrails.ci.tree import folder_of, join, upwards
+from guardrails.ci.tree import Fields, folder_of, join, table, upwards
 from pipeline.profile.ecosystems.base import Project
 
 _TEST_FILE = re.compile(r"(?:^|/)(?:test[^/]*|[^/]+_test)\.py$")
 _PYTEST_STYLE = re.compile(r"(?m)^(?:(?:import|from) pytest|(?:async )?def test|class Test\w*:)")
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
 _SAMPLE = 20
+# Pytest's plugins, by the options and the settings that they add.
+_PLUGINS = {
+    "pytest-cov": r"--cov\b",
+    "pytest-xdist": r"(?<![\w-])-n ?(?:auto|logical|\d)|--numprocesses",
+    "pytest-timeout": r"--timeout\b|^timeout =",
+    "pytest-django": r"--(?:ds|reuse-db|no-?migrations)\b|^django_settings_module =",
+    "pytest-asyncio": r"--asyncio-mode|^asyncio_\w+ =",
+}
 
 
 def commands(project: Project) -> list[str]:
@@ -24,6 +32,26 @@ def commands(project: Project) -> list[str]:
     if names_pytest or _PYTEST_STYLE.search(sample):
         return ["python -m pytest"]
     return _unittest(project, tests) if re.search("unittest|TestCase", sample) else []
+
+
+def pytest_plugins(project: Project, command_lines: list[str]) -> set[str]:
+    """The plugins without which pytest would not understand its options or its settings."""
+    settings = [f"{key.lower()} = {value}" for key, value in _pytest_settings(project).items()]
+    text = "\n".join([*command_lines, *settings])
+    return {plugin for plugin, signs in _PLUGINS.items() if re.search(signs, text, re.MULTILINE)}
+
+
+def _pytest_settings(project: Project) -> Fields:
+    """From the first file that has any, in pytest's own order."""
+    tree = project.tree
+    pyproject = table(tree.toml(join(project.folder, "pyproject.toml")), "tool", "pytest")
+    return (
+        table(tree.ini(join(project.folder, "pytest.ini")), "pytest")
+        or table(pyproject, "ini_options")
+        or pyproject
+        or table(tree.ini(join(project.folder, "tox.ini")), "pytest")
+        or table(tree.ini(join(project.folder, "setup.cfg")), "tool:pytest")
+    )
 
 
 def _unittest(project: Project, tests: list[str]) -> list[str]:

@@ -263,3 +263,18 @@ def test_a_plan_that_is_written_as_settings_reads_back_the_same():
     found = profile_of(PYTHON | workflow("pytest", services={"db": POSTGRES}, env={"A": "1.10"}))
     written = config_file.written(found)
     assert config_file.written(profile_of({CONFIG: written})) == written
+
+
+@pytest.mark.parametrize(
+    ("path", "settings", "plugins"),
+    [
+        ("pytest.ini", "[pytest]\nDJANGO_SETTINGS_MODULE = settings", " pytest-django"),
+        ("pytest.ini", "[pytest]\naddopts =\n  -q\n  --cov=cart", " pytest-cov"),
+        ("setup.cfg", "[tool:pytest]\nasyncio_mode = auto", " pytest-asyncio"),
+        ("pyproject.toml", PYPROJECT + '[tool.pytest]\naddopts = ["-nauto"]', " pytest-xdist"),
+        ("setup.cfg", "[other]\nDJANGO_SETTINGS_MODULE = settings\ntimeout = 5", ""),
+    ],
+)
+def test_the_plugins_that_pytests_settings_call_for_are_installed(path, settings, plugins):
+    profile = profile_of(PYTHON | {path: settings})
+    assert commands(profile.setup)[-1] == f"uv pip install pytest{plugins}"
