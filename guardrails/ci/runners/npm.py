@@ -56,8 +56,7 @@ def script(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     if not name:
         return None
     folders = _folders(call, tree, call.values(*filters))
-    following = call.quoted[call.words.index(name) + 1 :]
-    arguments = " ".join(word for word in following if word not in ("--", "--if-present"))
+    arguments = _passed_on(call, name)
     scripts: list[ShellScript] = []
     for folder in folders:
         for known in scripts_in(tree, folder):
@@ -87,6 +86,15 @@ def _script_name(call: ShellCall, filters: list[str]) -> str:
     words = positional(call.arguments, *_FOLDER, *filters, "--shell")
     name = next((word for word in words if word not in _NOT_A_SCRIPT), "")
     return "" if _BUILT_IN.fullmatch(name) and "run" not in call.words else name
+
+
+def _passed_on(call: ShellCall, name: str) -> str:
+    """The arguments that reach the script. Npm keeps for itself each option before `--`."""
+    words = list(call.quoted[call.words.index(name) + 1 :])
+    if call.program == "npm":
+        end = [*words, "--"].index("--")
+        words[:end] = positional(words[:end], *_FOLDER, *_FILTER, "-w")
+    return " ".join(word for word in words if word not in ("--", "--if-present"))
 
 
 def _is_named(script: str, asked: str) -> bool:

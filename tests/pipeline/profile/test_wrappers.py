@@ -200,3 +200,9 @@ def test_a_bundle_for_browsers_is_built_with_the_rest() -> None:
     }
     found = profile_of({"package.json": package(scripts), **workflow("npm run build", "npm test")})
     assert commands(found.build) == ["npm run build"]
+
+
+def test_npms_own_options_do_not_reach_the_tools_in_its_script():
+    files = {"package.json": package({"pretest": "eslint .", "test": "tap"})}
+    files |= workflow("npm test --foreground-scripts --prefix . -- --no-color")
+    assert "test: npx --no-install tap --no-color" in checks(files)
