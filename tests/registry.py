@@ -37,6 +37,7 @@ class Registry:
     def __init__(self):
         self.wheels = {}  # By name, then by file name.
         self.tarballs = {}  # By name, then by version: the manifest and the content.
+        self.dates = {}  # By name and version, of the npm packages that are not old.
         for name in ("pip", "setuptools", "wheel"):
             self._add_wheel(name, "1.0", {})
         self._add_poetry()
@@ -101,7 +102,7 @@ class Registry:
             "name": name,
             "dist-tags": {"latest": max(versions)},
             "versions": versions,
-            "time": dict.fromkeys(versions, PUBLISHED),
+            "time": {one: self.dates.get((name, one), PUBLISHED) for one in versions},
         }
 
     def _add_poetry(self):

@@ -24,6 +24,7 @@ class PlanTrouble(StrEnum):
     NO_TESTS = "a test command is missing, or ran no test"
     MANY_FAIL = "much of the suite fails"
     BROKEN_CHECK = "a check lacks its tool"
+    RED_CHECK = "a check fails"  # Only a newer tool or dependency is suspected.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class PlanTrial:
     passed: int = 0
     tests: dict[str, str] = field(default_factory=dict)  # The file of each test that ran.
     silent: tuple[str, ...] = ()  # The test commands that reported no test.
+    red: int = 0  # How many of its checks failed.
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -77,7 +79,8 @@ def trial_of(
             silent.append(step.command)
     trouble = trouble_in(results) if plan.test else PlanTrouble.NO_TESTS
     report = "\n\n".join(_described(check, result) for check, result in results)
-    return PlanTrial(plan, trouble, report, environment, None, passed, tests, tuple(silent))
+    red = sum(result.red for _, result in results)
+    return PlanTrial(plan, trouble, report, environment, None, passed, tests, tuple(silent), red)
 
 
 def left_out(

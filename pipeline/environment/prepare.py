@@ -48,7 +48,11 @@ async def environment_for(context: Context, tree: str) -> str:
     return await checks.environment()
 
 
-async def replan_after(checks: TreeChecks, results: Mapping[PlannedCheck, CommandResult]) -> bool:
+async def replan_after(
+    checks: TreeChecks,
+    results: Mapping[PlannedCheck, CommandResult],
+    blames_red_check: bool = False,
+) -> bool:
     """Look for a better plan if these results cast doubt on this one. Returns whether one is kept.
 
     The results only raise the question. The default branch alone answers it.
@@ -60,11 +64,13 @@ async def replan_after(checks: TreeChecks, results: Mapping[PlannedCheck, Comman
     trouble = trouble_in(whole)
     if not checks.profile.test and await plans.test_files(context, checks.tree):
         trouble = PlanTrouble.NO_TESTS
-    if trouble is None:
+    if not trouble and not blames_red_check:
         return False
     if await plan_for(context, checks.tree) != checks.profile:  # Found while these ran.
         return True
-    return await find_better_plan(context, trouble)
+    if trouble and await find_better_plan(context, trouble):
+        return True
+    return blames_red_check and await find_better_plan(context, PlanTrouble.RED_CHECK)
 
 
 async def _has_changed_a_manifest(checks: TreeChecks) -> bool:

@@ -2,10 +2,11 @@
 
 import asyncio
 
+from guardrails.ci.tree import RepoTree
 from pipeline.environment import plans
 from pipeline.environment.health import PlanTrial, PlanTrouble
 from pipeline.environment.trials import try_on_default_branch, try_tests
-from pipeline.environment.variations import variations
+from pipeline.environment.variations import as_of, variations
 from pipeline.environment.worker import SetUpWorker
 from pipeline.hashing import digest
 from pipeline.profile import config_file
@@ -18,6 +19,7 @@ SAMPLE_FILES = 8
 SEARCH_AGAIN_DAYS = 7
 
 _IN_SET_UP = (PlanTrouble.PACKAGES, PlanTrouble.SET_UP)
+_IN_ANY_CHECK = (PlanTrouble.BROKEN_CHECK, PlanTrouble.RED_CHECK)
 
 
 async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
@@ -30,14 +32,19 @@ async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
     if _is_final(settings) and trouble is not PlanTrouble.PACKAGES:
         return False
     plan = await plans.repository_plan(context)
+    if trouble is PlanTrouble.RED_CHECK and as_of(plan, *await _default_branch(context)) == plan:
+        return False
     async with _searching(context):
         if await plans.repository_plan(context) != plan:
             return True
         if await _was_searched(context, plan, trouble):
             return False
-        try_plan = try_on_default_branch if trouble is PlanTrouble.BROKEN_CHECK else try_tests
+        try_plan = try_on_default_branch if trouble in _IN_ANY_CHECK else try_tests
         first = await try_plan(context, plan)
-        best = await _search(context, first, settings)
+        if trouble is PlanTrouble.RED_CHECK:
+            best = await _dated_if_greener(context, first)
+        else:
+            best = await _search(context, first, settings)
         if best != plan:
             await plans.keep(context, best)
             context.plan_in_use.profile = best
@@ -79,6 +86,23 @@ async def _search(context: Context, first: PlanTrial, settings: RepoSettings) ->
     return best.plan
 
 
+async def _dated_if_greener(context: Context, first: PlanTrial) -> Profile:
+    """The plan as of the default branch's date, if a check that fails today passes under it."""
+    if not first.red:
+        return first.plan
+    dated = as_of(first.plan, *await _default_branch(context))
+    trial = await try_on_default_branch(context, dated)
+    is_greener = trial.environment and trial.red < first.red and trial.passed >= first.passed
+    return dated if is_greener else first.plan
+
+
+async def _default_branch(context: Context) -> tuple[RepoTree, float]:
+    """Its files, and the time of its last commit."""
+    commit = context.snapshot.default_head
+    [latest] = await context.repo.log(commit, 1)
+    return RepoTree(await context.repo.files(commit)), latest.at
+
+
 async def _first_that_starts(
     context: Context, first: PlanTrial, settings: RepoSettings, test_files: list[str]
 ) -> PlanTrial:
@@ -102,14 +126,12 @@ async def _best_variation(
 
     No variation is about a linter, so those are not run.
     """
-    commit = context.snapshot.default_head
-    files = await context.repo.blobs(commit)
-    [latest] = await context.repo.log(commit, 1)
+    tree, committed_at = await _default_branch(context)
 
     def after(trial: PlanTrial) -> list[Profile]:
         if _is_final(settings) and trial.trouble is not PlanTrouble.PACKAGES:
             return []
-        varied = variations(trial, files, latest.at)
+        varied = variations(trial, tree, committed_at)
         return [config_file.applied(settings, plan, PATH) for plan in varied]
 
     waiting = after(trial)

@@ -2,11 +2,11 @@
 
 import re
 import time
-from collections.abc import Collection
 from dataclasses import replace
 
-from guardrails.ci.tree import join
+from guardrails.ci.tree import RepoTree, join
 from pipeline.environment.health import PlanTrial, PlanTrouble
+from pipeline.environment.lost_packages import without_lost_packages
 from pipeline.profile.config_file import package_name
 from pipeline.profile.model import Profile, RepoStep
 
@@ -14,10 +14,6 @@ _NODE_INSTALL = re.compile(r"\b(npm|pnpm|yarn|bun) install(?! -g)")
 _NODE_LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock")
 _LOCKED_PYTHON = re.compile(r"\buv sync\b|\b(?:poetry|pdm|pipenv) install\b")
 _LACKS_A_MODULE = re.compile(r"No module named|unrecognized arguments|fixture '\w+' not found")
-_LOST_PACKAGE = re.compile(
-    r"[Bb]ecause (\w[\w.-]*)(?: was not found in the package registry|==\S+ was yanked)"
-    r"|Failed to download and build `(\w[\w.-]*) @ git\+"
-)
 _UV_CANNOT_READ = re.compile(
     r"(?m)^error: (Expected|Unexpected|Unsupported|(Couldn't|Failed to) parse)"
 )
@@ -30,7 +26,7 @@ _OPTIONAL = " || true"
 _EDITABLE_SINCE = "2022-09-01"  # With an older setuptools, uv cannot install a project in place.
 
 
-def variations(trial: PlanTrial, files: Collection[str], committed_at: float) -> list[Profile]:
+def variations(trial: PlanTrial, tree: RepoTree, committed_at: float) -> list[Profile]:
     """The plans to try after this one, the most faithful to the repository first."""
     plan = trial.plan
     match trial.trouble:
@@ -39,17 +35,17 @@ def variations(trial: PlanTrial, files: Collection[str], committed_at: float) ->
         case PlanTrouble.SET_UP:
             plans = [
                 _trusting_the_lockfile(plan, trial.report),
-                _without_lost_package(plan, trial.report),
-                _as_of(plan, files, committed_at),
+                without_lost_packages(trial, tree),
+                as_of(plan, tree, committed_at),
                 _lenient(plan, trial.failed_step),
                 _with_pip(plan, trial.failed_step, trial.report),
                 _optional(plan, trial.failed_step),
             ]
         case PlanTrouble.NO_TESTS | PlanTrouble.MANY_FAIL if plan.test:
             plans = [
-                _with_all_requirements(plan, files, trial.report),
-                _as_of(plan, files, committed_at),
-                _with_example_variables(plan, files),
+                _with_all_requirements(plan, tree, trial.report),
+                as_of(plan, tree, committed_at),
+                _with_example_variables(plan, tree),
             ]
         case _:
             plans = []
@@ -88,55 +84,37 @@ def _trusting_the_lockfile(plan: Profile, report: str) -> Profile:
     return replace(plan, env={"pnpm_config_trust_lockfile": "true"} | plan.env)
 
 
-def _without_lost_package(plan: Profile, report: str) -> Profile:
-    """Without a Python package that can no longer be fetched. The tests may not need it."""
-    lost = _LOST_PACKAGE.search(report)
-    if not lost:
-        return plan
-    name = lost[1] or lost[2]
-    plan = _with_option(plan, "uv sync", f"--no-install-package {name}")
-    return _with_option(plan, "uv pip install", f"--excludes <(echo {name})")
-
-
-def _as_of(plan: Profile, files: Collection[str], committed_at: float) -> Profile:
+def as_of(plan: Profile, tree: RepoTree, committed_at: float) -> Profile:
     """Where nothing pins them, with the dependencies that existed when the commit was made."""
     date = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(committed_at))
     commands = "\n".join(step.command for step in plan.setup)
     dates = {}
-    if "uv pip install" in commands and not _LOCKED_PYTHON.search(commands):
+    if _LOCKED_PYTHON.search(commands):  # The variable would make uv resolve its lockfile anew.
+        plan = plan.with_setup_option("uv pip install", f"--exclude-newer {date}")
+    elif "uv pip install" in commands:
         dates["UV_EXCLUDE_NEWER"] = date
-    if any(_is_unpinned_node_install(step, files) for step in plan.setup):
+    if any(_is_unpinned_node_install(step, tree) for step in plan.setup):
         dates["npm_config_before"] = date
     if "UV_EXCLUDE_NEWER" in dates and date < _EDITABLE_SINCE:
         # In its `compat` mode, setuptools puts the project on the path as older ones did.
         newer = f"--exclude-newer-package setuptools={_EDITABLE_SINCE} -C editable_mode=compat"
-        plan = _with_option(plan, "uv pip install", newer)
+        plan = plan.with_setup_option("uv pip install", newer)
     return replace(plan, env=dates | plan.env)
 
 
-def _with_option(plan: Profile, program: str, option: str) -> Profile:
-    steps = []
-    for step in plan.setup:
-        if option not in step.command:
-            command = step.command.replace(program, f"{program} {option}")
-            step = replace(step, command=command)
-        steps.append(step)
-    return replace(plan, setup=tuple(steps))
-
-
-def _is_unpinned_node_install(step: RepoStep, files: Collection[str]) -> bool:
-    is_locked = any(join(step.cwd, name) in files for name in _NODE_LOCKS)
+def _is_unpinned_node_install(step: RepoStep, tree: RepoTree) -> bool:
+    is_locked = any(join(step.cwd, name) in tree for name in _NODE_LOCKS)
     return bool(re.search(r"\bnpm install(?! -g)", step.command)) and not is_locked
 
 
-def _with_all_requirements(plan: Profile, files: Collection[str], report: str) -> Profile:
+def _with_all_requirements(plan: Profile, tree: RepoTree, report: str) -> Profile:
     """With every extra and requirement file that Python's tests may need, if they lack a module."""
     if not _LACKS_A_MODULE.search(report):
         return plan
     steps = list(plan.setup)
     for folder in dict.fromkeys(step.cwd for step in plan.test):
         prefix = "" if folder == "." else f"{folder}/"
-        inside = [path.removeprefix(prefix) for path in files if path.startswith(prefix)]
+        inside = [path.removeprefix(prefix) for path in tree.paths if path.startswith(prefix)]
         for path in filter(_REQUIREMENTS.fullmatch, sorted(inside)):
             extras = " --all-extras" if path == "pyproject.toml" else ""
             command = f"uv pip install -r {path}{extras}{_OPTIONAL}"
@@ -144,12 +122,12 @@ def _with_all_requirements(plan: Profile, files: Collection[str], report: str) -
     return replace(plan, setup=tuple(dict.fromkeys(steps)))
 
 
-def _with_example_variables(plan: Profile, files: Collection[str]) -> Profile:
+def _with_example_variables(plan: Profile, tree: RepoTree) -> Profile:
     """With the `.env` that a contributor is meant to make from its example."""
     steps = []
     for test in plan.test:
-        examples = [name for name in _ENV_EXAMPLES if join(test.cwd, name) in files]
-        if examples and join(test.cwd, ".env") not in files:
+        examples = [name for name in _ENV_EXAMPLES if join(test.cwd, name) in tree]
+        if examples and join(test.cwd, ".env") not in tree:
             source = join(test.cwd, examples[0])
             steps.append(RepoStep(f"cp {examples[0]} .env", test.cwd, source, test.paths))
     if any(".env" in step.command for step in plan.build):

@@ -1,6 +1,6 @@
 """A repository's profile: the commands that set it up and check it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 
 # In the order of running. A linter must not read built files, and a type checker may need them.
@@ -58,6 +58,15 @@ class Profile:
         for kind in CHECK_KINDS:
             checks += [(kind, step) for step in getattr(self, kind)]
         return checks
+
+    def with_setup_option(self, program: str, option: str) -> "Profile":
+        """The plan with the option on each of set-up's calls of the program."""
+        steps = []
+        for step in self.setup:
+            if option not in step.command:
+                step = replace(step, command=step.command.replace(program, f"{program} {option}"))
+            steps.append(step)
+        return replace(self, setup=tuple(steps))
 
 
 def _matches(pattern: str, paths: list[str]) -> bool:

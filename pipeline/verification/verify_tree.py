@@ -30,6 +30,7 @@ class CheckedTree:
     verdicts: dict[PlannedCheck, LocalCheck]
     results: _Results
     regressions: Regressions  # Looked for only when no check has failed.
+    blames_red_check: bool = False  # A check is held against the change, yet fails on the base too.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class _Judged:
     ran: CommandResult  # The run that the verdict rests on.
     unsteady: frozenset[str] = frozenset()  # Its failing tests that a second run has excused.
     is_too_long: bool = False
+    is_red_on_base: bool = False
 
 
 async def verify_tree(checks: TreeChecks, start: str) -> CheckedTree:
@@ -67,9 +69,11 @@ async def verify_tree(checks: TreeChecks, start: str) -> CheckedTree:
 
     verdicts = {check: one.verdict for check, one in judged.items()}
     results = {check: one.ran for check, one in judged.items()}
-    if any(verdict.status is CheckStatus.FAILED for verdict in verdicts.values()):
+    failed = [one for one in judged.values() if one.verdict.status is CheckStatus.FAILED]
+    if failed:
         _cancel(beside)
-        return CheckedTree(verdicts, results, Regressions())
+        blames_red_check = any(one.is_red_on_base for one in failed)
+        return CheckedTree(verdicts, results, Regressions(), blames_red_check)
     return CheckedTree(verdicts, results, await old_tests.regressions(judged))
 
 
@@ -176,7 +180,7 @@ def _judged(
 ) -> _Judged:
     unsteady = frozenset(unsteady_tests(ran, base, known))
     is_too_long = _is_too_long(check, ran, base, known)
-    return _Judged(compare(check, ran, base, known), ran, unsteady, is_too_long)
+    return _Judged(compare(check, ran, base, known), ran, unsteady, is_too_long, base.red)
 
 
 def _may_be_the_machine(ran: CommandResult, base: CommandResult, known: Circumstances) -> bool:

@@ -9,7 +9,7 @@ import pytest
 from evals.replies import BUILDER, finish, hand_off, run, write
 from evals.simulator.model.script import call, results
 from pipeline.run import TRIGGER
-from tests.kit import ADD_DOUBLE, FILES, READY, SPEC, asked
+from tests.kit import ADD_DOUBLE, FILES, READY, SPEC, asked, sticky
 from tests.registry import MANAGERS, Registry, run_manager, variables_for
 
 pytestmark = pytest.mark.slow
@@ -234,3 +234,39 @@ async def test_a_package_that_is_gone_does_not_keep_out_the_others(world, regist
 
     assert results(asked(world, BUILDER)[1].request).startswith("1.0.0")
     assert pr.labels == {READY}
+
+
+@pytest.mark.parametrize("name", ["npm", "pnpm", "yarn-1"])
+async def test_a_dependency_that_is_gone_is_left_out_and_named(world, registry, tmp_path, name):
+    pr = await open_pr(world, registry, KINDS[name], ["kept", "gone"], tmp_path / "before")
+    del registry.tarballs["gone"]
+    world.script.will(BUILDER, print_versions(KINDS[name], "kept"), ADD_DOUBLE_IN_NODE, finish())
+    await build(world, pr)
+
+    assert results(asked(world, BUILDER)[1].request).startswith("1.0.0")
+    assert pr.labels == {READY}
+    assert "could not be fetched, and were left out: gone" in sticky(pr)
+    assert pr.read("package.json") == package_json(["kept", "gone"])
+
+
+# Its new version has a rule that each test file breaks.
+LINTER = """const files = require("kept").version < "1.1" ? [] : require("fs").readdirSync("test");
+for (const file of files) console.log(`test/${file}:1: error: no licence header`);
+process.exit(files.length);
+"""
+
+
+async def test_a_rule_that_is_newer_than_the_default_branch_is_not_held_against_a_change(
+    world, registry
+):
+    registry.publish("kept", "1.1.0")
+    registry.dates["kept", "1.1.0"] = "2999-01-01T00:00:00.000Z"
+    package = json.loads(package_json(["kept"]))
+    package["scripts"]["lint"] = "node lint.js"
+    files = NODE_FILES | {"package.json": json.dumps(package), "lint.js": LINTER}
+    pr = world.github.create_repo("acme/calc", files).open_pr(SPEC, "Add double")
+    world.script.will(BUILDER, ADD_DOUBLE_IN_NODE, finish())
+    await build(world, pr)
+
+    assert pr.labels == {READY}
+    assert "`npm run lint` in the sandbox: passed" in sticky(pr)

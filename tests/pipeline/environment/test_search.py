@@ -1,11 +1,15 @@
 """When a plan is in trouble, what is tried next, and what a person is told."""
 
+import json
+
 import pytest
 
 from app.sandbox.packages import order_for
+from guardrails.ci.tree import RepoTree
 from pipeline.environment import causes, plans
 from pipeline.environment.health import PlanTrial, PlanTrouble, left_out, trouble_in
-from pipeline.environment.variations import variations
+from pipeline.environment.lost_packages import packages_left_out, without_lost_packages
+from pipeline.environment.variations import variations as variations_in
 from pipeline.ports.sandbox import SetUpFailed
 from pipeline.profile.model import LeftOut, Profile, RepoStep
 from pipeline.verification.reports import ReportedTest
@@ -14,6 +18,10 @@ from pipeline.verification.results import CommandResult
 TEST = ("test", RepoStep("pytest"))
 LINT = ("lint", RepoStep("ruff check"))
 A_DAY = 86_400
+
+
+def variations(trial, paths, committed_at):
+    return variations_in(trial, RepoTree(dict.fromkeys(paths, b"")), committed_at)
 
 
 def suite(passed, failed):
@@ -45,7 +53,7 @@ def test_a_plan_is_in_trouble_only_when_the_environment_is_the_likely_cause(chec
         ("uv pip install -e .", [], "UV_EXCLUDE_NEWER"),
         ("npm install --no-save", [], "npm_config_before"),
         ("npm install --no-save", ["package-lock.json"], None),
-        ("uv sync && uv pip install ruff", ["uv.lock"], None),
+        ("uv sync", ["uv.lock"], None),
     ],
 )
 def test_dependencies_that_nothing_pins_are_tried_as_of_the_commits_date(install, files, variable):
@@ -54,6 +62,15 @@ def test_dependencies_that_nothing_pins_are_tried_as_of_the_commits_date(install
     assert [other.env for other in tried] == (
         [{variable: "1970-01-02T00:00:00Z"}] if variable else []
     )
+
+
+def test_beside_a_lockfile_only_the_unpinned_tools_get_the_date():
+    plan = Profile(setup=(RepoStep("uv sync"), RepoStep("uv pip install ruff")), test=(TEST[1],))
+
+    [dated] = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), ["uv.lock"], A_DAY)
+
+    tools = "uv pip install --exclude-newer 1970-01-02T00:00:00Z ruff"
+    assert (dated.env, [step.command for step in dated.setup]) == ({}, ["uv sync", tools])
 
 
 def test_an_old_commit_still_gets_a_setuptools_that_can_install_it_in_place():
@@ -98,6 +115,37 @@ def test_a_locked_install_is_tried_without_the_package_that_cannot_be_fetched():
     tried = variations(PlanTrial(plan, PlanTrouble.SET_UP, report, failed_step=0), [], A_DAY)
 
     assert tried[0].setup[0].command == "uv sync --no-install-package plots --inexact"
+
+
+DEPENDENCIES = {
+    "irc": "github:acme/irc#69d47d1",
+    "irc-colors": "git+ssh://git@example.com/acme/irc-colors.git",
+    "sheets": "https://example.com/v2/sheets.tgz",
+    "core": "^1.0.0",
+    "@acme/core": "^1.0.0",
+}
+
+
+@pytest.mark.parametrize(
+    ("error", "lost"),
+    [
+        ("error Error: https://example.com/acme/irc/tar.gz/69d47d1: tunneling socket", {"irc"}),
+        ("npm error command git ls-remote ssh://example.com/acme/irc-colors.git", {"irc-colors"}),
+        ("ERR_PNPM_FETCH_404 GET https://example.com/v2/sheets.tgz: Not Found", {"sheets"}),
+        ("npm error 404 Not Found - GET https://example.com/@acme/core/-/c.tgz", {"@acme/core"}),
+        ("npm error notarget No matching version found for core@^1.0.0.", {"core"}),
+        ("npm error 401 Unauthorized - GET https://example.com/core/-/core-1.0.0.tgz", set()),
+        ("npm error core@1.0.0 install: `node-gyp rebuild`", set()),
+    ],
+)
+def test_a_node_install_is_tried_without_the_dependency_that_its_error_names(error, lost):
+    tree = RepoTree({"package.json": json.dumps({"dependencies": DEPENDENCIES}).encode()})
+    plan = Profile(setup=(RepoStep("npm install"),))
+
+    varied = without_lost_packages(PlanTrial(plan, PlanTrouble.SET_UP, error, failed_step=0), tree)
+
+    assert packages_left_out(varied) == lost
+    assert varied.setup[-1] == plan.setup[0]
 
 
 def test_tests_that_cannot_start_get_the_other_requirements_and_then_the_example_variables():
