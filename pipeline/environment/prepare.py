@@ -6,6 +6,7 @@ from pipeline.environment import plans
 from pipeline.environment.changed_manifests import with_first_installs, with_moved_installs
 from pipeline.environment.first_tests import with_first_tests
 from pipeline.environment.health import PlanTrouble, trouble_in
+from pipeline.environment.install_scripts import defer_failed_scripts, with_deferred_scripts
 from pipeline.environment.search import find_better_plan
 from pipeline.ports.sandbox import PackagesFailed, SetUpFailed
 from pipeline.profile.detect import is_manifest
@@ -22,7 +23,8 @@ async def plan_for(context: Context, tree: str) -> Profile:
     context.plan_in_use.profile = plan
     plan = await with_first_tests(context, plan, tree)
     plan = await with_moved_installs(context, plan, tree)
-    return await with_first_installs(context, plan, tree)
+    plan = await with_first_installs(context, plan, tree)
+    return await with_deferred_scripts(context, plan, tree)
 
 
 async def prepare(context: Context, tree: str) -> TreeChecks:
@@ -34,10 +36,7 @@ async def prepare(context: Context, tree: str) -> TreeChecks:
     try:
         await checks.environment()
     except SetUpFailed as error:
-        if await _has_changed_a_manifest(checks):
-            raise
-        trouble = PlanTrouble.PACKAGES if isinstance(error, PackagesFailed) else PlanTrouble.SET_UP
-        if not await find_better_plan(context, trouble):
+        if not await _has_fixed_set_up(checks, error):
             raise
         return await prepare(context, tree)
     return checks
@@ -71,6 +70,13 @@ async def replan_after(
     if trouble and await find_better_plan(context, trouble):
         return True
     return blames_red_check and await find_better_plan(context, PlanTrouble.RED_CHECK)
+
+
+async def _has_fixed_set_up(checks: TreeChecks, error: SetUpFailed) -> bool:
+    if await _has_changed_a_manifest(checks):
+        return await defer_failed_scripts(checks, error)
+    trouble = PlanTrouble.PACKAGES if isinstance(error, PackagesFailed) else PlanTrouble.SET_UP
+    return await find_better_plan(checks.context, trouble)
 
 
 async def _has_changed_a_manifest(checks: TreeChecks) -> bool:

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from guardrails.ci.tree import RepoTree, join
 from pipeline.environment.health import PlanTrial, PlanTrouble
+from pipeline.environment.install_scripts import NODE_INSTALL
 from pipeline.environment.lost_packages import without_lost_packages
 from pipeline.profile.config_file import package_name
 from pipeline.profile.model import Profile, RepoStep
 
-_NODE_INSTALL = re.compile(r"\b(npm|pnpm|yarn|bun) install(?! -g)")
 _NODE_LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock")
 _LOCKED_PYTHON = re.compile(r"\buv sync\b|\b(?:poetry|pdm|pipenv) install\b")
 _LACKS_A_MODULE = re.compile(r"No module named|unrecognized arguments|fixture '\w+' not found")
@@ -140,7 +140,7 @@ def _lenient(plan: Profile, index: int | None) -> Profile:
     if index is None:
         return plan
     command = plan.setup[index].command
-    install = _NODE_INSTALL.search(command)
+    install = NODE_INSTALL.search(command)
     if not install or "--ignore-scripts" in command or "--mode=" in command:
         return plan
     if "--no-immutable" in command:  # Yarn 2 and later.

@@ -9,7 +9,7 @@ import pytest
 from evals.replies import BUILDER, finish, hand_off, run, write
 from evals.simulator.model.script import call, results
 from pipeline.run import TRIGGER
-from tests.kit import ADD_DOUBLE, FILES, READY, SPEC, asked, sticky
+from tests.kit import ADD_DOUBLE, FILES, NEEDS_HUMAN, READY, SPEC, asked, sticky
 from tests.registry import MANAGERS, Registry, run_manager, variables_for
 
 pytestmark = pytest.mark.slow
@@ -270,3 +270,35 @@ async def test_a_rule_that_is_newer_than_the_default_branch_is_not_held_against_
 
     assert pr.labels == {READY}
     assert "`npm run lint` in the sandbox: passed" in sticky(pr)
+
+
+def remove_what_prepare_uses(world, *also):
+    package = json.loads(package_json(["kept", "gone"]))
+    package["scripts"]["prepare"] = "node generate.js"
+    files = NODE_FILES | {"package.json": json.dumps(package), "generate.js": 'require("gone");'}
+    pr = world.github.create_repo("acme/calc", files).open_pr(SPEC, "Add double")
+    del package["dependencies"]["gone"]
+    removal = write("package.json", json.dumps(package))
+    world.script.will(BUILDER, ADD_DOUBLE_IN_NODE + removal, *also, finish())
+    return pr
+
+
+async def test_a_dependency_can_be_removed_together_with_its_use_in_an_install_script(
+    world, registry
+):
+    pr = remove_what_prepare_uses(world, write("generate.js", 'require("kept");'))
+    await build(world, pr)
+
+    assert pr.labels == {READY}
+    assert "`npm run prepare` in the sandbox: passed" in sticky(pr)
+
+
+async def test_an_install_script_that_still_needs_a_removed_dependency_fails_a_check(
+    world, registry
+):
+    pr = remove_what_prepare_uses(world)
+    world.script.will(BUILDER, hand_off("Enough."), about="Cannot find module 'gone'")
+    await build(world, pr)
+
+    assert pr.labels == {NEEDS_HUMAN}
+    assert pr.read("calc.js") == NODE_CALC
