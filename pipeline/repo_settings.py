@@ -120,6 +120,7 @@ class RepoCommand(_Section):
     )
     paths: Names = Field((), description="Run only when a changed file matches one of these globs.")
     seconds: PositiveInt | None = Field(None, description="The time limit.")
+    after_build: bool = Field(False, description="Run this linter after the `build` commands.")
 
 
 def _as_commands(value: object) -> object:

@@ -10,6 +10,7 @@ from pipeline.environment.install_scripts import NODE_INSTALL
 from pipeline.environment.lost_packages import without_lost_packages
 from pipeline.profile.config_file import package_name
 from pipeline.profile.model import Profile, RepoStep
+from pipeline.profile.runtimes import up_to_pinned_node
 
 _NODE_LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock")
 _LOCKED_PYTHON = re.compile(r"\buv sync\b|\b(?:poetry|pdm|pipenv) install\b")
@@ -45,6 +46,7 @@ def variations(trial: PlanTrial, tree: RepoTree, committed_at: float) -> list[Pr
             plans = [
                 _with_all_requirements(plan, tree, trial.report),
                 as_of(plan, tree, committed_at),
+                _with_pinned_node(plan, tree),
                 _with_example_variables(plan, tree),
             ]
         case _:
@@ -62,6 +64,10 @@ def _without_pins(plan: Profile) -> Profile:
 def _with_any_versions(plan: Profile) -> Profile:
     """Then the machine's runtime will do, and conda-forge's newest server."""
     return replace(plan, packages=tuple(dict.fromkeys(map(package_name, plan.packages))))
+
+
+def _with_pinned_node(plan: Profile, tree: RepoTree) -> Profile:
+    return replace(plan, packages=tuple(up_to_pinned_node(spec, tree) for spec in plan.packages))
 
 
 def _without_packages(plan: Profile) -> Profile:

@@ -47,4 +47,6 @@ def _as_setting(step: RepoStep) -> object:
         setting["paths"] = list(step.paths)
     if step.seconds:
         setting["seconds"] = step.seconds
+    if step.after_build:
+        setting["after_build"] = True
     return setting if len(setting) > 1 else step.command

@@ -42,10 +42,19 @@ def _detected(tree: RepoTree) -> Profile:
     for one in chosen:
         if one.check.kind in ("typecheck", "test"):
             preparing += _preparing(one, tree)
+    for one in chosen:
+        # Node's linters follow imports, which may lead to built files.
+        if one.check.kind == "lint" and one.check.ecosystem == "node":
+            preparing += _preparing(one, tree)
     needs = DeclaredNeeds(tree, chosen + [one for one, _ in preparing])
 
     def checks(kind: str) -> list[RepoStep]:
-        return [steps.check_step(one, one, needs) for one in chosen if one.check.kind == kind]
+        found = []
+        for one in chosen:
+            if one.check.kind == kind:
+                after_build = kind == "lint" and any(target is one for _, target in preparing)
+                found.append(replace(steps.check_step(one, one, needs), after_build=after_build))
+        return found
 
     builds = [steps.check_step(one, target, needs) for one, target in preparing]
     prepared = {(one.check.command, one.check.cwd) for one, _ in preparing}

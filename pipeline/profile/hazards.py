@@ -50,7 +50,7 @@ _FORMATTER = re.compile(
 _ONLY_LOOKS = re.compile(r" (?:--check(?:-only)?|--?diff|-c|-check)(?= |$)")
 _UNAVAILABLE = re.compile(
     r"(?:sudo|apt|apt-get|brew|docker|docker-compose|podman|curl|wget|rustup|conda|nix|cross"
-    r"|codecov|coveralls|corepack|govulncheck|pip-audit|(?:npm|pnpm|yarn|cargo) audit"
+    r"|codecov|coveralls|twine|corepack|govulncheck|pip-audit|(?:npm|pnpm|yarn|cargo) audit"
     r"|git (?:diff|ls-files|status|fetch|clone|submodule|grep)|(?:source|\.) \S*activate"
     r"|venv|virtualenv|uv (?:venv|lock)|playwright|cypress|karma)(?= |$)"
 )

@@ -29,12 +29,13 @@ _FOR_DEBIAN = {
     "imagemagick": ("imagemagick",),
     "pandoc": ("pandoc",),
 }
-# Python packages that have no wheel, and compile against what CI's machines have anyway.
+# Python packages that compile against, or call, what their wheels do not bring.
 _FOR_PYTHON = {
     "mysqlclient": _MYSQL,
     "psycopg2": ("libpq",),
     "psycopg": ("libpq",),
     "python-ldap": ("openldap", "cyrus-sasl"),
+    "pypandoc": ("pandoc",),
 }
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 
-# In the order of running. A linter must not read built files, and a type checker may need them.
+# In the order of running. Most linters must not read built files, and a type checker may need them.
 CHECK_KINDS = ("lint", "build", "typecheck", "test")
 STEP_KINDS = ("setup", "services", *CHECK_KINDS)
 
@@ -15,6 +15,7 @@ class RepoStep:
     source: str = ""  # The file that the command was found in.
     paths: tuple[str, ...] = ()
     seconds: int | None = None
+    after_build: bool = False  # A linter that reads what the builds make.
 
     def concerns(self, changed: list[str]) -> bool:
         """Whether the step has no `paths`, or one of them matches a changed file."""
@@ -57,7 +58,8 @@ class Profile:
         checks = []
         for kind in CHECK_KINDS:
             checks += [(kind, step) for step in getattr(self, kind)]
-        return checks
+        early = [check for check in checks if not needs_builds(check)]
+        return [*early, *filter(needs_builds, checks)]
 
     def with_setup_option(self, program: str, option: str) -> "Profile":
         """The plan with the option on each of set-up's calls of the program."""
@@ -67,6 +69,11 @@ class Profile:
                 step = replace(step, command=step.command.replace(program, f"{program} {option}"))
             steps.append(step)
         return replace(self, setup=tuple(steps))
+
+
+def needs_builds(check: tuple[str, RepoStep]) -> bool:
+    kind, step = check
+    return step.after_build if kind == "lint" else kind != "build"
 
 
 def _matches(pattern: str, paths: list[str]) -> bool:

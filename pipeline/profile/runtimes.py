@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from guardrails.ci.expressions import fill
 from guardrails.ci.tree import Fields, RepoTree, join, string, strings, table, upwards
-from guardrails.ci.workflows import CiJob
+from guardrails.ci.workflows import CiJob, pull_request_legs
 
 _Version = tuple[int, ...]
 _Span = tuple[_Version, _Version]  # The lowest and the highest release line.
@@ -50,6 +50,21 @@ def stated_range(
     if lowest == highest:
         return f"{_dotted(lowest)}.*"
     return f">={_dotted(lowest)},<{_dotted(_next(highest))}"
+
+
+def up_to_pinned_node(spec: str, tree: RepoTree) -> str:
+    """`nodejs 22.*` as `nodejs >=22,<22.18` if the repository names 22.17. Any other spec stays.
+
+    Node's minor releases bring features, such as its own reading of TypeScript, that break tools.
+    """
+    versions = list(_in_version_files(NODE, tree, "."))
+    for leg in pull_request_legs(tree):
+        versions += _in_job(NODE, tree, leg)
+    for version in versions:
+        pinned = re.match(r"v?(\d{1,4})\.(\d{1,4})\b", version)
+        if pinned and spec == f"{NODE.package} {pinned[1]}.*":
+            return f"{NODE.package} >={pinned[1]},<{pinned[1]}.{int(pinned[2]) + 1}"
+    return spec
 
 
 def from_npm_range(text: str) -> str:

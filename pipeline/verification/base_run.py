@@ -6,6 +6,7 @@ from functools import partial
 
 from pipeline.environment.health import PlanTrouble, trouble_in
 from pipeline.environment.prepare import prepare, replan_after
+from pipeline.profile.model import needs_builds
 from pipeline.verification.failures import missing_tool
 from pipeline.verification.results import CommandResult, PlannedCheck, shown, some
 from pipeline.verification.tree_checks import TreeChecks, tests_among
@@ -51,8 +52,12 @@ async def _run(
     # Only the first builder needs these, unless they fail on the change. Later they would take a
     # core from the change's own checks.
     if context.run.work.round == 0 and not builder_done.is_set():
-        linters = [check for check in planned if check[0] not in ("build", "test")]
-        _tell(await _run_on(base, checks, linters), inbox, f"{MESSAGE_ID}-linters")
+        others = [check for check in planned if check[0] != "test"]
+        if not any(map(needs_builds, others)):
+            others = [check for check in others if check[0] != "build"]
+        ran = await _run_on(base, checks, others)
+        untold = {check: result for check, result in ran.items() if check not in results}
+        _tell(untold, inbox, f"{MESSAGE_ID}-linters")
 
 
 async def _run_on(base: str, checks: TreeChecks, planned: list[PlannedCheck]) -> _Results:

@@ -3,6 +3,7 @@
 A report comes from the sandbox, so it may hold anything.
 """
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -11,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 from xml.etree import ElementTree
+from xml.etree.ElementTree import ParseError
 
 import msgspec
 
@@ -24,6 +26,7 @@ MESSAGE_LIMIT = 2000
 
 _REPORTERS = Path(__file__).parent.parent / "bundled/reporters"
 _JUNIT_FILES = r"(?i)(^|/)(TEST-[^/]*|[^/]*(junit|report|results?|pytest)[^/]*)\.xml$"
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, ParseError)
 _SEVERITY = {"skipped": 0, "passed": 1, "failed": 2}
 _OUTCOMES: dict[str, ReportedOutcome] = {
     "passed": "passed",
@@ -116,7 +119,7 @@ def read(
         return None
     tests: dict[str, ReportedTest] = {}
     for reader, text in reports:
-        with suppress(ValueError, LookupError, TypeError, AttributeError, ElementTree.ParseError):
+        with suppress(*_MALFORMED):
             for reported in reader(text):
                 test = _relative_to_root(reported, root, cwd)
                 known = tests.get(test.name)
@@ -131,7 +134,7 @@ def unfinished(files: Mapping[str, str], root: str, cwd: str = ".") -> list[Repo
     for name, text in files.items():
         if not name.endswith(".cases"):
             continue
-        with suppress(ValueError, LookupError, TypeError, AttributeError):
+        with suppress(*_MALFORMED):
             for line in _json_lines(text):
                 test = _relative_to_root(_case(line), root, cwd)
                 if line["outcome"] == "started":
@@ -172,11 +175,16 @@ def _relative_to_root(test: ReportedTest, root: str, cwd: str) -> ReportedTest:
         file = f"{cwd}/{file}"
     return replace(
         test,
-        name=test.name.replace(f"{root}/", "")[:500],
-        file=file.removeprefix(f"{root}/"),
-        message=test.message.replace(f"{root}/", ""),
-        raised_in=test.raised_in.removeprefix(f"{root}/"),
+        name=_storable(test.name.replace(f"{root}/", ""))[:500],
+        file=_storable(file.removeprefix(f"{root}/")),
+        message=_storable(test.message.replace(f"{root}/", "")),
+        raised_in=_storable(test.raised_in.removeprefix(f"{root}/")),
     )
+
+
+def _storable(text: str) -> str:
+    """Tests of text handling have half a surrogate pair in their names, which UTF-8 cannot hold."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _explained(test: ReportedTest, message: str, in_set_up: bool = False) -> ReportedTest:
@@ -198,7 +206,7 @@ def _in_file(file: str, title: str, outcome: str, whole: bool = False) -> Report
 def _json_lines(text: str) -> Iterator[Any]:
     for line in text.split("\n"):
         if line:
-            yield msgspec.json.decode(line)
+            yield json.loads(line)
 
 
 def _case(line: Mapping[str, Any]) -> ReportedTest:
@@ -238,7 +246,7 @@ def _junit(text: str) -> Iterator[ReportedTest]:
 
 def _jest(text: str) -> Iterator[ReportedTest]:
     """Vitest writes the same format."""
-    for file in msgspec.json.decode(text)["testResults"]:
+    for file in json.loads(text)["testResults"]:
         results = file["assertionResults"]
         for result in results:
             title = " > ".join(filter(None, [*result["ancestorTitles"], result["title"]]))

@@ -94,6 +94,24 @@ async def test_the_builder_is_told_what_already_fails(world, monkeypatch):
     assert pr.labels == {READY}
 
 
+async def test_a_check_that_reads_built_files_is_run_on_the_base_after_its_build(
+    world, monkeypatch
+):
+    monkeypatch.setattr(base_run, "WAIT_SECONDS", 200)
+    settings = """
+        build: touch built
+        lint: ["! ls built", {command: cat built, after_build: true}]
+        typecheck: ls built
+    """
+    pr = open_pr(world, FILES | {".frankie/config.yml": settings, ".gitignore": "built"})
+
+    await build(world, pr)
+
+    assert "already fail" not in opening(asked(world, BUILDER)[0].request)
+    assert "`cat built` in the sandbox: passed" in sticky(pr)
+    assert pr.labels == {READY}
+
+
 async def test_a_linter_whose_output_varies_does_not_send_a_right_change_back(world):
     noise = 'echo "error: no cache in $(mktemp -u XXXXXXXXXXXX)"; echo "old.py:1: bad"; exit 1'
     settings = "lint: sh lint.sh\ntest: python -m unittest\n"

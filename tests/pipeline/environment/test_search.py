@@ -183,6 +183,20 @@ def test_pnpms_lockfile_is_trusted_only_if_the_registry_could_not_vouch_for_it(e
     assert any("pnpm_config_trust_lockfile" in plan.env for plan in tried) is is_trusted
 
 
+@pytest.mark.parametrize(
+    ("version", "tried"), [("v22.17.1", ["nodejs >=22,<22.18"]), ("22", []), ("20.9", [])]
+)
+def test_tests_that_cannot_start_are_tried_on_the_minor_release_of_node_that_is_named(
+    version, tried
+):
+    plan = Profile(packages=("nodejs 22.*",), test=(TEST[1],))
+    tree = RepoTree({".nvmrc": version.encode()})
+
+    varied = variations_in(PlanTrial(plan, PlanTrouble.NO_TESTS, ""), tree, A_DAY)
+
+    assert [other.packages[0] for other in varied] == tried
+
+
 def test_a_version_that_cannot_be_installed_gives_way_to_any():
     plan = Profile(packages=("python 3.5.*", "python >=3", "postgresql 9.*"))
     tried = variations(PlanTrial(plan, PlanTrouble.PACKAGES, ""), [], 0)

@@ -278,3 +278,13 @@ def test_a_plan_that_is_written_as_settings_reads_back_the_same():
 def test_the_plugins_that_pytests_settings_call_for_are_installed(path, settings, plugins):
     profile = profile_of(PYTHON | {path: settings})
     assert commands(profile.setup)[-1] == f"uv pip install pytest{plugins}"
+
+
+def test_a_linter_that_ci_runs_after_a_build_is_run_after_it():
+    scripts = {"format": "prettier --check .", "build": "tsup", "lint": "eslint ."}
+    files = {"package.json": package(scripts)}
+    files |= workflow("npm run format", "npm run build", "npm run lint")
+
+    assert checks(files) == ["lint: npm run format", "build: npm run build", "lint: npm run lint"]
+    stated = {CONFIG: config_file.written(profile_of(files))}
+    assert checks(stated) == checks(files)

@@ -161,6 +161,21 @@ def test_a_report_that_makes_no_sense_names_no_test(kind, text):
     assert reports.read("", {f"1.{kind}": text}, "/work") == {}
 
 
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("cases", r'{"file": "a.js", "title": "\ud834", "outcome": "passed"}'),
+        (
+            "jest",
+            r"""{"testResults": [{"name": "a.js", "status": "passed", "assertionResults":
+            [{"ancestorTitles": [], "title": "\ud834", "status": "passed"}]}]}""",
+        ),
+    ],
+)
+def test_half_a_character_in_a_name_does_not_lose_the_report(kind, text):
+    assert list(reports.read("", {f"1.{kind}": text}, "/work")) == [r"a.js::\ud834"]
+
+
 def test_a_name_that_is_reported_twice_keeps_its_worse_outcome():
     tap = "TAP version 13\nnot ok 1 - same\nok 2 - same\nok 3 other # SKIP\n"
 
