@@ -100,9 +100,10 @@ $(UV):
 	@touch $@
 
 # Real test runners, whose reports the tests read.
-.cache/runners/ready: | node
+.cache/runners/ready: Makefile | node
 	@scripts/need rspec ruby-rspec && scripts/need make make
-	npm install --silent --prefix $(@D) --no-save --ignore-scripts ava@6.4.1 jasmine@5.4.0 jest@29.7.0 mocha@10.8.2 vitest@2.1.9
+	npm install --silent --prefix $(@D) --no-save --ignore-scripts \
+		ava@6.4.1 borp@0.20.0 jasmine@5.4.0 jest@29.7.0 mocha@10.8.2 tap@16.3.10 uvu@0.5.6 vitest@2.1.9
 	@touch $@
 
 # Real package managers, whose lockfiles the tests update.

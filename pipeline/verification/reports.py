@@ -5,7 +5,7 @@ A report comes from the sandbox, so it may hold anything.
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -18,6 +18,7 @@ import msgspec
 
 from guardrails.secrets import redact
 from pipeline.text.characters import without_escapes
+from pipeline.verification import tap
 from pipeline.verification.failures import FailureKind, kind_of
 
 ReportedOutcome = Literal["passed", "failed", "skipped"]
@@ -36,10 +37,6 @@ _OUTCOMES: dict[str, ReportedOutcome] = {
     "fail": "failed",
     "FAILED": "failed",
 }
-_TAP = re.compile(
-    r"(?m)^(?P<indent> *)(?:(?P<begins># Subtest: )|(?P<failed>not )?ok \d+ (?:- )?)"
-    r"(?P<name>.*?)(?P<skipped> # (?:SKIP|TODO).*)?$"
-)
 _AVAS_SEPARATOR = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "  # After the file's name.
 _CARGO = re.compile(
     r"(?m)^ +Running (?:unittests )?(?P<file>\S+) \(.*/(?P<target>\w+)-\w+\)$"
@@ -97,7 +94,7 @@ def _hooks() -> dict[str, str]:
     hooks = {}
     for file in _REPORTERS.iterdir():
         if file.name == "shim.py":
-            for program in ("node", "go", "cargo"):
+            for program in ("node", "bun", "go", "cargo"):
                 hooks[f"hooks/bin/{program}"] = file.read_text()
         elif file.name == "sitecustomize.py":  # Alone in a folder, as Python can import from it.
             hooks["hooks/python/sitecustomize.py"] = file.read_text()
@@ -154,7 +151,13 @@ _Reader = Callable[[str], Iterator[ReportedTest]]
 
 def _reports(output: str, files: Mapping[str, str]) -> list[tuple[_Reader, str]]:
     """Each report with its reader. Frankie's own formats come first, as they say the most."""
-    readers: dict[str, _Reader] = {".cases": _cases, ".jest": _jest, ".go": _go, ".xml": _junit}
+    readers: dict[str, _Reader] = {
+        ".cases": _cases,
+        ".jest": _jest,
+        ".go": _go,
+        ".tap": _node_tap,
+        ".xml": _junit,
+    }
     reports = []
     for suffix, reader in readers.items():
         reports += [(reader, text) for name, text in files.items() if name.endswith(suffix)]
@@ -288,18 +291,39 @@ def _cargo(output: str) -> Iterator[ReportedTest]:
 
 
 def _tap(output: str) -> Iterator[ReportedTest]:
+    return _tap_results(tap.parse(output), [])
+
+
+def _tap_results(results: Sequence[tap.TapResult], groups: list[str]) -> Iterator[ReportedTest]:
     """A name includes those of its groups, as many groups have a test that "should work"."""
-    groups: dict[int, str] = {}
-    for line in _TAP.finditer(output):
-        depth = len(line["indent"])
-        groups = {indent: name for indent, name in groups.items() if indent < depth}
-        if line["begins"]:
-            groups[depth] = line["name"]
-            continue
-        outcome: ReportedOutcome = "failed" if line["failed"] else "passed"
-        if line["skipped"]:
-            outcome = "skipped"
-        titles = line["name"].split(_AVAS_SEPARATOR)
-        test = ReportedTest(" > ".join([*groups.values(), *titles]), outcome)
-        following = output[line.end() : line.end() + MESSAGE_LIMIT]
-        yield _explained(test, _TAP.split(following, maxsplit=1)[0])
+    for result in results:
+        titles = [*groups, *result.name.split(_AVAS_SEPARATOR)]
+        yield from _tap_results(result.inside, titles)
+        yield _explained(ReportedTest(" > ".join(titles), _tap_outcome(result)), result.detail)
+
+
+def _node_tap(text: str) -> Iterator[ReportedTest]:
+    for file in tap.parse(text):
+        yield from _node_tap_tests(file, file.name, [])
+
+
+def _node_tap_tests(result: tap.TapResult, file: str, titles: list[str]) -> Iterator[ReportedTest]:
+    """The innermost subtests. The lines in them are assertions, whose names often hold values."""
+    subtests = [one for one in result.inside if one.is_subtest or one.is_skipped]
+    for subtest in subtests:
+        yield from _node_tap_tests(subtest, file, [*titles, subtest.name])
+    own_failures = [one for one in result.inside if one.has_failed and not one.is_subtest]
+    is_explained = not result.has_failed or any(one.has_failed for one in subtests)
+    if any(one.is_subtest for one in subtests) and is_explained and not own_failures:
+        return
+    cause = next(iter(own_failures), result)
+    is_assertion = cause is not result and "tapCaught" not in cause.detail
+    message = f"{'AssertionError: ' if is_assertion else ''}{cause.name}{cause.detail}"
+    whole = not titles and not result.inside
+    yield _explained(_in_file(file, " > ".join(titles), _tap_outcome(result), whole), message)
+
+
+def _tap_outcome(result: tap.TapResult) -> ReportedOutcome:
+    if result.is_skipped:
+        return "skipped"
+    return "failed" if result.has_failed else "passed"

@@ -1,5 +1,5 @@
-// Loaded into each Node in a check. It has Jest, Vitest, Mocha, Jasmine and AVA report, and runs
-// only the files that were asked for. What it adds is gone again before any test can see it.
+// Loaded into each Node in a check. It has the usual test runners report, and runs only the
+// files that were asked for. What it adds is gone again before any test can see it.
 const fs = require("fs");
 const path = require("path");
 
@@ -13,8 +13,7 @@ const selection = JSON.parse(fs.readFileSync(`${__dirname}/selection.json`, "utf
 const only = selection.only && selection.only.map((file) => path.join(work, file));
 
 const REPORTING = /node_modules\/.*\/_?(jest|vitest|mocha|jasmine|react-scripts)(\.[cm]?js)?$/;
-const OTHER_RUNNERS = /node_modules\/(\.bin\/)?(ava|tape?|uvu|qunit)(\/|$)/;
-const AVA = /node_modules\/(\.bin\/)?ava(\/|$)/;
+const OTHER_RUNNERS = /node_modules\/(?:\.bin\/)?(ava|tape?|uvu|qunit|borp)(\/|$)/;
 const TEST_FILE = /(^|\/)(tests?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]s)$/;
 const NEVER_BAIL = "--bail=0"; // One failure must not hide the next.
 
@@ -101,6 +100,12 @@ function removeOption(name) {
   if (index >= 0) process.argv.splice(index, process.argv[index] === name ? 2 : 1);
 }
 
+function askBorp() {
+  const hasReporter = process.argv.some((word) => /^(-r|--reporter)(=|$)/.test(word));
+  if (!hasReporter) addArguments(["--reporter=spec"]);
+  addArguments([`--reporter=${__dirname}/node.mjs:${reports}/${process.pid}.cases`]);
+}
+
 // node:test starts one process for each file, and has no time limit of its own.
 function watchTestFile() {
   if (only && !only.includes(script)) process.exit(0);
@@ -123,7 +128,7 @@ function isPnpmInEachPackage() {
 }
 
 function runnerName() {
-  const name = (REPORTING.exec(script) || [])[1];
+  const name = (REPORTING.exec(script) || OTHER_RUNNERS.exec(script) || [])[1];
   if (name !== "react-scripts") return name;
   return process.argv[2] === "test" ? "jest" : undefined;
 }
@@ -151,13 +156,16 @@ function askForReport() {
   if (process.env.NODE_TEST_CONTEXT) {
     hideVariables();
     watchTestFile();
-  } else if (runner || OTHER_RUNNERS.test(script) || (isTestFile && !process.execArgv.includes("--test"))) {
+  } else if (runner || (isTestFile && !process.execArgv.includes("--test"))) {
     hideVariables();
     if (runner === "mocha") addArguments([`--require=${__dirname}/mocha.cjs`]);
     if (runner === "jasmine") require("./jasmine.cjs");
     if (runner === "jest" && !hasOwnReport) askJest();
     if (runner === "vitest" && !hasOwnReport) askVitest();
-    if (AVA.test(script)) addArguments(["--tap"]);
+    if (runner === "ava") addArguments(["--tap"]);
+    if (runner === "tap") addArguments([`--output-file=${reports}/${process.pid}.tap`]);
+    if (runner === "uvu") require("./uvu.cjs");
+    if (runner === "borp") askBorp();
   } else if (isPnpmInEachPackage()) {
     process.argv.splice(2, 0, "--no-bail"); // One package's failure must not hide the next's tests.
   } else {

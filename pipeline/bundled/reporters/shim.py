@@ -1,5 +1,5 @@
 #!{python} -IS
-"""Stands first on the PATH as node, go and cargo, to ask for a report through any wrapper."""
+"""Stands first on the PATH as node, bun, go and cargo, to ask for a report through any wrapper."""
 
 import json
 import os
@@ -61,6 +61,12 @@ def run_node(node: str, arguments: list[str]) -> None:
     os.execv(node, [node, *added, *arguments])
 
 
+def bun_test(bun: str, arguments: list[str]) -> None:
+    report = ["--reporter=junit", f"--reporter-outfile={REPORT}.xml"]
+    kept = [word for word in arguments if not word.startswith("--bail")]
+    os.execv(bun, [bun, "test", *kept, *report])
+
+
 def cargo_test(cargo: str, arguments: list[str]) -> None:
     """Stable Rust has no machine-readable report, so each test must run and print its line."""
     kept = [word for word in arguments if word not in ("-q", "--quiet", "--no-fail-fast")]
@@ -110,6 +116,8 @@ def main() -> None:
     if arguments[:1] != ["test"]:
         os.execv(program, [program, *arguments])
     hide_variables(path)
+    if name == "bun":
+        bun_test(program, arguments[1:])
     if name == "cargo":
         cargo_test(program, arguments[1:])
     sys.exit(go_test(program, arguments[1:]))

@@ -18,6 +18,7 @@ SETTINGS = {
     "sandbox_toolchains": (
         Path(sys.prefix),
         RUNNERS,
+        MANAGERS,
         *(Path(p).parents[1] for p in [shutil.which("node")] if p),
     )
 }
@@ -58,6 +59,16 @@ AVA = """const test = require("ava");
 test("bad", (t) => t.fail());
 test("good", (t) => t.pass());
 test.skip("later", (t) => t.pass());
+"""
+TAP = """const t = require("tap");
+t.test("bad", async (t) => { t.ok(true); t.ok(false, `at ${Date.now()}`); });
+t.test("good", async (t) => t.ok(true));
+t.test("later", { skip: true }, async (t) => t.ok(true));
+"""
+UVU = """import { test } from "uvu";
+test("bad", () => { throw new Error("no"); });
+test("good", () => { if (!`${Function.prototype.bind}`.includes("native")) throw new Error(); });
+test.run();
 """
 GO = """package calc
 import "testing"
@@ -107,6 +118,9 @@ PROJECTS = {
     "jest": npm("NODE_OPTIONS=--no-warnings jest --bail", SCRIPT),
     "jest as a library": npm("node toolkit.cjs", SCRIPT, **{"toolkit.cjs": TOOLKIT}),
     "ava": npm("ava", AVA),
+    "tap": npm("tap --color --no-coverage", TAP),
+    "borp": npm("borp", NODE),
+    "bun": npm(f"PATH=$PATH:{MANAGERS}/node_modules/.bin bun test --bail", SCRIPT),
     "vitest": npm("vitest run --bail 1 --globals --no-cache", SCRIPT),
     "mocha": npm(
         "$npm_node_execpath ../node_modules/.bin/mocha --bail --reporter dot", SCRIPT
@@ -183,6 +197,42 @@ def test_a_name_that_is_reported_twice_keeps_its_worse_outcome():
         "same": "failed",
         "other": "skipped",
     }
+
+
+@pytest.mark.slow
+async def test_uvu_reports_each_test_that_it_runs(tmp_path):
+    files = {"test/sums.mjs": UVU}
+    check = ("test", RepoStep("node_modules/.bin/uvu test"))
+    async with workbench(tmp_path, files, SETTINGS, setup=INSTALL) as (bench, head):
+        [ran] = await bench.run(head, await bench.environment(head), [check])
+
+    assert ran.named("passed") == {"test/sums.mjs::good"}, ran.output
+    assert ran.named("failed") == {"test/sums.mjs::bad"}
+
+
+def test_node_tap_fails_a_file_that_fails_outside_its_subtests():
+    text = """TAP version 14
+# Subtest: dies.js
+    # Subtest: first
+        ok 1 - should be equal
+    ok 1 - first # time=1.2ms
+not ok 1 - dies.js # time=9ms
+# Subtest: unloadable.js
+    1..0 # no tests found
+not ok 2 - unloadable.js # time=3ms
+# Subtest: flat.js
+    not ok 1 - should be equal
+not ok 3 - flat.js # time=3ms
+"""
+    tests = reports.read("", {"1.tap": text}, "/work")
+
+    assert {name: (test.outcome, test.whole) for name, test in tests.items()} == {
+        "dies.js::first": ("passed", False),
+        "dies.js": ("failed", False),
+        "unloadable.js": ("failed", True),
+        "flat.js": ("failed", False),
+    }
+    assert tests["flat.js"].failure is FailureKind.ASSERTION
 
 
 def test_tap_tells_tests_of_one_name_apart_by_their_groups():
