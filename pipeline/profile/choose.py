@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from guardrails.ci.reach import Reached, reach
 from guardrails.ci.runners import make, recipes
-from guardrails.ci.shell import ShellCall, ShellScript
+from guardrails.ci.shell import ShellCall, ShellScript, positional
 from guardrails.ci.tools import is_costly
 from guardrails.ci.tree import RepoTree, table, upwards, within
 from guardrails.ci.workflows import CiJob
@@ -200,7 +200,10 @@ def _uses(check: CheckCommand) -> list[tuple[str, str]]:
     for tool, call in check.tools:
         if tool.kind == check.kind:
             starts = call.values(*_START_OPTIONS.get(tool.program, ()))
-            uses.append((" ".join([tool.plain, *starts]), call.cwd))
+            words = [tool.plain, *starts]
+            if tool.kind == "test" and not tool.known:  # Other options run the same tests again.
+                words = [call.program, *positional(call.arguments)]
+            uses.append((" ".join(words), call.cwd))
     return uses or [("", check.cwd)]
 
 

@@ -151,6 +151,9 @@ def _in_job(runtime: Runtime, tree: RepoTree, job: CiJob) -> Iterator[str]:
     for step in job.steps:
         if step.control.may_run:
             yield from step.inputs.get(f"{name}-version", "").split()
+            chosen, _, version = step.inputs.get("runtime", "").partition("@")  # Of pnpm/setup.
+            if chosen == name:
+                yield version
             file = step.inputs.get(f"{name}-version-file", "")
             yield from _in_file(runtime, tree, join(".", file))
 

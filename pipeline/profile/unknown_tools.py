@@ -6,10 +6,12 @@ little: lint runs on a copy that is put back, and a failure that the base has to
 
 import re
 from dataclasses import replace
+from fnmatch import filter as matching
 
 from guardrails.ci.shell import ShellCall, positional
 from guardrails.ci.tools import CheckTool, asks_for_no_check, is_costly
 from guardrails.ci.tree import RepoTree, join
+from guardrails.integrity.paths import is_test_file
 from pipeline.profile import hazards
 
 _TELLING_PROGRAM = re.compile(r"lint(?!-staged)|checker")
@@ -62,10 +64,28 @@ def _kind_of(call: ShellCall, tree: RepoTree) -> str:
     _, script = own_script(call, tree)
     if _TEST_SCRIPT.search(script) or re.match(r"django(?:-admin)? test\b", call.line):
         return "test"
+    if _runs_test_module(call, tree):
+        return "test"
     purpose = call.script.purpose
     if purpose == "lint" or (purpose in ("", "test") and _TELLING_PROGRAM.search(call.program)):
         return "lint"
-    return ""
+    return "test" if purpose == "test" and _is_given_only_tests(call, tree) else ""
+
+
+def _runs_test_module(call: ShellCall, tree: RepoTree) -> bool:
+    """As in `python -m shop.test`."""
+    module = call.program.replace(".", "/")
+    if "-m" not in call.launcher or not _TEST_SCRIPT.search(module):
+        return False
+    return bool(tree.first(".", f"{module}.py", f"{module}/__main__.py"))
+
+
+def _is_given_only_tests(call: ShellCall, tree: RepoTree) -> bool:
+    """Whether its arguments name files, and all of those are tests."""
+    named = []
+    for word in positional(call.arguments):
+        named += matching(tree.paths, join(call.cwd, word).replace("**/", ""))
+    return bool(named) and all(map(is_test_file, named))
 
 
 def _may_be_a_check(call: ShellCall, tree: RepoTree) -> bool:

@@ -1,10 +1,12 @@
 """Node, with npm, pnpm, yarn or bun."""
 
 import re
+from collections import Counter
 from functools import cached_property
 
 from guardrails.ci.runners import npm, workspaces
 from guardrails.ci.tree import Fields, join, string, table
+from guardrails.ci.workflows import pull_request_jobs
 from pipeline.profile import runtimes
 from pipeline.profile.checks import CheckCommand
 from pipeline.profile.ecosystems.base import Found, Project
@@ -105,11 +107,20 @@ class Node(Project):
             string(package, "engines", "node"),
             string(package, "devEngines", "runtime", "version"),
         ]
+        if not stated and not any(declared):
+            declared = self._engines_of_members()[:1]
         ranges = [stated, *map(runtimes.from_npm_range, declared)]
         for manager in self.manager_package():
             ranges.append(_NODE_FOR_MANAGER.get(manager.partition(".")[0], ""))
         specs = [f"nodejs {versions}" for versions in dict.fromkeys(ranges) if versions]
         return specs or ["nodejs"]
+
+    def _engines_of_members(self) -> list[str]:
+        """The ranges of Node that a workspace's packages ask for, the most common first."""
+        ranges: Counter[str] = Counter()
+        for folder in workspaces.members(self.tree, self.folder):
+            ranges[string(self.tree.json(join(folder, "package.json")), "engines", "node")] += 1
+        return [versions for versions, _ in ranges.most_common() if versions]
 
     def set_up(self, found: list[Found]) -> list[str]:
         steps = []
@@ -170,11 +181,22 @@ class Node(Project):
             return pinned[1]
         wanted = string(self._package, "devEngines", "packageManager", "version")
         wanted = wanted or string(self._package, "engines", self._manager)
+        wanted = wanted or self._pnpm_in_ci
         exact = re.fullmatch(r"\d+\.\d+\.\d+", wanted)
         major = re.fullmatch(r"[\^~]?(\d+)[.\dx]*", wanted)
         if exact:
             return wanted
         return major[1] if major else ""
+
+    @cached_property
+    def _pnpm_in_ci(self) -> str:
+        if self._manager != "pnpm":
+            return ""
+        for job in pull_request_jobs(self.tree):
+            for step in job.steps:
+                if step.uses.startswith("pnpm/") and "version" in step.inputs:
+                    return step.inputs["version"]
+        return ""
 
     def _pnpm_for_lock(self) -> str:
         found = re.search(r"lockfileVersion: '?(\d+)", self.text("pnpm-lock.yaml")[:200])

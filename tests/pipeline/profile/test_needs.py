@@ -45,6 +45,14 @@ def matrix_of(*versions):
         (NODE, ["nodejs"]),
         (NODE | {".nvmrc": "v22.3.0"}, ["nodejs 22.*"]),
         (NODE | {".nvmrc": "lts/iron"}, ["nodejs 20.*"]),
+        (NODE | workflow(uses("pnpm/setup@v1", runtime="node@26"), "npm test"), ["nodejs 26.*"]),
+        (
+            {
+                "package.json": package({"test": "mocha"}, workspaces=["a"]),
+                "a/package.json": package({}, engines={"node": ">=22"}),
+            },
+            ["nodejs >=22"],
+        ),
         ({"package.json": VOLTA}, ["nodejs 24.*"]),
         ({"package.json": VOLTA, ".nvmrc": "22"}, ["nodejs 22.*"]),
         ({"package.json": package({"test": "mocha"}, engines={"node": ">= 22"})}, ["nodejs >=22"]),
@@ -288,3 +296,9 @@ def test_a_linter_that_ci_runs_after_a_build_is_run_after_it():
     assert checks(files) == ["lint: npm run format", "build: npm run build", "lint: npm run lint"]
     stated = {CONFIG: config_file.written(profile_of(files))}
     assert checks(stated) == checks(files)
+
+
+def test_pnpm_comes_at_the_version_that_ci_installs():
+    files = NODE | {"pnpm-lock.yaml": "lockfileVersion: '9.0'"}
+    files |= workflow(uses("pnpm/action-setup@v4", version="9"), "pnpm test")
+    assert commands(profile_of(files).setup)[0] == "npm install -g pnpm@9"

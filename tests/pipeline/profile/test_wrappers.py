@@ -206,3 +206,24 @@ def test_npms_own_options_do_not_reach_the_tools_in_its_script():
     files = {"package.json": package({"pretest": "eslint .", "test": "tap"})}
     files |= workflow("npm test --foreground-scripts --prefix . -- --no-color")
     assert "test: npx --no-install tap --no-color" in checks(files)
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        (
+            "brittle test/*.test.js",
+            ["lint: npx --no-install eslint .", "test: npx --no-install brittle test/*.test.js"],
+        ),
+        ("brittle cart.js test/*.test.js", ["lint: npm run test"]),
+    ],
+)
+def test_an_unknown_program_that_a_test_script_gives_only_tests_is_their_runner(script, found):
+    files = {"package.json": package({"pretest": "eslint .", "test": script})}
+    assert checks(files | {"cart.js": "", "test/cart.test.js": ""}) == found
+
+
+def test_a_projects_own_test_module_is_run_as_a_module():
+    files = {"pyproject.toml": PYPROJECT, "cart/test/__main__.py": ""}
+    files |= workflow("python -bb -m cart.test", "python -m cart.test --client=curl")
+    assert checks(files) == ["test: python -m cart.test"]
