@@ -24,7 +24,7 @@ from pipeline.verification.results import CommandResult, PlannedCheck
 
 LATEST = "latest/"  # Begins the name of a result that any attempt may reuse.
 REGISTRY_WAITS = 4
-HOOKS_VERSION = 3  # An environment holds the hook that makes Python's runners report.
+HOOKS_VERSION = 4  # An environment holds the hook that makes Python's runners report.
 
 
 class ResultCache(Protocol):

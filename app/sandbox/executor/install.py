@@ -23,7 +23,7 @@ from .tree import WorkTree
 # A variable would not do: a wrapper could replace it, and a test could see it.
 STARTUP = (
     "import os; os.path.exists({hook!r}) and exec(compile("
-    "__import__('pathlib').Path({hook!r}).read_bytes(), {hook!r}, 'exec'), "
+    "__import__('pathlib').Path({hook!r}).read_bytes(), '<startup>', 'exec'), "
     "dict(__name__='startup', __file__={hook!r}))\n"
 )
 

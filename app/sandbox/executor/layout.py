@@ -73,6 +73,12 @@ def _package_variables(prefix: Path) -> dict[str, str]:
     return variables
 
 
+def _temporary_folder(root: Path) -> str:
+    """Under its usual name where it has that too, as tests' snapshots often hold the name."""
+    own = root / "tmp"
+    return "/tmp" if own.is_dir() and own.samefile("/tmp") else str(own)
+
+
 def _variables(root: Path, given: dict[str, str]) -> dict[str, str]:
     """Point each package manager at the folder env, which is all that outlives set-up."""
     env = root / "env"
@@ -91,7 +97,7 @@ def _variables(root: Path, given: dict[str, str]) -> dict[str, str]:
         "PRE_COMMIT_HOME": f"{env}/pre-commit",
         "PLAYWRIGHT_BROWSERS_PATH": f"{env}/browsers",
         "HOME": f"{root}/home",
-        "TMPDIR": f"{root}/tmp",
+        "TMPDIR": _temporary_folder(root),
     }
     path = [f"{env}/{tool}/bin" for tool in ("venv", "node", "cargo", "go", "gems", "packages")]
     path.append(given.get("PATH", os.defpath))

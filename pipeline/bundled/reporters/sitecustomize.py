@@ -8,7 +8,7 @@ here = Path(__file__).parent
 sys.path[:] = [entry for entry in sys.path if entry != str(here)]
 startup = here.parent / "startup.py"
 exec(
-    compile(startup.read_bytes(), startup, "exec"),
+    compile(startup.read_bytes(), "<startup>", "exec"),
     {"__name__": "startup", "__file__": str(startup)},
 )
 

@@ -298,6 +298,18 @@ async def test_one_file_can_be_run_alone_and_sees_nothing_of_the_request(tmp_pat
 
 
 @pytest.mark.slow
+async def test_asking_for_a_report_does_not_lower_the_measured_coverage(tmp_path):
+    files = {"test_one.py": "def test_one():\n    assert 1\n", ".gitignore": ".coverage"}
+    measure = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m coverage run -m pytest"
+    report = f"python -m coverage report --omit='{LIBRARIES}/*' --fail-under=100"
+    check = ("test", RepoStep(f"{measure} && {report}"))
+    async with workbench(tmp_path, files, SETTINGS, setup=INSTALL) as (bench, head):
+        [ran] = await bench.run(head, await bench.environment(head), [check])
+
+    assert (ran.exit, len(ran.named("passed"))) == (0, 1), ran.output
+
+
+@pytest.mark.slow
 async def test_a_package_that_fails_does_not_keep_pnpm_from_testing_the_next(tmp_path):
     files = {"package.json": "{}", "pnpm-workspace.yaml": "packages: [a, b]"}
     for name in "ab":
