@@ -18,6 +18,8 @@ from pipeline.verification.results import CommandResult
 TEST = ("test", RepoStep("pytest"))
 LINT = ("lint", RepoStep("ruff check"))
 A_DAY = 86_400
+IN_2025 = 1_735_689_600
+IN_2021 = 1_609_459_200
 
 
 def variations(trial, paths, committed_at):
@@ -58,29 +60,46 @@ def test_a_plan_is_in_trouble_only_when_the_environment_is_the_likely_cause(chec
 )
 def test_dependencies_that_nothing_pins_are_tried_as_of_the_commits_date(install, files, variable):
     plan = Profile(setup=(RepoStep(install),), test=(TEST[1],))
-    tried = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), files, A_DAY)
+    tried = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), files, IN_2025)
     assert [other.env for other in tried] == (
-        [{variable: "1970-01-02T00:00:00Z"}] if variable else []
+        [{variable: "2025-01-01T00:00:00Z"}] if variable else []
     )
 
 
 def test_beside_a_lockfile_only_the_unpinned_tools_get_the_date():
     plan = Profile(setup=(RepoStep("uv sync"), RepoStep("uv pip install ruff")), test=(TEST[1],))
 
-    [dated] = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), ["uv.lock"], A_DAY)
+    [dated] = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), ["uv.lock"], IN_2025)
 
-    tools = "uv pip install --exclude-newer 1970-01-02T00:00:00Z ruff"
+    tools = "uv pip install --exclude-newer 2025-01-01T00:00:00Z ruff"
     assert (dated.env, [step.command for step in dated.setup]) == ({}, ["uv sync", tools])
+
+
+@pytest.mark.parametrize(
+    ("stated", "committed_at", "tried"),
+    [
+        ((), A_DAY, ("python <3.9",)),
+        (("python >=3.6",), IN_2021, ("python >=3.6", "python <3.10")),
+        (("python 3.10.*",), IN_2021, ("python 3.10.*",)),
+        ((), IN_2025, ()),
+    ],
+)
+def test_an_old_commit_is_tried_on_a_python_of_its_day(stated, committed_at, tried):
+    plan = Profile(setup=(RepoStep("uv pip install -e ."),), test=(TEST[1],), packages=stated)
+
+    varied = variations(PlanTrial(plan, PlanTrouble.NO_TESTS, ""), [], committed_at)
+
+    assert varied[-1].packages == tried
 
 
 def test_an_old_commit_still_gets_a_setuptools_that_can_install_it_in_place():
     plan = Profile(setup=(RepoStep("uv pip install -e ."),), test=(TEST[1],))
 
-    [dated] = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), [], A_DAY)
+    dated, with_old_python = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), [], A_DAY)
 
     option = "--exclude-newer-package setuptools=2022-09-01 -C editable_mode=compat"
     assert dated.setup[0].command == f"uv pip install {option} -e ."
-    assert variations(PlanTrial(dated, PlanTrouble.MANY_FAIL, ""), [], A_DAY) == []
+    assert variations(PlanTrial(with_old_python, PlanTrouble.MANY_FAIL, ""), [], A_DAY) == []
 
 
 @pytest.mark.parametrize(
