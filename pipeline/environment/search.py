@@ -42,13 +42,15 @@ async def find_better_plan(context: Context, trouble: PlanTrouble) -> bool:
         try_plan = try_on_default_branch if trouble in _IN_ANY_CHECK else try_tests
         first = await try_plan(context, plan)
         if trouble is PlanTrouble.RED_CHECK:
+            is_on_default_branch = bool(first.red)
             best = await _dated_if_greener(context, first)
         else:
+            is_on_default_branch = bool(first.trouble)
             best = await _search(context, first, settings)
         if best != plan:
             await plans.keep(context, best)
             context.plan_in_use.profile = best
-        await _note_search(context, best, trouble, is_shared=bool(first.trouble))
+        await _note_search(context, best, trouble, is_shared=is_on_default_branch)
         has_recovered = trouble in _IN_SET_UP and bool(first.environment)
         return best != plan or has_recovered
 
