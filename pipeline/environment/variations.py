@@ -24,8 +24,7 @@ _REQUIREMENTS = re.compile(
 )
 _ENV_EXAMPLES = (".env.test.example", ".env.example", ".env.sample", ".env.template")
 _PYTHON_INSTALL = re.compile(r"\buvx?\b|\bpip install\b")
-# What a year's packages ran on. Uv supports nothing older than 3.8.
-_PYTHON_OF_YEAR = {2020: "<3.9", 2021: "<3.10", 2022: "<3.11", 2023: "<3.12"}
+_OLD_PYTHON = "python <3.10"
 _OPTIONAL = " || true"
 _EDITABLE_SINCE = "2022-09-01"  # With an older setuptools, uv cannot install a project in place.
 
@@ -34,7 +33,6 @@ def variations(trial: PlanTrial, tree: RepoTree, committed_at: float) -> list[Pr
     """The plans to try after this one, the most faithful to the repository first."""
     plan = trial.plan
     dated = as_of(plan, tree, committed_at)
-    with_old_python = _with_python_of_its_day(dated, committed_at)
     match trial.trouble:
         case PlanTrouble.PACKAGES:
             plans = [_without_pins(plan), _with_any_versions(plan), _without_packages(plan)]
@@ -43,18 +41,18 @@ def variations(trial: PlanTrial, tree: RepoTree, committed_at: float) -> list[Pr
                 _trusting_the_lockfile(plan, trial.report),
                 without_lost_packages(trial, tree),
                 dated,
-                with_old_python,
                 _lenient(plan, trial.failed_step),
                 _with_pip(plan, trial.failed_step, trial.report),
+                _with_old_python(dated),
                 _optional(plan, trial.failed_step),
             ]
         case PlanTrouble.NO_TESTS | PlanTrouble.MANY_FAIL if plan.test:
             plans = [
                 _with_all_requirements(plan, tree, trial.report),
                 dated,
-                with_old_python,
                 _with_pinned_node(plan, tree),
                 _with_example_variables(plan, tree),
+                _with_old_python(dated),
             ]
         case _:
             plans = []
@@ -115,15 +113,13 @@ def as_of(plan: Profile, tree: RepoTree, committed_at: float) -> Profile:
     return replace(plan, env=dates | plan.env)
 
 
-def _with_python_of_its_day(plan: Profile, committed_at: float) -> Profile:
-    """For an old commit, whose dependencies may use what later Pythons have removed."""
-    year = time.gmtime(committed_at).tm_year
+def _with_old_python(plan: Profile) -> Profile:
+    """Old dependencies often use what Python has removed since 3.9, or have no later wheels."""
     is_pinned = any(re.fullmatch(r"python [\d.]+\*", spec) for spec in plan.packages)
     is_python = any(_PYTHON_INSTALL.search(step.command) for step in plan.setup)
-    if is_pinned or not is_python or year > max(_PYTHON_OF_YEAR):
+    if is_pinned or not is_python or _OLD_PYTHON in plan.packages:
         return plan
-    spec = f"python {_PYTHON_OF_YEAR[max(year, min(_PYTHON_OF_YEAR))]}"
-    return replace(plan, packages=tuple(dict.fromkeys([*plan.packages, spec])))
+    return replace(plan, packages=(*plan.packages, _OLD_PYTHON))
 
 
 def _is_unpinned_node_install(step: RepoStep, tree: RepoTree) -> bool:

@@ -19,7 +19,6 @@ TEST = ("test", RepoStep("pytest"))
 LINT = ("lint", RepoStep("ruff check"))
 A_DAY = 86_400
 IN_2025 = 1_735_689_600
-IN_2021 = 1_609_459_200
 
 
 def variations(trial, paths, committed_at):
@@ -61,33 +60,30 @@ def test_a_plan_is_in_trouble_only_when_the_environment_is_the_likely_cause(chec
 def test_dependencies_that_nothing_pins_are_tried_as_of_the_commits_date(install, files, variable):
     plan = Profile(setup=(RepoStep(install),), test=(TEST[1],))
     tried = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), files, IN_2025)
-    assert [other.env for other in tried] == (
-        [{variable: "2025-01-01T00:00:00Z"}] if variable else []
-    )
+    dates = [other.env for other in tried if not other.packages]
+    assert dates == ([{variable: "2025-01-01T00:00:00Z"}] if variable else [])
 
 
 def test_beside_a_lockfile_only_the_unpinned_tools_get_the_date():
     plan = Profile(setup=(RepoStep("uv sync"), RepoStep("uv pip install ruff")), test=(TEST[1],))
 
-    [dated] = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), ["uv.lock"], IN_2025)
+    dated, _ = variations(PlanTrial(plan, PlanTrouble.MANY_FAIL, ""), ["uv.lock"], IN_2025)
 
     tools = "uv pip install --exclude-newer 2025-01-01T00:00:00Z ruff"
     assert (dated.env, [step.command for step in dated.setup]) == ({}, ["uv sync", tools])
 
 
 @pytest.mark.parametrize(
-    ("stated", "committed_at", "tried"),
+    ("stated", "tried"),
     [
-        ((), A_DAY, ("python <3.9",)),
-        (("python >=3.6",), IN_2021, ("python >=3.6", "python <3.10")),
-        (("python 3.10.*",), IN_2021, ("python 3.10.*",)),
-        ((), IN_2025, ()),
+        (("python >=3.6",), ("python >=3.6", "python <3.10")),
+        (("python 3.10.*",), ("python 3.10.*",)),
     ],
 )
-def test_an_old_commit_is_tried_on_a_python_of_its_day(stated, committed_at, tried):
+def test_an_old_python_is_tried_last_unless_the_repository_pins_its_own(stated, tried):
     plan = Profile(setup=(RepoStep("uv pip install -e ."),), test=(TEST[1],), packages=stated)
 
-    varied = variations(PlanTrial(plan, PlanTrouble.NO_TESTS, ""), [], committed_at)
+    varied = variations(PlanTrial(plan, PlanTrouble.NO_TESTS, ""), [], IN_2025)
 
     assert varied[-1].packages == tried
 
