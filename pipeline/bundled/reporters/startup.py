@@ -50,8 +50,8 @@ def is_under_a_runner() -> bool:
         if os.path.exists(REPORTS + "/runners/" + pid):
             return True
         try:
-            with open("/proc/" + pid + "/stat") as stat:
-                pid = stat.read().rpartition(")")[2].split()[1]
+            with open("/proc/" + pid + "/stat", "rb") as stat:
+                pid = stat.read().rpartition(b")")[2].split()[1].decode()
         except OSError:
             break
     return False
@@ -63,7 +63,7 @@ class AskedTests:
     def __init__(self) -> None:
         import json
 
-        with open(HOOKS + "/selection.json") as file:
+        with open(HOOKS + "/selection.json", "rb") as file:
             asked = json.load(file)
         self.is_narrowed = asked["only"] is not None
         self.files = {os.path.join(WORK, path) for path in asked["only"] or ()}

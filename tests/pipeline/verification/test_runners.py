@@ -104,6 +104,10 @@ PROJECTS = {
         "PYTHONPATH=. python -m unittest -qf",
         {"test_sums.py": PYTHON, "inner.py": INNER},
     ),
+    "unittest with every warning an error": (
+        "python -X dev -X warn_default_encoding -W error -m unittest",
+        {"test_sums.py": PYTHON, "inner.py": INNER},
+    ),
     "pytest": (
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest",
         {"test_sums.py": PYTHON, "inner.py": INNER},
