@@ -8,6 +8,8 @@ from guardrails.integrity import inspect
 from guardrails.verdict import FileChange
 from pipeline.background import stop, together
 from pipeline.facts import CheckStatus, LocalCheck
+from pipeline.profile import detect
+from pipeline.repo_settings import PATH
 from pipeline.verification.blame import (
     Circumstances,
     blamed_tests,
@@ -23,6 +25,8 @@ from pipeline.verification.sides import changed_on_test_side
 from pipeline.verification.tree_checks import TreeChecks, tests_among
 
 _Results = dict[PlannedCheck, CommandResult]
+
+_RETIRED = "The change stops using this linter, which fails on the base too."
 
 
 @dataclass(frozen=True)
@@ -156,6 +160,8 @@ async def _judge(
     first = _judged(check, ran, base, known)
     if first.verdict.status is not CheckStatus.FAILED or first.is_too_long:
         return first
+    if base.red and await _is_retired_linter(checks, check):
+        return _Judged(LocalCheck(check[0], shown(check[1]), CheckStatus.NOT_RUN, _RETIRED), ran)
 
     needed = _with_builds(planned, check)
     passed_on_base = base.named("passed")
@@ -173,6 +179,15 @@ async def _judge(
     if _may_be_the_machine(ran, base, known):
         return await _judge_again(checks, needed, ran, base, known)
     return _judged(check, ran, base, known)
+
+
+async def _is_retired_linter(checks: TreeChecks, check: PlannedCheck) -> bool:
+    """Whether the default branch declares this linter, and the tree no longer does."""
+    _, step = check
+    if step.source == PATH or step not in checks.context.run.profile.lint:
+        return False
+    declared = await asyncio.to_thread(detect.profile, await checks.context.repo.files(checks.tree))
+    return shown(step) not in map(shown, declared.lint)
 
 
 def _judged(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from evals.replies import BUILDER, FEEDBACK, edit, finish, triage, write
+from evals.replies import BUILDER, FEEDBACK, edit, finish, hand_off, triage, write
 from evals.simulator.model.script import opening
 from pipeline.facts import CheckStatus
 from pipeline.run import TRIGGER
@@ -110,6 +110,28 @@ async def test_a_check_that_reads_built_files_is_run_on_the_base_after_its_build
     assert "already fail" not in opening(asked(world, BUILDER)[0].request)
     assert "`cat built` in the sandbox: passed" in sticky(pr)
     assert pr.labels == {READY}
+
+
+@pytest.mark.parametrize(("old_code", "label"), [("# TODO\n", READY), ("", NEEDS_HUMAN)])
+async def test_a_linter_that_a_change_retires_is_dropped_only_if_it_fails_on_the_base(
+    world, old_code, label
+):
+    files = {
+        "package.json": '{"scripts": {"lint": "node lint.js"}}',
+        "lint.js": "process.exit(require('fs').readFileSync('old.py').includes('TODO') ? 1 : 0)",
+        "old.py": old_code,
+    }
+    pr = open_pr(world, FILES | files)
+    change = ADD_DOUBLE + write("package.json", "{}")
+    world.script.will(BUILDER, change, finish("Add double"))
+    if label == NEEDS_HUMAN:
+        world.script.will(BUILDER, hand_off("Enough."), about="Missing script")
+
+    pr.label(TRIGGER)
+    await world.settle()
+
+    assert pr.labels == {label}
+    assert ("stops using this linter" in sticky(pr)) is (label == READY)
 
 
 async def test_a_linter_whose_output_varies_does_not_send_a_right_change_back(world):
