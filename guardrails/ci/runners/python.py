@@ -63,14 +63,28 @@ def hatch(call: ShellCall, tree: RepoTree) -> RunnerTask | None:
     words = [word for word in given[1:] if not word.startswith("+")]
     if given[:1] != ["run"] or not words:
         return None
-    path = tree.first(call.cwd, "hatch.toml", "pyproject.toml") or join(call.cwd, "hatch.toml")
+    path = _hatch_file(tree, call.cwd)
     env_name, _, name = words[0].rpartition(":")
     env_name = env_name or "".join(call.values("-e", "--env")) or "default"
-    env = table(_hatch_envs(tree, path), env_name)
+    env = hatch_env(tree, call.cwd, env_name)
     packages = strings(env, "dependencies") + strings(env, "extra-dependencies")
     packages += [f".[{feature}]" for feature in strings(env, "features")]
     lines = _hatch_lines(name, env) or [" ".join([name, *words[1:]])]
     return _task(words[0], [f"pip install {shlex.join(packages)}", *lines], path)
+
+
+def hatch_env(tree: RepoTree, folder: str, name: str) -> Fields:
+    """An environment's settings, with those that it inherits. Empty if there is no such one."""
+    envs = _hatch_envs(tree, _hatch_file(tree, folder))
+    own = table(envs, name)
+    if not own or string(own, "detached").lower() == "true":
+        return own
+    template = table(envs, string(own, "template") or "default")
+    return template | own | {"scripts": table(template, "scripts") | table(own, "scripts")}
+
+
+def _hatch_file(tree: RepoTree, folder: str) -> str:
+    return tree.first(folder, "hatch.toml", "pyproject.toml") or join(folder, "hatch.toml")
 
 
 def _hatch_envs(tree: RepoTree, path: str) -> Fields:

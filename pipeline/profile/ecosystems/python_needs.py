@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from posixpath import relpath
 
+from guardrails.ci.runners.python import hatch_env
 from guardrails.ci.shell import ShellCall, option_values, positional
-from guardrails.ci.tree import join, table
+from guardrails.ci.tree import join, strings, table
 from pipeline.profile.ecosystems.base import Found, Project
 
 _NAMES = {
@@ -99,6 +100,17 @@ def conventional_needs(project: Project, kind: str) -> Needs:
             groups=[name for name in groups if name in names],
             files=files[:1],
         )
+        if needs.arguments():
+            return needs
+    return _hatch_needs(project, kind)
+
+
+def _hatch_needs(project: Project, kind: str) -> Needs:
+    """Those of Hatch's environment for this kind of check, or else of its default one."""
+    for name in (*_NAMES.get(kind, ()), f"hatch-{kind}", "default"):
+        env = hatch_env(project.tree, project.folder, name)
+        packages = strings(env, "dependencies") + strings(env, "extra-dependencies")
+        needs = Needs(strings(env, "features"), packages=list(filter(_is_for_checks, packages)))
         if needs.arguments():
             return needs
     return Needs()

@@ -302,3 +302,17 @@ def test_pnpm_comes_at_the_version_that_ci_installs():
     files = NODE | {"pnpm-lock.yaml": "lockfileVersion: '9.0'"}
     files |= workflow(uses("pnpm/action-setup@v4", version="9"), "pnpm test")
     assert commands(profile_of(files).setup)[0] == "npm install -g pnpm@9"
+
+
+HATCH = """
+[tool.hatch.envs.default]
+dependencies = ["pytest<8", "faker"]
+[tool.hatch.envs.test.scripts]
+all = "pytest"
+"""
+
+
+@pytest.mark.parametrize("ci", [{}, workflow("hatch run test:all")])
+def test_hatchs_test_environment_inherits_the_default_ones_dependencies(ci):
+    profile = profile_of(PYTHON | {"pyproject.toml": PYPROJECT + HATCH} | ci)
+    assert commands(profile.setup)[0] == "uv pip install 'pytest<8' faker"
