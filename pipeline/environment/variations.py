@@ -25,6 +25,7 @@ _REQUIREMENTS = re.compile(
 _ENV_EXAMPLES = (".env.test.example", ".env.example", ".env.sample", ".env.template")
 _PYTHON_INSTALL = re.compile(r"\buvx?\b|\bpip install\b")
 _OLD_PYTHON = "python <3.10"
+_UNKNOWN_TO_REGISTRY = re.compile(r"(?m)(?:Missing time for version|not present in registry).*")
 _OPTIONAL = " || true"
 _EDITABLE_SINCE = "2022-09-01"  # With an older setuptools, uv cannot install a project in place.
 
@@ -38,8 +39,7 @@ def variations(trial: PlanTrial, tree: RepoTree, committed_at: float) -> list[Pr
             plans = [_without_pins(plan), _with_any_versions(plan), _without_packages(plan)]
         case PlanTrouble.SET_UP:
             plans = [
-                _trusting_the_lockfile(plan, trial.report),
-                without_lost_packages(trial, tree),
+                _trusting_the_lockfile(without_lost_packages(trial, tree), trial.report),
                 dated,
                 _lenient(plan, trial.failed_step),
                 _with_pip(plan, trial.failed_step, trial.report),
@@ -88,9 +88,9 @@ def _trusting_the_lockfile(plan: Profile, report: str) -> Profile:
     """
     if "supply-chain policy check" not in report:
         return plan
-    undated = report.count("Missing time for version")
-    lacks_only_dates = f" {undated} lockfile entries failed verification" in report
-    if "ERR_PNPM_FETCH_404" not in report and not lacks_only_dates:
+    unknown = len(_UNKNOWN_TO_REGISTRY.findall(report))
+    has_no_breach = f" {unknown} lockfile entries failed verification" in report
+    if "ERR_PNPM_FETCH_404" not in report and not has_no_breach:
         return plan
     return replace(plan, env={"pnpm_config_trust_lockfile": "true"} | plan.env)
 

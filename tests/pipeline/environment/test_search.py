@@ -149,12 +149,15 @@ DEPENDENCIES = {
         ("ERR_PNPM_FETCH_404 GET https://example.com/v2/sheets.tgz: Not Found", {"sheets"}),
         ("npm error 404 Not Found - GET https://example.com/@acme/core/-/c.tgz", {"@acme/core"}),
         ("npm error notarget No matching version found for core@^1.0.0.", {"core"}),
+        ("  core@1.0.0 could not be checked (version not present in registry manifest)", {"core"}),
+        ("npm error command git ls-remote ssh://example.com/acme/blob.git", {"blob"}),
         ("npm error 401 Unauthorized - GET https://example.com/core/-/core-1.0.0.tgz", set()),
         ("npm error core@1.0.0 install: `node-gyp rebuild`", set()),
     ],
 )
 def test_a_node_install_is_tried_without_the_dependency_that_its_error_names(error, lost):
-    tree = RepoTree({"package.json": json.dumps({"dependencies": DEPENDENCIES}).encode()})
+    package = {"dependencies": DEPENDENCIES, "overrides": {"blob": "github:acme/blob"}}
+    tree = RepoTree({"package.json": json.dumps(package).encode()})
     plan = Profile(setup=(RepoStep("npm install"),))
 
     varied = without_lost_packages(PlanTrial(plan, PlanTrouble.SET_UP, error, failed_step=0), tree)
@@ -180,6 +183,7 @@ def test_tests_that_cannot_start_get_the_other_requirements_and_then_the_example
 
 REJECTED = "[ERR_PNPM_TRUST_DOWNGRADE] {} lockfile entries failed verification:"
 UNDATED = "\n  a@1.0.0 Missing time for version 1.0.0 of a in metadata"
+UNKNOWN = "\n  core@1.0.0 could not be checked (version not present in registry manifest)"
 DOWNGRADED = "\n  b@1.0.0 High-risk trust downgrade"
 
 
@@ -188,6 +192,7 @@ DOWNGRADED = "\n  b@1.0.0 High-risk trust downgrade"
     [
         ("[ERR_PNPM_FETCH_404]", True),
         (REJECTED.format(1) + UNDATED, True),
+        (REJECTED.format(2) + UNDATED + UNKNOWN, True),
         (REJECTED.format(1) + DOWNGRADED, False),
         (REJECTED.format(2) + UNDATED + DOWNGRADED, False),
     ],
