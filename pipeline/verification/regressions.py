@@ -262,7 +262,10 @@ def _with_file(test: ReportedTest, changed: Mapping[str, bytes]) -> ReportedTest
     name = own_name(test.name).partition("/")[0]
     word = re.compile(rb"\b%s\b" % re.escape(name.encode()))
     files = [path for path, content in changed.items() if word.search(content)]
-    return replace(test, file=max(files, key=belongs_to_tests, default=""))
+    # A title such as "parse() reads dates" begins with a word that other files have too.
+    whole_title = re.split(r"::| > ", test.name)[-1].encode()
+    files.sort(key=lambda path: (not belongs_to_tests(path), whole_title not in changed[path]))
+    return replace(test, file=files[0] if files else "")
 
 
 def _finding(tests: list[ChangedTest]) -> Finding:

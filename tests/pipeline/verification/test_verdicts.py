@@ -232,3 +232,19 @@ def test_an_old_test_that_a_stopped_base_never_reached_is_not_taken_for_new():
     runs = EvidenceRuns(base, now, now, changed_files=["test_b.py"])
 
     assert runs.passing_anyway() == {"b::added"}
+
+
+def test_a_renamed_test_is_found_in_the_file_that_has_its_whole_title():
+    def only(title):
+        return CommandResult(0, tests={title: ReportedTest(title, "passed")})
+
+    old, new = "parses() reads dates", "parse() reads dates"
+    changes = [
+        FileChange("test/types.js", b"parse(1)", b"parse(2)"),
+        FileChange("test/index.js", old.encode(), new.encode()),
+    ]
+
+    found = account([RegressionRuns(only(old), only(old), only(new))], changes, Permits())
+
+    assert found.findings == ()
+    assert [test.path for test in found.listed] == ["test/index.js"]
