@@ -103,7 +103,7 @@ $(UV):
 .cache/runners/ready: Makefile | node
 	@scripts/need rspec ruby-rspec && scripts/need make make
 	npm install --silent --prefix $(@D) --no-save --ignore-scripts \
-		ava@6.4.1 borp@0.20.0 jasmine@5.4.0 jest@29.7.0 mocha@10.8.2 tap@16.3.10 uvu@0.5.6 vitest@2.1.9
+		ava@6.4.1 borp@0.20.0 jasmine@5.4.0 jest@29.7.0 mocha@10.8.2 tap@16.3.10 tsx@4.19.2 uvu@0.5.6 vitest@2.1.9
 	@touch $@
 
 # Real package managers, whose lockfiles the tests update.

@@ -14,6 +14,7 @@ const only = selection.only && selection.only.map((file) => path.join(work, file
 
 const REPORTING = /node_modules\/.*\/_?(jest|vitest|mocha|jasmine|react-scripts)(\.[cm]?js)?$/;
 const OTHER_RUNNERS = /node_modules\/(?:\.bin\/)?(ava|tape?|uvu|qunit|borp)(\/|$)/;
+const TSX = /node_modules\/(\.bin\/)?tsx(\/|$)/;
 const TEST_FILE = /(^|\/)(tests?\.[cm]?[jt]s|[^/]*[._-](test|spec)\.[cm]?[jt]s)$/;
 const NEVER_BAIL = "--bail=0"; // One failure must not hide the next.
 
@@ -166,6 +167,8 @@ function askForReport() {
     if (runner === "tap") addArguments([`--output-file=${reports}/${process.pid}.tap`]);
     if (runner === "uvu") require("./uvu.cjs");
     if (runner === "borp") askBorp();
+  } else if (TSX.test(script) && process.argv.includes("--test")) {
+    process.execPath = `${__dirname}/bin/node`; // It starts Node by that path, and not from the PATH.
   } else if (isPnpmInEachPackage()) {
     process.argv.splice(2, 0, "--no-bail"); // One package's failure must not hide the next's tests.
   } else {

@@ -123,6 +123,7 @@ PROJECTS = {
     "jest as a library": npm("node toolkit.cjs", SCRIPT, **{"toolkit.cjs": TOOLKIT}),
     "ava": npm("ava", AVA),
     "tap": npm("tap --color --no-coverage", TAP),
+    "tsx": npm("tsx --test --test-reporter=dot test/*.js", NODE),
     "borp": npm("borp", NODE),
     "bun": npm(f"PATH=$PATH:{MANAGERS}/node_modules/.bin bun test --bail", SCRIPT),
     "vitest": npm("vitest run --bail 1 --globals --no-cache", SCRIPT),
