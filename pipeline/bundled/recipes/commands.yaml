@@ -10,13 +10,14 @@ prompt: |
   A plan has these keys:
   - `packages`: conda-forge packages, such as `python 3.12.*`, `nodejs 22.*`, `postgresql` or `libxml2`. One replaces
     the first plan's of the same name. There is no root, apt or Docker.
-  - `env`: variables for every command. `$WORKSPACE` is the repository's folder.
+  - `env`: variables for every command. In their values, and nowhere else, `$WORKSPACE` is the repository's folder.
   - `setup`: bash commands, with a network that reaches public registries. A Python virtual environment is active, and
     `uv`, `uvx` and `npm` are there. Only what is in that environment, npm's global folder, or untracked in the tree is
     kept. The home folder is not. Use it for dependencies: it is not run again when the source changes.
   - `services`: commands that start servers on loopback, before each sandbox's first command.
   - `lint`, `build`, `typecheck`, `test`: bash commands, run offline in that order. Put migrations, code generation and
-    compilation under `build`. Frankie makes the usual test runners report by themselves.
+    compilation under `build`. Frankie makes the usual test runners report by themselves, and each `test` command that
+    you give must report tests. Put a script that only passes or fails under `lint`.
     The operator limits each command's time and memory, usually to ten minutes and 4 GB, and a plan cannot raise
     that. Playwright is given the machine's Chromium, if there is one.
 

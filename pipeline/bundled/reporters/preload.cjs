@@ -181,3 +181,6 @@ if (!askForReport()) {
   awaitJestAsLibrary();
   awaitAnotherScript();
 }
+
+// Coverage tools would count this file as the project's, unless it has no path that they can find.
+//# sourceURL=preload

@@ -1,5 +1,6 @@
 """Each real runner, behind a wrapper, reports a test that passes, fails or is skipped."""
 
+import re
 import shutil
 import sys
 import sysconfig
@@ -312,6 +313,16 @@ async def test_asking_for_a_report_does_not_lower_the_measured_coverage(tmp_path
         [ran] = await bench.run(head, await bench.environment(head), [check])
 
     assert (ran.exit, len(ran.named("passed"))) == (0, 1), ran.output
+
+
+@pytest.mark.slow
+async def test_nodes_own_coverage_does_not_count_the_hooks(tmp_path):
+    check = ("test", RepoStep("node --test --experimental-test-coverage"))
+    async with workbench(tmp_path, {"sums.test.js": NODE}, SETTINGS) as (bench, head):
+        [ran] = await bench.run(head, await bench.environment(head), [check])
+
+    table = ran.output.partition("start of coverage")[2].partition("end of coverage")[0]
+    assert "all files" in table and not re.search(r"preload|node\.mjs|reports", table)
 
 
 @pytest.mark.slow
