@@ -41,9 +41,13 @@ class Registry:
         for name in ("pip", "setuptools", "wheel"):
             self._add_wheel(name, "1.0", {})
         self._add_poetry()
-        for name, (program, version, command) in NODE_MANAGERS.items():
-            script = f'#!/bin/sh\nexec {command} "$@"\n'
-            self._add_tarball(name, version, {"run": script}, bin={program: "run"})
+        for name, (_, version, _) in NODE_MANAGERS.items():
+            self.publish_manager(name, version)
+
+    def publish_manager(self, name, version):
+        program, _, command = NODE_MANAGERS[name]
+        script = f'#!/bin/sh\nPUBLISHED_AS={version} exec {command} "$@"\n'
+        self._add_tarball(name, version, {"run": script}, bin={program: "run"})
 
     def publish(self, name, version):
         """Add a package to both ecosystems. All that it exports is its `version`."""

@@ -16,6 +16,12 @@ from pipeline.profile.model import Profile, RepoStep
 from pipeline.stages.context import Context
 
 _PROJECT_INSTALL = re.compile(r"\b(poetry|pdm|pipenv|uv|npm|pnpm|yarn|bun) (?:install|sync)(?! -g)")
+_PNPM = re.compile(r"(?<= )pnpm@\d[\w.-]*")
+# Else pnpm would fetch the version that the base names, also where there is no network.
+_KEEP_PNPM = {
+    "npm_config_manage_package_manager_versions": "false",
+    "pnpm_config_pm_on_fail": "ignore",  # Its name since pnpm 11.
+}
 
 
 async def changed_manifests(context: Context, tree: str) -> list[str]:
@@ -68,6 +74,26 @@ async def with_moved_installs(context: Context, profile: Profile, tree: str) -> 
     if len(kept) == len(profile.setup) or not only_installs(added):
         return profile
     return replace(profile, setup=(*kept, *added))
+
+
+async def with_upgraded_pnpm(context: Context, profile: Profile, tree: str) -> Profile:
+    """The plan, with the version of pnpm that `tree` names in place of the default branch's."""
+    manifests = await changed_manifests(context, tree)
+    if not manifests or not _pnpm_in(profile.setup):
+        return profile
+    default = context.snapshot.default_head
+    with_manifests = await context.repo.overlay(default, tree, manifests)
+    old = _pnpm_in(await _set_up_of(context, default))
+    new = _pnpm_in(await _set_up_of(context, with_manifests))
+    if not old or not new or new == old:
+        return profile
+    steps = [replace(step, command=_PNPM.sub(new, step.command)) for step in profile.setup]
+    return replace(profile, setup=tuple(steps), env=_KEEP_PNPM | profile.env)
+
+
+def _pnpm_in(steps: Iterable[RepoStep]) -> str:
+    found = _PNPM.search("\n".join(step.command for step in steps))
+    return found[0] if found else ""
 
 
 def _managers(steps: Iterable[RepoStep]) -> set[tuple[str, str]]:

@@ -3,7 +3,11 @@
 from collections.abc import Mapping
 
 from pipeline.environment import plans
-from pipeline.environment.changed_manifests import with_first_installs, with_moved_installs
+from pipeline.environment.changed_manifests import (
+    with_first_installs,
+    with_moved_installs,
+    with_upgraded_pnpm,
+)
 from pipeline.environment.first_tests import with_first_tests
 from pipeline.environment.health import PlanTrouble, trouble_in
 from pipeline.environment.install_scripts import defer_failed_scripts, with_deferred_scripts
@@ -23,6 +27,7 @@ async def plan_for(context: Context, tree: str) -> Profile:
     context.plan_in_use.profile = plan
     plan = await with_first_tests(context, plan, tree)
     plan = await with_moved_installs(context, plan, tree)
+    plan = await with_upgraded_pnpm(context, plan, tree)
     plan = await with_first_installs(context, plan, tree)
     return await with_deferred_scripts(context, plan, tree)
 

@@ -302,3 +302,16 @@ async def test_an_install_script_that_still_needs_a_removed_dependency_fails_a_c
 
     assert pr.labels == {NEEDS_HUMAN}
     assert pr.read("calc.js") == NODE_CALC
+
+
+async def test_a_change_can_name_another_version_of_pnpm(world, registry, tmp_path):
+    pr = await open_pr(world, registry, KINDS["pnpm"], ["kept"], tmp_path / "before")
+    registry.publish_manager("pnpm", "10.1.0")
+    package = json.loads(package_json(["kept"])) | {"packageManager": "pnpm@10.1.0"}
+    upgrade = write("package.json", json.dumps(package)) + INSTALL
+    which = run("pnpm exec printenv PUBLISHED_AS")
+    world.script.will(BUILDER, upgrade, which, ADD_DOUBLE_IN_NODE, finish())
+    await build(world, pr)
+
+    assert results(asked(world, BUILDER)[2].request).startswith("10.1.0")
+    assert pr.labels == {READY}
