@@ -16,8 +16,6 @@ _LOST_BY_UV = re.compile(
 )
 _NODE_ERROR = re.compile(r"(?im)^.*(?:\berror\b|\bERR[_!]|\bYN00|not present in registry).*$")
 _NOT_IN_REGISTRY = re.compile(r"\b404\b|_404\b|\bnotarget\b|not present in registry")
-# Without its override, a package comes from the registry as its users ask for it.
-_GROUPS = ("dependencies", "devDependencies", "overrides", "resolutions")
 _NAMED_PACKAGE = re.compile(r"((?:@[\w.-]+/)?[\w.-]+)(?:/-/|@)")
 # As in `owner/repo#tag`, `git+ssh://git@host/owner/repo.git` and `https://host/path/file.tgz`.
 _ADDRESS = re.compile(
@@ -60,7 +58,7 @@ def _without_node_packages(trial: PlanTrial, index: int, tree: RepoTree) -> Prof
     root = plan.setup[index].cwd
     for folder in (root, *workspaces.members(tree, root)):
         manifest = join(folder, "package.json")
-        for group in _GROUPS:
+        for group in ("dependencies", "devDependencies"):
             for name, spec in string_table(tree.json(manifest), group).items():
                 key = shlex.quote(f"{group}[{name}]")
                 removal = RepoStep(f"npm pkg delete --no-workspaces {key}", folder, manifest)

@@ -25,7 +25,7 @@ _REQUIREMENTS = re.compile(
 _ENV_EXAMPLES = (".env.test.example", ".env.example", ".env.sample", ".env.template")
 _PYTHON_INSTALL = re.compile(r"\buvx?\b|\bpip install\b")
 _OLD_PYTHON = "python <3.10"
-_UNKNOWN_TO_REGISTRY = re.compile(r"(?m)(?:Missing time for version|not present in registry).*")
+_UNKNOWN_TO_REGISTRY = re.compile(r"(?:Missing time for version|not present in registry).*")
 _OPTIONAL = " || true"
 _EDITABLE_SINCE = "2022-09-01"  # With an older setuptools, uv cannot install a project in place.
 

@@ -150,14 +150,12 @@ DEPENDENCIES = {
         ("npm error 404 Not Found - GET https://example.com/@acme/core/-/c.tgz", {"@acme/core"}),
         ("npm error notarget No matching version found for core@^1.0.0.", {"core"}),
         ("  core@1.0.0 could not be checked (version not present in registry manifest)", {"core"}),
-        ("npm error command git ls-remote ssh://example.com/acme/blob.git", {"blob"}),
         ("npm error 401 Unauthorized - GET https://example.com/core/-/core-1.0.0.tgz", set()),
         ("npm error core@1.0.0 install: `node-gyp rebuild`", set()),
     ],
 )
 def test_a_node_install_is_tried_without_the_dependency_that_its_error_names(error, lost):
-    package = {"dependencies": DEPENDENCIES, "overrides": {"blob": "github:acme/blob"}}
-    tree = RepoTree({"package.json": json.dumps(package).encode()})
+    tree = RepoTree({"package.json": json.dumps({"dependencies": DEPENDENCIES}).encode()})
     plan = Profile(setup=(RepoStep("npm install"),))
 
     varied = without_lost_packages(PlanTrial(plan, PlanTrouble.SET_UP, error, failed_step=0), tree)
