@@ -184,9 +184,12 @@ async def _judge(
 async def _is_retired_linter(checks: TreeChecks, check: PlannedCheck) -> bool:
     """Whether the default branch declares this linter, and the tree no longer does."""
     _, step = check
-    if step.source == PATH or step not in checks.context.run.profile.lint:
+    context = checks.context
+    if step.source == PATH or step not in context.run.profile.lint:
         return False
-    declared = await asyncio.to_thread(detect.profile, await checks.context.repo.files(checks.tree))
+    # Only the default branch's config file counts.
+    tree = await context.repo.overlay(checks.tree, context.snapshot.default_head, [PATH])
+    declared = await asyncio.to_thread(detect.profile, await context.repo.files(tree))
     return shown(step) not in map(shown, declared.lint)
 
 
